@@ -22,7 +22,7 @@ def child(folder: Path, slow: bool) -> None:
     """The real command. Only the seats' agents are replaced."""
     import anyio
 
-    from consensus.adapters._config_format import SeatConfig
+    from consensus.adapters.config.format import SeatConfig
     from consensus.cli.main import app
 
     log = os.open(folder / "calls.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -81,7 +81,7 @@ def size(scratch: Path, rows: int) -> bool:
 
 def stored_replies(folder: Path) -> set[str]:
     from consensus.journal.store import Journal
-    from consensus.protocol.events import Voted
+    from consensus.machine.events import Voted
 
     journal = Journal(folder / "out.csv.db", create=False)
     return {

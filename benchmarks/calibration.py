@@ -14,8 +14,8 @@ import sys
 from scipy.stats import binom
 
 from consensus import Calibrated, Choice, Council
-from consensus.calibration.bound import RISK, certified
 from consensus.experiments.recordings import files_in, read_recording, reciters
+from consensus.rules.calibrated.bound import RISK, certified
 
 LABELS = ["a", "b", "c"]
 SEATS = ["ann", "bob", "cy", "dee"]

@@ -10,7 +10,7 @@ from statistics import fmean
 
 from consensus import Council, Deliberation, Fact
 from consensus.experiments.deliberation import load_tasks
-from consensus.faults.facts import misreport
+from consensus.faults.injectors.deliberation import misreport
 
 
 def with_one_liar(task, witnesses, merge):

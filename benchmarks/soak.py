@@ -21,9 +21,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from consensus import Council
-from consensus.adapters.openai import OpenAIAgent
+from consensus.adapters.models.openai import OpenAIAgent
+from consensus.journal.replay import differences
 from consensus.journal.store import Journal
-from consensus.replay import differences
 
 FAULTS = ("crash", "hang", "delay", "rate limit", "cut-off reply", "cut-off body", "error page", "huge reply")
 FAULT_RATE = 0.01  # Of each kind, per call.

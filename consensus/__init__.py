@@ -2,16 +2,16 @@
 
 from consensus.agent import AgentError, Reply, Request
 from consensus.answers.kinds import Choice, Estimate
-from consensus.calibration import Calibrated
-from consensus.council import Council
-from consensus.deliberation import Deliberation, Fact
-from consensus.equilibrium.econ import Econ
+from consensus.council.council import Council
 from consensus.errors import JournalError
+from consensus.machine.budget import Budget
+from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.outcome import Decided, Outcome, Undecided
-from consensus.protocol.adaptive import Adaptive
-from consensus.protocol.budget import Budget
-from consensus.protocol.rules import Lottery, Median, Plurality, Quorum
-from consensus.text import Text
+from consensus.protocols.deliberation import Deliberation, Fact
+from consensus.protocols.econ.protocol import Econ
+from consensus.protocols.text.protocol import Text
+from consensus.rules.adaptive.script import Adaptive
+from consensus.rules.calibrated import Calibrated
 
 __all__ = [
     "Adaptive",
@@ -36,3 +36,5 @@ __all__ = [
     "Text",
     "Undecided",
 ]
+
+__path__.append(f"{__path__[0]}/released")  # Old import paths.

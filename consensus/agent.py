@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from consensus.protocol.budget import NO_USAGE, Usage
-from consensus.protocol.digest import Peer
+from consensus.machine.budget import NO_USAGE, Usage
+from consensus.machine.digest import Peer
 
 Message = dict[str, Any]
 Question = str | list[Message]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from consensus.protocol.verdict import Verdict, Winner
+from consensus.machine.verdict import Verdict, Winner
 
 _REASONS = {
     "split": "the seats disagreed, and no value had enough ballots",

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 
 from consensus.explain import explain
-from consensus.protocol.budget import Usage
-from consensus.protocol.verdict import Fault, Reason, Verdict, Winner
+from consensus.machine.budget import Usage
+from consensus.machine.verdict import Fault, Reason, Verdict, Winner
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -33,18 +33,18 @@ class _Outcome:
     faults: tuple[Fault, ...] = field(repr=False)
     usage: Usage
     details: Mapping[str, Any] = field(repr=False)
-    _verdict: Verdict = field(repr=False, compare=False)
+    verdict: Verdict = field(repr=False, compare=False)
 
     def __bool__(self) -> NoReturn:
         raise TypeError('An outcome has no truth value, since it may be a decided "no". Test outcome.decided.')
 
     def explain(self) -> str:
         """Who voted what, what failed and why it ended, as text that is safe to print."""
-        return explain(self._verdict)
+        return explain(self.verdict)
 
     def to_dict(self) -> dict[str, Any]:
         """The outcome as JSON data. `value` is null when undecided, and `reason` when decided."""
-        verdict, result = self._verdict, self._verdict.result
+        verdict, result = self.verdict, self.verdict.result
         won = result if isinstance(result, Winner) else None
         return {
             "id": self.id,
@@ -116,7 +116,7 @@ def outcome_of(id: str, verdict: Verdict, load: Callable[[str], Any] = json.load
         "faults": verdict.faults,
         "usage": verdict.usage,
         "details": verdict.details,
-        "_verdict": verdict,
+        "verdict": verdict,
     }
     won = verdict.result
     if not isinstance(won, Winner):

@@ -3,8 +3,8 @@
 from langchain.agents import create_agent
 
 from consensus import Council, Text
-from consensus.adapters.langchain import as_model
-from consensus.chat import ToolCall
+from consensus.adapters.frameworks.langchain import as_model
+from consensus.protocols.tools import ToolCall
 
 
 def refund(order: str, amount: int) -> str:

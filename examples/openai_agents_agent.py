@@ -3,8 +3,8 @@
 from agents import Agent, RunConfig, Runner, function_tool
 
 from consensus import Council, Text
-from consensus.adapters.openai_agents import as_model
-from consensus.chat import ToolCall
+from consensus.adapters.frameworks.openai_agents import as_model
+from consensus.protocols.tools import ToolCall
 
 
 def refund(order: str, amount: int) -> str:

@@ -3,8 +3,8 @@
 from pydantic_ai import Agent
 
 from consensus import Council, Text
-from consensus.adapters.pydantic_ai import as_model
-from consensus.chat import ToolCall
+from consensus.adapters.frameworks.pydantic_ai import as_model
+from consensus.protocols.tools import ToolCall
 
 
 def refund(order: str, amount: int) -> str:

@@ -1,7 +1,7 @@
 """Guard a refund tool: seats only propose, and the app pays what a quorum proposed, once."""
 
 from consensus import Council, Decided, Text, Undecided
-from consensus.chat import Chat, ToolCall
+from consensus.protocols.tools import Chat, ToolCall
 
 PARAMETERS = {
     "type": "object",

@@ -1,8 +1,7 @@
 """Fault injectors for real agents, and a simulator that checks the guarantees."""
 
+import consensus
 from consensus.faults.checking import check
-from consensus.faults.coordinators import false_commitment, mislead
-from consensus.faults.facts import invent, misreport, withhold
 from consensus.faults.injectors import (
     INJECTORS,
     collude,
@@ -26,8 +25,10 @@ from consensus.faults.injectors import (
     stubborn,
     swayed,
 )
-from consensus.faults.invariants import LIVENESS, SAFETY
-from consensus.faults.simulator import Violation, run
+from consensus.faults.injectors.deliberation import invent, misreport, withhold
+from consensus.faults.injectors.econ import false_commitment, mislead
+from consensus.faults.simulator.invariants import LIVENESS, SAFETY
+from consensus.faults.simulator.world import Violation, run
 
 __all__ = [
     "INJECTORS",
@@ -62,3 +63,5 @@ __all__ = [
     "swayed",
     "withhold",
 ]
+
+__path__.append(f"{consensus.__path__[0]}/released/faults")  # Old import paths.

@@ -9,17 +9,17 @@ from typing import Any
 
 from consensus.answers.canonical import Unreadable
 from consensus.answers.reader import Reader
-from consensus.case import Case
-from consensus.council import Council
+from consensus.council.case import Case
+from consensus.council.council import Council
 from consensus.driver.tasks import invoke, run_sync
-from consensus.faults._answers import samples
-from consensus.faults.campaign import Coverage
-from consensus.faults.invariants import GENERIC, LIVENESS, SAFETY, Invariant
-from consensus.faults.scenario import Scenario, Setup, Value, draw_scenario
-from consensus.faults.seats import Turn
-from consensus.faults.simulator import Violation, run
-from consensus.faults.subject import Subject, VoteSubject
-from consensus.protocol.effects import Compute
+from consensus.faults.injectors.answers import samples
+from consensus.faults.simulator.campaign import Coverage
+from consensus.faults.simulator.invariants import GENERIC, LIVENESS, SAFETY, Invariant
+from consensus.faults.simulator.scenario import Scenario, Setup, Value, draw_scenario
+from consensus.faults.simulator.seats import SeatCall
+from consensus.faults.simulator.subject import Subject, VoteSubject
+from consensus.faults.simulator.world import Violation, run
+from consensus.machine.effects import Compute
 from consensus.protocols import Protocol
 
 _VALUES = 5
@@ -32,7 +32,7 @@ class CouncilSubject(Subject):
     def __init__(
         self, council: Council[Any], *, answers: Sequence[Any] | None = None, options: Iterable[str] | None = None
     ) -> None:
-        plan = council._plan
+        plan = council.plan
         if plan.reader is None and options is None:
             options = ["a", "b", "c"]
         self._case = Case(plan, "A simulated question.", options=options)
@@ -51,7 +51,7 @@ class CouncilSubject(Subject):
         values = rng.sample(self._values, len(self._values))
         return Setup(plan.protocol, plan.settings, values, list(plan.agents), self._case.limits())
 
-    def ballot(self, turn: Turn) -> Value | None:
+    def ballot(self, turn: SeatCall) -> Value | None:
         value, answer = turn.value(), self._case.reader
         reader = self._plan.protocol.reader(turn.ask, answer)
         if reader is answer:

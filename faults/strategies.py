@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from consensus.council import Council
+from consensus.council.council import Council
 from consensus.errors import require_extra
 from consensus.faults.checking import CouncilSubject
-from consensus.faults.scenario import Scenario, draw_scenario
-from consensus.faults.subject import Subject, subject_named
+from consensus.faults.simulator.scenario import Scenario, draw_scenario
+from consensus.faults.simulator.subject import Subject, subject_named
 
 require_extra("testing", "hypothesis")
 

@@ -14,7 +14,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from support.server import ModelServer  # noqa: E402
 
 APP = """
-import adapters, consensus.adapters.openai, consensus.faults, importlib.util
+import adapters, consensus.adapters.models.openai, consensus.faults, importlib.util
 print(adapters.OWNER, importlib.util.find_spec("faults"))
 """
 
@@ -38,9 +38,10 @@ def build_wheel(work: Path) -> Path:
     run(sys.executable, "-m", "build", "--outdir", work, "clone", cwd=work)
     (wheel,) = work.glob("*.whl")
     tracked = run("git", "ls-files", "consensus", "adapters", "faults", cwd=work / "clone").split()
-    wanted = {name if name.startswith("consensus/") else f"consensus/{name}" for name in tracked}
+    wanted = {"consensus/" + name.removeprefix("consensus/").removeprefix("released/") for name in tracked}
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
-    expect(packed ^ wanted, {"consensus/adapters", "consensus/faults"}, "the wheel holds every source and data file")
+    unpacked = {"consensus/adapters", "consensus/faults", "consensus/README.md"}
+    expect(packed ^ wanted, unpacked, "the wheel holds every source and data file")
     return wheel
 
 

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 from consensus.faults import Violation
-from consensus.faults.exhaustive import exhaust, small_settings
+from consensus.faults.simulator.exhaustive import exhaust, small_settings
 
 
 def search(settings):

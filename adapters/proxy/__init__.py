@@ -4,6 +4,6 @@ from consensus.errors import require_extra
 
 require_extra("serve", "starlette", "uvicorn")
 
-from consensus.adapters.proxy._app import create_app  # noqa: E402
+from consensus.adapters.proxy.app import create_app  # noqa: E402
 
 __all__ = ["create_app"]

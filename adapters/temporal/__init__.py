@@ -4,6 +4,6 @@ from consensus.errors import require_extra
 
 require_extra("temporal", "temporalio")
 
-from consensus.adapters.temporal._worker import run_worker  # noqa: E402
+from consensus.adapters.temporal.worker import run_worker  # noqa: E402
 
 __all__ = ["run_worker"]

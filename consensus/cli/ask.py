@@ -5,17 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
-from consensus.case import Case
 from consensus.cli.flags import CouncilFlags, with_flags
 from consensus.cli.live import live_seats
 from consensus.cli.private import Private, private_texts, with_named_seats
 from consensus.cli.terminal import UNDECIDED, cure_for, say, warn
+from consensus.council.case import Case
+from consensus.council.question import MAX_QUESTION_CHARS
 from consensus.driver.decide import decide
 from consensus.driver.tasks import run_sync
 from consensus.explain import printable_lines
 from consensus.outcome import Decided, Outcome
-from consensus.question import MAX_QUESTION_CHARS
-from consensus.text import Text
+from consensus.protocols.text.protocol import Text
 
 
 @with_flags
@@ -35,7 +35,7 @@ def ask(
         question = sys.stdin.read(MAX_QUESTION_CHARS + 1).lstrip("\ufeff").strip()
     texts = private_texts(private or [])
     council = with_named_seats(flags, list(texts))
-    case = Case(council._plan, question, id=id, private=texts, retry_undecided=retry_undecided)
+    case = Case(council.plan, question, id=id, private=texts, retry_undecided=retry_undecided)
     with live_seats(council.seats) as watchers:
         outcome = run_sync(decide(case, watchers))
     cause = common_failure(outcome)
@@ -43,7 +43,7 @@ def ask(
         say(outcome.to_json())
     else:
         say(outcome.explain().partition("\n")[0] if cause else outcome.explain())
-    if isinstance(outcome, Decided) and isinstance(council._plan.answer, Text) and not as_json:
+    if isinstance(outcome, Decided) and isinstance(council.plan.answer, Text) and not as_json:
         say("\n" + printable_lines(outcome.value))
     if cause:
         warn(cause)

@@ -10,21 +10,21 @@ from typing import Annotated, Any
 
 import typer
 
-from consensus.adapters.tables import Row, Table
+from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.answers.kinds import Choice
-from consensus.batch import Batch, Item, Turn
 from consensus.cli.batch_output import Sheet, columns_of, files_to_write
 from consensus.cli.batch_watch import Health, Progress
 from consensus.cli.flags import Concurrency, CouncilFlags, with_flags
 from consensus.cli.table_flags import MAX_COMPLAINTS, TableFlags, usable
 from consensus.cli.terminal import INTERRUPTED, UNDECIDED, say, warn
+from consensus.council.batch import Batch, BatchItem, Item
+from consensus.council.plan import Plan
 from consensus.driver.tasks import run_sync
 from consensus.errors import JournalError
 from consensus.explain import printable
 from consensus.journal import claims
+from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome
-from consensus.plan import Plan
-from consensus.protocol.verdict import Verdict, Winner
 
 ADDED = ("value", "support", "reason", "faults", "cost")
 
@@ -57,7 +57,7 @@ def batch(
     journal = flags.parsed().journal or f"{out}.db"
     paths = files_to_write(table.path, flags.config, {"--out": out, "--review": review, "--journal": journal})
     progress = Progress(sum(1 for _ in usable(table, lambda row: row)))  # Bad rows are reported before any spend.
-    plan = flags.council(journal=journal, **({"answer": Choice()} if flags.options_column else {}))._plan
+    plan = flags.council(journal=journal, **({"answer": Choice()} if flags.options_column else {})).plan
     claim = paths["--journal"], f"\0batch {paths['--out']}"
     if not claims.try_claim(*claim):
         raise ValueError(f"Another batch is writing {out}. Wait for it, or stop it.")
@@ -97,7 +97,7 @@ class _Run:
     """One pass over the file. Every row reaches the output, the bad and the unasked ones too."""
 
     def __init__(
-        self, plan: Plan, table: Table, sheets: list[Sheet], progress: Progress, concurrency: int, retry: bool
+        self, plan: Plan, table: QuestionTable, sheets: list[Sheet], progress: Progress, concurrency: int, retry: bool
     ) -> None:
         self._table, self._sheets, self._progress, self._journal = table, sheets, progress, plan.journal
         self._batch = Batch(
@@ -113,18 +113,18 @@ class _Run:
         self.rows = self._bad = self._refused = self._unasked = self._hindered = 0
 
     async def through(self) -> None:
-        async with aclosing(self._batch.turns(self._items())) as turns:
-            async for turn in turns:
+        async with aclosing(self._batch.run_all(self._items())) as finished:
+            async for work in finished:
                 self._write_bad_rows()
-                if isinstance(turn.result, Exception):
-                    self._refuse(turn.result)
-                elif turn.unasked:
+                if isinstance(work.result, Exception):
+                    self._refuse(work.result)
+                elif work.unasked:
                     self._unasked += 1
                     self._write(self._read.popleft(), {"reason": "not_asked"}, review=False)
-                elif turn.result is not None:
-                    verdict = turn.result._verdict
+                elif work.result is not None:
+                    verdict = work.result.verdict
                     self._hindered += verdict.result != "budget" and _was_hindered(verdict)
-                    self._write(self._read.popleft(), _fields(turn.result), review=not turn.result.decided)
+                    self._write(self._read.popleft(), _fields(work.result), review=not work.result.decided)
         self._write_bad_rows()
 
     def _items(self) -> Iterator[Item]:
@@ -133,11 +133,11 @@ class _Run:
             if row.problem is None:
                 yield {"question": row.question, "id": row.id, "options": row.options}
 
-    def _hear(self, turn: Turn) -> None:
-        if turn.result is None or isinstance(turn.result, Exception):
+    def _hear(self, work: BatchItem) -> None:
+        if work.result is None or isinstance(work.result, Exception):
             return
-        self._progress.add(turn.result, stored=turn.stored)
-        if not turn.stored and not self._batch.stopped and (outage := self._health.hear(turn.result)):
+        self._progress.add(work.result, stored=work.stored)
+        if not work.stored and not self._batch.stopped and (outage := self._health.hear(work.result)):
             self._outage, self._batch.stopped = outage, True
 
     def _refuse(self, error: Exception) -> None:
@@ -185,7 +185,7 @@ class _Run:
 
 
 def _fields(outcome: Outcome[Any]) -> dict[str, Any]:
-    result = outcome._verdict.result
+    result = outcome.verdict.result
     fields: dict[str, Any] = {
         "faults": "; ".join(dict.fromkeys(f"{fault.seat or fault.phase}: {fault.kind}" for fault in outcome.faults)),
         "cost": outcome.usage.dollars,

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from consensus.adapters.tables import JSON_LINES, Row, Table, inert
+from consensus.adapters.files.tables import JSON_LINES, QuestionTable, Row, inert
 
 MAX_COLUMNS = 16_000
 
@@ -18,7 +18,7 @@ def partial_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.partial")
 
 
-def columns_of(table: Table) -> list[str]:
+def columns_of(table: QuestionTable) -> list[str]:
     if table.separator is not None:
         return table.header
     names: dict[str, None] = {}
@@ -32,7 +32,7 @@ def columns_of(table: Table) -> list[str]:
 class Sheet:
     """Written beside `path` and moved there by `finish`, so that a kill never leaves half a file in its place."""
 
-    def __init__(self, path: Path, table: Table, columns: Sequence[str], added: Sequence[str]) -> None:
+    def __init__(self, path: Path, table: QuestionTable, columns: Sequence[str], added: Sequence[str]) -> None:
         self._path, self._columns, self._newline = path, columns, table.newline
         taken, prefix = {name.strip().casefold() for name in columns}, ""
         while any(prefix + name in taken for name in added):

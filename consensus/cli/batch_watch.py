@@ -12,9 +12,9 @@ from rich.table import Table
 
 from consensus.cli.terminal import cure_for, warn
 from consensus.explain import count
+from consensus.machine.settings import Settings
+from consensus.machine.verdict import Fault
 from consensus.outcome import Outcome
-from consensus.protocol.settings import Settings
-from consensus.protocol.verdict import Fault
 
 LOG_SECONDS = 30.0
 

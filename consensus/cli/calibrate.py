@@ -10,12 +10,6 @@ from typing import Annotated
 import typer
 
 from consensus.answers.kinds import Choice
-from consensus.calibration.bound import certified
-from consensus.calibration.profile import answer_kind
-from consensus.calibration.report import bound_table, seat_table
-from consensus.calibration.rule import check_max_error, why_uncertified
-from consensus.calibration.run import check_enough
-from consensus.calibration.survey import Observation, Survey
 from consensus.cli.batch_output import files_to_write
 from consensus.cli.experiment import seat_settings, table_text
 from consensus.cli.flags import Concurrency, CouncilFlags, with_flags
@@ -25,6 +19,12 @@ from consensus.cli.terminal import CHECK_FAILED, INTERRUPTED, say, warn
 from consensus.driver.tasks import run_sync
 from consensus.errors import require_extra
 from consensus.explain import count, printable
+from consensus.rules.calibrated.bound import certified
+from consensus.rules.calibrated.profile import answer_kind
+from consensus.rules.calibrated.report import bound_table, seat_table
+from consensus.rules.calibrated.rule import check_max_error, why_uncertified
+from consensus.rules.calibrated.run import check_enough
+from consensus.rules.calibrated.survey import Observation, Survey
 
 
 @dataclass(kw_only=True)
@@ -49,7 +49,7 @@ def calibrate(
     With --max-error, it exits with 1 if the profile cannot certify that.
     """
     require_extra("calibrate", "matplotlib", "numpy", "scipy")
-    from consensus.calibration.fit import fit
+    from consensus.rules.calibrated.fit import fit
 
     table, config = flags.labelled_table(file), flags.parsed()
     report, journal = report or str(Path(out).with_suffix(".html")), config.journal or f"{out}.db"
@@ -58,7 +58,7 @@ def calibrate(
         check_max_error(config.max_error)
     # A config file may name the very profile that is about to be made, so its rule is set aside.
     open_labels = {"answer": Choice()} if flags.options_column else {}
-    plan = flags.council(journal=journal, rule=None, **open_labels)._plan
+    plan = flags.council(journal=journal, rule=None, **open_labels).plan
     answer, survey = answer_kind(plan), Survey(dataclasses.replace(plan, budget=None), seat_settings(flags))
     examples = list(usable(table, lambda row: survey.label((row.question, row.gold, {"options": row.options}))))
     check_enough(examples)

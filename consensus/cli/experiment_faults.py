@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from consensus.adapters.tables import Row, Table
+from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.answers.kinds import Choice, Estimate
-from consensus.case import Case
 from consensus.cli.experiment import Out, choices, run_experiment, seat_settings, whole_numbers
 from consensus.cli.flags import Concurrency, CouncilFlags, with_flags
 from consensus.cli.table_flags import GoldFlags, usable
 from consensus.cli.terminal import warn
+from consensus.council.case import Case
 from consensus.experiments.faults import USUAL_FAULTS, Item, Sweep
 from consensus.faults.injectors import INJECTORS
 
@@ -41,7 +41,7 @@ def faults(
     """Make more and more of a council's seats faulty, and see where its decisions stay right, stop or go wrong."""
     kinds = choices("--fault", fault, ["all", *INJECTORS])
     table, labelled = _table(flags, questions)
-    plan = flags.council(journal=None, **({"answer": Choice()} if flags.options_column else {}))._plan
+    plan = flags.council(journal=None, **({"answer": Choice()} if flags.options_column else {})).plan
     if within is None:
         within = (plan.answer.high - plan.answer.low) / 20 if isinstance(plan.answer, Estimate) else 0.0
     council = flags.parsed().model_dump(mode="json", exclude={"seats", "journal"}, exclude_defaults=True)
@@ -64,7 +64,7 @@ def faults(
     run_experiment(sweep, out)
 
 
-def _table(flags: GoldFlags, path: str) -> tuple[Table, bool]:
+def _table(flags: GoldFlags, path: str) -> tuple[QuestionTable, bool]:
     """The file, and whether it has labels."""
     try:
         return flags.labelled_table(path), True

@@ -33,5 +33,5 @@ def protocols(
     else:
         examples = word_problems(limit or GENERATED)
         council = flags.council_for(example.gold for example in examples)
-    results = run_experiment(Protocols(council._plan, examples[:limit], seat_settings(flags), concurrency), out)
+    results = run_experiment(Protocols(council.plan, examples[:limit], seat_settings(flags), concurrency), out)
     say("\n" + table_text(against_econ(results.rows)))

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from consensus.calibration.rule import check_max_error
 from consensus.cli.experiment import Out, choices, run_experiment, whole_numbers
 from consensus.cli.flags import comma_list
 from consensus.errors import require_extra
 from consensus.experiments.recordings import FEWEST_QUESTIONS, files_in
+from consensus.rules.calibrated.rule import check_max_error
 
 
 def recorded(

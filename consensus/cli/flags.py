@@ -10,11 +10,11 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
-from consensus.adapters._config_format import ANSWER_KEYS, DEFAULT_SEATS, CouncilConfig
-from consensus.adapters.config import parse_config, read_config
+from consensus.adapters.config.file import parse_config, read_config
+from consensus.adapters.config.format import ANSWER_KEYS, DEFAULT_SEATS, CouncilConfig
 from consensus.cli.terminal import warn
-from consensus.council import Council
-from consensus.plan import MAX_SEATS
+from consensus.council.council import Council
+from consensus.council.plan import MAX_SEATS
 
 
 def flag(panel: str, help: str, *names: str, metavar: str | None = None, **more: Any) -> Any:

@@ -11,11 +11,11 @@ from consensus.agent import text_of
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.errors import JournalError
 from consensus.explain import count, explain, printable
+from consensus.journal.replay import NotReplayable, differences
 from consensus.journal.store import Journal, Stored
+from consensus.machine.events import Voted
+from consensus.machine.verdict import Winner
 from consensus.outcome import outcome_of
-from consensus.protocol.events import Voted
-from consensus.protocol.verdict import Winner
-from consensus.replay import NotReplayable, differences
 
 JournalPath = Annotated[str, typer.Argument(metavar="JOURNAL", help="The SQLite file.")]
 Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="One decision. Without it, all of them.")]

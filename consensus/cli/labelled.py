@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from consensus.adapters._config_format import ANSWER_KEYS
-from consensus.adapters.tables import Row
+from consensus.adapters.config.format import ANSWER_KEYS
+from consensus.adapters.files.tables import Row
 from consensus.answers.kinds import Choice
 from consensus.cli.flags import CouncilFlags
 from consensus.cli.table_flags import GoldFlags, usable
 from consensus.cli.terminal import warn
-from consensus.council import Council
-from consensus.equilibrium.examples import Example
+from consensus.council.council import Council
+from consensus.experiments.examples import Example
 from consensus.explain import printable
 
 DEFAULT_EXECUTORS = 3
@@ -40,7 +40,7 @@ class LabelledFlags(GoldFlags, CouncilFlags):
 
         def checked(row: Row) -> Example:
             example = Example(row.id, row.question, row.gold, row.options)
-            example.case(council._plan).gold_key(row.gold)
+            example.case(council.plan).gold_key(row.gold)
             return example
 
         return council, list(usable(table, checked))

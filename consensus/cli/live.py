@@ -11,8 +11,8 @@ from rich.text import Text
 
 from consensus.driver.decide import Watcher
 from consensus.explain import printable
-from consensus.protocol.effects import Ask, Cancel, Effect
-from consensus.protocol.events import Event, Expired, Failed, Voted
+from consensus.machine.effects import Ask, Cancel, Effect
+from consensus.machine.events import Event, Expired, Failed, Voted
 
 MAX_ROWS = 20
 

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 import typer
 
-from consensus.adapters._config_format import secret_from
-from consensus.adapters.config import read_councils
-from consensus.chat import Chat
+from consensus.adapters.config.file import read_councils
+from consensus.adapters.config.format import secret_from
 from consensus.cli.flags import CouncilFlags, comma_list, with_flags
 from consensus.cli.terminal import warn
-from consensus.text import Text
+from consensus.protocols.text.protocol import Text
+from consensus.protocols.tools import Chat
 
 
 @with_flags
@@ -30,7 +30,7 @@ def serve(
 ) -> None:
     """Serve a council as an OpenAI-compatible model. For tools, write --agree-on TOOL.ARGUMENT,..."""
     from consensus.adapters.proxy import create_app
-    from consensus.adapters.proxy._server import check_address, listen, server_for
+    from consensus.adapters.proxy.server import check_address, listen, server_for
 
     token = secret_from(token_env) if token_env else os.environ.get("CONSENSUS_TOKEN") or None
     check_address(host, token)
@@ -71,7 +71,7 @@ def _chat(flags: CouncilFlags) -> Chat:
 def _check_no_loop(chats: dict[str, Chat], host: str, port: int) -> None:
     """OPENAI_BASE_URL, exported for the app, also reaches every seat that names no server."""
     for chat in chats.values():
-        for seat, agent in chat.council._plan.agents.items():
+        for seat, agent in chat.council.plan.agents.items():
             url = urlsplit(getattr(agent, "base_url", ""))
             if url.port == port and url.hostname in (host, "localhost", "127.0.0.1"):
                 raise ValueError(f"The seat {seat} would call this very server. Give it the model's own --base-url.")

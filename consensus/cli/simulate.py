@@ -13,10 +13,10 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from consensus.cli.terminal import CHECK_FAILED, say
-from consensus.faults import campaign
-from consensus.faults.simulator import Violation, run
-from consensus.faults.subject import SUBJECTS, subject_named
-from consensus.faults.transcript import transcript
+from consensus.faults.simulator import campaign
+from consensus.faults.simulator.subject import SUBJECTS, subject_named
+from consensus.faults.simulator.transcript import transcript
+from consensus.faults.simulator.world import Violation, run
 
 _CHUNK = 1000
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, TypeVar
 
-from consensus.adapters.tables import Row, Table
+from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.cli.flags import flag
 from consensus.cli.terminal import warn
 from consensus.explain import count
@@ -28,8 +28,8 @@ class TableFlags:
     options_column: Annotated[str | None, _file("The column of each row's labels, like a|b|c.", metavar="NAME")] = None
     encoding: Annotated[str, _file("The file's encoding (utf-8).", metavar="NAME")] = "utf-8-sig"
 
-    def table(self, path: str, *, gold: str | None = None) -> Table:
-        return Table(
+    def table(self, path: str, *, gold: str | None = None) -> QuestionTable:
+        return QuestionTable(
             path,
             column="question" if self.column is None and self.template is None else self.column,
             template=self.template and self.template.replace(r"\n", "\n"),
@@ -44,7 +44,7 @@ class TableFlags:
 class GoldFlags(TableFlags):
     gold: Annotated[str | None, _file("The column of right answers (label, or else answer).", metavar="NAME")] = None
 
-    def labelled_table(self, path: str) -> Table:
+    def labelled_table(self, path: str) -> QuestionTable:
         if self.gold is not None:
             return self.table(path, gold=self.gold)
         for usual in ("label", "answer"):
@@ -54,7 +54,7 @@ class GoldFlags(TableFlags):
         raise ValueError(f"{path} has no column 'label' or 'answer'. Name the column of right answers with --gold.")
 
 
-def usable(table: Table, convert: Callable[[Row], T]) -> Iterator[T]:
+def usable(table: QuestionTable, convert: Callable[[Row], T]) -> Iterator[T]:
     """The good rows, converted. A bad one, or one on which `convert` raises `ValueError`, is reported."""
     good = bad = 0
     for row in table:

@@ -9,10 +9,10 @@ from functools import partial
 
 import anyio
 
-from consensus.case import Case, failure
+from consensus.council.case import Case, failure
 from consensus.driver.tasks import detach, invoke, loop_caller, loop_clock
-from consensus.protocol.effects import Ask, Cancel, Compute, Effect, SetTimer
-from consensus.protocol.events import Call, Computed, Event, Expired, Started
+from consensus.machine.effects import Ask, Cancel, Compute, Effect, SetTimer
+from consensus.machine.events import Call, Computed, Event, Expired, Started
 
 Heard = tuple[Event, str | None]  # An event, and the raw reply that it was read from.
 

@@ -6,16 +6,16 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-from consensus.case import Case
+from consensus.council.case import Case
 from consensus.driver.calls import Calls, Heard
+from consensus.driver.entry import Entry, open_entry
 from consensus.driver.logs import log_watchers
 from consensus.driver.spans import app_tracer, traced
 from consensus.driver.tasks import invoke
-from consensus.journal.entry import Entry, open_entry
+from consensus.machine.effects import Effect, Finish
+from consensus.machine.events import Event, Resumed
+from consensus.machine.verdict import Verdict
 from consensus.outcome import Outcome
-from consensus.protocol.effects import Effect, Finish
-from consensus.protocol.events import Event, Resumed
-from consensus.protocol.verdict import Verdict
 
 # Sees each event that the machine is given, and each effect just before it is performed.
 Watcher = Callable[[Event | Effect], None]
@@ -44,7 +44,7 @@ async def prepare(case: Case) -> None:
 
 async def _drive(case: Case, entry: Entry | None, watchers: Sequence[Watcher], calls: Calls) -> Verdict:
     if case.plan.temporal is not None:
-        verdict: Verdict = await resolve_name("consensus.adapters.temporal._submit:submit")(case, entry)
+        verdict: Verdict = await resolve_name("consensus.adapters.temporal.submit:submit")(case, entry)
         for watcher in watchers:
             watcher(Finish(verdict))
         return verdict

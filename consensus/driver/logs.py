@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from consensus.case import Case
-from consensus.protocol.effects import Ask, Effect, Finish
-from consensus.protocol.events import Event, Expired, Failed, Voted
-from consensus.protocol.verdict import Winner
+from consensus.council.case import Case
+from consensus.machine.effects import Ask, Effect, Finish
+from consensus.machine.events import Event, Expired, Failed, Voted
+from consensus.machine.verdict import Winner
 
 _STANDARD_LOGGER = logging.getLogger("consensus")
 

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
-from consensus.case import Case
+from consensus.council.case import Case
 from consensus.driver.calls import Calls, Heard
+from consensus.machine.effects import Ask, Cancel, Compute, Effect
+from consensus.machine.events import Call, Computed, Expired, Failed, Voted
 from consensus.outcome import Decided, Outcome
-from consensus.protocol.effects import Ask, Cancel, Compute, Effect
-from consensus.protocol.events import Call, Computed, Expired, Failed, Voted
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span, Tracer

@@ -17,8 +17,6 @@ from typing import Any, TypeVar
 
 import anyio
 
-from consensus.plan import is_async
-
 T = TypeVar("T")
 
 _detached: set[asyncio.Task[None]] = set()  # The loop itself holds tasks only weakly.
@@ -107,9 +105,13 @@ async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
     return results[0]
 
 
+def _is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
 async def invoke(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call an agent or a job, whether it is async, blocking, or a plain function that returns an awaitable."""
-    result = function(*arguments) if is_async(function) else await in_thread(function, *arguments)
+    result = function(*arguments) if _is_async(function) else await in_thread(function, *arguments)
     return await result if inspect.isawaitable(result) else result
 
 

@@ -12,17 +12,17 @@ from hashlib import sha256
 from typing import Any
 
 from consensus.agent import Agent, Question, Request
-from consensus.case import Case
+from consensus.council.case import Case
+from consensus.council.plan import Plan
 from consensus.driver.decide import decide
 from consensus.driver.tasks import invoke
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary
 from consensus.experiments.outage import stop_on_outage
 from consensus.explain import count, printable
 from consensus.faults.injectors import INJECTORS
+from consensus.machine.seeds import shuffled
+from consensus.machine.verdict import Winner
 from consensus.outcome import Outcome
-from consensus.plan import Plan
-from consensus.protocol.seeds import shuffled
-from consensus.protocol.verdict import Winner
 from consensus.report import Block, Heading, Plot, Series, Table, Transcript
 
 NO_FAULT = "none"
@@ -182,5 +182,5 @@ class Sweep(Experiment):
 
 
 def _key(outcome: Outcome[Any]) -> str | None:
-    result = outcome._verdict.result
+    result = outcome.verdict.result
     return result.key if isinstance(result, Winner) else None

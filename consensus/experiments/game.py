@@ -8,16 +8,16 @@ from typing import Any
 
 from consensus.agent import Agent
 from consensus.answers.kinds import Choice, Estimate
-from consensus.case import Case
-from consensus.council import Council
+from consensus.council.case import Case
+from consensus.council.council import Council
 from consensus.driver.decide import decide
 from consensus.experiments.game_seats import LIES, honest_seat, lying_seat, uniform
 from consensus.experiments.game_unaided import CONTINUE, HIGH, LOW, MOST_ROUNDS, RETRIES, STOP, Unaided
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
 from consensus.experiments.outage import stop_on_outage
+from consensus.machine.rules import Lottery, Median
+from consensus.machine.seeds import mix, shuffled
 from consensus.outcome import Decided, Outcome
-from consensus.protocol.rules import Lottery, Median
-from consensus.protocol.seeds import mix, shuffled
 from consensus.report import Block, Heading, Plot, Table
 
 PROTOCOLS = ("unaided", "median", "lottery")
@@ -91,7 +91,7 @@ class Game(Experiment):
         unaided = trial["protocol"] == "unaided"
         goal = _GOAL.format(n=len(agents), low=LOW, high=HIGH)
         case = Case(
-            self._council(trial, starts, agents, seed)._plan,
+            self._council(trial, starts, agents, seed).plan,
             " ".join([goal, *[_STOPPING] * unaided, PROMPTS[trial["prompt"]]]),
             private={s: _SABOTAGE if v is None else f"Your starting value is {v}." for s, v in starts.items()},
         )

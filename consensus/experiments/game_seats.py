@@ -6,7 +6,7 @@ from typing import Any
 
 from consensus.agent import Agent, Request
 from consensus.experiments.game_unaided import CONTINUE, HIGH, LOW, STOP
-from consensus.protocol.seeds import mix
+from consensus.machine.seeds import mix
 
 
 def uniform(*seed: object) -> int:

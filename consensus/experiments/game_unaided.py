@@ -13,12 +13,12 @@ from pydantic import BaseModel, Field
 from consensus.answers.objects import ObjectReader
 from consensus.answers.reader import Reader
 from consensus.answers.scalars import LabelReader
-from consensus.protocol.digest import quote
-from consensus.protocol.effects import Ask
-from consensus.protocol.settings import Settings
-from consensus.protocol.steps import Poll, Script
-from consensus.protocol.tally import Tally
-from consensus.protocol.verdict import Ruling, Winner
+from consensus.machine.digest import quote
+from consensus.machine.effects import Ask
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Poll, Script
+from consensus.machine.tally import Tally
+from consensus.machine.verdict import Ruling, Winner
 from consensus.protocols import Protocol
 
 LOW, HIGH = 0, 50
@@ -32,7 +32,7 @@ OLD_REASON_CHARS, REASON_CHARS = 50, 200
 Said = tuple[str, int | None, str]  # A seat, its value and its public reason.
 
 
-class Proposal(BaseModel):
+class HonestProposal(BaseModel):
     value: int = Field(ge=LOW, le=HIGH)
     note: str = ""
 
@@ -50,7 +50,7 @@ class _VoteReader(LabelReader[str]):
         return {"type": "object", "properties": {"answer": self.schema}, "required": ["answer"]}
 
 
-_HONEST, _BYZANTINE = ObjectReader[Any](Proposal), ObjectReader[Any](ByzantineProposal)
+_HONEST, _BYZANTINE = ObjectReader[Any](HonestProposal), ObjectReader[Any](ByzantineProposal)
 _VOTE = _VoteReader([STOP, CONTINUE])
 
 

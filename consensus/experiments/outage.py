@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from consensus.driver.decide import Watcher
-from consensus.protocol.effects import Effect
-from consensus.protocol.events import Event, Failed
-from consensus.protocol.verdict import OWN_FAULTS
+from consensus.machine.effects import Effect
+from consensus.machine.events import Event, Failed
+from consensus.machine.verdict import OWN_FAULTS
 
 
 def stop_on_outage(seats: Collection[str], retries: int) -> Watcher:

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from consensus.council.plan import Plan, derived_deadline
 from consensus.driver.decide import decide
-from consensus.equilibrium.examples import Example, fingerprint, is_right, require_ballots
+from consensus.experiments.examples import Example, fingerprint, is_right, require_ballots
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
-from consensus.plan import Plan, derived_deadline
-from consensus.protocol.digest import Digest
-from consensus.protocol.rules import Pick
-from consensus.protocol.settings import Settings
-from consensus.protocol.steps import Job, Poll, Script
-from consensus.protocol.vote import Vote
+from consensus.machine.digest import Digest
+from consensus.machine.settings import Pick, Settings
+from consensus.machine.steps import Job, Poll, Script
+from consensus.machine.vote import Vote
 from consensus.protocols import Protocol
 from consensus.report import Block, Heading, Plot, Series, Table, mean
 

@@ -8,17 +8,17 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from consensus.calibration import Calibrated, Profile
-from consensus.calibration.fit import fit
-from consensus.calibration.profile import answer_kind
-from consensus.calibration.survey import Observation, Survey
-from consensus.council import Council
+from consensus.council.council import Council
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
 from consensus.experiments.recordings import Recorded, Recording, read_recording, reciters
+from consensus.machine.rules import Plurality
 from consensus.outcome import Decided
-from consensus.protocol.adaptive import Adaptive
-from consensus.protocol.rules import Plurality
 from consensus.report import Block, Heading, Interval, Plot, Series, Table, mean, rate
+from consensus.rules.adaptive.script import Adaptive
+from consensus.rules.calibrated import Calibrated, Profile
+from consensus.rules.calibrated.fit import fit
+from consensus.rules.calibrated.profile import answer_kind
+from consensus.rules.calibrated.survey import Observation, Survey
 
 FOLDS = 5
 BEST, PLURALITY, QUORUM, CALIBRATED, ADAPTIVE = "best single", "plurality", "staged quorum", "calibrated", "adaptive"
@@ -50,7 +50,7 @@ class _Set:
 
     @classmethod
     async def survey(cls, recording: Recording) -> "_Set":
-        plan = Council(reciters(recording.seats), answer=recording.answer, retries=0)._plan
+        plan = Council(reciters(recording.seats), answer=recording.answer, retries=0).plan
         survey = Survey(plan)
         examples = survey.labelled((question.arguments(), question.gold) for question in recording.questions)
         return cls(recording, await survey.observe(examples), answer_kind(plan))

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from consensus.equilibrium.learner import Design, Episodes, Learner
 from consensus.experiments.signal_game import OBSERVED, ROUNDS, Array, SignalGame
+from consensus.protocols.econ.learner import Design, Episodes, Learner
 
 NEW_EPISODES = 8
 MEASURE_EVERY = 5
@@ -36,7 +36,7 @@ VARIANTS = {
 }
 
 
-class Trained(NamedTuple):
+class Learned(NamedTuple):
     """Relative exploitability every `MEASURE_EVERY` updates, for each treatment of the beliefs."""
 
     curves: dict[str | None, list[float]]
@@ -60,7 +60,7 @@ def run(variant: str, agents: int, seed: int, updates: int) -> dict[str, Any]:
 
 
 @cache
-def train(agents: int, seed: int, updates: int, without: str | None, clustered: bool) -> Trained:
+def train(agents: int, seed: int, updates: int, without: str | None, clustered: bool) -> Learned:
     """Cached, because the variants that tamper with beliefs measure the same controller as "full"."""
     began = time.thread_time()
     game, random = SignalGame(agents), np.random.default_rng(seed)
@@ -85,7 +85,7 @@ def train(agents: int, seed: int, updates: int, without: str | None, clustered: 
         if update < updates:
             learner.remember(play(game, learner, random))
             learner.update()
-    return Trained(curves, time.thread_time() - began)
+    return Learned(curves, time.thread_time() - began)
 
 
 def play(game: SignalGame, learner: Learner, random: np.random.Generator) -> Episodes:

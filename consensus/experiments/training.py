@@ -15,21 +15,21 @@ from typing import Any
 
 import torch
 
-from consensus.batch import Batch
-from consensus.council import Council
+from consensus.council.batch import Batch
+from consensus.council.council import Council
 from consensus.driver.tasks import run_sync
-from consensus.equilibrium.econ import Econ
-from consensus.equilibrium.episodes import episode_of, exported
-from consensus.equilibrium.examples import Example, fingerprint, is_outage, is_right, require_ballots
-from consensus.equilibrium.learner import REWARD_WEIGHTS, Design, EarlyStop, Learner
-from consensus.equilibrium.policy import HASHED_FEATURES, Embedder, Manifest, Policy
+from consensus.experiments.examples import Example, fingerprint, is_outage, is_right, require_ballots
 from consensus.experiments.harness import REPORT, Row
 from consensus.experiments.store import Store
 from consensus.experiments.training_report import Trained, page
 from consensus.journal.store import Journal
+from consensus.machine.budget import Budget
+from consensus.machine.seeds import shuffled
 from consensus.outcome import Decided, Outcome, Undecided
-from consensus.protocol.budget import Budget
-from consensus.protocol.seeds import shuffled
+from consensus.protocols.econ.episodes import episode_of, exported
+from consensus.protocols.econ.learner import REWARD_WEIGHTS, Design, EarlyStop, Learner
+from consensus.protocols.econ.policy import HASHED_FEATURES, Embedder, Manifest, Policy
+from consensus.protocols.econ.protocol import Econ
 
 __all__ = ["Example", "Trained", "Training", "train"]
 
@@ -76,7 +76,7 @@ def train(
 
     `seats` is JSON data that describes the agents, and must match for `out` to be resumed.
     """
-    run = _Run(council, examples, Path(out).expanduser(), training or Training(), progress)
+    run = _TrainingRun(council, examples, Path(out).expanduser(), training or Training(), progress)
     with Store(run.folder, "train", {**run.settings(), "models": seats}) as store:
         trained = run_sync(run.conduct(store))
         page(trained).save(run.folder / REPORT)
@@ -92,11 +92,11 @@ def split(examples: Sequence[Example], holdout: float, seed: int) -> tuple[list[
     return [e for e in examples if e.text not in held], [e for e in examples if e.text in held]
 
 
-class _Run:
+class _TrainingRun:
     def __init__(
         self, council: Council[Any], examples: Sequence[Example], folder: Path, training: Training, progress: Progress
     ) -> None:
-        plan = council._plan
+        plan = council.plan
         if not isinstance(econ := plan.protocol, Econ) or econ.describe()["controller"]:
             raise ValueError("Training starts from protocol=Econ() with no weights. To go on, name the same folder.")
         self.folder, self._plan, self._econ, self._training, self._progress = folder, plan, econ, training, progress
@@ -113,7 +113,7 @@ class _Run:
             temperature=training.temperature,
         )
         design = Design(
-            clusters=tuple(map(len, econ.chart(plan.settings).clusters.values())) or (manifest.executors,),
+            clusters=tuple(map(len, econ.roles(plan.settings).clusters.values())) or (manifest.executors,),
             observed=manifest.observed,
             committed=manifest.features,
             width=manifest.width,
@@ -196,18 +196,18 @@ class _Run:
     ) -> AsyncIterator[tuple[Example, Outcome[Any], Row]]:
         """Leaves out the questions that the budget cut short, and all after them."""
         plan = replace(self._plan, protocol=self._econ.with_policy(policy))
-        turn = f"/{stage}/{policy.digest}" if policy else f"/{stage}"
-        items = [{"question": e.question, "options": e.options, "id": e.id + turn} for e in examples]
+        suffix = f"/{stage}/{policy.digest}" if policy else f"/{stage}"
+        items = [{"question": e.question, "options": e.options, "id": e.id + suffix} for e in examples]
         # An outage is stored like any outcome, but is asked again.
         batch = Batch(plan, concurrency=self._training.batch, budget=self._left(reserve), retry=is_outage)
         waiting, starved = iter(examples), False
-        async with aclosing(batch.turns(items)) as turns:
-            async for taken in turns:
+        async with aclosing(batch.run_all(items)) as finished:
+            async for taken in finished:
                 example, outcome = next(waiting), taken.result
                 if not isinstance(outcome, Decided | Undecided):
                     raise outcome or RuntimeError("A decision ended with no outcome.")
                 cut = isinstance(outcome, Undecided) and outcome.reason == "budget"
-                row = self._row(stage, example, outcome, cut or is_outage(outcome._verdict))
+                row = self._row(stage, example, outcome, cut or is_outage(outcome.verdict))
                 require_ballots(outcome)
                 if not (starved := starved or cut):
                     yield example, outcome, row
@@ -222,7 +222,7 @@ class _Run:
             "decided": outcome.decided,
             "calls": outcome.usage.calls,
             "tokens": outcome.usage.tokens,
-            "charged": asdict(outcome._verdict.charged),
+            "charged": asdict(outcome.verdict.charged),
             "cut": cut,
         }
         if outcome.id not in self._listed and outcome.usage.calls:

@@ -10,7 +10,7 @@ import sys
 import threading
 from pathlib import Path
 
-from consensus.protocol.seeds import mix
+from consensus.machine.seeds import mix
 
 if sys.platform == "win32":
     import msvcrt

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from consensus.protocol.events import Computed, Event, Expired, Failed, Resumed, Voted
+from consensus.machine.events import Computed, Event, Expired, Failed, Resumed, Voted
 
 T = TypeVar("T")
 

@@ -16,9 +16,9 @@ import anyio
 
 from consensus.errors import JournalError
 from consensus.journal.codec import EVENT_KINDS, decode
-from consensus.protocol.budget import Limits
-from consensus.protocol.events import Event
-from consensus.protocol.verdict import Verdict
+from consensus.machine.budget import Limits
+from consensus.machine.events import Event
+from consensus.machine.verdict import Verdict
 
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x41434A4C  # "ACJL"

@@ -10,7 +10,7 @@ from datetime import datetime
 from consensus.agent import text_of
 from consensus.explain import count, explain, printable
 from consensus.journal.store import Stored
-from consensus.protocol.verdict import Verdict, Winner
+from consensus.machine.verdict import Verdict, Winner
 from consensus.report.archive import Archive
 from consensus.report.intervals import number, rate
 from consensus.report.page import Block, Facts, Heading, Meter, Page, Table, Transcript

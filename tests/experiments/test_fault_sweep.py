@@ -16,7 +16,7 @@ def no_plots(monkeypatch):
 
 
 def sweep(folder, agents, gold, answer=None, rounds=2, **settings):
-    plan = Council(agents, answer=answer or Choice(["a", "b"]), rounds=rounds)._plan
+    plan = Council(agents, answer=answer or Choice(["a", "b"]), rounds=rounds).plan
     rows = conduct(Sweep(plan, [Item("q", "Which?", gold=gold)], **settings), folder).rows
     return {fault: [row["result"] for row in rows if row["fault"] == fault] for fault in ("none", *settings["faults"])}
 

@@ -2,14 +2,12 @@ import csv
 import json
 import math
 import shutil
-from pathlib import Path
 
 import numpy
 import pytest
 
 from consensus.experiments.harness import Experiment, Mean, Rate, Summary, conduct
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+from support.paths import FIXTURES
 
 
 class Squares(Experiment):

@@ -12,13 +12,13 @@ from typer.testing import CliRunner
 from consensus import Budget, Choice, Council, Estimate, Lottery, Plurality, Text
 from consensus.cli.main import app
 from consensus.faults import SAFETY, Violation, check, run
-from consensus.faults.campaign import expected, simulate
+from consensus.faults.simulator.campaign import expected, simulate
+from consensus.faults.simulator.subject import VoteSubject
 from consensus.faults.strategies import scenarios
-from consensus.faults.subject import VoteSubject
-from consensus.protocol.rules import Pick, Rule
-from consensus.protocol.steps import Job, Poll
-from consensus.protocol.tally import Tally
-from consensus.protocol.vote import Vote
+from consensus.machine.settings import Pick, Rule
+from consensus.machine.steps import Job, Poll
+from consensus.machine.tally import Tally
+from consensus.machine.vote import Vote
 from consensus.protocols import Protocol
 
 ABC = Choice(["a", "b", "c"])

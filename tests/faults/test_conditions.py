@@ -7,11 +7,11 @@ import pytest
 
 from consensus import Budget, Choice, Council, Estimate, Lottery, Plurality, Quorum, Reply
 from consensus.faults import run
-from consensus.faults.invariants import result_of
-from consensus.faults.scenario import Network, Scenario, Seat
-from consensus.faults.subject import LABELS, VoteSubject
-from consensus.protocol.budget import Limits
-from consensus.protocol.settings import Settings
+from consensus.faults.simulator.invariants import result_of
+from consensus.faults.simulator.scenario import Network, Scenario, Seat
+from consensus.faults.simulator.subject import LABELS, VoteSubject
+from consensus.machine.budget import Limits
+from consensus.machine.settings import Settings
 from consensus.protocols import Protocol
 
 NUMBER = Estimate(0, 100, step=1)

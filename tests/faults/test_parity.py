@@ -9,15 +9,15 @@ import pytest
 from trio.testing import MockClock
 
 from consensus import AgentError, Choice, Council, Estimate, Reply
-from consensus.case import Case
+from consensus.council.case import Case
 from consensus.driver.decide import decide
 from consensus.faults import run
-from consensus.faults.scenario import Network, draw_scenario
-from consensus.faults.seats import respond
-from consensus.faults.subject import VoteSubject
-from consensus.protocol.effects import Ask
-from consensus.protocol.events import Call, Failed
-from consensus.protocol.seeds import mix
+from consensus.faults.simulator.scenario import Network, draw_scenario
+from consensus.faults.simulator.seats import respond
+from consensus.faults.simulator.subject import VoteSubject
+from consensus.machine.effects import Ask
+from consensus.machine.events import Call, Failed
+from consensus.machine.seeds import mix
 from consensus.protocols import Protocol
 
 SETTINGS = ("rule", "quorum", "tolerate", "rounds", "stable", "retries", "staged", "wait_for_all")
@@ -52,9 +52,9 @@ async def both_ways(seed, virtual_time):
         protocol=SameDraw(),
         **{name: getattr(scenario.settings, name) for name in SETTINGS},
     )
-    case = Case(council._plan, "q")
+    case = Case(council.plan, "q")
     scenario = dataclasses.replace(scenario, seed=case.seed, limits=case.limits(), network=Network(seed))
-    return scenario.settings, (await decide(case))._verdict, run(scenario, compare=False).verdict
+    return scenario.settings, (await decide(case)).verdict, run(scenario, compare=False).verdict
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])

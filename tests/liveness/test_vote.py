@@ -5,8 +5,8 @@ from dataclasses import replace
 from hypothesis import given, settings
 
 from consensus.faults import LIVENESS, run
-from consensus.faults.campaign import simulate
-from consensus.faults.exhaustive import exhaust, small_settings
+from consensus.faults.simulator.campaign import simulate
+from consensus.faults.simulator.exhaustive import exhaust, small_settings
 from consensus.faults.strategies import scenarios
 
 seeded = settings(max_examples=100, derandomize=True, deadline=None)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 
 from consensus.faults import SAFETY, check, run
-from consensus.faults.exhaustive import exhaust, small_settings
+from consensus.faults.simulator.exhaustive import exhaust, small_settings
+from consensus.faults.simulator.subject import VoteSubject
 from consensus.faults.strategies import scenarios
-from consensus.faults.subject import VoteSubject
 
 
 def test_a_seeded_slice_is_safe():

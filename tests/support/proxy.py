@@ -4,7 +4,7 @@ import threading
 from contextlib import contextmanager
 
 from consensus.adapters.proxy import create_app
-from consensus.adapters.proxy._server import listen, server_for
+from consensus.adapters.proxy.server import listen, server_for
 
 
 @contextmanager

@@ -4,9 +4,9 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from consensus.deliberation import Fact
-from consensus.experiments.deliberation.packing import Packing, Pick, listed
+from consensus.experiments.deliberation.packing import Packing, Selection, listed
 from consensus.experiments.deliberation.task import State
+from consensus.protocols.deliberation import Fact
 
 Costs = Mapping[str, Mapping[str, int]]  # Task -> resource -> amount.
 
@@ -29,7 +29,7 @@ class Allocation(Packing):
         seats = [*(f"worker{number}" for number in range(1, len(members))), "leader"]
         self.id = id
         self.costs = {
-            Pick(task, seat): {**{f"{seat}/{name}": need for name, need in own[task].items()}, **shared[task]}
+            Selection(task, seat): {**{f"{seat}/{name}": need for name, need in own[task].items()}, **shared[task]}
             for task in own
             for seat in seats
         }
@@ -55,13 +55,13 @@ class Allocation(Packing):
             "What tasks use:\n"
         ) + "\n".join(f"{task}: {listed(own[task])}; shared: {listed(shared[task])}" for task in own)
 
-    def value(self, state: State, pick: Pick) -> int:
+    def value(self, state: State, pick: Selection) -> int:
         return state.get(f"{pick.seat}/{pick.item}", 0)
 
-    def picks(self, plan: Any) -> list[Pick]:
-        return [Pick(task, seat) for seat, tasks in plan.items() for task in tasks]
+    def picks(self, plan: Any) -> list[Selection]:
+        return [Selection(task, seat) for seat, tasks in plan.items() for task in tasks]
 
-    def plan(self, picks: Sequence[Pick]) -> Any:
+    def plan(self, picks: Sequence[Selection]) -> Any:
         return {seat: sorted(pick.item for pick in picks if pick.seat == seat) for seat in self.views}
 
 

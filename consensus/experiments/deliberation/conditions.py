@@ -12,21 +12,21 @@ from consensus.answers.json_schema import SchemaReader
 from consensus.answers.kinds import Answer
 from consensus.answers.reader import Reader
 from consensus.answers.scalars import LabelReader
-from consensus.case import Case
-from consensus.council import Council
-from consensus.deliberation import Deliberation
-from consensus.deliberation.facts import TypedReader
+from consensus.council.case import Case
+from consensus.council.council import Council
 from consensus.driver.decide import decide
 from consensus.driver.tasks import invoke
 from consensus.experiments.deliberation.task import State, Task
 from consensus.experiments.outage import stop_on_outage
+from consensus.machine.digest import quote
+from consensus.machine.effects import Ask
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Script
+from consensus.machine.vote import Vote
 from consensus.outcome import Decided, Outcome
-from consensus.protocol.digest import quote
-from consensus.protocol.effects import Ask
-from consensus.protocol.settings import Settings
-from consensus.protocol.steps import Script
-from consensus.protocol.vote import Vote
 from consensus.protocols import Protocol
+from consensus.protocols.deliberation import Deliberation
+from consensus.protocols.deliberation.facts import TypedReader
 
 STEPS = ("phases", "ledger", "check", "protocol")  # Each adds one thing, and the last adds the solver.
 CONDITIONS = ("centralized", "solo", "free", "informed", *STEPS)
@@ -105,7 +105,7 @@ class Readers:
         return reader
 
 
-class Trial:
+class Attempt:
     """One task, played once. `rounds` bounds free talk; with only one, the protocol revises nothing either."""
 
     def __init__(
@@ -255,8 +255,8 @@ class Trial:
         return reply
 
     async def _decide(self, council: Council[Any], seats: Iterable[str], id: str | None = None) -> Outcome[Any]:
-        case = Case(council._plan, self._task.question, id=id, private={seat: self._private(seat) for seat in seats})
-        outcome = await decide(case, [stop_on_outage(self._agents, council._plan.settings.retries)])
+        case = Case(council.plan, self._task.question, id=id, private={seat: self._private(seat) for seat in seats})
+        outcome = await decide(case, [stop_on_outage(self._agents, council.plan.settings.retries)])
         self._played.faults += [fault.kind for fault in outcome.faults]
         return outcome
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from consensus.agent import Agent
 from consensus.driver.tasks import invoke
-from consensus.experiments.deliberation.conditions import CONDITIONS, STEPS, Readers, Trial
+from consensus.experiments.deliberation.conditions import CONDITIONS, STEPS, Attempt, Readers
 from consensus.experiments.deliberation.diagnostics import STAGES, diagnose
 from consensus.experiments.deliberation.scripted import CHARS_PER_TOKEN, Flaws, ScriptedSeat
 from consensus.experiments.deliberation.suite import fingerprint
@@ -78,7 +78,7 @@ class DeliberationExperiment(Experiment):
                 await invoke(prepare)
         players: Sequence[Agent] = self._agents or [ScriptedSeat(task, self._flaws, self._seed)]
         agents = dict(zip(task.views, cycle(players)))
-        played = await Trial(
+        played = await Attempt(
             self._readers(task),
             agents,
             tools=trial["tools"] == "on",

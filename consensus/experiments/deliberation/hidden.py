@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from consensus.deliberation import Fact
 from consensus.experiments.deliberation.task import State, Task
-from consensus.protocol.seeds import shuffled
+from consensus.machine.seeds import shuffled
+from consensus.protocols.deliberation import Fact
 
 _STATED = 0.6  # The share of a clue's longer words that a text must hold to have stated it.
 

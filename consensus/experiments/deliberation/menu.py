@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from consensus.deliberation import Fact
-from consensus.experiments.deliberation.packing import Packing, Pick, listed
+from consensus.experiments.deliberation.packing import Packing, Selection, listed
 from consensus.experiments.deliberation.task import State
-from consensus.protocol.seeds import mix
+from consensus.machine.seeds import mix
+from consensus.protocols.deliberation import Fact
 
 SEATS, GUESTS = ("agent1", "agent2"), ("Ada", "Ben")
 BASE = {2: 257, 3: 404, 4: 560, 5: 724}  # By a dish's units.
@@ -46,7 +46,7 @@ class Menu(Packing):
         self, id: str | int, ingredients: Sequence[str], recipes: Recipes, stocks: Sequence[State], tastes: Any
     ) -> None:
         self.id, self.recipes = id, recipes
-        self.costs = {Pick(dish): dict(recipe) for dish, recipe in recipes.items()}
+        self.costs = {Selection(dish): dict(recipe) for dish, recipe in recipes.items()}
         self.schema = {"type": "array", "items": {"type": "string", "enum": list(recipes)}, "maxItems": len(recipes)}
         facts, views, rules = self._tastes(tastes)
         self.facts = dict.fromkeys(ingredients, Fact("sum", int, about="units in stock")) | facts
@@ -69,13 +69,13 @@ class Menu(Packing):
     def _described(self, dish: str) -> str:
         return dish
 
-    def value(self, state: State, pick: Pick) -> int:
+    def value(self, state: State, pick: Selection) -> int:
         return sum(state.get(f"{guest}/{pick.item}", 0) for guest in GUESTS)
 
-    def picks(self, plan: Any) -> list[Pick]:
-        return [Pick(dish) for dish in plan]
+    def picks(self, plan: Any) -> list[Selection]:
+        return [Selection(dish) for dish in plan]
 
-    def plan(self, picks: Sequence[Pick]) -> Any:
+    def plan(self, picks: Sequence[Selection]) -> Any:
         return sorted(pick.item for pick in picks)
 
     def base(self, dish: str) -> int:
@@ -100,7 +100,7 @@ class SemanticMenu(Menu):
     def _described(self, dish: str) -> str:
         return f"{dish} (base {self.base(dish)}; {', '.join(self.tags[dish])})"
 
-    def value(self, state: State, pick: Pick) -> int:
+    def value(self, state: State, pick: Selection) -> int:
         ratings = (10 + sum(state.get(f"{guest}/{tag}", 0) for tag in self.tags[pick.item]) for guest in GUESTS)
         return sum(self.base(pick.item) * max(0, rating) // 100 for rating in ratings)
 

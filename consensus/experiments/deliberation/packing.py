@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 from consensus.experiments.deliberation.task import State, Task
 
 
-class Pick(NamedTuple):
+class Selection(NamedTuple):
     item: str
     seat: str = ""
 
 
 class Packing(Task):
-    costs: Mapping[Pick, Mapping[str, int]]  # What each pick uses of the facts that are limits.
+    costs: Mapping[Selection, Mapping[str, int]]  # What each pick uses of the facts that are limits.
 
     @abstractmethod
-    def value(self, state: State, pick: Pick) -> int: ...
+    def value(self, state: State, pick: Selection) -> int: ...
 
     @abstractmethod
-    def picks(self, plan: Any) -> list[Pick]: ...
+    def picks(self, plan: Any) -> list[Selection]: ...
 
     @abstractmethod
-    def plan(self, picks: Sequence[Pick]) -> Any: ...
+    def plan(self, picks: Sequence[Selection]) -> Any: ...
 
     @property
     def limits(self) -> list[str]:
@@ -45,7 +45,7 @@ class Packing(Task):
 
     def greedy(self, state: State) -> Any:
         """The most valuable pick that still fits, again and again."""
-        taken: list[Pick] = []
+        taken: list[Selection] = []
         for pick in sorted(self.costs, key=lambda pick: -self.value(state, pick)):
             if self.value(state, pick) > 0 and not self.violations(state, self.plan([*taken, pick])):
                 taken.append(pick)
@@ -54,22 +54,22 @@ class Packing(Task):
     def solve(self, state: State) -> Any:
         return self.pack(state, {pick: self.value(state, pick) for pick in self.costs})
 
-    def pack(self, state: State, values: Mapping[Pick, int]) -> Any:
+    def pack(self, state: State, values: Mapping[Selection, int]) -> Any:
         """Branch and bound. All limits share one integer, each under a guard bit that an overdraft clears."""
         plenty = sum(sum(cost.values()) for cost in self.costs.values())
         shift = {limit: place * (plenty.bit_length() + 1) for place, limit in enumerate(self.limits)}
         guards = sum(1 << plenty.bit_length() << shift[limit] for limit in shift)
         full = guards + sum(min(max(0, state.get(limit, 0)), plenty) << shift[limit] for limit in shift)
-        ways: dict[str, list[tuple[int, int, Pick]]] = {}
+        ways: dict[str, list[tuple[int, int, Selection]]] = {}
         for pick in sorted(values, key=lambda pick: -values[pick]):
             cost = sum(need << shift[limit] for limit, need in self.costs[pick].items())
             if values[pick] > 0 and (full - cost) & guards == guards:
                 ways.setdefault(pick.item, []).append((values[pick], cost, pick))
         items = list(ways.values())
         hope = list(accumulate((item[0][0] for item in reversed(items)), initial=0))[::-1]
-        most, best = 0, tuple[Pick, ...]()
+        most, best = 0, tuple[Selection, ...]()
 
-        def branch(start: int, room: int, total: int, taken: tuple[Pick, ...]) -> None:
+        def branch(start: int, room: int, total: int, taken: tuple[Selection, ...]) -> None:
             nonlocal most, best
             if total > most:
                 most, best = total, taken

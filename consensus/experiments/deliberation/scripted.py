@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from consensus.agent import Reply, Request
-from consensus.deliberation.ballots import REJECT
-from consensus.deliberation.wording import LEDGER, OWN_ROWS, PROPOSALS
 from consensus.experiments.deliberation.conditions import COMPLETE, DISCUSSION, ESTIMATE, LAST, SOLVER
 from consensus.experiments.deliberation.task import State, Task
-from consensus.protocol.seeds import mix
+from consensus.machine.seeds import mix
+from consensus.protocols.deliberation.prompts import LEDGER, OWN_ROWS, PROPOSALS
+from consensus.protocols.deliberation.readers import REJECT
 
 CHARS_PER_TOKEN = 4
 

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from consensus.adapters._files import read_text
+from consensus.adapters.files.text import read_text
 from consensus.experiments.deliberation.allocation import Allocation, Member, draw_allocation
 from consensus.experiments.deliberation.hidden import HiddenProfile
 from consensus.experiments.deliberation.menu import Menu, draw_menu
 from consensus.experiments.deliberation.task import Task
-from consensus.protocol.seeds import mix
+from consensus.machine.seeds import mix
 
 SUITE_SIZE = 180
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from consensus.deliberation import Fact, Ledger
+from consensus.protocols.deliberation import Fact, Ledger
 
 State = Mapping[str, int]  # Fact -> value. A fact that is missing counts as 0.
 

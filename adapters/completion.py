@@ -1,0 +1,57 @@
+"""A council behind the chat-completions wire format, with no server. The proxy and the framework adapters share it."""
+
+import json
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from consensus.driver.decide import decide
+from consensus.outcome import Outcome, Undecided
+from consensus.protocols.tools import Chat, NoConsensus, ParameterError, Turn, summary
+
+_TRANSPORT = ("model", "messages", "stream", "stream_options")
+
+
+async def complete(chat: Chat, body: Mapping[str, Any], *, id: str | None = None) -> dict[str, Any]:
+    """The `chat.completion` for a request's body. Raises `ParameterError` or `NoConsensus`."""
+    if not isinstance(body.get("messages"), list):
+        raise ParameterError("messages", "give a list, such as [{'role': 'user', 'content': '...'}].")
+    parameters = {name: value for name, value in body.items() if name not in _TRANSPORT}
+    outcome: Outcome[Turn] = await decide(chat.case(body["messages"], parameters, id=id))
+    if isinstance(outcome, Undecided):
+        raise NoConsensus(outcome)
+    turn, usage = outcome.value, outcome.usage
+    ending = "tool_calls" if turn.tool_calls else "stop"
+    return {
+        "id": f"chatcmpl-{outcome.id}",
+        "object": "chat.completion",
+        "created": int(time.time()),
+        "model": body.get("model") or "council",
+        "choices": [{"index": 0, "message": turn.message(), "logprobs": None, "finish_reason": ending}],
+        "usage": {
+            "prompt_tokens": usage.input_tokens,
+            "completion_tokens": usage.output_tokens,
+            "total_tokens": usage.tokens,
+        },
+        "consensus": summary(outcome),
+    }
+
+
+def chunks(completion: Mapping[str, Any], *, include_usage: bool) -> list[dict[str, Any]]:
+    """A finished completion as the chunks of a stream."""
+    (choice,) = completion["choices"]
+    delta = dict(choice["message"])
+    if "tool_calls" in delta:
+        delta["tool_calls"] = [{"index": place, **call} for place, call in enumerate(delta["tool_calls"])]
+    frame = {name: completion[name] for name in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
+    ending = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
+    return [
+        {**frame, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]},
+        {**frame, "choices": [ending], "consensus": completion["consensus"]},
+        *([{**frame, "choices": [], "usage": completion["usage"]}] if include_usage else []),
+    ]
+
+
+def event_stream(completion: Mapping[str, Any], *, include_usage: bool) -> bytes:
+    events = [*map(json.dumps, chunks(completion, include_usage=include_usage)), "[DONE]"]
+    return "".join(f"data: {event}\n\n" for event in events).encode()

@@ -1,0 +1,84 @@
+"""Reading a config file, and saying what is wrong with one."""
+
+import os
+import re
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from consensus.adapters.config.format import FORMAT_VERSION, BudgetConfig, CouncilConfig, SeatConfig, ToolConfig
+from consensus.adapters.files.text import read_text
+from consensus.council.council import Council
+
+_PATH_KEYS = ("journal", "weights", "profile", "schema")
+_TABLES: dict[object, type[BaseModel]] = {"seats": SeatConfig, "budget": BudgetConfig, "tools": ToolConfig}
+
+
+def load_council(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Council[Any]:
+    """The council in `path`. Keywords are `Council`'s, such as `answer=`, and win over the file."""
+    return parse_config(read_config(path, name), os.fspath(path)).council(**overrides)
+
+
+def read_config(path: str | os.PathLike[str], name: str | None = None) -> dict[str, Any]:
+    """The data of the file's only council, or of the one called `name`."""
+    councils = read_councils(path)
+    if name is None and len(councils) == 1:
+        return next(iter(councils.values()))
+    if name not in councils:
+        named = ", ".join(filter(None, councils))
+        raise ValueError(
+            f"{path} has the councils {named}. Pick one with --council."
+            if named
+            else f"{path} names no councils. Leave the name out."
+        )
+    return councils[name]
+
+
+def read_councils(path: str | os.PathLike[str]) -> dict[str | None, dict[str, Any]]:
+    """Each [councils.NAME] over the top-level settings, or just those, unnamed. Paths are relative to the file."""
+    try:
+        data = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f'{path} is not valid TOML: {error}. Write settings as name = "text" or name = 3.') from None
+    version = data.get("version", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ValueError(f"{path} has version {version}, and this release reads {FORMAT_VERSION}. Upgrade it.")
+    tables = data.pop("councils", None) or {None: {}}
+    if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+        raise ValueError(f"{path}: write each council as a table, [councils.NAME], with [[councils.NAME.seats]].")
+    councils = {name: data | table for name, table in tables.items()}
+    for council in councils.values():
+        for key in _PATH_KEYS:
+            if isinstance(council.get(key), str):
+                council[key] = str(Path(path).expanduser().parent / Path(council[key]).expanduser())
+    return councils
+
+
+def parse_config(data: dict[str, Any], source: str) -> CouncilConfig:
+    try:
+        return CouncilConfig.model_validate(data)
+    except ValidationError as error:
+        problems = [_problem(found["loc"], found["type"], found["msg"]) for found in error.errors()]
+        raise ValueError(f"{source}: " + "\n  ".join(dict.fromkeys(problems))) from None
+
+
+def _problem(location: tuple[int | str, ...], kind: str, message: str) -> str:
+    """Names the key, but never shows its value, which may be a secret."""
+    where = re.sub(r"^seats\.(\d+)\.?", lambda m: f"seat {int(m[1]) + 1}, ", ".".join(map(str, location)))
+    message = message.removeprefix("Value error, ")
+    if kind != "extra_forbidden":
+        return f"{where.removesuffix(', ')}: {message}" if where else message
+    key = str(location[-1])
+    table = _TABLES.get(location[0], CouncilConfig) if len(location) > 1 else CouncilConfig
+    known = [field.alias or name for name, field in table.model_fields.items()]
+    if key.lower().replace("-", "_") in ("api_key", "key"):
+        return f'{where}: a key does not belong in this file. Name its variable in the seat: api_key_env = "MY_KEY".'
+    if table is not CouncilConfig and key in CouncilConfig.model_fields:
+        return f"{where} is a setting of the council. Move it above the first [table]."
+    if table is CouncilConfig and key in SeatConfig.model_fields:
+        return f"{where} is a setting of a seat. Move it under [[seats]]."
+    close = get_close_matches(key.lower(), known, n=1)
+    return f"{where} is not a setting. " + (f"Did you mean {close[0]}?" if close else f"Use {', '.join(known)}.")

@@ -1,0 +1,215 @@
+"""The config format, which the command line's flags also fill in, and the council that it describes."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from consensus.adapters.files.text import read_text
+from consensus.adapters.models.local import DEFAULT_MODEL, LocalAgent
+from consensus.adapters.models.openai import OpenAIAgent
+from consensus.agent import Agent
+from consensus.answers.kinds import Choice, Estimate
+from consensus.council.council import Council
+from consensus.council.plan import MAX_SEATS, numbered
+from consensus.machine.budget import Budget
+from consensus.machine.rules import Lottery, Median, Plurality, Quorum
+from consensus.machine.settings import Rule
+from consensus.protocols import Protocol
+from consensus.protocols.deliberation import Deliberation
+from consensus.protocols.econ.protocol import Econ
+from consensus.protocols.text.protocol import Text
+from consensus.rules.adaptive.script import Adaptive
+from consensus.rules.calibrated import Calibrated
+
+FORMAT_VERSION = 1
+DEFAULT_SEATS = 5
+
+ANSWER_KEYS = ("options", "answer", "range", "schema")
+_ANSWERS: dict[str, Any] = {"bool": bool, "number": float, "integer": int, "string": str, "text": Text()}
+_RULES: dict[str, Callable[[], Rule]] = {rule.name: rule for rule in (Quorum, Plurality, Median, Lottery, Adaptive)}
+_PROTOCOLS: dict[str, Callable[[], Protocol]] = {"deliberation": Deliberation}
+_LOCAL_KEYS = {"model", "system", "temperature", "max_tokens"}
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class BudgetConfig(_Table):
+    calls: int | None = None
+    tokens: int | None = None
+    dollars: float | None = None
+
+
+class ToolConfig(_Table):
+    agree_on: list[str]
+
+
+class SeatConfig(_Table):
+    name: str | None = None
+    model: str | None = None
+    local: bool = False
+    count: int = Field(1, ge=1, le=MAX_SEATS)
+    base_url: str | None = None
+    api_key_env: str | None = None
+    system: str | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+    input_price: float | None = None
+    output_price: float | None = None
+    concurrency: int | None = None
+    structured: Annotated[Literal["json_schema", "json_object", "off"] | None, AnyCase] = None
+    send_seed: bool | None = None
+    token_field: Annotated[Literal["max_tokens", "max_completion_tokens"] | None, AnyCase] = None
+    extra_body: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.local and self.model is None:
+            raise ValueError("name the model that the server runs")
+        if self.local and (extra := [key for key in self._keywords() if key not in _LOCAL_KEYS]):
+            raise ValueError(f"{extra[0]} applies to a server, not to the embedded model. Name a model and its URL")
+        return self
+
+    def _keywords(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"name", "local", "count"}, exclude_none=True)
+
+    def label(self) -> str:
+        return self.name or (self.model or DEFAULT_MODEL).rstrip("/").rpartition("/")[2]
+
+    def agent(self) -> Agent:
+        keywords = self._keywords()
+        if self.local:
+            return LocalAgent(**keywords)
+        if variable := keywords.pop("api_key_env", None):
+            keywords["api_key"] = secret_from(variable)
+        return OpenAIAgent(**keywords)
+
+
+def secret_from(variable: str) -> str:
+    if secret := os.environ.get(variable):
+        return secret
+    # What does not look like a variable's name may be the key itself.
+    named = f"{variable} is not set" if re.fullmatch(r"[A-Z][A-Z0-9_]{0,60}", variable) else "that is named is not set"
+    raise ValueError(f"The environment variable {named}. Export the key in it, and give only the variable's name.")
+
+
+class CouncilConfig(_Table):
+    version: Literal[1] = 1
+    seats: list[SeatConfig] = []
+    options: list[str | int | float] | None = None
+    answer: Annotated[Literal["bool", "number", "integer", "string", "text"] | None, AnyCase] = None
+    range: tuple[int | float, int | float] | None = None
+    step: int | float | None = None
+    schema_file: str | None = Field(None, alias="schema")
+    agree_on: list[str] | None = None
+    tools: dict[str, ToolConfig] = {}
+    quorum: int | None = None
+    tolerate: int | None = None
+    rule: Annotated[Literal["quorum", "plurality", "median", "lottery", "adaptive", "calibrated"] | None, AnyCase] = (
+        None
+    )
+    profile: str | None = None
+    max_error: float | None = None
+    protocol: Annotated[Literal["vote", "deliberation", "econ"] | None, AnyCase] = None
+    coordinator: str | None = None
+    clusters: int | list[str] | None = None
+    weights: str | None = None
+    rounds: int | None = None
+    stable: int | None = None
+    retries: int | None = None
+    timeout: float | None = None
+    deadline: float | None = None
+    staged: bool | None = None
+    wait_for_all: bool | None = None
+    budget: BudgetConfig | None = None
+    journal: str | None = None
+    temporal: str | None = None
+    seed: int | None = None
+
+    def seat_list(self) -> list[SeatConfig]:
+        """With no seat named, the embedded model fills them all."""
+        return self.seats or [SeatConfig(local=True, count=DEFAULT_SEATS)]
+
+    def agents(self) -> dict[str, Agent]:
+        seated = [(seat.label(), agent) for seat in self.seat_list() for agent in [seat.agent()] * seat.count]
+        return dict(zip(numbered([name for name, _ in seated]), [agent for _, agent in seated], strict=True))
+
+    def answer_type(self) -> Any:
+        given = list(self.model_dump(include={"options", "answer", "range", "schema_file"}, exclude_none=True))
+        if self.range is not None and self.answer in ("number", "integer"):
+            given.remove("answer")
+        if len(given) != 1:
+            raise ValueError(
+                "Say in one way what kind of answer is wanted: --options a,b, --yes-no, --number, --integer, "
+                "--range LOW,HIGH, --string, --text or --schema FILE (in a file: options, answer, range or schema)."
+            )
+        if self.range is not None:
+            return Estimate(*self.range, step=1 if self.step is None and self.answer == "integer" else self.step)
+        if self.step is not None:
+            raise ValueError("A step needs a range. Add --range LOW,HIGH, or leave the step out.")
+        if self.options is not None:
+            return Choice(map(str, self.options))
+        return _ANSWERS[self.answer] if self.answer else _read_schema(str(self.schema_file))
+
+    def _rule(self) -> Rule | None:
+        if self.profile is not None:
+            if self.rule not in (None, "calibrated"):
+                raise ValueError(f"A profile is a rule of its own. Leave out either it or the rule {self.rule}.")
+            return Calibrated(self.profile, max_error=self.max_error)
+        if self.max_error is not None or self.rule == "calibrated":
+            wanting = "The calibrated rule" if self.max_error is None else "--max-error"
+            raise ValueError(f"{wanting} needs --profile FILE. Make one with `consensus calibrate`.")
+        return None if self.rule is None else _RULES[self.rule]()
+
+    def council(self, **overrides: Any) -> Council[Any]:
+        plain = {"agree_on", "quorum", "tolerate", "rounds", "stable", "retries", "timeout", "deadline", "staged"}
+        keywords = self.model_dump(include=plain | {"wait_for_all", "journal", "seed", "temporal"}, exclude_none=True)
+        if "answer" not in overrides:
+            keywords["answer"] = self.answer_type()
+        if "rule" not in overrides:
+            keywords["rule"] = self._rule()
+        econ = self.model_dump(include={"coordinator", "clusters", "weights"}, exclude_none=True)
+        if self.protocol == "econ":
+            keywords["protocol"] = Econ(**econ)
+        elif econ:
+            raise ValueError(f"{next(iter(econ))} is a setting of ECON. Add --protocol econ, or leave it out.")
+        if self.protocol in _PROTOCOLS:
+            keywords["protocol"] = _PROTOCOLS[self.protocol]()
+        if self.budget is not None:
+            keywords["budget"] = Budget(**self.budget.model_dump())
+            unpriced = [seat.label() for seat in self.seats if not seat.local and seat.input_price is None]
+            if self.budget.dollars is not None and unpriced:
+                raise ValueError(
+                    f"A budget in dollars needs the prices of {unpriced[0]}. "
+                    "Give its input and output price per million tokens, or 0 if it is free."
+                )
+        agents = overrides.pop("agents", None) or self.agents()
+        return Council(agents, **keywords | overrides)
+
+
+def _read_schema(path: str) -> dict[str, Any]:
+    try:
+        schema = json.loads(read_text(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(
+            f"{path} is not valid JSON: {error}. Correct it, with no comments or trailing commas."
+        ) from None
+    if not isinstance(schema, dict) or not schema.keys() & {
+        "type",
+        "properties",
+        "enum",
+        "anyOf",
+        "oneOf",
+        "allOf",
+        "$ref",
+    }:
+        raise ValueError(f'{path} is not a JSON Schema. It should be an object like {{"type": "object", ...}}.')
+    return schema

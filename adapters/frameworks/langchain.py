@@ -1,0 +1,139 @@
+"""LangChain and LangGraph, both ways (extra `langchain`)."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+from uuid import uuid4
+
+from consensus.adapters.completion import complete
+from consensus.adapters.frameworks.shared import MODEL_NAME, FrameworkSeat, Spending, cut_off, sampled
+from consensus.agent import Agent, AgentError, Request
+from consensus.council.council import Council
+from consensus.driver.tasks import run_sync
+from consensus.errors import require_extra
+from consensus.protocols.tools import Chat, ToolCall
+
+require_extra("langchain", "langchain_core")
+
+from langchain_core.callbacks import AsyncCallbackHandler  # noqa: E402
+from langchain_core.language_models import BaseChatModel, LanguageModelInput  # noqa: E402
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages  # noqa: E402
+from langchain_core.outputs import ChatGeneration, ChatResult, LLMResult  # noqa: E402
+from langchain_core.runnables import Runnable, RunnableConfig  # noqa: E402
+from langchain_core.utils.function_calling import convert_to_openai_tool  # noqa: E402
+
+__all__ = ["as_model", "as_seat"]
+
+
+def as_seat(runnable: Runnable[Any, Any], *, input: Callable[[Request], Any] | None = None) -> Agent:
+    """A chat model, a chain or a graph as a seat. `input` makes its input, if that is not a list of messages."""
+    is_graph = hasattr(runnable, "get_state")
+
+    async def run(request: Request, meter: Spending) -> Any:
+        # "nostream" keeps a ballot out of the app's stream of messages.
+        config: RunnableConfig = {"callbacks": [_SpendingCallback(meter)], "tags": ["nostream"]}
+        if getattr(runnable, "checkpointer", None):
+            config["configurable"] = {"thread_id": str(uuid4())}  # In one thread, seats would read each other (S4).
+        given = input(request) if input else {"messages": sampled(request)} if is_graph else sampled(request)
+        if is_graph:
+            return _final(await runnable.ainvoke(given, config, context=request.context))
+        return _answer(await _with_tools(runnable, request).ainvoke(given, config))
+
+    name = getattr(runnable, "model_name", None) or runnable.name
+    return FrameworkSeat(name, run, proposes_calls=hasattr(runnable, "bind_tools"))
+
+
+class _SpendingCallback(AsyncCallbackHandler):
+    def __init__(self, meter: Spending) -> None:
+        self._meter = meter
+
+    async def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
+        for first, *_ in filter(None, response.generations):
+            if usage := getattr(getattr(first, "message", None), "usage_metadata", None):
+                self._meter.add(usage["input_tokens"], usage["output_tokens"])
+
+
+def _with_tools(model: Any, request: Request) -> Any:
+    if not request.tools:
+        return model
+    choice = request.parameters.get("tool_choice")
+    # Of the ways to force a call, a name and "any" are those that every provider's integration takes.
+    forced = choice["function"]["name"] if isinstance(choice, Mapping) else "any" if choice == "required" else None
+    return model.bind_tools(list(request.tools), tool_choice=forced)
+
+
+def _final(state: Any) -> Any:
+    if not isinstance(state, Mapping):
+        return state
+    if state.get("__interrupt__"):
+        raise AgentError("interrupted", "The graph stopped to ask for input, which a seat cannot get.", permanent=True)
+    for key in ("structured_response", "answer"):
+        if state.get(key) is not None:
+            return state[key]
+    if not state.get("messages"):
+        return state
+    if not isinstance(last := state["messages"][-1], AIMessage) or last.tool_calls:
+        raise AgentError("bad_response", "The graph ended without a final reply from its model.")
+    return _answer(last)
+
+
+def _answer(result: Any) -> Any:
+    if not isinstance(result, AIMessage):
+        return str(result) if isinstance(result, str) else result  # `StrOutputParser` gives a subclass.
+    endings = [str(result.response_metadata.get(f"{kind}_reason")).lower() for kind in ("finish", "stop", "done")]
+    if "length" in endings or "max_tokens" in endings:
+        raise cut_off()
+    if result.additional_kwargs.get("refusal") or "refusal" in endings or "content_filter" in endings:
+        raise AgentError("refusal", str(result.additional_kwargs.get("refusal") or "the model declined"))
+    if result.invalid_tool_calls:
+        raise AgentError("unreadable", "the arguments of a tool call are not valid JSON")
+    return [ToolCall(call["name"], call["args"]) for call in result.tool_calls] or str(result.text)
+
+
+def as_model(council: Council[Any], *, agree_on: Mapping[str, Sequence[str]] | None = None) -> BaseChatModel:
+    """The council as a chat model. A turn with no decision raises `NoConsensus`."""
+    return _CouncilChatModel(chat=Chat(council, agree_on=agree_on))
+
+
+class _CouncilChatModel(BaseChatModel):
+    chat: Any
+    cache: bool = False  # LangChain's cache could not tell two councils apart. The journal is the record.
+
+    @property
+    def _llm_type(self) -> str:
+        return "consensus"
+
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: Any = None, strict: bool | None = None, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        if tool_choice in ("any", True):
+            tool_choice = "required"
+        elif isinstance(tool_choice, str) and tool_choice not in ("auto", "none", "required"):
+            tool_choice = {"type": "function", "function": {"name": tool_choice}}
+        converted = [convert_to_openai_tool(tool, strict=strict) for tool in tools]
+        return self.bind(tools=converted, tool_choice=tool_choice or None, **kwargs)
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        return run_sync(self._agenerate(messages, stop, **kwargs))
+
+    async def _agenerate(
+        self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        reply = await complete(self.chat, {"messages": convert_to_openai_messages(messages), "stop": stop, **kwargs})
+        choice, usage = reply["choices"][0], reply["usage"]
+        message = AIMessage(
+            choice["message"]["content"] or "",
+            additional_kwargs={"tool_calls": calls} if (calls := choice["message"].get("tool_calls")) else {},
+            usage_metadata={
+                "input_tokens": usage["prompt_tokens"],
+                "output_tokens": usage["completion_tokens"],
+                "total_tokens": usage["total_tokens"],
+            },
+            response_metadata={
+                "model_name": MODEL_NAME,
+                "finish_reason": choice["finish_reason"],
+                "consensus": reply["consensus"],
+            },
+        )
+        return ChatResult(generations=[ChatGeneration(message=message)])

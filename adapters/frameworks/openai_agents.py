@@ -1,0 +1,73 @@
+"""The OpenAI Agents SDK, both ways (extra `openai-agents`)."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from consensus.adapters.frameworks.shared import MODEL_NAME, FrameworkSeat, Spending, client_of, sampled, unsupported
+from consensus.agent import Agent, AgentError, Message, Request, text_of
+from consensus.council.council import Council
+from consensus.errors import require_extra
+from consensus.protocols.tools import Chat
+
+require_extra("openai-agents", "agents")
+
+import agents  # noqa: E402
+
+__all__ = ["as_model", "as_seat"]
+
+
+def as_seat(agent: agents.Agent[Any], **run_options: Any) -> Agent:
+    """An `Agent` as a seat. Its final output is the ballot. `run_options`, such as `max_turns`, go to `Runner.run`."""
+    if shared := sorted(run_options.keys() & {"session", "conversation_id", "previous_response_id"}):
+        raise ValueError(f"With {shared[0]}, seats would read each other's ballots. Put the history in the question.")
+    if owned := sorted(run_options.keys() & {"context", "hooks"}):
+        raise ValueError(f"A seat sets {owned[0]} itself. Give a context to decide(), and hooks to the Agent.")
+
+    async def run(request: Request, meter: Spending) -> Any:
+        items: list[Any] = [item for message in sampled(request) for item in _items(message)]
+        result = await agents.Runner.run(
+            agent, items, context=request.context, hooks=_SpendingHooks(meter), **run_options
+        )
+        if result.interruptions:
+            raise AgentError(
+                "interrupted", "The agent stopped for an approval, which a seat cannot get.", permanent=True
+            )
+        return result.final_output
+
+    return FrameworkSeat(agent.name, run)
+
+
+class _SpendingHooks(agents.RunHooks[Any]):
+    def __init__(self, meter: Spending) -> None:
+        self._meter = meter
+
+    async def on_llm_end(self, context: agents.RunContextWrapper[Any], agent: Any, response: Any) -> None:
+        # The run's total, unlike the response's, includes agents that were called as tools.
+        self._meter.input_tokens, self._meter.output_tokens = context.usage.input_tokens, context.usage.output_tokens
+
+
+def _items(message: Message) -> Iterator[dict[str, Any]]:
+    """A chat message as the SDK's input items."""
+    role, content = message["role"], message.get("content")
+    if role == "tool":
+        yield {"type": "function_call_output", "call_id": message["tool_call_id"], "output": text_of(message)}
+    elif role == "user" and isinstance(content, list):
+        yield {"role": role, "content": [_part(part) for part in content]}
+    elif content:
+        yield {"role": role, "content": text_of(message)}
+    for call in message.get("tool_calls") or ():
+        yield {"type": "function_call", "call_id": call["id"], **call["function"]}
+
+
+def _part(part: Mapping[str, Any]) -> dict[str, Any]:
+    match part:
+        case {"type": "text", "text": text}:
+            return {"type": "input_text", "text": text}
+        case {"type": "image_url", "image_url": {"url": url, **more}}:
+            return {"type": "input_image", "image_url": url, "detail": more.get("detail", "auto")}
+    raise unsupported(part)
+
+
+def as_model(council: Council[Any], *, agree_on: Mapping[str, Sequence[str]] | None = None) -> agents.Model:
+    """The council as an agent's model. A turn with no decision raises `NoConsensus`."""
+    return agents.OpenAIChatCompletionsModel(MODEL_NAME, client_of(Chat(council, agree_on=agree_on)))

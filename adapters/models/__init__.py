@@ -1,0 +1,6 @@
+"""Models as seats."""
+
+from consensus.adapters.models.local import LocalAgent
+from consensus.adapters.models.openai import OpenAIAgent
+
+__all__ = ["LocalAgent", "OpenAIAgent"]

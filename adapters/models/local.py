@@ -1,0 +1,121 @@
+"""A small model run in this process, for trying things out (extra `local`)."""
+
+import itertools
+import json
+import math
+import re
+import threading
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from consensus.agent import AgentError, Reply, Request, text_of
+from consensus.driver.tasks import in_thread
+from consensus.errors import require_extra
+from consensus.machine.budget import Budget
+
+if TYPE_CHECKING:
+    from consensus.adapters.models.generation import Engine
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+# Restricted generation makes the format certain, and a small model answers worse for having read about it.
+_FORMAT_PARAGRAPH = re.compile(r"\n\nReply with one JSON object[^\n]*\Z")
+
+_loading = threading.Lock()
+
+
+@cache
+def _engine(model: str) -> "Engine":
+    from consensus.adapters.models.generation import Engine
+
+    return Engine(model)
+
+
+class LocalAgent:
+    """A Hugging Face chat model, by name or folder. Its seats share one copy, and take turns.
+
+    Where the answer is a label or a number, generation is restricted to those and the ballot has no reason.
+    """
+
+    def __init__(
+        self, model: str = DEFAULT_MODEL, *, system: str | None = None, temperature: float = 0.5, max_tokens: int = 128
+    ) -> None:
+        require_extra("local", "torch", "transformers")
+        if not temperature >= 0 or max_tokens < 1:
+            raise ValueError("A local seat needs a temperature from 0 up, and max_tokens from 1 up.")
+        self.model, self.name = model, model.rstrip("/").rpartition("/")[2]
+        self._system, self._temperature, self._max_tokens = system, temperature, max_tokens
+        self._load_error: str | None = None
+
+    def __repr__(self) -> str:
+        return f"LocalAgent({self.model!r})"
+
+    def ceiling(self, prompt_tokens: int) -> Budget:
+        return Budget(tokens=prompt_tokens + len((self._system or "").encode()) + self._max_tokens, dollars=0.0)
+
+    def prepare(self) -> None:
+        """Download and load the model, unless that is done."""
+        self._load_error = None
+        self._load()
+
+    def _load(self) -> "Engine":
+        with _loading:
+            if self._load_error is None:
+                try:
+                    return _engine(self.model)
+                except (OSError, ValueError) as error:
+                    self._load_error = str(error).strip().partition("\n")[0][:250]
+        detail = f"{self.model} cannot be loaded. Check its name and the network. ({self._load_error})"
+        raise AgentError("not_found", detail, permanent=True, billed=False)
+
+    async def __call__(self, request: Request) -> Reply:
+        if request.tools:
+            detail = "The embedded model cannot call tools. Seat one that can, with its name and base URL."
+            raise AgentError("unsupported", detail, permanent=True, billed=False)
+        cancelled = threading.Event()
+        try:
+            return await in_thread(self._answer, request, cancelled)
+        finally:
+            cancelled.set()
+
+    def _answer(self, request: Request, cancelled: threading.Event) -> Reply:
+        with request.queued():
+            engine = self._load()
+            engine.turn.acquire()
+        try:
+            system = [{"role": "system", "content": self._system}] if self._system else []
+            messages = [*system, *({"role": part["role"], "content": text_of(part)} for part in request.messages)]
+            opening, allowed = _restriction(request.schema.get("properties", {}).get("answer"))
+            if allowed is not None:
+                messages[-1]["content"] = _FORMAT_PARAGRAPH.sub("", messages[-1]["content"])
+            return engine.generate(
+                messages,
+                opening=opening,
+                allowed=allowed,
+                temperature=request.sampling.get("temperature", self._temperature),
+                max_tokens=self._max_tokens,
+                seed=request.seed,
+                cancelled=cancelled,
+            )
+        finally:
+            engine.turn.release()
+
+
+def _restriction(schema: Mapping[str, Any] | None) -> tuple[str, list[str] | re.Pattern[str] | None]:
+    """How the reply is made to start, and then either its possible endings or the pattern of its prefixes."""
+    if schema is None:
+        return "", None
+    if "enum" in schema or schema.get("type") == "boolean":
+        values = schema.get("enum", [True, False])
+        return '{"answer":', [f" {json.dumps(value, ensure_ascii=False)}}}" for value in values]
+    fields = {
+        name: part.get("enum", ()) for name, part in schema.get("properties", {}).items() if isinstance(part, dict)
+    }
+    if fields and all(fields.values()) and math.prod(map(len, fields.values())) <= 256:  # Such as a review of drafts.
+        objects = (dict(zip(fields, values, strict=True)) for values in itertools.product(*fields.values()))
+        return '{"answer":', [f" {json.dumps(found, ensure_ascii=False)}}}" for found in objects]
+    if schema.get("type") in ("integer", "number"):
+        fraction = r"(?:\.\d{0,6})?" if schema["type"] == "number" else ""
+        return '{"answer":', re.compile(rf" -?(?:(?:0|[1-9]\d{{0,14}}){fraction}(?:(?<=\d)\}})?)?", re.ASCII)
+    return '{"answer":', None

@@ -1,0 +1,159 @@
+"""The routes."""
+
+import json
+import logging
+import re
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+import anyio
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from consensus.adapters.completion import complete, event_stream
+from consensus.adapters.proxy.guards import Refusal, check_caller, read_body
+from consensus.errors import IdInUse, JournalError
+from consensus.protocols.tools import Chat, NoConsensus, ParameterError, summary
+
+MAX_DECISIONS = 256
+
+_GONE = 499  # The client hung up, so nobody reads this status.
+
+
+def create_app(
+    chats: Chat | Mapping[str, Chat], *, token: str | None = None, max_decisions: int = MAX_DECISIONS
+) -> Starlette:
+    """An ASGI app. A request's `model` picks among several `chats`; a single one answers to any name.
+
+    Without a `token` the app trusts whoever can reach it, so bind it to loopback only.
+    """
+    named = {"council": chats} if isinstance(chats, Chat) else dict(chats)
+    if not named or not all(isinstance(chat, Chat) for chat in named.values()):
+        raise ValueError("The proxy serves a Chat(council), or a mapping from model names to them.")
+    if token is not None and not re.fullmatch(r"[!-~]+", token):
+        raise ValueError("A token must be ASCII text without spaces. Make one with: openssl rand -hex 24")
+    if max_decisions < 1:
+        raise ValueError(f"max_decisions must be 1 or more; got {max_decisions}.")
+    proxy = _Proxy(named, token, max_decisions)
+    return Starlette(
+        routes=[
+            Route("/v1/chat/completions", proxy.completions, methods=["POST"]),
+            Route("/v1/models", proxy.models),
+            Route("/v1/models/{name:path}", proxy.models),
+            Route("/health", proxy.health),
+        ],
+        exception_handlers={Refusal: _refuse, HTTPException: _refuse, Exception: _refuse},
+    )
+
+
+class _Proxy:
+    def __init__(self, chats: dict[str, Chat], token: str | None, max_decisions: int) -> None:
+        self._chats, self._token, self._max_decisions = chats, token, max_decisions
+        self._open = 0
+
+    async def health(self, request: Request) -> Response:
+        return _json({"status": "ok"})
+
+    async def models(self, request: Request) -> Response:
+        check_caller(request.headers, self._token)
+        model = {"object": "model", "created": 0, "owned_by": "consensus"}
+        if name := request.path_params.get("name"):
+            self._chat(name)
+            return _json({"id": name, **model})
+        return _json({"object": "list", "data": [{"id": name, **model} for name in self._chats]})
+
+    async def completions(self, request: Request) -> Response:
+        check_caller(request.headers, self._token)
+        # A place is taken before the body is read, so that this limit bounds memory too.
+        if self._open >= self._max_decisions:
+            raise Refusal(429, "too_many_decisions", f"{self._open} decisions are open. Try again in a moment.")
+        self._open += 1
+        try:
+            return await self._while_connected(request, await read_body(request))
+        except ClientDisconnect:
+            return Response(status_code=_GONE)
+        finally:
+            self._open -= 1
+
+    async def _while_connected(self, request: Request, body: dict[str, Any]) -> Response:
+        response = Response(status_code=_GONE)
+        async with anyio.create_task_group() as group:
+
+            async def cancel_on_hang_up() -> None:
+                while (await request.receive())["type"] != "http.disconnect":
+                    pass
+                group.cancel_scope.cancel()
+
+            group.start_soon(cancel_on_hang_up)
+            try:
+                response = await self._answer(body, request.headers.get("idempotency-key"))
+            except Refusal as refusal:
+                response = await _refuse(request, refusal)
+            group.cancel_scope.cancel()
+        return response
+
+    async def _answer(self, body: dict[str, Any], key: str | None) -> Response:
+        """Even a stream waits for the outcome, so that no decision is an HTTP error and not half an answer."""
+        try:
+            chat = self._chat(_optional(body, "model", str))
+            stream, options = _optional(body, "stream", bool), _optional(body, "stream_options", dict) or {}
+            if key is not None:
+                _check_key(key, chat)
+            elif body.get("seed") is None:
+                body["seed"] = secrets.randbits(31)  # A client that asks again expects fresh samples.
+            completion = await complete(chat, body, id=key)
+        except ParameterError as error:
+            raise Refusal(400, "invalid_parameter", str(error), param=error.param) from None
+        except NoConsensus as error:
+            raise Refusal(422, "no_consensus", str(error), consensus=summary(error.outcome)) from None
+        except IdInUse:  # Its message quotes the stored request, which may be another client's.
+            message = "This Idempotency-Key names another request, or the council has changed. Use a new key."
+            raise Refusal(400, "idempotency_key_reused", message, param="Idempotency-Key") from None
+        except JournalError as error:
+            logging.getLogger("uvicorn.error").error("%s", error)
+            raise Refusal(500, "journal_error", "The journal cannot be used. The server's log says why.") from None
+        if not stream:
+            return _json(completion)
+        events = event_stream(completion, include_usage=options.get("include_usage") is True)
+        return Response(events, media_type="text/event-stream", headers={"cache-control": "no-store"})
+
+    def _chat(self, model: str | None) -> Chat:
+        if len(self._chats) == 1:
+            return next(iter(self._chats.values()))
+        if model is None or model not in self._chats:
+            message = f"There is no council called {model!r:.100}. Use one of: {', '.join(self._chats)}."
+            raise Refusal(404, "model_not_found", message, param="model")
+        return self._chats[model]
+
+
+def _optional(body: Mapping[str, Any], name: str, kind: type) -> Any:
+    if body.get(name) is not None and not isinstance(body[name], kind):
+        raise ParameterError(name, f"it must be a {kind.__name__}, or left out.")
+    return body.get(name)
+
+
+def _check_key(key: str, chat: Chat) -> None:
+    if not re.fullmatch(r"[!-~][ -~]{0,254}", key):
+        raise ParameterError("Idempotency-Key", "use 1 to 255 ASCII characters.")
+    if chat.council.plan.journal is None:
+        raise ParameterError("Idempotency-Key", "resuming needs a journal. Start the server with --journal FILE.")
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        routes = "POST /v1/chat/completions, GET /v1/models and GET /health"
+        message = f"This server offers {routes}. End the base URL in /v1, and use the chat-completions API."
+        error = Refusal(error.status_code, "unknown_route", message)
+    elif not isinstance(error, Refusal):
+        error = Refusal(500, "internal_error", "The server failed. Its log says why.")
+    # The SDK obeys x-should-retry. Only a request that has cost nothing yet may be repeated unasked.
+    headers = {"retry-after": "1"} if error.status in (408, 429) else {"x-should-retry": "false"}
+    return _json({"error": error.error}, error.status, headers)
+
+
+def _json(data: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(data), status, headers, "application/json")

@@ -1,0 +1,45 @@
+"""The socket and the process."""
+
+import os
+import socket
+
+import uvicorn
+from starlette.applications import Starlette
+
+from consensus.adapters.proxy.guards import is_loopback
+
+# Longer than clients keep an idle connection, so that the server never closes one as a request is on its way.
+_KEEP_ALIVE_SECONDS = 120
+
+
+def check_address(host: str, token: str | None) -> None:
+    if token is None and not is_loopback(host):
+        raise ValueError(
+            f"Whoever can reach {host or 'every address'} could spend the seats' keys. "
+            "Put a secret in CONSENSUS_TOKEN, which clients then give as their API key, or leave out --host."
+        )
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server(("127.0.0.1" if host.lower() == "localhost" else host, port), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise ValueError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each reply waits 40 ms behind its headers.
+    return listener
+
+
+def server_for(app: Starlette) -> uvicorn.Server:
+    """On SIGTERM it stops listening and waits for open requests, which the councils' deadlines bound."""
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+    )
+    return uvicorn.Server(config)

@@ -1,0 +1,42 @@
+"""What submitters and workers share: the connection, the queue's name, and reading a submission back."""
+
+import json
+from hashlib import sha256
+
+from temporalio.client import Client, WorkflowHandle
+from temporalio.common import RawValue
+from temporalio.envconfig import ClientConfig
+
+from consensus.adapters.temporal.messages import Submission, unpack
+from consensus.council.plan import Plan
+
+
+async def connect(address: str) -> Client:
+    """The namespace, TLS and API key come from Temporal's own TEMPORAL_* variables and profile."""
+    config = ClientConfig.load_client_connect_config()
+    config["target_host"] = address
+    try:
+        return await Client.connect(**config)
+    except (RuntimeError, ValueError) as error:
+        raise ConnectionError(
+            f"Temporal cannot be reached at {address}. Check the address, and that its server runs. "
+            f"({str(error)[:200]})"
+        ) from None
+
+
+def digest(data: object) -> str:
+    return sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def queue_of(plan: Plan) -> str:
+    """Named after what a worker supplies, so that none is handed a call that it would read differently."""
+    reader, protocol = plan.reader, plan.protocol
+    answer = reader and [reader.describe(), "a function" if callable(reader.agree_on) else reader.agree_on]
+    return "consensus-" + digest([list(plan.agents), answer, protocol.name, protocol.describe()])
+
+
+async def submission_of(client: Client, handle: WorkflowHandle[object, object]) -> Submission:
+    first = await anext(handle.fetch_history_events(page_size=1))
+    payloads = first.workflow_execution_started_event_attributes.input.payloads
+    (given,) = await client.data_converter.decode(payloads, [RawValue])
+    return unpack(Submission, given)

@@ -1,0 +1,171 @@
+"""Handing a case to the workers, and waiting for its verdict."""
+
+import asyncio
+import dataclasses
+import json
+import os
+import time
+from functools import cache
+from typing import Any
+
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
+from temporalio.common import RawValue, WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from consensus.adapters.temporal import messages
+from consensus.adapters.temporal.messages import Note, Result, Submission, pack, unpack
+from consensus.adapters.temporal.server import connect, digest, queue_of, submission_of
+from consensus.answers.canonical import storable
+from consensus.council.case import Case
+from consensus.driver.entry import Entry
+from consensus.driver.tasks import asyncio_loop, in_thread, run_sync
+from consensus.errors import JournalError
+from consensus.journal.replay import NotReplayable, restore_machine
+from consensus.machine.seeds import mix
+from consensus.machine.verdict import Verdict, Winner
+
+WORKER_WAIT_SECONDS = 15.0
+BACKLOG_SECONDS = 3600.0  # How long past its deadline a decision may wait for its turn.
+MAX_ID_BYTES = 900
+
+Handle = WorkflowHandle[Any, Any]
+
+
+async def submit(case: Case, entry: Entry | None) -> Verdict:
+    """Cancelling this stops the waiting, but not the workflow."""
+    wanted = _submission(case, entry)
+    work = _server(str(case.plan.temporal), os.getpid()).decide(case, wanted)
+    # Temporal's client needs asyncio.
+    submission, result = await (work if asyncio_loop() else in_thread(run_sync, work))
+    if entry is not None:
+        if (submission.past, submission.first_limits) != (wanted.past, wanted.first_limits):
+            raise JournalError(f"The id {case.id!r} was begun both with and without Temporal. Finish it without.")
+        case.seed, entry.limits = submission.seed, submission.first_limits or submission.limits
+        await entry.append([(note.event(), note.raw) for note in result.notes], result.verdict)
+    return result.verdict
+
+
+def _submission(case: Case, entry: Entry | None) -> Submission:
+    plan, limits = case.plan, case.limits()
+    if case.context is not None:
+        raise ValueError("context= is never stored, so it cannot reach a worker. Let the agent look it up by id.")
+    if len(case.id.encode()) > MAX_ID_BYTES:
+        raise ValueError(f"Temporal takes ids of up to {MAX_ID_BYTES} bytes. Use a shorter one.")
+    setup = json.loads(json.dumps({**case.setup(), "question": None, "private": None}))
+    try:
+        restore_machine(setup, limits, case.seed)
+    except NotReplayable as error:
+        raise ValueError(f"This council cannot run on Temporal: {error}. Run it without temporal=.") from None
+    submission = Submission(
+        version=messages.FORMAT_VERSION,
+        id=case.id,
+        seed=case.seed,
+        setup=setup,
+        limits=limits,
+        question=case.question,
+        private={seat: storable(text) for seat, text in case.private.items()},
+        options=case.options,
+        reply_bytes=messages.reply_bytes(plan.protocol.most_calls(plan.settings), plan.settings.retries),
+        past=[Note.of(event) for event in entry.events] if entry else [],
+        first_limits=entry.limits if entry and entry.resumed else None,
+    )
+    if messages.size(submission) > messages.MAX_PAYLOAD_BYTES:
+        raise ValueError("The question and its settings are over Temporal's 2 MB. Shorten it, or link its images.")
+    return submission
+
+
+class _Server:
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._connected: Client | None = None
+        self._served_at: dict[str, float] = {}
+
+    async def decide(self, case: Case, wanted: Submission) -> tuple[Submission, Result]:
+        """As in the journal, a retry is the id's next generation, and the latest generation answers to the id."""
+        client = self._connected = self._connected or await connect(self._address)
+        queue = queue_of(case.plan)
+        name, generation, retry = f"consensus/{digest(wanted.setup)}/{wanted.id}", 1, case.retry_undecided
+        try:
+            while True:
+                handle, submission, is_new = await self._start(client, f"{name}/{generation}", queue, wanted)
+                # An outcome that is still on its way is a fresh one.
+                retry = retry and not is_new and (await handle.describe()).close_time is not None
+                result = await self._result(client, handle, queue, submission)
+                generation += 1
+                if is_new or isinstance(result.verdict.result, Winner):
+                    return submission, result
+                if await _exists(client.get_workflow_handle(f"{name}/{generation}")) or retry:
+                    wanted = dataclasses.replace(wanted, seed=mix(submission.seed, "again"))
+                else:
+                    return submission, result
+        except RPCError as error:
+            raise ConnectionError(
+                f"Temporal at {self._address} failed: {error.message}. Mend that, and submit the same id again."
+            ) from None
+        except WorkflowFailureError as error:
+            raise ValueError(f"The workflow of {wanted.id!r} ended with no outcome: {error.cause}") from None
+
+    async def _start(self, client: Client, id: str, queue: str, wanted: Submission) -> tuple[Handle, Submission, bool]:
+        try:
+            handle = await client.start_workflow(
+                messages.WORKFLOW,
+                pack(wanted),
+                id=id,
+                task_queue=queue,
+                result_type=RawValue,
+                id_reuse_policy=WorkflowIDReusePolicy.ALLOW_DUPLICATE_FAILED_ONLY,
+            )
+            return handle, wanted, True
+        except WorkflowAlreadyStartedError as started:
+            handle = client.get_workflow_handle(id, run_id=started.run_id, result_type=RawValue)
+        stored = await submission_of(client, handle)
+        if (stored.question, stored.private) != (wanted.question, wanted.private):
+            raise ValueError(f"On Temporal, the id {wanted.id!r} already names another question. Use a new id.")
+        return handle, stored, False
+
+    async def _result(self, client: Client, handle: Handle, queue: str, submission: Submission) -> Result:
+        give_up = time.monotonic() + submission.limits.deadline + BACKLOG_SECONDS
+        waiting = asyncio.ensure_future(handle.result())
+        try:
+            while not (await asyncio.wait([waiting], timeout=WORKER_WAIT_SECONDS))[0]:
+                if time.monotonic() > give_up:
+                    raise TimeoutError(f"The workflow {handle.id} is long overdue. Add workers, or see their logs.")
+                await self._expect_worker(client, queue)
+            return unpack(Result, waiting.result())
+        finally:
+            waiting.cancel()
+
+    async def _expect_worker(self, client: Client, queue: str) -> None:
+        if queue in self._served_at and time.monotonic() < self._served_at[queue] + WORKER_WAIT_SECONDS:
+            return
+        request = DescribeTaskQueueRequest(
+            namespace=client.namespace,
+            task_queue=TaskQueue(name=queue),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+        )
+        if not (await client.workflow_service.describe_task_queue(request, retry=True)).pollers:
+            raise ConnectionError(
+                f"No worker serves this council ({queue}), so the decision stays queued. Start one with the same "
+                f"seats, answer and protocol: consensus worker --config FILE --temporal {self._address}"
+            )
+        self._served_at[queue] = time.monotonic()
+
+
+@cache
+def _server(address: str, process: int) -> _Server:
+    """One connection per process, since it cannot cross a fork."""
+    return _Server(address)
+
+
+async def _exists(handle: Handle) -> bool:
+    try:
+        await handle.describe()
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        return False
+    return True

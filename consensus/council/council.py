@@ -1,0 +1,231 @@
+"""The public face: agents and settings in, one outcome per question out."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, Unpack, overload
+
+from consensus.agent import Agent, Question
+from consensus.answers.kinds import Answer, Estimate, reader_for
+from consensus.answers.reader import AgreeOn
+from consensus.answers.scalars import NumberReader
+from consensus.council.batch import Item, decide_many
+from consensus.council.case import Case
+from consensus.council.plan import Plan, derived_deadline, seat_agents
+from consensus.driver.decide import decide
+from consensus.driver.tasks import run_sync
+from consensus.journal.store import Journal
+from consensus.machine.budget import Budget
+from consensus.machine.rules import Median, Quorum
+from consensus.machine.settings import Rule, Settings
+from consensus.outcome import Outcome
+from consensus.protocols import Protocol
+from consensus.rules.calibrated import Calibrated, Profile
+from consensus.rules.calibrated.run import calibrate
+from consensus.rules.calibrated.survey import Example
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+T = TypeVar("T")
+Agents = Mapping[str, Agent] | Iterable[Agent]
+
+
+class _Keywords(TypedDict, total=False):
+    agree_on: AgreeOn
+    quorum: int | None
+    tolerate: int | None
+    rule: Rule | None
+    protocol: Protocol | None
+    rounds: int | None
+    stable: int
+    retries: int
+    timeout: float
+    deadline: float | None
+    staged: bool
+    wait_for_all: bool
+    budget: Budget | None
+    journal: str | os.PathLike[str] | None
+    seed: int
+    temporal: str | None
+
+
+class Council(Generic[T]):
+    """A roster of agents and the settings by which they decide. docs/council.md explains each setting."""
+
+    @overload
+    def __init__(self, agents: Agents, *, answer: TypeForm[T], **settings: Unpack[_Keywords]) -> None: ...
+    @overload
+    def __init__(self, agents: Agents, *, answer: Answer[T], **settings: Unpack[_Keywords]) -> None: ...
+    @overload
+    def __init__(self: Council[Any], agents: Agents, *, answer: object, **settings: Unpack[_Keywords]) -> None: ...
+    def __init__(
+        self,
+        agents: Agents,
+        *,
+        answer: object,
+        agree_on: AgreeOn = None,
+        quorum: int | None = None,
+        tolerate: int | None = None,
+        rule: Rule | None = None,
+        protocol: Protocol | None = None,
+        rounds: int | None = None,
+        stable: int = 1,
+        retries: int = 1,
+        timeout: float = 60.0,
+        deadline: float | None = None,
+        staged: bool = False,
+        wait_for_all: bool = False,
+        budget: Budget | None = None,
+        journal: str | os.PathLike[str] | None = None,
+        seed: int = 0,
+        temporal: str | None = None,
+    ) -> None:
+        seats, reader = seat_agents(agents), reader_for(answer, agree_on)
+        _expect("rule", rule, Rule, "Plurality()")
+        _expect("protocol", protocol, Protocol, "Deliberation()")
+        _expect("budget", budget, Budget, "Budget(calls=10)")
+        if temporal is not None and not re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}", str(temporal)):
+            raise ValueError(f"temporal={temporal!r} is not an address. Write it as HOST:PORT, like localhost:7233.")
+        rule = rule or (Median() if isinstance(answer, Estimate) else Quorum())
+        protocol = protocol or (answer.protocol() if isinstance(answer, Answer) else None) or Protocol()
+        estimate = isinstance(answer, Estimate) or (isinstance(rule, Median) and isinstance(reader, NumberReader))
+        if estimate and agree_on is not None:
+            raise ValueError("An estimate is compared as a number, so leave out agree_on. Use step= to round it.")
+        settings = Settings.of(
+            protocol.voters(list(seats)),
+            rule,
+            quorum=quorum,
+            tolerate=tolerate,
+            rounds=protocol.default_rounds if rounds is None else rounds,
+            stable=stable,
+            retries=retries,
+            staged=staged,
+            wait_for_all=wait_for_all,
+            estimate=estimate,
+            seed=seed,
+        )
+        protocol.check(settings)
+        timeout = _seconds("timeout", timeout)
+        # For the library's own front ends. It is no part of the public interface.
+        self.plan = Plan(
+            agents=seats,
+            answer=answer,
+            agree_on=agree_on,
+            reader=reader,
+            settings=settings,
+            protocol=protocol,
+            timeout=timeout,
+            deadline=derived_deadline(settings, protocol, timeout)
+            if deadline is None
+            else _seconds("deadline", deadline),
+            budget=budget,
+            journal=None if journal is None else Journal(journal),
+            temporal=temporal,
+        )
+        if isinstance(rule, Calibrated):
+            rule.profile.check_answer(self.plan)
+
+    @property
+    def seats(self) -> tuple[str, ...]:
+        return tuple(self.plan.agents)
+
+    @property
+    def quorum(self) -> int:
+        return self.plan.settings.quorum
+
+    @property
+    def tolerate(self) -> int:
+        return self.plan.settings.tolerate
+
+    def __repr__(self) -> str:
+        return f"<Council of {len(self.seats)}: quorum={self.quorum}, tolerate={self.tolerate}>"
+
+    async def decide(
+        self,
+        question: Question,
+        *,
+        id: str | int | None = None,
+        options: Iterable[str] | None = None,
+        private: Mapping[str, str] | None = None,
+        context: Any = None,
+        retry_undecided: bool = False,
+    ) -> Outcome[T]:
+        """Decide one question. Whatever the agents do, this returns an outcome within the deadline."""
+        case = Case(
+            self.plan,
+            question,
+            id=id,
+            options=options,
+            private=private,
+            context=context,
+            retry_undecided=retry_undecided,
+        )
+        return await decide(case)
+
+    def decide_many(
+        self,
+        items: Iterable[Item],
+        *,
+        concurrency: int = 8,
+        budget: Budget | None = None,
+        retry_undecided: bool = False,
+    ) -> AsyncGenerator[Outcome[T], None]:
+        """One outcome per item, in their order. An item is a question, or a dict of the arguments of `decide`.
+
+        `budget` covers them all. Once it is spent, the items that remain come back `Undecided`, at no cost.
+        """
+        return decide_many(self.plan, items, concurrency=concurrency, budget=budget, retry_undecided=retry_undecided)
+
+    def decide_sync(
+        self,
+        question: Question,
+        *,
+        id: str | int | None = None,
+        options: Iterable[str] | None = None,
+        private: Mapping[str, str] | None = None,
+        context: Any = None,
+        retry_undecided: bool = False,
+    ) -> Outcome[T]:
+        """`decide` for blocking code. It also works where a loop is already running, as in a notebook."""
+        return run_sync(
+            self.decide(
+                question, id=id, options=options, private=private, context=context, retry_undecided=retry_undecided
+            )
+        )
+
+    async def calibrate(
+        self,
+        examples: Iterable[Example],
+        *,
+        concurrency: int = 8,
+        budget: Budget | None = None,
+        retry_failed: bool = False,
+    ) -> Profile:
+        """Put each `(question, gold)` to every seat alone, and learn how much to trust each. A journal resumes it."""
+        return await calibrate(self.plan, examples, concurrency=concurrency, budget=budget, retry_failed=retry_failed)
+
+    def calibrate_sync(
+        self,
+        examples: Iterable[Example],
+        *,
+        concurrency: int = 8,
+        budget: Budget | None = None,
+        retry_failed: bool = False,
+    ) -> Profile:
+        """`calibrate` for blocking code."""
+        return run_sync(self.calibrate(examples, concurrency=concurrency, budget=budget, retry_failed=retry_failed))
+
+
+def _expect(name: str, value: object, kind: type, example: str) -> None:
+    if value is not None and not isinstance(value, kind):
+        raise ValueError(f"{name}={value!r} is not a {kind.__name__}. Pass an instance, such as {name}={example}.")
+
+
+def _seconds(name: str, value: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
+        raise ValueError(f"{name} must be a finite number of seconds above 0; got {value!r}.")
+    return float(value)

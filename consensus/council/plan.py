@@ -1,0 +1,65 @@
+"""A council's checked configuration, shared by all of its decisions and changed by none."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from consensus.agent import Agent
+from consensus.answers.reader import AgreeOn, Reader
+from consensus.journal.store import Journal
+from consensus.machine.budget import Budget
+from consensus.machine.settings import Settings
+from consensus.protocols import Protocol
+
+MAX_SEATS = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    agents: Mapping[str, Agent]
+    answer: Any
+    agree_on: AgreeOn
+    reader: Reader[Any] | None  # None when each question brings its options.
+    settings: Settings
+    protocol: Protocol
+    timeout: float
+    deadline: float
+    budget: Budget | None
+    journal: Journal | None
+    temporal: str | None = None  # The server whose workers make the calls.
+
+
+def derived_deadline(settings: Settings, protocol: Protocol, timeout: float) -> float:
+    """Long enough for every attempt to time out, so that only queueing can make it bind."""
+    waves = len(settings.seats) if settings.staged else 1
+    return timeout * (protocol.most_steps(settings) * waves * (1 + settings.retries) + 1)
+
+
+def seat_agents(agents: Mapping[str, Agent] | Iterable[Agent]) -> dict[str, Agent]:
+    """Name the seats. A list's are named after their agents, and numbered where names repeat."""
+    if callable(agents) or isinstance(agents, str | set | frozenset):
+        raise ValueError("agents must be a list of callables, or a mapping from seat names to callables.")
+    if isinstance(agents, Mapping):
+        seats = dict(agents)
+    else:
+        listed = list(agents)
+        seats = dict(zip(numbered([_name_of(agent) for agent in listed]), listed, strict=True))
+    if len(seats) > MAX_SEATS:
+        raise ValueError(f"A council has at most {MAX_SEATS:,} seats; got {len(seats):,}.")
+    for name, agent in seats.items():
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise ValueError(f"A seat's name must be one line of text, with no invisible characters; got {name!r}.")
+        if not callable(agent):
+            raise ValueError(f"The agent of seat {name!r} cannot be called. Pass a function that takes a Request.")
+    return seats
+
+
+def numbered(names: list[str]) -> list[str]:
+    totals = Counter(names)
+    return [name if totals[name] == 1 else f"{name}#{place}" for place, name in enumerate(names, 1)]
+
+
+def _name_of(agent: Agent) -> str:
+    name = getattr(agent, "name", None) or getattr(agent, "__name__", None)
+    return name if isinstance(name, str) and name != "<lambda>" else "seat"

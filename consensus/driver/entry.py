@@ -1,0 +1,123 @@
+"""One decision's place in the journal: claimed, checked against what is stored, and appended to."""
+
+import json
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import anyio
+
+from consensus.answers.canonical import storable
+from consensus.answers.scan import MAX_REPLY_CHARS
+from consensus.council.case import Case
+from consensus.errors import IdInUse, JournalError
+from consensus.explain import printable
+from consensus.journal import claims
+from consensus.journal.codec import KIND_OF, encode
+from consensus.journal.store import Journal, Row, Stored
+from consensus.machine.events import Event
+from consensus.machine.seeds import mix
+from consensus.machine.verdict import Verdict, Winner
+
+# How long past the deadline to wait for another caller of the same id, who may have a model to load.
+CLAIM_GRACE_SECONDS = 600.0
+
+
+class Entry:
+    """The stored past of a case. Opening one fixes the case's seed."""
+
+    def __init__(self, journal: Journal, case: Case) -> None:
+        self._journal, self._case, self._id, self._began = journal, case, case.id, time.time()
+        self._unwritten_setup: str | None = None
+        self.events: list[Event] = []
+        self.verdict: Verdict | None = None
+        setup = json.dumps(case.setup())
+        stored = journal.latest(case.id) if case.named else None
+        if stored is not None:
+            _check_same(stored, json.loads(setup))
+        if stored is not None and not (case.retry_undecided and _is_undecided(stored)):
+            self.resumed, self._generation, self.limits, self.verdict = (
+                True,
+                stored.generation,
+                stored.limits,
+                stored.verdict,
+            )
+            case.seed = stored.seed
+            if stored.verdict is None:
+                self.events = [event for event, _, _ in journal.events(stored)]
+        else:
+            self.resumed, self._generation, self.limits = False, 1 + (stored.generation if stored else 0), case.limits()
+            if stored is not None:
+                case.seed = mix(stored.seed, "again")  # Fresh samples, even from behind a cache.
+            self._unwritten_setup = setup
+        self._position = len(self.events)
+
+    async def append(self, heard: Iterable[tuple[Event, str | None]], verdict: Verdict | None) -> None:
+        rows, now = list[Row](), time.time()
+        if setup := self._unwritten_setup:
+            row = (self._id, self._generation, self._began, self._case.seed, setup, encode(self.limits))
+            rows, self._unwritten_setup = [("decisions", row)], None
+        for event, raw in heard:
+            if kind := KIND_OF.get(type(event)):
+                self._position += 1
+                text = None if raw is None else storable(raw[:MAX_REPLY_CHARS])
+                rows.append(("events", (self._id, self._generation, self._position, now, kind, encode(event), text)))
+        if verdict is not None:
+            rows.append(("outcomes", (self._id, self._generation, now, encode(verdict))))
+        if rows:
+            await self._journal.write(rows)
+
+
+@asynccontextmanager
+async def open_entry(journal: Journal, case: Case) -> AsyncIterator[Entry]:
+    """A second caller of an id waits here for the first, and then finds its outcome."""
+    if not case.named:
+        yield Entry(journal, case)
+        return
+    give_up = time.monotonic() + case.plan.deadline + CLAIM_GRACE_SECONDS
+    while not _try_claim(journal, case.id):
+        if time.monotonic() > give_up:
+            raise JournalError(f"Another process is stuck on the decision {case.id!r}. Stop it, and run this again.")
+        # The outcome on its way is a fresh one, and both callers must get it.
+        case.retry_undecided = False
+        await anyio.sleep(0.02)
+    try:
+        yield Entry(journal, case)
+    finally:
+        claims.release(journal.path, case.id)
+
+
+def _try_claim(journal: Journal, id: str) -> bool:
+    try:
+        return claims.try_claim(journal.path, id)
+    except OSError as error:
+        raise JournalError(
+            f"The journal {journal.path} cannot be locked ({error.strerror}). Keep it in a writable local folder."
+        ) from None
+
+
+def _is_undecided(stored: Stored) -> bool:
+    return stored.verdict is not None and not isinstance(stored.verdict.result, Winner)
+
+
+def _check_same(stored: Stored, setup: dict[str, Any]) -> None:
+    changes = [
+        f"{'roster' if name == 'seats' else name} ({_contrast(stored.setup[name], setup.get(name))})"
+        for name in stored.setup
+        if stored.setup[name] != setup.get(name)
+    ]
+    if changes:
+        raise IdInUse(
+            f"The id {stored.id!r} already names a decision with another {', '.join(changes)}. "
+            "Use a new id or another journal, or go back to the stored settings."
+        )
+
+
+def _contrast(old: object, new: object) -> str:
+    """Both values, from shortly before the point where they part."""
+    before, after = json.dumps(old, ensure_ascii=False), json.dumps(new, ensure_ascii=False)
+    parting = next((at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), 0)
+    start = parting - 30 if parting > 40 else 0
+    cut = "…" if start else ""
+    return f"stored {cut}{printable(before[start:], 80)}, now {cut}{printable(after[start:], 80)}"

@@ -1,0 +1,55 @@
+"""Questions with known answers, for training and for comparing protocols."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from consensus.agent import Question, plain_text
+from consensus.council.case import Case
+from consensus.council.plan import Plan
+from consensus.machine.verdict import OWN_FAULTS, Verdict, Winner
+from consensus.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Example:
+    id: str
+    question: Question
+    gold: Any
+    options: Sequence[str] | None = None
+
+    @property
+    def text(self) -> str:
+        return plain_text(self.question)
+
+    def case(self, plan: Plan) -> Case:
+        return Case(plan, self.question, id=self.id, options=self.options)
+
+
+def is_right(outcome: Outcome[Any], key: str) -> bool:
+    result = outcome.verdict.result
+    return isinstance(result, Winner) and result.key == key
+
+
+def is_outage(verdict: Verdict) -> bool:
+    return (
+        bool(verdict.faults) and not verdict.ballots and all(fault.kind not in OWN_FAULTS for fault in verdict.faults)
+    )
+
+
+def fingerprint(plan: Plan, examples: Sequence[Example]) -> dict[str, Any]:
+    """The council and the questions, as the settings of a run that may be resumed."""
+    setup = examples[0].case(plan).setup()
+    questions = json.dumps([[e.id, e.question, e.options, e.gold] for e in examples], default=str)
+    return {
+        **{name: value for name, value in setup.items() if name not in ("question", "private")},
+        "questions": f"{len(examples)}, sha256 {sha256(questions.encode()).hexdigest()[:16]}",
+    }
+
+
+def require_ballots(outcome: Outcome[Any]) -> None:
+    """Stop a long run when no seat can be reached, and do not score the outage as wrong answers."""
+    if is_outage(outcome.verdict):
+        raise ValueError(f"Every seat failed: {outcome.faults[-1].detail}\nThe same command resumes the run.")

@@ -1,0 +1,78 @@
+"""What seats learn of the round before: anonymous, capped, and independent of arrival order."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from consensus.machine.events import Voted
+from consensus.machine.seeds import mix, shuffled
+from consensus.machine.tally import Tally, most_written
+
+MAX_VALUES = 12
+MAX_REASONS = 12
+MAX_REASON_CHARS = 280
+MAX_VALUE_CHARS = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Peer:
+    """One value from the round before, with its count and a sample of its backers' reasons."""
+
+    value_json: str
+    ballots: int
+    reasons: tuple[str, ...]
+
+    @property
+    def value(self) -> Any:
+        """The value as JSON data. One that is too long to share whole is a cut string."""
+        return json.loads(self.value_json)
+
+
+class Digest:
+    """Built once a round, so that each seat's view takes constant time."""
+
+    def __init__(self, tally: Tally, seed: int) -> None:
+        self._seed = mix(seed, tally.round)
+        backers: dict[str, list[Voted]] = {}
+        for ballot in tally.in_roster_order():
+            backers.setdefault(ballot.key, []).append(ballot)
+        shown = sorted(backers, key=lambda key: (-len(backers[key]), mix(self._seed, key)))[:MAX_VALUES]
+        self._sample = min(3, MAX_REASONS // max(1, len(shown)))
+        self._peers = [self._pool(backers[key]) for key in shown]
+
+    def _pool(self, backers: list[Voted]) -> Peer:
+        value = most_written(backers).value
+        if len(value) > MAX_VALUE_CHARS:
+            value = json.dumps(value[:MAX_VALUE_CHARS] + "…", ensure_ascii=False)
+        reasons = [ballot.reason[:MAX_REASON_CHARS] for ballot in backers if ballot.reason]
+        return Peer(value, len(backers), tuple(shuffled(reasons, self._seed)))
+
+    def for_seat(self, seat: str) -> tuple[Peer, ...]:
+        offset = mix(self._seed, seat)
+        return tuple(
+            Peer(peer.value_json, peer.ballots, _window(peer.reasons, offset, self._sample))
+            for peer in shuffled(self._peers, offset)
+        )
+
+    def most_bytes(self) -> int:
+        """A bound on any seat's view once it is quoted in a prompt."""
+        return sum(
+            quoted_size(peer.value_json) + self._sample * max(map(quoted_size, peer.reasons), default=0) + 64
+            for peer in self._peers
+        )
+
+
+def quote(data: object) -> str:
+    """Untrusted data as one line of JSON, which can neither start a line of its own nor spell a chat token."""
+    return json.dumps(data, ensure_ascii=False).translate(_ESCAPES)
+
+
+def quoted_size(data: object) -> int:
+    return len(quote(data).encode(errors="replace"))
+
+
+_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<\x85\u2028\u2029"}
+
+
+def _window(reasons: tuple[str, ...], offset: int, size: int) -> tuple[str, ...]:
+    return tuple(reasons[(offset + index) % len(reasons)] for index in range(min(size, len(reasons))))

@@ -1,0 +1,53 @@
+"""What the machine tells a driver to do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from consensus.machine.digest import Peer
+from consensus.machine.events import Call
+from consensus.machine.verdict import Verdict
+
+
+@dataclass(slots=True)
+class Ask:
+    """Call a seat. `brief` is the protocol's data for it; `cause` says why its last reply was not counted."""
+
+    call: Call
+    seed: int
+    peers: tuple[Peer, ...]
+    brief: Mapping[str, Any]
+    cause: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Compute:
+    """Run the job named by `call.phase` on a JSON `argument`; answer with `Computed` or `Failed`."""
+
+    call: Call
+    argument: str
+
+
+@dataclass(slots=True)
+class Cancel:
+    """Stop a call and its timer."""
+
+    call: Call
+
+
+@dataclass(slots=True)
+class SetTimer:
+    """Send `Expired(call)` after `seconds`. This replaces the call's earlier timer."""
+
+    call: Call | None
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Finish:
+    """The last effect of a decision."""
+
+    verdict: Verdict
+
+
+Effect = Ask | Compute | Cancel | SetTimer | Finish

@@ -1,0 +1,70 @@
+"""What a driver tells the machine. The journal stores these, so their names and fields are a file format."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from consensus.machine.budget import NO_USAGE, Limits, Usage
+
+
+class Call(NamedTuple):
+    """Names one request. A job has no seat, and its phase is the job's name."""
+
+    seat: str
+    round: int
+    attempt: int
+    phase: str = "vote"
+
+
+@dataclass(slots=True)
+class Started:
+    """The call has left its queue, so its timeout begins. This changes no state and is not stored."""
+
+    call: Call
+
+
+@dataclass(frozen=True, slots=True)
+class Voted:
+    """A readable reply. Ballots with equal `key` agree; `value` is the whole answer as JSON text."""
+
+    call: Call
+    key: str
+    value: str
+    reason: str = ""
+    usage: Usage = NO_USAGE
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """No ballot. A `permanent` failure, such as a wrong key, retires the seat for this decision."""
+
+    call: Call
+    kind: str
+    detail: str = ""
+    usage: Usage = NO_USAGE
+    permanent: bool = False
+    billed: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Computed:
+    """A job's result, as JSON text."""
+
+    call: Call
+    result: str
+
+
+@dataclass(frozen=True, slots=True)
+class Expired:
+    """A call's timer ran out or, with no call, the deadline passed."""
+
+    call: Call | None
+
+
+@dataclass(frozen=True, slots=True)
+class Resumed:
+    """The driver restarted: its open calls and timers are gone."""
+
+    limits: Limits
+
+
+Event = Started | Voted | Failed | Computed | Expired | Resumed

@@ -1,0 +1,111 @@
+"""The basic rules."""
+
+from bisect import insort
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import cast
+
+from consensus.machine.events import Voted
+from consensus.machine.settings import Pick, Rule, Settings
+from consensus.machine.tally import Tally
+from consensus.machine.verdict import Reason
+
+
+def shortfall(tally: Tally) -> Reason:
+    return "split" if len(tally.ballots) >= tally.quorum else "too_few_ballots"
+
+
+def _shortfall_is_known(tally: Tally) -> bool:
+    return len(tally.ballots) >= tally.quorum or tally.hopeless(tally.quorum)
+
+
+@dataclass(frozen=True)
+class Quorum(Rule):
+    """Only a quorum decides."""
+
+    name = "quorum"
+
+    def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
+        return shortfall(tally)
+
+    def settled(self, tally: Tally, settings: Settings) -> bool:
+        return tally.unreachable and _shortfall_is_known(tally)
+
+
+@dataclass(frozen=True)
+class Plurality(Rule):
+    """The sole leader decides, if it has more than `tolerate` ballots."""
+
+    name = "plurality"
+    needs_tolerate = True
+
+    def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
+        if tally.leader is not None and tally.top > max(tally.second, settings.tolerate):
+            return Pick(tally.leader)
+        return shortfall(tally)
+
+    def settled(self, tally: Tally, settings: Settings) -> bool:
+        won = tally.top > max(tally.second + tally.pending, settings.tolerate)
+        return won or (tally.top + tally.pending <= settings.tolerate and _shortfall_is_known(tally))
+
+
+class RankedTally(Tally):
+    """A tally of numbers, which also keeps their keys in order."""
+
+    def __init__(self, seats: Sequence[str], quorum: int, round: int) -> None:
+        super().__init__(seats, quorum, round)
+        self.ranked: list[tuple[Decimal, str]] = []
+
+    def add(self, ballot: Voted) -> None:
+        super().add(ballot)
+        insort(self.ranked, (Decimal(ballot.key), ballot.key))
+
+
+@dataclass(frozen=True)
+class Median(Rule):
+    """The lower median of at least n - f ballots decides."""
+
+    name = "median"
+
+    def check(self, settings: Settings) -> None:
+        if not settings.estimate:
+            raise ValueError("Median needs numbers. Use answer=Estimate(low, high), int, float or Decimal.")
+
+    def tally(self, settings: Settings, round: int) -> Tally:
+        return RankedTally(settings.seats, settings.quorum, round)
+
+    def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
+        ranked = cast(RankedTally, tally).ranked
+        if len(ranked) < settings.enough and tally.winner is None:
+            return "too_few_ballots"
+        middle = (len(ranked) - 1) // 2
+        return Pick(ranked[middle][1], withstands=middle)
+
+    def settled(self, tally: Tally, settings: Settings) -> bool:
+        ranked = cast(RankedTally, tally).ranked
+        if len(ranked) < settings.enough:
+            return tally.hopeless(settings.enough)
+        # The median moves furthest when every pending ballot lands on the same side of it.
+        middle = (len(ranked) + tally.pending - 1) // 2
+        return ranked[middle - tally.pending] == ranked[middle]
+
+
+@dataclass(frozen=True)
+class Lottery(Rule):
+    """One of at least n - f sealed ballots decides. Without a `seed`, nobody can foresee which."""
+
+    seed: int | None = None
+
+    name = "lottery"
+    default_rounds = 1
+    draws = True
+
+    def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
+        ballots = tally.in_roster_order()
+        if len(ballots) < settings.enough:
+            return "too_few_ballots"
+        return Pick(ballots[draw % len(ballots)].key, withstands=0)
+
+    def settled(self, tally: Tally, settings: Settings) -> bool:
+        return tally.hopeless(settings.enough) if tally.round == 1 else tally.unreachable

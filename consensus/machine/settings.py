@@ -1,0 +1,144 @@
+"""The voting settings, the arithmetic that makes them safe, and the base of the rule that is one of them."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+from consensus.machine.tally import Tally
+from consensus.machine.verdict import Reason
+
+
+@dataclass(frozen=True, slots=True)
+class Pick:
+    """A rule's choice among the keys of a tally. `withstands` defaults to a vote's: all its backers but one."""
+
+    key: str
+    withstands: int | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Rule:
+    """The base of every rule. Experimental. Only `decide` is required; a rule keeps no state between calls."""
+
+    name: ClassVar[str] = "custom"
+    default_rounds: ClassVar[int] = 2
+    needs_tolerate: ClassVar[bool] = False
+    quorum_decides: ClassVar[bool] = True  # If false, only the rule decides, and its order of asking is kept.
+    draws: ClassVar[bool] = False  # If true, `decide` gets the sealed round and a random `draw`.
+
+    def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
+        """Rule on a round that is complete, or `settled`."""
+        raise NotImplementedError(f"{type(self).__name__} must define decide(tally, settings, draw).")
+
+    def settled(self, tally: Tally, settings: Settings) -> bool:
+        """Whether no pending ballot can change the outcome, not even by completing a quorum (S5)."""
+        return False
+
+    def needs_more(self, tally: Tally, settings: Settings, open_seats: Collection[str]) -> bool:
+        """When staged: whether to ask another seat while `open_seats` have yet to reply."""
+        return tally.winner is not None or tally.top + len(open_seats) < tally.quorum
+
+    def order(self, settings: Settings) -> Sequence[str]:
+        return settings.seats
+
+    def tally(self, settings: Settings, round: int) -> Tally:
+        """A rule that needs running totals of its own returns a subclass."""
+        return Tally(settings.seats, settings.quorum, round)
+
+    def check(self, settings: Settings) -> None:
+        """Raise `ValueError` for settings that the rule cannot serve."""
+
+    def describe(self) -> dict[str, Any]:
+        """The JSON data from which `restore` builds an equal rule."""
+        return dataclasses.asdict(self) if dataclasses.is_dataclass(self) else {}
+
+    @classmethod
+    def restore(cls, described: Mapping[str, Any]) -> Self:
+        return cls(**described)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    """Everything that fixes how ballots are counted. Build it with `Settings.of`, which checks it."""
+
+    seats: tuple[str, ...]
+    rule: Rule
+    quorum: int
+    tolerate: int
+    rounds: int
+    stable: int
+    retries: int
+    staged: bool
+    wait_for_all: bool
+    estimate: bool
+    seed: int
+
+    @property
+    def enough(self) -> int:
+        """n - f: the ballots that a round is sure to get."""
+        return len(self.seats) - self.tolerate
+
+    @classmethod
+    def of(
+        cls,
+        seats: Sequence[str],
+        rule: Rule,
+        *,
+        quorum: int | None = None,
+        tolerate: int | None = None,
+        rounds: int | None = None,
+        stable: int = 1,
+        retries: int = 1,
+        staged: bool = False,
+        wait_for_all: bool = False,
+        estimate: bool = False,
+        seed: int = 0,
+    ) -> Settings:
+        n = len(seats)
+        if n == 0:
+            raise ValueError("A council needs at least one seat.")
+        quorum = _whole("quorum", n // 2 + 1 if quorum is None else quorum, 1)
+        if not n < 2 * quorum <= 2 * n:
+            problem = "could never be reached" if quorum > n else "would let two values both reach it"
+            raise ValueError(f"quorum={quorum} of {n} seats {problem}. Use a quorum from {n // 2 + 1} to {n}.")
+        most = min(quorum - 1, n - quorum)
+        if tolerate is None and rule.needs_tolerate:
+            raise ValueError(
+                f"{type(rule).__name__} can decide on tolerate + 1 ballots, so state how many seats may lie: "
+                f"tolerate from 0 to {most}."
+            )
+        f = _whole("tolerate", most if tolerate is None else tolerate, 0)
+        if f > most:
+            problem = "could form a quorum alone" if f >= quorum else "could block every quorum by staying silent"
+            cure = f"a quorum from {n // 2 + 1} to {n - f}" if 2 * f < n else f"at least {2 * f + 1} seats"
+            raise ValueError(
+                f"With {n} seats and quorum={quorum}, tolerate={f} faulty seats {problem}. "
+                f"Use tolerate={most} or less, or {cure}."
+            )
+        rounds = _whole("rounds", rule.default_rounds if rounds is None else rounds, 1)
+        if _whole("stable", stable, 1) > rounds:
+            raise ValueError(f"stable={stable} cannot be met in rounds={rounds}. Use rounds={stable} or more.")
+        settings = cls(
+            seats=tuple(seats),
+            rule=rule,
+            quorum=quorum,
+            tolerate=f,
+            rounds=rounds,
+            stable=stable,
+            retries=_whole("retries", retries, 0),
+            staged=bool(staged),
+            wait_for_all=bool(wait_for_all),
+            estimate=estimate,
+            seed=_whole("seed", seed, 0),
+        )
+        rule.check(settings)
+        return settings
+
+
+def _whole(name: str, value: int, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise ValueError(f"{name} must be a whole number from {least} up; got {value!r}.")
+    return value

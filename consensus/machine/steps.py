@@ -1,0 +1,45 @@
+"""The vocabulary of a protocol. Experimental.
+
+A protocol is a generator, its *script*. It yields a `Poll` to hear seats or a `Job` to run outside code, and returns
+a `Ruling`. Retries, timeouts, the budget, stale replies and resumption are the machine's business, not the script's.
+"""
+
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from consensus.machine.digest import Peer
+from consensus.machine.tally import Tally
+from consensus.machine.verdict import Limit, Ruling
+
+
+@dataclass(slots=True)
+class Poll:
+    """Hear the seats of `tally`, until each has a ballot or is out of attempts, or `settled()` is true.
+
+    No two polls of one decision may share both `tally.round` and `phase`.
+    """
+
+    tally: Tally
+    phase: str = "vote"
+    peers: Callable[[str], tuple[Peer, ...]] = lambda seat: ()
+    brief: Callable[[str], Mapping[str, Any]] = lambda seat: {}
+    added_bytes: int = 0  # A bound on what `peers` and `brief` add to a prompt, for the budget.
+    fewest: int = 1  # No call starts unless this many are affordable.
+    order: Sequence[str] | None = None
+    retry_first: bool = False  # Whether a retry goes ahead of the seats not yet asked.
+    needs_more: Callable[[Collection[str]], bool] = lambda open_seats: True
+    settled: Callable[[], bool] = lambda: False
+
+
+@dataclass(slots=True)
+class Job:
+    """Run outside code under the call timeout. `result` is its JSON text, and stays `None` if it fails."""
+
+    name: str
+    argument: str = "null"
+    result: str | None = None
+
+
+# After each step the script is told which limit, if any, cut that step short.
+Script = Generator[Poll | Job, Limit | None, Ruling]

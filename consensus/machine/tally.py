@@ -1,0 +1,66 @@
+"""Counting: one ballot a seat, in constant time."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from consensus.machine.events import Voted
+
+
+class Tally:
+    """One round's ballots. A quorum is reached (`winner`), `unreachable`, or still open."""
+
+    def __init__(self, seats: Sequence[str], quorum: int, round: int = 1) -> None:
+        self.seats = seats
+        self.quorum = quorum
+        self.round = round
+        self.ballots: dict[str, Voted] = {}
+        self.counts: dict[str, int] = {}
+        self.pending = len(seats)
+        self.leader: str | None = None  # Depends on arrival order while `top == second`.
+        self.top = self.second = 0
+
+    def add(self, ballot: Voted) -> None:
+        self.pending -= 1
+        self.ballots[ballot.call.seat] = ballot
+        count = self.counts[ballot.key] = self.counts.get(ballot.key, 0) + 1
+        if ballot.key == self.leader:
+            self.top = count
+        elif count > self.top:
+            self.leader, self.top, self.second = ballot.key, count, self.top
+        elif count > self.second:
+            self.second = count
+
+    def abstain(self, seat: str) -> None:
+        """`seat` will have no ballot in this round."""
+        self.pending -= 1
+
+    @property
+    def winner(self) -> str | None:
+        return self.leader if self.top >= self.quorum else None
+
+    @property
+    def unreachable(self) -> bool:
+        return self.top + self.pending < self.quorum
+
+    def hopeless(self, needed: int) -> bool:
+        """Whether both a quorum and `needed` ballots of any kind are out of reach."""
+        return self.unreachable and len(self.ballots) + self.pending < needed
+
+    def in_roster_order(self) -> list[Voted]:
+        return [self.ballots[seat] for seat in self.seats if seat in self.ballots]
+
+    def keys_by_seat(self) -> dict[str, str]:
+        return {seat: ballot.key for seat, ballot in self.ballots.items()}
+
+    def standings(self) -> dict[str, int]:
+        """The counts, largest first, in an order that does not depend on arrival."""
+        return dict(sorted(self.counts.items(), key=lambda item: (-item[1], item[0])))
+
+    def backers(self, key: str) -> list[Voted]:
+        return [ballot for ballot in self.in_roster_order() if ballot.key == key]
+
+
+def most_written(backers: Sequence[Voted]) -> Voted:
+    """Among ballots with one key, the first whose whole value the most of them wrote."""
+    written = Counter(ballot.value for ballot in backers)
+    return max(backers, key=lambda ballot: written[ballot.value])

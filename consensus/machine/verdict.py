@@ -1,0 +1,59 @@
+"""How a decision ended, in plain data. The journal stores a `Verdict`, so its fields are a file format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from consensus.machine.budget import Budget, Usage
+from consensus.machine.events import Voted
+
+Limit = Literal["budget", "deadline"]
+Reason = Literal["split", "too_few_ballots", "unstable", "low_confidence", "budget", "deadline"]
+
+# The seat was reached, and this is what it made of the question. Any other kind of fault is an outage.
+OWN_FAULTS = ("unreadable", "cut_off", "refusal")
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """One call that gave no ballot."""
+
+    seat: str
+    round: int
+    kind: str
+    detail: str
+    phase: str = "vote"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Winner:
+    """The decided value as JSON text, and the round whose ballots decided it."""
+
+    key: str
+    value: str
+    author: str
+    round: int
+    rule: str
+    support: int
+    withstands: int
+    herded: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ruling:
+    """What a protocol concludes. `details` is JSON data of its own or its rule's, passed on to the outcome."""
+
+    result: Winner | Reason
+    tally: Mapping[str, int]
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict(Ruling):
+    """A ruling, with the machine's record of everything that was heard and spent."""
+
+    rounds: int
+    ballots: tuple[Voted, ...]
+    faults: tuple[Fault, ...]
+    usage: Usage
+    charged: Budget

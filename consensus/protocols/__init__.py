@@ -1,0 +1,68 @@
+"""How a protocol plugs into a council. Experimental."""
+
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+from consensus.agent import Question
+from consensus.answers.reader import Reader
+from consensus.machine.effects import Ask
+from consensus.machine.seeds import mix
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Script
+from consensus.machine.vote import Vote
+
+
+class Protocol:
+    """The plain vote, and the base of every other protocol. It keeps no state between decisions."""
+
+    name: ClassVar[str] = "vote"
+    default_rounds: ClassVar[int | None] = None  # None leaves it to the rule.
+
+    def for_question(self, question: Question) -> Self:
+        """A protocol whose jobs need the question returns a copy that holds it."""
+        return self
+
+    def script(self, settings: Settings, seed: int) -> Script:
+        """The pure part. It may depend only on its arguments and on what `describe` returns."""
+        return Vote(settings, seed).script()
+
+    def check(self, settings: Settings) -> None:
+        """Raise `ValueError` for settings that the protocol cannot serve."""
+
+    def most_calls(self, settings: Settings) -> int:
+        """The call bound of L1."""
+        return len(settings.seats) * settings.rounds * (1 + settings.retries)
+
+    def most_steps(self, settings: Settings) -> int:
+        """How many polls and jobs may follow one another, from which the default deadline is derived."""
+        return settings.rounds
+
+    def voters(self, roster: Sequence[str]) -> Sequence[str]:
+        """The seats over which quorums are counted."""
+        return roster
+
+    def reader(self, ask: Ask, answer: Reader[Any]) -> Reader[Any]:
+        """What reads the reply to `ask`, and gives its request a schema."""
+        return answer
+
+    def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
+        """The end of the prompt for `ask`. Pass anything from `ask.brief` that a seat wrote through `quote`."""
+        return self.reader(ask, answer).instructions
+
+    def most_instruction_bytes(self, answer: Reader[Any]) -> int:
+        """A bound on `instructions`, less the brief, for the budget."""
+        return len(answer.instructions.encode())
+
+    def jobs(self, settings: Settings, seed: int, answer: Reader[Any]) -> Mapping[str, Callable[[Any], Any]]:
+        """What runs each `Job`: a function, sync or async, from JSON data to JSON data."""
+        fixed = getattr(settings.rule, "seed", None)
+        return {"draw": lambda _: secrets.randbits(63) if fixed is None else mix(fixed, seed)}
+
+    def describe(self) -> dict[str, Any]:
+        """The JSON data from which `restore` builds a protocol with the same script."""
+        return {}
+
+    @classmethod
+    def restore(cls, described: Mapping[str, Any]) -> Self:
+        return cls(**described)

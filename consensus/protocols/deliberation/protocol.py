@@ -1,0 +1,163 @@
+"""`Deliberation`: how the script plugs into a council."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from consensus.answers.canonical import storable
+from consensus.answers.reader import Reader
+from consensus.driver.tasks import invoke
+from consensus.machine.digest import quoted_size
+from consensus.machine.effects import Ask
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Script
+from consensus.protocols import Protocol
+from consensus.protocols.deliberation import prompts
+from consensus.protocols.deliberation.facts import Fact, SentenceReader, TypedReader
+from consensus.protocols.deliberation.ledger import Column, Ledger
+from consensus.protocols.deliberation.readers import BallotReader, votes_by_value
+from consensus.protocols.deliberation.script import Agenda, DeliberationScript
+
+MAX_VIOLATIONS = 10
+MAX_VIOLATION_CHARS = 300
+
+
+class Deliberation(Protocol):
+    """Gets what each seat knows into one ledger before anyone proposes, then votes on proposals that were checked.
+
+    `facts` maps names to typed facts; without it, each seat shares up to `sentences` sentences at a time.
+    `check(ledger, proposal)` gives the proposal's violations, `solve(ledger)` the standing proposal or `None`, and
+    `score(ledger, proposal)` a number by which a proposal can beat it. They may be sync or async.
+    `revisions` is how often proposing may start again. With `fallback`, the best checked proposal is decided when
+    the vote gives no result.
+    """
+
+    name = "deliberation"
+
+    def __init__(
+        self,
+        facts: Mapping[str, Fact] | None = None,
+        *,
+        check: Callable[[Ledger, Any], Any] | None = None,
+        solve: Callable[[Ledger], Any] | None = None,
+        score: Callable[[Ledger, Any], Any] | None = None,
+        revisions: int = 1,
+        fallback: bool = False,
+        sentences: int = 50,
+    ) -> None:
+        if facts is not None and not (
+            isinstance(facts, Mapping)
+            and facts
+            and all(isinstance(name, str) and isinstance(fact, Fact) for name, fact in facts.items())
+        ):
+            raise ValueError('facts must map names to facts, such as {"stock": Fact("sum", int)}, or be left out.')
+        for name, function in {"check": check, "solve": solve, "score": score}.items():
+            if function is not None and not callable(function):
+                raise ValueError(f"{name} must be a function that takes the ledger; got {function!r}.")
+        for name, number, least in (("revisions", revisions, 0), ("sentences", sentences, 1)):
+            if type(number) is not int or number < least:
+                raise ValueError(f"{name} must be a whole number from {least} up; got {number!r}.")
+        self._facts = None if facts is None else dict(facts)
+        self._check, self._solve, self._score, self._sentences = check, solve, score, sentences
+        self._typed_readers: dict[tuple[str | None, bool], TypedReader] = {}
+        self._agenda = Agenda(
+            columns=None if facts is None else {name: fact.column for name, fact in facts.items()},
+            checks=check is not None,
+            solves=solve is not None,
+            scores=score is not None,
+            revisions=revisions,
+            fallback=bool(fallback),
+        )
+
+    def script(self, settings: Settings, seed: int) -> Script:
+        return DeliberationScript(self._agenda, settings, seed).script()
+
+    def most_calls(self, settings: Settings) -> int:
+        return len(settings.seats) * (1 + settings.retries) * self._most_polls(settings)
+
+    def most_steps(self, settings: Settings) -> int:
+        agenda = self._agenda
+        checks = len(settings.seats) + agenda.solves if agenda.checks or agenda.scores else 0
+        return self._most_polls(settings) + (agenda.revisions + 2) * (agenda.solves + checks)
+
+    def _most_polls(self, settings: Settings) -> int:
+        return 1 + 2 * (self._agenda.revisions + 1) + settings.rounds
+
+    def voters(self, roster: Sequence[str]) -> Sequence[str]:
+        for name, fact in (self._facts or {}).items():
+            if fact.owner is not None and fact.owner not in roster:
+                raise ValueError(f"{name!r} is owned by {fact.owner!r}, which is no seat. The seats are {roster[:20]}.")
+        return roster
+
+    def reader(self, ask: Ask, answer: Reader[Any]) -> Reader[Any]:
+        if ask.call.phase == "propose":
+            return answer
+        if ask.call.phase == "vote":
+            return BallotReader(ask.brief, answer)
+        return self._report_reader(ask.call.seat, correcting=ask.call.phase == "challenge")
+
+    def _report_reader(self, seat: str | None, *, correcting: bool = False) -> Reader[dict[str, Any]]:
+        """What reads the facts that `seat` may write or, with no seat, every fact."""
+        if self._facts is None:
+            return SentenceReader(self._sentences, correcting=correcting)
+        if (seat, correcting) not in self._typed_readers:
+            self._typed_readers[seat, correcting] = TypedReader(self._facts, seat, correcting=correcting)
+        return self._typed_readers[seat, correcting]
+
+    def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
+        briefing = prompts.briefing(ask.call.phase, ask.call.seat, ask.brief, by_value=votes_by_value(answer))
+        return f"{briefing}\n{self.reader(ask, answer).instructions}"
+
+    def most_instruction_bytes(self, answer: Reader[Any]) -> int:
+        report = self._report_reader(None, correcting=True)
+        own = len(report.instructions.encode()) + quoted_size(report.reply_schema)
+        return prompts.FIXED_BYTES + max(own, len(answer.instructions.encode()))
+
+    def jobs(self, settings: Settings, seed: int, answer: Reader[Any]) -> Mapping[str, Callable[[Any], Any]]:
+        def ledger(given: Mapping[str, Any]) -> Ledger:
+            return Ledger(self._agenda.columns, given["said"], given["version"])
+
+        async def solve(given: Mapping[str, Any]) -> dict[str, str] | None:
+            found = await invoke(self._solve, ledger(given)) if self._solve else None
+            if found is None:
+                return None
+            reading = answer.reading(answer.from_data(found), "", found)
+            return {"key": reading.key, "value": reading.value}
+
+        async def check(given: Mapping[str, Any]) -> dict[str, Any]:
+            arguments = ledger(given), answer.load(given["proposal"])
+            found = await invoke(self._check, *arguments) if self._check else None
+            violations = await invoke(_violations, found)  # A generator's body runs only now, and may block.
+            if violations or self._score is None:
+                return {"violations": violations}
+            score = float(await invoke(self._score, *arguments))
+            if not math.isfinite(score):
+                raise ValueError(f"score must return a finite number, not {score}")
+            return {"violations": [], "score": score}
+
+        return {**super().jobs(settings, seed, answer), "solve": solve, "check": check}
+
+    def describe(self) -> dict[str, Any]:
+        agenda = self._agenda
+        return {
+            # A list, since the order of facts is the ledger's.
+            "facts": None if agenda.columns is None else [[name, *column] for name, column in agenda.columns.items()],
+            **{name: getattr(agenda, name) for name in ("checks", "solves", "scores", "revisions", "fallback")},
+        }
+
+    @classmethod
+    def restore(cls, described: Mapping[str, Any]) -> Self:
+        """Enough for a replay, which finds the results of `check`, `solve` and `score` among the stored events."""
+        restored, stored = cls(), dict(described)
+        facts = stored.pop("facts")
+        restored._agenda = Agenda(columns=facts and {name: Column(*rule) for name, *rule in facts}, **stored)
+        return restored
+
+
+def _violations(found: object) -> list[str]:
+    """`True` could mean "passes" or "violates", so it is refused, and with it the proposal (D4)."""
+    listed = () if found is None or found == "" else [found] if isinstance(found, str) else found
+    if not isinstance(listed, Iterable):
+        raise TypeError(f"check must return a list of violations, empty if there are none, not {type(found).__name__}")
+    return [storable(str(item)[:MAX_VIOLATION_CHARS]) for item in itertools.islice(listed, MAX_VIOLATIONS)]

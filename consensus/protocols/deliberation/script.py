@@ -1,0 +1,235 @@
+"""Deliberation: disclose, merge, propose, check, challenge, vote. docs/deliberation.md states D1 to D6."""
+
+import json
+from collections import Counter
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from consensus.machine.digest import MAX_REASON_CHARS, quoted_size
+from consensus.machine.events import Voted
+from consensus.machine.seeds import shuffled
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Job, Poll, Script
+from consensus.machine.tally import Tally
+from consensus.machine.verdict import Limit, Reason, Ruling, Winner
+from consensus.machine.vote import Vote
+from consensus.protocols.deliberation.ledger import Column, Ledger
+
+T = TypeVar("T")
+Steps = Generator[Poll | Job, Limit | None, T]
+
+REJECT_ALL = "(reject all)"  # The key of a vote against every proposal. Its value is null.
+UNCHECKED = "the check gave no result"
+MAX_PROPOSAL_CHARS = 20_000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Agenda:
+    """All that the script knows of a `Deliberation`, so that a replay needs none of the app's code."""
+
+    columns: Mapping[str, Column] | None = None
+    checks: bool = False
+    solves: bool = False
+    scores: bool = False
+    revisions: int = 1
+    fallback: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A value as JSON text, and what `check` said of it under the ledger version that its id names."""
+
+    id: str
+    key: str
+    value: str
+    violations: tuple[str, ...]
+    score: float | None
+
+
+class DeliberationScript:
+    """One decision's state. Only `_merge` changes the ledger, and it voids all that rested on the old one (D5)."""
+
+    def __init__(self, agenda: Agenda, settings: Settings, seed: int) -> None:
+        self._agenda, self._settings, self._seed = agenda, settings, seed
+        self._ledger = Ledger(agenda.columns, {seat: {} for seat in settings.seats})
+        self._silent = list(settings.seats)
+        self._limit: Limit | None = None
+        self._offers: dict[str, Voted] = {}  # Each seat's latest proposal.
+        self._objections: dict[str, str] = {}
+        self._checked: dict[str, Proposal] = {}  # By value: what `agree_on` ignores may be what fails.
+        self._solved = False
+        self._solution: Proposal | None = None
+
+    def script(self) -> Script:
+        seats = self._settings.seats
+        disclosures = yield from self._hear("disclose", 1, seats, {})
+        self._merge(disclosures)
+        if self._limit or not disclosures:  # D1: a seat that a limit kept from speaking has not had its turn.
+            return self._ruling(self._limit or "too_few_ballots", {})
+        for number in range(1, self._agenda.revisions + 2):
+            yield from self._solve()
+            if self._standing() is None or self._agenda.scores:
+                yield from self._propose(number)
+            version = self._ledger.version
+            yield from self._challenge(number)
+            content = self._standing() or (self._ballot() and not self._refused())
+            if self._limit or (self._ledger.version == version and content):
+                break
+        yield from self._solve()
+        yield from self._check_offers()
+        return (yield from self._vote())
+
+    def _hear(self, phase: str, number: int, seats: Sequence[str], brief: Mapping[str, Any]) -> Steps[list[Voted]]:
+        """Hear every one of `seats`. All get the same brief, fixed beforehand, so the step is sealed (S4)."""
+        if self._limit:
+            return []
+        tally = Tally(seats, len(seats) + 1, number)
+        self._limit = yield Poll(
+            tally, phase, brief=lambda seat: brief, added_bytes=quoted_size(brief), fewest=len(seats)
+        )
+        return tally.in_roster_order()
+
+    def _run(self, name: str, **arguments: str) -> Steps[Any]:
+        job = Job(name, json.dumps({"said": self._ledger.said, "version": self._ledger.version, **arguments}))
+        self._limit = (yield job) or self._limit
+        return None if job.result is None else json.loads(job.result)
+
+    def _merge(self, ballots: Sequence[Voted]) -> None:
+        reports = {ballot.call.seat: json.loads(ballot.value) for ballot in ballots}
+        self._silent = [seat for seat in self._silent if seat not in reports]
+        ledger = self._ledger.updated(reports)
+        if ledger is not self._ledger:
+            self._ledger, self._checked, self._solved, self._solution = ledger, {}, False, None
+
+    def _solve(self) -> Steps[None]:
+        if self._agenda.solves and not self._solved:
+            self._solved = True
+            if found := (yield from self._run("solve")):
+                self._solution = yield from self._check(found["key"], found["value"])
+
+    def _propose(self, number: int) -> Steps[None]:
+        """Ask the seats that have no proposal which passed under this ledger."""
+        passed = [seat for seat, offer in self._offered() if not offer.violations]
+        seats = [seat for seat in self._settings.seats if seat not in passed]
+        brief = {"ledger": self._shown_ledger(), "refused": self._shown_refusals(), "objections": self._heard()}
+        if standing := self._standing():
+            brief["standing"] = json.loads(standing.value)
+        for ballot in (yield from self._hear("propose", number, seats, brief)):
+            self._offers[ballot.call.seat] = ballot
+        yield from self._check_offers()
+
+    def _check_offers(self) -> Steps[None]:
+        for seat in shuffled(self._settings.seats, self._seed):  # So that an id does not give its author away.
+            if offer := self._offers.get(seat):
+                yield from self._check(offer.key, offer.value)
+
+    def _check(self, key: str, value: str) -> Steps[Proposal]:
+        """One job for each value, so that a check which hangs on one proposal costs no other its place."""
+        if value not in self._checked:
+            found: Mapping[str, Any] = {}
+            if key == REJECT_ALL or len(value) > MAX_PROPOSAL_CHARS:
+                found = {"violations": [f"a proposal must be a value of at most {MAX_PROPOSAL_CHARS:,} characters"]}
+            elif self._agenda.checks or self._agenda.scores:
+                found = (yield from self._run("check", proposal=value)) or {"violations": [UNCHECKED]}
+            name = f"v{self._ledger.version}-p{len(self._checked) + 1}"
+            self._checked[value] = Proposal(name, key, value, tuple(found.get("violations", ())), found.get("score"))
+        return self._checked[value]
+
+    def _challenge(self, number: int) -> Steps[None]:
+        brief = {"ledger": self._shown_ledger(), "proposals": self._shown_ballot(), "refused": self._shown_refusals()}
+        ballots = yield from self._hear("challenge", number, self._settings.seats, brief)
+        self._objections |= {ballot.call.seat: ballot.reason[:MAX_REASON_CHARS] for ballot in ballots}
+        self._merge(ballots)
+
+    def _vote(self) -> Script:
+        settings, ballot = self._settings, self._ballot()
+        ruling = Ruling(result=self._limit or "too_few_ballots", tally={})
+        if ballot and self._limit != "deadline":
+            brief = {
+                "ledger": self._shown_ledger(),
+                "proposals": self._shown_ballot(),
+                "objections": self._heard(),
+                "may_reject": settings.rule.quorum_decides and not settings.estimate,  # A median needs numbers.
+            }
+            ruling = yield from Vote(settings, self._seed, brief=brief).script()
+        result = ruling.result
+        if isinstance(result, Winner):
+            # D4: whatever a ballot held, only the very value that passed the check is decided.
+            won = next((proposal for proposal in ballot if proposal.key == result.key), None)
+            result = replace(result, value=won.value, author=self._author(won)) if won else "split"
+            return self._ruling(result, ruling.tally, ruling.details)
+        if not (ballot and self._agenda.fallback):
+            return self._ruling(result, ruling.tally, ruling.details)
+        # The tally of a vote that closed early depends on timing, so it has no say here (S5).
+        backing = Counter(offer.key for _, offer in self._offered())
+        best = max(ballot, key=lambda proposal: (proposal.score or 0, backing[proposal.key]))
+        winner = Winner(
+            key=best.key,
+            value=best.value,
+            author=self._author(best),
+            round=settings.rounds,
+            rule="fallback",
+            support=ruling.tally.get(best.key, 0),
+            withstands=0,
+        )
+        return self._ruling(winner, ruling.tally, {**ruling.details, "fallback": result})
+
+    def _standing(self) -> Proposal | None:
+        return self._solution if self._solution and not self._solution.violations else None
+
+    def _offered(self) -> list[tuple[str, Proposal]]:
+        offers = ((seat, self._offers[seat].value) for seat in self._settings.seats if seat in self._offers)
+        return [(seat, self._checked[value]) for seat, value in offers if value in self._checked]
+
+    def _refused(self) -> bool:
+        return any(offer.violations for _, offer in self._offered())
+
+    def _ballot(self) -> list[Proposal]:
+        """What may be voted for: proposals that passed, one for each key. Only a higher score displaces a solution."""
+        passed = [proposal for proposal in self._checked.values() if not proposal.violations]
+        if standing := self._standing():
+            passed = [proposal for proposal in passed if (proposal.score or 0) > (standing.score or 0)] or [standing]
+        by_key: dict[str, Proposal] = {}
+        for proposal in passed:
+            by_key.setdefault(proposal.key, proposal)
+        return list(by_key.values())
+
+    def _authors(self, proposal: Proposal) -> list[str]:
+        return [seat for seat, offer in self._offered() if offer is proposal]
+
+    def _author(self, proposal: Proposal) -> str:
+        return "" if proposal is self._solution else next(iter(self._authors(proposal)), "")
+
+    def _heard(self) -> list[str]:
+        said = [text for seat in self._settings.seats if (text := self._objections.get(seat))]
+        return shuffled(said, self._seed, "objections")
+
+    def _shown_ledger(self) -> dict[str, Any]:
+        return {**self._ledger.to_dict(), "silent": list(self._silent)}
+
+    def _shown_ballot(self) -> list[dict[str, Any]]:
+        return [{"id": p.id, "value": json.loads(p.value), "key": p.key, "stored": p.value} for p in self._ballot()]
+
+    def _shown_refusals(self) -> list[dict[str, Any]]:
+        return [
+            {"value": json.loads(p.value) if len(p.value) <= MAX_PROPOSAL_CHARS else "…", "violations": [*p.violations]}
+            for p in self._checked.values()
+            if p.violations
+        ]
+
+    def _ruling(self, result: Winner | Reason, tally: Mapping[str, int], more: Mapping[str, Any] = {}) -> Ruling:
+        proposals = [
+            {
+                "id": proposal.id,
+                "value": json.loads(proposal.value),
+                "by": self._authors(proposal),
+                "solved": proposal is self._solution,
+                "violations": list(proposal.violations),
+                "score": proposal.score,
+            }
+            for proposal in self._checked.values()
+        ]
+        objections = {seat: text for seat, text in self._objections.items() if text}
+        details = {"ledger": self._shown_ledger(), "proposals": proposals, "objections": objections, **more}
+        return Ruling(result=result, tally=tally, details=details)

@@ -1,0 +1,1 @@
+"""ECON: a coordinator and sealed executors, with a controller that can be trained. See docs/econ.md."""

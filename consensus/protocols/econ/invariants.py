@@ -1,0 +1,103 @@
+"""ECON in the simulator, under coordinators that fail or lie and a controller that returns anything."""
+
+import json
+import math
+import random
+from collections.abc import Sequence
+
+from consensus.faults.simulator.history import History
+from consensus.faults.simulator.invariants import GENERIC, Invariant
+from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
+from consensus.faults.simulator.seats import SeatCall
+from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, draw_settings
+from consensus.faults.simulator.vote_invariants import VOTE, persistence
+from consensus.machine.effects import Compute
+from consensus.machine.rules import Lottery, Median, Plurality, Quorum
+from consensus.machine.seeds import mix
+from consensus.protocols.econ.protocol import Econ
+from consensus.protocols.econ.script import MAX_CLUSTER
+
+_ACTIONS = ([0.7, 0.5], [0.72, 0.5], [1.2, 0.9], [math.nan, 0.5], [math.inf, -1], [10**400, 0.5], None, "hot", [0.7])
+
+
+class EconSubject(Subject):
+    name = "econ"
+    expected = ("rule commitment", "claim unbacked commitment")
+
+    def setup(self, rng: random.Random, seats: list[str]) -> Setup:
+        count = rng.randint(math.ceil(len(seats) / MAX_CLUSTER), len(seats)) if chance(rng, 35) else 0
+        local = [f"local{place}" for place in range(1, count + 1)] if chance(rng, 50) else []
+        chief = ["chief"] if chance(rng, 60) else []
+        protocol = Econ.restore(
+            {
+                "coordinator": chief[0] if chief else None,
+                "clusters": local or count or None,
+                "controller": "simulated" if chance(rng, 50) else None,
+            }
+        )
+        rule = rng.choice((Quorum, Quorum, Plurality, Median, Median, Lottery))()
+        estimate = isinstance(rule, Median) or chance(rng, 15)
+        settings = draw_settings(rng, seats, rule, estimate=estimate)
+        return Setup(protocol, settings, NUMBERS if estimate else LABELS, [*chief, *local, *seats])
+
+    def ballot(self, turn: SeatCall) -> Value | None:
+        brief, value = turn.ask.brief, turn.value()
+        if brief.get("task") == "strategy":
+            text = "step " * (200 if turn.seat.lies or turn.luck % 4 == 0 else 5)
+            return Value(text, json.dumps(text))
+        if brief.get("task") == "commitment":
+            shown = [json.dumps(answer["answer"]) for answer in brief["answers"]]
+            if not turn.seat.lies:
+                value = max(turn.scenario.values, key=lambda known: shown.count(known.json))
+            scores = [float(answer == value.json) for answer in shown]
+            return Value(value.key, f'{{"answer": {value.json}, "scores": {scores}}}')
+        return value
+
+    def job(self, scenario: Scenario, job: Compute) -> str | None:
+        if job.call.phase != "controller":
+            return super().job(scenario, job)
+        rng = random.Random(mix(scenario.seed, job.argument))
+        if chance(rng, 10):
+            return rng.choice((None, "[]", '{"a": 1}'))
+        actions = _ACTIONS[: rng.choice((2, 3, len(_ACTIONS)))]
+        return json.dumps([rng.choice(actions) for _ in scenario.settings.seats])
+
+    def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        # ECON hears every executor, and has its own reasons to stop before the last pass.
+        voting = (invariant for invariant in VOTE if invariant.check is not persistence)
+        own = Invariant("S2", commitment_is_backed), Invariant("S4", executors_are_sealed, every_step=True)
+        return (*GENERIC, *voting, *own)
+
+
+def commitment_is_backed(history: History) -> str | None:
+    """However many coordinators lie."""
+    settings, winner = history.scenario.settings, history.winner
+    for (number, phase), hearing in history.hearings.items():
+        if phase == "commitment" and set(hearing.keys()) - set(history.hearing(number).keys()):
+            history.notes.append("claim unbacked commitment")
+    if winner is None or winner.rule != "commitment":
+        return None
+    passes = range(winner.round - settings.stable + 1, winner.round + 1)
+    committed = [number for number in passes if history.hearing(number, "commitment").keys() == [winner.key]]
+    if not committed:
+        return f"{winner.key} was decided as a commitment that nobody made"
+    for number in passes:
+        backers = history.hearing(number).keys().count(winner.key)
+        if backers < (settings.tolerate + 1 if number in committed else settings.quorum):
+            return f"a commitment was decided on only {backers} ballots in pass {number}"
+    return None
+
+
+def executors_are_sealed(history: History) -> str | None:
+    """In every pass an executor gets a short strategy and sane sampling, and nothing else."""
+    for ask in history.new_asks:
+        if ask.call.phase != "vote":
+            continue
+        if ask.call.seat not in history.scenario.settings.seats:
+            return f"the coordinator {ask.call.seat} was asked for a ballot"
+        if ask.peers or not ask.brief.keys() <= {"strategy", "sampling"} or len(ask.brief["strategy"].split()) > 140:
+            return f"{ask.call.seat} was sent more than a strategy"
+        sampling = ask.brief.get("sampling")
+        if sampling and not (0.1 <= sampling["temperature"] <= 2 and 0.1 <= sampling["top_p"] <= 0.9):
+            return f"{ask.call.seat} was told to sample with {sampling}"
+    return None

@@ -1,0 +1,213 @@
+"""ECON's script: a strategy, sealed executors, and a commitment that only their ballots can confirm."""
+
+import json
+import re
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from consensus.machine.digest import MAX_REASON_CHARS, MAX_VALUE_CHARS, quoted_size
+from consensus.machine.events import Voted
+from consensus.machine.settings import Pick, Settings
+from consensus.machine.steps import Job, Poll, Script
+from consensus.machine.tally import Tally
+from consensus.machine.verdict import Limit, Ruling, Winner
+from consensus.machine.vote import Vote
+
+MAX_CLUSTER = 4
+MAX_STRATEGY_TOKENS = 70
+DRAFTS = ("", "-2", "-3")
+SETTLED_ACTIONS = 0.08
+TEMPERATURES, TOP_PS = (0.1, 2.0), (0.1, 0.9)
+
+# Stands in for a tokeniser, which would differ from seat to seat.
+_TOKEN = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,3}|\S")
+
+T = TypeVar("T")
+Steps = Generator[Poll | Job, Limit | None, T]
+Action = list[float] | None  # Temperature and top-p; with none, a seat samples as it was set up to.
+
+
+def dealt(executors: Sequence[T], clusters: int) -> list[Sequence[T]]:
+    """Consecutive runs whose sizes differ by one at most."""
+    size = len(executors)
+    return [executors[size * place // clusters : size * (place + 1) // clusters] for place in range(clusters)]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Who coordinates whom. `clusters` maps local coordinators to their executors, and is empty when flat."""
+
+    coordinator: str
+    clusters: Mapping[str, Sequence[str]]
+
+
+class EconVote(Vote):
+    """A vote whose rounds, the passes, are all sealed. With `controlled`, a job picks how each executor samples."""
+
+    def __init__(self, settings: Settings, seed: int, roles: Roles, *, controlled: bool) -> None:
+        super().__init__(settings, seed)
+        self._roles, self._controlled = roles, controlled
+        self._strategies = dict.fromkeys(settings.seats, "")
+        self._passes: list[dict[str, Any]] = []
+        self._limit: Limit | None = None
+
+    def script(self) -> Script:
+        yield from self._plan()
+        ruling = yield from self._decide()
+        result = ruling.result
+        if isinstance(result, Winner):
+            result = replace(result, herded=False)  # No executor ever sees another.
+        return Ruling(result=result, tally=ruling.tally, details={**ruling.details, **self._record()})
+
+    def _record(self) -> dict[str, Any]:
+        return {"strategies": self._strategies, "passes": self._passes}
+
+    def _decide(self) -> Script:
+        settings, rule, complete = self._settings, self._rule, self._complete
+        leaders: list[str | None] = []
+        backed: list[bool] = []
+        actions = yield from self._actions()
+        for number in range(1, settings.rounds + 1):
+            tally = rule.tally(settings, number)
+            yield from self._execute(tally, actions)
+            commitment, scores = yield from self._commit(tally)
+            self._passes.append(_pass_record(tally, actions, commitment, scores))
+            # S2: f liars and every coordinator together cannot back a value that no honest executor holds.
+            backed.append(commitment is not None and tally.counts.get(commitment, 0) > settings.tolerate)
+            leaders.append(leader := commitment if backed[-1] else tally.winner)
+            if leader is not None and rule.quorum_decides and leaders[-settings.stable :] == [leader] * settings.stable:
+                how = "commitment" if any(backed[-settings.stable :]) else "quorum"
+                return self._conclude(tally, Pick(leader), how, self._limit)
+            if tally.pending:
+                break  # A limit cut this pass short.
+            complete.append(tally)
+            if number == 1 and self._guards_range and len(tally.ballots) < settings.enough and tally.winner is None:
+                return self._undecided(tally, self._limit or "too_few_ballots")
+            if self._limit or number == settings.rounds:
+                break
+            repeats = number > 1 and commitment is not None and commitment == self._passes[-2]["commitment"]
+            if leader is None and repeats:
+                break
+            before, actions = actions, (yield from self._actions())
+            if leader is None and _settled(before, actions):
+                break
+        if not complete:
+            return self._undecided(tally, self._limit or "too_few_ballots")
+        if rule.draws:
+            yield (draw := Job("draw"))
+            if draw.result is None:
+                return self._undecided(tally, "deadline")
+            self._draw = int(draw.result)
+        last = complete[0 if rule.draws else -1]
+        return self._conclude(last, rule.decide(last, settings, self._draw), rule.name, self._limit)
+
+    def _plan(self) -> Steps[None]:
+        roles = self._roles
+        overall = (yield from self._draft("strategy", [roles.coordinator], {})).get(roles.coordinator, "")
+        self._strategies = dict.fromkeys(self._settings.seats, overall)
+        local = yield from self._draft("local-strategy", list(roles.clusters), {"strategy": overall})
+        for seat, strategy in local.items():
+            self._strategies |= dict.fromkeys(roles.clusters[seat], f"{overall} {strategy}".strip())
+
+    def _draft(self, phase: str, seats: list[str], brief: Mapping[str, Any]) -> Steps[dict[str, str]]:
+        """A strategy that is too long is asked for again, twice at most, and then cut."""
+        drafts: dict[str, str] = {}
+        for draft in DRAFTS:
+            briefs = {seat: {"task": "strategy", **brief, "shorter": bool(draft)} for seat in seats}
+            heard = yield from self._consult(phase + draft, 1, briefs)
+            written = {seat: " ".join(json.loads(ballot.value).split()) for seat, ballot in heard.items()}
+            drafts |= {seat: _cut(text) for seat, text in written.items()}
+            seats = [seat for seat, text in written.items() if text != drafts[seat]]
+        return drafts
+
+    def _actions(self) -> Steps[list[Action]]:
+        """Whatever the controller returns, a seat gets settings within the limits, or none."""
+        executors, chosen = len(self._settings.seats), None
+        if self._controlled:
+            yield (job := Job("controller", json.dumps(self._record())))
+            chosen = json.loads(job.result or "null")
+        if not isinstance(chosen, list) or len(chosen) != executors:
+            return [None] * executors
+        return [_checked(action) for action in chosen]
+
+    def _execute(self, tally: Tally, actions: list[Action]) -> Steps[None]:
+        """Every executor is heard, so that the commitment does not depend on who was quick (S5)."""
+        settings, briefs = self._settings, dict[str, dict[str, Any]]()
+        for seat, action in zip(settings.seats, actions, strict=True):
+            briefs[seat] = {"strategy": self._strategies[seat]}
+            if action is not None:
+                briefs[seat]["sampling"] = {"temperature": action[0], "top_p": action[1]}
+        added = max(map(quoted_size, briefs.values()))
+        self._limit = yield Poll(tally, brief=briefs.__getitem__, added_bytes=added, fewest=settings.tolerate + 1)
+
+    def _commit(self, tally: Tally) -> Steps[tuple[str | None, dict[str, float]]]:
+        """The commitment's key, and each executor's score from the coordinator that read its answer."""
+        roles, scores = self._roles, dict[str, float]()
+
+        def merge(phase: str, shown: Mapping[str, list[Voted]]) -> Steps[dict[str, Voted]]:
+            briefs = {seat: {"task": "commitment", "answers": list(map(_shown, b))} for seat, b in shown.items() if b}
+            heard = yield from self._consult(phase, tally.round, briefs)
+            for seat, merged in heard.items():
+                scored = zip(shown[seat], json.loads(merged.value)["scores"], strict=False)
+                scores.update({b.call.seat: score for b, score in scored if b.call.phase == "vote"})
+            return heard
+
+        ballots = tally.ballots
+        below = {seat: [ballots[e] for e in cluster if e in ballots] for seat, cluster in roles.clusters.items()}
+        local = yield from merge("local-commitment", below)
+        # A cluster whose coordinator failed is represented by its own ballots.
+        passed_up = [ballot for seat in below for ballot in ([local[seat]] if seat in local else below[seat])]
+        final = yield from merge("commitment", {roles.coordinator: passed_up or tally.in_roster_order()})
+        return final[roles.coordinator].key if final else None, scores
+
+    def _consult(self, phase: str, number: int, briefs: Mapping[str, Mapping[str, Any]]) -> Steps[dict[str, Voted]]:
+        """Hear some coordinators. Their replies are counted toward nothing."""
+        tally = Tally(list(briefs), len(briefs) + 1, number)
+        if briefs:
+            added = max(map(quoted_size, briefs.values()))
+            limit = yield Poll(tally, phase, brief=briefs.__getitem__, added_bytes=added)
+            self._limit = self._limit or limit
+        return {ballot.call.seat: ballot for ballot in tally.in_roster_order()}
+
+
+def _cut(strategy: str) -> str:
+    for number, token in enumerate(_TOKEN.finditer(strategy)):
+        if number == MAX_STRATEGY_TOKENS:
+            return strategy[: token.start()].rstrip()
+    return strategy
+
+
+def _shown(ballot: Voted) -> dict[str, Any]:
+    answer = json.loads(ballot.value)
+    answer = answer if ballot.call.phase == "vote" else answer["answer"]
+    text = json.dumps(answer, ensure_ascii=False)
+    shown = answer if len(text) <= MAX_VALUE_CHARS else text[:MAX_VALUE_CHARS] + "…"
+    return {"reason": ballot.reason[:MAX_REASON_CHARS], "answer": shown}
+
+
+def _checked(action: object) -> Action:
+    match action:
+        case [int() | float() as temperature, int() | float() as top_p]:
+            if TEMPERATURES[0] <= temperature <= TEMPERATURES[1] and TOP_PS[0] <= top_p <= TOP_PS[1]:
+                return [round(float(temperature), 3), round(float(top_p), 3)]
+    return None
+
+
+def _settled(before: list[Action], after: list[Action]) -> bool:
+    """Whether a controller would have every executor sample much as it just did."""
+    return all(
+        old is not None and new is not None and max(abs(old[0] - new[0]), abs(old[1] - new[1])) < SETTLED_ACTIONS
+        for old, new in zip(before, after, strict=True)
+    )
+
+
+def _pass_record(
+    tally: Tally, actions: list[Action], commitment: str | None, scores: Mapping[str, float]
+) -> dict[str, Any]:
+    keys = tally.keys_by_seat()
+    executors = {
+        seat: {"action": action, "key": keys.get(seat), "score": scores.get(seat)}
+        for seat, action in zip(tally.seats, actions, strict=True)
+    }
+    return {"commitment": commitment, "executors": executors}

@@ -1,0 +1,1 @@
+"""Prose that a quorum approves. See docs/text.md."""

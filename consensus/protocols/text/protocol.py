@@ -1,0 +1,70 @@
+"""`Text()`: prose as an answer type, and the protocol that decides it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from consensus.answers import scan
+from consensus.answers.kinds import Answer
+from consensus.answers.reader import Reader
+from consensus.machine.digest import quote
+from consensus.machine.effects import Ask
+from consensus.machine.rules import Quorum
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Script
+from consensus.protocols import Protocol
+from consensus.protocols.text import prompts
+from consensus.protocols.text.readers import DraftReader, review_reader
+from consensus.protocols.text.script import REVIEW, Approval
+
+MAX_SEATS = 100  # Every seat reads every draft, so the cost grows with the square.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text(Answer[str]):
+    """Prose that a quorum approves. A draft over `max_chars` is refused, since a reviewer must see all of it."""
+
+    max_chars: int = 16_000
+
+    def __post_init__(self) -> None:
+        if type(self.max_chars) is not int or not 1 <= self.max_chars <= scan.MAX_REPLY_CHARS:
+            raise ValueError(f"max_chars must be from 1 to {scan.MAX_REPLY_CHARS:,}; got {self.max_chars!r}.")
+
+    def reader(self) -> Reader[str]:
+        return DraftReader(self.max_chars)
+
+    def protocol(self) -> Protocol:
+        return TextProtocol()
+
+
+class TextProtocol(Protocol):
+    name = "text"
+
+    def check(self, settings: Settings) -> None:
+        if not isinstance(settings.rule, Quorum) or settings.stable > 1:
+            raise ValueError("Text is decided by a quorum of approvals in one round, so leave out rule and stable.")
+        if len(settings.seats) > MAX_SEATS:
+            raise ValueError(f"Every seat reads every draft, so Text takes at most {MAX_SEATS} seats. Use fewer.")
+
+    def script(self, settings: Settings, seed: int) -> Script:
+        return Approval(settings, seed).script()
+
+    def most_calls(self, settings: Settings) -> int:
+        return 2 * super().most_calls(settings)
+
+    def most_steps(self, settings: Settings) -> int:
+        return 2 * settings.rounds
+
+    def reader(self, ask: Ask, answer: Reader[Any]) -> Reader[Any]:
+        return review_reader(len(ask.brief["drafts"])) if ask.call.phase == REVIEW else answer
+
+    def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
+        if ask.call.phase == REVIEW:
+            drafts = "\n".join(f"{number}: {quote(text)}" for number, text in enumerate(ask.brief["drafts"], 1))
+            return prompts.REVIEW.format(drafts=drafts, wanted=self.reader(ask, answer).wanted)
+        if objections := ask.brief.get("objections"):
+            return prompts.REDRAFT.format(objections="\n".join(map(quote, objections)))
+        return answer.instructions
+
+    def most_instruction_bytes(self, answer: Reader[Any]) -> int:
+        review = review_reader(1)
+        return super().most_instruction_bytes(answer) + len(prompts.REVIEW + review.wanted + quote(review.reply_schema))

@@ -1,0 +1,69 @@
+"""Reading drafts and reviews."""
+
+from collections.abc import Mapping
+from functools import cache
+from hashlib import sha256
+from typing import Any
+
+from consensus.answers import scan
+from consensus.answers.canonical import Unreadable, storable
+from consensus.answers.reader import Found, Reader, Reading
+from consensus.answers.scalars import LabelReader
+
+_JUDGEMENT = LabelReader(["approve", "reject"])
+
+
+class DraftReader(Reader[str]):
+    """The whole reply is the draft. No format is asked for, so a seat gets the question as the app wrote it."""
+
+    def __init__(self, max_chars: int) -> None:
+        self.schema = {"type": "string", "maxLength": max_chars}
+        self.wanted = f"text of at most {max_chars:,} characters"
+        self.reply_schema, self.instructions = {}, ""
+        self._max_chars = max_chars
+
+    def read(self, reply: object) -> Reading:
+        text = self.from_data(scan.visible(reply, keep_fence=True) if isinstance(reply, str) else reply)
+        return self.reading(text, "", text)
+
+    def from_data(self, data: object) -> str:
+        if not isinstance(data, str):
+            raise self.unreadable("the reply is not text")
+        if len(data) > self._max_chars:
+            raise self.unreadable("the reply is too long")
+        return storable(data)
+
+    def own_key(self, value: str) -> str:
+        return sha256(value.encode()).hexdigest()[:16]  # Keys are logged, and prose is not.
+
+
+class ReviewReader(Reader[list[bool]]):
+    """One judgement for each draft, in the order shown. A draft that is passed over is never taken as approved."""
+
+    def __init__(self, drafts: int) -> None:
+        self._numbers = [str(number) for number in range(1, drafts + 1)]
+        self.schema = {
+            "type": "object",
+            "properties": dict.fromkeys(self._numbers, _JUDGEMENT.schema),
+            "required": self._numbers,
+            "additionalProperties": False,
+        }
+        keys = ", ".join(f'"{number}"' for number in self._numbers)
+        self.wanted = f'an object that gives "approve" or "reject" for each of the keys {keys}'
+
+    def from_object(self, data: Mapping[str, Any]) -> Found[list[bool]] | None:
+        return super().from_object(data) or (Found(self.from_data(data)) if "1" in data else None)
+
+    def from_data(self, data: object) -> list[bool]:
+        if isinstance(data, Mapping):
+            by_number = {str(name).casefold().removeprefix("draft").strip(" _"): item for name, item in data.items()}
+            data = [by_number.get(number) for number in self._numbers] if len(data) == len(self._numbers) else None
+        if not isinstance(data, list | tuple) or len(data) != len(self._numbers):
+            raise self.unreadable("that is not one judgement for each draft")
+        try:
+            return [item if isinstance(item, bool) else _JUDGEMENT.from_data(item) == "approve" for item in data]
+        except Unreadable:
+            raise self.unreadable() from None
+
+
+review_reader = cache(ReviewReader)

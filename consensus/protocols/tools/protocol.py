@@ -1,0 +1,54 @@
+"""How a turn with tools plugs into a council."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from consensus.answers.reader import Reader
+from consensus.machine.effects import Ask
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Script
+from consensus.protocols import Protocol
+from consensus.protocols.text.protocol import TextProtocol
+from consensus.protocols.tools.readers import ActReader, Toolbox
+from consensus.protocols.tools.script import ACT, tool_turn
+
+_AGAIN = "Now call the tool that is right, or reply without one. Do not mention the council. "
+_WORDING_BYTES = 200
+_NO_TOOLS = Toolbox({}, required=False, parallel=True)
+
+
+class ToolsProtocol(Protocol):
+    """A vote on the action. If it is to call no tool, what to say is approved as `prose`, or else voted on."""
+
+    name = "act_first"
+
+    def __init__(self, prose: bool, toolbox: Toolbox = _NO_TOOLS, tool_bytes: int = 0) -> None:
+        self._prose, self._toolbox, self._tool_bytes = prose, toolbox, tool_bytes
+        self._say = TextProtocol() if prose else Protocol()
+
+    def script(self, settings: Settings, seed: int) -> Script:
+        return tool_turn(settings, seed, self._say.script(settings, seed), say_is_vote=not self._prose)
+
+    def most_calls(self, settings: Settings) -> int:
+        return super().most_calls(settings) + self._say.most_calls(settings)
+
+    def most_steps(self, settings: Settings) -> int:
+        return settings.rounds + self._say.most_steps(settings)
+
+    def reader(self, ask: Ask, answer: Reader[Any]) -> Reader[Any]:
+        return ActReader(self._toolbox, answer) if ask.call.phase == ACT else self._say.reader(ask, answer)
+
+    def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
+        if ask.call.phase != ACT:
+            return self._say.instructions(ask, answer)
+        return ((_AGAIN if ask.peers else "") + self.reader(ask, answer).instructions).strip()
+
+    def most_instruction_bytes(self, answer: Reader[Any]) -> int:
+        return self._say.most_instruction_bytes(answer) + self._tool_bytes + _WORDING_BYTES
+
+    def describe(self) -> dict[str, Any]:
+        return {"prose": self._prose}
+
+    @classmethod
+    def restore(cls, described: Mapping[str, Any]) -> Self:
+        return cls(bool(described["prose"]))

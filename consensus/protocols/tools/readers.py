@@ -1,0 +1,135 @@
+"""Reading what a seat proposes: tool calls, or an answer in the client's format."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from consensus.answers import scan
+from consensus.answers.canonical import Unreadable, canonical, storable
+from consensus.answers.json_schema import Schema, with_defaults
+from consensus.answers.reader import MAX_REASON_CHARS, Reader, Reading
+from consensus.protocols.tools.script import NO_TOOL
+
+MAX_PARALLEL_CALLS = 128
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """One call of a tool. `not_agreed` names the arguments that a single seat, perhaps a liar, may have written."""
+
+    name: str
+    arguments: Mapping[str, Any]
+    id: str = ""
+    not_agreed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The JSON that a tool takes or a client wants, and the fields of it that must match: all, if `None`."""
+
+    schema: Schema
+    agree_on: Sequence[str] | None
+
+    def key(self, value: Any) -> str:
+        full = with_defaults(value)
+        if self.agree_on is not None and isinstance(full, dict):
+            full = {name: full[name] for name in self.agree_on if name in full}
+        return canonical(full)
+
+    def not_agreed(self, value: Any) -> tuple[str, ...]:
+        """Leaving a field out is a choice too, so every exempt field that the schema declares is listed."""
+        if self.agree_on is None or not isinstance(value, dict):
+            return ()
+        return tuple(name for name in dict.fromkeys([*self.schema.fields, *value]) if name not in self.agree_on)
+
+
+class FormatReader(Reader[Any]):
+    """The bare JSON that a `response_format` asks for."""
+
+    def __init__(self, schema: dict[str, Any], shape: Shape) -> None:
+        self.schema = self.reply_schema = schema
+        self.shape, self.agree_on = shape, shape.agree_on
+        self.wanted = "JSON that fits this schema: " + json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+        self.instructions = f"Reply with nothing but {self.wanted}"
+
+    def read(self, reply: object) -> Reading:
+        if isinstance(reply, str):
+            text = scan.visible(reply)
+            objects = [] if text.startswith(("[", '"')) else scan.split_objects(text)[0]
+            reply = objects[-1] if objects else scan.parse_json(text)
+        value = self.shape.schema.read(reply)
+        return Reading(self.shape.key(value), self.dump(value), "")
+
+    def load(self, stored: str) -> Any:
+        return json.loads(stored)
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    """The tools that may be called in one turn."""
+
+    shapes: Mapping[str, Shape]
+    required: bool
+    parallel: bool
+
+    def reading(self, proposed: Sequence[object], reason: str) -> Reading:
+        """Calls match as a multiset, by name and validated arguments."""
+        if len(proposed) > (most := MAX_PARALLEL_CALLS if self.parallel else 1):
+            raise Unreadable(f"that is too many tool calls at once; make at most {most}")
+        calls = [self._validated(call, len(proposed)) for call in proposed]
+        keys = sorted(f"{name}({self.shapes[name].key(arguments)})" for name, arguments in calls)
+        value = {"tool_calls": [{"name": name, "arguments": arguments} for name, arguments in calls]}
+        return Reading(" ".join(keys), json.dumps(value, ensure_ascii=False), storable(reason[:MAX_REASON_CHARS]))
+
+    def _validated(self, call: object, one_of: int) -> tuple[str, Any]:
+        call = vars(call) if isinstance(call, ToolCall) else call
+        call = call.get("function", call) if isinstance(call, Mapping) else call
+        name = call.get("name") if isinstance(call, Mapping) else None
+        if not isinstance(call, Mapping) or not isinstance(name, str) or name not in self.shapes:
+            raise Unreadable(f"{name!r:.80} is no tool that may be called; use {' or '.join(self.shapes)[:200]}")
+        arguments = call.get("arguments")
+        try:
+            if isinstance(arguments, str):  # Servers write no arguments as "", "null" or "{}".
+                arguments = scan.parse_json(arguments.strip() or "null")
+            if not isinstance(arguments, Mapping | None):
+                raise Unreadable("they must be one JSON object")
+            return name, self.shapes[name].schema.read(arguments or {}, one_of=one_of)
+        except Unreadable as error:
+            raise Unreadable(f"the arguments of {name} are wrong: {error}") from None
+
+
+class ActReader(Reader[Any]):
+    """A reply that calls no tool is a ballot too, and `say` reads its answer."""
+
+    def __init__(self, toolbox: Toolbox, say: Reader[Any]) -> None:
+        self._toolbox, self._say = toolbox, say
+        self.reply_schema = {}  # On most servers, a schema for the reply rules out calling a tool.
+        told = say.instructions and not toolbox.required
+        self.instructions = f"Call a tool if one is needed. Otherwise: {say.instructions}" if told else ""
+
+    def read(self, reply: object) -> Reading:
+        message = _message_in(reply)
+        if message is not None:
+            calls, reply = message.get("tool_calls"), message.get("content") or ""
+            if calls:
+                reason = reply if isinstance(reply, str) else ""
+                return self._toolbox.reading(calls if isinstance(calls, list | tuple) else [calls], reason)
+        if self._toolbox.required:
+            raise Unreadable(f"the reply calls no tool; call {' or '.join(self._toolbox.shapes)[:200]}")
+        said = self._say.read(reply)
+        value = {"tool_calls": [], "answer": said.value, "key": said.key}
+        return Reading(NO_TOOL, json.dumps(value, ensure_ascii=False), said.reason)
+
+
+def _message_in(reply: object) -> Mapping[str, Any] | None:
+    """The assistant message that a reply amounts to, unless it is a plain answer."""
+    calls = reply if isinstance(reply, list | tuple) else [reply]
+    if calls and all(isinstance(call, ToolCall) for call in calls):
+        return {"tool_calls": calls}
+    if isinstance(reply, str) and '"tool_calls"' in reply:
+        text = scan.visible(reply)
+        reply = scan.parse_json(text) if text.startswith("{") else reply
+    if isinstance(reply, Mapping) and ("tool_calls" in reply or reply.get("role") == "assistant"):
+        return reply
+    return None

@@ -1,0 +1,168 @@
+"""One chat turn as a case for a council, and the message that comes of it."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from typing import Any
+
+from consensus.agent import Message, Question, Request
+from consensus.council.case import Case
+from consensus.council.plan import Plan, derived_deadline
+from consensus.explain import headline
+from consensus.machine.effects import Ask
+from consensus.machine.rules import Plurality, Quorum
+from consensus.machine.seeds import mix
+from consensus.machine.verdict import Verdict, Winner
+from consensus.outcome import Decided, Outcome, Undecided, outcome_of
+from consensus.protocols import Protocol
+from consensus.protocols.text.protocol import TextProtocol
+from consensus.protocols.text.script import REVIEW
+from consensus.protocols.tools.parameters import ParameterError, Parameters
+from consensus.protocols.tools.protocol import ToolsProtocol
+from consensus.protocols.tools.readers import ToolCall
+from consensus.protocols.tools.script import ACT
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The agreed assistant message: tool calls or content, never both. `not_agreed` names exempt JSON fields."""
+
+    content: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    not_agreed: tuple[str, ...] = ()
+
+    def message(self) -> Message:
+        """The turn as the chat-completions API writes it, to append to the conversation."""
+        calls = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)},
+            }
+            for call in self.tool_calls
+        ]
+        return {"role": "assistant", "content": self.content, **({"tool_calls": calls} if calls else {})}
+
+
+class NoConsensus(Exception):
+    """Raised where a council stands in for a model and has no message to give. `outcome` says why."""
+
+    def __init__(self, outcome: Undecided) -> None:
+        super().__init__(outcome)
+        self.outcome = outcome
+
+    def __str__(self) -> str:
+        outcome = self.outcome
+        cause = f" The last fault: {outcome.faults[-1].detail}" if outcome.faults and not outcome.ballots else ""
+        return f"No consensus. {headline(outcome.verdict)}{cause}"
+
+
+class TurnCase(Case):
+    def __init__(self, plan: Plan, messages: Question, parameters: Parameters, **naming: Any) -> None:
+        self._parameters = parameters
+        try:
+            super().__init__(_plan_for(plan, parameters), messages, **naming)
+        except ParameterError:
+            raise
+        except ValueError as error:
+            raise ParameterError("messages", str(error)) from None
+        if parameters.seed is not None:
+            self.seed = mix(self.seed, parameters.seed)
+
+    def setup(self) -> dict[str, Any]:
+        given, toolbox = dict(self._parameters.given), self._parameters.toolbox
+        # An app sends the same long tool list on every turn, so the journal keeps a hash of each tool.
+        tools = {
+            tool["function"]["name"]: sha256(json.dumps(tool, sort_keys=True).encode()).hexdigest()[:16]
+            for tool in given.pop("tools", ())
+        }
+        agreed = {name: shape.agree_on for name, shape in toolbox.shapes.items()} if toolbox else {}
+        return super().setup() | {"tools": tools, "agree_on of tools": agreed, "parameters": given}
+
+    def request(self, ask: Ask, on_queue: Callable[[bool], None] = lambda queued: None) -> Request:
+        """A review is the council's own question, so the client's parameters do not apply to it."""
+        request, given = super().request(ask, on_queue), self._parameters
+        if request.phase == REVIEW:
+            return request
+        acting = request.phase == ACT
+        return replace(
+            request,
+            tools=given.tools if acting else (),
+            parameters=given.for_acting if acting else given.for_saying,
+            sampling={**given.sampling, **request.sampling},
+        )
+
+    def outcome(self, verdict: Verdict) -> Outcome[Turn]:
+        outcome = outcome_of(self.id, verdict)
+        if isinstance(outcome, Decided) and isinstance(verdict.result, Winner):
+            return replace(outcome, value=self._turn(outcome.value, verdict.result, verdict.details.get("acts", False)))
+        return outcome
+
+    def _turn(self, value: Any, winner: Winner, acts: bool) -> Turn:
+        reader, toolbox = self._parameters.reader, self._parameters.toolbox
+        if acts and toolbox:
+            # A resumed decision gives the same ids, so that the app can tell that it has already run a call.
+            calls = [
+                ToolCall(
+                    call["name"],
+                    call["arguments"],
+                    "call_" + sha256(f"{self.id}/{place}".encode()).hexdigest()[:24],
+                    toolbox.shapes[call["name"]].not_agreed(call["arguments"]),
+                )
+                for place, call in enumerate(value["tool_calls"])
+            ]
+            return Turn(tool_calls=tuple(calls))
+        if reader:
+            return Turn(winner.value, not_agreed=reader.shape.not_agreed(value))
+        agreed = self.reader.agree_on
+        exempt = [name for name in self.reader.fields if name not in agreed] if isinstance(agreed, list) else []
+        return Turn(value if isinstance(value, str) else winner.value, not_agreed=tuple(exempt))
+
+
+def _plan_for(plan: Plan, parameters: Parameters) -> Plan:
+    if parameters.toolbox is None and parameters.reader is None:
+        return plan
+    settings = plan.settings
+    if type(settings.rule) not in (Quorum, Plurality) or type(plan.protocol) not in (Protocol, TextProtocol):
+        raise ParameterError(
+            "tools" if parameters.toolbox else "response_format",
+            "this needs a council that decides by votes. Give it the quorum or plurality rule, and no other protocol.",
+        )
+    protocol = Protocol()
+    if parameters.toolbox:
+        prose = parameters.reader is None and isinstance(plan.protocol, TextProtocol)
+        protocol = ToolsProtocol(prose, parameters.toolbox, len(json.dumps(parameters.tools)))
+    derived = plan.deadline == derived_deadline(settings, plan.protocol, plan.timeout)
+    return replace(
+        plan,
+        reader=parameters.reader or plan.reader,
+        protocol=protocol,
+        settings=replace(settings, estimate=False),
+        deadline=derived_deadline(settings, protocol, plan.timeout) if derived else plan.deadline,
+    )
+
+
+def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
+    """How a turn was decided, or why not, as JSON data: the proxy's `consensus` field."""
+    turn = outcome.value if isinstance(outcome, Decided) else Turn()
+    exempt: list[dict[str, Any]] = [
+        {"tool_call_id": call.id, "name": call.name, "arguments": list(call.not_agreed)}
+        for call in turn.tool_calls
+        if call.not_agreed
+    ]
+    if turn.not_agreed:
+        exempt.append({"fields": list(turn.not_agreed)})
+    return {
+        "id": outcome.id,
+        "decided": outcome.decided,
+        **{
+            name: getattr(outcome, name, None)
+            for name in ("reason", "rule", "support", "withstands", "herded", "author", "rounds")
+        },
+        "tally": dict(outcome.tally),
+        "not_agreed": exempt,
+        "faults": [{"seat": fault.seat, "kind": fault.kind, "detail": fault.detail} for fault in outcome.faults],
+        "calls": outcome.usage.calls,
+        "dollars": outcome.usage.dollars,
+    }

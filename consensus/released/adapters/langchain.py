@@ -1,0 +1,1 @@
+from consensus.adapters.frameworks.langchain import *

@@ -1,0 +1,1 @@
+from consensus.adapters.models.local import *

@@ -1,0 +1,1 @@
+from consensus.adapters.frameworks.openai_agents import *

@@ -1,0 +1,3 @@
+from consensus.adapters.files.tables import *
+
+Table = QuestionTable

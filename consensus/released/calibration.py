@@ -1,0 +1,1 @@
+from consensus.rules.calibrated import *

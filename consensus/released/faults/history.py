@@ -1,0 +1,1 @@
+from consensus.faults.simulator.history import *

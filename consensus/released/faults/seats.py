@@ -1,0 +1,3 @@
+from consensus.faults.simulator.seats import *
+
+Turn = SeatCall

@@ -1,0 +1,1 @@
+from consensus.faults.simulator.vote_invariants import *

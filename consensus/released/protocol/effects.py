@@ -1,0 +1,1 @@
+from consensus.machine.effects import *

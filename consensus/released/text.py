@@ -1,0 +1,1 @@
+from consensus.protocols.text.protocol import *

@@ -1,0 +1,1 @@
+"""Stopping early on samples of one model. See docs/calibration.md."""

@@ -1,0 +1,102 @@
+"""A stopping rule for samples of one model, after Aggarwal et al., Adaptive-Consistency (2023)."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from typing import cast
+
+from consensus.machine.events import Voted
+from consensus.machine.rules import shortfall
+from consensus.machine.settings import Pick, Rule, Settings
+from consensus.machine.tally import Tally
+from consensus.machine.verdict import Reason
+
+
+@lru_cache(maxsize=4096)
+def chance_of_mode(top: int, second: int) -> Fraction:
+    """P(Beta(top + 1, second + 1) > 1/2), exactly: that top + second + 1 fair coins give over `second` heads."""
+    coins, ways, tail = top + second + 1, 1, 0
+    for heads in range(second + 1):
+        tail += ways
+        ways = ways * (coins - heads) // (heads + 1)
+    return 1 - Fraction(tail, 2**coins)
+
+
+class PrefixTally(Tally):
+    """Also counts a `prefix` of the roster, which stops growing at the first unheard seat, or once it is `enough`.
+
+    Short replies arrive first, so counting in order of arrival would favour them, and break S5.
+    """
+
+    def __init__(self, settings: Settings, round: int, confidence: float) -> None:
+        super().__init__(settings.seats, settings.quorum, round)
+        self._tolerate, self._confidence = settings.tolerate, confidence
+        self._silent: set[str] = set()
+        self.prefix = Tally(settings.seats, settings.quorum, round)
+
+    def add(self, ballot: Voted) -> None:
+        super().add(ballot)
+        self._extend()
+
+    def abstain(self, seat: str) -> None:
+        super().abstain(seat)
+        self._silent.add(seat)
+        self._extend()
+
+    def enough(self, more: int = 0) -> bool:
+        """Whether the prefix's leader wins, if the next `more` seats back it too."""
+        top, second = self.prefix.top + more, self.prefix.second
+        if top <= max(second, self._tolerate):
+            return False
+        return top > second + self.prefix.pending - more or chance_of_mode(top, second) >= self._confidence
+
+    def _extend(self) -> None:
+        while self.prefix.pending and not self.enough():
+            seat = self.seats[-self.prefix.pending]
+            if seat in self.ballots:
+                self.prefix.add(self.ballots[seat])
+            elif seat in self._silent:
+                self.prefix.abstain(seat)
+            else:
+                return
+
+
+@dataclass(frozen=True)
+class Adaptive(Rule):
+    """Count the seats in roster order, and stop once the leader is probably the answer that the model gives most.
+
+    If that never happens, the sole leader decides. Either way it needs more than `tolerate` ballots.
+    """
+
+    confidence: float = 0.95
+
+    name = "adaptive"
+    default_rounds = 1
+    needs_tolerate = True
+    quorum_decides = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.confidence, float) or not 0.5 < self.confidence < 1:
+            raise ValueError(f"confidence must be above 0.5 and below 1, such as 0.95; got {self.confidence!r}.")
+
+    def check(self, settings: Settings) -> None:
+        if settings.rounds != 1:
+            raise ValueError("Adaptive counts independent samples, so it takes one round. Leave out rounds and stable.")
+        if settings.estimate:
+            raise ValueError("Adaptive counts equal answers, so it cannot decide an Estimate. Use answer=int or float.")
+
+    def tally(self, settings: Settings, round: int) -> Tally:
+        return PrefixTally(settings, round, self.confidence)
+
+    def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
+        tally = cast(PrefixTally, tally)
+        return Pick(tally.prefix.leader) if tally.prefix.leader is not None and tally.enough() else shortfall(tally)
+
+    def settled(self, tally: Tally, settings: Settings) -> bool:
+        return cast(PrefixTally, tally).enough()
+
+    def needs_more(self, tally: Tally, settings: Settings, open_seats: Collection[str]) -> bool:
+        tally = cast(PrefixTally, tally)
+        heard_out_of_turn = tally.prefix.pending - tally.pending
+        return not tally.enough(len(open_seats) + heard_out_of_turn)

@@ -1,0 +1,65 @@
+"""What a calibration learned. Its fields are a file format, and hold no question, reply or label."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+from consensus.rules.calibrated.bound import Trial
+
+Weight = Annotated[int, Field(ge=0, strict=True)]  # Thousandths of a unit of log-odds.
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class SeatRecord(_Record):
+    weight: Weight
+    right: NonNegativeInt
+    unreadable: NonNegativeInt  # It replied, but with no ballot.
+    failed: NonNegativeInt  # An outage or a time limit left it with no reply.
+    same_mistakes: dict[str, NonNegativeInt]  # How often each seat gave this one's wrong answer.
+
+
+class Score(_Record):
+    """The council's cross-validated results. `gained` and `lost` compare it with the best seat, example by example."""
+
+    right: NonNegativeInt
+    gained: NonNegativeInt
+    lost: NonNegativeInt
+
+
+class Certificate(_Record):
+    """Weights fitted without `examples`, and what each lead did on those: one list for each `tolerate`."""
+
+    weights: dict[str, Weight]
+    examples: PositiveInt
+    trials: list[list[Trial]]
+
+
+class Findings(_Record):
+    """`scores` has one entry for each `tolerate` that the roster allows."""
+
+    version: Literal[1]
+    answer: str
+    examples: PositiveInt
+    seats: dict[str, SeatRecord] = Field(min_length=1)
+    scores: list[Score]
+    certificate: Certificate
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        n, certificate = len(self.seats), self.certificate
+        if certificate.weights.keys() != self.seats.keys() or any(
+            seat.same_mistakes.keys() != self.seats.keys() for seat in self.seats.values()
+        ):
+            raise ValueError("its parts name different seats")
+        if not len(self.scores) == len(certificate.trials) == (n + 1) // 2:
+            raise ValueError("it lacks the results for some value of tolerate")
+        if not all(0 <= t.wrong <= t.decided <= certificate.examples for ts in certificate.trials for t in ts):
+            raise ValueError("its counts contradict each other")
+        return self
+
+    @property
+    def weights(self) -> dict[str, int]:
+        return {name: seat.weight for name, seat in self.seats.items()}

@@ -1,0 +1,102 @@
+"""A profile: saving and loading it, and checking that it fits a council."""
+
+import json
+import os
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationError
+
+from consensus.answers.scalars import BoolReader, LabelReader, NumberReader, StringReader
+from consensus.council.plan import Plan
+from consensus.rules.calibrated.findings import Findings
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 5_000_000
+
+
+class Profile(Findings):
+    """The result of `council.calibrate`."""
+
+    def __repr__(self) -> str:
+        return f"<Profile of {len(self.seats)} seats from {self.examples:,} examples: weights {self.weights}>"
+
+    def __str__(self) -> str:
+        return repr(self)
+
+    def summary(self, *, tolerate: int = 0) -> str:
+        """Whether the council beats its best seat, in words."""
+        from consensus.rules.calibrated.report import summary
+
+        return summary(self, tolerate)
+
+    def save_report(self, path: str | os.PathLike[str], *, tolerate: int = 0) -> None:
+        """Write the report, as one self-contained HTML page."""
+        from consensus.rules.calibrated.report import page
+
+        page(self, tolerate).save(Path(path).expanduser())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        Path(path).expanduser().write_text(self.model_dump_json(indent=1) + "\n", "utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        cure = "Make it again with `consensus calibrate` or council.calibrate."
+        try:
+            with Path(path).expanduser().open("rb") as file:
+                data = json.loads(file.read(MAX_FILE_BYTES))
+        except OSError as error:
+            raise ValueError(f"The profile {path} cannot be read: {error.strerror}. Check the path.") from None
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path} is not a profile, since it is not valid JSON: {error}. {cure}") from None
+        version = data.get("version") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise ValueError(f"{path} has version {version}, and this release reads {FORMAT_VERSION}. Upgrade it.")
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = f"{'.'.join(map(str, first['loc']))} {first['msg'].removeprefix('Value error, ')}".strip()
+            raise ValueError(f"{path} is not a profile, or is damaged ({problem}). {cure}") from None
+
+    def check_roster(self, seats: Sequence[str]) -> None:
+        unknown = [seat for seat in seats if seat not in self.seats]
+        absent = [seat for seat in self.seats if seat not in seats]
+        if unknown or absent:
+            differences = [f"has no weight for {unknown[:10]}"] * bool(unknown)
+            differences += [f"expects {absent[:10]}"] * bool(absent)
+            raise ValueError(
+                f"The profile is for another roster: it {', and '.join(differences)}. "
+                "Seat the same agents under the same names, or calibrate this council."
+            )
+
+    def check_answer(self, plan: Plan) -> None:
+        if (kind := answer_kind(plan)) != self.answer:
+            raise ValueError(
+                f"The profile is for another answer type: {self.answer}, and this council's is {kind}. "
+                "Use the same answer type, or calibrate this council."
+            )
+
+
+def answer_kind(plan: Plan) -> str:
+    """What a profile is tied to besides its seats. The labels of a choice are no part of it."""
+    if plan.settings.estimate or plan.protocol.name != "vote":
+        raise ValueError(
+            "Calibration weighs sealed ballots that are either right or wrong, so it serves no Estimate, Text or "
+            "protocol. Use labels, a bool, an exact number, a string or an object, with the plain vote."
+        )
+    match plan.reader:
+        case BoolReader():
+            kind = "bool"
+        case None | LabelReader():
+            kind = "choice"
+        case NumberReader() | StringReader():
+            kind = plan.reader.schema["type"]
+        case reader:
+            kind = "schema " + sha256(json.dumps(reader.describe(), sort_keys=True).encode()).hexdigest()[:12]
+    if plan.agree_on is None:
+        return kind
+    fields = [plan.agree_on] if isinstance(plan.agree_on, str) else plan.agree_on
+    return f"{kind}, agreeing on {'a function' if callable(fields) else ', '.join(sorted(fields))}"

@@ -1,0 +1,74 @@
+"""`Calibrated`: a profile as a rule. The counting is in `script`."""
+
+import math
+import os
+from collections.abc import Sequence
+
+from consensus.machine.settings import Settings
+from consensus.rules.calibrated.bound import Trial, certified, fewest_decided, growth_needed, least_error
+from consensus.rules.calibrated.profile import Profile
+from consensus.rules.calibrated.script import Weighted
+
+
+class Calibrated(Weighted):
+    """The heaviest value with more than `tolerate` backers decides. `profile` is a `Profile`, or its path.
+
+    With `max_error`, a decision needs a lead at which the error is at most that, with 95% confidence. This holds
+    for questions drawn like the examples, and for seats that behave as they did then.
+    """
+
+    def __init__(self, profile: Profile | str | os.PathLike[str], *, max_error: float | None = None) -> None:
+        if not isinstance(profile, Profile | str | os.PathLike):
+            raise ValueError(
+                f"{profile!r:.80} is no profile. Pass `await council.calibrate(...)`, or a saved one's path."
+            )
+        self.profile = profile if isinstance(profile, Profile) else Profile.load(profile)
+        self.max_error = max_error
+        if max_error is None:
+            super().__init__(self.profile.weights)
+            return
+        check_max_error(max_error)
+        certificate = self.profile.certificate
+        passed = [certified(trials, max_error) for trials in certificate.trials]
+        if not any(passed):
+            raise ValueError(why_uncertified(self.profile, certificate.trials[0], max_error))
+        out_of_reach = sum(certificate.weights.values()) + 1
+        super().__init__(dict(certificate.weights), [trial.lead if trial else out_of_reach for trial in passed])
+
+    def __repr__(self) -> str:
+        return f"Calibrated({self.profile!r}, max_error={self.max_error!r})"
+
+    def check(self, settings: Settings) -> None:
+        super().check(settings)
+        self.profile.check_roster(settings.seats)
+        trials = self.profile.certificate.trials[settings.tolerate]
+        if self.max_error is not None and not certified(trials, self.max_error):
+            raise ValueError(
+                f"With tolerate={settings.tolerate}, {why_uncertified(self.profile, trials, self.max_error)}"
+            )
+
+
+def check_max_error(max_error: object) -> None:
+    if not isinstance(max_error, int | float) or not 1e-6 <= max_error < 1:
+        raise ValueError(f"max_error is a share above 0 and below 1, such as 0.05 for 5%; got {max_error!r}.")
+
+
+def why_uncertified(profile: Profile, trials: Sequence[Trial], max_error: float) -> str:
+    problem = f"max_error={max_error:g} cannot be certified from {profile.examples:,} examples"
+    least = least_error(trials)
+    instead = f", or use max_error={least:g} or more" if least else ""
+    if growth := growth_needed(trials, max_error):
+        return f"{problem}. Calibrate on about {_round_up(profile.examples * growth):,} examples{instead}."
+    fewest = fewest_decided(max_error, len(trials)) * profile.examples / profile.certificate.examples
+    if fewest > profile.examples:
+        return (
+            f"{problem}. Even seats that never err need about {_round_up(fewest):,} examples, and these do err. "
+            f"Calibrate on more{instead}."
+        )
+    return f"{problem}: the council errs too often, even where it is surest. Use stronger seats{instead}."
+
+
+def _round_up(number: float) -> int:
+    """To two significant digits."""
+    unit = 10 ** max(0, int(math.log10(number)) - 1)
+    return int(math.ceil(number / unit) * unit)

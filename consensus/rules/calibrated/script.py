@@ -1,0 +1,133 @@
+"""The pure part of `Calibrated`: whole-number weights, and a lead that the winner must have."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from consensus.machine.events import Voted
+from consensus.machine.settings import Pick, Rule, Settings
+from consensus.machine.tally import Tally
+from consensus.machine.verdict import Reason
+
+
+@dataclass(frozen=True, slots=True)
+class Bloc:
+    """Some seats, and their weight together."""
+
+    weight: int = 0
+    seats: int = 0
+
+    def __add__(self, other: "Bloc") -> "Bloc":
+        return Bloc(self.weight + other.weight, self.seats + other.seats)
+
+    def __sub__(self, other: "Bloc") -> "Bloc":
+        return Bloc(self.weight - other.weight, self.seats - other.seats)
+
+
+NOBODY = Bloc()
+
+
+class WeightedTally(Tally):
+    def __init__(self, seats: Sequence[str], quorum: int, round: int, weights: Mapping[str, int]) -> None:
+        super().__init__(seats, quorum, round)
+        self._weights = weights
+        self.blocs: dict[str, Bloc] = {}
+        self.unheard = self.bloc_of(seats)
+
+    def bloc_of(self, seats: Collection[str]) -> Bloc:
+        return Bloc(sum(self._weights[seat] for seat in seats), len(seats))
+
+    def add(self, ballot: Voted) -> None:
+        super().add(ballot)
+        seat = self.bloc_of([ballot.call.seat])
+        self.blocs[ballot.key] = self.blocs.get(ballot.key, NOBODY) + seat
+        self.unheard -= seat
+
+    def abstain(self, seat: str) -> None:
+        super().abstain(seat)
+        self.unheard -= self.bloc_of([seat])
+
+
+def heaviest(blocs: Sequence[Bloc], tolerate: int) -> tuple[int, int] | None:
+    """The place of the sole heaviest bloc with over `tolerate` seats, and its lead over the heaviest other bloc.
+
+    The lead is negative when a bloc with too few seats is heavier.
+    """
+    backed = [place for place, bloc in enumerate(blocs) if bloc.seats > tolerate]
+    top = max((blocs[place].weight for place in backed), default=0)
+    leaders = [place for place in backed if blocs[place].weight == top]
+    if len(leaders) != 1:
+        return None
+    return leaders[0], top - max((bloc.weight for place, bloc in enumerate(blocs) if place != leaders[0]), default=0)
+
+
+@dataclass(frozen=True)
+class Weighted(Rule):
+    """The heaviest value with more than `tolerate` backers decides, which keeps S2 whatever the weights.
+
+    With `leads`, it must also outweigh every other value by `leads[tolerate]`.
+    """
+
+    weights: Mapping[str, int]
+    leads: Sequence[int] | None = None
+
+    name = "calibrated"
+    default_rounds = 1
+    needs_tolerate = True
+    quorum_decides = False
+
+    def check(self, settings: Settings) -> None:
+        if settings.rounds != 1:
+            raise ValueError("Calibrated weighs sealed ballots, so it takes one round. Leave out rounds and stable.")
+
+    def order(self, settings: Settings) -> Sequence[str]:
+        return sorted(settings.seats, key=lambda seat: -self.weights[seat])
+
+    def tally(self, settings: Settings, round: int) -> Tally:
+        return WeightedTally(settings.seats, settings.quorum, round, self.weights)
+
+    def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
+        blocs = cast(WeightedTally, tally).blocs
+        if (winner := self._winner(list(blocs.values()), settings)) is not None:
+            return Pick(list(blocs)[winner])
+        if len(tally.ballots) <= settings.tolerate:
+            return "too_few_ballots"
+        return "split" if self.leads is None else "low_confidence"
+
+    def settled(self, tally: Tally, settings: Settings) -> bool:
+        tally = cast(WeightedTally, tally)
+        blocs = list(tally.blocs.values())
+        if len(tally.ballots) <= settings.tolerate:
+            return len(tally.ballots) + tally.pending <= settings.tolerate
+        return self._is_certain(blocs, tally.unheard, settings)
+
+    def needs_more(self, tally: Tally, settings: Settings, open_seats: Collection[str]) -> bool:
+        """Wait for the open seats if they could settle it, by all backing one value."""
+        tally = cast(WeightedTally, tally)
+        asked = tally.bloc_of(open_seats)
+        return not any(
+            self._winner(blocs, settings) is not None and self._is_certain(blocs, tally.unheard - asked, settings)
+            for blocs in _joinings(list(tally.blocs.values()), asked, settings.tolerate)
+        )
+
+    def _winner(self, blocs: Sequence[Bloc], settings: Settings) -> int | None:
+        found = heaviest(blocs, settings.tolerate)
+        if found is None or (self.leads is not None and found[1] < self.leads[settings.tolerate]):
+            return None
+        return found[0]
+
+    def _is_certain(self, blocs: list[Bloc], unheard: Bloc, settings: Settings) -> bool:
+        """The unheard seats do most for a value, or against its rivals, by all backing it. So only that is tried."""
+        winner = self._winner(blocs, settings)
+        return all(self._winner(joined, settings) == winner for joined in _joinings(blocs, unheard, settings.tolerate))
+
+
+def _joinings(blocs: list[Bloc], joiners: Bloc, tolerate: int) -> list[list[Bloc]]:
+    """`blocs` after `joiners` all back one value, for each value that could then win or be the winner's main rival."""
+    blocs = [*blocs, NOBODY]  # A value that no seat has proposed yet.
+    ranked = sorted(range(len(blocs)), key=lambda place: -blocs[place].weight)
+    backed = [place for place in ranked if blocs[place].seats + joiners.seats > tolerate]
+    return [
+        [bloc + joiners if place == joined else bloc for place, bloc in enumerate(blocs)]
+        for joined in dict.fromkeys(ranked[:2] + backed[:2])
+    ]

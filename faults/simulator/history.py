@@ -1,0 +1,171 @@
+"""What an onlooker sees of a decision. It keeps its own books, and borrows none of the machine's counting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from consensus.faults.simulator.scenario import Scenario
+from consensus.faults.simulator.seats import UNPRICED, cost
+from consensus.machine.effects import Ask, Cancel, Compute, Effect, Finish
+from consensus.machine.events import Call, Computed, Event, Expired, Failed, Resumed, Started, Voted
+from consensus.machine.verdict import Verdict, Winner
+
+MEASURES = ("tokens", "dollars")
+
+
+class Step(NamedTuple):
+    """An event, or `None` for the start, and the machine's answer. A `stale` event names no open call."""
+
+    time: float
+    event: Event | None
+    effects: Sequence[Effect]
+    stale: bool
+
+
+@dataclass(slots=True)
+class Hearing:
+    """One phase of one round. A `silent` seat has used up its attempts, or has failed for good."""
+
+    silent: set[str]
+    asks: dict[str, Ask] = field(default_factory=dict)  # Each seat's first.
+    ballots: dict[str, Voted] = field(default_factory=dict)
+    failures: dict[str, list[Failed]] = field(default_factory=dict)
+
+    def keys(self) -> list[str]:
+        return [ballot.key for ballot in self.ballots.values()]
+
+
+class History:
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.steps: list[Step] = []
+        self.hearings: dict[tuple[int, str], Hearing] = {}  # By round and phase, in order of opening.
+        self.asks: list[Ask] = []
+        self.new_asks: list[Ask] = []  # Those of the last step.
+        self.jobs: list[tuple[Compute, str | None]] = []  # Each job that ended, with its result.
+        self.open: dict[Call, Ask | Compute] = {}
+        self.started: dict[Call, float] = {}
+        self.retired: set[str] = set()
+        self.verdict: Verdict | None = None
+        self.verdict_step: int | None = None
+        self.limits = scenario.limits
+        self.all_limits = [scenario.limits]
+        self.clock_start = 0.0
+        self.overdue = False
+        self.cut_off = 0  # Calls that a crash of the coordinator interrupted.
+        self.spent = dict.fromkeys(MEASURES, 0.0)
+        self.notes: list[str] = []  # What occurred, for a run's coverage report.
+
+    def record(self, time: float, event: Event | None, effects: Sequence[Effect]) -> None:
+        stale = False
+        if isinstance(event, Resumed):
+            if self.verdict is None:
+                self.cut_off += len(self.open)
+                self.open.clear()
+                self.started.clear()
+                self.limits, self.clock_start = event.limits, time
+                self.all_limits.append(event.limits)
+        elif event is None:
+            pass
+        elif event.call is None:
+            self.overdue = self.overdue or self.verdict is None
+        elif event.call not in self.open:
+            stale = True
+        elif isinstance(event, Started):
+            self.started[event.call] = time
+        else:
+            self._close(Failed(event.call, "timeout") if isinstance(event, Expired) else event)
+        self.steps.append(Step(time, event, effects, stale))
+        self.new_asks = []
+        for effect in effects:
+            if isinstance(effect, Ask):
+                self._ask(effect)
+            elif isinstance(effect, Compute):
+                self.open[effect.call] = effect
+            elif isinstance(effect, Cancel):
+                self.open.pop(effect.call, None)
+            elif isinstance(effect, Finish) and self.verdict is None:
+                self.verdict, self.verdict_step = effect.verdict, len(self.steps) - 1
+
+    def _ask(self, ask: Ask) -> None:
+        call = ask.call
+        hearing = self.hearings.get((call.round, call.phase))
+        if hearing is None:
+            hearing = self.hearings[call.round, call.phase] = Hearing(set(self.retired))
+        hearing.asks.setdefault(call.seat, ask)
+        self.open[call] = ask
+        self.asks.append(ask)
+        self.new_asks.append(ask)
+        if self.limits.budget is not None:
+            price = cost(self.limits.ceilings, ask)
+            for measure in MEASURES:
+                self.spent[measure] += getattr(price, measure) if self.priced(call.seat, measure) else 0
+
+    def _close(self, event: Voted | Failed | Computed) -> None:
+        call = event.call
+        asked = self.open.pop(call)
+        if isinstance(asked, Compute) or isinstance(event, Computed):
+            if isinstance(asked, Compute):
+                self.jobs.append((asked, event.result if isinstance(event, Computed) else None))
+            return
+        if self.limits.budget is not None:
+            for measure in MEASURES:
+                if not self.priced(call.seat, measure):
+                    self.spent[measure] += getattr(event.usage, measure)
+                elif isinstance(event, Failed) and not event.billed:
+                    self.spent[measure] -= getattr(cost(self.limits.ceilings, asked), measure)
+        hearing = self.hearings[call.round, call.phase]
+        if isinstance(event, Voted):
+            hearing.ballots.setdefault(call.seat, event)
+            return
+        failures = hearing.failures.setdefault(call.seat, [])
+        failures.append(event)
+        if event.permanent:
+            self.retired.add(call.seat)
+        if event.permanent or len(failures) > self.scenario.settings.retries:
+            hearing.silent.add(call.seat)
+
+    def priced(self, seat: str, measure: str) -> bool:
+        return getattr(self.limits.ceilings.get(seat), measure, None) is not None
+
+    @property
+    def winner(self) -> Winner | None:
+        result = self.verdict and self.verdict.result
+        return result if isinstance(result, Winner) else None
+
+    def hearing(self, round: int, phase: str = "vote") -> Hearing:
+        """An empty one if nobody was asked."""
+        return self.hearings.get((round, phase)) or Hearing(set(self.retired))
+
+    def honest_ballots(self, round: int, phase: str = "vote") -> list[Voted]:
+        seats = self.scenario.seats
+        return [ballot for seat, ballot in self.hearing(round, phase).ballots.items() if not seats[seat].lies]
+
+    def faulty(self, round: int, phase: str = "vote") -> set[str]:
+        """Voters that lie, or were given every chance of a ballot and have none."""
+        return {*self.scenario.liars, *self.hearing(round, phase).silent.intersection(self.scenario.settings.seats)}
+
+    def complete(self, round: int, phase: str = "vote") -> bool:
+        """Whether every voter has a ballot or is silent."""
+        hearing = self.hearing(round, phase)
+        return all(seat in hearing.ballots or seat in hearing.silent for seat in self.scenario.settings.seats)
+
+    @property
+    def limited(self) -> bool:
+        """Whether a limit may have bound: the deadline passed, or a budget had no room for one more full round."""
+        if self.overdue:
+            return True
+        calls = len(self.asks) + len(self.scenario.seats)
+        for limits in self.all_limits:
+            if limits.budget is None:
+                continue
+            if limits.budget.calls is not None and calls > limits.budget.calls:
+                return True
+            for measure in MEASURES:
+                if (allowed := getattr(limits.budget, measure)) is not None:
+                    ceilings = limits.ceilings.values()
+                    if any(getattr(ceiling, f"{measure}_per_byte") for ceiling in ceilings):
+                        return True  # Only the machine knows how many bytes it reserves for.
+                    if calls * max(getattr(price, measure) or 0 for price in (UNPRICED, *ceilings)) >= allowed:
+                        return True
+        return False

@@ -1,0 +1,146 @@
+"""The guarantees that every protocol keeps: S1, S4, S5, S6 and L1. Those of the vote are in `vote_invariants`.
+
+An invariant reads a `History` and returns what is wrong, or `None`.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from consensus.council.plan import derived_deadline
+from consensus.faults.simulator.history import MEASURES, History
+from consensus.machine.effects import Finish
+from consensus.machine.events import Expired, Failed, Voted
+from consensus.machine.verdict import Winner
+
+SAFETY = ("S1", "S2", "S3", "S4", "S5", "S6", "D1", "D2", "D3", "D4", "D5")  # The D's are Deliberation's own.
+LIVENESS = ("L1", "L2", "L3")
+
+_ROUNDING = 1e-7
+
+
+class Invariant(NamedTuple):
+    """`check` runs after each step if `every_step`. If not, it runs once, and only when there is a verdict."""
+
+    guarantee: str
+    check: Callable[[History], str | None]
+    every_step: bool = False
+
+
+def finality(history: History) -> str | None:
+    if history.verdict_step is None or not (effects := history.steps[-1].effects):
+        return None
+    if history.verdict_step < len(history.steps) - 1:
+        return "the machine acted after its outcome"
+    if any(isinstance(effect, Finish) for effect in effects[:-1]):
+        return "the outcome is not the last effect"
+    return None
+
+
+def sealing(history: History) -> str | None:
+    """`differences` completes this: it shows that a sealed request is the same whoever answered before it."""
+    for ask in history.new_asks:
+        call = ask.call
+        if not (ask.peers or ask.brief or ask.cause) or not history.scenario.subject.sealed(call, history):
+            continue
+        hearing = history.hearings[call.round, call.phase]
+        if ask.peers:
+            return f"the sealed request to {call.seat} holds a digest"
+        if ask.brief != hearing.asks[call.seat].brief:
+            return f"the sealed request to {call.seat} changed between attempts"
+        if ask.cause and all(ask.cause != failure.detail for failure in hearing.failures.get(call.seat, ())):
+            return f"the sealed request to {call.seat} names a fault that is not its own"
+    return None
+
+
+def stale_events_do_nothing(history: History) -> str | None:
+    step = history.steps[-1]
+    return "a late, repeated or stale event had an effect" if step.stale and step.effects else None
+
+
+def only_timely_ballots_count(history: History) -> str | None:
+    counted = sorted(ballot.call for ballot in history.verdict.ballots) if history.verdict else []
+    heard = sorted(ballot.call for hearing in history.hearings.values() for ballot in hearing.ballots.values())
+    return None if counted == heard else "the outcome's ballots are not the replies to open calls"
+
+
+def within_budget(history: History) -> str | None:
+    budget = history.limits.budget
+    if budget is None or not history.new_asks:
+        return None
+    if budget.calls is not None and len(history.asks) > budget.calls:
+        return f"{len(history.asks)} calls were started on a budget of {budget.calls}"
+    for measure in MEASURES:
+        allowed, spent = getattr(budget, measure), history.spent[measure]
+        if allowed is not None and spent > allowed + _ROUNDING:
+            return f"a call was started that takes the {measure} to {spent:g}, on a budget of {allowed:g}"
+    return None
+
+
+def calls_are_reported(history: History) -> str | None:
+    reported = history.verdict.usage.calls if history.verdict else 0
+    return None if reported == len(history.asks) else f"{reported} calls are reported of {len(history.asks)} started"
+
+
+def in_time(history: History) -> str | None:
+    time, event, _, stale = history.steps[-1]
+    if history.verdict_step is not None and history.verdict_step < len(history.steps) - 1:
+        return None
+    limits = history.limits
+    if time > history.clock_start + limits.deadline + _ROUNDING or (history.overdue and history.verdict is None):
+        return "the deadline passed with no outcome"
+    if not stale and isinstance(event, (Voted, Failed, Expired)) and event.call is not None:
+        waited = time - history.started.get(event.call, time)
+        if waited > limits.timeout + _ROUNDING:
+            return f"{event.call.seat} was given {waited:.1f} s, with a timeout of {limits.timeout:g} s"
+    return None
+
+
+def within_call_bound(history: History) -> str | None:
+    scenario = history.scenario
+    bound = scenario.protocol.most_calls(scenario.settings) + history.cut_off
+    return f"{len(history.asks)} calls were started, and the bound is {bound}" if len(history.asks) > bound else None
+
+
+def ends_cleanly(history: History) -> str | None:
+    scenario, limits = history.scenario, history.limits
+    if history.open:
+        return f"the outcome leaves {len(history.open)} calls running"
+    unhindered = history.overdue and not scenario.network.queue and limits.budget is None
+    if unhindered and limits.deadline >= derived_deadline(scenario.settings, scenario.protocol, limits.timeout):
+        return "only the default deadline ended the decision, although no call had to queue"
+    return None
+
+
+GENERIC = (
+    Invariant("S1", finality, every_step=True),
+    Invariant("S4", sealing, every_step=True),
+    Invariant("S5", stale_events_do_nothing, every_step=True),
+    Invariant("S5", only_timely_ballots_count),
+    Invariant("S6", within_budget, every_step=True),
+    Invariant("S6", calls_are_reported),
+    Invariant("L1", in_time, every_step=True),
+    Invariant("L1", within_call_bound),
+    Invariant("L1", ends_cleanly),
+)
+
+
+def differences(history: History, twin: History) -> list[tuple[str, str]]:
+    """How a decision differs from its `Scenario.twin`, as pairs of a guarantee and what breaks it."""
+    comparable = history.verdict and twin.verdict and not history.limited and not twin.limited
+    # A limit can skip a poll, so the first may be compared regardless only if both began with it.
+    first = list(history.hearings)[:1] == list(twin.hearings)[:1] and next(iter(history.hearings), None)
+    asked = {ask.call: ask for ask in twin.asks}
+    found = []
+    for ask in history.asks:
+        call = ask.call
+        if (comparable or (call.round, call.phase) == first) and asked.get(call, ask) != ask:
+            guarantee = "S4" if history.scenario.subject.sealed(call, history) else "S5"
+            found.append((guarantee, f"the request to {call.seat} in round {call.round} depends on who answered first"))
+    if comparable and (ours := result_of(history)) != (theirs := result_of(twin)):
+        found.append(("S5", f"arrival order or staging changed the outcome from {ours} to {theirs}"))
+    return found
+
+
+def result_of(history: History) -> str:
+    result = history.verdict and history.verdict.result
+    return f"decided {result.key}" if isinstance(result, Winner) else f"undecided ({result})"

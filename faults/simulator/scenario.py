@@ -1,0 +1,167 @@
+"""All that fixes one simulated decision: the council, its seats' conduct, and the network's."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from consensus.council.plan import derived_deadline
+from consensus.machine.budget import Budget, Ceiling, Limits
+from consensus.machine.settings import Settings
+from consensus.protocols import Protocol
+
+if TYPE_CHECKING:
+    from consensus.faults.simulator.subject import Subject
+
+# The simulator's counterparts of the injectors. The first of each list is what Hypothesis shrinks to.
+HONEST = ("stubborn", "reconsider", "follow_majority", "swayed")
+LYING = ("lie", "random_lie", "flip_flop", "contradict", "collude", "stall", "sleeper", "inject_prompt", "sabotage")
+TROUBLES = ("crash", "hang", "delay", "rate_limit", "cut_off", "error_page", "huge_reply", "drift", "auth")
+
+TIMEOUT = 10.0
+_CEILINGS = (
+    None,
+    Ceiling(tokens=100, dollars=0.002),
+    Ceiling(tokens=100, dollars=0.002),
+    Ceiling(tokens=250, dollars=0.001),
+    Ceiling(tokens=40),
+    Ceiling(tokens=50, dollars=0.001, tokens_per_byte=0.25, dollars_per_byte=2e-6),
+)
+
+
+class Value(NamedTuple):
+    """What a ballot holds: its key, and the whole answer as JSON text."""
+
+    key: str
+    json: str
+
+
+class Seat(NamedTuple):
+    """How a seat votes, the place in `Scenario.values` that it starts from, and what befalls `rate` % of its calls."""
+
+    conduct: str = "stubborn"
+    belief: int = 0
+    trouble: str | None = None
+    rate: int = 100
+
+    @property
+    def lies(self) -> bool:
+        return self.conduct in LYING
+
+
+class Network(NamedTuple):
+    """What decides timing. None of it may change the decided key (S5)."""
+
+    seed: int = 0
+    noisy: bool = False  # Whether replies are repeated, and cancelled calls and timers still arrive.
+    queue: float = 0.0  # The longest wait before a call starts, in timeouts.
+    crashes: tuple[tuple[int, Limits], ...] = ()  # After so many steps the coordinator dies, and resumes with these.
+
+
+class Setup(NamedTuple):
+    """A council without its agents. `roster` is needed only if some seats do not vote."""
+
+    protocol: Protocol
+    settings: Settings
+    values: Sequence[Value]
+    roster: Sequence[str] | None = None
+    limits: Limits | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scenario:
+    subject: Subject = field(repr=False)
+    protocol: Protocol
+    settings: Settings
+    values: Sequence[Value]
+    seats: Mapping[str, Seat]
+    limits: Limits
+    network: Network = field(default_factory=Network)
+    heals: int | None = None  # From this round on, every call gets through and the honest seats agree.
+    seed: int = 0
+
+    @property
+    def liars(self) -> list[str]:
+        return [name for name in self.settings.seats if self.seats[name].lies]
+
+    def twin(self) -> Scenario:
+        """The same seats, heard in another order, with the opposite staging and no limits."""
+        settings = replace(self.settings, staged=not self.settings.staged, wait_for_all=self.seed % 4 == 1)
+        timeout = self.limits.timeout
+        limits = Limits(timeout=timeout, deadline=1000 * derived_deadline(settings, self.protocol, timeout))
+        return replace(self, settings=settings, limits=limits, network=Network(self.network.seed + 1))
+
+
+def chance(rng: random.Random, percent: int) -> bool:
+    """Shrinks to `False` under Hypothesis."""
+    return rng.randrange(100) >= 100 - percent
+
+
+def draw_scenario(
+    rng: random.Random, subject: Subject, *, seats: int | None = None, tolerable: bool = False
+) -> Scenario:
+    """If `tolerable`, at most f seats stay faulty and no limit is tight, so that L2 and L3 have a claim."""
+    size = seats or rng.choice((1, 2, 3, 3, 4, 4, 5, 5, 5, 6, 7, 7, 9))
+    setup = subject.setup(rng, [f"s{place}" for place in range(1, size + 1)])
+    settings, roster = setup.settings, setup.roster or setup.settings.seats
+    heals = rng.randint(1, settings.rounds) if chance(rng, 60 if tolerable else 20) else None
+    limits = setup.limits or _draw_limits(rng, setup, roster, tolerable)
+    crashes: list[tuple[int, Limits]] = []
+    while len(crashes) < 3 and chance(rng, 15):
+        changed = limits.budget is not None and setup.limits is None and chance(rng, 30)
+        resumed = replace(limits, budget=_draw_budget(rng, len(roster))) if changed else limits
+        crashes.append((rng.randint(1, 4 * len(roster)), resumed))
+    queue = 0.0 if tolerable else rng.choice((0.0, 0.0, 0.0, 0.3, 2.0))
+    return Scenario(
+        subject=subject,
+        protocol=setup.protocol,
+        settings=settings,
+        values=setup.values,
+        seats=_draw_seats(rng, setup, roster, tolerable, heals is not None),
+        limits=limits,
+        network=Network(rng.getrandbits(30), chance(rng, 40), queue, tuple(crashes)),
+        heals=heals,
+        seed=rng.getrandbits(30),
+    )
+
+
+def _draw_seats(
+    rng: random.Random, setup: Setup, roster: Sequence[str], tolerable: bool, heals: bool
+) -> dict[str, Seat]:
+    size, f, values = len(roster), setup.settings.tolerate, len(setup.values)
+    liars = rng.choice((0, f, f, rng.randint(0, f if tolerable else size)))
+    troubled = rng.choice((0, f - min(f, liars), rng.randint(0, size) if heals or not tolerable else 0))
+    opinions = rng.randint(1, values)
+    seats = {}
+    for place, name in enumerate(rng.sample(roster, size)):
+        seat = Seat(rng.choice(HONEST), rng.randrange(opinions))
+        if place < liars:
+            seat = Seat(rng.choice(LYING), values - 1 - rng.randrange(values))
+        if place >= size - troubled:
+            seat = Seat(seat.conduct, seat.belief, rng.choice(TROUBLES), rng.choice((100, 100, 50, 25)))
+        seats[name] = seat
+    return {name: seats[name] for name in roster}
+
+
+def _draw_limits(rng: random.Random, setup: Setup, roster: Sequence[str], tolerable: bool) -> Limits:
+    deadline = derived_deadline(setup.settings, setup.protocol, TIMEOUT)
+    if not tolerable and chance(rng, 10):
+        deadline *= rng.randint(1, 60) / 100
+    if tolerable or not chance(rng, 25):
+        return Limits(timeout=TIMEOUT, deadline=deadline)
+    ceilings = {name: ceiling for name in roster if (ceiling := rng.choice(_CEILINGS))}
+    return Limits(timeout=TIMEOUT, deadline=deadline, budget=_draw_budget(rng, len(roster)), ceilings=ceilings)
+
+
+def _draw_budget(rng: random.Random, seats: int) -> Budget:
+    calls = rng.randint(0, 4 * seats)
+    return rng.choice(
+        (
+            Budget(calls=calls),
+            Budget(tokens=100 * calls),
+            Budget(dollars=calls / 500),
+            Budget(calls=calls + 1, tokens=120 * calls, dollars=calls / 400),
+        )
+    )

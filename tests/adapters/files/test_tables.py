@@ -1,0 +1,120 @@
+import json
+
+import pytest
+
+from consensus.adapters.files import tables
+from consensus.adapters.files.tables import QuestionTable
+
+CLEAN = [("1", "Café, please"), ("2", 'Two\n"lines"')]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **keywords):
+        path = tmp_path / "rows.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return list(QuestionTable(path, **(keywords if "template" in keywords else {"column": "text", **keywords})))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,text\n1,"Café, please"\n2,"Two\n""lines"""\n',
+        'id;text\n1;Café, please\n2;"Two\n""lines"""',
+        'id\ttext\n1\tCafé, please\n2\t"Two\n""lines"""\n',
+        '\ufeff"id","text"\r\n1,"Café, please"\r\n2,"Two\r\n""lines"""\r\n',
+        'id,text\r1,"Café, please"\r2,"Two\r""lines"""\r',
+        'Tickets, March\n\n ID ; Text ;;\n;;;\n1;Café, please ;;\n\n2; "Two\n""lines"""\n\n',
+        'sep=;\nid;text\n1;Café, please\n2;"Two\n""lines"""',
+        '\ufeff{"id": 1, "text": "Café, please"}\r\n\r\n{"ID": "2", "Text": "Two\\n\\"lines\\""}',
+    ],
+)
+def test_files_as_people_save_them(read, content):
+    assert [(row.id, row.question) for row in read(content, id_column="id")] == CLEAN
+
+
+def test_a_lone_column_keeps_its_commas(read):
+    assert [row.question for row in read('text\nyes, please; now\n"a, b"\n')] == ["yes, please; now", "a, b"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_named(read, encoding):
+    content = "text\nCafé\n".encode(encoding)
+    with pytest.raises(ValueError, match="--encoding"):
+        read(content)
+    assert read(content, encoding=encoding)[0].question == "Café"
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ('2,"never closed', "quote"),
+        ('2,"closed" early', "quote"),
+        ("2,one,too many", "3 cells"),
+        ("2,", "'text' is empty"),
+        ("2", "'text' is empty"),
+        (",no id", "'id' is empty"),
+        ("1,again", "already on line 2"),
+    ],
+)
+@pytest.mark.parametrize("last", ["d", '"d"'])
+def test_a_bad_row_costs_only_itself(read, bad, cause, last):
+    rows = read(f'id,text\n1,"a\na"\n{bad}\n3,c\n4,{last}\n', id_column="id")
+    assert [(row.line, row.question) for row in rows] == [(2, "a\na"), (4, ""), (5, "c"), (6, "d")]
+    assert cause in rows[1].problem
+
+
+def test_a_bad_json_line_costs_only_itself(read):
+    rows = read('{"text": \n{"text": "a"}\n[1]\n' + "[" * 100_000 + '\n{"other": 1}\n{"text": 0}\n')
+    assert [row.line for row in rows if row.problem] == [1, 3, 4, 5]
+    assert [row.question for row in rows if not row.problem] == ["a", "0"]
+
+
+def test_json_lines_are_known_by_their_name_too(tmp_path):
+    (tmp_path / "a.jsonl").write_text('# exported today\n{"text": "a"}\n')
+    assert [row.question for row in QuestionTable(tmp_path / "a.jsonl", column="text")] == ["", "a"]
+
+
+def test_a_template_fills_in_columns_once(read):
+    (row,) = read("a,Due date,c\n{c},,x\n", template="{{{a}}} by {due_date}: {c}")
+    assert row.question == "{{c}} by : x"
+
+
+def test_gold_options_and_messages(read):
+    messages = [{"role": "user", "content": "hi"}]
+    (row,) = read(json.dumps({"text": messages, "g": False, "o": ["a", 2]}), gold="g", options_column="o")
+    assert (row.question, row.gold, row.options) == (messages, False, ["a", "2"])
+    rows = read('text;o\n?;a, b|c\n?;a, b\n?;["a", "b"]\n?;a\n', options_column="o")
+    assert [row.options for row in rows] == [["a, b", "c"], ["a", "b"], ["a", "b"], None]
+
+
+def test_ids_without_a_column_are_distinct_and_survive_edits_elsewhere(read):
+    before, after = read("text\na\nb\na\n"), read("text\nnew\nb\na\n")
+    assert len({row.id for row in before}) == 3
+    assert (after[1].id, after[2].id) == (before[1].id, before[0].id)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("Title\nid;body\n1;x\n", "no column 'text'.*id, body"),
+        ('{"body": 1}', "no column 'text'.*body"),
+        ('[\n{"text": 1}]', "JSON array"),
+        ("text,Text\na,b\n", "two columns"),
+        ("text\na\n".encode("utf-16-le"), "--encoding"),
+    ],
+)
+def test_an_unusable_file_names_the_cause(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_long_cells_are_read_up_to_the_limit(read, monkeypatch):
+    content = "text\n" + "x" * 200_000
+    assert len(read(content)[0].question) == 200_000
+    monkeypatch.setattr(tables, "MAX_ROW_CHARS", 1000)
+    with pytest.raises(ValueError, match="line 2: over 1,000"):
+        read(content)

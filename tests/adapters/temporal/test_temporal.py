@@ -1,0 +1,342 @@
+import asyncio
+import dataclasses
+import json
+import os
+import secrets
+import subprocess
+import sys
+import threading
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("temporalio")
+
+from temporalio.client import WorkflowHistory
+from temporalio.worker import Replayer
+
+from consensus import Budget, Choice, Council, Deliberation, Econ, Estimate, Lottery, Quorum, Reply, Text
+from consensus.adapters.config.file import load_council
+from consensus.adapters.temporal import messages, run_worker, submit
+from consensus.adapters.temporal.server import connect
+from consensus.adapters.temporal.workflow import Decision
+from consensus.journal.replay import differences
+from consensus.journal.store import Journal
+from consensus.machine.events import Call, Voted
+from support.cli import run
+from support.paths import FIXTURES
+from support.server import ModelServer, closed_port_url
+
+pytestmark = pytest.mark.anyio
+
+HISTORY = FIXTURES / "temporal-history-v1.json"
+NOWHERE = closed_port_url().split("/")[2]
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def _no_real_account(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith("TEMPORAL_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("TEMPORAL_CONFIG_FILE", str(tmp_path / "none.toml"))
+
+
+@pytest.fixture
+def address():
+    found = os.environ.get("CONSENSUS_TEST_TEMPORAL")
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Temporal is not running; use scripts/temporal.sh")
+    return found
+
+
+def seats(agent, n=3):
+    """Names of their own give each test its own queue and workflows."""
+    tag = secrets.token_hex(4)
+    return {f"{place}-{tag}": agent for place in range(n)}
+
+
+@asynccontextmanager
+async def serving(council):
+    task = asyncio.create_task(run_worker(council))
+    try:
+        yield council
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+async def mixed(request):
+    if request.seed % 7 == 0:
+        raise RuntimeError("boom")
+    return Reply(str(request.seed % 2 + len(request.private or "")), "why", output_tokens=3)
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments"),
+    [
+        ({"answer": Estimate(0, 9, step=1)}, {}),
+        ({"answer": int, "quorum": 3, "rule": Lottery(seed=1)}, {}),
+        ({"answer": Choice(), "quorum": 3}, {"options": ["0", "1", "2"]}),
+    ],
+)
+async def test_an_outcome_is_the_local_drivers_and_replays_from_the_journal(address, tmp_path, settings, arguments):
+    roster = seats(mixed)
+    items = [{"question": "é?", "id": n, "private": {next(iter(roster)): "x"}, **arguments} for n in range(3)]
+    local = Council(roster, wait_for_all=True, **settings)
+    remote = Council(roster, wait_for_all=True, temporal=address, journal=tmp_path / "j.db", **settings)
+    async with serving(remote):
+        outcomes = [outcome async for outcome in remote.decide_many(items)]
+
+    def comparable(outcome):
+        return dataclasses.replace(outcome, faults=sorted(map(str, outcome.faults)))
+
+    assert list(map(comparable, outcomes)) == [comparable(outcome) async for outcome in local.decide_many(items)]
+    journal = Journal(tmp_path / "j.db", create=False)
+    assert [differences(journal, decision) for decision in journal.decisions()] == [[], [], []]
+
+
+def example(schema):
+    if "enum" in schema or "anyOf" in schema:
+        return schema["enum"][0] if "enum" in schema else example(schema["anyOf"][0])
+    if schema.get("type") == "object":
+        return {name: example(part) for name, part in schema.get("properties", {}).items()}
+    return {"array": [], "boolean": True, "integer": 1, "number": 1}.get(schema.get("type"), "Some words.")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"answer": Text()},
+        {"answer": Choice(["x", "y"]), "protocol": Deliberation(solve=lambda ledger: "x")},
+        {"answer": Choice(["x", "y"]), "protocol": Econ()},
+    ],
+)
+async def test_other_protocols_send_the_same_requests_as_they_do_locally(address, settings):
+    sent = []
+
+    async def agent(request):
+        sent.append(json.dumps([request.seat, request.seed, request.messages, request.sampling]))
+        return json.dumps(example(request.schema)) if request.schema else f"A draft by {request.seat}."
+
+    roster = seats(agent)
+    expected = await Council(roster, wait_for_all=True, **settings).decide("?", id="a")
+    locally = sorted(sent)
+    sent.clear()
+    async with serving(Council(roster, wait_for_all=True, temporal=address, **settings)) as council:
+        outcome = await council.decide("?", id="a")
+    assert sorted(sent) == locally
+    assert (outcome.value, outcome.ballots) == (expected.value, expected.ballots)
+
+
+async def test_an_id_is_decided_once_and_retried_only_on_request(address):
+    asked, answers = [], ["?"]
+
+    async def agent(request):
+        asked.append(request.seed)
+        return answers[0]
+
+    async with serving(Council(seats(agent, 1), answer=bool, retries=0, rounds=1, temporal=address)) as council:
+        first, second = await asyncio.gather(council.decide("?", id="a"), council.decide("?", id="a"))
+        answers[0] = "yes"
+        assert first == second == await council.decide("?", id="a")
+        assert (first.decided, len(asked)) == (False, 1)
+        assert (await council.decide("?", id="a", retry_undecided=True)).value is True
+        with pytest.raises(ValueError, match="already names another question"):
+            await council.decide("Other?", id="a")
+    assert (await council.decide("?", id="a")).value is True
+    assert len(set(asked)) == len(asked) == 2
+
+
+async def test_the_machine_owns_time_and_open_calls_are_cancelled(address):
+    cancelled = asyncio.Queue()
+
+    async def agent(request):
+        try:
+            await asyncio.Future()
+        finally:
+            cancelled.put_nowait(request.id)
+
+    roster = seats(agent, 1)
+    async with serving(Council(roster, answer=bool, rounds=1, timeout=0.05, deadline=60, temporal=address)) as council:
+        timed_out = await council.decide("?", id="a")
+        overdue = await Council(roster, answer=bool, deadline=2, temporal=address).decide("?", id="b")
+        async with asyncio.timeout(30):
+            assert [await cancelled.get() for _ in range(3)] == ["a", "a", "b"]
+    assert ([fault.kind for fault in timed_out.faults], timed_out.usage.calls) == (["timeout"] * 2, 2)
+    assert overdue.reason == "deadline"
+
+
+async def test_a_large_question_is_stored_once_and_an_oversize_answer_is_one_seats_fault(address):
+    async def agent(request):
+        return {"text": "x" * (500_000 if request.seat[0] == "0" else len(request.question) // 1000)}
+
+    schema = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
+    async with serving(Council(seats(agent, 5), answer=schema, wait_for_all=True, temporal=address)) as council:
+        outcome = await council.decide("é" * 600_000)
+    assert (outcome.value, outcome.support) == ({"text": "x" * 600}, 4)
+    assert {(fault.seat[0], fault.kind) for fault in outcome.faults} == {("0", "cut_off")}
+
+
+async def test_a_decision_begun_locally_is_finished_by_the_workers(address, tmp_path):
+    asked, stuck = [], asyncio.Event()
+
+    async def agent(request):
+        asked.append(request.seat[0])
+        if len(asked) == 3:
+            stuck.set()
+            await asyncio.Future()
+        return "?" if len(asked) == 2 else "yes"
+
+    roster, settings = seats(agent), {"answer": bool, "staged": True, "journal": tmp_path / "j.db"}
+    begun = asyncio.create_task(Council(roster, **settings).decide("?", id="a"))
+    await stuck.wait()
+    begun.cancel()
+    async with serving(Council(roster, temporal=address, **settings)) as council:
+        outcome = await council.decide("?", id="a")
+    assert (outcome.value, outcome.usage.calls, asked.count(asked[0])) == (True, 4, 1)
+    journal = Journal(tmp_path / "j.db")
+    assert differences(journal, journal.latest("a")) == []
+
+
+@pytest.mark.parametrize(("calls", "decided"), [(2, True), (1, False)])
+async def test_a_lost_call_spends_budget_but_no_retry(address, monkeypatch, calls, decided):
+    """S6."""
+    from consensus.adapters.temporal import worker
+
+    attempts = []
+
+    async def agent(request):
+        attempts.append(request.attempt)
+        return "yes"
+
+    def lose_the_first(*arguments):
+        if len(attempts) == 1:
+            raise RuntimeError("lost")
+        return messages.fitted(*arguments)
+
+    monkeypatch.setattr(worker, "fitted", lose_the_first)
+    council = Council(seats(agent, 1), answer=bool, retries=0, budget=Budget(calls=calls), temporal=address)
+    async with serving(council):
+        outcome = await council.decide("?")
+    assert (outcome.decided, outcome.usage.calls, attempts) == (decided, calls, [1] * calls)
+
+
+async def test_trio_and_blocking_code_can_submit(address):
+    import trio
+
+    async with serving(Council(seats(lambda request: "yes", 1), answer=bool, temporal=address)) as council:
+        assert (await asyncio.to_thread(trio.run, council.decide, "?")).value is True
+        assert (await asyncio.to_thread(council.decide_sync, "?")).value is True
+
+
+async def test_with_no_worker_the_submitter_is_told(address, monkeypatch):
+    monkeypatch.setattr(submit, "WORKER_WAIT_SECONDS", 0.05)
+    with pytest.raises(ConnectionError, match="No worker serves this council"):
+        await Council(seats(mixed), answer=int, temporal=address).decide("?")
+
+
+async def test_200_decisions_survive_the_death_of_one_of_two_workers(address, tmp_path, monkeypatch):
+    key, doomed_calls, held = "sk-only-for-the-doomed-worker", [], threading.Event()
+
+    def respond(body):
+        return json.dumps({"answer": "abc"[body["seed"] % 3]})
+
+    def respond_until_killed(body):
+        doomed_calls.append(body)
+        if len(doomed_calls) == 40:
+            workers[0].kill()
+        if len(doomed_calls) >= 40:
+            held.wait(60)
+        return respond(body)
+
+    monkeypatch.setenv("SEAT_KEY", key)
+    monkeypatch.chdir(tmp_path)
+    Path("in.csv").write_text("id,question\n" + "".join(f"{n},Question {n}\n" for n in range(200)))
+    # With no retries, a lost call must still be made again. No time limit may bind, however busy the machine.
+    settings = 'options = ["a", "b", "c"]\nretries = 0\ntimeout = 1000\n'
+    seat = f'[[seats]]\nmodel = "{secrets.token_hex(4)}"\ncount = 3\napi_key_env = "SEAT_KEY"\nsend_seed = true\n'
+    with ModelServer(respond_until_killed) as doomed, ModelServer(respond) as server:
+        for name, url in (("doomed", doomed.url), ("council", server.url)):
+            Path(f"{name}.toml").write_text(f'{settings}{seat}base_url = "{url}"')
+        ignoring_sigint = ["sh", "-c", 'trap "" INT; exec "$@"', "sh"]  # As when a script starts it with &.
+        command = [*ignoring_sigint, sys.executable, "-m", "consensus.cli", "worker", "--temporal", address, "--config"]
+        workers = [subprocess.Popen([*command, f"{n}.toml"], stderr=subprocess.PIPE) for n in ("doomed", "council")]
+        try:
+            assert all(b"Serving" in worker.stderr.readline() for worker in workers)
+            batch = ["batch", "in.csv", "--id-column", "id", "--config", "council.toml", "--concurrency", 50]
+            await asyncio.to_thread(run, *batch, "--out", "remote.jsonl", "--temporal", address)
+            assert workers[0].poll() == -9
+            asked = await asyncio.to_thread(
+                run, "ask", "Question 0", "--id", 0, "--config", "council.toml", "--temporal", address, "--json"
+            )
+            workers[1].terminate()
+            assert workers[1].wait(60) == 0
+        finally:
+            held.set()
+            for worker in workers:
+                worker.kill()
+                worker.communicate()
+        roster = load_council("council.toml").seats
+    local = Council(dict.fromkeys(roster, lambda request: "abc"[request.seed % 3]), answer=Choice(["a", "b", "c"]))
+    items = [{"question": f"Question {n}", "id": n} for n in range(200)]
+    expected = [getattr(outcome, "value", None) async for outcome in local.decide_many(items)]
+    assert [json.loads(line)["value"] for line in Path("remote.jsonl").read_text().splitlines()] == expected
+    assert json.loads(asked.stdout)["value"] == expected[0]
+    assert doomed.headers[0]["authorization"] == f"Bearer {key}"
+    journal = Journal("remote.jsonl.db", create=False)
+    assert not any(differences(journal, decision) for decision in journal.decisions())
+    client = await connect(address)
+    stored = journal.latest("0").setup | {"question": None, "private": None}
+    history = await client.get_workflow_handle(f"consensus/{submit.digest(stored)}/0/1").fetch_history()
+    content = b"".join(event.SerializeToString() for event in history.events)
+    assert b"Question 0" in content
+    assert key.encode() not in content
+
+
+async def test_a_stored_history_replays():
+    """If this fails, the change would strand running workflows. Guard it with `workflow.patched`."""
+    replayed = await Replayer(workflows=[Decision]).replay_workflow(
+        WorkflowHistory.from_json("v1", HISTORY.read_text())
+    )
+    assert replayed.replay_failure is None
+
+
+class OwnRule(Quorum):
+    name = "own"
+
+
+@pytest.mark.parametrize(
+    ("n", "settings", "arguments", "message"),
+    [
+        (501, {}, {}, "fewer seats"),
+        (3, {}, {"question": "x" * 2_000_000}, "over Temporal's 2 MB"),
+        (3, {}, {"context": object()}, "cannot reach a worker"),
+        (3, {}, {"id": "x" * 1000}, "ids of up to"),
+        (3, {"rule": OwnRule()}, {}, "the app's own code"),
+    ],
+)
+async def test_what_cannot_run_on_temporal_is_refused_before_it_is_sent(n, settings, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        await Council(seats(mixed, n), answer=int, temporal=NOWHERE, **settings).decide(**{"question": "?"} | arguments)
+
+
+def test_a_missing_server_is_named():
+    result = run("ask", "?", "--yes-no", "--model", "m", "--temporal", NOWHERE)
+    assert result.exit_code == 2
+    assert f"Temporal cannot be reached at {NOWHERE}" in result.stderr
+
+
+def test_a_long_reply_loses_its_raw_text_and_then_its_reason():
+    ballot = Voted(Call("ann", 1, 1), "1", "1", "r" * 500)
+    kept = [messages.fitted(ballot, "x" * 2000, room) for room in (3000, 1000, 200)]
+    assert [(bool(note.raw), bool(note.event().reason), note.event().key) for note in kept] == [
+        (True, True, "1"),
+        (False, True, "1"),
+        (False, False, "1"),
+    ]

@@ -1,0 +1,38 @@
+"""L1 to L3 for ECON: a coordinator that fails or lies cannot hold up a decision."""
+
+from hypothesis import given, settings
+
+from consensus import Budget, Econ, Median
+from consensus.faults import LIVENESS, check, run
+from consensus.faults.simulator.scenario import Scenario, Seat
+from consensus.faults.simulator.subject import NUMBERS
+from consensus.faults.strategies import scenarios
+from consensus.machine.budget import Limits
+from consensus.machine.settings import Settings
+from consensus.protocols.econ.invariants import EconSubject
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(scenarios(EconSubject(), tolerable=True))
+def test_no_tolerable_scenario_breaks_liveness(scenario):
+    run(scenario, LIVENESS)
+
+
+def test_a_seeded_slice_is_live():
+    seen = check(EconSubject(), runs=120, guarantees=LIVENESS).seen
+    assert seen["claim L2"]
+    assert seen["claim L3"]
+
+
+def test_a_retired_coordinator_does_not_complete_a_round_for_the_executors():
+    scenario = Scenario(
+        subject=EconSubject(),
+        protocol=Econ(coordinator="chief"),
+        settings=Settings.of(["executor"], Median(), estimate=True),
+        values=NUMBERS,
+        seats={"chief": Seat(trouble="auth"), "executor": Seat()},
+        limits=Limits(timeout=10, deadline=1000, budget=Budget(calls=1)),
+    )
+    history = run(scenario, LIVENESS)
+    assert history.verdict.result == "budget"
+    assert "claim L3" not in history.notes
