@@ -33,18 +33,18 @@ class _Outcome:
     faults: tuple[Fault, ...] = field(repr=False)
     usage: Usage
     details: Mapping[str, Any] = field(repr=False)
-    verdict: Verdict = field(repr=False, compare=False)
+    _verdict: Verdict = field(repr=False, compare=False)
 
     def __bool__(self) -> NoReturn:
         raise TypeError('An outcome has no truth value, since it may be a decided "no". Test outcome.decided.')
 
     def explain(self) -> str:
         """Who voted what, what failed and why it ended, as text that is safe to print."""
-        return explain(self.verdict)
+        return explain(self._verdict)
 
     def to_dict(self) -> dict[str, Any]:
         """The outcome as JSON data. `value` is null when undecided, and `reason` when decided."""
-        verdict, result = self.verdict, self.verdict.result
+        verdict, result = self._verdict, self._verdict.result
         won = result if isinstance(result, Winner) else None
         return {
             "id": self.id,
@@ -95,6 +95,11 @@ class Undecided(_Outcome):
 Outcome = Decided[T_co] | Undecided
 
 
+def verdict_of(outcome: Outcome[Any]) -> Verdict:
+    """For the library's own front ends. The machine's record is no part of an outcome's public interface."""
+    return outcome._verdict  # noqa: SLF001
+
+
 def outcome_of(id: str, verdict: Verdict, load: Callable[[str], Any] = json.loads) -> Outcome[Any]:
     """`load` turns a stored answer into a typed one. Ballots of a protocol's other phases stay JSON data."""
     ballots = tuple(
@@ -116,7 +121,7 @@ def outcome_of(id: str, verdict: Verdict, load: Callable[[str], Any] = json.load
         "faults": verdict.faults,
         "usage": verdict.usage,
         "details": verdict.details,
-        "verdict": verdict,
+        "_verdict": verdict,
     }
     won = verdict.result
     if not isinstance(won, Winner):

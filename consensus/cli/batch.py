@@ -24,7 +24,7 @@ from consensus.errors import JournalError
 from consensus.explain import printable
 from consensus.journal import claims
 from consensus.machine.verdict import Verdict, Winner
-from consensus.outcome import Outcome
+from consensus.outcome import Outcome, verdict_of
 
 ADDED = ("value", "support", "reason", "faults", "cost")
 
@@ -122,7 +122,7 @@ class _Run:
                     self._unasked += 1
                     self._write(self._read.popleft(), {"reason": "not_asked"}, review=False)
                 elif work.result is not None:
-                    verdict = work.result.verdict
+                    verdict = verdict_of(work.result)
                     self._hindered += verdict.result != "budget" and _was_hindered(verdict)
                     self._write(self._read.popleft(), _fields(work.result), review=not work.result.decided)
         self._write_bad_rows()
@@ -185,7 +185,7 @@ class _Run:
 
 
 def _fields(outcome: Outcome[Any]) -> dict[str, Any]:
-    result = outcome.verdict.result
+    result = verdict_of(outcome).result
     fields: dict[str, Any] = {
         "faults": "; ".join(dict.fromkeys(f"{fault.seat or fault.phase}: {fault.kind}" for fault in outcome.faults)),
         "cost": outcome.usage.dollars,

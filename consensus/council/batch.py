@@ -16,7 +16,7 @@ from consensus.driver.decide import decide
 from consensus.driver.tasks import detach
 from consensus.machine.budget import NO_USAGE, Budget
 from consensus.machine.verdict import Verdict, Winner
-from consensus.outcome import Outcome
+from consensus.outcome import Outcome, verdict_of
 
 __all__ = ["Item", "decide_many"]
 
@@ -141,7 +141,7 @@ class Batch:
         self._running += 1
         try:
             work.result = await decide(case)
-            verdict = work.result.verdict
+            verdict = verdict_of(work.result)
             if shared and shared.settle(case, verdict.charged) and self._ran_dry(verdict):
                 self.stopped = True
             self._on_finish(work)

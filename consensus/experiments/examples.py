@@ -10,7 +10,7 @@ from consensus.agent import Question, plain_text
 from consensus.council.case import Case
 from consensus.council.plan import Plan
 from consensus.machine.verdict import OWN_FAULTS, Verdict, Winner
-from consensus.outcome import Outcome
+from consensus.outcome import Outcome, verdict_of
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Example:
 
 
 def is_right(outcome: Outcome[Any], key: str) -> bool:
-    result = outcome.verdict.result
+    result = verdict_of(outcome).result
     return isinstance(result, Winner) and result.key == key
 
 
@@ -51,5 +51,5 @@ def fingerprint(plan: Plan, examples: Sequence[Example]) -> dict[str, Any]:
 
 def require_ballots(outcome: Outcome[Any]) -> None:
     """Stop a long run when no seat can be reached, and do not score the outage as wrong answers."""
-    if is_outage(outcome.verdict):
+    if is_outage(verdict_of(outcome)):
         raise ValueError(f"Every seat failed: {outcome.faults[-1].detail}\nThe same command resumes the run.")

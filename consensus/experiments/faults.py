@@ -22,7 +22,7 @@ from consensus.explain import count, printable
 from consensus.faults.injectors import INJECTORS
 from consensus.machine.seeds import shuffled
 from consensus.machine.verdict import Winner
-from consensus.outcome import Outcome
+from consensus.outcome import Outcome, verdict_of
 from consensus.report import Block, Heading, Plot, Series, Table, Transcript
 
 NO_FAULT = "none"
@@ -182,5 +182,5 @@ class Sweep(Experiment):
 
 
 def _key(outcome: Outcome[Any]) -> str | None:
-    result = outcome.verdict.result
+    result = verdict_of(outcome).result
     return result.key if isinstance(result, Winner) else None

@@ -25,7 +25,7 @@ from consensus.experiments.training_report import Trained, page
 from consensus.journal.store import Journal
 from consensus.machine.budget import Budget
 from consensus.machine.seeds import shuffled
-from consensus.outcome import Decided, Outcome, Undecided
+from consensus.outcome import Decided, Outcome, Undecided, verdict_of
 from consensus.protocols.econ.episodes import episode_of, exported
 from consensus.protocols.econ.learner import REWARD_WEIGHTS, Design, EarlyStop, Learner
 from consensus.protocols.econ.policy import HASHED_FEATURES, Embedder, Manifest, Policy
@@ -207,7 +207,7 @@ class _TrainingRun:
                 if not isinstance(outcome, Decided | Undecided):
                     raise outcome or RuntimeError("A decision ended with no outcome.")
                 cut = isinstance(outcome, Undecided) and outcome.reason == "budget"
-                row = self._row(stage, example, outcome, cut or is_outage(outcome.verdict))
+                row = self._row(stage, example, outcome, cut or is_outage(verdict_of(outcome)))
                 require_ballots(outcome)
                 if not (starved := starved or cut):
                     yield example, outcome, row
@@ -222,7 +222,7 @@ class _TrainingRun:
             "decided": outcome.decided,
             "calls": outcome.usage.calls,
             "tokens": outcome.usage.tokens,
-            "charged": asdict(outcome.verdict.charged),
+            "charged": asdict(verdict_of(outcome).charged),
             "cut": cut,
         }
         if outcome.id not in self._listed and outcome.usage.calls:

@@ -18,6 +18,7 @@ from consensus.faults.simulator.subject import VoteSubject
 from consensus.machine.effects import Ask
 from consensus.machine.events import Call, Failed
 from consensus.machine.seeds import mix
+from consensus.outcome import verdict_of
 from consensus.protocols import Protocol
 
 SETTINGS = ("rule", "quorum", "tolerate", "rounds", "stable", "retries", "staged", "wait_for_all")
@@ -54,7 +55,7 @@ async def both_ways(seed, virtual_time):
     )
     case = Case(council.plan, "q")
     scenario = dataclasses.replace(scenario, seed=case.seed, limits=case.limits(), network=Network(seed))
-    return scenario.settings, (await decide(case)).verdict, run(scenario, compare=False).verdict
+    return scenario.settings, verdict_of(await decide(case)), run(scenario, compare=False).verdict
 
 
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])

@@ -52,9 +52,9 @@ class Econ(Protocol):
         if weights is not None:
             if find_spec("numpy") is None:
                 raise ImportError("Trained weights need numpy, and nothing else. Run: pip install numpy")
-            from consensus.protocols.econ.policy import Policy
+            from consensus.protocols.econ import policy
 
-            self.policy = Policy.load(weights, embedder)
+            self.policy = policy.Policy.load(weights, embedder)
             self.controller = self.policy.digest
 
     def with_policy(self, policy: "Policy | None") -> Self:
@@ -97,6 +97,8 @@ class Econ(Protocol):
         clusters = dealt(settings.seats, self._clusters)
         leaders = self._locals or [cluster[0] for cluster in clusters]
         return Roles(self._coordinator or settings.seats[0], dict(zip(leaders, clusters, strict=True)))
+
+    chart = roles  # Its released name.
 
     def script(self, settings: Settings, seed: int) -> Script:
         return EconVote(settings, seed, self.roles(settings), controlled=self.controller is not None).script()

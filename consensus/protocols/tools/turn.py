@@ -14,7 +14,7 @@ from consensus.machine.effects import Ask
 from consensus.machine.rules import Plurality, Quorum
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
-from consensus.outcome import Decided, Outcome, Undecided, outcome_of
+from consensus.outcome import Decided, Outcome, Undecided, outcome_of, verdict_of
 from consensus.protocols import Protocol
 from consensus.protocols.text.protocol import TextProtocol
 from consensus.protocols.text.script import REVIEW
@@ -55,7 +55,7 @@ class NoConsensus(Exception):
     def __str__(self) -> str:
         outcome = self.outcome
         cause = f" The last fault: {outcome.faults[-1].detail}" if outcome.faults and not outcome.ballots else ""
-        return f"No consensus. {headline(outcome.verdict)}{cause}"
+        return f"No consensus. {headline(verdict_of(outcome))}{cause}"
 
 
 class TurnCase(Case):

@@ -15,6 +15,7 @@ from consensus.machine.budget import Budget
 from consensus.machine.rules import Quorum
 from consensus.machine.settings import Settings
 from consensus.machine.verdict import OWN_FAULTS, Fault, Verdict
+from consensus.outcome import verdict_of
 
 MAX_SEATS = 100
 MAX_SILENT_RUN = 20  # After this many examples running with no ballot at all, the rest would only cost money.
@@ -106,7 +107,7 @@ class Survey:
             async for work in finished:
                 if work.result is None or isinstance(work.result, Exception):
                     raise work.result or RuntimeError("A decision ended with no outcome.")
-                verdict = work.result.verdict
+                verdict = verdict_of(work.result)
                 if verdict.result == "budget":
                     kept = "The journal keeps them" if self._plan.journal else "A journal would keep them"
                     raise ValueError(

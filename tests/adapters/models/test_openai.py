@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from consensus import Budget
 from consensus.adapters.models.endpoint import retry_after
 from consensus.adapters.models.openai import OpenAIAgent
+from consensus.outcome import verdict_of
 from support.seats import council
 from support.server import ModelServer, Response, closed_port_url, completion, error
 
@@ -208,7 +209,7 @@ def test_prices_give_a_ceiling_that_covers_the_request():
     outcome, server = ask(REFUND, agent=agent, budget=Budget(dollars=0.01))
     assert (outcome.reason, server.bodies) == ("budget", [])
     outcome, server = ask(completion(REFUND, usage=None), agent=agent, budget=Budget(dollars=1), question="é" * 5000)
-    assert outcome.verdict.charged.tokens > 1000 + len(json.dumps(server.bodies[0], ensure_ascii=False).encode())
+    assert verdict_of(outcome).charged.tokens > 1000 + len(json.dumps(server.bodies[0], ensure_ascii=False).encode())
 
 
 def test_a_real_model_decides_beside_a_dead_seat(ollama_url):

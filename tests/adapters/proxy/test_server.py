@@ -19,7 +19,8 @@ import pytest
 
 from consensus import Council, Text
 from consensus.adapters.models.openai import OpenAIAgent
-from consensus.adapters.proxy import _server, guards
+from consensus.adapters.proxy import guards
+from consensus.adapters.proxy import server as proxy_server
 from consensus.protocols.tools import Chat, ToolCall
 from support.cli import run
 from support.proxy import running_proxy
@@ -223,7 +224,7 @@ def test_a_token_is_required_once_there_is_one():
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example"])
 def test_any_address_but_loopback_needs_a_token(host, monkeypatch):
     monkeypatch.delenv("CONSENSUS_TOKEN", raising=False)
-    monkeypatch.setattr(_server, "listen", lambda *_: pytest.fail("It went on to bind."))
+    monkeypatch.setattr(proxy_server, "listen", lambda *_: pytest.fail("It went on to bind."))
     result = run("serve", "--host", host, "--model", "m")
     assert (result.exit_code, "CONSENSUS_TOKEN" in result.stderr) == (2, True)
 
