@@ -8,9 +8,9 @@ from consensus.machine.budget import Budget
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.outcome import Decided, Outcome, Undecided
 from consensus.protocols.deliberation import Deliberation, Fact
-from consensus.protocols.econ.protocol import Econ
-from consensus.protocols.text.protocol import Text
-from consensus.rules.adaptive.script import Adaptive
+from consensus.protocols.econ import Econ
+from consensus.protocols.text import Text
+from consensus.rules.adaptive import Adaptive
 from consensus.rules.calibrated import Calibrated
 
 __all__ = [

@@ -1,10 +1,11 @@
 """A verdict in words."""
 
-import json
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
 
+from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import Verdict, Winner
 
 _REASONS = {
@@ -36,7 +37,7 @@ def count(number: int, noun: str) -> str:
 def headline(verdict: Verdict) -> str:
     won = verdict.result
     if not isinstance(won, Winner):
-        return f"Undecided ({won}): {_REASONS[won]}."
+        return f"Undecided ({won}): {_REASONS.get(won, 'so the rule or protocol found')}."
     line = (
         f"Decided {printable(won.value)} by {won.rule} in round {won.round}, with {count(won.support, 'ballot')}; "
         f"this withstands {count(won.withstands, 'liar')}."
@@ -44,39 +45,27 @@ def headline(verdict: Verdict) -> str:
     return line + (" Herded: few seats held it before they saw each other." if won.herded else "")
 
 
-def _deliberated(details: Mapping[str, Any]) -> list[str]:
-    """A deliberation's ledger, with who said what, and its proposals."""
+@dataclass(frozen=True)
+class Commentary:
+    """What a decision's protocol and rule add to its explanation."""
 
-    def shown(data: object) -> str:
-        return printable(json.dumps(data, ensure_ascii=False))
+    lines: tuple[str, ...] = ()
+    after_vote: tuple[str, ...] = ()
 
-    ledger, rows = details["ledger"], dict[str, list[str]]()
-    for seat, said in ledger["said"].items():
-        for fact, value in said.items():
-            rows.setdefault(fact, []).append(
-                printable(seat) + ("" if value == ledger["facts"][fact] else f" {shown(value)}")
-            )
-    lines = [f"Ledger, version {ledger['version']}"]
-    for fact, value in ledger["facts"].items():
-        merged = f" = {shown(value)}" if ledger["typed"] else ""
-        lines.append(f"  {printable(fact, 400)}{merged}  ({', '.join(rows[fact])})")
-    lines += [f"  {printable(seat)} disclosed nothing readable" for seat in ledger["silent"]]
-    lines += [f"  {printable(seat)} was outvoted on {shown(facts)}" for seat, facts in ledger["outvoted"].items()]
-    for proposal in details["proposals"]:
-        authors = printable(", ".join(["solve"] * proposal["solved"] + proposal["by"]))
-        refusal = "; refused: " + printable("; ".join(proposal["violations"])) if proposal["violations"] else ""
-        lines.append(f"Proposal {proposal['id']}: {shown(proposal['value'])}  (by {authors}{refusal})")
-    if "fallback" in details:
-        lines.append(f"The vote gave no result ({details['fallback']}), so the best checked proposal stands.")
-    return lines
+    @classmethod
+    def on(cls, verdict: Verdict, plugins: Iterable[Plugin]) -> Self:
+        lines, after_vote = list[str](), list[str]()
+        for plugin in plugins:
+            after_vote += getattr(plugin, "after_vote", ())
+            try:
+                said = plugin.explain(verdict)
+                lines += said.splitlines() if isinstance(said, str) else map(str, said)
+            except Exception as error:  # The decision is made, and must not be lost to its explanation.
+                lines.append(f"{type(plugin).__name__}.explain failed: {type(error).__name__}: {error}")
+        return cls(tuple(re.sub(r"\s", " ", printable_lines(line)) for line in lines), tuple(after_vote))
 
 
-def _place(number: int, phase: str) -> tuple[bool, int]:
-    """What prepares a vote comes first. A commitment follows the ballots that it merges."""
-    return phase == "vote" or phase.endswith("commitment"), number
-
-
-def explain(verdict: Verdict) -> str:
+def explain(verdict: Verdict, commentary: Commentary) -> str:
     steps: dict[tuple[int, str], list[tuple[str, str]]] = {}
     for ballot in verdict.ballots:
         reason = f"  ({printable(ballot.reason)})" if ballot.reason else ""
@@ -86,12 +75,12 @@ def explain(verdict: Verdict) -> str:
         said = f"fault, {printable(fault.kind)}: {printable(fault.detail, 400)}"
         steps.setdefault((fault.round, fault.phase), []).append((fault.seat, said))
     lines = [headline(verdict)]
-    for (number, phase), rows in sorted(steps.items(), key=lambda step: _place(*step[0])):
+    voting = ("vote", *commentary.after_vote)  # What prepares the vote comes before all its rounds.
+    for (number, phase), rows in sorted(steps.items(), key=lambda step: (step[0][1] in voting, step[0][0])):
         note = f" ({printable(phase)})" if phase != "vote" else " (sealed)" if number == 1 else ""
         width = max(len(printable(seat)) for seat, _ in rows)
         lines += [f"Round {number}{note}", *(f"  {printable(seat):{width}}  {said}" for seat, said in rows)]
-    if "ledger" in verdict.details:
-        lines += _deliberated(verdict.details)
+    lines += commentary.lines
     if verdict.tally:
         lines.append("Tally: " + ", ".join(f"{printable(key, 80)} ×{n}" for key, n in verdict.tally.items()))
     usage = verdict.usage

@@ -1,12 +1,13 @@
 """What `decide` returns."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 
-from consensus.explain import explain
+from consensus.explain import Commentary, explain
 from consensus.machine.budget import Usage
+from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import Fault, Reason, Verdict, Winner
 
 T_co = TypeVar("T_co", covariant=True)
@@ -34,13 +35,14 @@ class _Outcome:
     usage: Usage
     details: Mapping[str, Any] = field(repr=False)
     _verdict: Verdict = field(repr=False, compare=False)
+    _commentary: Commentary = field(default=Commentary(), repr=False, compare=False)
 
     def __bool__(self) -> NoReturn:
         raise TypeError('An outcome has no truth value, since it may be a decided "no". Test outcome.decided.')
 
     def explain(self) -> str:
         """Who voted what, what failed and why it ended, as text that is safe to print."""
-        return explain(self._verdict)
+        return explain(self._verdict, self._commentary)
 
     def to_dict(self) -> dict[str, Any]:
         """The outcome as JSON data. `value` is null when undecided, and `reason` when decided."""
@@ -100,7 +102,9 @@ def verdict_of(outcome: Outcome[Any]) -> Verdict:
     return outcome._verdict  # noqa: SLF001
 
 
-def outcome_of(id: str, verdict: Verdict, load: Callable[[str], Any] = json.loads) -> Outcome[Any]:
+def outcome_of(
+    id: str, verdict: Verdict, plugins: Iterable[Plugin], load: Callable[[str], Any] = json.loads
+) -> Outcome[Any]:
     """`load` turns a stored answer into a typed one. Ballots of a protocol's other phases stay JSON data."""
     ballots = tuple(
         Ballot(
@@ -122,6 +126,7 @@ def outcome_of(id: str, verdict: Verdict, load: Callable[[str], Any] = json.load
         "usage": verdict.usage,
         "details": verdict.details,
         "_verdict": verdict,
+        "_commentary": Commentary.on(verdict, plugins),
     }
     won = verdict.result
     if not isinstance(won, Winner):

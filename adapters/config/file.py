@@ -12,8 +12,9 @@ from pydantic import BaseModel, ValidationError
 from consensus.adapters.config.format import FORMAT_VERSION, BudgetConfig, CouncilConfig, SeatConfig, ToolConfig
 from consensus.adapters.files.text import read_text
 from consensus.council.council import Council
+from consensus.plugins.options import Option, options_by_key
 
-_PATH_KEYS = ("journal", "weights", "profile", "schema")
+_PATH_KEYS = ("journal", "schema")
 _TABLES: dict[object, type[BaseModel]] = {"seats": SeatConfig, "budget": BudgetConfig, "tools": ToolConfig}
 
 
@@ -50,19 +51,28 @@ def read_councils(path: str | os.PathLike[str]) -> dict[str | None, dict[str, An
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise ValueError(f"{path}: write each council as a table, [councils.NAME], with [[councils.NAME.seats]].")
     councils = {name: data | table for name, table in tables.items()}
+    paths = [key for key, options in _plugin_options().items() if all(option.is_path for option in options)]
     for council in councils.values():
-        for key in _PATH_KEYS:
+        for key in (*_PATH_KEYS, *paths):
             if isinstance(council.get(key), str):
                 council[key] = str(Path(path).expanduser().parent / Path(council[key]).expanduser())
     return councils
 
 
 def parse_config(data: dict[str, Any], source: str) -> CouncilConfig:
+    known = {*CouncilConfig.own_keys(), *_plugin_options()}
+    problems = [_problem((key,), "extra_forbidden", "") for key in data if key not in known]
     try:
-        return CouncilConfig.model_validate(data)
+        config = CouncilConfig.model_validate(data)
     except ValidationError as error:
-        problems = [_problem(found["loc"], found["type"], found["msg"]) for found in error.errors()]
-        raise ValueError(f"{source}: " + "\n  ".join(dict.fromkeys(problems))) from None
+        problems += [_problem(found["loc"], found["type"], found["msg"]) for found in error.errors()]
+    if problems:
+        raise ValueError(f"{source}: " + "\n  ".join(dict.fromkeys(problems)))
+    return config
+
+
+def _plugin_options() -> dict[str, list[Option]]:
+    return options_by_key(CouncilConfig.own_keys())
 
 
 def _problem(location: tuple[int | str, ...], kind: str, message: str) -> str:
@@ -74,11 +84,14 @@ def _problem(location: tuple[int | str, ...], kind: str, message: str) -> str:
     key = str(location[-1])
     table = _TABLES.get(location[0], CouncilConfig) if len(location) > 1 else CouncilConfig
     known = [field.alias or name for name, field in table.model_fields.items()]
+    of_council = [*CouncilConfig.own_keys(), *_plugin_options()]
     if key.lower().replace("-", "_") in ("api_key", "key"):
         return f'{where}: a key does not belong in this file. Name its variable in the seat: api_key_env = "MY_KEY".'
-    if table is not CouncilConfig and key in CouncilConfig.model_fields:
+    if table is not CouncilConfig and key in of_council:
         return f"{where} is a setting of the council. Move it above the first [table]."
     if table is CouncilConfig and key in SeatConfig.model_fields:
         return f"{where} is a setting of a seat. Move it under [[seats]]."
-    close = get_close_matches(key.lower(), known, n=1)
-    return f"{where} is not a setting. " + (f"Did you mean {close[0]}?" if close else f"Use {', '.join(known)}.")
+    if close := get_close_matches(key.lower(), of_council if table is CouncilConfig else known, n=1):
+        return f"{where} is not a setting. Did you mean {close[0]}?"
+    own = " For an option of your own rule or protocol, add --plugin MODULE." * (table is CouncilConfig)
+    return f"{where} is not a setting. Use {', '.join(known)}.{own}"

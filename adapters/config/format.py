@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -16,22 +16,17 @@ from consensus.answers.kinds import Choice, Estimate
 from consensus.council.council import Council
 from consensus.council.plan import MAX_SEATS, numbered
 from consensus.machine.budget import Budget
-from consensus.machine.rules import Lottery, Median, Plurality, Quorum
-from consensus.machine.settings import Rule
+from consensus.machine.plugin import Plugin
+from consensus.plugins.options import Choices
+from consensus.plugins.registry import KINDS, selectable
 from consensus.protocols import Protocol
-from consensus.protocols.deliberation import Deliberation
-from consensus.protocols.econ.protocol import Econ
 from consensus.protocols.text.protocol import Text
-from consensus.rules.adaptive.script import Adaptive
-from consensus.rules.calibrated import Calibrated
 
 FORMAT_VERSION = 1
 DEFAULT_SEATS = 5
 
 ANSWER_KEYS = ("options", "answer", "range", "schema")
 _ANSWERS: dict[str, Any] = {"bool": bool, "number": float, "integer": int, "string": str, "text": Text()}
-_RULES: dict[str, Callable[[], Rule]] = {rule.name: rule for rule in (Quorum, Plurality, Median, Lottery, Adaptive)}
-_PROTOCOLS: dict[str, Callable[[], Protocol]] = {"deliberation": Deliberation}
 _LOCAL_KEYS = {"model", "system", "temperature", "max_tokens"}
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -101,7 +96,9 @@ def secret_from(variable: str) -> str:
     raise ValueError(f"The environment variable {named}. Export the key in it, and give only the variable's name.")
 
 
-class CouncilConfig(_Table):
+class CouncilConfig(BaseModel):
+    model_config = ConfigDict(extra="allow")  # The options of rules and protocols.
+
     version: Literal[1] = 1
     seats: list[SeatConfig] = []
     options: list[str | int | float] | None = None
@@ -113,15 +110,8 @@ class CouncilConfig(_Table):
     tools: dict[str, ToolConfig] = {}
     quorum: int | None = None
     tolerate: int | None = None
-    rule: Annotated[Literal["quorum", "plurality", "median", "lottery", "adaptive", "calibrated"] | None, AnyCase] = (
-        None
-    )
-    profile: str | None = None
-    max_error: float | None = None
-    protocol: Annotated[Literal["vote", "deliberation", "econ"] | None, AnyCase] = None
-    coordinator: str | None = None
-    clusters: int | list[str] | None = None
-    weights: str | None = None
+    rule: str | None = None
+    protocol: str | None = None
     rounds: int | None = None
     stable: int | None = None
     retries: int | None = None
@@ -133,6 +123,13 @@ class CouncilConfig(_Table):
     journal: str | None = None
     temporal: str | None = None
     seed: int | None = None
+
+    @classmethod
+    def own_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    def choices(self) -> Choices:
+        return Choices(self.model_extra or {}, self.own_keys())
 
     def seat_list(self) -> list[SeatConfig]:
         """With no seat named, the embedded model fills them all."""
@@ -159,30 +156,22 @@ class CouncilConfig(_Table):
             return Choice(map(str, self.options))
         return _ANSWERS[self.answer] if self.answer else _read_schema(str(self.schema_file))
 
-    def _rule(self) -> Rule | None:
-        if self.profile is not None:
-            if self.rule not in (None, "calibrated"):
-                raise ValueError(f"A profile is a rule of its own. Leave out either it or the rule {self.rule}.")
-            return Calibrated(self.profile, max_error=self.max_error)
-        if self.max_error is not None or self.rule == "calibrated":
-            wanting = "The calibrated rule" if self.max_error is None else "--max-error"
-            raise ValueError(f"{wanting} needs --profile FILE. Make one with `consensus calibrate`.")
-        return None if self.rule is None else _RULES[self.rule]()
+    def _plugins(self, overridden: Collection[str], compared: Collection[type[Plugin]]) -> dict[str, Any]:
+        choices = self.choices()
+        chosen = {what: choices.chosen(what, getattr(self, what)) for what in KINDS}
+        set_aside = [kind for what in KINDS if what in overridden for kind in selectable(what)]
+        choices.check_used([*chosen.values(), *set_aside, *compared])
+        # With the plain vote, the answer type may still bring its own protocol.
+        wanted = {what: kind for what, kind in chosen.items() if kind is not Protocol and what not in overridden}
+        return {what: choices.build(kind) for what, kind in wanted.items() if kind}
 
-    def council(self, **overrides: Any) -> Council[Any]:
+    def council(self, compared: Collection[type[Plugin]] = (), **overrides: Any) -> Council[Any]:
+        """Options may also belong to the rules and protocols that are `compared` with this council."""
         plain = {"agree_on", "quorum", "tolerate", "rounds", "stable", "retries", "timeout", "deadline", "staged"}
         keywords = self.model_dump(include=plain | {"wait_for_all", "journal", "seed", "temporal"}, exclude_none=True)
         if "answer" not in overrides:
             keywords["answer"] = self.answer_type()
-        if "rule" not in overrides:
-            keywords["rule"] = self._rule()
-        econ = self.model_dump(include={"coordinator", "clusters", "weights"}, exclude_none=True)
-        if self.protocol == "econ":
-            keywords["protocol"] = Econ(**econ)
-        elif econ:
-            raise ValueError(f"{next(iter(econ))} is a setting of ECON. Add --protocol econ, or leave it out.")
-        if self.protocol in _PROTOCOLS:
-            keywords["protocol"] = _PROTOCOLS[self.protocol]()
+        keywords |= self._plugins(overrides, compared)
         if self.budget is not None:
             keywords["budget"] = Budget(**self.budget.model_dump())
             unpriced = [seat.label() for seat in self.seats if not seat.local and seat.input_price is None]

@@ -1,6 +1,5 @@
 """A seat on any OpenAI-compatible server."""
 
-import importlib
 import json
 import math
 import os
@@ -21,6 +20,10 @@ _STRUCTURED = ("json_schema", "json_object", "off")
 _ADAPTED = ("max_tokens", "response_format")  # A chat turn's parameters that each endpoint takes in its own way.
 _ANY_OBJECT = {"type": "json_object"}
 _TOKEN_FIELDS = ("max_tokens", "max_completion_tokens")
+
+
+def _import_sdk() -> None:
+    import openai.resources.chat  # noqa: F401
 
 
 class OpenAIAgent:
@@ -87,7 +90,7 @@ class OpenAIAgent:
     async def prepare(self) -> None:
         """Import the SDK and build the client, which is slow, before any clock starts."""
         if "openai.resources.chat" not in sys.modules:
-            await in_thread(importlib.import_module, "openai.resources.chat")
+            await in_thread(_import_sdk)
         await Endpoint.shared(self.base_url, self._concurrency)
 
     async def __call__(self, request: Request) -> Reply:

@@ -9,6 +9,7 @@ from temporalio.envconfig import ClientConfig
 
 from consensus.adapters.temporal.messages import Submission, unpack
 from consensus.council.plan import Plan
+from consensus.plugins.records import record
 
 
 async def connect(address: str) -> Client:
@@ -32,7 +33,7 @@ def queue_of(plan: Plan) -> str:
     """Named after what a worker supplies, so that none is handed a call that it would read differently."""
     reader, protocol = plan.reader, plan.protocol
     answer = reader and [reader.describe(), "a function" if callable(reader.agree_on) else reader.agree_on]
-    return "consensus-" + digest([list(plan.agents), answer, protocol.name, protocol.describe()])
+    return "consensus-" + digest([list(plan.agents), answer, *record(protocol).values()])
 
 
 async def submission_of(client: Client, handle: WorkflowHandle[object, object]) -> Submission:

@@ -24,9 +24,9 @@ from consensus.council.case import Case
 from consensus.driver.entry import Entry
 from consensus.driver.tasks import asyncio_loop, in_thread, run_sync
 from consensus.errors import JournalError
-from consensus.journal.replay import NotReplayable, restore_machine
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
+from consensus.plugins.records import NotRestorable, restore
 
 WORKER_WAIT_SECONDS = 15.0
 BACKLOG_SECONDS = 3600.0  # How long past its deadline a decision may wait for its turn.
@@ -57,9 +57,11 @@ def _submission(case: Case, entry: Entry | None) -> Submission:
         raise ValueError(f"Temporal takes ids of up to {MAX_ID_BYTES} bytes. Use a shorter one.")
     setup = json.loads(json.dumps({**case.setup(), "question": None, "private": None}))
     try:
-        restore_machine(setup, limits, case.seed)
-    except NotReplayable as error:
-        raise ValueError(f"This council cannot run on Temporal: {error}. Run it without temporal=.") from None
+        for what, plugin in zip(("protocol", "rule"), plan.plugins, strict=True):
+            if type(restore(what, setup[what])) is not type(plugin):
+                raise NotRestorable(f"its {what} {type(plugin).__qualname__} has been defined again. Use the latest")
+    except NotRestorable as error:
+        raise ValueError(f"This council cannot run on Temporal: {error}, or run it without temporal=.") from None
     submission = Submission(
         version=messages.FORMAT_VERSION,
         id=case.id,

@@ -23,6 +23,8 @@ from consensus.driver.decide import prepare
 from consensus.journal.replay import restore_settings
 from consensus.machine.effects import SetTimer
 from consensus.machine.events import Started
+from consensus.machine.plugin import Plugin
+from consensus.plugins.registry import available
 
 HEARTBEAT_SECONDS = 2.0
 GRACE = timedelta(seconds=20)
@@ -39,6 +41,7 @@ async def run_worker(
     plan = council.plan
     if plan.temporal is None:
         raise ValueError('Say which server to work for: --temporal HOST:PORT, or Council(..., temporal="HOST:PORT").')
+    available(Plugin)  # A workflow must not stop to import.
     client = await connect(plan.temporal)
     await prepare(Case(plan, "?", options=None if plan.reader else ["a", "b"]))
     worker = Worker(

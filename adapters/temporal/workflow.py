@@ -12,6 +12,7 @@ from consensus.adapters.temporal.messages import Note, Result, Submission, Work,
 from consensus.journal.replay import restore_machine
 from consensus.machine.effects import Ask, Cancel, Compute, Effect
 from consensus.machine.events import Call, Expired, Failed, Resumed
+from consensus.plugins.records import NotRestorable
 
 HEARTBEAT_TIMEOUT = timedelta(seconds=10)
 MAX_RESUMES = 3
@@ -29,7 +30,14 @@ class Decision:
         submission = unpack(Submission, given)
         if submission.version > messages.FORMAT_VERSION:
             raise refusal(f"The decision has format {submission.version}, too new for its worker. Upgrade the workers.")
-        result = pack(await _Driver(submission).drive())
+        try:
+            result = pack(await _Driver(submission).drive())
+        except NotRestorable as error:
+            raise refusal(f"The worker cannot run it: {error}.") from None
+        except ApplicationError:
+            raise
+        except Exception as error:  # A plug-in's own bug, which Temporal would otherwise retry for ever.
+            raise refusal(f"Its rule or protocol raised {type(error).__name__}: {error}") from None
         if len(result.payload.data) > messages.MAX_PAYLOAD_BYTES:
             raise refusal("The outcome is over Temporal's 2 MB payload. Use fewer seats or rounds.")
         return result

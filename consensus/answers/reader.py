@@ -35,6 +35,7 @@ class Reader(Generic[T]):
     wanted: str  # Completes "The answer must be ...".
     fields: Sequence[str] = ()
     agree_on: AgreeOn = None
+    is_prose = False  # If true, a value is worth printing whole.
 
     def from_data(self, data: object) -> T:
         """Validate a Python value or JSON data, or raise `Unreadable`."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from consensus.cli.flags import CouncilFlags, with_flags
+from consensus.cli.flags import CouncilFlags
 from consensus.cli.live import live_seats
 from consensus.cli.private import Private, private_texts, with_named_seats
 from consensus.cli.terminal import UNDECIDED, cure_for, say, warn
@@ -15,10 +15,8 @@ from consensus.driver.decide import decide
 from consensus.driver.tasks import run_sync
 from consensus.explain import printable_lines
 from consensus.outcome import Decided, Outcome
-from consensus.protocols.text.protocol import Text
 
 
-@with_flags
 def ask(
     question: Annotated[str, typer.Argument(help="The question, or - to read it from standard input.")],
     id: Annotated[str | None, typer.Option(help="Names the decision, so that the journal can resume it.")] = None,
@@ -43,7 +41,7 @@ def ask(
         say(outcome.to_json())
     else:
         say(outcome.explain().partition("\n")[0] if cause else outcome.explain())
-    if isinstance(outcome, Decided) and isinstance(council.plan.answer, Text) and not as_json:
+    if isinstance(outcome, Decided) and case.reader.is_prose and not as_json:
         say("\n" + printable_lines(outcome.value))
     if cause:
         warn(cause)

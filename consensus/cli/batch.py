@@ -14,7 +14,7 @@ from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.answers.kinds import Choice
 from consensus.cli.batch_output import Sheet, columns_of, files_to_write
 from consensus.cli.batch_watch import Health, Progress
-from consensus.cli.flags import Concurrency, CouncilFlags, with_flags
+from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.table_flags import MAX_COMPLAINTS, TableFlags, usable
 from consensus.cli.terminal import INTERRUPTED, UNDECIDED, say, warn
 from consensus.council.batch import Batch, BatchItem, Item
@@ -34,7 +34,6 @@ class BatchFlags(CouncilFlags, TableFlags):
     pass
 
 
-@with_flags
 def batch(
     file: Annotated[str, typer.Argument(help="A CSV, TSV or JSON Lines file, with one question a row.")],
     out: Annotated[

@@ -12,7 +12,7 @@ import typer
 from consensus.answers.kinds import Choice
 from consensus.cli.batch_output import files_to_write
 from consensus.cli.experiment import seat_settings, table_text
-from consensus.cli.flags import Concurrency, CouncilFlags, with_flags
+from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.progress import progress_bar
 from consensus.cli.table_flags import MAX_COMPLAINTS, GoldFlags, usable
 from consensus.cli.terminal import CHECK_FAILED, INTERRUPTED, say, warn
@@ -22,7 +22,7 @@ from consensus.explain import count, printable
 from consensus.rules.calibrated.bound import certified
 from consensus.rules.calibrated.profile import answer_kind
 from consensus.rules.calibrated.report import bound_table, seat_table
-from consensus.rules.calibrated.rule import check_max_error, why_uncertified
+from consensus.rules.calibrated.rule import Calibrated, check_max_error, why_uncertified
 from consensus.rules.calibrated.run import check_enough
 from consensus.rules.calibrated.survey import Observation, Survey
 
@@ -32,7 +32,6 @@ class CalibrateFlags(CouncilFlags, GoldFlags):
     pass
 
 
-@with_flags
 def calibrate(
     file: Annotated[str, typer.Argument(help="A CSV, TSV or JSON Lines file, with a question and its answer a row.")],
     out: Annotated[str, typer.Option(help="The profile.", metavar="FILE")] = "profile.json",
@@ -54,8 +53,9 @@ def calibrate(
     table, config = flags.labelled_table(file), flags.parsed()
     report, journal = report or str(Path(out).with_suffix(".html")), config.journal or f"{out}.db"
     files_to_write(table.path, flags.config, {"--out": out, "--report": report, "--journal": journal})
-    if config.max_error is not None:
-        check_max_error(config.max_error)
+    max_error = config.choices().arguments(Calibrated).get("max_error")
+    if max_error is not None:
+        check_max_error(max_error)
     # A config file may name the very profile that is about to be made, so its rule is set aside.
     open_labels = {"answer": Choice()} if flags.options_column else {}
     plan = flags.council(journal=journal, rule=None, **open_labels).plan
@@ -83,8 +83,8 @@ def calibrate(
         warn(f"{count(repeats, 'row')} only repeated another, and did not count again.")
     _warn_of_outages(observations)
     trials = profile.certificate.trials[tolerate]
-    if config.max_error is not None and not certified(trials, config.max_error):
-        warn(why_uncertified(profile, trials, config.max_error))
+    if max_error is not None and not certified(trials, max_error):
+        warn(why_uncertified(profile, trials, max_error))
         raise typer.Exit(CHECK_FAILED)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from consensus.cli.experiment import Out, choices, names_seats, run_experiment, seat_settings
-from consensus.cli.flags import Concurrency, SeatFlags, with_flags
+from consensus.cli.flags import Concurrency, SeatFlags
 from consensus.experiments.deliberation import DeliberationExperiment, Flaws, load_tasks, suite
 from consensus.experiments.deliberation.conditions import CONDITIONS
 from consensus.experiments.deliberation.experiment import DEFAULT_CONDITIONS
@@ -15,7 +15,6 @@ def _chance(help: str) -> Any:
     return typer.Option(min=0, max=1, help=help, metavar="CHANCE", rich_help_panel="Flaws of scripted seats")
 
 
-@with_flags
 def deliberation(
     out: Out = "runs/deliberation",
     condition: Annotated[

@@ -9,7 +9,7 @@ import typer
 from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.answers.kinds import Choice, Estimate
 from consensus.cli.experiment import Out, choices, run_experiment, seat_settings, whole_numbers
-from consensus.cli.flags import Concurrency, CouncilFlags, with_flags
+from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.table_flags import GoldFlags, usable
 from consensus.cli.terminal import warn
 from consensus.council.case import Case
@@ -22,7 +22,6 @@ class SweepFlags(CouncilFlags, GoldFlags):
     pass
 
 
-@with_flags
 def faults(
     questions: Annotated[str, typer.Option(metavar="FILE", help="A CSV, TSV or JSON Lines file, one question a row.")],
     out: Out = "runs/faults",

@@ -6,7 +6,7 @@ import typer
 
 from consensus.agent import Agent
 from consensus.cli.experiment import Out, choices, names_seats, run_experiment, seat_settings, whole_numbers
-from consensus.cli.flags import Concurrency, SeatFlags, with_flags
+from consensus.cli.flags import Concurrency, SeatFlags
 from consensus.cli.terminal import warn
 from consensus.experiments.game import ATTACKS, PROMPTS, PROTOCOLS, Game
 from consensus.experiments.game_unaided import PROPOSING_TEMPERATURE
@@ -14,7 +14,6 @@ from consensus.experiments.game_unaided import PROPOSING_TEMPERATURE
 MAX_PLAYERS = 1000
 
 
-@with_flags
 def game(
     out: Out = "runs/game",
     protocol: Annotated[str, typer.Option(metavar="A,B,...", help="Who ends the game.")] = ",".join(PROTOCOLS),

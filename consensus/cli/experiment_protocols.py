@@ -4,16 +4,17 @@ from typing import Annotated
 
 import typer
 
+from consensus.cli.command import Plugins
 from consensus.cli.experiment import Out, run_experiment, seat_settings, table_text
-from consensus.cli.flags import Concurrency, with_flags
+from consensus.cli.flags import Concurrency
 from consensus.cli.labelled import LabelledFlags
-from consensus.cli.terminal import say
-from consensus.experiments.protocols import Protocols, against_econ, word_problems
+from consensus.cli.terminal import say, warn
+from consensus.experiments.protocols import Protocols, against_econ, plan_under, word_problems
+from consensus.plugins.registry import brought, named
 
 GENERATED = 50
 
 
-@with_flags
 def protocols(
     questions: Annotated[
         str | None,
@@ -22,16 +23,29 @@ def protocols(
     out: Out = "runs/protocols",
     limit: Annotated[int | None, typer.Option(min=1, max=100_000, help="Use only this many questions.")] = None,
     concurrency: Concurrency = 1,
+    plugin: Plugins = None,
     *,
     flags: LabelledFlags,
 ) -> None:
-    """Compare one model, a plain vote, a three-round debate and ECON on accuracy, calls and tokens."""
+    """Compare one model, a plain vote, a three-round debate and ECON, and each plug-in, on accuracy and cost."""
     if flags.journal:
         raise ValueError("An experiment keeps its results in --out, and resumes from there. Leave out --journal.")
+    asked_for = named("protocol", flags.named_protocol())
+    flags.compared = list(
+        dict.fromkeys([*brought(plugin or ()), *[asked_for] * (asked_for.name not in ("vote", "econ"))])
+    )
     if questions:
         council, examples = flags.read(questions)
     else:
         examples = word_problems(limit or GENERATED)
         council = flags.council_for(example.gold for example in examples)
-    results = run_experiment(Protocols(council.plan, examples[:limit], seat_settings(flags), concurrency), out)
+    others, choices = [], flags.parsed().choices()
+    for kind in flags.compared:
+        try:
+            others.append(plan_under(choices.build(kind), council.plan))
+        except ValueError as error:
+            if kind is asked_for or choices.arguments(kind):
+                raise
+            warn(f"{kind.name} is left out. {error}")
+    results = run_experiment(Protocols(council.plan, examples[:limit], seat_settings(flags), concurrency, others), out)
     say("\n" + table_text(against_econ(results.rows)))

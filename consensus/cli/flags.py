@@ -2,11 +2,9 @@
 
 import dataclasses
 import functools
-import inspect
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 import typer
 
@@ -27,9 +25,8 @@ Concurrency = Annotated[int, typer.Option(min=1, max=10_000, help="How many to w
 
 _SEAT_KEYS = ("system", "temperature", "top_p", "max_tokens", "input_price", "output_price", "structured")
 _COUNCIL_KEYS = (
-    *("quorum", "tolerate", "rule", "protocol", "rounds", "stable", "staged", "wait_for_all", "seed"),
-    *("coordinator", "clusters", "weights"),
-    *("retries", "timeout", "deadline", "journal", "temporal", "step", "profile", "max_error"),
+    *("quorum", "tolerate", "rounds", "stable", "staged", "wait_for_all", "seed"),
+    *("retries", "timeout", "deadline", "journal", "temporal", "step"),
 )
 
 
@@ -114,7 +111,18 @@ class SeatFlags:
 
 
 @dataclass(kw_only=True)
-class CouncilFlags(SeatFlags):
+class PluginFlags:
+    """A command that takes these also takes a flag for each option of each rule and protocol."""
+
+    rule: str | None = None
+    protocol: str | None = None
+    plugin_options: dict[str, Any] = dataclasses.field(default_factory=dict)  # By config key.
+
+    reserved = CouncilConfig.own_keys
+
+
+@dataclass(kw_only=True)
+class CouncilFlags(PluginFlags, SeatFlags):
     options: Annotated[str | None, _answer("The labels to choose from.", metavar="A,B,...")] = None
     yes_no: Annotated[bool, _answer("Yes or no.", "--yes-no", "--bool")] = False
     number: Annotated[bool, _answer("An exact number.", "--number")] = False
@@ -127,13 +135,6 @@ class CouncilFlags(SeatFlags):
     agree_on: Annotated[str | None, _answer("The fields that must match (all).", metavar="A,B,...")] = None
     quorum: Annotated[int | None, _vote("Matching ballots that decide (a majority).")] = None
     tolerate: Annotated[int | None, _vote("Faulty seats to withstand (as many as possible).")] = None
-    rule: Annotated[str | None, _vote("quorum, plurality, median, lottery or adaptive.", metavar="NAME")] = None
-    profile: Annotated[str | None, _vote("Weigh the seats, as `consensus calibrate` found.", metavar="FILE")] = None
-    max_error: Annotated[float | None, _vote("With a profile: the share of decisions that may be wrong.")] = None
-    protocol: Annotated[str | None, _vote("vote (the default), deliberation or econ.", metavar="NAME")] = None
-    coordinator: Annotated[str | None, _vote("ECON: a seat that coordinates and does not vote.", metavar="SEAT")] = None
-    clusters: Annotated[int | None, _vote("ECON: deal the executors into this many clusters.", min=1)] = None
-    weights: Annotated[str | None, _vote("ECON: a folder from `consensus train`.", metavar="DIR")] = None
     rounds: Annotated[int | None, _vote("Most rounds (2).")] = None
     stable: Annotated[int | None, _vote("Rounds for which a quorum must hold (1).")] = None
     staged: Annotated[bool | None, _vote("Ask only as many seats as could decide.", "--staged")] = None
@@ -158,7 +159,7 @@ class CouncilFlags(SeatFlags):
             stored = data.get("budget")
             flagged = {key.removeprefix("budget_"): amount for key, amount in budget.items()}
             data["budget"] = (stored if isinstance(stored, dict) else {}) | flagged
-        return data | self._given(_COUNCIL_KEYS)
+        return data | self._given(("rule", "protocol", *_COUNCIL_KEYS)) | self.plugin_options
 
     def _answer_data(self) -> dict[str, Any]:
         data = self._given(("schema",))
@@ -182,26 +183,3 @@ class CouncilFlags(SeatFlags):
 
 def comma_list(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
-
-
-def with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Expand a command's keyword-only `flags` parameter, a dataclass, into one option per field."""
-    signature = inspect.signature(command, eval_str=True)
-    kind = signature.parameters["flags"].annotation
-    hints = get_type_hints(kind, include_extras=True)
-    own = [parameter for parameter in signature.parameters.values() if parameter.name != "flags"]
-    added = [
-        inspect.Parameter(
-            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=hints[field.name]
-        )
-        for field in dataclasses.fields(kind)
-    ]
-
-    @functools.wraps(command)
-    def expanded(**given: Any) -> None:
-        flags = kind(**{parameter.name: given.pop(parameter.name) for parameter in added})
-        command(**given, flags=flags)
-
-    vars(expanded)["__signature__"] = signature.replace(parameters=[*own, *added])
-    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *added)}
-    return expanded

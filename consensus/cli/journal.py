@@ -10,12 +10,13 @@ import typer
 from consensus.agent import text_of
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.errors import JournalError
-from consensus.explain import count, explain, printable
-from consensus.journal.replay import NotReplayable, differences
+from consensus.explain import count, printable
+from consensus.journal.replay import differences, explain_stored
 from consensus.journal.store import Journal, Stored
 from consensus.machine.events import Voted
 from consensus.machine.verdict import Winner
 from consensus.outcome import outcome_of
+from consensus.plugins.records import NotRestorable
 
 JournalPath = Annotated[str, typer.Argument(metavar="JOURNAL", help="The SQLite file.")]
 Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="One decision. Without it, all of them.")]
@@ -34,7 +35,7 @@ def show(
         empty = False
         if as_json:
             unfinished = {"id": decision.id, "decided": False, "value": None, "reason": "interrupted"}
-            data = outcome_of(decision.id, decision.verdict).to_dict() if decision.verdict else unfinished
+            data = outcome_of(decision.id, decision.verdict, ()).to_dict() if decision.verdict else unfinished
             say(json.dumps({**data, "generation": decision.generation}))
         elif id is None:
             when = datetime.fromtimestamp(decision.started).strftime("%Y-%m-%d %H:%M")
@@ -52,7 +53,7 @@ def replay(path: JournalPath, id: Id = None) -> None:
     for decision in _chosen(journal, id):
         try:
             found = differences(journal, decision)
-        except NotReplayable as error:
+        except NotRestorable as error:
             skipped += 1
             say(f"{_name(decision)} was not replayed: {error}.")
             continue
@@ -83,7 +84,7 @@ def _show_one(journal: Journal, decision: Stored, raw: bool) -> None:
         for ballot in ballots:
             say(f"  round {ballot.call.round}  {printable(ballot.call.seat)}  {printable(ballot.value)}")
     else:
-        say(explain(decision.verdict))
+        say(explain_stored(decision, decision.verdict))
     for event, _, text in events if raw else ():
         if text is not None and (call := getattr(event, "call", None)):
             say(f"{printable(call.seat)}, round {call.round}, attempt {call.attempt}: {json.dumps(text)}")

@@ -14,6 +14,7 @@ from consensus.cli.terminal import warn
 from consensus.council.council import Council
 from consensus.experiments.examples import Example
 from consensus.explain import printable
+from consensus.machine.plugin import Plugin
 
 DEFAULT_EXECUTORS = 3
 MAX_GUESSED_LABELS = 30
@@ -22,11 +23,18 @@ MAX_GUESSED_LABELS = 30
 @dataclass(kw_only=True)
 class LabelledFlags(GoldFlags, CouncilFlags):
     def __post_init__(self) -> None:
+        self.compared: list[type[Plugin]] = []
         if not self.config and self.seats is None and len(self.model or []) <= 1:
             self.seats = DEFAULT_EXECUTORS
 
+    def named_protocol(self) -> str:
+        return str(super().data().get("protocol") or "econ")
+
     def data(self) -> dict[str, Any]:
         return super().data() | {"protocol": "econ"}
+
+    def council(self, **overrides: Any) -> Council[Any]:
+        return super().council(compared=self.compared, **overrides)
 
     def council_for(self, golds: Iterable[object]) -> Council[Any]:
         if self.options_column:

@@ -7,8 +7,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from consensus.cli.command import command_of
 from consensus.cli.terminal import BAD_USAGE, warn
 from consensus.errors import JournalError
+from consensus.plugins.registry import brought
 
 COMMANDS = {
     "ask": "consensus.cli.ask:ask",
@@ -43,9 +45,15 @@ class _Commands(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in self.table:
             return self.commands.get(cmd_name)
-        single = typer.Typer(add_completion=False)
-        single.command(cmd_name)(resolve_name(self.table[cmd_name]))
-        return typer.main.get_command(single)
+        return command_of(cmd_name, resolve_name(self.table[cmd_name]))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        """Plug-ins bring flags of their own, so they are imported before the command line is read in earnest."""
+        if args[0] in self.table and any(word.startswith("--plugin") for word in args):
+            lenient = {"resilient_parsing": True, "ignore_unknown_options": True, "allow_extra_args": True}
+            first_look = self.get_command(ctx, args[0]).make_context(args[0], args[1:], ctx, **lenient)
+            brought(first_look.params["plugin"] or ())
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         """The library's errors already name their cause and cure, so a traceback would only bury them."""

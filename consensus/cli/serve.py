@@ -10,13 +10,12 @@ import typer
 
 from consensus.adapters.config.file import read_councils
 from consensus.adapters.config.format import secret_from
-from consensus.cli.flags import CouncilFlags, comma_list, with_flags
+from consensus.cli.flags import CouncilFlags, comma_list
 from consensus.cli.terminal import warn
 from consensus.protocols.text.protocol import Text
 from consensus.protocols.tools import Chat
 
 
-@with_flags
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     host: Annotated[str, typer.Option(help="Any address but loopback needs a token.")] = "127.0.0.1",

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from consensus.cli.experiment import Out, seat_settings, table_text
-from consensus.cli.flags import comma_list, with_flags
+from consensus.cli.flags import comma_list
 from consensus.cli.labelled import LabelledFlags
 from consensus.cli.progress import progress_bar
 from consensus.cli.terminal import UNDECIDED, say, warn
@@ -18,7 +18,6 @@ def _training(help: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel="Training", **more)
 
 
-@with_flags
 def train(
     file: Annotated[str, typer.Argument(help="A CSV, TSV or JSON Lines file, with a question and its answer a row.")],
     out: Out = "weights",

@@ -8,12 +8,11 @@ from typing import Annotated
 import typer
 
 from consensus.answers.kinds import Choice
-from consensus.cli.flags import CouncilFlags, with_flags
+from consensus.cli.flags import CouncilFlags
 from consensus.cli.terminal import warn
 from consensus.errors import require_extra
 
 
-@with_flags
 def worker(
     concurrency: Annotated[int, typer.Option(help="Calls in flight.", min=1, max=100_000)] = 100,
     any_options: Annotated[

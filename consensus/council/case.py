@@ -29,6 +29,8 @@ from consensus.machine.machine import Machine
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict
 from consensus.outcome import Outcome, outcome_of
+from consensus.plugins.records import record
+from consensus.protocols import Protocol
 
 MAX_DETAIL_CHARS = 500
 
@@ -113,6 +115,11 @@ class Case:
         settings = self.plan.settings
         return Machine(self.plan.protocol.script(settings, self.seed), limits, retries=settings.retries, seed=self.seed)
 
+    def job(self, name: str) -> Callable[[Any], Any]:
+        """What runs a `Job`. The rule's draw is there under every protocol."""
+        protocol, given = self.plan.protocol, (self.plan.settings, self.seed, self.reader)
+        return {**Protocol.jobs(protocol, *given), **protocol.jobs(*given)}[name]
+
     def setup(self) -> dict[str, Any]:
         """What the journal keeps of the case. All of it must match for a decision to be resumed."""
         plan, agree_on = self.plan, self.reader.agree_on
@@ -123,8 +130,8 @@ class Case:
             "answer": self.reader.describe(),
             "agree_on": "a function" if callable(agree_on) else agree_on,
             **settings,
-            "rule": {"name": plan.settings.rule.name, "settings": plan.settings.rule.describe()},
-            "protocol": {"name": plan.protocol.name, "settings": plan.protocol.describe()},
+            "rule": record(plan.settings.rule),
+            "protocol": record(plan.protocol),
         }
 
     def request(self, ask: Ask, on_queue: Callable[[bool], None] = lambda queued: None) -> Request:
@@ -175,7 +182,7 @@ class Case:
 
     def outcome(self, verdict: Verdict) -> Outcome[Any]:
         try:
-            return outcome_of(self.id, verdict, self.reader.load)
+            return outcome_of(self.id, verdict, self.plan.plugins, self.reader.load)
         except ValueError as error:
             raise JournalError(
                 f"The stored answer of {self.id!r} no longer fits the answer type: {error}\n"

@@ -23,7 +23,7 @@ from consensus.machine.rules import Median, Quorum
 from consensus.machine.settings import Rule, Settings
 from consensus.outcome import Outcome
 from consensus.protocols import Protocol
-from consensus.rules.calibrated import Calibrated, Profile
+from consensus.rules.calibrated import Profile
 from consensus.rules.calibrated.run import calibrate
 from consensus.rules.calibrated.survey import Example
 
@@ -126,8 +126,8 @@ class Council(Generic[T]):
             journal=None if journal is None else Journal(journal),
             temporal=temporal,
         )
-        if isinstance(rule, Calibrated):
-            rule.profile.check_answer(self.plan)
+        for plugin in self.plan.plugins:
+            plugin.check_plan(self.plan)
 
     @property
     def seats(self) -> tuple[str, ...]:

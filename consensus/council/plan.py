@@ -9,7 +9,7 @@ from consensus.agent import Agent
 from consensus.answers.reader import AgreeOn, Reader
 from consensus.journal.store import Journal
 from consensus.machine.budget import Budget
-from consensus.machine.settings import Settings
+from consensus.machine.settings import Rule, Settings
 from consensus.protocols import Protocol
 
 MAX_SEATS = 10_000
@@ -28,6 +28,10 @@ class Plan:
     budget: Budget | None
     journal: Journal | None
     temporal: str | None = None  # The server whose workers make the calls.
+
+    @property
+    def plugins(self) -> tuple[Protocol, Rule]:
+        return self.protocol, self.settings.rule
 
 
 def derived_deadline(settings: Settings, protocol: Protocol, timeout: float) -> float:

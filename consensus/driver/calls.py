@@ -105,7 +105,7 @@ class Calls:
                     return
                 heard = case.hear(effect, reply)
             else:
-                job = case.plan.protocol.jobs(case.plan.settings, case.seed, case.reader)[call.phase]
+                job = case.job(call.phase)
                 heard = Computed(call, json.dumps(await invoke(job, json.loads(effect.argument)))), None
         except GeneratorExit:
             raise

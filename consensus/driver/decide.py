@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from pkgutil import resolve_name
 from typing import Any
 
 from consensus.council.case import Case
@@ -44,7 +43,9 @@ async def prepare(case: Case) -> None:
 
 async def _drive(case: Case, entry: Entry | None, watchers: Sequence[Watcher], calls: Calls) -> Verdict:
     if case.plan.temporal is not None:
-        verdict: Verdict = await resolve_name("consensus.adapters.temporal.submit:submit")(case, entry)
+        from consensus.adapters.temporal.submit import submit  # It needs an extra.
+
+        verdict = await submit(case, entry)
         for watcher in watchers:
             watcher(Finish(verdict))
         return verdict

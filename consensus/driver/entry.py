@@ -19,9 +19,12 @@ from consensus.journal.store import Journal, Row, Stored
 from consensus.machine.events import Event
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
+from consensus.plugins.records import may_have_written
 
 # How long past the deadline to wait for another caller of the same id, who may have a model to load.
 CLAIM_GRACE_SECONDS = 600.0
+# Marks a setup whose records name exact classes, with all their options. Null, so that older releases pass over it.
+_EXACT = "exact_records"
 
 
 class Entry:
@@ -32,10 +35,10 @@ class Entry:
         self._unwritten_setup: str | None = None
         self.events: list[Event] = []
         self.verdict: Verdict | None = None
-        setup = json.dumps(case.setup())
+        setup = json.dumps(case.setup() | {_EXACT: None})
         stored = journal.latest(case.id) if case.named else None
         if stored is not None:
-            _check_same(stored, json.loads(setup))
+            _check_same(stored, json.loads(setup), case)
         if stored is not None and not (case.retry_undecided and _is_undecided(stored)):
             self.resumed, self._generation, self.limits, self.verdict = (
                 True,
@@ -101,7 +104,10 @@ def _is_undecided(stored: Stored) -> bool:
     return stored.verdict is not None and not isinstance(stored.verdict.result, Winner)
 
 
-def _check_same(stored: Stored, setup: dict[str, Any]) -> None:
+def _check_same(stored: Stored, setup: dict[str, Any], case: Case) -> None:
+    for what, plugin in zip(("protocol", "rule"), case.plan.plugins, strict=True):
+        if _EXACT not in stored.setup and may_have_written(plugin, stored.setup[what]):
+            setup[what] = stored.setup[what]
     changes = [
         f"{'roster' if name == 'seats' else name} ({_contrast(stored.setup[name], setup.get(name))})"
         for name in stored.setup

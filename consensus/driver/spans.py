@@ -30,7 +30,7 @@ def app_tracer() -> Tracer | None:
 
 async def traced(tracer: Tracer, case: Case, decide: Callable[[Calls], Awaitable[Outcome[Any]]]) -> Outcome[Any]:
     """Run `decide` inside the decision's span. `Undecided` is a result, and no error."""
-    settings, protocol = case.plan.settings, case.plan.protocol.name
+    settings, protocol = case.plan.settings, getattr(case.plan.protocol, "stored_name", case.plan.protocol.name)
     attributes: dict[str, Any] = {
         "gen_ai.operation.name": "invoke_workflow",
         "gen_ai.workflow.name": f"consensus.{protocol}",

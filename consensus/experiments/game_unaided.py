@@ -58,6 +58,7 @@ class Unaided(Protocol):
     """Decides "stop", or stays undecided. `details["held"]` has the value with which each seat ended."""
 
     name = "unaided"
+    selectable = False
 
     def __init__(self, starts: Mapping[str, int | None]) -> None:
         self._starts = dict(starts)  # None for a Byzantine seat.

@@ -5,14 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from consensus.council.council import Council
 from consensus.council.plan import Plan, derived_deadline
 from consensus.driver.decide import decide
 from consensus.experiments.examples import Example, fingerprint, is_right, require_ballots
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
-from consensus.machine.digest import Digest
-from consensus.machine.settings import Pick, Settings
-from consensus.machine.steps import Job, Poll, Script
+from consensus.machine.plugin import Plugin
+from consensus.machine.settings import Rule, Settings
+from consensus.machine.steps import Poll, Script, Steps
+from consensus.machine.tally import Tally
 from consensus.machine.vote import Vote
+from consensus.plugins.records import record
 from consensus.protocols import Protocol
 from consensus.report import Block, Heading, Plot, Series, Table, mean
 
@@ -22,30 +25,20 @@ DEBATE_ROUNDS = 3
 
 
 class _EveryRound(Vote):
-    def script(self) -> Script:
-        settings, rule = self._settings, self._rule
-        for number in range(1, settings.rounds + 1):
-            poll = Poll(tally := rule.tally(settings, number))
-            if self._complete:
-                digest = Digest(self._complete[-1], self._seed)
-                poll.peers, poll.added_bytes = digest.for_seat, digest.most_bytes()
-            if limit := (yield poll):
-                return self._undecided(tally, limit)
-            self._complete.append(tally)
-            if number == 1 and self._guards_range and tally.winner is None and len(tally.ballots) < settings.enough:
-                return self._undecided(tally, "too_few_ballots")
-        if tally.winner is not None and rule.quorum_decides:
-            return self._conclude(tally, Pick(tally.winner), "quorum", None)
-        if rule.draws:
-            yield (draw := Job("draw"))
-            tally, self._draw = self._complete[0], int(draw.result or 0)
-        return self._conclude(tally, rule.decide(tally, settings, self._draw), rule.name, None)
+    def poll(self, tally: Tally) -> Poll:
+        usual = super().poll(tally)
+        return Poll(tally, peers=usual.peers, added_bytes=usual.added_bytes)
+
+    def winner(self, tally: Tally) -> tuple[str, str] | None:
+        return super().winner(tally) if tally.round == self.settings.rounds else None
+
+    def goes_on(self) -> Steps[bool]:
+        yield from ()
+        return True
 
 
 class Debate(Protocol):
     """The baseline of the literature: every seat speaks in every round, agreed or not, and the last round counts."""
-
-    name = "debate"
 
     def script(self, settings: Settings, seed: int) -> Script:
         return _EveryRound(settings, seed).script()
@@ -71,23 +64,48 @@ def rivals(econ: Plan) -> dict[str, Plan]:
     }
 
 
+def plan_under(plugin: Rule | Protocol, econ: Plan) -> tuple[Plugin, Plan]:
+    """ECON's executors and limits under another rule or protocol, with its own number of rounds."""
+    given = econ.settings
+    council = Council(
+        {seat: econ.agents[seat] for seat in given.seats},
+        answer=econ.answer,
+        agree_on=econ.agree_on,
+        rule=plugin if isinstance(plugin, Rule) else given.rule,
+        protocol=plugin if isinstance(plugin, Protocol) else None,
+        quorum=given.quorum,
+        tolerate=given.tolerate,
+        retries=given.retries,
+        staged=given.staged,
+        wait_for_all=not given.staged,
+        seed=given.seed,
+        timeout=econ.timeout,
+        budget=econ.budget,
+    )
+    return plugin, replace(council.plan, deadline=max(econ.deadline, council.plan.deadline))
+
+
 @dataclass
 class Protocols(Experiment):
     econ: Plan
     examples: Sequence[Example]
     seats: Any  # Describes them, for the settings.
     concurrency: int = 1
+    others: Sequence[tuple[Plugin, Plan]] = ()
 
-    name, title = "protocols", "Four protocols compared"
+    name, title = "protocols", "Protocols compared"
     by = ("protocol",)
     measures = (Rate("correct"), Rate("decided"), Mean("calls"), Mean("tokens"))
 
     def __post_init__(self) -> None:
         self._plans = rivals(self.econ)
+        for plugin, plan in self.others:
+            self._plans[plugin.name + " (plug-in)" * (plugin.name in self._plans)] = plan
         self._examples = {example.id: example for example in self.examples}
 
     def settings(self) -> Mapping[str, Any]:
-        return {**fingerprint(self.econ, self.examples), "models": self.seats}
+        others = {"plugins": [record(plugin) for plugin, _ in self.others]} if self.others else {}
+        return {**fingerprint(self.econ, self.examples), "models": self.seats, **others}
 
     def trials(self) -> Iterator[Row]:
         for example in self.examples:
@@ -117,7 +135,8 @@ class Protocols(Experiment):
             f"Each question went to the first of {len(self.econ.settings.seats)} seats alone (single), to all of them "
             f"in one sealed round (vote), through {DEBATE_ROUNDS} rounds in which they read each other (debate), and "
             "through ECON. An undecided question counts as not correct. Calls and tokens are per question, with "
-            "retries, and tokens are those that the seats reported."
+            "retries, and tokens are those that the seats reported.",
+            *(f"The same seats also decided under {plugin.name}." for plugin, _ in self.others),
         ]
 
     def findings(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:

@@ -1,66 +1,55 @@
 """Re-running a stored decision with no model."""
 
 import dataclasses
-import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
-from consensus.errors import JournalError
-from consensus.explain import printable
+from consensus.explain import Commentary, explain, printable
 from consensus.journal.codec import decode, encode
 from consensus.journal.store import Journal, Stored
 from consensus.machine.budget import Limits
 from consensus.machine.machine import Machine
+from consensus.machine.plugin import Plugin
 from consensus.machine.settings import Settings
 from consensus.machine.verdict import Verdict
-
-# A journal names its rule and protocol, but never chooses what is imported.
-RULES = {
-    "quorum": "consensus.machine.rules:Quorum",
-    "plurality": "consensus.machine.rules:Plurality",
-    "median": "consensus.machine.rules:Median",
-    "lottery": "consensus.machine.rules:Lottery",
-    "calibrated": "consensus.rules.calibrated.script:Weighted",
-    "adaptive": "consensus.rules.adaptive.script:Adaptive",
-}
-PROTOCOLS = {
-    "vote": "consensus.protocols:Protocol",
-    "econ": "consensus.protocols.econ.protocol:Econ",
-    "act_first": "consensus.protocols.tools.protocol:ToolsProtocol",
-    "deliberation": "consensus.protocols.deliberation:Deliberation",
-    "text": "consensus.protocols.text.protocol:TextProtocol",
-}
-
-
-class NotReplayable(JournalError):
-    """The decision ran under a rule or protocol that is not part of the library."""
-
-
-def _restore(known: Mapping[str, str], what: str, described: Mapping[str, Any]) -> Any:
-    if described["name"] not in known:
-        raise NotReplayable(f"it uses the {what} {printable(described['name'])!r}, which is the app's own code")
-    return pkgutil.resolve_name(known[described["name"]]).restore(described["settings"])
+from consensus.plugins.records import NotRestorable, restore
+from consensus.plugins.registry import KINDS
 
 
 def restore_settings(setup: Mapping[str, Any]) -> Settings:
     stored = {field.name: setup[field.name] for field in dataclasses.fields(Settings)}
-    stored.update(seats=tuple(setup["seats"]), rule=_restore(RULES, "rule", setup["rule"]))
+    stored.update(seats=tuple(setup["seats"]), rule=restore("rule", setup["rule"]))
     return Settings(**stored)
 
 
 def restore_machine(setup: Mapping[str, Any], limits: Limits, seed: int) -> Machine:
     """The machine for what `Case.setup` described."""
     settings = restore_settings(setup)
-    script = _restore(PROTOCOLS, "protocol", setup["protocol"]).script(settings, seed)
+    script = restore("protocol", setup["protocol"]).script(settings, seed)
     return Machine(script, limits, retries=settings.retries, seed=seed)
+
+
+def restorable_plugins(decision: Stored) -> Iterator[Plugin]:
+    for what in reversed(KINDS):
+        with suppress(NotRestorable):
+            yield restore(what, decision.setup[what])
+
+
+def explain_stored(decision: Stored, verdict: Verdict) -> str:
+    return explain(verdict, Commentary.on(verdict, restorable_plugins(decision)))
 
 
 def differences(journal: Journal, decision: Stored) -> list[str]:
     """How the machine's verdict on the stored events differs from the stored one."""
     machine = restore_machine(decision.setup, decision.limits, decision.seed)
-    machine.start()
-    for event, _, _ in journal.events(decision):
-        machine.handle(event)
+    events = [event for event, _, _ in journal.events(decision)]
+    try:
+        machine.start()
+        for event in events:
+            machine.handle(event)
+    except Exception as error:  # A plug-in's code, which may have changed since.
+        return [f"its rule or protocol raised {type(error).__name__}: {printable(str(error))}"]
     stored, replayed = decision.verdict, machine.verdict
     if stored is None or replayed is None:
         if stored is replayed:

@@ -1,6 +1,7 @@
 """What seats learn of the round before: anonymous, capped, and independent of arrival order."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,13 +30,14 @@ class Peer:
 
 
 class Digest:
-    """Built once a round, so that each seat's view takes constant time."""
+    """Built once a round, so that each seat's view takes constant time. `among` narrows it to some seats."""
 
-    def __init__(self, tally: Tally, seed: int) -> None:
+    def __init__(self, tally: Tally, seed: int, among: Iterable[str] | None = None) -> None:
         self._seed = mix(seed, tally.round)
         backers: dict[str, list[Voted]] = {}
-        for ballot in tally.in_roster_order():
-            backers.setdefault(ballot.key, []).append(ballot)
+        for seat in tally.seats if among is None else dict.fromkeys(among):
+            if ballot := tally.ballots.get(seat):
+                backers.setdefault(ballot.key, []).append(ballot)
         shown = sorted(backers, key=lambda key: (-len(backers[key]), mix(self._seed, key)))[:MAX_VALUES]
         self._sample = min(3, MAX_REASONS // max(1, len(shown)))
         self._peers = [self._pool(backers[key]) for key in shown]

@@ -4,7 +4,7 @@ from consensus.machine.budget import Account, Limits
 from consensus.machine.effects import Cancel, Effect, Finish, SetTimer
 from consensus.machine.events import Event, Expired, Failed, Resumed, Started
 from consensus.machine.round import Record, Round, RunningJob
-from consensus.machine.steps import Poll, Script
+from consensus.machine.steps import Poll, Script, ScriptError
 from consensus.machine.verdict import Limit, Ruling, Verdict
 
 
@@ -16,6 +16,7 @@ class Machine:
         self._script = script
         self._record = Record(Account(limits), retries, seed)
         self._step: Round | RunningJob | None = None
+        self._polled: dict[tuple[int, str], set[str]] = {}
         self._jobs = 0
         self._overdue = False
 
@@ -63,6 +64,10 @@ class Machine:
             self.verdict = self._sign(end.value)
             return
         if isinstance(step, Poll):
+            polled = self._polled.setdefault((step.tally.round, step.phase), set())
+            if not polled.isdisjoint(step.tally.seats):
+                raise ScriptError.shared_poll(step.tally.round, step.phase)
+            polled.update(step.tally.seats)
             self._step = Round(step, self._record)
         else:
             self._jobs += 1

@@ -4,7 +4,7 @@ from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import cast
+from typing import Annotated, cast
 
 from consensus.machine.events import Voted
 from consensus.machine.settings import Pick, Rule, Settings
@@ -95,7 +95,7 @@ class Median(Rule):
 class Lottery(Rule):
     """One of at least n - f sealed ballots decides. Without a `seed`, nobody can foresee which."""
 
-    seed: int | None = None
+    seed: Annotated[int | None, "Fixes the draws, so that anyone who knows it can foresee them."] = None
 
     name = "lottery"
     default_rounds = 1

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
+from consensus.machine.plugin import Plugin
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Reason
 
@@ -20,10 +20,9 @@ class Pick:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Rule:
-    """The base of every rule. Experimental. Only `decide` is required; a rule keeps no state between calls."""
+class Rule(Plugin):
+    """The base of every rule. Only `decide` is required; a rule keeps no state between calls."""
 
-    name: ClassVar[str] = "custom"
     default_rounds: ClassVar[int] = 2
     needs_tolerate: ClassVar[bool] = False
     quorum_decides: ClassVar[bool] = True  # If false, only the rule decides, and its order of asking is kept.
@@ -50,14 +49,6 @@ class Rule:
 
     def check(self, settings: Settings) -> None:
         """Raise `ValueError` for settings that the rule cannot serve."""
-
-    def describe(self) -> dict[str, Any]:
-        """The JSON data from which `restore` builds an equal rule."""
-        return dataclasses.asdict(self) if dataclasses.is_dataclass(self) else {}
-
-    @classmethod
-    def restore(cls, described: Mapping[str, Any]) -> Self:
-        return cls(**described)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""The vocabulary of a protocol. Experimental.
+"""The vocabulary of a protocol.
 
 A protocol is a generator, its *script*. It yields a `Poll` to hear seats or a `Job` to run outside code, and returns
 a `Ruling`. Retries, timeouts, the budget, stale replies and resumption are the machine's business, not the script's.
@@ -6,11 +6,13 @@ a `Ruling`. Retries, timeouts, the budget, stale replies and resumption are the 
 
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from consensus.machine.digest import Peer
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Limit, Ruling
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -42,4 +44,16 @@ class Job:
 
 
 # After each step the script is told which limit, if any, cut that step short.
-Script = Generator[Poll | Job, Limit | None, Ruling]
+Steps = Generator[Poll | Job, Limit | None, T]
+Script = Steps[Ruling]
+
+
+class ScriptError(ValueError):
+    """A script asked for something that the machine cannot do."""
+
+    @classmethod
+    def shared_poll(cls, round: int, phase: str) -> Self:
+        return cls(
+            f"Two polls share round {round} and the phase {phase!r}, so their replies cannot be told apart. "
+            "Give one of them another phase, as in Poll(tally, phase='draft'), or another round."
+        )

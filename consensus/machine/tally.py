@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
 from consensus.machine.events import Voted
 
@@ -15,6 +16,7 @@ class Tally:
         self.round = round
         self.ballots: dict[str, Voted] = {}
         self.counts: dict[str, int] = {}
+        self.silent: set[str] = set()
         self.pending = len(seats)
         self.leader: str | None = None  # Depends on arrival order while `top == second`.
         self.top = self.second = 0
@@ -33,6 +35,7 @@ class Tally:
     def abstain(self, seat: str) -> None:
         """`seat` will have no ballot in this round."""
         self.pending -= 1
+        self.silent.add(seat)
 
     @property
     def winner(self) -> str | None:
@@ -48,6 +51,11 @@ class Tally:
 
     def in_roster_order(self) -> list[Voted]:
         return [self.ballots[seat] for seat in self.seats if seat in self.ballots]
+
+    def in_turn(self) -> list[Voted]:
+        """The ballots in roster order, up to the first seat still unheard. Later arrivals can only extend it."""
+        heard = takewhile(lambda seat: seat in self.ballots or seat in self.silent, self.seats)
+        return [self.ballots[seat] for seat in heard if seat in self.ballots]
 
     def keys_by_seat(self) -> dict[str, str]:
         return {seat: ballot.key for seat, ballot in self.ballots.items()}

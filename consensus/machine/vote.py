@@ -6,49 +6,68 @@ from typing import Any
 
 from consensus.machine.digest import Digest, quoted_size
 from consensus.machine.settings import Pick, Settings
-from consensus.machine.steps import Job, Poll, Script
+from consensus.machine.steps import Job, Poll, Script, Steps
 from consensus.machine.tally import Tally, most_written
 from consensus.machine.verdict import Limit, Reason, Ruling, Winner
 
 
 class Vote:
-    """`Vote(settings, seed).script()` is the plain protocol. Another ends in it with `yield from`."""
+    """`Vote(settings, seed).script()` is the plain protocol. Another ends in it with `yield from`, or subclasses it.
+
+    A subclass keeps the loop, and changes one of its steps: `poll`, `hear`, `winner` or `goes_on`.
+    """
+
+    draws_early = True  # A rule's draw follows the sealed round. If false, it follows the last.
 
     def __init__(self, settings: Settings, seed: int, *, phase: str = "vote", brief: Mapping[str, Any] = {}) -> None:
-        self._settings, self._seed, self._phase, self._brief = settings, seed, phase, brief
+        self.settings, self.seed, self._phase, self._brief = settings, seed, phase, brief
+        self.complete: list[Tally] = []  # The rounds that have ended.
+        self.limit: Limit | None = None  # What cut the latest round short.
         self._rule = rule = settings.rule
         self._guards_range = settings.estimate and rule.quorum_decides and not rule.draws
-        self._complete: list[Tally] = []
         self._draw = 0
 
     def script(self) -> Script:
-        settings, complete = self._settings, self._complete
+        settings, rule, complete = self.settings, self._rule, self.complete
         for number in range(1, settings.rounds + 1):
-            tally = self._rule.tally(settings, number)
-            limit = yield self._poll(tally)
-            if tally.winner is not None and self._quorum_holds(tally):
-                return self._conclude(tally, Pick(tally.winner), "quorum", limit)
-            if tally.pending and not self._rule_is_settled(tally):
-                break  # A limit cut this round short.
-            repeated = number > 1 and tally.winner is None and tally.keys_by_seat() == complete[-1].keys_by_seat()
+            tally = rule.tally(settings, number)
+            is_complete = yield from self.hear(tally)
+            if (won := self.winner(tally)) is not None:
+                return self._conclude(tally, Pick(won[0]), won[1])
+            if not is_complete:
+                break
             complete.append(tally)
             if number == 1 and self._guards_range and tally.winner is None and len(tally.ballots) < settings.enough:
-                return self._undecided(tally, limit or "too_few_ballots")
-            if number == 1 and self._rule.draws:
-                draw = Job("draw")
-                limit = (yield draw) or limit
-                if draw.result is None:
-                    return self._undecided(tally, limit or "deadline")
-                self._draw = int(draw.result)
-            if limit or repeated:
+                return self._undecided(tally, self.limit or "too_few_ballots")
+            if number == 1 and rule.draws and self.draws_early and not (yield from self._drawn()):
+                return self._undecided(tally, self.limit or "deadline")
+            if self.limit or number == settings.rounds or not (yield from self.goes_on()):
                 break
         if not complete:
-            return self._undecided(tally, limit or "too_few_ballots")
-        last = complete[0 if self._rule.draws else -1]
-        return self._conclude(last, self._rule.decide(last, settings, self._draw), self._rule.name, limit)
+            return self._undecided(tally, self.limit or "too_few_ballots")
+        if rule.draws and not self.draws_early and not (yield from self._drawn()):
+            return self._undecided(tally, "deadline")
+        last = complete[0 if rule.draws else -1]
+        return self._conclude(last, rule.decide(last, settings, self._draw), rule.name)
 
-    def _poll(self, tally: Tally) -> Poll:
-        settings, rule, brief = self._settings, self._rule, self._brief
+    def hear(self, tally: Tally) -> Steps[bool]:
+        """Fill one round's tally, and say whether it is complete. It is not if a limit cut it short."""
+        self.limit = yield self.poll(tally)
+        return not tally.pending or self._quorum_holds(tally) or self._rule_is_settled(tally)
+
+    def winner(self, tally: Tally) -> tuple[str, str] | None:
+        """The key that this round decides at once, and the name of what decides it."""
+        return (tally.winner, "quorum") if tally.winner is not None and self._quorum_holds(tally) else None
+
+    def goes_on(self) -> Steps[bool]:
+        """Whether another round is worth its cost. It is not once a round without a quorum only repeats the last."""
+        yield from ()
+        *earlier, last = self.complete
+        return not earlier or last.winner is not None or last.keys_by_seat() != earlier[-1].keys_by_seat()
+
+    def poll(self, tally: Tally) -> Poll:
+        """Whom one round asks, what it shows them, and when it may stop."""
+        settings, rule, brief = self.settings, self._rule, self._brief
         poll = Poll(
             tally,
             self._phase,
@@ -56,10 +75,10 @@ class Vote:
             retry_first=not rule.quorum_decides,
             fewest=settings.quorum if rule.quorum_decides else settings.tolerate + 1,
         )
-        if self._complete:
-            digest = Digest(self._complete[-1], self._seed)
+        if self.complete:
+            digest = Digest(self.complete[-1], self.seed)
             poll.peers, poll.added_bytes = digest.for_seat, digest.most_bytes()
-            if self._complete[-1].winner is not None:
+            if self.complete[-1].winner is not None:
                 brief = {**brief, "object_to_leader": True}
         if brief:
             poll.brief = lambda seat: brief
@@ -71,36 +90,42 @@ class Vote:
                 poll.needs_more = lambda open_seats: rule.needs_more(tally, settings, open_seats)
         return poll
 
+    def _drawn(self) -> Steps[bool]:
+        draw = Job("draw")
+        self.limit = (yield draw) or self.limit
+        self._draw = int(draw.result or 0)
+        return draw.result is not None
+
     def _quorum_holds(self, tally: Tally) -> bool:
         """Whether one value has had a quorum in this round and the `stable - 1` before it."""
-        winner, stable = tally.winner, self._settings.stable
+        winner, stable = tally.winner, self.settings.stable
         if winner is None or tally.round < stable or not self._rule.quorum_decides:
             return False
-        return all(earlier.winner == winner for earlier in self._complete[tally.round - stable :])
+        return all(earlier.winner == winner for earlier in self.complete[tally.round - stable :])
 
     def _rule_is_settled(self, tally: Tally) -> bool:
         """Only the last round may stop without a quorum: a digest must not depend on timing (S5)."""
-        settings = self._settings
+        settings = self.settings
         if tally.round < settings.rounds:
             return False
         if self._guards_range and tally.round == 1 and len(tally.ballots) < settings.enough:
             return tally.hopeless(settings.enough)
         return self._rule.settled(tally, settings)
 
-    def _conclude(self, tally: Tally, pick: Pick | Reason, rule: str, limit: Limit | None) -> Ruling:
-        sealed = self._complete[0] if self._complete else tally
+    def _conclude(self, tally: Tally, pick: Pick | Reason, rule: str) -> Ruling:
+        sealed = self.complete[0] if self.complete else tally
         voted = isinstance(pick, Pick) and pick.withstands is None
         if self._guards_range and tally is not sealed:
             # S3: a later value must lie inside the sealed ballots, less the k that liars may hold at each end.
             values = sorted(Decimal(ballot.key) for ballot in sealed.ballots.values())
-            k = min(self._settings.tolerate, (len(values) - 1) // 2)
+            k = min(self.settings.tolerate, (len(values) - 1) // 2)
             if not (isinstance(pick, Pick) and values[k] <= Decimal(pick.key) <= values[-1 - k]):
-                standing = self._rule.decide(sealed, self._settings, self._draw)
-                return self._conclude(sealed, standing, self._rule.name, limit)
+                standing = self._rule.decide(sealed, self.settings, self._draw)
+                return self._conclude(sealed, standing, self._rule.name)
             pick = Pick(pick.key, withstands=k, details=pick.details)
         if not isinstance(pick, Pick):
-            wavered = self._settings.stable > 1 and any(earlier.winner is not None for earlier in self._complete)
-            return self._undecided(tally, limit or ("unstable" if wavered and pick == "split" else pick))
+            wavered = self.settings.stable > 1 and any(earlier.winner is not None for earlier in self.complete)
+            return self._undecided(tally, self.limit or ("unstable" if wavered and pick == "split" else pick))
         support = tally.counts[pick.key]
         ballot = most_written(tally.backers(pick.key))
         winner = Winner(
@@ -111,10 +136,10 @@ class Vote:
             rule=rule,
             support=support,
             withstands=support - 1 if pick.withstands is None else pick.withstands,
-            herded=voted and tally is not sealed and sealed.counts.get(pick.key, 0) <= self._settings.tolerate,
+            herded=voted and tally is not sealed and sealed.counts.get(pick.key, 0) <= self.settings.tolerate,
         )
         return Ruling(result=winner, tally=tally.standings(), details=pick.details)
 
     def _undecided(self, tally: Tally, reason: Reason) -> Ruling:
-        shown = next((heard for heard in reversed([*self._complete, tally]) if heard.ballots), tally)
+        shown = next((heard for heard in reversed([*self.complete, tally]) if heard.ballots), tally)
         return Ruling(result=reason, tally=shown.standings())

@@ -1,30 +1,33 @@
-"""How a protocol plugs into a council. Experimental."""
+"""How a protocol plugs into a council. Each built-in one has a folder here."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from consensus.agent import Question
 from consensus.answers.reader import Reader
 from consensus.machine.effects import Ask
+from consensus.machine.plugin import Plugin
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.vote import Vote
 
 
-class Protocol:
+class Protocol(Plugin):
     """The plain vote, and the base of every other protocol. It keeps no state between decisions."""
 
     name: ClassVar[str] = "vote"
     default_rounds: ClassVar[int | None] = None  # None leaves it to the rule.
+    claims: ClassVar[Collection[str]] = ()  # "S2" and "L2", if `check` is to hold it to them.
+    after_vote: ClassVar[Collection[str]] = ()  # The phases that follow their round's vote. Others prepare the vote.
 
     def for_question(self, question: Question) -> Self:
         """A protocol whose jobs need the question returns a copy that holds it."""
         return self
 
     def script(self, settings: Settings, seed: int) -> Script:
-        """The pure part. It may depend only on its arguments and on what `describe` returns."""
+        """The pure part. It may depend only on its arguments and on its options."""
         return Vote(settings, seed).script()
 
     def check(self, settings: Settings) -> None:
@@ -58,11 +61,3 @@ class Protocol:
         """What runs each `Job`: a function, sync or async, from JSON data to JSON data."""
         fixed = getattr(settings.rule, "seed", None)
         return {"draw": lambda _: secrets.randbits(63) if fixed is None else mix(fixed, seed)}
-
-    def describe(self) -> dict[str, Any]:
-        """The JSON data from which `restore` builds a protocol with the same script."""
-        return {}
-
-    @classmethod
-    def restore(cls, described: Mapping[str, Any]) -> Self:
-        return cls(**described)

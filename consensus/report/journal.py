@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from consensus.agent import text_of
-from consensus.explain import count, explain, printable
+from consensus.explain import count, printable
+from consensus.journal.replay import explain_stored
 from consensus.journal.store import Stored
 from consensus.machine.verdict import Verdict, Winner
 from consensus.report.archive import Archive
@@ -204,7 +205,8 @@ def _transcript(decision: Stored, began: datetime, status: str) -> Transcript:
     asked = decision.setup["question"]
     question = printable(asked if isinstance(asked, str) else text_of(asked[-1]), 1000)
     name = printable(decision.id) + (f" (try {decision.generation})" if decision.generation > 1 else "")
-    rounds = explain(decision.verdict) if decision.verdict else "No outcome yet. `consensus show` has its ballots."
+    verdict = decision.verdict
+    rounds = explain_stored(decision, verdict) if verdict else "No outcome yet. `consensus show` has its ballots."
     opening = question if len(question) <= 70 else f"{question[:69]}…"
     return Transcript(f"{name} · {status} · {opening}", f"{began:%Y-%m-%d %H:%M:%S}\n{question}\n\n{rounds}")
 

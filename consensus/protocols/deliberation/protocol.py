@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from consensus.answers.canonical import storable
 from consensus.answers.reader import Reader
@@ -12,8 +12,10 @@ from consensus.machine.digest import quoted_size
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
+from consensus.machine.verdict import Verdict
 from consensus.protocols import Protocol
 from consensus.protocols.deliberation import prompts
+from consensus.protocols.deliberation.explain import ledger_and_proposals
 from consensus.protocols.deliberation.facts import Fact, SentenceReader, TypedReader
 from consensus.protocols.deliberation.ledger import Column, Ledger
 from consensus.protocols.deliberation.readers import BallotReader, votes_by_value
@@ -42,9 +44,9 @@ class Deliberation(Protocol):
         check: Callable[[Ledger, Any], Any] | None = None,
         solve: Callable[[Ledger], Any] | None = None,
         score: Callable[[Ledger, Any], Any] | None = None,
-        revisions: int = 1,
-        fallback: bool = False,
-        sentences: int = 50,
+        revisions: Annotated[int, "How often proposing may start again."] = 1,
+        fallback: Annotated[bool, "Decide the best checked proposal if the vote gives no result."] = False,
+        sentences: Annotated[int, "How many facts a seat may share at a time."] = 50,
     ) -> None:
         if facts is not None and not (
             isinstance(facts, Mapping)
@@ -136,7 +138,10 @@ class Deliberation(Protocol):
                 raise ValueError(f"score must return a finite number, not {score}")
             return {"violations": [], "score": score}
 
-        return {**super().jobs(settings, seed, answer), "solve": solve, "check": check}
+        return {"solve": solve, "check": check}
+
+    def explain(self, verdict: Verdict) -> Iterable[str]:
+        return ledger_and_proposals(verdict.details)
 
     def describe(self) -> dict[str, Any]:
         agenda = self._agenda

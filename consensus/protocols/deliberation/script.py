@@ -231,5 +231,5 @@ class DeliberationScript:
             for proposal in self._checked.values()
         ]
         objections = {seat: text for seat, text in self._objections.items() if text}
-        details = {"ledger": self._shown_ledger(), "proposals": proposals, "objections": objections, **more}
+        details = {**more, "ledger": self._shown_ledger(), "proposals": proposals, "objections": objections}
         return Ruling(result=result, tally=tally, details=details)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from consensus.agent import Question, plain_text
 from consensus.answers.reader import Reader
@@ -29,13 +29,14 @@ class Econ(Protocol):
 
     name = "econ"
     default_rounds = 1
+    after_vote = ("local-commitment", "commitment")
 
     def __init__(
         self,
         *,
-        coordinator: str | None = None,
-        clusters: int | Sequence[str] | None = None,
-        weights: str | os.PathLike[str] | None = None,
+        coordinator: Annotated[str | None, "A seat that coordinates and does not vote."] = None,
+        clusters: Annotated[int | Sequence[str] | None, "Deal the executors into this many clusters."] = None,
+        weights: Annotated[str | os.PathLike[str] | None, "A folder from `consensus train`."] = None,
         embedder: Callable[[str], Sequence[float]] | None = None,
     ) -> None:
         if not isinstance(coordinator, str | None):
@@ -125,10 +126,7 @@ class Econ(Protocol):
         return super().most_instruction_bytes(answer) + prompts.WORDING_BYTES
 
     def jobs(self, settings: Settings, seed: int, answer: Reader[Any]) -> Mapping[str, Callable[[Any], Any]]:
-        jobs = dict(super().jobs(settings, seed, answer))
-        if self.policy is not None:
-            jobs["controller"] = partial(self.policy.choose, self.question)
-        return jobs
+        return {} if self.policy is None else {"controller": partial(self.policy.choose, self.question)}
 
     def describe(self) -> dict[str, Any]:
         clusters = self._locals or self._clusters or None

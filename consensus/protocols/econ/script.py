@@ -2,16 +2,16 @@
 
 import json
 import re
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from consensus.machine.digest import MAX_REASON_CHARS, MAX_VALUE_CHARS, quoted_size
 from consensus.machine.events import Voted
-from consensus.machine.settings import Pick, Settings
-from consensus.machine.steps import Job, Poll, Script
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Job, Poll, Script, Steps
 from consensus.machine.tally import Tally
-from consensus.machine.verdict import Limit, Ruling, Winner
+from consensus.machine.verdict import Ruling, Winner
 from consensus.machine.vote import Vote
 
 MAX_CLUSTER = 4
@@ -24,7 +24,6 @@ TEMPERATURES, TOP_PS = (0.1, 2.0), (0.1, 0.9)
 _TOKEN = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,3}|\S")
 
 T = TypeVar("T")
-Steps = Generator[Poll | Job, Limit | None, T]
 Action = list[float] | None  # Temperature and top-p; with none, a seat samples as it was set up to.
 
 
@@ -45,67 +44,66 @@ class Roles:
 class EconVote(Vote):
     """A vote whose rounds, the passes, are all sealed. With `controlled`, a job picks how each executor samples."""
 
+    draws_early = False
+
     def __init__(self, settings: Settings, seed: int, roles: Roles, *, controlled: bool) -> None:
         super().__init__(settings, seed)
         self._roles, self._controlled = roles, controlled
         self._strategies = dict.fromkeys(settings.seats, "")
+        self._actions: list[Action] = []
         self._passes: list[dict[str, Any]] = []
-        self._limit: Limit | None = None
+        self._leaders: list[str | None] = []  # Each pass's backed commitment, or else its quorum.
+        self._backed: list[bool] = []
 
     def script(self) -> Script:
         yield from self._plan()
-        ruling = yield from self._decide()
+        self._actions = yield from self._next_actions()
+        ruling = yield from super().script()
         result = ruling.result
         if isinstance(result, Winner):
             result = replace(result, herded=False)  # No executor ever sees another.
         return Ruling(result=result, tally=ruling.tally, details={**ruling.details, **self._record()})
 
+    def poll(self, tally: Tally) -> Poll:
+        """Every executor is heard, so that the commitment does not depend on who was quick (S5)."""
+        briefs = dict[str, dict[str, Any]]()
+        for seat, action in zip(tally.seats, self._actions, strict=True):
+            briefs[seat] = {"strategy": self._strategies[seat]}
+            if action is not None:
+                briefs[seat]["sampling"] = {"temperature": action[0], "top_p": action[1]}
+        added = max(map(quoted_size, briefs.values()))
+        return Poll(tally, brief=briefs.__getitem__, added_bytes=added, fewest=self.settings.tolerate + 1)
+
+    def hear(self, tally: Tally) -> Steps[bool]:
+        yield from super().hear(tally)
+        commitment, scores = yield from self._commit(tally)
+        self._passes.append(_pass_record(tally, self._actions, commitment, scores))
+        # S2: f liars and every coordinator together cannot back a value that no honest executor holds.
+        self._backed.append(commitment is not None and tally.counts.get(commitment, 0) > self.settings.tolerate)
+        self._leaders.append(commitment if self._backed[-1] else tally.winner)
+        return not tally.pending
+
+    def winner(self, tally: Tally) -> tuple[str, str] | None:
+        leader, stable = self._leaders[-1], self.settings.stable
+        if leader is None or not self.settings.rule.quorum_decides or self._leaders[-stable:] != [leader] * stable:
+            return None
+        return leader, "commitment" if any(self._backed[-stable:]) else "quorum"
+
+    def goes_on(self) -> Steps[bool]:
+        """Without a leader, it stops once the commitment or the sampling repeats."""
+        *earlier, last = (one["commitment"] for one in self._passes)
+        if self._leaders[-1] is None and last is not None and earlier[-1:] == [last]:
+            return False
+        before, self._actions = self._actions, (yield from self._next_actions())
+        return self._leaders[-1] is not None or not _settled(before, self._actions)
+
     def _record(self) -> dict[str, Any]:
         return {"strategies": self._strategies, "passes": self._passes}
-
-    def _decide(self) -> Script:
-        settings, rule, complete = self._settings, self._rule, self._complete
-        leaders: list[str | None] = []
-        backed: list[bool] = []
-        actions = yield from self._actions()
-        for number in range(1, settings.rounds + 1):
-            tally = rule.tally(settings, number)
-            yield from self._execute(tally, actions)
-            commitment, scores = yield from self._commit(tally)
-            self._passes.append(_pass_record(tally, actions, commitment, scores))
-            # S2: f liars and every coordinator together cannot back a value that no honest executor holds.
-            backed.append(commitment is not None and tally.counts.get(commitment, 0) > settings.tolerate)
-            leaders.append(leader := commitment if backed[-1] else tally.winner)
-            if leader is not None and rule.quorum_decides and leaders[-settings.stable :] == [leader] * settings.stable:
-                how = "commitment" if any(backed[-settings.stable :]) else "quorum"
-                return self._conclude(tally, Pick(leader), how, self._limit)
-            if tally.pending:
-                break  # A limit cut this pass short.
-            complete.append(tally)
-            if number == 1 and self._guards_range and len(tally.ballots) < settings.enough and tally.winner is None:
-                return self._undecided(tally, self._limit or "too_few_ballots")
-            if self._limit or number == settings.rounds:
-                break
-            repeats = number > 1 and commitment is not None and commitment == self._passes[-2]["commitment"]
-            if leader is None and repeats:
-                break
-            before, actions = actions, (yield from self._actions())
-            if leader is None and _settled(before, actions):
-                break
-        if not complete:
-            return self._undecided(tally, self._limit or "too_few_ballots")
-        if rule.draws:
-            yield (draw := Job("draw"))
-            if draw.result is None:
-                return self._undecided(tally, "deadline")
-            self._draw = int(draw.result)
-        last = complete[0 if rule.draws else -1]
-        return self._conclude(last, rule.decide(last, settings, self._draw), rule.name, self._limit)
 
     def _plan(self) -> Steps[None]:
         roles = self._roles
         overall = (yield from self._draft("strategy", [roles.coordinator], {})).get(roles.coordinator, "")
-        self._strategies = dict.fromkeys(self._settings.seats, overall)
+        self._strategies = dict.fromkeys(self.settings.seats, overall)
         local = yield from self._draft("local-strategy", list(roles.clusters), {"strategy": overall})
         for seat, strategy in local.items():
             self._strategies |= dict.fromkeys(roles.clusters[seat], f"{overall} {strategy}".strip())
@@ -121,25 +119,15 @@ class EconVote(Vote):
             seats = [seat for seat, text in written.items() if text != drafts[seat]]
         return drafts
 
-    def _actions(self) -> Steps[list[Action]]:
+    def _next_actions(self) -> Steps[list[Action]]:
         """Whatever the controller returns, a seat gets settings within the limits, or none."""
-        executors, chosen = len(self._settings.seats), None
+        executors, chosen = len(self.settings.seats), None
         if self._controlled:
             yield (job := Job("controller", json.dumps(self._record())))
             chosen = json.loads(job.result or "null")
         if not isinstance(chosen, list) or len(chosen) != executors:
             return [None] * executors
         return [_checked(action) for action in chosen]
-
-    def _execute(self, tally: Tally, actions: list[Action]) -> Steps[None]:
-        """Every executor is heard, so that the commitment does not depend on who was quick (S5)."""
-        settings, briefs = self._settings, dict[str, dict[str, Any]]()
-        for seat, action in zip(settings.seats, actions, strict=True):
-            briefs[seat] = {"strategy": self._strategies[seat]}
-            if action is not None:
-                briefs[seat]["sampling"] = {"temperature": action[0], "top_p": action[1]}
-        added = max(map(quoted_size, briefs.values()))
-        self._limit = yield Poll(tally, brief=briefs.__getitem__, added_bytes=added, fewest=settings.tolerate + 1)
 
     def _commit(self, tally: Tally) -> Steps[tuple[str | None, dict[str, float]]]:
         """The commitment's key, and each executor's score from the coordinator that read its answer."""
@@ -167,7 +155,7 @@ class EconVote(Vote):
         if briefs:
             added = max(map(quoted_size, briefs.values()))
             limit = yield Poll(tally, phase, brief=briefs.__getitem__, added_bytes=added)
-            self._limit = self._limit or limit
+            self.limit = self.limit or limit
         return {ballot.call.seat: ballot for ballot in tally.in_roster_order()}
 
 

@@ -1,1 +1,5 @@
 """Prose that a quorum approves. See docs/text.md."""
+
+from consensus.protocols.text.protocol import Text
+
+__all__ = ["Text"]

@@ -38,6 +38,7 @@ class Text(Answer[str]):
 
 class TextProtocol(Protocol):
     name = "text"
+    selectable = False
 
     def check(self, settings: Settings) -> None:
         if not isinstance(settings.rule, Quorum) or settings.stable > 1:

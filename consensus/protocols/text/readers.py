@@ -16,6 +16,8 @@ _JUDGEMENT = LabelReader(["approve", "reject"])
 class DraftReader(Reader[str]):
     """The whole reply is the draft. No format is asked for, so a seat gets the question as the app wrote it."""
 
+    is_prose = True
+
     def __init__(self, max_chars: int) -> None:
         self.schema = {"type": "string", "maxLength": max_chars}
         self.wanted = f"text of at most {max_chars:,} characters"

@@ -1,7 +1,6 @@
 """How a turn with tools plugs into a council."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 from consensus.answers.reader import Reader
 from consensus.machine.effects import Ask
@@ -20,7 +19,9 @@ _NO_TOOLS = Toolbox({}, required=False, parallel=True)
 class ToolsProtocol(Protocol):
     """A vote on the action. If it is to call no tool, what to say is approved as `prose`, or else voted on."""
 
-    name = "act_first"
+    name = "tools"
+    stored_name = "act_first"  # What released journals and traces call it.
+    selectable = False
 
     def __init__(self, prose: bool, toolbox: Toolbox = _NO_TOOLS, tool_bytes: int = 0) -> None:
         self._prose, self._toolbox, self._tool_bytes = prose, toolbox, tool_bytes
@@ -48,7 +49,3 @@ class ToolsProtocol(Protocol):
 
     def describe(self) -> dict[str, Any]:
         return {"prose": self._prose}
-
-    @classmethod
-    def restore(cls, described: Mapping[str, Any]) -> Self:
-        return cls(bool(described["prose"]))

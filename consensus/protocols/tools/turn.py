@@ -94,7 +94,7 @@ class TurnCase(Case):
         )
 
     def outcome(self, verdict: Verdict) -> Outcome[Turn]:
-        outcome = outcome_of(self.id, verdict)
+        outcome = outcome_of(self.id, verdict, self.plan.plugins)
         if isinstance(outcome, Decided) and isinstance(verdict.result, Winner):
             return replace(outcome, value=self._turn(outcome.value, verdict.result, verdict.details.get("acts", False)))
         return outcome

@@ -1,1 +1,5 @@
 """Stopping early on samples of one model. See docs/calibration.md."""
+
+from consensus.rules.adaptive.script import Adaptive
+
+__all__ = ["Adaptive"]

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from typing import cast
+from typing import Annotated, cast
 
 from consensus.machine.events import Voted
 from consensus.machine.rules import shortfall
@@ -32,7 +32,6 @@ class PrefixTally(Tally):
     def __init__(self, settings: Settings, round: int, confidence: float) -> None:
         super().__init__(settings.seats, settings.quorum, round)
         self._tolerate, self._confidence = settings.tolerate, confidence
-        self._silent: set[str] = set()
         self.prefix = Tally(settings.seats, settings.quorum, round)
 
     def add(self, ballot: Voted) -> None:
@@ -41,7 +40,6 @@ class PrefixTally(Tally):
 
     def abstain(self, seat: str) -> None:
         super().abstain(seat)
-        self._silent.add(seat)
         self._extend()
 
     def enough(self, more: int = 0) -> bool:
@@ -56,7 +54,7 @@ class PrefixTally(Tally):
             seat = self.seats[-self.prefix.pending]
             if seat in self.ballots:
                 self.prefix.add(self.ballots[seat])
-            elif seat in self._silent:
+            elif seat in self.silent:
                 self.prefix.abstain(seat)
             else:
                 return
@@ -69,7 +67,7 @@ class Adaptive(Rule):
     If that never happens, the sole leader decides. Either way it needs more than `tolerate` ballots.
     """
 
-    confidence: float = 0.95
+    confidence: Annotated[float, "How sure it must be of the leader."] = 0.95
 
     name = "adaptive"
     default_rounds = 1

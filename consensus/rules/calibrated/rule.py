@@ -2,7 +2,9 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Annotated, Any, Self
 
 from consensus.machine.settings import Settings
 from consensus.rules.calibrated.bound import Trial, certified, fewest_decided, growth_needed, least_error
@@ -17,7 +19,14 @@ class Calibrated(Weighted):
     for questions drawn like the examples, and for seats that behave as they did then.
     """
 
-    def __init__(self, profile: Profile | str | os.PathLike[str], *, max_error: float | None = None) -> None:
+    name = "calibrated"
+
+    def __init__(
+        self,
+        profile: Annotated[Profile | str | os.PathLike[str], "Weigh the seats. Make it with `consensus calibrate`."],
+        *,
+        max_error: Annotated[float | None, "The share of decisions that may be wrong."] = None,
+    ) -> None:
         if not isinstance(profile, Profile | str | os.PathLike):
             raise ValueError(
                 f"{profile!r:.80} is no profile. Pass `await council.calibrate(...)`, or a saved one's path."
@@ -36,7 +45,22 @@ class Calibrated(Weighted):
         super().__init__(dict(certificate.weights), [trial.lead if trial else out_of_reach for trial in passed])
 
     def __repr__(self) -> str:
+        if "profile" not in vars(self):
+            return super().__repr__()
         return f"Calibrated({self.profile!r}, max_error={self.max_error!r})"
+
+    def describe(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def restore(cls, described: Mapping[str, Any]) -> Self:
+        """The weights and leads decide, so a replay needs no profile."""
+        restored = cls.__new__(cls)
+        Weighted.__init__(restored, **described)
+        return restored
+
+    def check_plan(self, plan: Any) -> None:
+        self.profile.check_answer(plan)
 
     def check(self, settings: Settings) -> None:
         super().check(settings)

@@ -71,7 +71,6 @@ class Weighted(Rule):
     weights: Mapping[str, int]
     leads: Sequence[int] | None = None
 
-    name = "calibrated"
     default_rounds = 1
     needs_tolerate = True
     quorum_decides = False

@@ -1,0 +1,79 @@
+"""What a rule and a protocol share: a name, options, and a description from which they are built again."""
+
+import dataclasses
+import inspect
+import re
+from collections.abc import Collection, Iterable, Mapping
+from enum import Enum
+from numbers import Number
+from typing import Any, ClassVar, Self
+
+from consensus.machine.verdict import Verdict
+
+NOT_DATA = "not JSON data"  # The key of what stands in for such an argument. It can be compared, but not restored.
+MAX_DEPTH = 20
+_SECRET = re.compile(r"(api_?key|token|secret|password)$", re.IGNORECASE)
+
+
+class Plugin:
+    """A class that sets its own `name` is available under it once imported. Its options are its constructor's."""
+
+    name: ClassVar[str] = "custom"
+    selectable: ClassVar[bool] = True  # If false, no flag chooses it: something else does, such as the answer type.
+    gives_up: ClassVar[Collection[str]] = ()  # The guarantees that `check` must not hold it to.
+    _given: tuple[list[Any], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        if cls.__init__ is object.__init__ and (args or kwargs):
+            raise TypeError(f"{cls.__name__}() takes no arguments")
+        self = super().__new__(cls)
+        object.__setattr__(self, "_given", (_as_data(args), _as_data(kwargs)))  # The class may be frozen.
+        return self
+
+    def describe(self) -> dict[str, Any]:
+        """The JSON data from which `restore` builds an equal one. By default, the constructor's arguments."""
+        bound = constructor(type(self)).bind_partial(*self._given[0], **self._given[1])
+        bound.apply_defaults()
+        described: dict[str, Any] = _as_data(bound.arguments | _fields(self))
+        return described
+
+    @classmethod
+    def restore(cls, described: Mapping[str, Any]) -> Self:
+        bound = constructor(cls).bind_partial()
+        bound.arguments.update(described)
+        return cls(*bound.args, **bound.kwargs)
+
+    def explain(self, verdict: Verdict) -> Iterable[str]:
+        """The lines that it adds to `outcome.explain()`, usually from `verdict.details`."""
+        return ()
+
+    def check_plan(self, plan: Any) -> None:
+        """For the library's own classes: raise `ValueError` for a whole council that cannot be served."""
+
+
+def constructor(kind: type[Plugin]) -> inspect.Signature:
+    parameters = list(inspect.signature(kind.__init__).parameters.values())
+    return inspect.Signature([] if kind.__init__ is object.__init__ else parameters[1:])
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) and not isinstance(value, type) else ()
+    return {field.name: getattr(value, field.name, None) for field in fields}
+
+
+def _as_data(value: Any, depth: int = 0, name: str = "") -> Any:
+    """A copy that JSON keeps as it is. Secrets, and the insides of other objects, stay out of it."""
+    if depth > MAX_DEPTH or (isinstance(value, str) and _SECRET.search(name)):
+        return {NOT_DATA: "left out"}
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, list | tuple):
+        return [_as_data(item, depth + 1) for item in value]
+    if isinstance(value, dict):
+        items = {str(key): _as_data(item, depth + 1, str(key)) for key, item in value.items()}
+        return items if all(type(key) is str for key in value) else {NOT_DATA: items}
+    if isinstance(value, set | frozenset):
+        return {NOT_DATA: sorted((_as_data(item, depth + 1) for item in value), key=str)}
+    if isinstance(value, Number | Enum | str) or hasattr(value, "__fspath__"):
+        return {NOT_DATA: str(value)}
+    return {NOT_DATA: _as_data(_fields(value), depth) or getattr(value, "__qualname__", type(value).__qualname__)}

@@ -1,0 +1,71 @@
+"""A rule or protocol as the journal and Temporal store it. A record never chooses what is imported."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from consensus.errors import JournalError
+from consensus.explain import printable
+from consensus.machine.plugin import NOT_DATA, Plugin
+from consensus.plugins.registry import KINDS, available, built_in, family, is_built_in, own_name, subclasses
+
+
+class NotRestorable(JournalError):
+    """The class that a record names is not imported, or cannot be built from the record."""
+
+
+def stored_name(kind: type[Plugin]) -> str:
+    """A class with no name of its own, or with a built-in one's, must not be mistaken for that one."""
+    name: str | None = vars(kind).get("stored_name", own_name(kind))
+    if name and not is_built_in(kind):
+        built_in()
+        if any(is_built_in(other) and stored_name(other) == name for other in subclasses(KINDS[family(kind)])):
+            name = None
+    return name or f"{kind.__module__}.{kind.__qualname__}"
+
+
+def record(plugin: Plugin) -> dict[str, Any]:
+    kind = type(plugin)
+    recorded = {"name": stored_name(kind), "settings": plugin.describe()}
+    # A parent's `describe` knows nothing of the options that its child adds.
+    first = next(base for base in kind.__mro__ if "__init__" in vars(base) or "describe" in vars(base))
+    if "describe" not in vars(first) and kind.describe is not Plugin.describe:
+        recorded["arguments"] = Plugin.describe(plugin)
+    return recorded
+
+
+def restore(what: str, stored: Mapping[str, Any]) -> Any:
+    """Exactly the class that was recorded, with the same options."""
+    used = f"it uses the {what} {printable(stored['name'])!r}"
+    found = [kind for kind in available(KINDS[what]) if stored_name(kind) == stored["name"]]
+    if not found:
+        raise NotRestorable(f"{used}, which is the app's own code. Import it with --plugin MODULE")
+    if len(found) > 1:
+        raise NotRestorable(f"{used}, a name that {len(found)} classes have. Give each a name of its own")
+    described = stored.get("arguments", stored["settings"])
+    if opaque := [option for option, value in described.items() if _is_opaque(value)]:
+        raise NotRestorable(f"{used}, whose {printable(opaque[0])} is not JSON data. Give it describe() and restore()")
+    try:
+        build = vars(Plugin)["restore"].__get__(None, found[0]) if "arguments" in stored else found[0].restore
+        plugin = build(described)
+        if type(plugin) is not found[0] or not _holds(plugin, stored["settings"]):
+            raise ValueError("it came back with other options")
+    except Exception as error:  # The app's own code, which may have changed since.
+        raise NotRestorable(f"{used}, which cannot be built as it was stored: {printable(str(error))}") from None
+    return plugin
+
+
+def may_have_written(plugin: Plugin, stored: Mapping[str, Any]) -> bool:
+    """For a record of the first release, which kept inherited names and left out plain constructors' arguments."""
+    now = plugin.describe()
+    comparable = {option: value for option, value in stored["settings"].items() if not _is_opaque(now.get(option))}
+    return stored["name"] in (plugin.name, stored_name(type(plugin))) and _holds(plugin, comparable)
+
+
+def _holds(plugin: Plugin, options: Mapping[str, Any]) -> bool:
+    now = json.loads(json.dumps(plugin.describe()))
+    return all(option in now and now[option] == value for option, value in options.items())
+
+
+def _is_opaque(data: object) -> bool:
+    return f'{{"{NOT_DATA}": ' in json.dumps(data)

@@ -1,0 +1,144 @@
+"""Which rules and protocols there are: the built-in ones, and any other whose class has been imported."""
+
+import importlib
+import importlib.util
+import pkgutil
+import sys
+import traceback
+import warnings
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from functools import cache
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+from consensus import protocols, rules
+from consensus.machine.plugin import Plugin
+from consensus.machine.settings import Rule
+
+ENTRY_POINTS = "consensus.plugins"
+KINDS: dict[str, type[Plugin]] = {"rule": Rule, "protocol": protocols.Protocol}
+T = TypeVar("T")
+
+
+def subclasses(base: type[T]) -> list[type[T]]:
+    """`base` and all below it. Of a class that was defined again, as in a notebook, only the latest."""
+
+    def walk(kind: type[T]) -> Iterator[type[T]]:
+        yield kind
+        for child in kind.__subclasses__():
+            yield from walk(child)
+
+    return list({(kind.__module__, kind.__qualname__, own_name(kind)): kind for kind in walk(base)}.values())
+
+
+def family(kind: type[Plugin]) -> str:
+    return "rule" if issubclass(kind, Rule) else "protocol"
+
+
+def own_name(kind: type) -> str | None:
+    """An inherited name belongs to the parent."""
+    return vars(kind).get("name")
+
+
+def is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith(("consensus.machine", protocols.__name__, rules.__name__))
+
+
+@cache
+def built_in() -> list[ModuleType]:
+    """Every folder or file in `protocols/` and `rules/`."""
+    found = [pkgutil.iter_modules(package.__path__, f"{package.__name__}.") for package in (rules, protocols)]
+    return [importlib.import_module(module.name) for modules in found for module in modules]
+
+
+@cache
+def installed() -> list[type[Plugin]]:
+    """What the entry points bring. A broken one must not stop the commands that do not use it."""
+    found = []
+    for point in entry_points(group=ENTRY_POINTS):
+        try:
+            found += load(point.module)
+        except ValueError as error:
+            warnings.warn(f"The entry point {point.name!r} is left out. {error}", stacklevel=1)
+    return found
+
+
+def available(base: type[T]) -> list[type[T]]:
+    built_in()
+    installed()
+    return subclasses(base)
+
+
+def selectable(what: str) -> list[type[Plugin]]:
+    """The rules or protocols that a flag or a config file can name."""
+    return [kind for kind in available(KINDS[what]) if own_name(kind) and kind.selectable]
+
+
+def named(what: str, name: str, among: Iterable[type[Plugin]] | None = None) -> type[Plugin]:
+    known = selectable(what) if among is None else list(among)
+    found = [kind for kind in known if kind.name.lower() == name.strip().lower()]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        both = " and ".join(f"{kind.__module__}.{kind.__qualname__}" for kind in found)
+        raise ValueError(f"The {what} name {name!r} is taken by {both}. Give yours another name.")
+    names = list(dict.fromkeys(kind.name for kind in known))
+    close = "".join(f" Did you mean {match}?" for match in get_close_matches(name.lower(), names, n=1))
+    raise ValueError(
+        f"There is no {what} {name[:80]!r}.{close} Choose from {str(names)[1:-1]}, or import yours with --plugin."
+    )
+
+
+def brought(sources: Iterable[str]) -> list[type[Plugin]]:
+    """The named rules and protocols of the entry points and of `sources`."""
+    return list(dict.fromkeys([*installed(), *(kind for source in sources for kind in load(source))]))
+
+
+def load(source: str) -> list[type[Plugin]]:
+    """Import a module by its name or its file, and give the named rules and protocols that came with it."""
+    return _load(str(Path(source).expanduser().resolve()) if source.lower().endswith(".py") else source)
+
+
+@cache
+def _load(source: str) -> list[type[Plugin]]:
+    built_in()
+    before = subclasses(Plugin)
+    try:
+        module = _import_file(Path(source)) if source.lower().endswith(".py") else _import_module(source)
+    except (Exception, SystemExit) as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
+        where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+        raise ValueError(
+            f"The plug-in {source} cannot be imported: {type(error).__name__}: {error}{where}. "
+            "Mend that, or give the name of a module or the path of a .py file."
+        ) from None
+    shown: list[Any] = [value for value in vars(module).values() if isinstance(value, type)]
+    found = [kind for kind in subclasses(Plugin) if kind not in before or kind in shown]
+    return [kind for kind in found if own_name(kind) and kind.selectable and not is_built_in(kind)]
+
+
+def _import_module(name: str) -> ModuleType:
+    _look_last_in(Path.cwd())
+    return importlib.import_module(name)
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Under the name that an app would import it by, unless another module has that name."""
+    _look_last_in(path.parent)
+    usual = None if "." in path.stem else importlib.util.find_spec(path.stem)
+    if usual is not None and usual.origin and Path(usual.origin).resolve() == path:
+        return importlib.import_module(path.stem)
+    module = sys.modules[str(path)] = ModuleType(str(path))
+    module.__file__ = str(path)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def _look_last_in(folder: Path) -> None:
+    """Last, so that no file there takes the place of an installed module."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    importlib.invalidate_caches()

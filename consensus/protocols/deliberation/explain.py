@@ -1,0 +1,32 @@
+"""A deliberation's part of `explain()`: the ledger, with who said what, and the proposals."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from consensus.explain import printable
+
+
+def ledger_and_proposals(details: Mapping[str, Any]) -> list[str]:
+    def shown(data: object) -> str:
+        return printable(json.dumps(data, ensure_ascii=False))
+
+    ledger, rows = details["ledger"], dict[str, list[str]]()
+    for seat, said in ledger["said"].items():
+        for fact, value in said.items():
+            rows.setdefault(fact, []).append(
+                printable(seat) + ("" if value == ledger["facts"][fact] else f" {shown(value)}")
+            )
+    lines = [f"Ledger, version {ledger['version']}"]
+    for fact, value in ledger["facts"].items():
+        merged = f" = {shown(value)}" if ledger["typed"] else ""
+        lines.append(f"  {printable(fact, 400)}{merged}  ({', '.join(rows[fact])})")
+    lines += [f"  {printable(seat)} disclosed nothing readable" for seat in ledger["silent"]]
+    lines += [f"  {printable(seat)} was outvoted on {shown(facts)}" for seat, facts in ledger["outvoted"].items()]
+    for proposal in details["proposals"]:
+        authors = printable(", ".join(["solve"] * proposal["solved"] + proposal["by"]))
+        refusal = "; refused: " + printable("; ".join(proposal["violations"])) if proposal["violations"] else ""
+        lines.append(f"Proposal {proposal['id']}: {shown(proposal['value'])}  (by {authors}{refusal})")
+    if "fallback" in details:
+        lines.append(f"The vote gave no result ({details['fallback']}), so the best checked proposal stands.")
+    return lines
