@@ -4,9 +4,10 @@ from typing import Any
 
 from consensus.council.council import Council
 from consensus.errors import require_extra
-from consensus.faults.checking import CouncilSubject
+from consensus.faults.simulator.campaign import Campaign
+from consensus.faults.simulator.own import CouncilSubject
 from consensus.faults.simulator.scenario import Scenario, draw_scenario
-from consensus.faults.simulator.subject import Subject, subject_named
+from consensus.faults.simulator.subject import Subject
 
 require_extra("testing", "hypothesis")
 
@@ -18,9 +19,11 @@ __all__ = ["scenarios"]
 def scenarios(
     of: Council[Any] | Subject | str = "vote", *, seats: int | None = None, tolerable: bool = False
 ) -> st.SearchStrategy[Scenario]:
-    """Scenarios for `run`: of your council, of a `Subject`, or of a built-in protocol by name.
+    """Scenarios for `run`: of your council, of a `Subject`, or of a protocol by name.
 
     If `tolerable`, at most f seats stay faulty and no limit is tight. A failure shrinks towards few, honest seats.
     """
-    subject = CouncilSubject(of) if isinstance(of, Council) else subject_named(of) if isinstance(of, str) else of
+    if isinstance(of, str):
+        (of,) = Campaign(protocol=of).subjects
+    subject = CouncilSubject(of) if isinstance(of, Council) else of
     return st.randoms().map(lambda rng: draw_scenario(rng, subject, seats=seats, tolerable=tolerable))

@@ -5,6 +5,7 @@ import os
 import signal
 from collections.abc import Generator
 from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -12,29 +13,46 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from consensus.cli.command import Plugins
+from consensus.cli.flags import PluginFlags
 from consensus.cli.terminal import CHECK_FAILED, say
-from consensus.faults.simulator import campaign
-from consensus.faults.simulator.subject import SUBJECTS, subject_named
+from consensus.faults.simulator.campaign import Campaign, expected
+from consensus.faults.simulator.coverage import Coverage
 from consensus.faults.simulator.transcript import transcript
 from consensus.faults.simulator.world import Violation, run
+from consensus.plugins.options import Choices
 
 _CHUNK = 1000
+
+
+@dataclass(kw_only=True)
+class SimulateFlags(PluginFlags):
+    protocol: Annotated[
+        str | None, typer.Option(help="Only this one, such as vote, text or tools.", metavar="NAME")
+    ] = None
 
 
 def simulate(
     runs: Annotated[int, typer.Option(min=1, help="How many decisions. A single one prints its transcript.")] = 10_000,
     seed: Annotated[int, typer.Option(min=0, help="The first decision's seed. The others count up from it.")] = 0,
-    protocol: Annotated[str | None, typer.Option(help=f"Only one of: {', '.join(SUBJECTS)}.", metavar="NAME")] = None,
     seats: Annotated[int | None, typer.Option(min=1, max=100, help="The council's size. By default, 1 to 9.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Processes. By default, one for each core.")] = None,
+    prompts: Annotated[
+        bool, typer.Option("--prompts", help="Build real prompts, and read real replies. Slower.")
+    ] = False,
+    plugin: Plugins = None,
+    *,
+    flags: SimulateFlags,
 ) -> None:
     """Check the guarantees on simulated councils with faulty seats. Exits with 1 if one is broken."""
-    subjects = [subject_named(name) for name in ([protocol] if protocol is not None else SUBJECTS)]
-    total, console = campaign.Coverage(), Console(stderr=True)
+    choices = Choices(flags.plugin_options, flags.reserved())
+    campaign = Campaign(flags.protocol, flags.rule, seats, prompts, plugin or (), choices)
+    due = dict.fromkeys(expected(replace(campaign).subjects))  # Of a copy, since subjects cannot be sent to workers.
+    total, console = Coverage(), Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with (
         suppress(KeyboardInterrupt),  # What has run so far is still worth reporting.
-        closing(_results(range(seed, seed + runs), protocol, seats, workers or _cores())) as results,
+        closing(_results(range(seed, seed + runs), campaign, workers or _cores())) as results,
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
         task = progress.add_task("Simulating", total=runs)
@@ -48,11 +66,11 @@ def simulate(
             if not console.is_terminal and total.runs % (100 * _CHUNK) == 0 and total.runs < runs:
                 console.print(f"{total.runs:,} of {runs:,}")
     if total.runs == runs == 1:
-        say(transcript(run(campaign.scenario_for(seed, protocol, seats), compare=False)) + "\n\nNo violation.")
+        say(transcript(run(campaign.scenario(seed), compare=False)) + "\n\nNo violation.")
         return
     say(f"{total.runs:,} decisions, no violation, {total.runs / max(total.seconds, 1e-3):,.0f} a second per core.")
     say(f"The number of decisions in which each occurred:\n{total}")
-    missing = [name for name in dict.fromkeys(campaign.expected(subjects)) if not total.seen[name]]
+    missing = [name for name in due if not total.seen[name]]
     say(f"Never occurred: {', '.join(missing) or 'nothing'}.")
     if total.runs < runs:
         say(f"Interrupted. Go on with --seed {seed + total.runs} --runs {runs - total.runs}.")
@@ -63,11 +81,9 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _results(
-    seeds: range, protocol: str | None, seats: int | None, workers: int
-) -> Generator[campaign.Coverage | str, None, None]:
+def _results(seeds: range, campaign: Campaign, workers: int) -> Generator[Coverage | str, None, None]:
     """In order of seed, so that the violation reported is the first however many workers there are."""
-    work = partial(_work, protocol, seats)
+    work = partial(_work, campaign)
     chunks = (seeds[start : start + _CHUNK] for start in range(0, len(seeds), _CHUNK))
     workers = min(workers, len(seeds) // _CHUNK)
     if workers <= 1:
@@ -77,8 +93,8 @@ def _results(
         yield from pool.imap(work, chunks)
 
 
-def _work(protocol: str | None, seats: int | None, seeds: range) -> campaign.Coverage | str:
+def _work(campaign: Campaign, seeds: range) -> Coverage | str:
     try:
-        return campaign.simulate(seeds, protocol=protocol, seats=seats)
+        return campaign.simulate(seeds)
     except Violation as violation:
         return "\n".join([str(violation), *violation.__notes__])

@@ -1,44 +1,24 @@
-"""Many simulated decisions, one for each seed, and a count of what occurred in them."""
+"""Many simulated decisions, one for each seed."""
 
 import random
+import shlex
 import time
-from collections import Counter
+import warnings
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from consensus.faults.simulator.history import History
+from consensus.faults.simulator.coverage import Coverage
+from consensus.faults.simulator.own import PluginSubject
 from consensus.faults.simulator.scenario import HONEST, LYING, TROUBLES, Scenario, draw_scenario
-from consensus.faults.simulator.subject import SUBJECTS, Subject, subject_named
+from consensus.faults.simulator.subject import Subject, VoteSubject, registered
 from consensus.faults.simulator.world import Violation, run
+from consensus.plugins.options import Choices, as_flag, options_by_key
+from consensus.plugins.registry import available, brought, family, is_built_in, named, own_name
+from consensus.protocols import Protocol
 
 COMPARED_ONE_IN = 10  # A replay and a twin more than double the cost of a run.
-
-
-@dataclass
-class Coverage:
-    """In how many of the `runs` each thing occurred. "claim S2" counts the runs that met the condition of S2."""
-
-    runs: int = 0
-    seconds: float = 0.0  # Of CPU time.
-    seen: Counter[str] = field(default_factory=Counter)
-
-    def count(self, history: History) -> None:
-        winner, verdict = history.winner, history.verdict
-        ending = f"rule {winner.rule}" if winner else f"reason {verdict and verdict.result}"
-        self.runs += 1
-        self.seen.update({*history.notes, ending, f"protocol {history.scenario.subject.name}"})
-
-    def add(self, other: "Coverage") -> None:
-        self.runs += other.runs
-        self.seconds += other.seconds
-        self.seen.update(other.seen)
-
-    def __str__(self) -> str:
-        groups: dict[str, list[str]] = {}
-        for name, count in sorted(self.seen.items()):
-            group, _, item = name.partition(" ")
-            groups.setdefault(group, []).append(f"{item} {count:,}")
-        return "\n".join(f"{group}: {', '.join(items)}" for group, items in groups.items())
 
 
 def expected(subjects: Iterable[Subject]) -> list[str]:
@@ -49,28 +29,80 @@ def expected(subjects: Iterable[Subject]) -> list[str]:
     ]
 
 
-def scenario_for(seed: int, protocol: str | None = None, seats: int | None = None) -> Scenario:
-    rng = random.Random(seed)
-    drawn = rng.choices(list(SUBJECTS), [share for _, share in SUBJECTS.values()])[0]
-    return draw_scenario(rng, subject_named(protocol or drawn), seats=seats, tolerable=rng.random() < 0.25)
+@dataclass(frozen=True)
+class Campaign:
+    """What is simulated, as plain data that a worker process can be sent."""
 
+    protocol: str | None = None
+    rule: str | None = None
+    seats: int | None = None
+    prompts: bool = False
+    plugins: Sequence[str] = ()
+    choices: Choices = field(default_factory=lambda: Choices({}))
 
-def simulate(
-    seeds: Sequence[int],
-    *,
-    protocol: str | None = None,
-    seats: int | None = None,
-    guarantees: Collection[str] | None = None,
-) -> Coverage:
-    """Raises the first `Violation`, with a note of the command that repeats it."""
-    coverage, began = Coverage(), time.process_time()
-    for seed in seeds:
-        scenario = scenario_for(seed, protocol, seats)
-        try:
-            coverage.count(run(scenario, guarantees, compare=seed % COMPARED_ONE_IN == 0))
-        except Violation as violation:
-            command = f"consensus simulate --runs 1 --seed {seed} --protocol {scenario.subject.name}"
-            violation.add_note(f"\nRepeat it with: {command}" + (f" --seats {seats}" if seats else ""))
-            raise
-    coverage.seconds = time.process_time() - began
-    return coverage
+    @cached_property
+    def subjects(self) -> dict[Subject, str]:
+        """Each with the flags that choose it alone."""
+        others, choices = brought(self.plugins), self.choices
+        known = registered(Subject, "protocol")
+        protocols = [kind for kind in available(Protocol) if own_name(kind) and (kind.selectable or kind in known)]
+        protocol = named("protocol", self.protocol, protocols) if self.protocol is not None else None
+        rule = choices.chosen("rule", self.rule)
+        if protocol or rule:
+            choices.check_used([protocol, rule])
+            return dict([self._subject(protocol or Protocol, rule)])
+        choices.check_used(others)
+        found = [
+            self._subject(kind, None) for kind in sorted(filter(is_built_in, protocols), key=lambda kind: kind.name)
+        ]
+        for kind in others:
+            try:
+                found.append(self._subject(*((Protocol, kind) if family(kind) == "rule" else (kind, None))))
+            except ValueError as error:
+                warnings.warn(f"{kind.name} is left out. {error}", stacklevel=1)
+        return dict(found)
+
+    def _subject(self, protocol: Any, rule: Any) -> tuple[Subject, str]:
+        choices, known = self.choices, registered(Subject, "protocol")
+        flags = [f"--protocol {protocol.name}", *([f"--rule {rule.name}"] if rule else [])]
+        owned = [
+            key
+            for key, options in options_by_key(choices.taken).items()
+            if {protocol, rule} & {o.owner for o in options}
+        ]
+        given = {key: choices.given[key] for key in owned if key in choices.given}
+        flags += [
+            as_flag(key if value else f"no_{key}")
+            if isinstance(value, bool)
+            else f"{as_flag(key)} {shlex.quote(value)}"
+            for key, value in given.items()
+        ]
+        if not given and rule is None and protocol in known:
+            subject = known[protocol]()
+        elif not given and protocol is Protocol and is_built_in(rule):
+            subject = VoteSubject(only=rule)
+        else:
+            subject = PluginSubject(choices.build(protocol), rule and choices.build(rule))
+        return subject, " ".join(flags)
+
+    def scenario(self, seed: int) -> Scenario:
+        rng = random.Random(seed)
+        subject = rng.choices(list(self.subjects), [subject.share for subject in self.subjects])[0]
+        scenario = draw_scenario(rng, subject, seats=self.seats, tolerable=rng.random() < 0.25)
+        return replace(scenario, prompts=True) if self.prompts else scenario
+
+    def simulate(self, seeds: Sequence[int], guarantees: Collection[str] | None = None) -> Coverage:
+        """Raises the first `Violation`, with a note of the command that repeats it."""
+        coverage, began = Coverage(), time.process_time()
+        for seed in seeds:
+            scenario = self.scenario(seed)
+            try:
+                coverage.count(run(scenario, guarantees, compare=seed % COMPARED_ONE_IN == 0))
+            except Violation as violation:
+                flags = [f"--runs 1 --seed {seed}", self.subjects[scenario.subject]]
+                flags += [f"--seats {self.seats}"] * bool(self.seats) + ["--prompts"] * self.prompts
+                flags += [f"--plugin {shlex.quote(source)}" for source in self.plugins]
+                violation.add_note(f"\nRepeat it with: consensus simulate {' '.join(flags)}")
+                raise
+        coverage.seconds = time.process_time() - began
+        return coverage

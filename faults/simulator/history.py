@@ -55,6 +55,8 @@ class History:
         self.cut_off = 0  # Calls that a crash of the coordinator interrupted.
         self.spent = dict.fromkeys(MEASURES, 0.0)
         self.notes: list[str] = []  # What occurred, for a run's coverage report.
+        self.tested: set[str] = set()  # The guarantees that something here could have broken.
+        self.requests: dict[Call, str] = {}  # With real prompts: all that each call showed its agent.
 
     def record(self, time: float, event: Event | None, effects: Sequence[Effect]) -> None:
         stale = False

@@ -3,27 +3,43 @@
 An invariant reads a `History` and returns what is wrong, or `None`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from consensus.council.plan import derived_deadline
 from consensus.faults.simulator.history import MEASURES, History
 from consensus.machine.effects import Finish
 from consensus.machine.events import Expired, Failed, Voted
 from consensus.machine.verdict import Winner
 
-SAFETY = ("S1", "S2", "S3", "S4", "S5", "S6", "D1", "D2", "D3", "D4", "D5")  # The D's are Deliberation's own.
-LIVENESS = ("L1", "L2", "L3")
+
+class InGroup(str):
+    """An id that came with `SAFETY` or `LIVENESS`, rather than one that the caller asked for by itself."""
+
+
+SAFETY: tuple[str, ...] = tuple(map(InGroup, ["S1", "S2", "S3", "S4", "S5", "S6", "S7", "D1", "D2", "D3", "D4", "D5"]))
+LIVENESS: tuple[str, ...] = tuple(map(InGroup, ("L1", "L2", "L3")))
 
 _ROUNDING = 1e-7
 
 
 class Invariant(NamedTuple):
-    """`check` runs after each step if `every_step`. If not, it runs once, and only when there is a verdict."""
+    """`check` runs after each step if `every_step`. If not, it runs once, and only when there is a verdict.
+
+    A `conditional` one tests its guarantee only in the runs where it adds "claim ID" to `history.notes`.
+    """
 
     guarantee: str
     check: Callable[[History], str | None]
     every_step: bool = False
+    conditional: bool = False
+
+
+def is_wanted(guarantee: str, guarantees: Collection[str] | None) -> bool:
+    """An id of a subject's own comes with the whole of `LIVENESS` if it starts with L, and else with `SAFETY`."""
+    if guarantees is None or guarantee in guarantees:
+        return True
+    group = LIVENESS if guarantee.startswith("L") else SAFETY
+    return guarantee not in group and set(group) <= set(guarantees)
 
 
 def finality(history: History) -> str | None:
@@ -65,6 +81,8 @@ def only_timely_ballots_count(history: History) -> str | None:
 
 def within_budget(history: History) -> str | None:
     budget = history.limits.budget
+    if budget is not None and len(history.steps) == 1:
+        history.notes.append("claim S6")
     if budget is None or not history.new_asks:
         return None
     if budget.calls is not None and len(history.asks) > budget.calls:
@@ -96,9 +114,20 @@ def in_time(history: History) -> str | None:
 
 
 def within_call_bound(history: History) -> str | None:
+    """The protocol's own figure is only a claim. The bound is the manual's, and each seat's share of a poll."""
     scenario = history.scenario
-    bound = scenario.protocol.most_calls(scenario.settings) + history.cut_off
-    return f"{len(history.asks)} calls were started, and the bound is {bound}" if len(history.asks) > bound else None
+    stated, allowed = scenario.protocol.most_calls(scenario.settings), scenario.subject.most_calls(scenario)
+    if allowed is not None and stated != allowed:
+        return f"the protocol states a bound of {stated} calls, and the manual gives {allowed}"
+    if len(history.asks) > (bound := stated + history.cut_off):
+        return f"{len(history.asks)} calls were started, and the bound is {bound}"
+    if any(ask.call.attempt > 1 + scenario.settings.retries for ask in history.asks):
+        return f"a seat was asked again more than {scenario.settings.retries} times"
+    return (
+        None
+        if len(history.asks) <= len({ask.call for ask in history.asks}) + history.cut_off
+        else "a call was repeated"
+    )
 
 
 def ends_cleanly(history: History) -> str | None:
@@ -106,18 +135,18 @@ def ends_cleanly(history: History) -> str | None:
     if history.open:
         return f"the outcome leaves {len(history.open)} calls running"
     unhindered = history.overdue and not scenario.network.queue and limits.budget is None
-    if unhindered and limits.deadline >= derived_deadline(scenario.settings, scenario.protocol, limits.timeout):
+    if unhindered and scenario.has_default_deadline:
         return "only the default deadline ended the decision, although no call had to queue"
     return None
 
 
 GENERIC = (
     Invariant("S1", finality, every_step=True),
-    Invariant("S4", sealing, every_step=True),
-    Invariant("S5", stale_events_do_nothing, every_step=True),
-    Invariant("S5", only_timely_ballots_count),
-    Invariant("S6", within_budget, every_step=True),
-    Invariant("S6", calls_are_reported),
+    Invariant("S4", sealing, every_step=True, conditional=True),
+    Invariant("S5", stale_events_do_nothing, every_step=True, conditional=True),
+    Invariant("S5", only_timely_ballots_count, conditional=True),
+    Invariant("S6", within_budget, every_step=True, conditional=True),
+    Invariant("S6", calls_are_reported, conditional=True),
     Invariant("L1", in_time, every_step=True),
     Invariant("L1", within_call_bound),
     Invariant("L1", ends_cleanly),
@@ -133,7 +162,8 @@ def differences(history: History, twin: History) -> list[tuple[str, str]]:
     found = []
     for ask in history.asks:
         call = ask.call
-        if (comparable or (call.round, call.phase) == first) and asked.get(call, ask) != ask:
+        differs = call in asked and (asked[call] != ask or twin.requests.get(call) != history.requests.get(call))
+        if differs and (comparable or (call.round, call.phase) == first):
             guarantee = "S4" if history.scenario.subject.sealed(call, history) else "S5"
             found.append((guarantee, f"the request to {call.seat} in round {call.round} depends on who answered first"))
     if comparable and (ours := result_of(history)) != (theirs := result_of(twin)):

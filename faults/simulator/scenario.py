@@ -5,15 +5,13 @@ from __future__ import annotations
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
+from consensus.answers.reader import Reader
 from consensus.council.plan import derived_deadline
 from consensus.machine.budget import Budget, Ceiling, Limits
 from consensus.machine.settings import Settings
 from consensus.protocols import Protocol
-
-if TYPE_CHECKING:
-    from consensus.faults.simulator.subject import Subject
 
 # The simulator's counterparts of the injectors. The first of each list is what Hypothesis shrinks to.
 HONEST = ("stubborn", "reconsider", "follow_majority", "swayed")
@@ -61,18 +59,19 @@ class Network(NamedTuple):
 
 
 class Setup(NamedTuple):
-    """A council without its agents. `roster` is needed only if some seats do not vote."""
+    """A council without its agents. `roster` is for seats that do not vote, and `reader` for real replies."""
 
     protocol: Protocol
     settings: Settings
     values: Sequence[Value]
     roster: Sequence[str] | None = None
     limits: Limits | None = None
+    reader: Reader[Any] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scenario:
-    subject: Subject = field(repr=False)
+    subject: Any = field(repr=False)  # The `Subject` that drew it.
     protocol: Protocol
     settings: Settings
     values: Sequence[Value]
@@ -81,6 +80,16 @@ class Scenario:
     network: Network = field(default_factory=Network)
     heals: int | None = None  # From this round on, every call gets through and the honest seats agree.
     seed: int = 0
+    reader: Reader[Any] | None = field(default=None, repr=False)
+    prompts: bool = False  # Whether requests are built and replies are read, as for real agents.
+
+    @property
+    def given_up(self) -> tuple[str, ...]:
+        return (*self.protocol.gives_up, *self.settings.rule.gives_up)
+
+    @property
+    def has_default_deadline(self) -> bool:
+        return self.limits.deadline >= derived_deadline(self.settings, self.protocol, self.limits.timeout)
 
     @property
     def liars(self) -> list[str]:
@@ -93,15 +102,18 @@ class Scenario:
         limits = Limits(timeout=timeout, deadline=1000 * derived_deadline(settings, self.protocol, timeout))
         return replace(self, settings=settings, limits=limits, network=Network(self.network.seed + 1))
 
+    def with_other_budget(self) -> Scenario:
+        """With none if it has one, since that can keep S5 and L2 from being tested. With one if not, for S6."""
+        budget = None if self.limits.budget else Budget(calls=self.seed % (2 * len(self.seats)))
+        return replace(self, limits=replace(self.limits, budget=budget), network=self.network._replace(crashes=()))
+
 
 def chance(rng: random.Random, percent: int) -> bool:
     """Shrinks to `False` under Hypothesis."""
     return rng.randrange(100) >= 100 - percent
 
 
-def draw_scenario(
-    rng: random.Random, subject: Subject, *, seats: int | None = None, tolerable: bool = False
-) -> Scenario:
+def draw_scenario(rng: random.Random, subject: Any, *, seats: int | None = None, tolerable: bool = False) -> Scenario:
     """If `tolerable`, at most f seats stay faulty and no limit is tight, so that L2 and L3 have a claim."""
     size = seats or rng.choice((1, 2, 3, 3, 4, 4, 5, 5, 5, 6, 7, 7, 9))
     setup = subject.setup(rng, [f"s{place}" for place in range(1, size + 1)])
@@ -124,6 +136,7 @@ def draw_scenario(
         network=Network(rng.getrandbits(30), chance(rng, 40), queue, tuple(crashes)),
         heals=heals,
         seed=rng.getrandbits(30),
+        reader=setup.reader,
     )
 
 

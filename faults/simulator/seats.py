@@ -1,5 +1,6 @@
 """What a simulated seat does with one call. It depends on the scenario and the request, and never on timing."""
 
+import json
 import math
 import random
 from collections.abc import Mapping
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from consensus.faults.injectors import INJECTION
 from consensus.faults.simulator.scenario import Scenario, Seat, Value
 from consensus.machine.budget import NO_USAGE, Ceiling, Usage
-from consensus.machine.digest import Peer, quoted_size
+from consensus.machine.digest import Peer
 from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted
 from consensus.machine.seeds import mix
@@ -103,6 +104,11 @@ def respond(scenario: Scenario, ask: Ask) -> Response:
     return Response(Voted(call, value.key, value.json, reason, usage), trouble or seat.conduct, trouble == "delay")
 
 
+def _size(data: object) -> int:
+    """Its bytes in a prompt, where each "<" is written as a six-letter escape."""
+    return len(json.dumps(data, ensure_ascii=False).replace("<", "6 long").encode(errors="replace"))
+
+
 def cost(ceilings: Mapping[str, Ceiling], ask: Ask) -> Usage:
     """What the call really costs, reported or not: all that its ceiling allows for this request, or else half."""
     ceiling = ceilings.get(ask.call.seat)
@@ -110,8 +116,8 @@ def cost(ceilings: Mapping[str, Ceiling], ask: Ask) -> Usage:
         return UNPRICED
     added = 0
     if ceiling.tokens_per_byte or ceiling.dollars_per_byte:
-        added = quoted_size(ask.brief) if ask.brief else 0
-        added += sum(quoted_size({"value": p.value, "ballots": p.ballots, "reasons": p.reasons}) for p in ask.peers)
+        added = _size(ask.brief) if ask.brief else 0
+        added += sum(_size({"value": p.value, "ballots": p.ballots, "reasons": p.reasons}) for p in ask.peers)
     share = 0.5 if ask.seed % 4 == 0 else 1
     tokens, dollars = ceiling.tokens, ceiling.dollars
     return Usage(

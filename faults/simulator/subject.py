@@ -1,33 +1,28 @@
-"""How a protocol joins the simulator. Experimental."""
+"""How a protocol joins the simulator."""
 
 import json
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
-from pkgutil import resolve_name
-from typing import Any
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, ClassVar, TypeVar, cast
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Invariant
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
-from consensus.faults.simulator.vote_invariants import VOTE, unanimity
+from consensus.faults.simulator.vote_invariants import VOTE
 from consensus.machine.effects import Compute
 from consensus.machine.events import Call
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Rule, Settings
+from consensus.plugins.registry import built_in, is_built_in, selectable, subclasses
 from consensus.protocols import Protocol
-from consensus.rules.adaptive.script import Adaptive
-from consensus.rules.calibrated.script import Weighted
 
-# Each subject by name, with its share of the simulator's runs.
-SUBJECTS = {
-    "vote": ("consensus.faults.simulator.subject:VoteSubject", 100),
-    "text": ("consensus.protocols.text.invariants:TextSubject", 3),
-    "deliberation": ("consensus.protocols.deliberation.invariants:DeliberationSubject", 1),
-    "econ": ("consensus.protocols.econ.invariants:EconSubject", 2),
-}
+T = TypeVar("T")
+BASIC_RULES = (*[Quorum, Plurality] * 2, *[Median] * 2, Lottery)  # Each as often as it is drawn.
 
 LABELS = tuple(Value(label, json.dumps(label)) for label in "abcd")
 # Honest seats start from the first few and blocs push the last. As text they would sort in another order.
@@ -38,7 +33,10 @@ class Subject:
     """What is simulated: a family of councils, what their seats say, and what must hold. It keeps no state."""
 
     name = "custom"
+    protocol: ClassVar[type[Protocol] | None] = None  # With it, `simulate` and `check` find this subject.
+    share = 3  # Of the simulator's runs, beside the vote's 100.
     expected: Sequence[str] = ()  # What a long run should meet, such as "rule approval" or "reason split".
+    shared_reasons: Collection[str] = ()  # The phases whose reasons a later sealed request is meant to show.
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         """Draw a council of `seats`. Use `rng` alone, so that a seed repeats it and Hypothesis can shrink it."""
@@ -59,38 +57,73 @@ class Subject:
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return GENERIC
 
+    def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        """Those that hold whatever seats and jobs reply. They serve an app's council, and real prompts."""
+        return self.invariants(scenario)
 
-class VoteSubject(Subject):
-    """The plain vote, under every rule."""
+    def most_calls(self, scenario: Scenario) -> int | None:
+        """The call bound that the manual gives, worked out apart from the protocol's own figure."""
+        return None
 
-    name = "vote"
-    expected = (
-        *(f"rule {rule}" for rule in ("quorum", "plurality", "median", "lottery", "calibrated", "adaptive")),
-        *(f"reason {why}" for why in ("split", "too_few_ballots", "unstable", "low_confidence", "budget", "deadline")),
-        *(f"claim {guarantee}" for guarantee in ("S2", "S3", "L2", "L3")),
-    )
 
-    def setup(self, rng: random.Random, seats: list[str]) -> Setup:
-        rule = self._rule(rng, seats)
-        estimate = isinstance(rule, Median) or (not isinstance(rule, Adaptive) and chance(rng, 25))
-        rounds = {} if rule.quorum_decides else {"rounds": 1, "stable": 1}
-        settings = draw_settings(rng, seats, rule, estimate=estimate, **rounds)
-        return Setup(Protocol(), settings, NUMBERS if estimate else LABELS[: rng.randint(2, 4)])
+class RuleChecks:
+    """What the simulator must know of a rule that has options to draw, or invariants of its own."""
 
-    def _rule(self, rng: random.Random, seats: list[str]) -> Rule:
-        kind: Any = rng.choice((*[Quorum, Plurality] * 2, *[Median] * 3, Lottery, Weighted, Adaptive))
-        if kind is Adaptive:
-            return Adaptive(rng.choice((0.7, 0.8, 0.95)))
-        if kind is Weighted:
-            leads = [rng.randint(-2, 6) for _ in seats] if chance(rng, 50) else None
-            return Weighted({seat: rng.choice((1, 0, 1, 2, 3, 8)) for seat in seats}, leads)
-        rule: Rule = kind()
-        return rule
+    rule: ClassVar[type[Rule] | None] = None
+
+    def __init__(self, kind: type[Any]) -> None:
+        self.kind = kind
+
+    def draw(self, rng: random.Random, seats: list[str]) -> Rule:
+        return cast(Rule, self.kind())
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        if getattr(scenario.settings.rule, "leads", None) is not None:  # It may doubt even seats that all agree.
-            return [invariant for invariant in (*GENERIC, *VOTE) if invariant.check is not unanimity]
-        return (*GENERIC, *VOTE)
+        return VOTE
+
+
+class VoteSubject(Subject):
+    """The plain vote, under every built-in rule or `only` one."""
+
+    name, protocol, share = "vote", Protocol, 100
+
+    def __init__(self, only: type[Rule] | None = None) -> None:
+        basic = [RuleChecks(kind) for kind in BASIC_RULES]
+        self._rules = [checks for checks in (*basic, *_built_in_rules()) if only in (None, checks.kind)]
+        reasons = ("split", "too_few_ballots", "unstable", "low_confidence", "budget", "deadline")
+        self.expected = [
+            *(f"rule {checks.kind.name}" for checks in self._rules),
+            *([*(f"reason {why}" for why in reasons), "claim S2", "claim S3", "claim L2", "claim L3"] * (not only)),
+        ]
+
+    def setup(self, rng: random.Random, seats: list[str]) -> Setup:
+        rule = rng.choice(self._rules).draw(rng, seats)
+        settings = fitting_settings(rng, seats, rule, Protocol())
+        return Setup(Protocol(), settings, NUMBERS if settings.estimate else LABELS[: rng.randint(2, 4)])
+
+    def most_calls(self, scenario: Scenario) -> int:
+        return calls_per_poll(scenario) * scenario.settings.rounds
+
+    def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        kind: Any = type(scenario.settings.rule)
+        return (*GENERIC, *_checks_of(kind).invariants(scenario))
+
+
+def calls_per_poll(scenario: Scenario) -> int:
+    return len(scenario.settings.seats) * (1 + scenario.settings.retries)
+
+
+def fitting_settings(rng: random.Random, seats: Sequence[str], rule: Rule, protocol: Protocol) -> Settings:
+    """Settings that neither the rule nor the protocol refuses. Each refusal narrows what is drawn next."""
+    estimate = chance(rng, 25)
+    usual = {"rounds": protocol.default_rounds or rule.default_rounds, "stable": 1}
+    for fixed in [{"estimate": kind, **more} for kind in (estimate, not estimate) for more in ({}, usual)] * 5:
+        try:
+            settings = draw_settings(rng, seats, rule, **fixed)
+            protocol.check(settings)
+            return settings
+        except ValueError as error:
+            refusal = error
+    raise refusal
 
 
 def draw_settings(rng: random.Random, seats: Sequence[str], rule: Rule, **fixed: Any) -> Settings:
@@ -111,9 +144,29 @@ def draw_settings(rng: random.Random, seats: Sequence[str], rule: Rule, **fixed:
     return Settings.of(seats, rule, **(drawn | fixed))
 
 
+def registered(base: type[T], what: str) -> dict[type, type[T]]:
+    """The subclasses of `base`, by the protocol or rule that each one sets."""
+    load_invariants()
+    return {vars(kind)[what]: kind for kind in subclasses(base) if vars(kind).get(what)}
+
+
 @cache
-def subject_named(name: str) -> Subject:
-    if name not in SUBJECTS:
-        raise ValueError(f"The simulator has no protocol {name!r}. Choose from {', '.join(SUBJECTS)}.")
-    subject: Subject = resolve_name(SUBJECTS[name][0])()
-    return subject
+def load_invariants() -> None:
+    for module in built_in():
+        if hasattr(module, "__path__") and find_spec(name := f"{module.__name__}.invariants"):
+            import_module(name)
+
+
+@cache
+def _built_in_rules() -> list[RuleChecks]:
+    """One that has no checks of its own is drawn with its defaults."""
+    own = registered(RuleChecks, "rule")
+    kinds = [kind for kind in selectable("rule") if is_built_in(kind) and kind not in BASIC_RULES]
+    return [own.get(kind, RuleChecks)(kind) for kind in sorted(kinds, key=lambda kind: kind.name)]
+
+
+@cache
+def _checks_of(kind: Any) -> RuleChecks:
+    """Those of the class whose `decide` it has."""
+    own = registered(RuleChecks, "rule")
+    return next((checks for rule, checks in own.items() if cast(Any, rule).decide is kind.decide), RuleChecks)(kind)

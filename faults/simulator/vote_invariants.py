@@ -61,6 +61,11 @@ def earned(history: History) -> str | None:
             return f"{winner.key} is not the lower median"
         if winner.rule == "lottery" and winner.round != 1:
             return "the lottery was not drawn among the sealed ballots"
+        if winner.rule == "lottery" and history.jobs:
+            draw = int(next(result for job, result in history.jobs if job.call.phase == "draw") or 0)
+            holders = [seat for seat in settings.seats if seat in hearing.ballots]
+            if hearing.ballots[holders[draw % len(holders)]].key != winner.key:
+                return f"the lottery gave {winner.key}, which is not on the ballot that was drawn"
     return None
 
 
@@ -146,10 +151,52 @@ def estimates_are_decided(history: History) -> str | None:
 
 
 VOTE = (
-    Invariant("S2", honest_backing),
-    Invariant("S2", earned),
-    Invariant("S3", honest_range),
-    Invariant("L2", unanimity),
-    Invariant("L2", persistence),
-    Invariant("L3", estimates_are_decided),
+    Invariant("S2", honest_backing, conditional=True),
+    Invariant("S2", earned, conditional=True),
+    Invariant("S3", honest_range, conditional=True),
+    Invariant("L2", unanimity, conditional=True),
+    Invariant("L2", persistence, conditional=True),
+    Invariant("L3", estimates_are_decided, conditional=True),
 )
+
+
+def _deciding_phase(history: History) -> str:
+    phases = [phase for _, phase in history.hearings]
+    return "vote" if "vote" in phases or not phases else phases[-1]
+
+
+def claimed_backing(history: History) -> str | None:
+    winner, scenario = history.winner, history.scenario
+    if winner is None or len(scenario.liars) > max(scenario.settings.tolerate, winner.withstands):
+        return None
+    if winner.rule == scenario.settings.rule.name and not _by_votes(history, winner):
+        return None
+    history.notes.append("claim S2")
+    honest = history.honest_ballots(winner.round, _deciding_phase(history))
+    backed = any(ballot.key == winner.key for ballot in honest)
+    return None if backed else f"{winner.key} was decided, but no honest seat voted for it in round {winner.round}"
+
+
+def claimed_unanimity(history: History) -> str | None:
+    """Weaker than `unanimity`, since it knows nothing of the rounds: the honest seats agree in all of them."""
+    scenario, winner, deciding = history.scenario, history.winner, _deciding_phase(history)
+    held = {
+        b.key for number, phase in history.hearings if phase == deciding for b in history.honest_ballots(number, phase)
+    }
+    faulty = set(scenario.liars).union(*(hearing.silent for hearing in history.hearings.values()))
+    failed_job = any(result is None for _, result in history.jobs)
+    if history.limited or failed_job or len(held) > 1 or len(faulty) > scenario.settings.tolerate:
+        return None
+    history.notes.append("claim L2")
+    if winner is None or held - {winner.key}:
+        return f"the honest seats agreed throughout, yet it ended {result_of(history)}"
+    return None
+
+
+# What a protocol with a script of its own can name in `claims`.
+CLAIMS = {
+    "S2": Invariant("S2", claimed_backing, conditional=True),
+    "S3": Invariant("S3", honest_range, conditional=True),
+    "L2": Invariant("L2", claimed_unanimity, conditional=True),
+    "L3": Invariant("L3", estimates_are_decided, conditional=True),
+}

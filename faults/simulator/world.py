@@ -7,7 +7,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import differences
+from consensus.faults.simulator.invariants import Invariant, differences, is_wanted
+from consensus.faults.simulator.prompts import PROMPTS, Prompter
 from consensus.faults.simulator.scenario import Scenario
 from consensus.faults.simulator.seats import respond
 from consensus.faults.simulator.transcript import transcript
@@ -15,8 +16,9 @@ from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask, Compute, Effect, SetTimer
 from consensus.machine.events import Call, Computed, Event, Expired, Failed, Resumed, Started, Voted
 from consensus.machine.machine import Machine
+from consensus.machine.steps import ScriptError
 
-MOST_STEPS_PER_CALL = 50  # Past this many for each call that L1 allows, the machine is taken to be looping.
+MOST_STEPS_PER_SEAT = 2000  # In each attempt at each round. Past this, the machine is taken to be looping.
 
 
 class Violation(AssertionError):
@@ -28,18 +30,30 @@ class Violation(AssertionError):
         self.guarantee, self.problem = guarantee, problem
 
 
+def invariants_of(scenario: Scenario) -> Sequence[Invariant]:
+    subject = scenario.subject
+    return [*subject.portable_invariants(scenario), *PROMPTS] if scenario.prompts else [*subject.invariants(scenario)]
+
+
 class Referee:
     """Passes events to a machine, and raises `Violation` at the first step that breaks one of `guarantees`."""
 
     def __init__(self, scenario: Scenario, guarantees: Collection[str] | None = None) -> None:
         self.history = History(scenario)
         self._guarantees = guarantees
-        self._all = [found for found in scenario.subject.invariants(scenario) if self.enforces(found.guarantee)]
+        self._all = [found for found in invariants_of(scenario) if self.enforces(found.guarantee)]
         self._each_step = [invariant for invariant in self._all if invariant.every_step]
         self._machine = self._new_machine()
 
     def enforces(self, guarantee: str) -> bool:
-        return self._guarantees is None or guarantee in self._guarantees
+        return is_wanted(guarantee, self._guarantees) and guarantee not in self.history.scenario.given_up
+
+    def tested(self) -> set[str]:
+        history = self.history
+        ran = [found for found in self._all if found.every_step or history.verdict is not None]
+        return {
+            found.guarantee for found in ran if not found.conditional or f"claim {found.guarantee}" in history.notes
+        }
 
     def _new_machine(self) -> Machine:
         scenario = self.history.scenario
@@ -51,11 +65,13 @@ class Referee:
         history = self.history
         try:
             effects = self._machine.start() if event is None else self._machine.handle(event)
+        except ScriptError:
+            raise
         except Exception as error:
             history.record(time, event, [])
             raise Violation("L1", f"the machine raised {error!r}", history) from error
         history.record(time, event, effects)
-        for guarantee, check, _ in self._all if history.verdict_step == len(history.steps) - 1 else self._each_step:
+        for guarantee, check, *_ in self._all if history.verdict_step == len(history.steps) - 1 else self._each_step:
             if problem := check(history):
                 raise Violation(guarantee, problem, history)
         return effects
@@ -77,6 +93,7 @@ class _World:
         self.referee = Referee(scenario, guarantees)
         self._scenario, self._network, self._history = scenario, scenario.network, self.referee.history
         self._random = random.Random(scenario.network.seed).random
+        self._prompter = Prompter(self._history) if scenario.prompts else None
         self._now = 0.0
         self._due: list[tuple[float, int, Event]] = []
         self._tickets = itertools.count()
@@ -85,7 +102,9 @@ class _World:
     def run(self) -> History:
         history, scenario, due = self._history, self._scenario, self._due
         crashes = dict(self._network.crashes)
-        most_steps = MOST_STEPS_PER_CALL * (scenario.protocol.most_calls(scenario.settings) + len(scenario.seats))
+        most_steps = (
+            MOST_STEPS_PER_SEAT * len(scenario.seats) * scenario.settings.rounds * (1 + scenario.settings.retries)
+        )
         self._deliver(None)
         while history.verdict is None and due and len(history.steps) < most_steps:
             if limits := crashes.pop(len(history.steps), None):
@@ -125,10 +144,9 @@ class _World:
 
     def _aftermath(self) -> None:
         """S1: whatever is still on its way must change nothing."""
-        if self._network.noisy:
-            stragglers = [event for _, _, event in sorted(self._due)[:4]]
-            for event in (*stragglers, Expired(None), Resumed(self._history.limits)):
-                self.referee.step(event, self._now)
+        stragglers = [event for _, _, event in sorted(self._due)[:4]] if self._network.noisy else []
+        for event in (*stragglers, Expired(None), Resumed(self._history.limits)):
+            self.referee.step(event, self._now)
 
     def _post(self, timeouts: float, event: Event) -> None:
         heapq.heappush(self._due, (self._now + timeouts * self._history.limits.timeout, next(self._tickets), event))
@@ -147,6 +165,12 @@ class _World:
         wait = self._network.queue * self._random()
         self._post(wait, Started(ask.call))
         event, conduct, late = respond(self._scenario, ask)
+        if self._prompter is not None:
+            try:
+                self._prompter.show(ask)
+            except Exception as error:
+                raise Violation("L1", f"building a request raised {error!r}", self._history) from error
+            event = event and self._prompter.reread(ask, event)
         self._history.notes.append(f"seat {conduct}")
         if event is not None:
             self._post(wait + 0.01 + 0.98 * self._random() + late, event)
@@ -172,7 +196,10 @@ def run(scenario: Scenario, guarantees: Collection[str] | None = None, *, compar
         twin = _World(scenario.twin(), guarantees).run()
         if not history.limited:
             history.notes.append("claim S5")
+        if any(scenario.subject.sealed(ask.call, history) for ask in history.asks):
+            history.notes.append("claim S4")
         for guarantee, problem in differences(history, twin):
             if referee.enforces(guarantee):
                 raise Violation(guarantee, problem, history, twin)
+    history.tested = referee.tested()
     return history

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from consensus import Budget, Choice, Council, Estimate, Lottery, Plurality, Text
 from consensus.cli.main import app
 from consensus.faults import SAFETY, Violation, check, run
-from consensus.faults.simulator.campaign import expected, simulate
+from consensus.faults.simulator.campaign import Campaign, expected
 from consensus.faults.simulator.subject import VoteSubject
 from consensus.faults.strategies import scenarios
 from consensus.machine.settings import Pick, Rule
@@ -156,7 +156,7 @@ def test_a_check_that_would_check_nothing_is_refused(keywords):
 
 
 def test_a_short_run_meets_every_rule_reason_and_fault():
-    seen = simulate(range(600), protocol="vote").seen
+    seen = Campaign("vote").simulate(range(600)).seen
     assert [name for name in expected([VoteSubject()]) if not seen[name]] == []
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from hypothesis import given, settings
 
 from consensus.faults import LIVENESS, run
-from consensus.faults.simulator.campaign import simulate
+from consensus.faults.simulator.campaign import Campaign
 from consensus.faults.simulator.exhaustive import exhaust, small_settings
 from consensus.faults.strategies import scenarios
 
@@ -13,7 +13,7 @@ seeded = settings(max_examples=100, derandomize=True, deadline=None)
 
 
 def test_a_seeded_slice_is_live():
-    seen = simulate(range(2000), protocol="vote", guarantees=LIVENESS).seen
+    seen = Campaign("vote").simulate(range(2000), LIVENESS).seen
     assert min(seen["claim L2"], seen["claim L3"]) > 300
 
 

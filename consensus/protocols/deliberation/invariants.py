@@ -10,7 +10,7 @@ from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Invariant
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
-from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, draw_settings
+from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, calls_per_poll, draw_settings
 from consensus.faults.simulator.vote_invariants import honest_backing
 from consensus.machine.effects import Compute
 from consensus.machine.events import Call
@@ -28,7 +28,8 @@ _VALUES = (*LABELS[:3], Value(LABELS[0].key, '"a, with a rider"'))
 class DeliberationSubject(Subject):
     """Liars withhold, invent and misreport, write the facts of others, and vote for what is not on the ballot."""
 
-    name = "deliberation"
+    name, protocol, share = "deliberation", Deliberation, 1
+    shared_reasons = ("challenge",)
     expected = ("rule fallback", "claim D4", "claim D5", "ledger corrected")
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
@@ -86,7 +87,14 @@ class DeliberationSubject(Subject):
         return call.phase != "vote" or call.round == 1
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        return (*GENERIC, *DELIBERATION, *LEDGER)
+
+    def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*GENERIC, *DELIBERATION)
+
+    def most_calls(self, scenario: Scenario) -> int:
+        revisions: int = scenario.protocol.describe()["revisions"]
+        return calls_per_poll(scenario) * (3 + 2 * revisions + scenario.settings.rounds)
 
 
 def _rows(history: History) -> dict[str, dict[str, Any]]:
@@ -110,8 +118,11 @@ def _rows(history: History) -> dict[str, dict[str, Any]]:
 
 
 def _passed(history: History, value: str) -> bool:
-    """Whether a check passed this very value, on the rows as they are now."""
-    described, said = history.scenario.protocol.describe(), _rows(history)
+    """Whether a check passed this very value, on the final rows."""
+    described, said = (
+        history.scenario.protocol.describe(),
+        history.verdict and history.verdict.details["ledger"]["said"],
+    )
     checks = ((json.loads(job.argument), result) for job, result in history.jobs if job.call.phase == "check")
     return not (described["checks"] or described["scores"]) or any(
         given["proposal"] == value and given["said"] == said and result and not json.loads(result)["violations"]
@@ -189,15 +200,16 @@ def agreement_decides(history: History) -> str | None:
         return None
     if len(history.faulty(1)) > settings.tolerate or len(history.honest_ballots(1)) < settings.quorum:
         return None
+    history.notes.append("claim L2")
     return None if history.winner and history.winner.key in keys else f"the honest seats' {keys} was not decided"
 
 
 DELIBERATION = (
     Invariant("D1", disclosure_comes_first, every_step=True),
-    Invariant("D2", own_rows_only, every_step=True),
     Invariant("D3", only_what_is_offered_is_shared, every_step=True),
-    Invariant("D4", only_checked_proposals_win),
-    Invariant("D5", votes_rest_on_the_last_ledger),
-    Invariant("S2", votes_are_backed),
-    Invariant("L2", agreement_decides),
+    Invariant("D4", only_checked_proposals_win, conditional=True),
+    Invariant("D5", votes_rest_on_the_last_ledger, conditional=True),
+    Invariant("S2", votes_are_backed, conditional=True),
+    Invariant("L2", agreement_decides, conditional=True),
 )
+LEDGER = (Invariant("D2", own_rows_only, every_step=True),)  # Its naive ledger knows only the simulated facts.

@@ -21,7 +21,7 @@ _ACTIONS = ([0.7, 0.5], [0.72, 0.5], [1.2, 0.9], [math.nan, 0.5], [math.inf, -1]
 
 
 class EconSubject(Subject):
-    name = "econ"
+    name, protocol, share = "econ", Econ, 2
     expected = ("rule commitment", "claim unbacked commitment")
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
@@ -65,8 +65,20 @@ class EconSubject(Subject):
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         # ECON hears every executor, and has its own reasons to stop before the last pass.
         voting = (invariant for invariant in VOTE if invariant.check is not persistence)
-        own = Invariant("S2", commitment_is_backed), Invariant("S4", executors_are_sealed, every_step=True)
+        own = (
+            Invariant("S2", commitment_is_backed, conditional=True),
+            Invariant("S4", executors_are_sealed, every_step=True),
+        )
         return (*GENERIC, *voting, *own)
+
+    def most_calls(self, scenario: Scenario) -> int:
+        settings, clusters = scenario.settings, _clusters(scenario)
+        return ((1 + clusters) * (3 + settings.rounds) + len(settings.seats) * settings.rounds) * (1 + settings.retries)
+
+
+def _clusters(scenario: Scenario) -> int:
+    given = scenario.protocol.describe()["clusters"] or 0
+    return given if isinstance(given, int) else len(given)
 
 
 def commitment_is_backed(history: History) -> str | None:

@@ -9,25 +9,25 @@ from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Invariant
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
-from consensus.faults.simulator.subject import Subject, draw_settings
+from consensus.faults.simulator.subject import Subject, calls_per_poll, draw_settings
 from consensus.machine.events import Call
 from consensus.machine.rules import Quorum
-from consensus.protocols.text.protocol import TextProtocol
+from consensus.protocols.text.protocol import Text, TextProtocol
 from consensus.protocols.text.script import DRAFT, REVIEW
 
 _LIE = "a lie"
-_DRAFTS = tuple(Value(text, json.dumps(text)) for text in ("plain", "<é>\n" * 20, "terse", "kind", _LIE))
+DRAFTS = tuple(Value(text, json.dumps(text)) for text in ("plain", "<é>\n" * 20, "terse", "kind", _LIE))
 
 
 class TextSubject(Subject):
     """Honest seats differ in taste, and some approve whatever comes first. Liars back a lie, or block."""
 
-    name = "text"
+    name, protocol = "text", TextProtocol
     expected = ("rule approval", "rule approval_tiebreak")
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         settings = draw_settings(rng, seats, Quorum(), rounds=rng.randint(1, 3), stable=1)
-        return Setup(TextProtocol(), settings, _DRAFTS)
+        return Setup(TextProtocol(), settings, DRAFTS, reader=Text().reader())
 
     def ballot(self, turn: SeatCall) -> Value:
         if turn.ask.call.phase == DRAFT:
@@ -40,7 +40,13 @@ class TextSubject(Subject):
         return call.phase == REVIEW or call.round == 1
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        return (*GENERIC, *TEXT, Invariant("L2", healed_seats_decide, conditional=True))
+
+    def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*GENERIC, *TEXT)
+
+    def most_calls(self, scenario: Scenario) -> int:
+        return 2 * calls_per_poll(scenario) * scenario.settings.rounds
 
 
 def _approves(turn: SeatCall, rng: random.Random, place: int, text: str) -> bool:
@@ -106,18 +112,30 @@ def approved_drafts_are_decided(history: History) -> str | None:
     scenario, winner = history.scenario, history.winner
     quorum, rounds = scenario.settings.quorum, range(1, scenario.settings.rounds + 1)
     due = [n for n in rounds if any(len(seats) >= quorum for seats in _approvers(history, n).values())]
-    faulty = {*scenario.liars, *history.retired}
-    if scenario.heals is not None and len(faulty) <= scenario.settings.tolerate and not history.limited:
-        history.notes.append("claim L2")
-        due.append(scenario.heals)
+    history.notes += ["claim L2"] * bool(due)
     if due and (winner is None or winner.round > min(due)):
         return f"a quorum was ready to approve a draft in round {min(due)}, which did not decide"
     return None
 
 
+def healed_seats_decide(history: History) -> str | None:
+    scenario, winner = history.scenario, history.winner
+    if (
+        scenario.heals is None
+        or len({*scenario.liars, *history.retired}) > scenario.settings.tolerate
+        or history.limited
+    ):
+        return None
+    history.notes.append("claim L2")
+    late = winner is None or winner.round > scenario.heals
+    return (
+        f"the honest seats would all approve a draft in round {scenario.heals}, which did not decide" if late else None
+    )
+
+
 TEXT = (
-    Invariant("S2", honest_approval),
-    Invariant("S4", drafts_are_shown_alike),
-    Invariant("S5", most_approvals_win),
-    Invariant("L2", approved_drafts_are_decided),
+    Invariant("S2", honest_approval, conditional=True),
+    Invariant("S4", drafts_are_shown_alike, conditional=True),
+    Invariant("S5", most_approvals_win, conditional=True),
+    Invariant("L2", approved_drafts_are_decided, conditional=True),
 )

@@ -308,7 +308,8 @@ async def test_a_stored_history_replays():
 
 
 class OwnRule(Quorum):
-    name = "own"
+    def __init__(self, judge):
+        pass
 
 
 @pytest.mark.parametrize(
@@ -318,7 +319,7 @@ class OwnRule(Quorum):
         (3, {}, {"question": "x" * 2_000_000}, "over Temporal's 2 MB"),
         (3, {}, {"context": object()}, "cannot reach a worker"),
         (3, {}, {"id": "x" * 1000}, "ids of up to"),
-        (3, {"rule": OwnRule()}, {}, "the app's own code"),
+        (3, {"rule": OwnRule(len)}, {}, "OwnRule', whose judge is not JSON data"),
     ],
 )
 async def test_what_cannot_run_on_temporal_is_refused_before_it_is_sent(n, settings, arguments, message):

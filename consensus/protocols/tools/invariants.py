@@ -1,0 +1,135 @@
+"""A turn with tools in the simulator. Each of its two steps is held to the invariants of the vote, or of `Text()`."""
+
+import copy
+import json
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from consensus.answers.json_schema import Schema
+from consensus.faults.simulator.history import Hearing, History
+from consensus.faults.simulator.invariants import GENERIC, Invariant
+from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
+from consensus.faults.simulator.seats import SeatCall
+from consensus.faults.simulator.subject import LABELS, Subject, calls_per_poll, draw_settings
+from consensus.faults.simulator.vote_invariants import earned, honest_backing, unanimity
+from consensus.machine.events import Call
+from consensus.machine.rules import Plurality, Quorum
+from consensus.machine.verdict import Winner
+from consensus.protocols.text import Text
+from consensus.protocols.text.invariants import DRAFTS, TEXT, TextSubject
+from consensus.protocols.text.script import DRAFT, REVIEW
+from consensus.protocols.tools.protocol import ToolsProtocol
+from consensus.protocols.tools.readers import Shape, Toolbox
+from consensus.protocols.tools.script import ACT, NO_TOOL
+
+_TOOLBOX = Toolbox({"pay": Shape(Schema({"type": "object"}), None)}, required=False, parallel=True)
+_SAYS_NOTHING = Value(NO_TOOL, "")
+_PAY, _OVERPAY = (
+    Value(f"pay({amount})", json.dumps({"tool_calls": [{"name": "pay", "arguments": {"amount": amount}}]}))
+    for amount in (40, 4000)
+)
+
+
+class ToolsSubject(Subject):
+    """Seats differ on whether to call a tool, on which call, and on what to say without one."""
+
+    name, protocol = "tools", ToolsProtocol
+    expected = ("turn acts", "turn reuses its replies", "turn asks afresh")
+
+    def setup(self, rng: random.Random, seats: list[str]) -> Setup:
+        if chance(rng, 50):
+            settings = draw_settings(rng, seats, Quorum(), rounds=rng.randint(1, 3), stable=1)
+            return Setup(ToolsProtocol(True, _TOOLBOX), settings, DRAFTS, reader=Text().reader())
+        return Setup(
+            ToolsProtocol(False, _TOOLBOX), draw_settings(rng, seats, rng.choice((Quorum, Plurality))()), LABELS
+        )
+
+    def ballot(self, turn: SeatCall) -> Value:
+        scenario = turn.scenario
+        if turn.ask.call.phase != ACT:
+            return TextSubject().ballot(turn) if _is_prose(scenario) else turn.value()
+        acts = random.Random(scenario.seed).choices((_SAYS_NOTHING, _PAY, _OVERPAY), (4, 2, 1), k=len(scenario.values))
+        act, said = turn._replace(scenario=replace(scenario, values=acts)).value(), turn.value()
+        if act is not _SAYS_NOTHING:
+            return act
+        whole = {"tool_calls": [], "answer": said.json, "key": said.key, "content": json.loads(said.json)}
+        return Value(NO_TOOL, json.dumps(whole))
+
+    def sealed(self, call: Call, history: History) -> bool:
+        return call.phase == REVIEW or call.round == 1
+
+    def most_calls(self, scenario: Scenario) -> int:
+        return (3 if _is_prose(scenario) else 2) * calls_per_poll(scenario) * scenario.settings.rounds
+
+    def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        backing, agreeing = (Invariant(*pair, conditional=True) for pair in (("S2", honest_backing), ("L2", unanimity)))
+        saying = TEXT if _is_prose(scenario) else (backing, agreeing, Invariant("S2", earned, conditional=True))
+        return (
+            *GENERIC,
+            Invariant("S2", acts_as_agreed, conditional=True),
+            *(found._replace(check=partial(_on, _acting, found.check)) for found in (backing, agreeing)),
+            *(found._replace(check=partial(_on, _saying, found.check)) for found in saying),
+        )
+
+
+def _is_prose(scenario: Scenario) -> bool:
+    return bool(scenario.protocol.describe()["prose"])
+
+
+def _acts(history: History) -> bool | None:
+    """`None` if the first step gave no result."""
+    return history.verdict.details.get("acts") if history.verdict else None
+
+
+def _on(
+    view: Callable[[History], History | None], check: Callable[[History], str | None], history: History
+) -> str | None:
+    step = view(history)
+    return None if step is None else check(step)
+
+
+def _acting(history: History) -> History:
+    """The first step, as a plain vote."""
+    view = copy.copy(history)
+    view.hearings = {(number, "vote"): hearing for (number, phase), hearing in history.hearings.items() if phase == ACT}
+    if history.verdict and _acts(history) is False:
+        last = max(number for (number, _), hearing in view.hearings.items() if NO_TOOL in hearing.keys())  # noqa: SIM118
+        said_nothing = Winner(key=NO_TOOL, value="", author="", round=last, rule="", support=0, withstands=0)
+        view.verdict = replace(history.verdict, result=said_nothing)
+    return view
+
+
+def _saying(history: History) -> History | None:
+    """The second step, with the replies of the first where they stand in for its sealed round."""
+    if _acts(history) is not False:
+        return None
+    view, first = copy.copy(history), (1, DRAFT if _is_prose(history.scenario) else "vote")
+    view.hearings = {poll: hearing for poll, hearing in history.hearings.items() if poll[1] != ACT}
+    if (2, ACT) not in history.hearings and first not in view.hearings:
+        ballots = {
+            seat: replace(ballot, key=json.loads(ballot.value)["key"], value=json.loads(ballot.value)["answer"])
+            for seat, ballot in history.hearing(1, ACT).ballots.items()
+            if ballot.key == NO_TOOL
+        }
+        view.hearings = {first: Hearing({*history.scenario.seats} - {*ballots}, ballots=ballots), **view.hearings}
+    return view
+
+
+def acts_as_agreed(history: History) -> str | None:
+    """A call needs the ballots that its rule asks for, and so does leaving every tool alone."""
+    settings, acts, acting = history.scenario.settings, _acts(history), _acting(history)
+    said = [phase for _, phase in history.hearings if phase != ACT]
+    if acts is not False:
+        history.notes += ["turn acts"] * bool(acts)
+        if said or bool(acts) != (history.winner is not None) or (history.winner and history.winner.key == NO_TOOL):
+            return "the turn is wrong about whether a tool is to run"
+        return earned(acting)
+    afresh = (1, DRAFT) in history.hearings or (1, "vote") in history.hearings
+    history.notes.append("turn asks afresh" if afresh else "turn reuses its replies")
+    if afresh and (2, ACT) not in history.hearings and not history.limited:
+        return "the seats were asked again for what their sealed replies held"
+    needed = settings.tolerate + 1 if isinstance(settings.rule, Plurality) else settings.quorum
+    most = max(hearing.keys().count(NO_TOOL) for hearing in acting.hearings.values())
+    return None if most >= needed else f"no tool was called on only {most} ballots"

@@ -1,0 +1,89 @@
+"""`Calibrated` in the simulator. The checks take their weights and leads from the profile, and not from the rule."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from consensus.faults.simulator.history import History
+from consensus.faults.simulator.invariants import Invariant, result_of
+from consensus.faults.simulator.scenario import Scenario, chance
+from consensus.faults.simulator.subject import RuleChecks
+from consensus.faults.simulator.vote_invariants import VOTE, unanimity
+from consensus.rules.calibrated.bound import Trial
+from consensus.rules.calibrated.findings import Certificate, SeatRecord
+from consensus.rules.calibrated.profile import Profile
+from consensus.rules.calibrated.rule import Calibrated
+
+_EXAMPLES = 400
+
+
+class CalibratedChecks(RuleChecks):
+    rule = Calibrated
+
+    def draw(self, rng: random.Random, seats: list[str]) -> Calibrated:
+        fitted, certified = ({seat: rng.choice((1, 0, 1, 2, 3, 8)) for seat in seats} for _ in range(2))
+        leads = [rng.randint(-2, 6) for _ in seats]  # For each tolerate, the least at which the seats never erred.
+        trials = [[Trial(lead, _EXAMPLES, 0), Trial(lead - 3, _EXAMPLES, _EXAMPLES // 4)] for lead in leads]
+        record: Any = SeatRecord.model_construct
+        profile: Any = Profile.model_construct
+        return Calibrated(
+            profile(
+                examples=_EXAMPLES,
+                seats={seat: record(weight=weight) for seat, weight in fitted.items()},
+                certificate=Certificate(weights=certified, examples=_EXAMPLES, trials=trials),
+            ),
+            max_error=0.1 if chance(rng, 50) else None,
+        )
+
+    def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        rule = scenario.settings.rule
+        # With a bound on its error, it may doubt even seats that all agree.
+        usual = [found for found in VOTE if found.check is not unanimity or getattr(rule, "leads", None) is None]
+        if not hasattr(rule, "profile"):
+            return usual
+        own = Invariant("S2", has_its_lead, conditional=True), Invariant("L2", a_safe_lead_decides, conditional=True)
+        return (*usual, *own)
+
+
+def _lead(history: History) -> tuple[str | None, int]:
+    """The sole heaviest key with over f backers, and by how much it outweighs any other."""
+    settings, ballots = history.scenario.settings, history.hearing(1).ballots
+    rule: Any = settings.rule
+    weights = rule.profile.weights if rule.max_error is None else rule.profile.certificate.weights
+    totals = Counter[str]()
+    for seat, ballot in ballots.items():
+        totals[ballot.key] += weights[seat]
+    backed = [key for key in totals if history.hearing(1).keys().count(key) > settings.tolerate]
+    heaviest = [key for key in backed if all(totals[key] > totals[other] for other in backed if other != key)]
+    if not heaviest:
+        return None, 0
+    return heaviest[0], totals[heaviest[0]] - max((totals[key] for key in totals if key != heaviest[0]), default=0)
+
+
+def _trials(history: History) -> tuple[float | None, list[Trial]]:
+    rule: Any = history.scenario.settings.rule
+    return rule.max_error, rule.profile.certificate.trials[history.scenario.settings.tolerate]
+
+
+def has_its_lead(history: History) -> str | None:
+    """No lead can be certified at which the seats were seen to err more often than `max_error`."""
+    winner, (key, lead), (max_error, trials) = history.winner, _lead(history), _trials(history)
+    if winner is None:
+        return None
+    if winner.key != key:
+        return f"{winner.key} was decided, but is not the heaviest value with enough backers"
+    if max_error is not None and not any(lead >= t.lead and t.wrong < max_error * t.decided for t in trials):
+        return f"{key} was decided on a lead of {lead}, at which the profile errs more than max_error={max_error}"
+    return None
+
+
+def a_safe_lead_decides(history: History) -> str | None:
+    """A lead is surely certified if seats that err at `max_error` would seldom have made no mistake at it."""
+    (key, lead), (max_error, trials) = _lead(history), _trials(history)
+    if history.winner or key is None or history.limited:
+        return None
+    faultless = [t for t in trials if max_error and not t.wrong and (1 - max_error) ** t.decided < 0.05 / len(trials)]
+    if max_error is None or any(lead >= trial.lead for trial in faultless):
+        return f"{key} had a lead of {lead}, yet it ended {result_of(history)}"
+    return None

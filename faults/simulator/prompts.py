@@ -1,0 +1,115 @@
+"""The slow mode: real requests and real replies, with marker strings that show where each secret goes."""
+
+import json
+import re
+from dataclasses import fields, replace
+from typing import Any
+from zlib import crc32
+
+from consensus.agent import Reply
+from consensus.answers.kinds import reader_for
+from consensus.council.case import Case
+from consensus.council.plan import Plan
+from consensus.faults.injectors.answers import samples
+from consensus.faults.simulator.history import History
+from consensus.faults.simulator.invariants import Invariant
+from consensus.machine.effects import Ask
+from consensus.machine.events import Call, Failed, Voted
+
+QUESTION = "A simulated question."
+_MARKER = re.compile(r"marker-([a-z]+)-(\d+)-(\d+)-end")  # What it marks, the seat's place, and the poll.
+_TRIES = 10
+
+
+class Prompter:
+    """Puts one decision's calls through the code that serves real agents."""
+
+    def __init__(self, history: History) -> None:
+        self._history, scenario = history, history.scenario
+        plan = Plan(
+            agents=dict.fromkeys(scenario.seats, repr),  # Never called.
+            answer=None,
+            agree_on=None,
+            reader=scenario.reader or reader_for(float if scenario.settings.estimate else str, None),
+            settings=scenario.settings,
+            protocol=scenario.protocol,
+            timeout=scenario.limits.timeout,
+            deadline=scenario.limits.deadline,
+            budget=None,
+            journal=None,
+        )
+        private = {seat: f"marker-private-{place}-0-end" for place, seat in enumerate(scenario.seats)}
+        self._case = Case(plan, QUESTION, id="simulated", private=private, context="marker-context-0-0-end")
+
+    def show(self, ask: Ask) -> None:
+        request = self._case.request(ask)
+        shown = [getattr(request, field.name) for field in fields(request) if field.repr]
+        self._history.requests[ask.call] = repr(shown)
+
+    def reread(self, ask: Ask, event: Voted | Failed) -> Voted | Failed:
+        """What the real reader makes of the text that would have led to `event`."""
+        marker = self._marker(ask.call)
+        if isinstance(event, Failed):
+            if event.kind != "unreadable":
+                return replace(event, detail=f"{event.detail} {marker}")
+            return replace(self._case.hear(ask, f"<html>502 {marker}</html>")[0], usage=event.usage)
+        reader, reason = self._case.plan.protocol.reader(ask, self._case.reader), f"{marker} {event.reason}"
+        data = json.loads(event.value)
+        if not reader.reply_schema:
+            return replace(self._case.hear(ask, Reply(data, reason))[0], usage=event.usage)
+        reply: Any = {"answer": data}
+        others = samples(reader.reply_schema, len(event.value))  # For a phase whose replies have another form.
+        for _ in range(_TRIES):
+            heard, _ = self._case.hear(
+                ask, json.dumps(reply | {"reason": reason} if isinstance(reply, dict) else reply)
+            )
+            if isinstance(heard, Voted):
+                break
+            reply = next(others)
+        return replace(heard, usage=event.usage)
+
+    def _marker(self, call: Call) -> str:
+        place = list(self._history.scenario.seats).index(call.seat)
+        return f"marker-reply-{place}-{_poll_number(call.round, call.phase)}-end"
+
+
+def _poll_number(round: int, phase: str) -> int:
+    return crc32(f"{round} {phase}".encode())
+
+
+def _markers(text: str) -> set[tuple[str, int, int]]:
+    return {(kind, int(seat), int(poll)) for kind, seat, poll in _MARKER.findall(text)}
+
+
+def secrets_stay_put(history: History) -> str | None:
+    seats = list(history.scenario.seats)
+    for call, request in history.requests.items():
+        history.notes.append("claim S7")
+        found = {(kind, seats[seat]) for kind, seat, _ in _markers(request) if kind != "reply"}
+        for kind, owner in sorted(found - {("private", call.seat)}):
+            return f"{call.seat} was shown " + ("the app's context" if kind == "context" else f"{owner}'s private text")
+        if not found:
+            return f"{call.seat} was not given its private text"
+    if any(kind != "reply" for kind, _, _ in _markers(repr(history.verdict))):
+        return "the outcome holds private text that no seat wrote"
+    return None
+
+
+def sealed_prompts_hold_no_reply(history: History) -> str | None:
+    seats, subject = list(history.scenario.seats), history.scenario.subject
+    shared = {_poll_number(*poll) for poll in history.hearings if poll[1] in subject.shared_reasons}
+    for ask in history.asks:
+        call, sent = ask.call, _markers(repr(ask))
+        for marker in _markers(history.requests.get(call, "")):
+            kind, seat, poll = marker
+            if kind != "reply" or seats[seat] == call.seat:
+                continue
+            if marker not in sent or (subject.sealed(call, history) and poll not in shared):
+                return f"the {call.phase} prompt of {call.seat} in round {call.round} holds what {seats[seat]} replied"
+    return None
+
+
+PROMPTS = (
+    Invariant("S7", secrets_stay_put, conditional=True),
+    Invariant("S4", sealed_prompts_hold_no_reply, conditional=True),
+)
