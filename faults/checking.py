@@ -57,6 +57,6 @@ def check(
     for guarantee in guarantees:
         if not isinstance(guarantee, InGroup) and guarantee in coverage.untested:
             raise ValueError(
-                f"{guarantee} was not tested: {coverage.untested[guarantee]}. See to that, or leave it out of guarantees."
+                f"{guarantee} was not tested: {coverage.untested[guarantee]}. Mend that, or do not list it."
             )
     return coverage

@@ -1,27 +1,23 @@
-"""Plant one bug at a time in a temporary copy of the machine, and show that the right suite catches it.
+"""Plant one bug at a time in a temporary copy of the library, and show that the right suite catches it.
 
 python scripts/mutants.py [WORD ...]    # only the bugs whose names hold one of the words
 
-A safety bug must fail tests/safety. A liveness bug must fail tests/liveness, and pass tests/safety.
+A safety bug must fail tests/safety. A liveness bug must fail tests/liveness, and pass tests/safety unless it raises.
 """
 
 import argparse
 import os
 import re
-import shutil
-import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parent.parent
+from suites import ROOT, changed_copy, failure
 
 
 class Bug(NamedTuple):
     name: str
-    module: str  # Of consensus/protocol.
+    module: str  # Of consensus/machine, or a path inside consensus.
     right: str
     wrong: str
 
@@ -50,8 +46,8 @@ SAFETY_BUGS = [
     Bug(
         "a leaked first ballot",
         "vote",
-        "        if self._complete:\n",
-        "        poll.peers = lambda seat: Digest(tally, self._seed).for_seat(seat)\n        if self._complete:\n",
+        "        if self.complete:\n",
+        "        poll.peers = lambda seat: Digest(tally, self.seed).for_seat(seat)\n        if self.complete:\n",
     ),
     Bug("a leaked count in the seed", "round", "mix(record.seed, *call)", "mix(record.seed, *call, poll.tally.top)"),
     Bug("no safe interval", "vote", "values[k] <= Decimal(pick.key) <= values[-1 - k]", "True"),
@@ -65,7 +61,7 @@ SAFETY_BUGS = [
     Bug("a median of too few", "rules", "len(ranked) < settings.enough and tally.winner is None", "not ranked"),
     Bug("a median taken early", "rules", "return ranked[middle - tally.pending] == ranked[middle]", "return True"),
     Bug("stable ignored", "vote", "all(earlier.winner == winner for", "all(True for"),
-    Bug("a digest in arrival order", "digest", "in tally.in_roster_order()", "in tally.ballots.values()"),
+    Bug("a digest in arrival order", "digest", "in tally.seats if among", "in tally.ballots if among"),
     Bug(
         "a second outcome",
         "machine",
@@ -85,6 +81,27 @@ SAFETY_BUGS = [
         "        self._record.account._calls -= len(self._open)\n        self._open.clear()\n",
     ),
     Bug("an unreported cost is free", "budget", "if tokens or not billed:", "if True:"),
+    Bug(
+        "all private text goes to all",
+        "council/case",
+        "private = self.private.get(call.seat)",
+        'private = "\\n".join(self.private.values())',
+    ),
+    Bug(
+        "a prompt leaks a sealed reply",
+        "council/case",
+        "        raw = answer if type(answer) is str else None\n",
+        "        raw = answer if type(answer) is str else None\n        self.question += raw or ''\n",
+    ),
+    Bug(
+        "a tool turn depends on arrival",
+        "protocols/tools/script",
+        "settled() and (tally.leader != NO_TOOL or answers_suffice())",
+        "settled()",
+    ),
+    Bug("a rigged lottery", "rules", "ballots[draw % len(ballots)]", "ballots[0]"),
+    Bug("a lottery with a fixed draw", "protocols/__init__", "secrets.randbits(63) if fixed", "7 if fixed"),
+    Bug("max_error ignored", "rules/calibrated/rule", "        if max_error is None:\n", "        if True:\n"),
 ]
 LIVENESS_BUGS = [
     Bug("a lost timer", "machine", "return [SetTimer(event.call, account.limits.timeout)]", "return []"),
@@ -95,43 +112,41 @@ LIVENESS_BUGS = [
         "        voted = isinstance(pick, Pick)",
         '        return self._undecided(tally, "split")\n        voted = isinstance(pick, Pick)',
     ),
-    Bug("no second round", "vote", "if limit or repeated:", "if limit or tally.winner is None:"),
+    Bug("no second round", "vote", "if self.limit or number ==", "if self.limit or tally.winner is None or number =="),
     Bug("one retry too many", "round", "call.attempt > record.retries", "call.attempt > record.retries + 1"),
     Bug("calls left running", "round", "effects.extend(Cancel(ask.call) for ask, _ in self._open.values())", "pass"),
+    Bug(
+        "most_calls times 100",
+        "protocols/__init__",
+        "return len(settings.seats) * settings.rounds",
+        "return 100 * len(settings.seats) * settings.rounds",
+    ),
+    Bug(
+        "a tool script that raises",
+        "protocols/tools/script",
+        "    said = yield from",
+        "    raise KeyError\n    said = yield from",
+    ),
 ]
 
 
-def failure(copy: Path, suite: str) -> str | None:
-    """What the suite's first failure says, if it has one. The vote's tests come first, as they fail soonest."""
-    files = sorted((copy / "tests" / suite).glob("test_*.py"), key=lambda path: (path.name != "test_vote.py", path))
-    command = [sys.executable, "-m", "pytest", "-xq", "--tb=short", "-p", "no:cacheprovider", *files]
-    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(copy)}
-    done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True, timeout=900)
-    if done.returncode == 0:
-        return None
-    broken = re.search(r"Violation: (.*)", done.stdout)
-    return broken[1] if broken else f"no guarantee is named:\n{done.stdout[-2000:]}{done.stderr[-2000:]}"
-
-
 def trial(bug: Bug) -> tuple[bool, str]:
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder)
-        shutil.copytree(ROOT / "consensus", copy / "consensus", ignore=shutil.ignore_patterns("adapters", "faults"))
-        for package in ("adapters", "faults"):
-            shutil.copytree(ROOT / package, copy / "consensus" / package)
-        shutil.copytree(ROOT / "tests", copy / "tests")
-        shutil.copy(ROOT / "pyproject.toml", copy)
-        path = copy / "consensus" / "protocol" / f"{bug.module}.py"
-        source = path.read_text(encoding="utf-8")
-        if source.count(bug.right) != 1:
-            return False, f"{path.name} no longer holds {bug.right!r} exactly once; update this script"
-        path.write_text(source.replace(bug.right, bug.wrong), encoding="utf-8")
+    module = f"{bug.module if '/' in bug.module else 'machine/' + bug.module}.py"
+    source = (ROOT / "consensus" / module).read_text(encoding="utf-8")
+    if source.count(bug.right) != 1:
+        return False, f"{module} no longer holds {bug.right!r} exactly once; update this script"
+    with changed_copy(module, source.replace(bug.right, bug.wrong)) as copy:
         suite = "safety" if bug in SAFETY_BUGS else "liveness"
-        caught = failure(copy, suite)
+        caught = failure(copy, module, suite)
         # A machine that merely raises an exception would not show that the invariants work.
-        if caught is None or not re.match(rf"{suite[0].upper()}\d is broken: (?!the machine raised)", caught):
+        raises = "raise " in bug.wrong
+        if (
+            caught is None
+            or not re.match(rf"{suite[0].upper()}\d is broken: ", caught)
+            or ("raised" in caught) != raises
+        ):
             return False, caught or f"tests/{suite} passes"
-        if suite == "liveness" and (unsafe := failure(copy, "safety")):
+        if suite == "liveness" and not raises and (unsafe := failure(copy, module, "safety")):
             return False, f"tests/safety fails too: {unsafe}"
         return True, caught
 

@@ -88,7 +88,7 @@ def named(what: str, name: str, among: Iterable[type[Plugin]] | None = None) -> 
     names = list(dict.fromkeys(kind.name for kind in known))
     close = "".join(f" Did you mean {match}?" for match in get_close_matches(name.lower(), names, n=1))
     raise ValueError(
-        f"There is no {what} {name[:80]!r}.{close} Choose from {str(names)[1:-1]}, or import yours with --plugin."
+        f"There is no {what} {name[:80]!r}.{close} Choose from {', '.join(names)}, or import yours with --plugin."
     )
 
 

@@ -23,15 +23,15 @@ _ROUNDING = 1e-7
 
 
 class Invariant(NamedTuple):
-    """`check` runs after each step if `every_step`. If not, it runs once, and only when there is a verdict.
-
-    A `conditional` one tests its guarantee only in the runs where it adds "claim ID" to `history.notes`.
-    """
+    """`check` runs after each step if `every_step`. If not, it runs once, and only when there is a verdict."""
 
     guarantee: str
     check: Callable[[History], str | None]
     every_step: bool = False
-    conditional: bool = False
+
+
+class Conditional(Invariant):
+    """Tests its guarantee only in the runs in which "claim ID" is added to `history.notes`."""
 
 
 def is_wanted(guarantee: str, guarantees: Collection[str] | None) -> bool:
@@ -142,11 +142,11 @@ def ends_cleanly(history: History) -> str | None:
 
 GENERIC = (
     Invariant("S1", finality, every_step=True),
-    Invariant("S4", sealing, every_step=True, conditional=True),
-    Invariant("S5", stale_events_do_nothing, every_step=True, conditional=True),
-    Invariant("S5", only_timely_ballots_count, conditional=True),
-    Invariant("S6", within_budget, every_step=True, conditional=True),
-    Invariant("S6", calls_are_reported, conditional=True),
+    Conditional("S4", sealing, every_step=True),
+    Conditional("S5", stale_events_do_nothing, every_step=True),
+    Conditional("S5", only_timely_ballots_count),
+    Conditional("S6", within_budget, every_step=True),
+    Conditional("S6", calls_are_reported),
     Invariant("L1", in_time, every_step=True),
     Invariant("L1", within_call_bound),
     Invariant("L1", ends_cleanly),

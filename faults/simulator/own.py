@@ -139,9 +139,11 @@ def _given(reader: Reader[Any], answer: Any) -> Value:
 
 
 def _readings(reader: Reader[Any], seed: int, tries: int) -> Iterator[Value]:
-    for data in itertools.islice(samples(reader.schema, seed), tries):
+    """A reader with no schema for the answer alone has one for the whole reply."""
+    whole = not hasattr(reader, "schema")
+    for data in itertools.islice(samples(reader.reply_schema if whole else reader.schema, seed), tries):
         try:
-            yield Value(*reader.reading(reader.from_data(data), "", data)[:2])
+            yield Value(*(reader.read(data) if whole else reader.reading(reader.from_data(data), "", data))[:2])
         except Exception:  # The app's validators and `agree_on` may refuse made-up data in any way.
             continue
 

@@ -12,7 +12,7 @@ from consensus.council.case import Case
 from consensus.council.plan import Plan
 from consensus.faults.injectors.answers import samples
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import Invariant
+from consensus.faults.simulator.invariants import Conditional
 from consensus.machine.effects import Ask
 from consensus.machine.events import Call, Failed, Voted
 
@@ -110,6 +110,6 @@ def sealed_prompts_hold_no_reply(history: History) -> str | None:
 
 
 PROMPTS = (
-    Invariant("S7", secrets_stay_put, conditional=True),
-    Invariant("S4", sealed_prompts_hold_no_reply, conditional=True),
+    Conditional("S7", secrets_stay_put),
+    Conditional("S4", sealed_prompts_hold_no_reply),
 )

@@ -4,7 +4,7 @@ from collections import Counter
 from fractions import Fraction
 
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import Invariant, result_of
+from consensus.faults.simulator.invariants import Conditional, result_of
 from consensus.machine.verdict import Winner
 
 
@@ -151,12 +151,12 @@ def estimates_are_decided(history: History) -> str | None:
 
 
 VOTE = (
-    Invariant("S2", honest_backing, conditional=True),
-    Invariant("S2", earned, conditional=True),
-    Invariant("S3", honest_range, conditional=True),
-    Invariant("L2", unanimity, conditional=True),
-    Invariant("L2", persistence, conditional=True),
-    Invariant("L3", estimates_are_decided, conditional=True),
+    Conditional("S2", honest_backing),
+    Conditional("S2", earned),
+    Conditional("S3", honest_range),
+    Conditional("L2", unanimity),
+    Conditional("L2", persistence),
+    Conditional("L3", estimates_are_decided),
 )
 
 
@@ -195,8 +195,8 @@ def claimed_unanimity(history: History) -> str | None:
 
 # What a protocol with a script of its own can name in `claims`.
 CLAIMS = {
-    "S2": Invariant("S2", claimed_backing, conditional=True),
-    "S3": Invariant("S3", honest_range, conditional=True),
-    "L2": Invariant("L2", claimed_unanimity, conditional=True),
-    "L3": Invariant("L3", estimates_are_decided, conditional=True),
+    "S2": Conditional("S2", claimed_backing),
+    "S3": Conditional("S3", honest_range),
+    "L2": Conditional("L2", claimed_unanimity),
+    "L3": Conditional("L3", estimates_are_decided),
 }

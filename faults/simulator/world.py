@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import Invariant, differences, is_wanted
+from consensus.faults.simulator.invariants import Conditional, Invariant, differences, is_wanted
 from consensus.faults.simulator.prompts import PROMPTS, Prompter
 from consensus.faults.simulator.scenario import Scenario
 from consensus.faults.simulator.seats import respond
@@ -52,7 +52,9 @@ class Referee:
         history = self.history
         ran = [found for found in self._all if found.every_step or history.verdict is not None]
         return {
-            found.guarantee for found in ran if not found.conditional or f"claim {found.guarantee}" in history.notes
+            found.guarantee
+            for found in ran
+            if not isinstance(found, Conditional) or f"claim {found.guarantee}" in history.notes
         }
 
     def _new_machine(self) -> Machine:
@@ -71,7 +73,7 @@ class Referee:
             history.record(time, event, [])
             raise Violation("L1", f"the machine raised {error!r}", history) from error
         history.record(time, event, effects)
-        for guarantee, check, *_ in self._all if history.verdict_step == len(history.steps) - 1 else self._each_step:
+        for guarantee, check, _ in self._all if history.verdict_step == len(history.steps) - 1 else self._each_step:
             if problem := check(history):
                 raise Violation(guarantee, problem, history)
         return effects
@@ -164,13 +166,13 @@ class _World:
     def _ask(self, ask: Ask) -> None:
         wait = self._network.queue * self._random()
         self._post(wait, Started(ask.call))
-        event, conduct, late = respond(self._scenario, ask)
-        if self._prompter is not None:
-            try:
+        try:
+            event, conduct, late = respond(self._scenario, ask)
+            if self._prompter is not None:
                 self._prompter.show(ask)
-            except Exception as error:
-                raise Violation("L1", f"building a request raised {error!r}", self._history) from error
-            event = event and self._prompter.reread(ask, event)
+                event = event and self._prompter.reread(ask, event)
+        except Exception as error:
+            raise Violation("L1", f"preparing the {ask.call.phase} request raised {error!r}", self._history) from error
         self._history.notes.append(f"seat {conduct}")
         if event is not None:
             self._post(wait + 0.01 + 0.98 * self._random() + late, event)

@@ -77,7 +77,7 @@ def test_one_cause_for_every_seat_is_said_once_with_its_cure(response, cure):
         ("--model m --range 5", "--range 0,50"),
         ("--model m --range 9,1", "low below high"),
         ("--model m --yes-no --seats 5 --quorum 2", "from 3 to 5"),
-        ("--model m --yes-no --rule best", "'plurality'"),
+        ("--model m --yes-no --rule best", "plurality, "),
         ("--model m --yes-no --budget-dollars 1", "prices"),
         ("--model m --yes-no --base-url localhost:1", "http://"),
         ("--model m --yes-no --api-key-env NOT_SET_ANYWHERE", "NOT_SET_ANYWHERE is not set"),

@@ -7,7 +7,8 @@ from statistics import median_low
 from typing import Any
 
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import GENERIC, Invariant
+from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
+from consensus.faults.simulator.record_invariants import RECORD, ROUNDS
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, calls_per_poll, draw_settings
@@ -87,7 +88,7 @@ class DeliberationSubject(Subject):
         return call.phase != "vote" or call.round == 1
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*GENERIC, *DELIBERATION, *LEDGER)
+        return (*GENERIC, *DELIBERATION, *LEDGER, *RECORD, *ROUNDS)
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*GENERIC, *DELIBERATION)
@@ -207,9 +208,9 @@ def agreement_decides(history: History) -> str | None:
 DELIBERATION = (
     Invariant("D1", disclosure_comes_first, every_step=True),
     Invariant("D3", only_what_is_offered_is_shared, every_step=True),
-    Invariant("D4", only_checked_proposals_win, conditional=True),
-    Invariant("D5", votes_rest_on_the_last_ledger, conditional=True),
-    Invariant("S2", votes_are_backed, conditional=True),
-    Invariant("L2", agreement_decides, conditional=True),
+    Conditional("D4", only_checked_proposals_win),
+    Conditional("D5", votes_rest_on_the_last_ledger),
+    Conditional("S2", votes_are_backed),
+    Conditional("L2", agreement_decides),
 )
 LEDGER = (Invariant("D2", own_rows_only, every_step=True),)  # Its naive ledger knows only the simulated facts.

@@ -6,7 +6,8 @@ import random
 from collections.abc import Sequence
 
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import GENERIC, Invariant
+from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
+from consensus.faults.simulator.record_invariants import RECORD, RULING
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, draw_settings
@@ -63,10 +64,13 @@ class EconSubject(Subject):
         return json.dumps([rng.choice(actions) for _ in scenario.settings.seats])
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        return (*self.portable_invariants(scenario), *RECORD, *RULING)
+
+    def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         # ECON hears every executor, and has its own reasons to stop before the last pass.
         voting = (invariant for invariant in VOTE if invariant.check is not persistence)
         own = (
-            Invariant("S2", commitment_is_backed, conditional=True),
+            Conditional("S2", commitment_is_backed),
             Invariant("S4", executors_are_sealed, every_step=True),
         )
         return (*GENERIC, *voting, *own)

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import GENERIC, Invariant
+from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
+from consensus.faults.simulator.record_invariants import RECORD
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import Subject, calls_per_poll, draw_settings
@@ -40,7 +41,7 @@ class TextSubject(Subject):
         return call.phase == REVIEW or call.round == 1
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*GENERIC, *TEXT, Invariant("L2", healed_seats_decide, conditional=True))
+        return (*GENERIC, *TEXT, *RECORD, Conditional("L2", healed_seats_decide))
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*GENERIC, *TEXT)
@@ -134,8 +135,8 @@ def healed_seats_decide(history: History) -> str | None:
 
 
 TEXT = (
-    Invariant("S2", honest_approval, conditional=True),
-    Invariant("S4", drafts_are_shown_alike, conditional=True),
-    Invariant("S5", most_approvals_win, conditional=True),
-    Invariant("L2", approved_drafts_are_decided, conditional=True),
+    Conditional("S2", honest_approval),
+    Conditional("S4", drafts_are_shown_alike),
+    Conditional("S5", most_approvals_win),
+    Conditional("L2", approved_drafts_are_decided),
 )

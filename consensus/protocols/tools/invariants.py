@@ -9,7 +9,8 @@ from functools import partial
 
 from consensus.answers.json_schema import Schema
 from consensus.faults.simulator.history import Hearing, History
-from consensus.faults.simulator.invariants import GENERIC, Invariant
+from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
+from consensus.faults.simulator.record_invariants import RECORD
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, Subject, calls_per_poll, draw_settings
@@ -64,11 +65,12 @@ class ToolsSubject(Subject):
         return (3 if _is_prose(scenario) else 2) * calls_per_poll(scenario) * scenario.settings.rounds
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        backing, agreeing = (Invariant(*pair, conditional=True) for pair in (("S2", honest_backing), ("L2", unanimity)))
-        saying = TEXT if _is_prose(scenario) else (backing, agreeing, Invariant("S2", earned, conditional=True))
+        backing, agreeing = (Conditional(*pair) for pair in (("S2", honest_backing), ("L2", unanimity)))
+        saying = TEXT if _is_prose(scenario) else (backing, agreeing, Conditional("S2", earned))
         return (
             *GENERIC,
-            Invariant("S2", acts_as_agreed, conditional=True),
+            *RECORD,
+            Conditional("S2", acts_as_agreed),
             *(found._replace(check=partial(_on, _acting, found.check)) for found in (backing, agreeing)),
             *(found._replace(check=partial(_on, _saying, found.check)) for found in saying),
         )

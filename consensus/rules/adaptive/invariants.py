@@ -7,7 +7,7 @@ from math import comb
 from typing import Any
 
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import Invariant, result_of
+from consensus.faults.simulator.invariants import Conditional, Invariant, result_of
 from consensus.faults.simulator.scenario import Scenario
 from consensus.faults.simulator.subject import RuleChecks
 from consensus.faults.simulator.vote_invariants import VOTE
@@ -23,8 +23,8 @@ class AdaptiveChecks(RuleChecks):
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (
             *VOTE,
-            Invariant("S2", stops_only_when_sure, conditional=True),
-            Invariant("L2", stops_once_sure, conditional=True),
+            Conditional("S2", stops_only_when_sure),
+            Conditional("L2", stops_once_sure),
         )
 
 

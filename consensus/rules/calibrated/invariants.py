@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import Invariant, result_of
+from consensus.faults.simulator.invariants import Conditional, Invariant, result_of
 from consensus.faults.simulator.scenario import Scenario, chance
 from consensus.faults.simulator.subject import RuleChecks
 from consensus.faults.simulator.vote_invariants import VOTE, unanimity
@@ -29,6 +29,7 @@ class CalibratedChecks(RuleChecks):
         profile: Any = Profile.model_construct
         return Calibrated(
             profile(
+                answer="choice",
                 examples=_EXAMPLES,
                 seats={seat: record(weight=weight) for seat, weight in fitted.items()},
                 certificate=Certificate(weights=certified, examples=_EXAMPLES, trials=trials),
@@ -42,7 +43,7 @@ class CalibratedChecks(RuleChecks):
         usual = [found for found in VOTE if found.check is not unanimity or getattr(rule, "leads", None) is None]
         if not hasattr(rule, "profile"):
             return usual
-        own = Invariant("S2", has_its_lead, conditional=True), Invariant("L2", a_safe_lead_decides, conditional=True)
+        own = Conditional("S2", has_its_lead), Conditional("L2", a_safe_lead_decides)
         return (*usual, *own)
 
 

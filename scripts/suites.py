@@ -1,0 +1,46 @@
+"""Running a property suite on a temporary copy of the library in which one file is changed."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+MOST_SECONDS = 300
+# A mutant may loop, and must not take the machine's memory with it.
+_PYTEST = (
+    "import resource, sys, pytest; resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31)); sys.exit(pytest.main())"
+)
+
+
+@contextmanager
+def changed_copy(module: str, source: str) -> Iterator[Path]:
+    """`module` is a path inside `consensus/`."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder)
+        shutil.copytree(ROOT / "consensus", copy / "consensus")
+        shutil.copytree(ROOT / "tests", copy / "tests", ignore=shutil.ignore_patterns("released"))
+        shutil.copy(ROOT / "pyproject.toml", copy)
+        (copy / "consensus" / module).write_text(source, encoding="utf-8")
+        yield copy
+
+
+def failure(copy: Path, module: str, *suites: str) -> str | None:
+    """What the first failure says, if there is one. The tests nearest to `module` come first, as they fail soonest."""
+    files = [path for suite in suites for path in sorted((copy / "tests" / suite).glob("test_*.py"))]
+    files.sort(key=lambda path: (f"/{path.stem.removeprefix('test_')}/" not in module, path.name != "test_vote.py"))
+    command = [sys.executable, "-c", _PYTEST, "-xq", "--tb=short", "-p", "no:cacheprovider", *map(str, files)]
+    environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(copy)}
+    try:
+        done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True, timeout=MOST_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"it still runs after {MOST_SECONDS} s"
+    if done.returncode == 0:
+        return None
+    said = re.search(r"Violation: (.*)", done.stdout) or re.search(r"^E +(.*)", done.stdout, re.MULTILINE)
+    return said[1] if said else (done.stdout + done.stderr)[-2000:]

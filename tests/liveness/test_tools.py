@@ -1,0 +1,19 @@
+"""L1 and L2 for a turn with tools."""
+
+from dataclasses import replace
+
+from hypothesis import given, settings
+
+from consensus.faults import LIVENESS, check, run
+from consensus.faults.strategies import scenarios
+from consensus.protocols.tools.invariants import ToolsSubject
+
+
+def test_a_seeded_slice_is_live():
+    assert check(ToolsSubject(), runs=400, guarantees=LIVENESS).tested["L2"] > 150
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(scenarios("tools", tolerable=True))
+def test_honest_seats_that_agree_finish_the_turn(scenario):
+    assert run(replace(scenario, heals=1), LIVENESS).winner
