@@ -114,7 +114,12 @@ LIVENESS_BUGS = [
     ),
     Bug("no second round", "vote", "if self.limit or number ==", "if self.limit or tally.winner is None or number =="),
     Bug("one retry too many", "round", "call.attempt > record.retries", "call.attempt > record.retries + 1"),
-    Bug("calls left running", "round", "effects.extend(Cancel(ask.call) for ask, _ in self._open.values())", "pass"),
+    Bug(
+        "calls left running",
+        "machine",
+        "self._step.close(effects)",
+        "self._step.close([] if self._overdue else effects)",
+    ),
     Bug(
         "most_calls times 100",
         "protocols/__init__",

@@ -135,7 +135,7 @@ def undecided_is_explained(history: History) -> str | None:
     rounds = [Counter(hearing.keys()) for (_, phase), hearing in history.hearings.items() if phase == "vote"]
     if verdict is None or history.winner or history.limited:
         return None
-    last = next((counts for counts in reversed(rounds) if counts), {})
+    last = next((counts for counts in reversed(rounds) if counts), Counter[str]())
     sealed = rounds[:1] if settings.estimate or settings.rule.draws else []  # These may fall back on it.
     if verdict.tally not in (last, *sealed):
         return f"the tally is {verdict.tally}, which is not that of the last ballots"

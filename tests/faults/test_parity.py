@@ -20,6 +20,7 @@ from consensus.machine.events import Call, Failed
 from consensus.machine.seeds import mix
 from consensus.outcome import verdict_of
 from consensus.protocols import Protocol
+from consensus.rules.calibrated.script import Weighted
 
 SETTINGS = ("rule", "quorum", "tolerate", "rounds", "stable", "retries", "staged", "wait_for_all")
 
@@ -35,6 +36,9 @@ class SameDraw(Protocol):
 async def both_ways(seed, virtual_time):
     rng = random.Random(seed)
     scenario = draw_scenario(rng, VoteSubject())
+    if isinstance(rule := scenario.settings.rule, Weighted):  # A made-up profile fits no real council.
+        settings = dataclasses.replace(scenario.settings, rule=Weighted(rule.weights, rule.leads))
+        scenario = dataclasses.replace(scenario, settings=settings)
 
     async def agent(request):
         call = Call(request.seat, request.round, request.attempt)

@@ -29,7 +29,6 @@ class CalibratedChecks(RuleChecks):
         profile: Any = Profile.model_construct
         return Calibrated(
             profile(
-                answer="choice",
                 examples=_EXAMPLES,
                 seats={seat: record(weight=weight) for seat, weight in fitted.items()},
                 certificate=Certificate(weights=certified, examples=_EXAMPLES, trials=trials),
