@@ -104,12 +104,9 @@ class Choices:
     taken: Collection[str] = ()
 
     def arguments(self, owner: type[Plugin]) -> dict[str, Any]:
-        return {
-            option.name: option.read(self.given[key])
-            for option in options_of(owner)
-            for key in (option.name, option.long_key)
-            if key in self.given
-        }
+        """Of an option's two keys the later wins, as a flag does over a file."""
+        options = {key: option for option in options_of(owner) for key in (option.name, option.long_key)}
+        return {options[key].name: options[key].read(value) for key, value in self.given.items() if key in options}
 
     def build(self, owner: type[Plugin]) -> Any:
         arguments, what = self.arguments(owner), family(owner)

@@ -18,7 +18,7 @@ from consensus.faults.simulator.invariants import GENERIC, Invariant
 from consensus.faults.simulator.prompts import QUESTION
 from consensus.faults.simulator.scenario import Scenario, Setup, Value
 from consensus.faults.simulator.seats import SeatCall
-from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, fitting_settings, registered
+from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, fitting_settings, one_more, registered
 from consensus.faults.simulator.vote_invariants import CLAIMS
 from consensus.machine.effects import Compute
 from consensus.machine.events import Call
@@ -29,7 +29,6 @@ from consensus.protocols import Protocol
 
 _VALUES = 5
 _TRIES = 200
-_MORE_SEATS = 20
 
 
 class _OwnSubject(Subject):
@@ -113,15 +112,11 @@ class PluginSubject(_OwnSubject):
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         self._results.clear()
-        for more in range(_MORE_SEATS, -1, -1):  # It may need a larger council than was drawn.
-            rule = self._rule or rng.choice((Quorum, Quorum, Median))()
-            try:
-                settings = fitting_settings(rng, self._protocol.voters(seats), rule, self._protocol)
-                break
-            except ValueError:
-                if not more:
-                    raise
-                seats = [*seats, f"s{len(seats) + 1}"]
+        rule = self._rule or rng.choice((Quorum, Quorum, Median))()
+        try:
+            settings = fitting_settings(rng, self._protocol.voters(seats), rule, self._protocol)
+        except ValueError as refusal:
+            return self.setup(rng, one_more(seats, refusal))
         values = NUMBERS if settings.estimate else LABELS
         return Setup(self._protocol, settings, values, seats, reader=self._readers[settings.estimate])
 

@@ -98,7 +98,10 @@ class VoteSubject(Subject):
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         rule = rng.choice(self._rules).draw(rng, seats)
-        settings = fitting_settings(rng, seats, rule, Protocol())
+        try:
+            settings = fitting_settings(rng, seats, rule, Protocol())
+        except ValueError as refusal:
+            return self.setup(rng, one_more(seats, refusal))
         return Setup(Protocol(), settings, NUMBERS if settings.estimate else LABELS[: rng.randint(2, 4)])
 
     def most_calls(self, scenario: Scenario) -> int:
@@ -114,6 +117,13 @@ class VoteSubject(Subject):
 
 def calls_per_poll(scenario: Scenario) -> int:
     return len(scenario.settings.seats) * (1 + scenario.settings.retries)
+
+
+def one_more(seats: list[str], refusal: ValueError) -> list[str]:
+    """A rule or protocol may need a larger council than was drawn."""
+    if len(seats) >= 40:
+        raise refusal
+    return [*seats, f"s{len(seats) + 1}"]
 
 
 def fitting_settings(rng: random.Random, seats: Sequence[str], rule: Rule, protocol: Protocol) -> Settings:

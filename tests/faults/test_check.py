@@ -1,3 +1,4 @@
+import copy
 import json
 import re
 import subprocess
@@ -9,15 +10,17 @@ from hypothesis import given, settings
 from pydantic import BaseModel, Field
 from typer.testing import CliRunner
 
-from consensus import Budget, Choice, Council, Estimate, Lottery, Plurality, Text
+from consensus import Budget, Choice, Council, Deliberation, Econ, Estimate, Lottery, Plurality, Text
 from consensus.cli.main import app
-from consensus.faults import SAFETY, Violation, check, run
+from consensus.faults import LIVENESS, SAFETY, Violation, check, run
 from consensus.faults.simulator.campaign import Campaign, expected
+from consensus.faults.simulator.invariants import Invariant
 from consensus.faults.simulator.subject import VoteSubject
 from consensus.faults.strategies import scenarios
 from consensus.machine.settings import Pick, Rule
 from consensus.machine.steps import Job, Poll
 from consensus.machine.tally import Tally
+from consensus.machine.verdict import Ruling, Winner
 from consensus.machine.vote import Vote
 from consensus.protocols import Protocol
 
@@ -180,3 +183,87 @@ def test_an_unknown_protocol_is_refused():
 def test_only_the_strategies_need_hypothesis():
     code = "import sys, consensus.faults; sys.exit('hypothesis' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+class FirstSeatWins(Protocol):
+    def script(self, settings, seed):
+        tally = Tally(settings.seats, settings.quorum)
+        yield Poll(tally)
+        if not tally.ballots:
+            return Ruling(result="too_few_ballots", tally={})
+        first = tally.in_roster_order()[0]
+        won = Winner(
+            key=first.key, value=first.value, author=first.call.seat, round=1, rule="first", support=1, withstands=0
+        )
+        return Ruling(result=won, tally=tally.standings())
+
+
+class NeverDecides(Protocol):
+    def script(self, settings, seed):
+        yield from ()
+        return Ruling(result="split", tally={})
+
+
+@pytest.mark.parametrize(("flawed", "guarantee"), [(FirstSeatWins, "S2"), (NeverDecides, "L2")])
+def test_a_guarantee_is_refused_until_it_is_claimed_and_then_broken(flawed, guarantee):
+    with pytest.raises(ValueError, match=f"{guarantee} was not tested: it is not among the protocol's claims"):
+        check(council(protocol=flawed()), runs=20, guarantees=[guarantee])
+    for keywords in ({}, {"guarantees": SAFETY + LIVENESS}, {"guarantees": SAFETY if guarantee == "S2" else LIVENESS}):
+        coverage = check(council(protocol=flawed()), runs=20, **keywords)
+        assert re.search(rf"untested: .*{guarantee}", str(coverage))
+    claiming = type("Claiming", (flawed,), {"claims": (guarantee,)})
+    with pytest.raises(Violation, match=f"{guarantee} is broken"):
+        check(council(protocol=claiming()))
+
+
+def test_a_true_claim_is_tested():
+    class Claiming(Briefed):
+        claims = ("S2", "L2")
+
+    tested = check(council(protocol=Claiming()), runs=100, guarantees=["S2", "L2"]).tested
+    assert tested.keys() == {"S2", "L2"}
+    assert min(tested.values()) > 20
+
+
+@pytest.mark.parametrize("budget", [None, Budget(calls=4)])
+def test_a_councils_budget_or_its_lack_hides_no_guarantee(budget):
+    assert check(council(budget=budget), runs=40, guarantees=["S5", "S6", "L2"]).untested == {}
+
+
+@pytest.mark.parametrize(("guarantee", "cause"), [("S3", "no run met"), ("S7", "prompts=True"), ("D1", "no invariant")])
+def test_what_no_run_tests_is_refused_when_listed(guarantee, cause):
+    with pytest.raises(ValueError, match=cause):
+        check(council(), runs=20, guarantees=[*LIVENESS, guarantee])
+
+
+@pytest.mark.parametrize("keywords", [{"answer": Text()}, {"protocol": Econ()}, {"protocol": Deliberation()}])
+@pytest.mark.parametrize("prompts", [False, True])
+def test_a_built_in_protocol_is_held_to_its_own_guarantees(keywords, prompts):
+    assert check(council(**keywords), runs=20, guarantees=["S2", "S4", "L2"], prompts=prompts).untested == {}
+
+
+def test_an_id_of_a_subjects_own_comes_with_its_group():
+    class Own(VoteSubject):
+        def invariants(self, scenario):
+            return [Invariant("X1", lambda history: "always")]
+
+    with pytest.raises(Violation, match="X1 is broken"):
+        check(Own(), runs=1)
+    assert check(Own(), runs=1, guarantees=LIVENESS).untested.keys() == {*LIVENESS}
+
+
+def test_real_prompts_show_a_leak_that_events_cannot():
+    class Gossip(Protocol):
+        def __init__(self):
+            self.heard = []
+
+        def reader(self, ask, answer):
+            listening = copy.copy(answer)
+            listening.read = lambda reply: self.heard.append(reply) or answer.read(reply)
+            return listening
+
+        def instructions(self, ask, answer):
+            return f"{answer.instructions} {self.heard[-3:]}"
+
+    with pytest.raises(Violation, match=r"S4 is broken: the vote prompt of .* holds what .* replied"):
+        check(council(protocol=Gossip()), guarantees=["S4"], prompts=True)

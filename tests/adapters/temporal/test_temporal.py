@@ -24,8 +24,10 @@ from consensus.adapters.temporal.workflow import Decision
 from consensus.journal.replay import differences
 from consensus.journal.store import Journal
 from consensus.machine.events import Call, Voted
+from consensus.plugins.registry import load
+from consensus.protocols import Protocol
 from support.cli import run
-from support.paths import FIXTURES
+from support.paths import EXAMPLES, FIXTURES
 from support.server import ModelServer, closed_port_url
 
 pytestmark = pytest.mark.anyio
@@ -293,6 +295,7 @@ async def test_200_decisions_survive_the_death_of_one_of_two_workers(address, tm
     assert not any(differences(journal, decision) for decision in journal.decisions())
     client = await connect(address)
     stored = journal.latest("0").setup | {"question": None, "private": None}
+    del stored["exact_records"]
     history = await client.get_workflow_handle(f"consensus/{submit.digest(stored)}/0/1").fetch_history()
     content = b"".join(event.SerializeToString() for event in history.events)
     assert b"Question 0" in content
@@ -305,6 +308,32 @@ async def test_a_stored_history_replays():
         WorkflowHistory.from_json("v1", HISTORY.read_text())
     )
     assert replayed.replay_failure is None
+
+
+class Strict(Quorum):
+    quorum_decides = False
+
+    def decide(self, tally, settings, draw):
+        return "low_confidence"
+
+
+async def test_plugins_and_nameless_subclasses_run_their_own_code(address):
+    (lead_by_k,), (ring_debate,) = (load(str(EXAMPLES / name)) for name in ("lead_by_k.py", "ring_debate.py"))
+    roster = seats(mixed, 5)
+    for own in ({"rule": lead_by_k(3)}, {"protocol": ring_debate(), "quorum": 5}, {"rule": Strict()}):
+        local = await Council(roster, answer=int, wait_for_all=True, **own).decide("?", id=1)
+        async with serving(Council(roster, answer=int, wait_for_all=True, temporal=address, **own)) as remote:
+            assert (await remote.decide("?", id=1)).to_dict() | {"faults": 0} == local.to_dict() | {"faults": 0}
+
+
+async def test_a_script_that_raises_ends_its_workflow(address):
+    class Broken(Protocol):
+        def script(self, settings, seed):
+            raise KeyError("oops")
+
+    async with serving(Council(seats(mixed), answer=int, protocol=Broken(), temporal=address)) as council:
+        with pytest.raises(ValueError, match="raised KeyError"):
+            await council.decide("?")
 
 
 class OwnRule(Quorum):
