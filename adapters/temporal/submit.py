@@ -26,7 +26,7 @@ from consensus.driver.tasks import asyncio_loop, in_thread, run_sync
 from consensus.errors import JournalError
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
-from consensus.plugins.records import NotRestorable, restore
+from consensus.plugins.records import NotRestorable, restore, stored_copy
 
 WORKER_WAIT_SECONDS = 15.0
 BACKLOG_SECONDS = 3600.0  # How long past its deadline a decision may wait for its turn.
@@ -58,7 +58,7 @@ def _submission(case: Case, entry: Entry | None) -> Submission:
     setup = json.loads(json.dumps({**case.setup(), "question": None, "private": None}))
     try:
         for what, plugin in zip(("protocol", "rule"), plan.plugins, strict=True):
-            if type(restore(what, setup[what])) is not type(plugin):
+            if type(restore(what, setup[what])) is not type(stored_copy(plugin)):
                 raise NotRestorable(f"its {what} {type(plugin).__qualname__} has been defined again. Use the latest")
     except NotRestorable as error:
         raise ValueError(f"This council cannot run on Temporal: {error}, or run it without temporal=.") from None

@@ -6,12 +6,13 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from enum import Enum
 from numbers import Number
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from consensus.machine.verdict import Verdict
 
 NOT_DATA = "not JSON data"  # The key of what stands in for such an argument. It can be compared, but not restored.
 MAX_DEPTH = 20
+P = TypeVar("P", bound="Plugin")
 _SECRET = re.compile(r"(api_?key|token|secret|password)$", re.IGNORECASE)
 
 
@@ -39,9 +40,7 @@ class Plugin:
 
     @classmethod
     def restore(cls, described: Mapping[str, Any]) -> Self:
-        bound = constructor(cls).bind_partial()
-        bound.arguments.update(described)
-        return cls(*bound.args, **bound.kwargs)
+        return from_arguments(cls, described)
 
     def explain(self, verdict: Verdict) -> Iterable[str]:
         """The lines that it adds to `outcome.explain()`, usually from `verdict.details`."""
@@ -54,6 +53,16 @@ class Plugin:
 def constructor(kind: type[Plugin]) -> inspect.Signature:
     parameters = list(inspect.signature(kind.__init__).parameters.values())
     return inspect.Signature([] if kind.__init__ is object.__init__ else parameters[1:])
+
+
+def from_arguments(kind: type[P], arguments: Mapping[str, Any]) -> P:
+    bound = constructor(kind).bind_partial()
+    bound.arguments.update(arguments)
+    return kind(*bound.args, **bound.kwargs)
+
+
+def attributes(plugin: Plugin) -> Any:
+    return _as_data({name: value for name, value in vars(plugin).items() if not name.startswith("_")})
 
 
 def _fields(value: Any) -> dict[str, Any]:

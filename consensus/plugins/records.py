@@ -6,7 +6,7 @@ from typing import Any
 
 from consensus.errors import JournalError
 from consensus.explain import printable
-from consensus.machine.plugin import NOT_DATA, Plugin
+from consensus.machine.plugin import NOT_DATA, Plugin, attributes, from_arguments
 from consensus.plugins.registry import KINDS, available, built_in, family, is_built_in, own_name, subclasses
 
 
@@ -42,17 +42,32 @@ def restore(what: str, stored: Mapping[str, Any]) -> Any:
         raise NotRestorable(f"{used}, which is the app's own code. Import it with --plugin MODULE")
     if len(found) > 1:
         raise NotRestorable(f"{used}, a name that {len(found)} classes have. Give each a name of its own")
+    return _build(found[0], stored)
+
+
+def _build(kind: type[Plugin], stored: Mapping[str, Any]) -> Plugin:
+    used = f"it uses the {family(kind)} {printable(stored['name'])!r}"
     described = stored.get("arguments", stored["settings"])
     if opaque := [option for option, value in described.items() if _is_opaque(value)]:
         raise NotRestorable(f"{used}, whose {printable(opaque[0])} is not JSON data. Give it describe() and restore()")
     try:
-        build = vars(Plugin)["restore"].__get__(None, found[0]) if "arguments" in stored else found[0].restore
-        plugin = build(described)
-        if type(plugin) is not found[0] or not _holds(plugin, stored["settings"]):
+        plugin = from_arguments(kind, described) if "arguments" in stored else kind.restore(described)
+        if type(plugin) is not kind or not _holds(plugin, stored["settings"]):
             raise ValueError("it came back with other options")
     except Exception as error:  # The app's own code, which may have changed since.
         raise NotRestorable(f"{used}, which cannot be built as it was stored: {printable(str(error))}") from None
     return plugin
+
+
+def stored_copy(plugin: Plugin) -> Any:
+    """`plugin` as a replay or a worker would have it."""
+    kind, stored = type(plugin), json.loads(json.dumps(record(plugin)))
+    copy = _build(kind, stored)
+    if kind.describe is Plugin.describe and attributes(copy) != attributes(plugin):
+        raise NotRestorable(
+            f"its {family(kind)} {kind.__name__} has changed since it was built. Pass that as an option"
+        )
+    return copy
 
 
 def may_have_written(plugin: Plugin, stored: Mapping[str, Any]) -> bool:

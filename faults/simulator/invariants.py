@@ -91,6 +91,9 @@ def within_budget(history: History) -> str | None:
         allowed, spent = getattr(budget, measure), history.spent[measure]
         if allowed is not None and spent > allowed + _ROUNDING:
             return f"a call was started that takes the {measure} to {spent:g}, on a budget of {allowed:g}"
+        unpriced = [ask for ask in history.new_asks if not history.priced(ask.call.seat, measure)]
+        if allowed is not None and len(unpriced) == len(history.new_asks) and spent >= allowed:
+            return f"a seat with no ceiling was asked, although no {measure} were left"
     return None
 
 

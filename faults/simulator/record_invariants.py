@@ -4,6 +4,7 @@ The figures here are the manual's. They are for the built-in protocols and rules
 """
 
 from collections import Counter
+from math import inf
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import Conditional, Invariant, result_of
@@ -24,6 +25,10 @@ def faults_are_reported(history: History) -> str | None:
     jobs = Counter(job.call.phase for job, result in history.jobs if result is None)
     if Counter(fault.phase for fault in history.verdict.faults if not fault.seat and fault.kind) != jobs:
         return "the outcome's faults are not the jobs that failed"
+    if any(fault.round > history.verdict.rounds for fault in history.verdict.faults):
+        return "a fault is placed in a round that never began"
+    if not isinstance(history.verdict.tally, dict) or not isinstance(history.verdict.details, dict):
+        return "the outcome lacks its tally or its details"
     rounds = max((ask.call.round for ask in history.asks), default=0)
     return None if history.verdict.rounds == rounds else f"{history.verdict.rounds} rounds are reported of {rounds}"
 
@@ -31,6 +36,10 @@ def faults_are_reported(history: History) -> str | None:
 def costs_are_reported(history: History) -> str | None:
     """What is charged is each reported cost, or else the ceiling, unless the call was not billed."""
     assert history.verdict is not None
+    for measure, spent in history.spent.items():
+        priced = all(history.priced(ask.call.seat, measure) for ask in history.asks)
+        if priced and (held := getattr(history.verdict.charged, measure)) < spent - 1e-7:
+            return f"{held} {measure} are charged for calls that cost {spent}"
     usage, charged, ceilings = history.verdict.usage, history.verdict.charged, history.scenario.limits.ceilings
     heard = [step.event for step in history.steps if isinstance(step.event, Voted | Failed) and not step.stale]
     for measure in ("input_tokens", "output_tokens", "tokens", "dollars"):
@@ -189,7 +198,40 @@ def asks_no_more_than_it_needs(history: History) -> str | None:
     is_last = call.round == settings.rounds and settings.rule.name == "quorum" and not settings.estimate
     if is_last and top + len(unheard) < settings.quorum <= len(hearing.ballots):
         return "the machine waits for a quorum that is out of reach"
+    if call.round == settings.rounds == 1 and _is_foregone(history, hearing.keys(), len(unheard)):
+        return "the machine waits for ballots that cannot change its rule's result"
     return None
+
+
+def _is_foregone(history: History, keys: list[str], unheard: int) -> bool:
+    settings = history.scenario.settings
+    top, second, *_ = *sorted(Counter(keys).values(), reverse=True), 0, 0
+    enough, name = len(settings.seats) - settings.tolerate, settings.rule.name
+    if name in ("median", "lottery") and len(keys) + unheard < enough:
+        return top + unheard < settings.quorum
+    if name == "median" and len(keys) >= enough:
+        ranked, middle = sorted(map(float, keys)), (len(keys) + unheard - 1) // 2
+        return ([-inf] * unheard + ranked)[middle] == (ranked + [inf] * unheard)[middle]
+    return name == "plurality" and not settings.estimate and top > max(second + unheard, settings.tolerate)
+
+
+def budgets_are_used(history: History) -> str | None:
+    """A budget of calls alone ends a decision only if it cannot pay for a poll of every seat."""
+    budget = history.limits.budget
+    if (
+        len(history.all_limits) > 1
+        or budget is None
+        or budget.calls is None
+        or (budget.tokens, budget.dollars) != (None, None)
+    ):
+        return None
+    left, settings = budget.calls - len(history.asks), history.scenario.settings
+    fewest = settings.quorum if settings.rule.quorum_decides else settings.tolerate + 1
+    if history.verdict and history.verdict.result == "budget" and left >= fewest:
+        return f"it gave up with {left} calls left"
+    return (
+        f"calls were started, although {fewest} could not be paid" if history.asks and budget.calls < fewest else None
+    )
 
 
 # For rounds of phase "vote" that end in the rule.
@@ -202,4 +244,4 @@ ROUNDS = (
     Conditional("S4", digests_are_true),
     Conditional("L2", asks_no_more_than_it_needs, every_step=True),
 )
-EXPLAINED = Conditional("L2", undecided_is_explained)
+ENDINGS = (Conditional("L2", undecided_is_explained), Conditional("L2", budgets_are_used))

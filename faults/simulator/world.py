@@ -3,8 +3,9 @@
 import heapq
 import itertools
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import Conditional, Invariant, differences, is_wanted
@@ -16,7 +17,9 @@ from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask, Compute, Effect, SetTimer
 from consensus.machine.events import Call, Computed, Event, Expired, Failed, Resumed, Started, Voted
 from consensus.machine.machine import Machine
+from consensus.machine.plugin import Plugin
 from consensus.machine.steps import ScriptError
+from consensus.plugins.records import NotRestorable, stored_copy
 
 MOST_STEPS_PER_SEAT = 2000  # In each attempt at each round. Past this, the machine is taken to be looping.
 
@@ -33,6 +36,14 @@ class Violation(AssertionError):
 def invariants_of(scenario: Scenario) -> Sequence[Invariant]:
     subject = scenario.subject
     return [*subject.portable_invariants(scenario), *PROMPTS] if scenario.prompts else [*subject.invariants(scenario)]
+
+
+def _as_restored(plugin: Plugin) -> Any:
+    """As replay and Temporal would build it. One that they refuse is only ever resumed by the app, which has it."""
+    try:
+        return stored_copy(plugin)
+    except (NotRestorable, TypeError):
+        return plugin
 
 
 class Referee:
@@ -57,9 +68,10 @@ class Referee:
             if not isinstance(found, Conditional) or f"claim {found.guarantee}" in history.notes
         }
 
-    def _new_machine(self) -> Machine:
+    def _new_machine(self, stored: Callable[[Any], Any] = lambda plugin: plugin) -> Machine:
         scenario = self.history.scenario
-        script = scenario.protocol.script(scenario.settings, scenario.seed)
+        settings = replace(scenario.settings, rule=stored(scenario.settings.rule))
+        script = stored(scenario.protocol).script(settings, scenario.seed)
         return Machine(script, scenario.limits, retries=scenario.settings.retries, seed=scenario.seed)
 
     def step(self, event: Event | None, time: float = 0.0) -> Sequence[Effect]:
@@ -79,8 +91,8 @@ class Referee:
         return effects
 
     def replay(self) -> None:
-        """Replace the machine by one that is rebuilt from the events which a journal stores."""
-        self._machine = machine = self._new_machine()
+        """Replace the machine by one that is rebuilt from what a journal stores."""
+        self._machine = machine = self._new_machine(_as_restored)
         for number, (_, event, effects, _) in enumerate(self.history.steps):
             if not isinstance(event, Started):
                 again = machine.start() if event is None else machine.handle(event)

@@ -19,7 +19,7 @@ def test_no_tolerable_scenario_breaks_liveness(scenario):
 
 
 def test_a_seeded_slice_is_live():
-    seen = check(EconSubject(), runs=120, guarantees=LIVENESS).seen
+    seen = check(EconSubject(), runs=300, guarantees=LIVENESS).seen
     assert seen["claim L2"]
     assert seen["claim L3"]
 

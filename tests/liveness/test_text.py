@@ -10,7 +10,7 @@ from consensus.protocols.text.invariants import TextSubject
 
 
 def test_a_seeded_slice_is_live():
-    assert check(TextSubject(), runs=200, guarantees=LIVENESS).seen["claim L2"] > 20
+    assert check(TextSubject(), runs=400, guarantees=LIVENESS).seen["claim L2"] > 20
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)

@@ -4,10 +4,16 @@ from dataclasses import replace
 
 from hypothesis import given, settings
 
-from consensus.faults import LIVENESS, run
+from consensus import Budget, Lottery
+from consensus.faults import LIVENESS, check, run
 from consensus.faults.simulator.campaign import Campaign
 from consensus.faults.simulator.exhaustive import exhaust, small_settings
+from consensus.faults.simulator.invariants import GENERIC
+from consensus.faults.simulator.record_invariants import RECORD
+from consensus.faults.simulator.scenario import Network
+from consensus.faults.simulator.subject import VoteSubject
 from consensus.faults.strategies import scenarios
+from consensus.machine.budget import Ceiling
 
 seeded = settings(max_examples=100, derandomize=True, deadline=None)
 
@@ -37,3 +43,30 @@ def test_every_small_council_is_live():
     """scripts/exhaust.py goes on to four seats."""
     for small in (*small_settings(2, 2), *small_settings(3, 1)):
         assert exhaust(small, LIVENESS) > 4
+
+
+def test_a_draw_that_fails_ends_the_decision():
+    class NoDraw(VoteSubject):
+        def job(self, scenario, job):
+            return None
+
+        def invariants(self, scenario):
+            return (*GENERIC, *RECORD)
+
+    seen = check(NoDraw(only=Lottery), runs=100).seen
+    assert (seen["rule lottery"], seen["reason deadline"] > 20) == (0, True)
+
+
+@settings(seeded, max_examples=60)
+@given(scenarios("vote", tolerable=True))
+def test_a_budget_that_just_pays_for_a_decision_changes_nothing(scenario):
+    ceilings = dict.fromkeys(scenario.seats, Ceiling(tokens=100, dollars=0.002))
+    limits = replace(scenario.limits, ceilings=ceilings)
+    scenario = replace(
+        scenario, settings=replace(scenario.settings, wait_for_all=True), limits=limits, network=Network()
+    )
+    free = run(scenario, LIVENESS).verdict
+    calls = free.usage.calls
+    for budget in (Budget(calls=calls), Budget(tokens=100 * calls), Budget(dollars=0.002 * calls)):
+        paid = run(replace(scenario, limits=replace(limits, budget=budget)), LIVENESS)
+        assert paid.verdict.result == free.result or paid.retired

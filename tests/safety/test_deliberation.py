@@ -8,7 +8,7 @@ from consensus.protocols.deliberation.invariants import DeliberationSubject
 
 
 def test_a_seeded_slice_is_safe():
-    assert check(DeliberationSubject(), runs=120, guarantees=SAFETY).seen["claim S5"]
+    assert check(DeliberationSubject(), runs=250, guarantees=SAFETY).seen["claim S5"]
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

@@ -17,7 +17,7 @@ def test_no_scenario_breaks_safety(scenario):
 
 
 def test_a_seeded_slice_is_safe():
-    assert check(EconSubject(), runs=120, guarantees=SAFETY).seen["claim unbacked commitment"]
+    assert check(EconSubject(), runs=300, guarantees=SAFETY).seen["claim unbacked commitment"]
 
 
 def test_the_simulator_notices_unchecked_actions(monkeypatch):

@@ -1,17 +1,25 @@
 """S1, S2 and S4 to S6 for `Text()`."""
 
+import json
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 
+from consensus import Quorum
 from consensus.faults import SAFETY, check, run
+from consensus.faults.simulator.scenario import Scenario, Seat, Value
 from consensus.faults.simulator.world import Violation
 from consensus.faults.strategies import scenarios
-from consensus.protocols.text.invariants import TextSubject
+from consensus.machine import Settings
+from consensus.machine.budget import Limits
+from consensus.protocols.text.invariants import DRAFTS, TextSubject
+from consensus.protocols.text.protocol import TextProtocol
 from consensus.protocols.text.script import Approvals
 
 
 def test_a_seeded_slice_is_safe():
-    assert check(TextSubject(), runs=200, guarantees=SAFETY).seen["claim S2"] > 50
+    assert check(TextSubject(), runs=400, guarantees=SAFETY).seen["claim S2"] > 50
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)
@@ -32,3 +40,26 @@ def test_a_broken_count_is_caught(monkeypatch, name, mutant, guarantee):
     monkeypatch.setattr(Approvals, name, mutant)
     with pytest.raises(Violation, match=guarantee):
         check(TextSubject(), runs=200, guarantees=[guarantee])
+
+
+def test_no_seat_is_favoured_by_its_place_in_the_roster():
+    """Neither in a tie, nor in the order in which drafts are shown."""
+
+    class ApprovingAll(TextSubject):
+        def ballot(self, turn):
+            judged = json.dumps([True] * len(turn.ask.brief.get("drafts", ())))
+            return turn.value() if turn.ask.call.phase == "draft" else Value(judged, judged)
+
+    scenario = Scenario(
+        subject=ApprovingAll(),
+        protocol=TextProtocol(),
+        settings=Settings.of("abc", Quorum(), wait_for_all=True),
+        values=DRAFTS,
+        seats={name: Seat(belief=place) for place, name in enumerate("abc")},
+        limits=Limits(timeout=10, deadline=1000),
+    )
+    histories = [run(replace(scenario, seed=seed), SAFETY) for seed in range(40)]
+    authors = {history.winner.author for history in histories if history.winner}
+    orders = {tuple(history.hearing(1, "review").asks["a"].brief["drafts"]) for history in histories}
+    assert authors in ({"a", "b", "c"}, set())  # Safety does not need a decision.
+    assert len(orders) == 6

@@ -18,6 +18,7 @@ from consensus.machine.events import Call
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.machine.seeds import mix
 from consensus.protocols.deliberation import Deliberation
+from consensus.protocols.deliberation.recount import CONDUCT
 from consensus.protocols.deliberation.script import REJECT_ALL
 
 _FACTS = ("stock", "limit", "price", "diary")
@@ -88,7 +89,7 @@ class DeliberationSubject(Subject):
         return call.phase != "vote" or call.round == 1
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*GENERIC, *DELIBERATION, *LEDGER, *RECORD, *ROUNDS)
+        return (*GENERIC, *DELIBERATION, *LEDGER, *CONDUCT, *RECORD, *ROUNDS)
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*GENERIC, *DELIBERATION)

@@ -16,9 +16,10 @@ from consensus.machine.effects import Compute
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.machine.seeds import mix
 from consensus.protocols.econ.protocol import Econ
+from consensus.protocols.econ.recount import CONDUCT, SANE_ACTIONS, cluster_count
 from consensus.protocols.econ.script import MAX_CLUSTER
 
-_ACTIONS = ([0.7, 0.5], [0.72, 0.5], [1.2, 0.9], [math.nan, 0.5], [math.inf, -1], [10**400, 0.5], None, "hot", [0.7])
+_ACTIONS = (*SANE_ACTIONS, [math.nan, 0.5], [math.inf, -1], [10**400, 0.5], None, "hot", [0.7])
 
 
 class EconSubject(Subject):
@@ -44,7 +45,9 @@ class EconSubject(Subject):
     def ballot(self, turn: SeatCall) -> Value | None:
         brief, value = turn.ask.brief, turn.value()
         if brief.get("task") == "strategy":
-            text = "step " * (200 if turn.seat.lies or turn.luck % 4 == 0 else 5)
+            text = f"{turn.ask.call.seat[0]}  " * (
+                200 if turn.seat.lies or turn.luck % 4 == 0 else (5, 70)[turn.luck % 2]
+            )
             return Value(text, json.dumps(text))
         if brief.get("task") == "commitment":
             shown = [json.dumps(answer["answer"]) for answer in brief["answers"]]
@@ -60,11 +63,11 @@ class EconSubject(Subject):
         rng = random.Random(mix(scenario.seed, job.argument))
         if chance(rng, 10):
             return rng.choice((None, "[]", '{"a": 1}'))
-        actions = _ACTIONS[: rng.choice((2, 3, len(_ACTIONS)))]
+        actions = _ACTIONS[: rng.choice((2, 3, 5, len(_ACTIONS)))]
         return json.dumps([rng.choice(actions) for _ in scenario.settings.seats])
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*self.portable_invariants(scenario), *RECORD, *RULING)
+        return (*self.portable_invariants(scenario), *RECORD, *RULING, *CONDUCT)
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         # ECON hears every executor, and has its own reasons to stop before the last pass.
@@ -76,13 +79,8 @@ class EconSubject(Subject):
         return (*GENERIC, *voting, *own)
 
     def most_calls(self, scenario: Scenario) -> int:
-        settings, clusters = scenario.settings, _clusters(scenario)
+        settings, clusters = scenario.settings, cluster_count(scenario)
         return ((1 + clusters) * (3 + settings.rounds) + len(settings.seats) * settings.rounds) * (1 + settings.retries)
-
-
-def _clusters(scenario: Scenario) -> int:
-    given = scenario.protocol.describe()["clusters"] or 0
-    return given if isinstance(given, int) else len(given)
 
 
 def commitment_is_backed(history: History) -> str | None:

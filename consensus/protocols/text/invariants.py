@@ -41,7 +41,7 @@ class TextSubject(Subject):
         return call.phase == REVIEW or call.round == 1
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*GENERIC, *TEXT, *RECORD, Conditional("L2", healed_seats_decide))
+        return (*GENERIC, *TEXT, *RECORD, *CONDUCT, Conditional("L2", healed_seats_decide))
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*GENERIC, *TEXT)
@@ -139,4 +139,79 @@ TEXT = (
     Conditional("S4", drafts_are_shown_alike),
     Conditional("S5", most_approvals_win),
     Conditional("L2", approved_drafts_are_decided),
+)
+
+
+def reviews_are_recorded(history: History) -> str | None:
+    """The outcome keeps each review as the authors whom it approved. Equal drafts go by their first author."""
+    assert history.verdict is not None
+    verdict, winner, counts = history.verdict, history.winner, Counter[str]()
+    for review in (ballot for ballot in verdict.ballots if ballot.call.phase == REVIEW):
+        number, seat = review.call.round, review.call.seat
+        drafts, authors = history.hearing(number, DRAFT).ballots, dict[str, str]()
+        for author in (author for author in history.scenario.settings.seats if author in drafts):
+            authors.setdefault(json.loads(drafts[author].value), author)
+        approved = sorted(authors[text] for text, seats in _approvers(history, number).items() if seat in seats)
+        if json.loads(review.value) != approved or review.key != review.value:
+            return f"{seat} approved {approved}, and is recorded as approving {review.value}"
+        counts.update(approved if winner and number == winner.round else ())
+    if winner is None:
+        return None
+    tied = {author for author in counts if counts[author] == winner.support} - {winner.author}
+    described = (winner.key, winner.withstands, set(verdict.details["tied_with"]), +Counter(verdict.tally))
+    if described != (winner.author, winner.support - 1, tied, counts) or not winner.rule.startswith("approval"):
+        return f"{winner} with {verdict.details} does not describe the approvals {dict(counts)}"
+    return None
+
+
+def redrafts_hear_the_objections(history: History) -> str | None:
+    for ask in (ask for ask in history.asks if ask.call.phase == DRAFT):
+        earlier = [n for n, phase in history.hearings if phase == REVIEW and n < ask.call.round]
+        given = [review.reason[:280] for review in history.hearing(max(earlier, default=0), REVIEW).ballots.values()]
+        shown = ask.brief.get("objections", [])
+        if len(shown) != min(len(given), 12) or not set(shown) <= set(given):
+            return f"the objections shown to {ask.call.seat} are not the reasons of the last review"
+    return None
+
+
+def reviews_stop_in_time(history: History) -> str | None:
+    """Once a draft is sure to win, or none can in the last round. Staged, no spare review is asked for."""
+    settings, call = history.scenario.settings, next(iter(history.open), None)
+    if call is None or call.phase != REVIEW:
+        return None
+    hearing = history.hearing(call.round, REVIEW)
+    unheard, waiting = len(set(settings.seats) - {*hearing.ballots, *hearing.silent}), len(history.open)
+    if not settings.staged and not history.limits.budget and unheard != waiting:
+        return "a reviewer is kept waiting, although the council is not staged"
+    top, second, *_ = *sorted(map(len, _approvers(history, call.round).values()), reverse=True), 0, 0
+    rivals = len(hearing.asks[call.seat].brief["drafts"]) > 1
+    spare = waiting - 1 if settings.staged and history.new_asks else 0
+    if settings.wait_for_all:
+        return None
+    if top + spare >= settings.quorum and (not rivals or top + spare > second + unheard - spare):
+        return "more reviews are awaited than could be needed"
+    is_lost = call.round == settings.rounds and top + unheard < settings.quorum <= len(hearing.ballots)
+    return "the machine waits for a quorum that is out of reach" if is_lost else None
+
+
+def every_round_is_used(history: History) -> str | None:
+    settings, verdict = history.scenario.settings, history.verdict
+    if verdict is None or history.limited or history.retired:
+        return None
+    if history.winner and settings.wait_for_all and not history.complete(history.winner.round, REVIEW):
+        return "a reviewer was not waited for"
+    if history.winner:
+        return None
+    reviewed = [len(hearing.ballots) for (_, phase), hearing in history.hearings.items() if phase == REVIEW]
+    due = "split" if reviewed and reviewed[-1] >= settings.quorum else "too_few_ballots"
+    if (verdict.rounds, verdict.result) != (settings.rounds, due):
+        return f"it ended in round {verdict.rounds} as {verdict.result}, and not in the last as {due}"
+    return None
+
+
+CONDUCT = (
+    Conditional("S2", reviews_are_recorded),
+    Conditional("S4", redrafts_hear_the_objections),
+    Conditional("L2", reviews_stop_in_time, every_step=True),
+    Conditional("L2", every_round_is_used),
 )

@@ -71,6 +71,7 @@ class ToolsSubject(Subject):
             *GENERIC,
             *RECORD,
             Conditional("S2", acts_as_agreed),
+            Conditional("S2", partial(_on, _saying, _tally_is_kept)),
             *(found._replace(check=partial(_on, _acting, found.check)) for found in (backing, agreeing)),
             *(found._replace(check=partial(_on, _saying, found.check)) for found in saying),
         )
@@ -117,6 +118,10 @@ def _saying(history: History) -> History | None:
         }
         view.hearings = {first: Hearing({*history.scenario.seats} - {*ballots}, ballots=ballots), **view.hearings}
     return view
+
+
+def _tally_is_kept(saying: History) -> str | None:
+    return None if saying.verdict and saying.verdict.details["act_tally"][NO_TOOL] else "the first step's tally is lost"
 
 
 def acts_as_agreed(history: History) -> str | None:

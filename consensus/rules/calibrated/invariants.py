@@ -43,15 +43,19 @@ class CalibratedChecks(RuleChecks):
         if not hasattr(rule, "profile"):
             return usual
         own = Conditional("S2", has_its_lead), Conditional("L2", a_safe_lead_decides)
-        return (*usual, *own)
+        thrift = [Conditional("L2", asks_as_few_as_it_can, every_step=True)] * (self.kind is Calibrated)
+        return (*usual, *own, *thrift)
+
+
+def _weights(history: History) -> dict[str, int]:
+    rule: Any = history.scenario.settings.rule
+    return dict(rule.profile.weights if rule.max_error is None else rule.profile.certificate.weights)
 
 
 def _lead(history: History) -> tuple[str | None, int]:
     """The sole heaviest key with over f backers, and by how much it outweighs any other."""
     settings, ballots = history.scenario.settings, history.hearing(1).ballots
-    rule: Any = settings.rule
-    weights = rule.profile.weights if rule.max_error is None else rule.profile.certificate.weights
-    totals = Counter[str]()
+    weights, totals = _weights(history), Counter[str]()
     for seat, ballot in ballots.items():
         totals[ballot.key] += weights[seat]
     backed = [key for key in totals if history.hearing(1).keys().count(key) > settings.tolerate]
@@ -78,12 +82,40 @@ def has_its_lead(history: History) -> str | None:
     return None
 
 
-def a_safe_lead_decides(history: History) -> str | None:
+def _is_safe(history: History, lead: int) -> bool:
     """A lead is surely certified if seats that err at `max_error` would seldom have made no mistake at it."""
-    (key, lead), (max_error, trials) = _lead(history), _trials(history)
-    if history.winner or key is None or history.limited:
-        return None
+    max_error, trials = _trials(history)
     faultless = [t for t in trials if max_error and not t.wrong and (1 - max_error) ** t.decided < 0.05 / len(trials)]
-    if max_error is None or any(lead >= trial.lead for trial in faultless):
+    return max_error is None or any(lead >= trial.lead for trial in faultless)
+
+
+def a_safe_lead_decides(history: History) -> str | None:
+    (key, lead), verdict = _lead(history), history.verdict
+    if verdict is None or history.winner or history.limited:
+        return None
+    if key is not None and _is_safe(history, lead):
         return f"{key} had a lead of {lead}, yet it ended {result_of(history)}"
+    too_few = len(history.hearing(1).ballots) <= history.scenario.settings.tolerate
+    due = "too_few_ballots" if too_few else "split" if _trials(history)[0] is None else "low_confidence"
+    return None if verdict.result == due else f"it ended {result_of(history)}, and not as {due}"
+
+
+def asks_as_few_as_it_can(history: History) -> str | None:
+    """The heaviest seats first, and none once the unheard cannot close the lead."""
+    settings, hearing, weights = history.scenario.settings, history.hearing(1), _weights(history)
+    if settings.wait_for_all or not history.open or history.limits.budget:
+        return None
+    asked = [weights[seat] for seat in hearing.asks]
+    if asked != sorted(weights.values(), reverse=True)[: len(asked)]:
+        return "a lighter seat was asked before a heavier one"
+    unheard = {seat for seat in settings.seats if seat not in {*hearing.ballots, *hearing.silent}}
+    key, lead = _lead(history)
+    if key is not None and (left := lead - sum(map(weights.__getitem__, unheard))) > 0 and _is_safe(history, left):
+        return f"{key} cannot lose its lead, yet the machine waits"
+    if len(hearing.ballots) + len(unheard) <= settings.tolerate:
+        return "the machine waits, although too few ballots are left"
+    if settings.staged and len(history.steps) == 1 and len(asked) > settings.tolerate + 1:
+        left = 2 * sum(asked[:-1]) - sum(weights.values())
+        if left > 0 and _is_safe(history, left):
+            return f"{len(asked)} seats were asked at once, where fewer could decide"
     return None
