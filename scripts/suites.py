@@ -12,10 +12,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MOST_SECONDS = 300
-# A mutant may loop, and must not take the machine's memory with it.
-_PYTEST = (
-    "import resource, sys, pytest; resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31)); sys.exit(pytest.main())"
-)
+# A mutant may loop, and must not take the machine's memory with it. Shrinking its failure would only take time.
+_PYTEST = """
+import hypothesis, pytest, resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+hypothesis.settings.register_profile("unshrunk", phases=["explicit", "generate"])
+hypothesis.settings.load_profile("unshrunk")
+sys.exit(pytest.main())
+"""
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from temporalio import workflow
 from temporalio.common import RawValue, RetryPolicy
-from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.exceptions import ActivityError, ApplicationError, FailureError
 
 from consensus.adapters.temporal import messages
 from consensus.adapters.temporal.messages import Note, Result, Submission, Work, pack, unpack
@@ -34,7 +34,7 @@ class Decision:
             result = pack(await _Driver(submission).drive())
         except NotRestorable as error:
             raise refusal(f"The worker cannot run it: {error}.") from None
-        except ApplicationError:
+        except FailureError:
             raise
         except Exception as error:  # A plug-in's own bug, which Temporal would otherwise retry for ever.
             raise refusal(f"Its rule or protocol raised {type(error).__name__}: {error}") from None

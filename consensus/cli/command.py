@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Annotated, Any, get_args, get_type_hints
 
 import typer
+from rich.markup import escape
 
-from consensus.plugins.options import as_flag, options_by_key
+from consensus.plugins.options import Option, as_flag, options_by_key
 from consensus.plugins.registry import KINDS, selectable
 
 Plugins = Annotated[
@@ -62,19 +63,20 @@ def _naming(what: str) -> Any:
     return Annotated[str | None, typer.Option(help=f"One of {names}.", metavar="NAME", rich_help_panel="Voting")]
 
 
+def _help(option: Option) -> str:
+    default = "" if option.required or option.default is None else f" ({option.default})"
+    return f"{option.owner.name}: {option.help.removesuffix('.') or option.name}{default}."
+
+
 def _option_flags(taken: Collection[str]) -> Iterator[tuple[str, inspect.Parameter]]:
     """Values stay text until it is known whose they are."""
     for key, options in options_by_key(taken).items():
         if not key.isidentifier():
             continue
         switch, first = all(option.types == (bool,) for option in options), options[0]
-        defaults = ["" if o.required or o.default is None else f" ({o.default})" for o in options]
         declared = typer.Option(
             f"{as_flag(key)}/{as_flag(f'no_{key}')}" if switch else as_flag(key),
-            help=" ".join(
-                f"{o.owner.name}: {o.help.removesuffix('.') or o.name}{d}."
-                for o, d in zip(options, defaults, strict=True)
-            ),
+            help=escape(" ".join(map(_help, options))),
             metavar=None if switch else "PATH" if first.is_path else "VALUE",
             hidden=key != first.name and first.name not in taken,
             rich_help_panel="Options of rules and protocols",

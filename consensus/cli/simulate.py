@@ -10,11 +10,10 @@ from functools import partial
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from consensus.cli.command import Plugins
 from consensus.cli.flags import PluginFlags
+from consensus.cli.progress import progress_bar
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.faults.simulator.campaign import Campaign, expected
 from consensus.faults.simulator.coverage import Coverage
@@ -48,23 +47,21 @@ def simulate(
     choices = Choices(flags.plugin_options, flags.reserved())
     campaign = Campaign(flags.protocol, flags.rule, seats, prompts, plugin or (), choices)
     due = dict.fromkeys(expected(replace(campaign).subjects))  # Of a copy, since subjects cannot be sent to workers.
-    total, console = Coverage(), Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    total, violation = Coverage(), ""
     with (
         suppress(KeyboardInterrupt),  # What has run so far is still worth reporting.
         closing(_results(range(seed, seed + runs), campaign, workers or _cores())) as results,
-        Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress,
+        progress_bar("simulate") as bar,
     ):
-        task = progress.add_task("Simulating", total=runs)
         for result in results:
             if isinstance(result, str):
-                progress.stop()
-                say(result)
-                raise typer.Exit(CHECK_FAILED)
+                violation = result
+                break
             total.add(result)
-            progress.advance(task, result.runs)
-            if not console.is_terminal and total.runs % (100 * _CHUNK) == 0 and total.runs < runs:
-                console.print(f"{total.runs:,} of {runs:,}")
+            bar(total.runs, runs)
+    if violation:
+        say(violation)
+        raise typer.Exit(CHECK_FAILED)
     if total.runs == runs == 1:
         say(transcript(run(campaign.scenario(seed), compare=False)) + "\n\nNo violation.")
         return

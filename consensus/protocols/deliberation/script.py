@@ -2,22 +2,19 @@
 
 import json
 from collections import Counter
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from consensus.machine.digest import MAX_REASON_CHARS, quoted_size
 from consensus.machine.events import Voted
 from consensus.machine.seeds import shuffled
 from consensus.machine.settings import Settings
-from consensus.machine.steps import Job, Poll, Script
+from consensus.machine.steps import Job, Poll, Script, Steps
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Limit, Reason, Ruling, Winner
 from consensus.machine.vote import Vote
 from consensus.protocols.deliberation.ledger import Column, Ledger
-
-T = TypeVar("T")
-Steps = Generator[Poll | Job, Limit | None, T]
 
 REJECT_ALL = "(reject all)"  # The key of a vote against every proposal. Its value is null.
 UNCHECKED = "the check gave no result"
@@ -231,5 +228,6 @@ class DeliberationScript:
             for proposal in self._checked.values()
         ]
         objections = {seat: text for seat, text in self._objections.items() if text}
-        details = {**more, "ledger": self._shown_ledger(), "proposals": proposals, "objections": objections}
+        own = {"ledger": self._shown_ledger(), "proposals": proposals, "objections": objections}
+        details = {**own, **more, **own}  # Its own keys come first, and a rule's details cannot replace them.
         return Ruling(result=result, tally=tally, details=details)
