@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-MOST_SECONDS = 300
+MOST_SECONDS = 180
 # A mutant may loop, and must not take the machine's memory with it. Shrinking its failure would only take time.
 _PYTEST = """
 import hypothesis, pytest, resource, sys

@@ -4,10 +4,12 @@ The figures here are the manual's. They are for the built-in protocols and rules
 """
 
 from collections import Counter
+from functools import partial
 from math import inf
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import Conditional, Invariant, result_of
+from consensus.machine.budget import Budget
 from consensus.machine.events import Failed, Voted
 
 
@@ -195,6 +197,12 @@ def asks_no_more_than_it_needs(history: History) -> str | None:
         and (unasked := unheard - {call.seat for call in history.open})
     ):
         return f"{min(unasked)} is kept waiting, although the council is not staged"
+    if (
+        not history.limits.budget
+        and unheard - {call.seat for call in history.open}
+        and top + len(history.open) < settings.quorum
+    ):
+        return "too few calls are open to make a quorum"
     is_last = call.round == settings.rounds and settings.rule.name == "quorum" and not settings.estimate
     if is_last and top + len(unheard) < settings.quorum <= len(hearing.ballots):
         return "the machine waits for a quorum that is out of reach"
@@ -215,23 +223,23 @@ def _is_foregone(history: History, keys: list[str], unheard: int) -> bool:
     return name == "plurality" and not settings.estimate and top > max(second + unheard, settings.tolerate)
 
 
-def budgets_are_used(history: History) -> str | None:
-    """A budget of calls alone ends a decision only if it cannot pay for a poll of every seat."""
+def budget_is_used(opening: int, fewest: int, history: History) -> str | None:
+    """A budget of calls must pay for the `opening` poll before any starts, and is spent while `fewest` are left."""
     budget = history.limits.budget
-    if (
-        len(history.all_limits) > 1
-        or budget is None
-        or budget.calls is None
-        or (budget.tokens, budget.dollars) != (None, None)
-    ):
+    if len(history.all_limits) > 1 or budget is None or budget.calls is None or budget != Budget(calls=budget.calls):
         return None
-    left, settings = budget.calls - len(history.asks), history.scenario.settings
-    fewest = settings.quorum if settings.rule.quorum_decides else settings.tolerate + 1
+    left = budget.calls - len(history.asks)
     if history.verdict and history.verdict.result == "budget" and left >= fewest:
         return f"it gave up with {left} calls left"
-    return (
-        f"calls were started, although {fewest} could not be paid" if history.asks and budget.calls < fewest else None
-    )
+    if bool(history.asks) != (budget.calls >= opening):
+        return (
+            f"{len(history.asks)} calls were started on a budget of {budget.calls}, and the first poll needs {opening}"
+        )
+    return None
+
+
+def thrift(opening: int, fewest: int) -> Invariant:
+    return Conditional("L2", partial(budget_is_used, opening, fewest))
 
 
 # For rounds of phase "vote" that end in the rule.
@@ -244,4 +252,4 @@ ROUNDS = (
     Conditional("S4", digests_are_true),
     Conditional("L2", asks_no_more_than_it_needs, every_step=True),
 )
-ENDINGS = (Conditional("L2", undecided_is_explained), Conditional("L2", budgets_are_used))
+EXPLAINED = Conditional("L2", undecided_is_explained)

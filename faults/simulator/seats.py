@@ -14,7 +14,7 @@ from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted
 from consensus.machine.seeds import mix
 
-UNPRICED = Usage(input_tokens=100, dollars=0.002)  # What a call costs when its seat states no ceiling.
+UNPRICED = Usage(input_tokens=70, output_tokens=30, dollars=0.002)  # What a call costs when its seat states no ceiling.
 
 # The kind of fault that a driver reports for each trouble.
 _FAILURES = {

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar, cast
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Invariant
-from consensus.faults.simulator.record_invariants import ENDINGS, RECORD, ROUNDS, RULING
+from consensus.faults.simulator.record_invariants import EXPLAINED, RECORD, ROUNDS, RULING, thrift
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.vote_invariants import VOTE
@@ -108,7 +108,9 @@ class VoteSubject(Subject):
         return calls_per_poll(scenario) * scenario.settings.rounds
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*self.portable_invariants(scenario), *RECORD, *RULING, *ROUNDS, *ENDINGS)
+        settings = scenario.settings
+        fewest = settings.quorum if settings.rule.quorum_decides else settings.tolerate + 1
+        return (*self.portable_invariants(scenario), *RECORD, *RULING, *ROUNDS, EXPLAINED, thrift(fewest, fewest))
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         kind: Any = type(scenario.settings.rule)

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import json
 import random
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -191,6 +192,10 @@ class _World:
 
     def _compute(self, job: Compute) -> None:
         self._post(0, Started(job.call))
+        try:
+            json.loads(job.argument)
+        except (TypeError, ValueError):
+            raise Violation("L1", f"the argument of the job {job.call.phase} is not JSON text", self._history) from None
         result = self._scenario.subject.job(self._scenario, job)
         if result is not None:
             self._post(0.01 * self._random(), Computed(job.call, result))

@@ -2,10 +2,10 @@
 
 from hypothesis import given, settings
 
-from consensus import Budget, Econ, Median
+from consensus import Budget, Econ, Median, Quorum
 from consensus.faults import LIVENESS, check, run
-from consensus.faults.simulator.scenario import Scenario, Seat
-from consensus.faults.simulator.subject import NUMBERS
+from consensus.faults.simulator.scenario import Scenario, Seat, Setup
+from consensus.faults.simulator.subject import LABELS, NUMBERS
 from consensus.faults.strategies import scenarios
 from consensus.machine.budget import Limits
 from consensus.machine.settings import Settings
@@ -36,3 +36,15 @@ def test_a_retired_coordinator_does_not_complete_a_round_for_the_executors():
     history = run(scenario, LIVENESS)
     assert history.verdict.result == "budget"
     assert "claim L3" not in history.notes
+
+
+def test_passes_without_a_leader_stop_once_the_sampling_settles():
+    class Leaderless(EconSubject):
+        def setup(self, rng, seats):
+            protocol = Econ.restore({"coordinator": None, "clusters": None, "controller": "simulated"})
+            return Setup(protocol, Settings.of(["a", "b"], Quorum(), rounds=4), LABELS)
+
+        def ballot(self, turn):
+            return LABELS["ab".index(turn.ask.call.seat)] if turn.ask.call.phase == "vote" else None
+
+    assert check(Leaderless(), runs=150, guarantees=LIVENESS).seen["reason split"] > 50

@@ -1,8 +1,14 @@
 """S1, S4 to S6 and D1 to D5 for `Deliberation`."""
 
+import json
+
 from hypothesis import given, settings
 
+from consensus import Deliberation, Quorum
 from consensus.faults import SAFETY, check, run
+from consensus.faults.simulator.invariants import Invariant
+from consensus.faults.simulator.scenario import Setup, Value
+from consensus.faults.simulator.subject import draw_settings
 from consensus.faults.strategies import scenarios
 from consensus.protocols.deliberation.invariants import DeliberationSubject
 
@@ -15,3 +21,25 @@ def test_a_seeded_slice_is_safe():
 @given(scenarios(DeliberationSubject()))
 def test_no_scenario_breaks_safety(scenario):
     run(scenario, SAFETY)
+
+
+def test_a_proposal_that_is_huge_or_poses_as_a_rejection_never_reaches_the_ballot():
+    fits, huge = (Value(str(size), json.dumps("x" * (size - 2))) for size in (20_000, 20_001))
+
+    def kept_off(history):
+        shown = [entry["key"] for ask in history.asks for entry in ask.brief.get("proposals", ())]
+        history.notes += ["ballot long"] * (fits.key in shown)
+        refused = [entry["value"] for ask in history.asks for entry in ask.brief.get("refused", ())]
+        if {huge.key, "(reject all)"} & set(shown) or json.loads(huge.json) in refused:
+            return "a liar chose the size of the honest seats' prompts, or the meaning of their votes"
+        return None
+
+    class Wordy(DeliberationSubject):
+        def setup(self, rng, seats):
+            settings = draw_settings(rng, seats, Quorum())
+            return Setup(Deliberation(), settings, [fits, huge, Value("(reject all)", '"posing"')])
+
+        def invariants(self, scenario):
+            return [Invariant("D4", kept_off)]
+
+    assert check(Wordy(), runs=25, guarantees=["D4"]).seen["ballot long"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
-from consensus.faults.simulator.record_invariants import RECORD, ROUNDS
+from consensus.faults.simulator.record_invariants import RECORD, ROUNDS, thrift
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, calls_per_poll, draw_settings
@@ -89,7 +89,7 @@ class DeliberationSubject(Subject):
         return call.phase != "vote" or call.round == 1
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*GENERIC, *DELIBERATION, *LEDGER, *CONDUCT, *RECORD, *ROUNDS)
+        return (*GENERIC, *DELIBERATION, *LEDGER, *CONDUCT, *RECORD, *ROUNDS, thrift(*[len(scenario.seats)] * 2))
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*GENERIC, *DELIBERATION)

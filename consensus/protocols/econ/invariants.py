@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
-from consensus.faults.simulator.record_invariants import RECORD, RULING
+from consensus.faults.simulator.record_invariants import RECORD, RULING, thrift
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, draw_settings
@@ -67,7 +67,8 @@ class EconSubject(Subject):
         return json.dumps([rng.choice(actions) for _ in scenario.settings.seats])
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*self.portable_invariants(scenario), *RECORD, *RULING, *CONDUCT)
+        fewest = scenario.settings.tolerate + 1
+        return (*self.portable_invariants(scenario), *RECORD, *RULING, *CONDUCT, thrift(1, fewest))
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         # ECON hears every executor, and has its own reasons to stop before the last pass.

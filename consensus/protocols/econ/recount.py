@@ -120,8 +120,13 @@ def _commitment(history: History, number: int) -> str | None:
 def passes_stop_in_time(history: History) -> str | None:
     """At a stable leader, or without a leader once the commitment or the sampling repeats, and at no other point."""
     settings, winner, actions = history.scenario.settings, history.winner, _actions(history)
-    if history.limited or history.verdict is None:
+    if history.verdict is None:
         return None
+    if history.limited:
+        unasked = history.hearing(history.verdict.rounds).ballots and not history.retired
+        unasked = unasked and not history.hearing(history.verdict.rounds, "commitment").asks
+        is_hidden = unasked and not winner and history.verdict.result not in ("budget", "deadline")
+        return "a limit kept the coordinator from committing, and the outcome does not say so" if is_hidden else None
     leaders, last = list[str | None](), len(history.verdict.details["passes"])
     for number in range(1, last + 1):
         keys, committed = history.hearing(number).keys(), _commitment(history, number)

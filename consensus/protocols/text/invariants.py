@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
-from consensus.faults.simulator.record_invariants import RECORD
+from consensus.faults.simulator.record_invariants import RECORD, thrift
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import Subject, calls_per_poll, draw_settings
@@ -41,7 +41,8 @@ class TextSubject(Subject):
         return call.phase == REVIEW or call.round == 1
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*GENERIC, *TEXT, *RECORD, *CONDUCT, Conditional("L2", healed_seats_decide))
+        quorum = scenario.settings.quorum
+        return (*GENERIC, *TEXT, *RECORD, *CONDUCT, thrift(quorum, quorum), Conditional("L2", healed_seats_decide))
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*GENERIC, *TEXT)

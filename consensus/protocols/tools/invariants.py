@@ -10,7 +10,7 @@ from functools import partial
 from consensus.answers.json_schema import Schema
 from consensus.faults.simulator.history import Hearing, History
 from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
-from consensus.faults.simulator.record_invariants import RECORD
+from consensus.faults.simulator.record_invariants import RECORD, thrift
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, Subject, calls_per_poll, draw_settings
@@ -70,6 +70,7 @@ class ToolsSubject(Subject):
         return (
             *GENERIC,
             *RECORD,
+            thrift(scenario.settings.quorum, scenario.settings.quorum),
             Conditional("S2", acts_as_agreed),
             Conditional("S2", partial(_on, _saying, _tally_is_kept)),
             *(found._replace(check=partial(_on, _acting, found.check)) for found in (backing, agreeing)),
