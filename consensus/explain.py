@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import Verdict, Winner
@@ -45,24 +44,24 @@ def headline(verdict: Verdict) -> str:
     return line + (" Herded: few seats held it before they saw each other." if won.herded else "")
 
 
-@dataclass(frozen=True)
-class Commentary:
+class Commentary(NamedTuple):
     """What a decision's protocol and rule add to its explanation."""
 
     lines: tuple[str, ...] = ()
     after_vote: tuple[str, ...] = ()
 
-    @classmethod
-    def on(cls, verdict: Verdict, plugins: Iterable[Plugin]) -> Self:
-        lines, after_vote = list[str](), list[str]()
-        for plugin in plugins:
-            after_vote += getattr(plugin, "after_vote", ())
-            try:
-                said = plugin.explain(verdict)
-                lines += said.splitlines() if isinstance(said, str) else map(str, said)
-            except Exception as error:  # The decision is made, and must not be lost to its explanation.
-                lines.append(f"{type(plugin).__name__}.explain failed: {type(error).__name__}: {error}")
-        return cls(tuple(re.sub(r"\s", " ", printable_lines(line)) for line in lines), tuple(after_vote))
+
+def commentary_on(verdict: Verdict, plugins: Iterable[Plugin]) -> Commentary:
+    lines: tuple[str, ...] = ()
+    after_vote: tuple[str, ...] = ()
+    for plugin in plugins:
+        after_vote += tuple(getattr(plugin, "after_vote", ()))
+        try:
+            if said := plugin.explain(verdict):
+                lines += tuple(said.splitlines() if isinstance(said, str) else map(str, said))
+        except Exception as error:  # The decision is made, and must not be lost to its explanation.
+            lines += (f"{type(plugin).__name__}.explain failed: {type(error).__name__}: {error}",)
+    return Commentary(lines, after_vote)
 
 
 def explain(verdict: Verdict, commentary: Commentary) -> str:
@@ -80,7 +79,7 @@ def explain(verdict: Verdict, commentary: Commentary) -> str:
         note = f" ({printable(phase)})" if phase != "vote" else " (sealed)" if number == 1 else ""
         width = max(len(printable(seat)) for seat, _ in rows)
         lines += [f"Round {number}{note}", *(f"  {printable(seat):{width}}  {said}" for seat, said in rows)]
-    lines += commentary.lines
+    lines += [re.sub(r"\s", " ", printable_lines(line)) for line in commentary.lines]
     if verdict.tally:
         lines.append("Tally: " + ", ".join(f"{printable(key, 80)} ×{n}" for key, n in verdict.tally.items()))
     usage = verdict.usage

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 
-from consensus.explain import Commentary, explain
+from consensus.explain import Commentary, commentary_on, explain
 from consensus.machine.budget import Usage
 from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import Fault, Reason, Verdict, Winner
@@ -126,7 +126,7 @@ def outcome_of(
         "usage": verdict.usage,
         "details": verdict.details,
         "_verdict": verdict,
-        "_commentary": Commentary.on(verdict, plugins),
+        "_commentary": commentary_on(verdict, plugins),
     }
     won = verdict.result
     if not isinstance(won, Winner):

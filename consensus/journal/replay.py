@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from consensus.explain import Commentary, explain, printable
+from consensus.explain import commentary_on, explain, printable
 from consensus.journal.codec import decode, encode
 from consensus.journal.store import Journal, Stored
 from consensus.machine.budget import Limits
@@ -37,7 +37,7 @@ def restorable_plugins(decision: Stored) -> Iterator[Plugin]:
 
 
 def explain_stored(decision: Stored, verdict: Verdict) -> str:
-    return explain(verdict, Commentary.on(verdict, restorable_plugins(decision)))
+    return explain(verdict, commentary_on(verdict, restorable_plugins(decision)))
 
 
 def differences(journal: Journal, decision: Stored) -> list[str]:

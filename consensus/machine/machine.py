@@ -1,5 +1,7 @@
 """The machine: runs a protocol's script on events, and answers with effects."""
 
+from collections.abc import Sequence
+
 from consensus.machine.budget import Account, Limits
 from consensus.machine.effects import Cancel, Effect, Finish, SetTimer
 from consensus.machine.events import Event, Expired, Failed, Resumed, Started
@@ -16,7 +18,7 @@ class Machine:
         self._script = script
         self._record = Record(Account(limits), retries, seed)
         self._step: Round | RunningJob | None = None
-        self._polled: dict[tuple[int, str], set[str]] = {}
+        self._polled: dict[tuple[int, str], Sequence[str]] = {}
         self._jobs = 0
         self._overdue = False
 
@@ -64,10 +66,10 @@ class Machine:
             self.verdict = self._sign(end.value)
             return
         if isinstance(step, Poll):
-            polled = self._polled.setdefault((step.tally.round, step.phase), set())
-            if not polled.isdisjoint(step.tally.seats):
-                raise ScriptError.shared_poll(step.tally.round, step.phase)
-            polled.update(step.tally.seats)
+            label, seats = (step.tally.round, step.phase), step.tally.seats
+            if (earlier := self._polled.get(label)) and not set(earlier).isdisjoint(seats):
+                raise ScriptError.shared_poll(*label)
+            self._polled[label] = (*earlier, *seats) if earlier else seats
             self._step = Round(step, self._record)
         else:
             self._jobs += 1

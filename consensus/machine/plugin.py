@@ -3,8 +3,9 @@
 import dataclasses
 import inspect
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import Enum
+from functools import lru_cache
 from numbers import Number
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -33,7 +34,9 @@ class Plugin:
 
     def describe(self) -> dict[str, Any]:
         """The JSON data from which `restore` builds an equal one. By default, the constructor's arguments."""
-        bound = constructor(type(self)).bind_partial(*self._given[0], **self._given[1])
+        if not (signature := constructor(type(self))).parameters:
+            return {}
+        bound = signature.bind_partial(*self._given[0], **self._given[1])
         bound.apply_defaults()
         described: dict[str, Any] = _as_data(bound.arguments | _fields(self))
         return described
@@ -51,8 +54,12 @@ class Plugin:
 
 
 def constructor(kind: type[Plugin]) -> inspect.Signature:
-    parameters = list(inspect.signature(kind.__init__).parameters.values())
-    return inspect.Signature([] if kind.__init__ is object.__init__ else parameters[1:])
+    return _signature(kind.__init__)
+
+
+@lru_cache(maxsize=256)
+def _signature(init: Callable[..., None]) -> inspect.Signature:
+    return inspect.Signature([] if init is object.__init__ else list(inspect.signature(init).parameters.values())[1:])
 
 
 def from_arguments(kind: type[P], arguments: Mapping[str, Any]) -> P:

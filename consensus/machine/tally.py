@@ -70,5 +70,7 @@ class Tally:
 
 def most_written(backers: Sequence[Voted]) -> Voted:
     """Among ballots with one key, the first whose whole value the most of them wrote."""
+    if len({ballot.value for ballot in backers}) == 1:
+        return backers[0]
     written = Counter(ballot.value for ballot in backers)
     return max(backers, key=lambda ballot: written[ballot.value])

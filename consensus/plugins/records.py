@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from consensus.errors import JournalError
@@ -17,20 +18,25 @@ class NotRestorable(JournalError):
 def stored_name(kind: type[Plugin]) -> str:
     """A class with no name of its own, or with a built-in one's, must not be mistaken for that one."""
     name: str | None = vars(kind).get("stored_name", own_name(kind))
-    if name and not is_built_in(kind):
-        built_in()
-        if any(is_built_in(other) and stored_name(other) == name for other in subclasses(KINDS[family(kind)])):
-            name = None
+    if name and not is_built_in(kind) and (family(kind), name) in _built_in_names():
+        name = None
     return name or f"{kind.__module__}.{kind.__qualname__}"
 
 
+@cache
+def _built_in_names() -> set[tuple[str, str]]:
+    built_in()
+    return {(family(kind), stored_name(kind)) for kind in subclasses(Plugin) if is_built_in(kind)}
+
+
 def record(plugin: Plugin) -> dict[str, Any]:
-    kind = type(plugin)
+    kind: Any = type(plugin)
     recorded = {"name": stored_name(kind), "settings": plugin.describe()}
-    # A parent's `describe` knows nothing of the options that its child adds.
-    first = next(base for base in kind.__mro__ if "__init__" in vars(base) or "describe" in vars(base))
-    if "describe" not in vars(first) and kind.describe is not Plugin.describe:
-        recorded["arguments"] = Plugin.describe(plugin)
+    if kind.describe is not Plugin.describe:
+        # A parent's `describe` knows nothing of the options that its child adds.
+        first = next(base for base in kind.__mro__ if "__init__" in vars(base) or "describe" in vars(base))
+        if "describe" not in vars(first):
+            recorded["arguments"] = Plugin.describe(plugin)
     return recorded
 
 
