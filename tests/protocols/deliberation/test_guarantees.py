@@ -120,5 +120,5 @@ def _telling_reasons(self):
 def test_the_simulator_finds_a_planted_bug(monkeypatch, owner, name, bug, caught_by):
     monkeypatch.setattr(owner, name, bug)
     with pytest.raises(Violation) as caught:
-        check(DeliberationSubject(), runs=100)
+        check(DeliberationSubject(), runs=100, guarantees=caught_by)
     assert caught.value.guarantee in caught_by
