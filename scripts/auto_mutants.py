@@ -48,14 +48,16 @@ def main() -> None:
     mutants, total = sample(options.size, options.seed)
     if unchanged := trial(("errors.py", (PACKAGE / "errors.py").read_text(encoding="utf-8"))):
         sys.exit(f"The suites fail with no mutant at all: {unchanged}")
-    caught = by_invariant = 0
+    caught = by_invariant = hung = 0
     with ThreadPoolExecutor(options.workers) as pool:
         for mutant, story in zip(mutants, pool.map(trial, mutants), strict=True):
             if story is None:
                 print(f"SURVIVED  {mutant[0]}\n{change(*mutant)}", flush=True)
             caught += story is not None
             by_invariant += story is not None and " is broken: " in story and "the machine raised" not in story
-    print(f"{caught} of {len(mutants)} mutants, drawn from {total:,}, were caught; {by_invariant} broke a guarantee.")
+            hung += story is not None and story.startswith("it still runs")
+    print(f"{caught} of {len(mutants)} mutants, drawn from {total:,}, were caught.")
+    print(f"Of those, {by_invariant} broke an invariant, {hung} hung, and the rest raised or failed an assertion.")
     sys.exit(caught < WANTED * len(mutants))
 
 

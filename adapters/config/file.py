@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -51,9 +52,8 @@ def read_councils(path: str | os.PathLike[str]) -> dict[str | None, dict[str, An
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise ValueError(f"{path}: write each council as a table, [councils.NAME], with [[councils.NAME.seats]].")
     councils = {name: data | table for name, table in tables.items()}
-    paths = [key for key, options in _plugin_options().items() if all(option.is_path for option in options)]
     for council in councils.values():
-        for key in (*_PATH_KEYS, *paths):
+        for key in (*_PATH_KEYS, *_path_options(council)):
             if isinstance(council.get(key), str):
                 council[key] = str(Path(path).expanduser().parent / Path(council[key]).expanduser())
     return councils
@@ -69,6 +69,14 @@ def parse_config(data: dict[str, Any], source: str) -> CouncilConfig:
     if problems:
         raise ValueError(f"{source}: " + "\n  ".join(dict.fromkeys(problems)))
     return config
+
+
+def _path_options(council: dict[str, Any]) -> Iterator[str]:
+    """A key that several share belongs to the rule or protocol that the council names."""
+    chosen = [str(council.get(what)).strip().lower() for what in ("rule", "protocol")]
+    for key, options in _plugin_options().items():
+        if max(options, key=lambda option: option.owner.name.lower() in chosen).is_path:
+            yield key
 
 
 def _plugin_options() -> dict[str, list[Option]]:

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from enum import Enum
 from functools import lru_cache
 from numbers import Number
@@ -23,7 +23,7 @@ class Plugin:
     name: ClassVar[str] = "custom"
     selectable: ClassVar[bool] = True  # If false, no flag chooses it: something else does, such as the answer type.
     gives_up: ClassVar[Collection[str]] = ()  # The guarantees that `check` must not hold it to.
-    _given: tuple[list[Any], dict[str, Any]]
+    _given: tuple[Sequence[Any], Mapping[str, Any]] = ((), {})
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         if cls.__init__ is object.__init__ and (args or kwargs):

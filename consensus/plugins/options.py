@@ -12,10 +12,10 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import TypeAdapter, ValidationError
 
 from consensus.machine.plugin import Plugin, constructor
-from consensus.plugins.registry import KINDS, family, named, selectable
+from consensus.plugins.registry import KINDS, family, is_built_in, named, selectable
 
 _PLAIN = (bool, int, float, str)
-_LISTS = (list, tuple, Sequence, Collection)
+_LISTS = (list, tuple, Sequence)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def options_of(owner: type[Plugin]) -> list[Option]:
         hint, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
         if hint in (parameter.empty, Any):
             guessed = type(parameter.default)
-            hint = int | float | str if parameter.default in (None, parameter.empty) else guessed
+            hint = int | float | str if guessed in (NoneType, type) else guessed
             hint = int | float if hint is int else hint
         types = tuple(filter(_is_plain, get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)))
         if types and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
@@ -87,9 +87,10 @@ def _is_plain(kind: Any) -> bool:
 
 
 def options_by_key(taken: Collection[str]) -> dict[str, list[Option]]:
-    """Every option under its long key, and under its plain name unless that is `taken`."""
+    """Every option under its long key, and under its plain name unless that is `taken`. Built-in ones come first."""
     keyed: dict[str, list[Option]] = {}
-    for option in (option for what in KINDS for owner in selectable(what) for option in options_of(owner)):
+    owners = sorted((owner for what in KINDS for owner in selectable(what)), key=is_built_in, reverse=True)
+    for option in (option for owner in owners for option in options_of(owner)):
         for key in (option.name, option.long_key):
             if key not in taken:
                 keyed.setdefault(key, []).append(option)
@@ -124,8 +125,8 @@ class Choices:
         if name is not None:
             return named(what, name)
         keyed = options_by_key(self.taken)
-        sole = [keyed[key][0] for key in self.given if len(keyed[key]) == 1]
-        return next((option.owner for option in sole if option.required and option.what == what), None)
+        meant = [keyed[key][0] for key in self.given if len(keyed[key]) == 1 or is_built_in(keyed[key][0].owner)]
+        return next((option.owner for option in meant if option.required and option.what == what), None)
 
     def check_used(self, owners: Collection[type[Plugin] | None]) -> None:
         keyed = options_by_key(self.taken)

@@ -40,7 +40,8 @@ def family(kind: type[Plugin]) -> str:
 
 def own_name(kind: type) -> str | None:
     """An inherited name belongs to the parent."""
-    return vars(kind).get("name")
+    name = vars(kind).get("name")
+    return name if isinstance(name, str) else None
 
 
 def is_built_in(kind: type) -> bool:
@@ -80,6 +81,7 @@ def selectable(what: str) -> list[type[Plugin]]:
 def named(what: str, name: str, among: Iterable[type[Plugin]] | None = None) -> type[Plugin]:
     known = selectable(what) if among is None else list(among)
     found = [kind for kind in known if kind.name.lower() == name.strip().lower()]
+    found = [kind for kind in found if is_built_in(kind)] or found
     if len(found) == 1:
         return found[0]
     if found:
@@ -117,7 +119,11 @@ def _load(source: str) -> list[type[Plugin]]:
         ) from None
     shown: list[Any] = [value for value in vars(module).values() if isinstance(value, type)]
     found = [kind for kind in subclasses(Plugin) if kind not in before or kind in shown]
-    return [kind for kind in found if own_name(kind) and kind.selectable and not is_built_in(kind)]
+    found = [kind for kind in found if own_name(kind) and kind.selectable and not is_built_in(kind)]
+    taken = {(family(kind), own_name(kind)) for kind in before if is_built_in(kind)}
+    for kind in (kind for kind in found if (family(kind), kind.name.lower()) in taken):
+        raise ValueError(f"{kind.__name__}, in {source}, has the built-in name {kind.name!r}. Give it another.")
+    return found
 
 
 def _import_module(name: str) -> ModuleType:

@@ -21,6 +21,8 @@ seeded = settings(max_examples=100, derandomize=True, deadline=None)
 def test_a_seeded_slice_is_live():
     seen = Campaign("vote").simulate(range(2000), LIVENESS).seen
     assert min(seen["claim L2"], seen["claim L3"]) > 300
+    for rule in ("quorum", "plurality", "median", "lottery", "adaptive", "calibrated"):
+        assert seen[f"rule {rule}"] > 20
 
 
 @seeded

@@ -7,10 +7,13 @@ import sys
 
 import pytest
 
+from consensus import Calibrated, Plurality
+from consensus.adapters.config import load_council
 from consensus.cli.main import COMMANDS, EXPERIMENTS
 from consensus.plugins.options import Choices, options_of
 from consensus.protocols import Protocol
 from support.cli import run
+from support.paths import FIXTURES
 from support.server import ModelServer
 
 MYRULES = """
@@ -84,12 +87,14 @@ def test_an_entry_point_needs_no_flag_and_a_broken_one_only_warns(ask, tmp_path)
         ("--plugin myrules --lead 3", "Add --rule clear_lead"),
         ("--plugin myrules --rule clear_lead --lead many", "lead, of the rule clear_lead"),
         ("--plugin myrules --plugin twin --rule clear_lead", "myrules.ClearLead and twin.ClearLead"),
+        ("--plugin shadow", "has the built-in name 'plurality'"),
         ("--plugin gone.py", "No such file"),
         ("--plugin broken", "broken.py, line 2"),
     ],
 )
 def test_bad_usage_names_the_cause(ask, flags, message, tmp_path):
     (tmp_path / "twin.py").write_text(MYRULES)
+    (tmp_path / "shadow.py").write_text(MYRULES.replace("clear_lead", "plurality"))
     (tmp_path / "broken.py").write_text("\n1 / 0")
     asked = ask(*flags.split())
     assert (asked.returncode, message in asked.stderr, "Traceback" in asked.stderr) == (2, True, False), asked.stderr
@@ -115,3 +120,17 @@ def test_only_plain_data_is_an_option():
     assert Choices({"names": "a, b", "share": "1", "label": "x"}).build(Mixed).given == (["a", "b"], 1.0, "x")
     with pytest.raises(ValueError, match="needs --names"):
         Choices({}).build(Mixed)
+
+
+def test_an_apps_classes_do_not_change_what_its_config_file_means(tmp_path):
+    class Mine(Plurality):
+        name = "plurality"
+
+        def __init__(self, profile="cautious"):
+            pass
+
+    (tmp_path / "p.json").write_text((FIXTURES / "profile-v1.json").read_text())
+    seats = dict.fromkeys(["weak", "strong", "fair"], print)
+    for setting, kind in (('rule = "plurality"', Plurality), ('profile = "p.json"', Calibrated)):
+        (tmp_path / "c.toml").write_text(f'options = ["a", "b"]\ntolerate = 0\n{setting}')
+        assert type(load_council(tmp_path / "c.toml", agents=seats).plan.settings.rule) is kind is not Mine
