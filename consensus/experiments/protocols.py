@@ -131,12 +131,13 @@ class Protocols(Experiment):
         }
 
     def introduction(self) -> Sequence[str]:
+        others = ", ".join(plugin.name for plugin, _ in self.others)
         return [
             f"Each question went to the first of {len(self.econ.settings.seats)} seats alone (single), to all of them "
             f"in one sealed round (vote), through {DEBATE_ROUNDS} rounds in which they read each other (debate), and "
             "through ECON. An undecided question counts as not correct. Calls and tokens are per question, with "
             "retries, and tokens are those that the seats reported.",
-            *(f"The same seats also decided under {plugin.name}." for plugin, _ in self.others),
+            *([f"The same seats also decided under these plug-ins: {others}."] if others else []),
         ]
 
     def findings(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
