@@ -15,6 +15,7 @@ from support.server import ModelServer  # noqa: E402
 
 APP = """
 import adapters, consensus.adapters.models.openai, consensus.faults, importlib.util
+import consensus.adapters.openai, consensus.faults.invariants, consensus.protocol  # Released paths.
 print(adapters.OWNER, importlib.util.find_spec("faults"))
 """
 
