@@ -84,6 +84,8 @@ def reasons_are_true(history: History) -> str | None:
         return None
     if result == "deadline" and (history.overdue or any(made is None for _, made in history.jobs)):
         return None
+    if history.overdue:
+        return f"the deadline cut it short, yet it ended {result_of(history)}"
     if result in ("split", "too_few_ballots", "low_confidence") or (
         result == "unstable" and history.scenario.settings.stable > 1
     ):

@@ -58,9 +58,9 @@ class EconSubject(Subject):
         return value
 
     def job(self, scenario: Scenario, job: Compute) -> str | None:
-        if job.call.phase != "controller":
-            return super().job(scenario, job)
         rng = random.Random(mix(scenario.seed, job.argument))
+        if job.call.phase != "controller":
+            return None if chance(rng, 15) else super().job(scenario, job)
         if chance(rng, 10):
             return rng.choice((None, "[]", '{"a": 1}'))
         actions = _ACTIONS[: rng.choice((2, 3, 5, len(_ACTIONS)))]
