@@ -143,6 +143,8 @@ def estimates_are_decided(history: History) -> str | None:
     settings = history.scenario.settings
     if settings.rule.name not in ("median", "lottery") or not settings.estimate:
         return None
+    if any(job.call.phase == "draw" and result is None for job, result in history.jobs):
+        return None
     complete = history.complete(1) and not settings.rule.draws
     if len(history.faulty(1)) > settings.tolerate or (history.limited and not complete):
         return None
