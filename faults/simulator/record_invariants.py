@@ -137,7 +137,7 @@ def winners_are_described(history: History) -> str | None:
         withstands = min(settings.tolerate, (len(sealed) - 1) // 2)
     if winner.withstands != withstands:
         return f"it claims to withstand {winner.withstands} liars, and withstands {withstands}"
-    saw_others = any(ask.peers for ask in hearing.asks.values())
+    saw_others = any(ask.peers for ask in history.asks if ask.call.round <= winner.round)
     herded = saw_others and winner.rule not in ("lottery", "median") and sealed.count(winner.key) <= settings.tolerate
     return None if winner.herded is herded or not sealed else f"herded is {winner.herded}"
 
