@@ -17,7 +17,8 @@ from consensus.protocols.text.protocol import Text, TextProtocol
 from consensus.protocols.text.script import DRAFT, REVIEW
 
 _LIE = "a lie"
-DRAFTS = tuple(Value(text, json.dumps(text)) for text in ("plain", "<é>\n" * 20, "terse", "kind", _LIE))
+# One draft is long, so that a review costs more than its fixed allowance per draft would cover (S6).
+DRAFTS = tuple(Value(text, json.dumps(text)) for text in ("plain", "<é>\n" * 200, "terse", "kind", _LIE))
 
 
 class TextSubject(Subject):
