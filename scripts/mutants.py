@@ -80,6 +80,7 @@ SAFETY_BUGS = [
         "        self._open.clear()\n",
         "        self._record.account._calls -= len(self._open)\n        self._open.clear()\n",
     ),
+    Bug("drafts are not budgeted for", "protocols/text/script", "quoted_size(text) + _BYTES", "_BYTES"),
     Bug("an unreported cost is free", "budget", "if tokens or not billed:", "if True:"),
     Bug(
         "all private text goes to all",
@@ -113,6 +114,7 @@ LIVENESS_BUGS = [
         '        return self._undecided(tally, "split")\n        voted = isinstance(pick, Pick)',
     ),
     Bug("no second round", "vote", "if self.limit or number ==", "if self.limit or tally.winner is None or number =="),
+    Bug("a spent budget goes unnamed", "round", "                self._starved = True\n", ""),
     Bug("one retry too many", "round", "call.attempt > record.retries", "call.attempt > record.retries + 1"),
     Bug(
         "calls left running",

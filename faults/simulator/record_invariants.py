@@ -86,6 +86,9 @@ def reasons_are_true(history: History) -> str | None:
         return None
     if history.overdue:
         return f"the deadline cut it short, yet it ended {result_of(history)}"
+    votes = [hearing for (_, phase), hearing in history.hearings.items() if phase == "vote"]
+    if result == "too_few_ballots" and votes and not any(hearing.silent for hearing in votes):
+        return "it ended for too few ballots, although no seat ran out of attempts"
     if result in ("split", "too_few_ballots", "low_confidence") or (
         result == "unstable" and history.scenario.settings.stable > 1
     ):
