@@ -11,6 +11,8 @@ from consensus.machine.digest import Peer
 Message = dict[str, Any]
 Question = str | list[Message]
 
+MAX_PAUSE_SECONDS = 120.0  # A rate limit that asks for more is not waited out.
+
 
 def _no_queue(queued: bool) -> None:
     """A request made outside a council has no timer to stop."""
@@ -68,13 +70,26 @@ class Reply:
 
 
 class AgentError(Exception):
-    """Raise this from an agent to name the kind of fault. A `permanent` one is not retried in this decision."""
+    """Raise this from an agent to name the kind of fault. A `permanent` one is not retried in this decision.
+
+    A "rate_limit" that is not `billed` is no fault: the request is made again, after `retry_after` seconds if given.
+    """
+
+    retry_after: float | None = None
 
     def __init__(
-        self, kind: str, detail: str = "", *, permanent: bool = False, billed: bool = True, usage: Usage = NO_USAGE
+        self,
+        kind: str,
+        detail: str = "",
+        *,
+        permanent: bool = False,
+        billed: bool = True,
+        usage: Usage = NO_USAGE,
+        retry_after: float | None = None,
     ) -> None:
         super().__init__(kind, detail)
         self.kind, self.detail, self.permanent, self.billed, self.usage = kind, detail, permanent, billed, usage
+        self.retry_after = retry_after
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.detail}"

@@ -11,6 +11,16 @@ class IdInUse(JournalError):
     """The id already names a decision with another question or other settings."""
 
 
+class Forgotten(JournalError):
+    """The id names a decision that `consensus forget` has erased."""
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id)
+
+    def __str__(self) -> str:
+        return f"The decision {self.args[0]!r} was forgotten. Its outcome must never change, so use a new id."
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Raise an `ImportError` with the install command, unless all of `modules` can be imported."""
     for module in modules:

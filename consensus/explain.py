@@ -41,7 +41,11 @@ def headline(verdict: Verdict) -> str:
         f"Decided {printable(won.value)} by {won.rule} in round {won.round}, with {count(won.support, 'ballot')}; "
         f"this withstands {count(won.withstands, 'liar')}."
     )
-    return line + (" Herded: few seats held it before they saw each other." if won.herded else "")
+    if not won.herded:
+        return line
+    if verdict.revision == 1:  # A stored decision keeps the words that it was first explained in.
+        return f"{line} Herded: few seats held it before they saw each other."
+    return f"{line} It won late: few seats held it in the sealed round."
 
 
 class Commentary(NamedTuple):
@@ -85,5 +89,14 @@ def explain(verdict: Verdict, commentary: Commentary) -> str:
     usage = verdict.usage
     cost = [count(usage.calls, "call")]
     cost += [count(usage.tokens, "token")] if usage.tokens else []
-    cost += [f"${usage.dollars:.6f}".rstrip("0").removesuffix(".")] if usage.dollars else []
-    return "\n".join([*lines, "Used " + ", ".join(cost) + "."])
+    cost += [_money(usage.dollars)] if usage.dollars else []
+    lines.append("Used " + ", ".join(cost) + ".")
+    if (most := verdict.charged.dollars or 0) > usage.dollars:
+        lines.append(f"With the calls that reported no cost, it may have cost up to {_money(most)}.")
+    if verdict.refusals:
+        lines.append(f"Rate limits refused {count(verdict.refusals, 'request')}, at no cost.")
+    return "\n".join(lines)
+
+
+def _money(dollars: float) -> str:
+    return f"${dollars:.6f}".rstrip("0").removesuffix(".")

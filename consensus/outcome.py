@@ -40,6 +40,16 @@ class _Outcome:
     def __bool__(self) -> NoReturn:
         raise TypeError('An outcome has no truth value, since it may be a decided "no". Test outcome.decided.')
 
+    @property
+    def most_dollars(self) -> float:
+        """`usage.dollars`, plus the ceiling of each call that reported no cost, as a cancelled one does."""
+        return self._verdict.charged.dollars or 0.0
+
+    @property
+    def refusals(self) -> int:
+        """Requests that a rate limit turned away unbilled. They are not in `usage.calls`."""
+        return self._verdict.refusals
+
     def explain(self) -> str:
         """Who voted what, what failed and why it ended, as text that is safe to print."""
         return explain(self._verdict, self._commentary)
@@ -62,6 +72,8 @@ class _Outcome:
             ],
             "faults": [asdict(fault) for fault in self.faults],
             "usage": {**asdict(self.usage), "tokens": self.usage.tokens},
+            "most_dollars": self.most_dollars,
+            "refusals": self.refusals,
             "details": dict(self.details),
         }
 

@@ -5,7 +5,6 @@ import re
 import tomllib
 from collections.abc import Iterator
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from consensus.adapters.config.format import FORMAT_VERSION, BudgetConfig, CouncilConfig, SeatConfig, ToolConfig
 from consensus.adapters.files.text import read_text
 from consensus.council.council import Council
+from consensus.paths import user_path
 from consensus.plugins.options import Option, options_by_key
 
 _PATH_KEYS = ("journal", "schema")
@@ -55,7 +55,7 @@ def read_councils(path: str | os.PathLike[str]) -> dict[str | None, dict[str, An
     for council in councils.values():
         for key in (*_PATH_KEYS, *_path_options(council)):
             if isinstance(council.get(key), str):
-                council[key] = str(Path(path).expanduser().parent / Path(council[key]).expanduser())
+                council[key] = str(user_path(path).parent / user_path(council[key]))
     return councils
 
 

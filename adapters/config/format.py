@@ -117,6 +117,8 @@ class CouncilConfig(BaseModel):
     retries: int | None = None
     timeout: float | None = None
     deadline: float | None = None
+    patience: float | None = None
+    skip_failing: bool | None = None
     staged: bool | None = None
     wait_for_all: bool | None = None
     budget: BudgetConfig | None = None
@@ -168,7 +170,8 @@ class CouncilConfig(BaseModel):
     def council(self, compared: Collection[type[Plugin]] = (), **overrides: Any) -> Council[Any]:
         """Options may also belong to the rules and protocols that are `compared` with this council."""
         plain = {"agree_on", "quorum", "tolerate", "rounds", "stable", "retries", "timeout", "deadline", "staged"}
-        keywords = self.model_dump(include=plain | {"wait_for_all", "journal", "seed", "temporal"}, exclude_none=True)
+        plain |= {"wait_for_all", "journal", "seed", "temporal", "patience", "skip_failing"}
+        keywords = self.model_dump(include=plain, exclude_none=True)
         if "answer" not in overrides:
             keywords["answer"] = self.answer_type()
         keywords |= self._plugins(overrides, compared)

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from hashlib import sha256
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from consensus.agent import Question
 from consensus.answers.canonical import storable
 from consensus.council.question import checked_question
 from consensus.explain import printable
+from consensus.paths import user_path
 
 __all__ = ["QuestionTable", "Row"]
 
@@ -71,7 +71,7 @@ class QuestionTable:
     ) -> None:
         if (column is None) == (template is None):
             raise ValueError("Say where the question is, with either --column NAME or --template 'Text with {NAME}'.")
-        self.path, self.name, self.encoding = Path(path).expanduser(), os.fspath(path), encoding
+        self.path, self.name, self.encoding = user_path(path), os.fspath(path), encoding
         self._template, self._id, self._gold, self._options = template, id_column, gold, options_column
         self._asked = [column] if column is not None else list(filter(None, _PLACEHOLDER.findall(template or "")))
         if not self._asked:

@@ -1,13 +1,14 @@
 """Reading a small text file that a user names."""
 
 import os
-from pathlib import Path
+
+from consensus.paths import user_path
 
 MAX_FILE_CHARS = 5_000_000
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
-    file = Path(path).expanduser()
+    file = user_path(path)
     try:
         with file.open(encoding="utf-8-sig") as opened:
             text = opened.read(MAX_FILE_CHARS + 1)

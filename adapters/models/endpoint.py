@@ -1,8 +1,9 @@
-"""What the seats of one server share: a client, a queue, and the pauses that the server asks for."""
+"""What the seats of one server share: a client and a queue. Each model on each key also has a pace of its own."""
 
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -12,16 +13,33 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from anyio.lowlevel import RunVar
 
-from consensus.agent import AgentError, Request
+from consensus.adapters.models.pace import Pace
+from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Request
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-MAX_BODY_BYTES = 16_000_000
-MAX_PAUSE_SECONDS = 120.0
+MAX_BODY_BYTES = 8_000_000
 
 # Connections belong to the loop that opened them.
 _servers: RunVar[dict[str, Endpoint]] = RunVar("consensus.endpoints")
+
+
+class Lane:
+    """The calls to one model with one key, which is how providers count a rate limit. They go in order of arrival."""
+
+    def __init__(self) -> None:
+        self.pace, self.turn = Pace(), anyio.Lock()
+
+    def pause(self, seconds: float) -> None:
+        self.pace.paused_until = max(self.pace.paused_until, anyio.current_time() + seconds)
+
+    def wait(self) -> float:
+        """Seconds until the next call may go."""
+        now = anyio.current_time()
+        if (left := self.pace.paused_until - now) > MAX_PAUSE_SECONDS:
+            raise too_long_a_pause(left)
+        return self.pace.wait(now)
 
 
 class Endpoint:
@@ -31,7 +49,7 @@ class Endpoint:
         # Each request brings its own key. The machine owns retries and time.
         self.client: AsyncOpenAI = openai.AsyncOpenAI(base_url=base_url, api_key="unused", max_retries=0, timeout=None)
         self._slots = anyio.CapacityLimiter(concurrency)
-        self._paused_until: dict[str | None, float] = {}  # By key, since rate limits are per account.
+        self._lanes: defaultdict[tuple[str | None, str], Lane] = defaultdict(Lane)
         self._lifetime = self._live()
 
     @classmethod
@@ -57,12 +75,26 @@ class Endpoint:
             with anyio.CancelScope(shield=True):
                 await self.client.close()
 
-    def pause(self, key: str | None, seconds: float) -> None:
-        self._paused_until[key] = max(self._paused_until.get(key, 0.0), anyio.current_time() + seconds)
+    def lane(self, key: str | None, model: str) -> Lane:
+        return self._lanes[key, model]
 
-    async def post(self, request: Request, key: str | None, body: dict[str, Any], headers: Mapping[str, Any]) -> bytes:
-        """Queue, then send. Raises the SDK's errors."""
-        await self._take_slot(request, key)
+    async def take_turn(self, request: Request, lane: Lane) -> int:
+        """Wait for the lane's pace and a free slot, which `post` gives back. Returns the pace's spell."""
+        if lane.wait() <= 0 and not lane.turn.locked():
+            with suppress(anyio.WouldBlock):
+                self._slots.acquire_nowait()
+                return lane.pace.send(anyio.current_time())
+        with request.queued():
+            async with lane.turn:
+                while True:
+                    await anyio.sleep(max(lane.wait(), 0))
+                    await self._slots.acquire()
+                    if lane.pace.wait(now := anyio.current_time()) <= 0:
+                        return lane.pace.send(now)
+                    self._slots.release()
+
+    async def post(self, body: dict[str, Any], headers: Mapping[str, Any]) -> bytes:
+        """Send, after `take_turn`. Raises the SDK's errors."""
         try:
             completions = self.client.chat.completions.with_streaming_response
             content = bytearray()
@@ -76,23 +108,10 @@ class Endpoint:
         finally:
             self._slots.release()
 
-    async def _take_slot(self, request: Request, key: str | None) -> None:
-        if self._pause_left(key) <= 0:
-            with suppress(anyio.WouldBlock):
-                return self._slots.acquire_nowait()
-        with request.queued():
-            while True:
-                if (left := self._pause_left(key)) > MAX_PAUSE_SECONDS:
-                    detail = f"the server asks for a pause of {left:.0f} s. Try again after that."
-                    raise AgentError("rate_limit", detail, permanent=True, billed=False)
-                await anyio.sleep(max(left, 0))
-                await self._slots.acquire()
-                if self._pause_left(key) <= 0:
-                    return
-                self._slots.release()
 
-    def _pause_left(self, key: str | None) -> float:
-        return self._paused_until[key] - anyio.current_time() if key in self._paused_until else 0.0
+def too_long_a_pause(seconds: float) -> AgentError:
+    detail = f"the server asks for a pause of {seconds:.0f} s. Try again after that."
+    return AgentError("rate_limit", detail, permanent=True, billed=False)
 
 
 def credential_headers(key: str | None, *, ambient: bool) -> dict[str, Any]:

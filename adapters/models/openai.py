@@ -6,18 +6,23 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+import anyio
+
 from consensus.adapters.models import wire
-from consensus.adapters.models.endpoint import Endpoint, credential_headers, retry_after
-from consensus.agent import AgentError, Reply, Request, text_of
+from consensus.adapters.models.endpoint import Endpoint, Lane, credential_headers, retry_after, too_long_a_pause
+from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request, text_of
 from consensus.driver.tasks import in_thread
 from consensus.machine.budget import Budget, Usage
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _STRUCTURED = ("json_schema", "json_object", "off")
 _ADAPTED = ("max_tokens", "response_format")  # A chat turn's parameters that each endpoint takes in its own way.
+_SMALL_BODY_BYTES = 50_000
+_ERROR_CHARS = 10_000
 _ANY_OBJECT = {"type": "json_object"}
 _TOKEN_FIELDS = ("max_tokens", "max_completion_tokens")
 
@@ -94,11 +99,12 @@ class OpenAIAgent:
         await Endpoint.shared(self.base_url, self._concurrency)
 
     async def __call__(self, request: Request) -> Reply:
-        return self._read(request, await self._post(request))
+        body, is_large = await self._post(request)
+        return await in_thread(self._read, request, body) if is_large else self._read(request, body)
 
     def _scrubbed(self, text: str) -> str:
         # A short key is a placeholder such as "none", and an ordinary word of many replies.
-        return text.replace(self._key, "[redacted]") if self._key and len(self._key) >= 8 else text
+        return wire.without_key(text, self._key) if self._key and len(self._key) >= 8 else text
 
     def _dollars(self, sent: int, written: int) -> float:
         return (sent * self._prices[0] + written * self._prices[1]) / 1e6 if self._prices else 0.0
@@ -124,43 +130,49 @@ class OpenAIAgent:
         """A client may lower the seat's cap, but not raise it, since the budget rests on it."""
         return min(self._max_tokens, int(request.parameters.get("max_tokens", self._max_tokens)))
 
-    async def _post(self, request: Request) -> dict[str, Any]:
+    async def _post(self, request: Request) -> tuple[dict[str, Any], bool]:
+        """The response, and whether it is too large to work on without holding up the event loop."""
         if self._key is None and self.base_url == _OPENAI_URL:
             detail = "OpenAI needs a key. Set OPENAI_API_KEY, or give the base URL of another server."
             raise AgentError("auth", detail, permanent=True, billed=False)
         import openai
 
         endpoint, body = await Endpoint.shared(self.base_url, self._concurrency), self._body(request)
+        lane, headers = endpoint.lane(self._key, self.model), credential_headers(self._key, ambient=self._ambient)
+        spell = await endpoint.take_turn(request, lane)
         try:
-            content = await endpoint.post(
-                request, self._key, body, credential_headers(self._key, ambient=self._ambient)
-            )
+            content = await endpoint.post(body, headers)
         except openai.APIStatusError as error:
-            raise self._fault(
-                endpoint, body, error.status_code, error.body, retry_after(error.response.headers)
-            ) from None
+            pause = retry_after(error.response.headers)
+            raise self._fault(lane, spell, body, error.status_code, error.body, pause) from None
         except AgentError:
             raise
         except Exception as error:  # The SDK wraps transport errors only until the body starts.
             cause = type(error.__cause__ or error).__name__
             detail = f"{self._where} cannot be reached ({cause}). Start the server, or correct the base URL."
             raise AgentError("connection", detail, billed=cause != "ConnectError") from None
-        parsed = wire.parse_body(content, self._where)
+        is_large = len(content) > _SMALL_BODY_BYTES
+        parse = partial(wire.parse_body, content, self._where)
+        parsed = await in_thread(parse) if is_large else parse()
         if reported := parsed.get("error") or wire.first_choice(parsed).get("error"):
             code = wire.error_of(reported).get("code")
-            raise self._fault(endpoint, body, code if isinstance(code, int) else 200, reported, None)
-        return parsed
+            raise self._fault(lane, spell, body, code if isinstance(code, int) else 200, reported, None)
+        return parsed, is_large
 
     def _fault(
-        self, endpoint: Endpoint, sent: Mapping[str, Any], status: int, body: object, pause: float | None
+        self, lane: Lane, spell: int, sent: Mapping[str, Any], status: int, body: object, pause: float | None
     ) -> AgentError:
         error = dict(wire.error_of(body))
-        error["message"] = self._scrubbed(str(error.get("message") or error.get("detail") or ""))
+        error["message"] = self._scrubbed(str(error.get("message") or error.get("detail") or "")[:_ERROR_CHARS])
         fault = wire.server_fault(status, error, self._where)
-        if fault.kind == "bad_request" and (dropped := self._adapt(sent, str(error).lower())):
+        if fault.kind == "bad_request" and (dropped := self._adapt(sent, str(error)[:_ERROR_CHARS].lower())):
             return AgentError("unsupported", f"{self._where} rejects {dropped}, which is no longer sent.", billed=False)
-        if not fault.permanent and (pause is not None or status == 429):
-            endpoint.pause(self._key, 1.0 if pause is None else pause)
+        if fault.kind == "rate_limit":
+            lane.pace.refused(spell, anyio.current_time(), pause)
+            if pause is not None and pause > MAX_PAUSE_SECONDS:
+                fault = too_long_a_pause(pause)
+        elif not fault.permanent and pause is not None:
+            lane.pause(pause)
         return fault
 
     def _adapt(self, sent: Mapping[str, Any], complaint: str) -> str | None:

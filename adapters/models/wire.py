@@ -1,10 +1,12 @@
 """The chat-completions wire format, as servers really speak it."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from consensus.agent import AgentError
+from consensus.answers.size import MAX_VALUES, has_too_many_values
 
 _NO_CREDIT = ("no_credit", "Add credit to the account, or raise its spending limit.")
 _WRONG_KEY = ("auth", "Check the seat's API key: api_key= in Python, api_key_env in a config file, or --api-key-env.")
@@ -14,6 +16,7 @@ _PERMANENT = {
     403: _WRONG_KEY,
     404: ("not_found", "Check the model's name, and that the base URL ends as the server expects, usually in /v1."),
 }
+_WINDOW = 50_000
 _LENIENT_ONLY = frozenset({"oneOf", "allOf", "not", "prefixItems", "patternProperties", "uniqueItems"})
 
 
@@ -33,14 +36,16 @@ def server_fault(status: int, error: Mapping[str, Any], where: str) -> AgentErro
     out_of_quota = "insufficient_quota" in (error.get("code"), error.get("type"))
     if found := _NO_CREDIT if out_of_quota else _PERMANENT.get(status):
         return AgentError(found[0], f"{problem} {found[1]}", permanent=True, billed=False)
-    if status == 429:
-        return AgentError("rate_limit", f"{problem} Lower the concurrency, or allow more retries.", billed=False)
+    if status == 429 and "request too large" not in said.lower():  # That one would be refused however long it waits.
+        return AgentError("rate_limit", f"{problem} Allow a longer deadline, or raise the rate limit.", billed=False)
     if 400 <= status < 500 and status not in (408, 409):
         return AgentError("bad_request", f"{problem} Check the seat's settings.", permanent=True, billed=False)
     return AgentError("server_error", f"{problem} Check the server, or try again later.")
 
 
 def parse_body(content: bytes, where: str) -> dict[str, Any]:
+    if has_too_many_values(content):
+        raise AgentError("bad_response", f"{where} answered with over {MAX_VALUES:,} JSON values.")
     try:
         body = json.loads(content)
     except (ValueError, RecursionError):
@@ -50,6 +55,20 @@ def parse_body(content: bytes, where: str) -> dict[str, Any]:
     if not isinstance(body, dict):
         raise AgentError("bad_response", f"{where} did not answer with JSON. Check that the base URL is its API's.")
     return body
+
+
+def without_key(text: str, key: str) -> str:
+    """`text` without `key`, also where JSON or a URL has escaped some of its letters."""
+    if "\\" not in text and "%" not in text:
+        return text.replace(key, "[redacted]")
+    spellings = (rf"(?:{re.escape(c)}|\\{{1,8}}+(?:{re.escape(c)}|(?i:u{ord(c):04x}))|(?i:%{ord(c):02x}))" for c in key)
+    pattern, kept, start = re.compile("".join(spellings)), [], 0
+    # A window at a time, since one long search would hold up the event loop's thread.
+    for window in range(0, len(text), _WINDOW):
+        for found in pattern.finditer(text, max(start, window), window + _WINDOW + 13 * len(key)):
+            kept.append(text[start : found.start()])
+            start = found.end()
+    return "[redacted]".join([*kept, text[start:]])
 
 
 def first_choice(body: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -1,5 +1,6 @@
 """The routes."""
 
+import copy
 import json
 import logging
 import re
@@ -15,8 +16,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from consensus.adapters.completion import complete, event_stream
-from consensus.adapters.proxy.guards import Refusal, check_caller, read_body
-from consensus.errors import IdInUse, JournalError
+from consensus.adapters.proxy import status
+from consensus.adapters.proxy.guards import BodyRoom, Refusal, check_caller
+from consensus.council.plan import for_many
+from consensus.errors import Forgotten, IdInUse, JournalError
+from consensus.machine.verdict import QUESTION_FAULTS
+from consensus.outcome import Undecided
 from consensus.protocols.tools import Chat, NoConsensus, ParameterError, summary
 
 MAX_DECISIONS = 256
@@ -45,6 +50,7 @@ def create_app(
             Route("/v1/models", proxy.models),
             Route("/v1/models/{name:path}", proxy.models),
             Route("/health", proxy.health),
+            Route("/metrics", proxy.metrics),
         ],
         exception_handlers={Refusal: _refuse, HTTPException: _refuse, Exception: _refuse},
     )
@@ -52,11 +58,22 @@ def create_app(
 
 class _Proxy:
     def __init__(self, chats: dict[str, Chat], token: str | None, max_decisions: int) -> None:
-        self._chats, self._token, self._max_decisions = chats, token, max_decisions
+        self._chats = {name: _for_serving(chat) for name, chat in chats.items()}
+        self._plans = {name: chat.council.plan for name, chat in self._chats.items()}
+        self._token, self._max_decisions, self._bodies = token, max_decisions, BodyRoom(max_decisions)
         self._open = 0
 
     async def health(self, request: Request) -> Response:
-        return _json({"status": "ok"})
+        """Always 200: a server that a balancer took out would get no requests, and never see its seats recover."""
+        try:
+            check_caller(request.headers, self._token)
+        except Refusal:
+            return _json(status.health(self._plans, in_detail=False))
+        return _json(status.health(self._plans, in_detail=True))
+
+    async def metrics(self, request: Request) -> Response:
+        check_caller(request.headers, self._token)
+        return Response(status.metrics(self._plans, self._open), media_type=status.METRICS_TYPE)
 
     async def models(self, request: Request) -> Response:
         check_caller(request.headers, self._token)
@@ -68,16 +85,21 @@ class _Proxy:
 
     async def completions(self, request: Request) -> Response:
         check_caller(request.headers, self._token)
-        # A place is taken before the body is read, so that this limit bounds memory too.
-        if self._open >= self._max_decisions:
-            raise Refusal(429, "too_many_decisions", f"{self._open} decisions are open. Try again in a moment.")
-        self._open += 1
+        self._check_room()
         try:
-            return await self._while_connected(request, await read_body(request))
+            body = await self._bodies.read(request)
         except ClientDisconnect:
             return Response(status_code=_GONE)
+        self._check_room()
+        self._open += 1
+        try:
+            return await self._while_connected(request, body)
         finally:
             self._open -= 1
+
+    def _check_room(self) -> None:
+        if self._open >= self._max_decisions:
+            raise Refusal(429, "too_many_decisions", f"{self._open} decisions are open. Try again in a moment.")
 
     async def _while_connected(self, request: Request, body: dict[str, Any]) -> Response:
         response = Response(status_code=_GONE)
@@ -109,7 +131,11 @@ class _Proxy:
         except ParameterError as error:
             raise Refusal(400, "invalid_parameter", str(error), param=error.param) from None
         except NoConsensus as error:
-            raise Refusal(422, "no_consensus", str(error), consensus=summary(error.outcome)) from None
+            kind = (503, "seats_unavailable") if _is_outage(error.outcome, chat) else (422, "no_consensus")
+            raise Refusal(*kind, str(error), consensus=summary(error.outcome)) from None
+        except Forgotten:
+            message = "The decision of this Idempotency-Key was erased. Use a new key."
+            raise Refusal(410, "decision_forgotten", message, param="Idempotency-Key") from None
         except IdInUse:  # Its message quotes the stored request, which may be another client's.
             message = "This Idempotency-Key names another request, or the council has changed. Use a new key."
             raise Refusal(400, "idempotency_key_reused", message, param="Idempotency-Key") from None
@@ -130,10 +156,26 @@ class _Proxy:
         return self._chats[model]
 
 
+def _for_serving(chat: Chat) -> Chat:
+    """A copy that asks failing seats last. It shares their health with the app's own council."""
+    served = copy.copy(chat)
+    served.council = copy.copy(chat.council)
+    served.council.plan = for_many(chat.council.plan)
+    return served
+
+
 def _optional(body: Mapping[str, Any], name: str, kind: type) -> Any:
     if body.get(name) is not None and not isinstance(body[name], kind):
         raise ParameterError(name, f"it must be a {kind.__name__}, or left out.")
     return body.get(name)
+
+
+def _is_outage(outcome: Undecided, chat: Chat) -> bool:
+    """Whether so many seats could not be reached that the rest are no quorum."""
+    unreached = {fault.seat for fault in outcome.faults if fault.kind not in QUESTION_FAULTS}
+    answered = {ballot.seat for ballot in outcome.ballots if ballot.round == outcome.rounds}
+    settings = chat.council.plan.settings
+    return len(set(settings.seats) - (unreached - answered)) < settings.quorum
 
 
 def _check_key(key: str, chat: Chat) -> None:
@@ -145,15 +187,17 @@ def _check_key(key: str, chat: Chat) -> None:
 
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        routes = "POST /v1/chat/completions, GET /v1/models and GET /health"
+        routes = "POST /v1/chat/completions, GET /v1/models, GET /health and GET /metrics"
         message = f"This server offers {routes}. End the base URL in /v1, and use the chat-completions API."
         error = Refusal(error.status_code, "unknown_route", message)
     elif not isinstance(error, Refusal):
         error = Refusal(500, "internal_error", "The server failed. Its log says why.")
     # The SDK obeys x-should-retry. Only a request that has cost nothing yet may be repeated unasked.
     headers = {"retry-after": "1"} if error.status in (408, 429) else {"x-should-retry": "false"}
+    if error.status == 408:
+        headers["connection"] = "close"
     return _json({"error": error.error}, error.status, headers)
 
 
-def _json(data: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json.dumps(data), status, headers, "application/json")
+def _json(data: object, code: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(data), code, headers, "application/json")

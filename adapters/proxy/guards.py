@@ -11,12 +11,13 @@ import anyio
 from starlette.datastructures import Headers
 from starlette.requests import Request
 
+from consensus.answers.size import MAX_VALUES, has_too_many_values
+
 MAX_BODY_BYTES = 16 * 2**20
-MAX_VALUES = 100_000
 MAX_NESTING = 64
 BODY_SECONDS = 60.0
+SILENCE_SECONDS = 10.0  # For all of the header, and between two parts of the body.
 
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.S)
 _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d+)?")
 
 
@@ -25,7 +26,9 @@ class Refusal(Exception):
 
     def __init__(self, status: int, code: str, message: str, *, param: str | None = None, **more: Any) -> None:
         self.status = status
-        kind = {422: code, 429: "rate_limit_error", 500: "server_error"}.get(status, "invalid_request_error")
+        kind = {422: code, 429: "rate_limit_error", 500: "server_error", 503: "server_error"}.get(
+            status, "invalid_request_error"
+        )
         self.error = {"message": message, "type": kind, "param": param, "code": code, **more}
 
 
@@ -53,18 +56,32 @@ def check_caller(headers: Headers, token: str | None) -> None:
         raise Refusal(401, "invalid_api_key", "Give this server's token as the API key.")
 
 
-async def read_body(request: Request) -> dict[str, Any]:
-    # No form can send this type, and a script must first ask for leave, which is never given.
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise Refusal(415, "unsupported_media_type", "Send the header Content-Type: application/json.")
-    _check_size(int(request.headers.get("content-length", 0)))
-    content = bytearray()
-    with anyio.move_on_after(BODY_SECONDS):
-        async for chunk in request.stream():
-            content += chunk
-            _check_size(len(content))
-        return _parsed(content)
-    raise Refusal(408, "slow_body", f"The body did not arrive within {BODY_SECONDS:g} s. Send it again.")
+class BodyRoom:
+    """The memory that bodies on their way may take together. A slow client holds only what it has sent."""
+
+    def __init__(self, bodies: int) -> None:
+        self._free = bodies * MAX_BODY_BYTES
+
+    async def read(self, request: Request) -> dict[str, Any]:
+        # No form can send this type, and a script must first ask for leave, which is never given.
+        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+            raise Refusal(415, "unsupported_media_type", "Send the header Content-Type: application/json.")
+        _check_size(int(request.headers.get("content-length", 0)))
+        content, give_up = bytearray(), anyio.current_time() + BODY_SECONDS
+        try:
+            with anyio.move_on_after(min(SILENCE_SECONDS, BODY_SECONDS)) as waiting:
+                async for chunk in request.stream():
+                    content += chunk
+                    self._free -= len(chunk)
+                    _check_size(len(content))
+                    if self._free < 0:
+                        raise Refusal(429, "too_many_decisions", "Too many large bodies are arriving. Try again.")
+                    waiting.deadline = min(anyio.current_time() + SILENCE_SECONDS, give_up)
+                return _parsed(content)
+        finally:
+            self._free += len(content)
+        limits = f"within {BODY_SECONDS:g} s, with no pause of {SILENCE_SECONDS:g} s"
+        raise Refusal(408, "slow_body", f"The body did not arrive {limits}. Send it again.")
 
 
 def _check_size(size: int) -> None:
@@ -75,9 +92,7 @@ def _check_size(size: int) -> None:
 
 
 def _parsed(content: bytearray) -> dict[str, Any]:
-    # Counted before parsing, since a tiny value takes far more memory and time than its bytes.
-    marks = _STRING.sub(b"", content, count=2 * MAX_VALUES)
-    if sum(map(marks.count, (b",", b"[", b"{"))) > MAX_VALUES:
+    if has_too_many_values(content):
         raise Refusal(413, "body_too_large", f"The body holds over {MAX_VALUES:,} values. Shorten it.")
     too_deep = Refusal(400, "body_too_deep", f"The body is nested more than {MAX_NESTING} deep. Flatten it.")
     try:

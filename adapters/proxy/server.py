@@ -1,11 +1,15 @@
 """The socket and the process."""
 
+import asyncio
 import os
 import socket
+from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from consensus.adapters.proxy import guards
 from consensus.adapters.proxy.guards import is_loopback
 
 # Longer than clients keep an idle connection, so that the server never closes one as a request is on its way.
@@ -31,11 +35,41 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+class _TimedHeaders(H11Protocol):
+    """uvicorn waits for ever for the rest of a header, and for the rest of a body that was refused."""
+
+    _timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._watch()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        self._watch()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._stop_timer()
+
+    def _watch(self) -> None:
+        if self.cycle is not None and not self.cycle.response_complete:
+            self._stop_timer()
+        elif self._timer is None:
+            self._timer = self.loop.call_later(guards.SILENCE_SECONDS, self.transport.close)
+
+    def _stop_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+
+
 def server_for(app: Starlette) -> uvicorn.Server:
     """On SIGTERM it stops listening and waits for open requests, which the councils' deadlines bound."""
     config = uvicorn.Config(
         app,
         log_level="warning",
+        http=_TimedHeaders,
         lifespan="off",
         ws="none",
         proxy_headers=False,

@@ -14,7 +14,7 @@ from consensus.machine.verdict import Verdict
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WORKFLOW, ACTIVITY, REFUSED = "consensus.decide", "consensus.call", "consensus.refused"
 
 # Temporal allows 2 MB in a payload, 4 MB in a message, and 50 MB or 51,200 events in a history.
@@ -32,6 +32,7 @@ class Note:
     kind: str
     data: str
     raw: str | None = None
+    refusals: int = 0  # Of the call that the event ends.
 
     @classmethod
     def of(cls, event: Event, raw: str | None = None) -> "Note":

@@ -21,15 +21,18 @@ from consensus.adapters.temporal.messages import Note, Result, Submission, pack,
 from consensus.adapters.temporal.server import connect, digest, queue_of, submission_of
 from consensus.answers.canonical import storable
 from consensus.council.case import Case
+from consensus.council.health import HealthWatcher
 from consensus.driver.entry import Entry
 from consensus.driver.tasks import asyncio_loop, in_thread, run_sync
 from consensus.errors import JournalError
+from consensus.machine.effects import Ask, Cancel
+from consensus.machine.events import Call, Event
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
 from consensus.plugins.records import NotRestorable, restore, stored_copy
 
 WORKER_WAIT_SECONDS = 15.0
-BACKLOG_SECONDS = 3600.0  # How long past its deadline a decision may wait for its turn.
+GRACE_SECONDS = 5.0  # Past the deadline. It covers the handing of a dead worker's decision to another.
 MAX_ID_BYTES = 900
 
 Handle = WorkflowHandle[Any, Any]
@@ -46,7 +49,21 @@ async def submit(case: Case, entry: Entry | None) -> Verdict:
             raise JournalError(f"The id {case.id!r} was begun both with and without Temporal. Finish it without.")
         case.seed, entry.limits = submission.seed, submission.first_limits or submission.limits
         await entry.append([(note.event(), note.raw) for note in result.notes], result.verdict)
+    _learn(case, result)
     return result.verdict
+
+
+def _learn(case: Case, result: Result) -> None:
+    """The submitter sees calls only once the decision has ended, and never how long they took."""
+    watch = HealthWatcher(case.plan.health)
+    dropped = [fault for fault in result.verdict.faults if fault.kind == "too_slow"]
+    ends: list[Event | Cancel] = [note.event() for note in result.notes]
+    ends += [Cancel(Call(fault.seat, fault.round, 0), fault.kind) for fault in dropped]
+    ends += [Cancel(Call(seat, 0, 0)) for seat in result.verdict.cancelled]
+    for end in ends:
+        if call := getattr(end, "call", None):
+            watch(Ask(call, 0, (), {}))
+            watch(end)
 
 
 def _submission(case: Case, entry: Entry | None) -> Submission:
@@ -130,13 +147,17 @@ class _Server:
         return handle, stored, False
 
     async def _result(self, client: Client, handle: Handle, queue: str, submission: Submission) -> Result:
-        give_up = time.monotonic() + submission.limits.deadline + BACKLOG_SECONDS
+        give_up = time.monotonic() + submission.limits.deadline + GRACE_SECONDS
         waiting = asyncio.ensure_future(handle.result())
         try:
-            while not (await asyncio.wait([waiting], timeout=WORKER_WAIT_SECONDS))[0]:
-                if time.monotonic() > give_up:
-                    raise TimeoutError(f"The workflow {handle.id} is long overdue. Add workers, or see their logs.")
+            while not (await asyncio.wait([waiting], timeout=min(WORKER_WAIT_SECONDS, give_up - time.monotonic())))[0]:
                 await self._expect_worker(client, queue)
+                # Temporal lists a dead worker for five more minutes.
+                if time.monotonic() >= give_up:
+                    raise TimeoutError(
+                        f"No worker finished {submission.id!r} by its deadline. Start or add workers, and submit the "
+                        "same id again: the decision stays queued."
+                    )
             return unpack(Result, waiting.result())
         finally:
             waiting.cancel()

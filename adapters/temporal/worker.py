@@ -22,7 +22,7 @@ from consensus.driver.calls import Calls
 from consensus.driver.decide import prepare
 from consensus.journal.replay import restore_settings
 from consensus.machine.effects import SetTimer
-from consensus.machine.events import Started
+from consensus.machine.events import Refused, Started
 from consensus.machine.plugin import Plugin
 from consensus.plugins.registry import available
 
@@ -92,11 +92,15 @@ class _Seats:
         calls = Calls(case)
         try:
             calls.perform(effect)
+            refusals = 0
             while True:
                 for event, raw in await calls.next_events():
-                    if not isinstance(event, Started):
-                        return pack(fitted(event, raw, submission.reply_bytes))
-                    calls.perform(SetTimer(event.call, submission.limits.timeout))
+                    if isinstance(event, Started):
+                        calls.perform(SetTimer(event.call, submission.limits.timeout))
+                    elif isinstance(event, Refused):
+                        refusals = event.times
+                    else:
+                        return pack(dataclasses.replace(fitted(event, raw, submission.reply_bytes), refusals=refusals))
         finally:
             await calls.close()
 

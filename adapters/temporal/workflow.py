@@ -10,12 +10,13 @@ from temporalio.exceptions import ActivityError, ApplicationError, FailureError
 from consensus.adapters.temporal import messages
 from consensus.adapters.temporal.messages import Note, Result, Submission, Work, pack, unpack
 from consensus.journal.replay import restore_machine
-from consensus.machine.effects import Ask, Cancel, Compute, Effect
-from consensus.machine.events import Call, Expired, Failed, Resumed
+from consensus.machine.effects import Ask, Cancel, Compute, Effect, Wait
+from consensus.machine.events import Call, Expired, Failed, Refused, Resumed
 from consensus.plugins.records import NotRestorable
 
 HEARTBEAT_TIMEOUT = timedelta(seconds=10)
 MAX_RESUMES = 3
+SHORTEST_TIMER_SECONDS = 0.001
 
 
 def refusal(message: str) -> ApplicationError:
@@ -53,6 +54,8 @@ class _Driver:
         self._inbox: list[Note] = []
         self._lost: list[Call] = []
         self._resumes = 0
+        self._waits: list[asyncio.Task[None]] = []
+        self._due = workflow.time() + self._limits.deadline
 
     async def drive(self) -> Result:
         machine, notes = self._machine, list[Note]()
@@ -70,7 +73,8 @@ class _Driver:
                 if machine.verdict is None:
                     notes.append(note)
                     effects += machine.handle(note.event())
-        deadline.cancel()
+        for timer in (deadline, *self._waits):
+            timer.cancel()
         return Result(machine.verdict, notes)  # Ending the workflow cancels the calls that are still open.
 
     def _recover(self) -> list[Note]:
@@ -81,6 +85,8 @@ class _Driver:
         lost, self._lost = self._lost, []
         self._resumes += 1
         if self._resumes <= MAX_RESUMES:
+            for wait in self._waits:
+                wait.cancel()
             return [Note.of(Resumed(self._limits))]
         return [Note.of(Failed(call, "worker_lost", "its worker stopped answering. See its log")) for call in lost]
 
@@ -91,6 +97,8 @@ class _Driver:
         for effect in effects:
             if isinstance(effect, Cancel) and effect.call in self._open:
                 self._open.pop(effect.call).cancel()
+            elif isinstance(effect, Wait):
+                self._waits.append(asyncio.create_task(self._wait(effect)))
             elif isinstance(effect, Ask | Compute) and effect.call not in cancelled:
                 work = pack(Work(ask=effect) if isinstance(effect, Ask) else Work(compute=effect))
                 sent += len(work.payload.data)
@@ -120,7 +128,13 @@ class _Driver:
                 self._lost.append(call)
         else:
             if self._open.pop(call, None):
-                self._inbox.append(unpack(Note, reply))
+                note = unpack(Note, reply)
+                self._inbox += [Note.of(Refused(call, note.refusals)), note] if note.refusals else [note]
+
+    async def _wait(self, wait: Wait) -> None:
+        seconds = (self._due - workflow.time()) / 2 if wait.seconds is None else wait.seconds
+        await workflow.sleep(max(seconds, SHORTEST_TIMER_SECONDS))
+        self._inbox.append(Note.of(wait.event))
 
     async def _keep_deadline(self) -> None:
         """It runs from the first start, however many workers die (L1)."""

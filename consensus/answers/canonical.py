@@ -2,8 +2,9 @@
 
 import dataclasses
 import json
+import re
 import unicodedata
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from decimal import Decimal
 from enum import Enum
 
@@ -11,6 +12,10 @@ from pydantic import BaseModel, RootModel, SecretStr
 from pydantic_core import to_jsonable_python
 
 MAX_DIGITS = 400
+MAX_ANSWER_CHARS = 2_000_000  # Written out in full.
+
+# Some letters, and the marks that may belong to the last. Real text never has this many marks in a row.
+_STRETCH = re.compile(r"(?s).{1,200}(?:[^\w\s\x00-\x7f]|[\u1160-\u11ff]){0,56}")
 
 
 class Unreadable(ValueError):
@@ -22,9 +27,26 @@ def storable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
+def composed(text: str) -> str:
+    """NFC, a stretch at a time, since Python takes quadratic time to order a run of marks."""
+    return (
+        text if text.isascii() else "".join(unicodedata.normalize("NFC", part[0]) for part in _STRETCH.finditer(text))
+    )
+
+
+def within_limit(parts: Iterable[str]) -> list[str]:
+    """Stops making the parts of an answer's text as soon as they are too long."""
+    kept, chars = [], 0
+    for part in parts:
+        if (chars := chars + len(part)) > MAX_ANSWER_CHARS:
+            raise Unreadable(f"the answer takes more than {MAX_ANSWER_CHARS:,} characters to write out")
+        kept.append(part)
+    return kept
+
+
 def fold(text: str) -> str:
     """`text` without differences of case, spacing or Unicode composition."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(composed(text).casefold().split())
 
 
 def bounded(number: int | float | Decimal) -> Decimal:
@@ -54,19 +76,19 @@ def canonical(value: object) -> str:
         case None | bool():
             return json.dumps(value)
         case str():
-            return json.dumps(unicodedata.normalize("NFC", value), ensure_ascii=False)
+            return json.dumps(composed(value), ensure_ascii=False)
         case int() | float() | Decimal():
             return number_key(value)
         case Mapping():
-            pairs = sorted(
+            pairs = within_limit(
                 f"{canonical(name if isinstance(name, str) else canonical(name))}:{canonical(item)}"
                 for name, item in value.items()
             )
-            return "{" + ",".join(pairs) + "}"
+            return "{" + ",".join(sorted(pairs)) + "}"
         case Set():
-            return "[" + ",".join(sorted(map(canonical, value))) + "]"
+            return "[" + ",".join(sorted(within_limit(map(canonical, value)))) + "]"
         case list() | tuple():
-            return "[" + ",".join(map(canonical, value)) + "]"
+            return "[" + ",".join(within_limit(map(canonical, value))) + "]"
         case RootModel():
             return canonical(value.root)
         case SecretStr():

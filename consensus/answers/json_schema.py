@@ -14,9 +14,10 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from consensus.answers import patterns, scan
+from consensus.answers import patterns
 from consensus.answers.canonical import Unreadable, bounded, canonical, storable
 from consensus.answers.objects import StructuredReader
+from consensus.answers.size import MAX_NESTING
 
 MAX_PARTS = 20_000
 MAX_DEPTH = 200  # Parts of the schema that apply within one another.
@@ -193,8 +194,8 @@ def _places(node: dict[str, Any], single: tuple[str, ...], several: tuple[str, .
 
 def _plain(data: object, depth: int) -> Any:
     """JSON data in which a whole number is an `int`, however it was spelled."""
-    if depth > scan.MAX_NESTING:
-        raise Unreadable(f"the JSON is nested more than {scan.MAX_NESTING} deep")
+    if depth > MAX_NESTING:
+        raise Unreadable(f"the JSON is nested more than {MAX_NESTING} deep")
     match data:
         case None | bool():
             return data
@@ -272,6 +273,7 @@ class _Check:
         if node["type"] and not _is_of(node["type"], value):
             if lenient and isinstance(value, str) and _NUMERAL.fullmatch(value):
                 value = _plain(Decimal(value), 0)
+                self._spend(len(str(value)) // 2)
             if not _is_of(node["type"], value):
                 raise _Misfit(path, f"its type must be {' or '.join(node['type'])}")
         value = self._combined(node, value, path, depth, lenient)

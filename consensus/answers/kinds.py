@@ -85,7 +85,7 @@ def reader_for(answer: Any, agree_on: AgreeOn = None) -> Reader[Any] | None:
                 close = get_close_matches(name, reader.fields, n=1) or reader.fields
                 raise ValueError(f"agree_on names {name!r}, which is not a field. Did you mean {' or '.join(close)}?")
     reader = copy.copy(reader)
-    reader.agree_on = agree_on
+    reader.agree_on, reader.is_quick = agree_on, False
     return reader
 
 

@@ -105,10 +105,17 @@ class ObjectReader(StructuredReader[T]):
     def reading(self, value: T, reason: str, written: object) -> Reading:
         """Store a form that loads back to `value`: a validator that converts units, say, must not run twice."""
         reading = super().reading(value, reason, written)
+        forms = []
         for stored in (reading.value, _as_json(written)):
             with suppress(ValidationError):
-                if self.key(self.load(stored)) == reading.key:
+                forms.append((stored, again := self.load(stored)))
+                if callable(self.agree_on) and again == value:  # The app's function may be slow, so it runs once.
                     return reading._replace(value=stored)
+                if not callable(self.agree_on) and self.key(again) == reading.key:
+                    return reading._replace(value=stored)
+        for stored, again in forms if callable(self.agree_on) else ():
+            if self.key(again) == reading.key:
+                return reading._replace(value=stored)
         raise Unreadable("the answer changes when it is stored and read back; give the fields as JSON")
 
 

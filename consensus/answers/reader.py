@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from consensus.answers import scan
 from consensus.answers.canonical import Unreadable, canonical, fields_of, storable
 from consensus.answers.phrases import retracts
+from consensus.answers.size import check_size
 
 T = TypeVar("T")
 
@@ -36,6 +37,7 @@ class Reader(Generic[T]):
     fields: Sequence[str] = ()
     agree_on: AgreeOn = None
     is_prose = False  # If true, a value is worth printing whole.
+    is_quick = False  # If true, it runs none of the app's code, and reads a short reply at once.
 
     def from_data(self, data: object) -> T:
         """Validate a Python value or JSON data, or raise `Unreadable`."""
@@ -96,6 +98,7 @@ class Reader(Generic[T]):
         """Turn text, JSON data or a value of the answer type into a ballot, or raise `Unreadable`."""
         if type(reply) is str:
             return self.reading(*self.from_text(scan.visible(reply)))
+        check_size(reply)
         found = self.from_object(reply) if isinstance(reply, Mapping) else None
         return self.reading(*(found or Found(self.from_data(reply), "", reply)))
 

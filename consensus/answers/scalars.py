@@ -35,6 +35,8 @@ def _loose(text: str) -> str:
 class LabelReader(Reader[T]):
     """One of a fixed set of values. Spelling may vary as long as it names only one of them."""
 
+    is_quick = True
+
     def __init__(self, values: list[T], synonyms: Mapping[str, T] = {}) -> None:
         data = [value.value if isinstance(value, Enum) else value for value in values]
         if not values or not all(isinstance(item, str | int | float) and str(item).strip() for item in data):
@@ -126,6 +128,8 @@ class BoolReader(LabelReader[bool]):
 class NumberReader(Reader[N]):
     """A number, perhaps inside a range. With a `step`, it is rounded to the nearest mark from `low`."""
 
+    is_quick = True
+
     def __init__(
         self, kind: type[N], low: float | None = None, high: float | None = None, step: float | None = None
     ) -> None:
@@ -182,6 +186,7 @@ class NumberReader(Reader[N]):
 class StringReader(Reader[str]):
     """A short free answer, such as a name. Case, spacing, outer quotes and a full stop do not matter."""
 
+    is_quick = True
     _REFUSAL = re.compile(
         r"(?:i(?:['’]m| am) (?:sorry|unable|not (?:able|sure))|i (?:can['’]?t|cannot|can not|won['’]t|apologi[sz]e)"
         r"|i (?:do not|don['’]t) know|sorry,|as an ai|(?:http )?error\b\W|[45]\d\d [a-z]|internal server error"

@@ -7,9 +7,9 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from consensus.answers.canonical import Unreadable
+from consensus.answers.size import MAX_NESTING, check_size
 
 MAX_REPLY_CHARS = 1_000_000
-MAX_NESTING = 64
 MAX_CANDIDATES = 50
 
 _THINKING = r"(?:think|thinking|reasoning|thought)"
@@ -30,6 +30,7 @@ _STATEMENT = re.compile(
 _NEXT_TURN = re.compile(r"(?:\A|\n\r?\n)[#* ]{0,6}(?:Question|Q|Problem|User|Human)\*{0,2}:")
 _BRACE = re.compile(r"[{}]")
 _WINDOW = 1000
+_INVALID = "the JSON is not valid"
 
 
 class Statement(NamedTuple):
@@ -91,11 +92,13 @@ _DECODER = json.JSONDecoder(strict=False, parse_float=Decimal, object_pairs_hook
 def parse_json(text: str) -> Any:
     """JSON with exact decimals, and with the raw line breaks that models leave inside strings."""
     try:
-        return _DECODER.decode(text)
+        data = _DECODER.decode(text)
     except Unreadable:
         raise
     except (ValueError, ArithmeticError, RecursionError):
-        raise Unreadable("the JSON is not valid") from None
+        raise Unreadable(_INVALID) from None
+    check_size(data)
+    return data
 
 
 def split_objects(text: str) -> tuple[list[dict[str, Any]], str]:
@@ -111,7 +114,7 @@ def split_objects(text: str) -> tuple[list[dict[str, Any]], str]:
         try:
             objects.append(parse_json(span))
         except Unreadable as error:
-            if "two values" in str(error):
+            if str(error) != _INVALID:
                 raise
             if (salvaged := closing_answer(span)) is not None:
                 objects.append({"answer": salvaged})

@@ -13,14 +13,14 @@ import typer
 from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.answers.kinds import Choice
 from consensus.cli.batch_output import Sheet, columns_of, files_to_write
-from consensus.cli.batch_watch import Health, Progress
+from consensus.cli.batch_watch import Outages, Progress
 from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.table_flags import MAX_COMPLAINTS, TableFlags, usable
 from consensus.cli.terminal import INTERRUPTED, UNDECIDED, say, warn
 from consensus.council.batch import Batch, BatchItem, Item
-from consensus.council.plan import Plan
+from consensus.council.plan import Plan, for_many
 from consensus.driver.tasks import run_sync
-from consensus.errors import JournalError
+from consensus.errors import Forgotten, JournalError
 from consensus.explain import printable
 from consensus.journal import claims
 from consensus.machine.verdict import Verdict, Winner
@@ -100,13 +100,13 @@ class _Run:
     ) -> None:
         self._table, self._sheets, self._progress, self._journal = table, sheets, progress, plan.journal
         self._batch = Batch(
-            dataclasses.replace(plan, budget=None),
+            dataclasses.replace(for_many(plan), budget=None),
             concurrency=concurrency,
             budget=plan.budget,
             retry=lambda verdict: retry and _was_hindered(verdict),
             on_finish=self._hear,
         )
-        self._health = Health(plan.settings)
+        self._outages, self._health = Outages(plan.settings), plan.health
         self._outage: str | None = None
         self._read: deque[Row] = deque()
         self.rows = self._bad = self._refused = self._unasked = self._hindered = 0
@@ -136,7 +136,7 @@ class _Run:
         if work.result is None or isinstance(work.result, Exception):
             return
         self._progress.add(work.result, stored=work.stored)
-        if not work.stored and not self._batch.stopped and (outage := self._health.hear(work.result)):
+        if not work.stored and not self._batch.stopped and (outage := self._outages.hear(work.result)):
             self._outage, self._batch.stopped = outage, True
 
     def _refuse(self, error: Exception) -> None:
@@ -147,7 +147,7 @@ class _Run:
         stored = self._journal and isinstance(error, JournalError) and self._journal.latest(row.id)
         if stored and stored.setup["question"] != row.question:
             row = dataclasses.replace(row, problem="its id is in the journal with another question. Give it a new id.")
-        elif isinstance(error, ValueError):
+        elif isinstance(error, ValueError | Forgotten):
             row = dataclasses.replace(row, problem=str(error))
         else:
             raise error
@@ -177,6 +177,7 @@ class _Run:
         if self._outage:
             warn(f"Stopped early: {self._outage}\nMend that, and run the same command with --retry-undecided.")
             return
+        self._outages.warn_of_the_rest(self._health.report())
         if self._batch.stopped:
             warn("Stopped: the budget cannot pay for another row. Each run of the command may spend as much again.")
         if self._hindered:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from consensus.adapters.files.tables import JSON_LINES, QuestionTable, Row, inert
+from consensus.paths import real_path
 
 MAX_COLUMNS = 16_000
 
@@ -78,13 +79,13 @@ class Sheet:
 
 def files_to_write(source: Path, config: str | None, named: dict[str, str | None]) -> dict[str, Path]:
     """The files to write, none of which is another, or one that is read."""
-    paths = {flag: Path(name).expanduser().resolve() for flag, name in named.items() if name}
+    paths = {flag: real_path(name) for flag, name in named.items() if name}
     for flag, path in paths.items():
         if not path.parent.is_dir() or (path.exists() and not path.is_file()):
             raise ValueError(f"{flag} {named[flag]} is not a file in a folder that exists. Name one.")
         if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
             raise ValueError(f"{flag} {named[flag]} would not be a workbook. Name a .csv file, which opens as one.")
-    read = [("the input", source.resolve()), *([("--config", Path(config).expanduser().resolve())] if config else [])]
+    read = [("the input", real_path(source)), *([("--config", real_path(config))] if config else [])]
     drafts = [(flag, partial_path(path)) for flag, path in paths.items()]
     for (one, first), (other, second) in itertools.combinations([*read, *paths.items(), *drafts], 2):
         if first == second or (first.exists() and second.exists() and first.samefile(second)):

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -11,9 +12,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from consensus.cli.terminal import cure_for, warn
-from consensus.explain import count
+from consensus.council.health import SeatHealth
+from consensus.explain import count, printable
 from consensus.machine.settings import Settings
-from consensus.machine.verdict import Fault
+from consensus.machine.verdict import QUESTION_FAULTS, Fault
 from consensus.outcome import Outcome
 
 LOG_SECONDS = 30.0
@@ -21,10 +23,9 @@ LOG_SECONDS = 30.0
 # A seat is down after this many rows running with a fault and no ballot. Some faults may be the row's own doing.
 ROWS_TO_BE_DOWN = 3
 ROWS_TO_BE_UNFIT = 20
-ROW_FAULTS = ("unreadable", "refusal", "cut_off", "prompt_cut", "bad_request")
 
 
-class Health:
+class Outages:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._misses: Counter[str] = Counter()
@@ -41,7 +42,7 @@ class Health:
         for seat, fault in {fault.seat: fault for fault in outcome.faults if fault.seat}.items():
             if seat not in voted:
                 self._misses[seat] += 1
-                if self._misses[seat] >= (ROWS_TO_BE_UNFIT if fault.kind in ROW_FAULTS else ROWS_TO_BE_DOWN):
+                if self._misses[seat] >= (ROWS_TO_BE_UNFIT if fault.kind in QUESTION_FAULTS else ROWS_TO_BE_DOWN):
                     self._down[seat] = fault
         self._undecided_running = 0 if outcome.decided else self._undecided_running + 1
         seats, quorum = self._settings.seats, self._settings.quorum
@@ -53,6 +54,14 @@ class Health:
             self._warned.update(news)
             warn("\n".join([f"Warning: going on, though {count(len(news), 'seat')} gave no ballots.", *_causes(news)]))
         return None
+
+    def warn_of_the_rest(self, seats: Mapping[str, SeatHealth]) -> None:
+        """At the end. A seat that is skipped, or always cancelled, leaves too few faults in the rows to be noticed."""
+        for seat, health in seats.items():
+            if health.state == "failing" and seat not in self._warned:
+                warn(f"Warning: the seat {seat} keeps failing ({printable(health.last_fault or '', 40)}).")
+            elif health.state == "unheard" and not health.ballots:
+                warn(f"Warning: the seat {seat} never answered before the others had decided. It is slow, or down.")
 
 
 def _causes(down: dict[str, Fault]) -> list[str]:

@@ -9,7 +9,7 @@ import typer
 from consensus.cli.flags import SeatFlags, comma_list
 from consensus.cli.progress import progress_bar
 from consensus.cli.terminal import INTERRUPTED, say, warn
-from consensus.council.case import redacted
+from consensus.council.replies import redacted
 from consensus.errors import require_extra
 from consensus.experiments.harness import Experiment, Results, conduct
 from consensus.experiments.store import REPORT, RUNS, SUMMARY

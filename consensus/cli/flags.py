@@ -26,7 +26,7 @@ Concurrency = Annotated[int, typer.Option(min=1, max=10_000, help="How many to w
 _SEAT_KEYS = ("system", "temperature", "top_p", "max_tokens", "input_price", "output_price", "structured")
 _COUNCIL_KEYS = (
     *("quorum", "tolerate", "rounds", "stable", "staged", "wait_for_all", "seed"),
-    *("retries", "timeout", "deadline", "journal", "temporal", "step"),
+    *("retries", "timeout", "deadline", "patience", "skip_failing", "journal", "temporal", "step"),
 )
 
 
@@ -143,6 +143,11 @@ class CouncilFlags(PluginFlags, SeatFlags):
     retries: Annotated[int | None, _limit("Re-asks of a seat per round (1).")] = None
     timeout: Annotated[float | None, _limit("Seconds for one call (60).")] = None
     deadline: Annotated[float | None, _limit("Seconds for a whole decision.")] = None
+    patience: Annotated[float | None, _limit("Seconds to wait for stragglers, once enough have answered.")] = None
+    skip_failing: Annotated[
+        bool | None,
+        _limit("Ask seats that keep failing last (in batch and serve).", "--skip-failing/--no-skip-failing"),
+    ] = None
     budget_calls: Annotated[int | None, _limit("Most calls.")] = None
     budget_tokens: Annotated[int | None, _limit("Most tokens.")] = None
     budget_dollars: Annotated[float | None, _limit("Most dollars. Needs prices.")] = None

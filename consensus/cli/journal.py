@@ -9,7 +9,7 @@ import typer
 
 from consensus.agent import text_of
 from consensus.cli.terminal import CHECK_FAILED, say
-from consensus.errors import JournalError
+from consensus.errors import Forgotten, JournalError
 from consensus.explain import count, printable
 from consensus.journal.replay import differences, explain_stored
 from consensus.journal.store import Journal, Stored
@@ -70,6 +70,8 @@ def _chosen(journal: Journal, id: str | None) -> Iterable[Stored]:
     if id is None:
         return journal.decisions()
     decision = journal.latest(id)
+    if decision is None and journal.is_forgotten(id):
+        raise Forgotten(id)
     if decision is None:
         raise JournalError(f"The journal has no decision {id!r}. `consensus show` without an id lists them.")
     return [decision]

@@ -21,6 +21,8 @@ COMMANDS = {
     "worker": "consensus.cli.worker:worker",
     "show": "consensus.cli.journal:show",
     "replay": "consensus.cli.journal:replay",
+    "forget": "consensus.cli.upkeep:forget",
+    "migrate": "consensus.cli.upkeep:migrate",
     "report": "consensus.cli.report:report",
     "simulate": "consensus.cli.simulate:simulate",
 }

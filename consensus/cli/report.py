@@ -11,6 +11,7 @@ from consensus.cli.progress import progress_bar
 from consensus.cli.terminal import say
 from consensus.explain import printable
 from consensus.journal.store import Journal, Stored
+from consensus.paths import real_path, user_path
 from consensus.report.journal import journal_page
 
 
@@ -20,10 +21,10 @@ def report(
 ) -> None:
     """Write one self-contained page about a journal: outcomes, seats, cost, latency and every decision's rounds."""
     journal = Journal(path, create=False)
-    page = Path(path).expanduser().with_suffix(".html") if out is None else Path(out).expanduser()
+    page = user_path(path).with_suffix(".html") if out is None else user_path(out)
     if page.is_dir() or not page.parent.is_dir():
         raise ValueError(f"{page} cannot be written. Name a file in a folder that exists, like --out report.html.")
-    if page.resolve() in [Path(f"{journal.path}{part}") for part in ("", "-wal", "-shm", "-claims")]:
+    if real_path(page) in [Path(f"{journal.path}{part}") for part in ("", "-wal", "-shm", "-claims")]:
         raise ValueError(f"{page} belongs to the journal itself. Name another file with --out.")
 
     def decisions() -> Iterator[Stored]:

@@ -10,7 +10,7 @@ import anyio
 
 from consensus.agent import Question
 from consensus.council.case import Case
-from consensus.council.plan import Plan
+from consensus.council.plan import Plan, for_many
 from consensus.council.shared_budget import SharedBudget
 from consensus.driver.decide import decide
 from consensus.driver.tasks import detach
@@ -172,7 +172,8 @@ def decide_many(
 ) -> AsyncGenerator[Outcome[Any], None]:
     if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
         raise ValueError(f"items is {type(items).__name__}. Pass a list or another plain iterable of questions.")
-    return _outcomes(Batch(plan, concurrency=concurrency, budget=budget, retry=lambda _: retry_undecided), items)
+    batch = Batch(for_many(plan), concurrency=concurrency, budget=budget, retry=lambda _: retry_undecided)
+    return _outcomes(batch, items)
 
 
 async def _outcomes(batch: Batch, items: Iterable[Item]) -> AsyncGenerator[Outcome[Any], None]:

@@ -5,26 +5,25 @@ Every driver shares this, so none of them builds a prompt or reads a reply.
 
 import dataclasses
 import json
-import math
-import re
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
-from consensus.agent import AgentError, Question, Reply, Request
+from consensus.agent import Question, Reply, Request
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.kinds import Choice, reader_for
 from consensus.answers.reader import MAX_REASON_CHARS, Reader
-from consensus.council.plan import Plan
+from consensus.council.plan import STRETCH_FOR_FAILING, Plan
 from consensus.council.prompts import FRAMING_BYTES, compose
-from consensus.council.question import checked_question, for_the_record
+from consensus.council.question import checked_question, for_the_record, own_copy
+from consensus.council.replies import described, redacted, usage_of
 from consensus.errors import JournalError
 from consensus.explain import printable
-from consensus.machine.budget import NO_USAGE, Budget, Ceiling, Limits, Usage
+from consensus.machine.budget import NO_USAGE, REVISION, Budget, Ceiling, Limits
 from consensus.machine.effects import Ask
-from consensus.machine.events import Call, Failed, Voted
+from consensus.machine.events import Failed, Voted
 from consensus.machine.machine import Machine
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict
@@ -32,17 +31,7 @@ from consensus.outcome import Outcome, outcome_of
 from consensus.plugins.records import record
 from consensus.protocols import Protocol
 
-MAX_DETAIL_CHARS = 500
-
-_CREDENTIAL = re.compile(
-    r"(?i:bearer\s+|(?:api[-_ ]?key|token|secret)[\"']?\s*[=:]\s*[\"']?|[?&]key=)[\w.~+/-]{8,}"
-    r"|\b(?:sk-|gsk_|hf_|xai-|AIza)[\w*-]{8,}|(?<=://)[^/\s@]{1,200}(?=@)"
-)
-
-
-def redacted(text: str) -> str:
-    """An error message without whatever looks like a credential."""
-    return storable(_CREDENTIAL.sub("[redacted]", text[: 4 * MAX_DETAIL_CHARS])[:MAX_DETAIL_CHARS])
+QUICK_CHARS = 20_000  # A quick reader takes a few milliseconds at most for a reply of this length.
 
 
 class Case:
@@ -74,6 +63,9 @@ class Case:
         self.options = None if options is None else list(Choice(options).options or ())
         self.reader = self._reader(self.options)
         self.budget: Budget | None = plan.budget
+        self.failing: tuple[str, ...] = ()
+        self.probed: tuple[str, ...] = ()
+        self._loaded: dict[str, Any] = {}  # Typed values, so that the app's validators need not run after the deadline.
         self._recorded_question = for_the_record(self.question)
         # Without an id, the same question gives the same seeds, so that a script repeats.
         self.seed = mix(plan.settings.seed, self.id if self.named else "", self._recorded_question)
@@ -88,31 +80,44 @@ class Case:
         return reader
 
     def limits(self) -> Limits:
-        plan, budget = self.plan, self.budget
-        priced = budget is not None and (budget.tokens is not None or budget.dollars is not None)
-        ceilings = {seat: found for seat in plan.agents if (found := self._ceiling(seat))} if priced else {}
-        return Limits(timeout=plan.timeout, deadline=plan.deadline, budget=budget, ceilings=ceilings)
-
-    def _ceiling(self, seat: str) -> Ceiling | None:
-        """An agent's `ceiling` is a `Budget` for one call, or a linear function from prompt tokens to one."""
-        stated = getattr(self.plan.agents[seat], "ceiling", None)
-        if isinstance(stated, Budget):
-            return Ceiling(tokens=stated.tokens, dollars=stated.dollars)
-        if not callable(stated):
-            return None
-        # No tokeniser makes more tokens than there are bytes.
-        sent = json.dumps([self.question, self.private.get(seat), self.reader.reply_schema], ensure_ascii=False)
-        size = len(sent.encode(errors="replace")) + self.plan.protocol.most_instruction_bytes(self.reader)
-        base, more = stated(size + FRAMING_BYTES), stated(size + FRAMING_BYTES + 1)
-        return Ceiling(
-            tokens=base.tokens,
-            dollars=base.dollars,
-            tokens_per_byte=(more.tokens or 0) - (base.tokens or 0),
-            dollars_per_byte=(more.dollars or 0) - (base.dollars or 0),
+        plan = self.plan
+        is_stretched = bool(self.failing or self.probed) and plan.has_derived_deadline
+        return Limits(
+            timeout=plan.timeout,
+            deadline=plan.deadline * (STRETCH_FOR_FAILING if is_stretched else 1),
+            budget=self.budget,
+            ceilings=self._ceilings(),
+            patience=plan.patience,
+            failing=self.failing,
+            probed=self.probed,
+            revision=REVISION,
         )
+
+    def _ceilings(self) -> dict[str, Ceiling]:
+        """An agent's `ceiling` is a `Budget` for one call, or a linear function from prompt tokens to one."""
+        ceilings, shared_bytes = {}, 0
+        for seat, agent in self.plan.agents.items():
+            stated = getattr(agent, "ceiling", None)
+            if isinstance(stated, Budget):
+                ceilings[seat] = Ceiling(tokens=stated.tokens, dollars=stated.dollars)
+            elif callable(stated):
+                # No tokeniser makes more tokens than there are bytes.
+                shared_bytes = shared_bytes or self._shared_bytes()
+                try:
+                    ceilings[seat] = _linear(stated, shared_bytes + _bytes(self.private.get(seat)))
+                except Exception:
+                    if self.budget is not None and self.budget.is_priced:  # Otherwise it only informs.
+                        raise
+        return ceilings
+
+    def _shared_bytes(self) -> int:
+        instructions = self.plan.protocol.most_instruction_bytes(self.reader)
+        return _bytes([self.question, self.reader.reply_schema]) + len(", ") + instructions + FRAMING_BYTES
 
     def machine(self, limits: Limits) -> Machine:
         settings = self.plan.settings
+        if settings.revision != limits.revision:
+            settings = dataclasses.replace(settings, revision=limits.revision)
         return Machine(self.plan.protocol.script(settings, self.seed), limits, retries=settings.retries, seed=self.seed)
 
     def job(self, name: str) -> Callable[[Any], Any]:
@@ -124,6 +129,7 @@ class Case:
         """What the journal keeps of the case. All of it must match for a decision to be resumed."""
         plan, agree_on = self.plan, self.reader.agree_on
         settings = {field.name: getattr(plan.settings, field.name) for field in dataclasses.fields(plan.settings)}
+        del settings["revision"]
         return {
             "question": self._recorded_question,
             "private": {seat: sha256(storable(text).encode()).hexdigest() for seat, text in self.private.items()},
@@ -135,7 +141,8 @@ class Case:
         }
 
     def request(self, ask: Ask, on_queue: Callable[[bool], None] = lambda queued: None) -> Request:
-        call, protocol = ask.call, self.plan.protocol
+        """A seat gets its own copy of all that it could change (S8)."""
+        call, protocol, brief = ask.call, self.plan.protocol, own_copy(ask.brief)
         private = self.private.get(call.seat)
         return Request(
             id=self.id,
@@ -143,31 +150,44 @@ class Case:
             private=private,
             context=self.context,
             messages=compose(self.question, private, ask, protocol.instructions(ask, self.reader)),
-            schema=protocol.reader(ask, self.reader).reply_schema,
+            schema=own_copy(protocol.reader(ask, self.reader).reply_schema),
             seat=call.seat,
             round=call.round,
             attempt=call.attempt,
             peers=ask.peers,
             seed=ask.seed,
             phase=call.phase,
-            brief=ask.brief,
-            sampling=ask.brief.get("sampling", {}),
+            brief=brief,
+            sampling=brief.get("sampling", {}),
             _on_queue=on_queue,
         )
 
+    def is_quick(self, ask: Ask, reply: object) -> bool:
+        """Whether `hear` is sure to be brief, and so may run on the event loop."""
+        answer = reply.answer if type(reply) is Reply else reply
+        if type(answer) is list and len(answer) <= 100:
+            is_small = all(type(item) is bool or (type(item) is str and len(item) <= 200) for item in answer)
+        else:
+            is_small = type(answer) in (bool, int, float) or (type(answer) is str and len(answer) <= QUICK_CHARS)
+        return is_small and self.plan.protocol.reader(ask, self.reader).is_quick
+
     def hear(self, ask: Ask, reply: object) -> tuple[Voted | Failed, str | None]:
-        """The event for whatever an agent returned, and its raw text if it was text. This never raises."""
+        """The event for whatever an agent returned, and its raw text if it was text."""
         answer, reason, usage = reply, "", NO_USAGE
         if isinstance(reply, Reply):
-            answer, usage = reply.answer, _usage_of(reply)
+            answer, usage = reply.answer, usage_of(reply)
             reason = storable(reply.reason[:MAX_REASON_CHARS]) if isinstance(reply.reason, str) else ""
         raw = answer if type(answer) is str else None
         try:
-            reading = self.plan.protocol.reader(ask, self.reader).read(answer)
+            reading = (reader := self.plan.protocol.reader(ask, self.reader)).read(answer)
+            self.plan.protocol.check_reading(ask, reading)
+            if reader is self.reader and not reader.is_quick and ask.call.phase == "vote":
+                with suppress(Exception):  # `outcome` then meets it, and explains it.
+                    self._loaded[reading.value] = reader.load(reading.value)
         except Unreadable as error:
-            return Failed(ask.call, "unreadable", redacted(str(error)), usage), raw
+            return Failed(ask.call, "unreadable", redacted(error), usage), raw
         except Exception as error:  # The app's validators and `agree_on` run on what a model wrote.
-            return Failed(ask.call, "unreadable", redacted(f"{type(error).__name__}: {error}"), usage), raw
+            return Failed(ask.call, "unreadable", described(error), usage), raw
         return Voted(ask.call, reading.key, reading.value, reason or reading.reason, usage), raw
 
     def gold_key(self, gold: object) -> str:
@@ -180,9 +200,19 @@ class Case:
             label, wanted = printable(repr(gold), 80), printable(self.reader.wanted)
             raise ValueError(f"the label {label} is not {wanted}. Correct it.") from None
 
+    def is_quick_to_conclude(self, verdict: Verdict) -> bool:
+        """Whether `outcome` is sure to be brief."""
+        unread = [ballot for ballot in verdict.ballots if ballot.value not in self._loaded]
+        if not self.reader.is_quick and any(ballot.call.phase == "vote" for ballot in unread):
+            return False
+        return all(len(ballot.value) <= QUICK_CHARS for ballot in unread)
+
     def outcome(self, verdict: Verdict) -> Outcome[Any]:
+        def load(stored: str) -> Any:
+            return self._loaded[stored] if stored in self._loaded else self.reader.load(stored)
+
         try:
-            return outcome_of(self.id, verdict, self.plan.plugins, self.reader.load)
+            return outcome_of(self.id, verdict, self.plan.plugins, load)
         except ValueError as error:
             raise JournalError(
                 f"The stored answer of {self.id!r} no longer fits the answer type: {error}\n"
@@ -190,18 +220,15 @@ class Case:
             ) from None
 
 
-def failure(call: Call, error: BaseException) -> Failed:
-    """The event for whatever an agent or a job raised."""
-    if isinstance(error, AgentError):
-        kind, detail = redacted(str(error.kind)), redacted(str(error.detail))
-        return Failed(call, kind, detail, _usage_of(error.usage), bool(error.permanent), bool(error.billed))
-    return Failed(call, "error", redacted(f"{type(error).__name__}: {error}".removesuffix(": ")))
+def _bytes(data: object) -> int:
+    return len(json.dumps(data, ensure_ascii=False).encode(errors="replace"))
 
 
-def _usage_of(source: Reply | Usage) -> Usage:
-    """A negative or absurd figure counts as not reported, so that a seat cannot refill the budget."""
-    input_tokens, output_tokens, dollars = (
-        amount if isinstance(amount, int | float) and 0 <= amount < 1e12 else 0
-        for amount in (source.input_tokens, source.output_tokens, source.dollars)
+def _linear(ceiling: Callable[[int], Budget], prompt_bytes: int) -> Ceiling:
+    base, more = ceiling(prompt_bytes), ceiling(prompt_bytes + 1)
+    return Ceiling(
+        tokens=base.tokens,
+        dollars=base.dollars,
+        tokens_per_byte=(more.tokens or 0) - (base.tokens or 0),
+        dollars_per_byte=(more.dollars or 0) - (base.dollars or 0),
     )
-    return Usage(input_tokens=math.ceil(input_tokens), output_tokens=math.ceil(output_tokens), dollars=float(dollars))

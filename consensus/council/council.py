@@ -14,9 +14,10 @@ from consensus.answers.reader import AgreeOn
 from consensus.answers.scalars import NumberReader
 from consensus.council.batch import Item, decide_many
 from consensus.council.case import Case
+from consensus.council.health import Health, SeatHealth
 from consensus.council.plan import Plan, derived_deadline, seat_agents
 from consensus.driver.decide import decide
-from consensus.driver.tasks import run_sync
+from consensus.driver.tasks import blocking, run_sync
 from consensus.journal.store import Journal
 from consensus.machine.budget import Budget
 from consensus.machine.rules import Median, Quorum
@@ -29,6 +30,8 @@ from consensus.rules.calibrated.survey import Example
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
+
+FOREVER_SECONDS = 1e9  # A longer limit is cut to this, so that sums of limits stay finite.
 
 T = TypeVar("T")
 Agents = Mapping[str, Agent] | Iterable[Agent]
@@ -51,6 +54,8 @@ class _Keywords(TypedDict, total=False):
     journal: str | os.PathLike[str] | None
     seed: int
     temporal: str | None
+    patience: float | None
+    skip_failing: bool | None
 
 
 class Council(Generic[T]):
@@ -83,7 +88,10 @@ class Council(Generic[T]):
         journal: str | os.PathLike[str] | None = None,
         seed: int = 0,
         temporal: str | None = None,
+        patience: float | None = None,
+        skip_failing: bool | None = None,
     ) -> None:
+        agree_on = blocking(agree_on) if callable(agree_on) else agree_on
         seats, reader = seat_agents(agents), reader_for(answer, agree_on)
         _expect("rule", rule, Rule, "Plurality()")
         _expect("protocol", protocol, Protocol, "Deliberation()")
@@ -125,6 +133,9 @@ class Council(Generic[T]):
             budget=budget,
             journal=None if journal is None else Journal(journal),
             temporal=temporal,
+            patience=None if patience is None else _seconds("patience", patience, may_be_zero=True),
+            skip_failing=None if skip_failing is None else bool(skip_failing),
+            health=Health(seats),
         )
         for plugin in self.plan.plugins:
             plugin.check_plan(self.plan)
@@ -140,6 +151,10 @@ class Council(Generic[T]):
     @property
     def tolerate(self) -> int:
         return self.plan.settings.tolerate
+
+    def health(self) -> dict[str, SeatHealth]:
+        """Each seat's state, latency, faults and cost, over this council's decisions in this process."""
+        return self.plan.health.report()
 
     def __repr__(self) -> str:
         return f"<Council of {len(self.seats)}: quorum={self.quorum}, tolerate={self.tolerate}>"
@@ -225,7 +240,9 @@ def _expect(name: str, value: object, kind: type, example: str) -> None:
         raise ValueError(f"{name}={value!r} is not a {kind.__name__}. Pass an instance, such as {name}={example}.")
 
 
-def _seconds(name: str, value: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
-        raise ValueError(f"{name} must be a finite number of seconds above 0; got {value!r}.")
-    return float(value)
+def _seconds(name: str, value: float, *, may_be_zero: bool = False) -> float:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not (is_number and 0 <= value < math.inf and (value or may_be_zero)):
+        least = "from 0 up" if may_be_zero else "above 0"
+        raise ValueError(f"{name} must be a finite number of seconds {least}; got {value!r}.")
+    return float(min(value, FOREVER_SECONDS))

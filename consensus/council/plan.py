@@ -1,18 +1,21 @@
-"""A council's checked configuration, shared by all of its decisions and changed by none."""
+"""A council's checked configuration, shared by all of its decisions."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from consensus.agent import Agent
 from consensus.answers.reader import AgreeOn, Reader
+from consensus.council.health import Health
 from consensus.journal.store import Journal
 from consensus.machine.budget import Budget
 from consensus.machine.settings import Rule, Settings
 from consensus.protocols import Protocol
 
 MAX_SEATS = 10_000
+# Failing seats are asked after the others, and may draft after a review. A derived deadline is stretched to allow that.
+STRETCH_FOR_FAILING = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +31,22 @@ class Plan:
     budget: Budget | None
     journal: Journal | None
     temporal: str | None = None  # The server whose workers make the calls.
+    patience: float | None = None
+    skip_failing: bool | None = None  # None leaves it on for batches and the proxy, and off for `decide`.
+    health: Health = field(default_factory=Health, compare=False)  # The one part that decisions change.
 
     @property
     def plugins(self) -> tuple[Protocol, Rule]:
         return self.protocol, self.settings.rule
+
+    @property
+    def has_derived_deadline(self) -> bool:
+        return self.deadline == derived_deadline(self.settings, self.protocol, self.timeout)
+
+
+def for_many(plan: Plan) -> Plan:
+    """The plan of a batch or a server, where failing seats are asked last unless the app has said otherwise."""
+    return replace(plan, skip_failing=plan.skip_failing is not False)
 
 
 def derived_deadline(settings: Settings, protocol: Protocol, timeout: float) -> float:

@@ -1,8 +1,7 @@
 """The words that a seat is sent. Whatever another seat wrote appears only through `quote`."""
 
-import copy
-
 from consensus.agent import Message, Question
+from consensus.council.question import own_copy
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
 
@@ -31,7 +30,7 @@ def compose(question: Question, private: str | None, ask: Ask, instructions: str
         parts.append(instructions)
     if isinstance(question, str):
         return [{"role": "user", "content": "\n\n".join([question, *parts])}]
-    return _extended(copy.deepcopy(question), "\n\n".join(parts))
+    return _extended(own_copy(question), "\n\n".join(parts))
 
 
 def _extended(messages: list[Message], text: str) -> list[Message]:

@@ -7,7 +7,7 @@ The shares in use never add up to more than is left.
 import math
 
 from consensus.council.case import Case
-from consensus.machine.budget import NANOS, Budget, Ceiling
+from consensus.machine.budget import NANOS, Budget, Ceiling, nanos_of
 
 # Room for a digest in the estimate of a decision's cost. Only a share's size depends on this, never the total.
 ADDED_BYTES = 8_000
@@ -19,7 +19,7 @@ def _amounts(budget: Budget | None) -> Amounts:
     """The limited measures, with dollars in whole billionths so that sums are exact."""
     if budget is None:
         return {}
-    nanos = None if budget.dollars is None else round(budget.dollars * NANOS)
+    nanos = None if budget.dollars is None else nanos_of(budget.dollars)
     stated = {"calls": budget.calls, "tokens": budget.tokens, "nanos": nanos}
     return {name: amount for name, amount in stated.items() if amount is not None}
 

@@ -5,16 +5,24 @@ import itertools
 import json
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import anyio
 
-from consensus.council.case import Case, failure
-from consensus.driver.tasks import detach, invoke, loop_caller, loop_clock
-from consensus.machine.effects import Ask, Cancel, Compute, Effect, SetTimer
-from consensus.machine.events import Call, Computed, Event, Expired, Started
+from consensus.agent import MAX_PAUSE_SECONDS, AgentError
+from consensus.council.case import Case
+from consensus.council.replies import failure, redacted
+from consensus.driver.tasks import detach, in_thread, invoke, loop_caller, loop_clock
+from consensus.driver.threads import Allowance
+from consensus.machine.effects import Ask, Cancel, Compute, Effect, SetTimer, Wait
+from consensus.machine.events import Call, Computed, Event, Expired, Refused, Started, Waited
 
 Heard = tuple[Event, str | None]  # An event, and the raw reply that it was read from.
+
+# After a refusal, the least pause before the next request. It doubles each time.
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.05, 5.0
 
 
 class Calls:
@@ -28,21 +36,29 @@ class Calls:
         self._wake: anyio.Event | None = None
         self._call_on_loop, self._now = loop_caller(), loop_clock()
         self._queued: set[Call] = set()
+        self._refused: dict[Call, Refused] = {}
         # One heap serves every timer. An entry counts only while `_timers` still holds its ticket.
-        self._heap: list[tuple[float, int, Call | None]] = []
-        self._timers: dict[Call | None, int] = {}
+        self._heap: list[tuple[float, int, Call | Waited | None]] = []
+        self._timers: dict[Call | Waited | None, int] = {}
         self._tickets = itertools.count()
+        self._deadline = math.inf
 
     def perform(self, effect: Effect) -> None:
         if isinstance(effect, (Ask, Compute)):
             self._cancellers[effect.call] = detach(self._run, effect)
         elif isinstance(effect, SetTimer):
+            if effect.call is None:
+                self._deadline = self._now() + effect.seconds
             if effect.call is None or (effect.call in self._cancellers and effect.call not in self._queued):
-                ticket = self._timers[effect.call] = next(self._tickets)
-                heapq.heappush(self._heap, (self._now() + effect.seconds, ticket, effect.call))
+                self._set_timer(effect.call, effect.seconds)
+        elif isinstance(effect, Wait):
+            self._set_timer(effect.event, self.seconds_left() / 2 if effect.seconds is None else effect.seconds)
         elif isinstance(effect, Cancel) and (cancel := self._forget(effect.call)):
             self._cancelled = True
             cancel()
+
+    def seconds_left(self) -> float:
+        return self._deadline - self._now()
 
     async def next_events(self) -> list[Heard]:
         """Wait for at least one event. Replies that have arrived come before timers that have run out."""
@@ -61,15 +77,19 @@ class Calls:
         if self._cancelled:
             await anyio.lowlevel.cancel_shielded_checkpoint()  # Lets the cancellations land before `decide` returns.
 
+    def _set_timer(self, name: Call | Waited | None, seconds: float) -> None:
+        ticket = self._timers[name] = next(self._tickets)
+        heapq.heappush(self._heap, (self._now() + seconds, ticket, name))
+
     def _expire_timers(self) -> float:
         """Post an event for each timer that has run out, and return when the next one will."""
         now = self._now()
         while self._heap:
-            due, ticket, call = self._heap[0]
-            if self._timers.get(call) == ticket:
+            due, ticket, name = self._heap[0]
+            if self._timers.get(name) == ticket:
                 if due > now:
                     return due
-                self._inbox.append((Expired(call), None))
+                self._inbox.append((name if isinstance(name, Waited) else Expired(name), None))
             heapq.heappop(self._heap)
         return math.inf
 
@@ -84,6 +104,8 @@ class Calls:
             self._wake = None
 
     def _on_queue(self, call: Call, queued: bool) -> None:
+        if refused := self._refused.get(call):
+            self._post((replace(refused, waiting=queued, detail=refused.detail if queued else ""), None))
         if queued:
             self._queued.add(call)
             self._timers.pop(call, None)
@@ -92,26 +114,63 @@ class Calls:
             self._post((Started(call), None))
 
     async def _run(self, effect: Ask | Compute) -> None:
-        case, call = self._case, effect.call
+        call = effect.call
         if call not in self._cancellers:
             return
         self._post((Started(call), None))
-        heard: Heard
+        heard: Heard | None
         try:
             if isinstance(effect, Ask):
-                request = case.request(effect, partial(self._call_on_loop, self._on_queue, call))
-                reply = await invoke(case.plan.agents[call.seat], request)
-                if call not in self._cancellers:
-                    return
-                heard = case.hear(effect, reply)
+                heard = await self._ask(effect)
             else:
-                job = case.job(call.phase)
+                job = self._case.job(call.phase)
                 heard = Computed(call, json.dumps(await invoke(job, json.loads(effect.argument)))), None
-        except GeneratorExit:
-            raise
         except BaseException as error:  # Even `sys.exit()` in an agent is only that seat's fault.
-            if call not in self._cancellers and isinstance(error, anyio.get_cancelled_exc_class()):
+            if _is_closing(error) or (
+                call not in self._cancellers and isinstance(error, anyio.get_cancelled_exc_class())
+            ):
                 raise
             heard = failure(call, error), None
-        if self._forget(call):
+        if heard is not None and self._forget(call):
             self._post(heard)
+
+    async def _ask(self, ask: Ask) -> Heard | None:
+        """A request that a rate limit refused is made again, as the same call, until the machine cancels that."""
+        case, call = self._case, ask.call
+        agent = case.plan.agents[call.seat]
+        allowance = Allowance(agent, call.seat, case.plan.timeout)
+        while call in self._cancellers:
+            request = case.request(ask, partial(self._call_on_loop, self._on_queue, call))
+            try:
+                reply = await invoke(agent, request, allowance=allowance)
+            except AgentError as error:
+                if (pause := _pause_after(error)) is None:
+                    raise
+                await self._wait_out(call, pause, redacted(error.detail))
+                continue
+            if call not in self._cancellers:
+                break
+            if case.is_quick(ask, reply):
+                return case.hear(ask, reply)
+            return await in_thread(case.hear, ask, reply, allowance=allowance)
+        return None
+
+    async def _wait_out(self, call: Call, pause: float, detail: str) -> None:
+        before = self._refused.get(call, Refused(call, 0)).times
+        self._refused[call] = Refused(call, before + 1, detail=detail)
+        self._on_queue(call, True)
+        await anyio.sleep(max(pause, min(FIRST_PAUSE_SECONDS * 2 ** min(before, 10), LONGEST_PAUSE_SECONDS)))
+        self._on_queue(call, False)
+
+
+def _pause_after(error: Any) -> float | None:
+    """`None` unless the error is a refusal that is worth waiting out."""
+    if getattr(error, "kind", None) != "rate_limit" or error.billed or error.permanent:
+        return None
+    pause = float(error.retry_after or 0)
+    return pause if pause <= MAX_PAUSE_SECONDS else None
+
+
+def _is_closing(error: BaseException) -> bool:
+    """Python closes a coroutine by raising this in its own frame. An agent's comes up from a deeper one."""
+    return isinstance(error, GeneratorExit) and not (error.__traceback__ and error.__traceback__.tb_next)

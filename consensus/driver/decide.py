@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 from consensus.council.case import Case
+from consensus.council.health import HealthWatcher
 from consensus.driver.calls import Calls, Heard
 from consensus.driver.entry import Entry, open_entry
 from consensus.driver.logs import log_watchers
 from consensus.driver.spans import app_tracer, traced
-from consensus.driver.tasks import invoke
+from consensus.driver.tasks import in_thread, invoke
 from consensus.machine.effects import Effect, Finish
 from consensus.machine.events import Event, Resumed
 from consensus.machine.verdict import Verdict
@@ -27,10 +28,18 @@ async def decide(case: Case, watchers: Sequence[Watcher] = ()) -> Outcome[Any]:
 
 
 async def _decide(case: Case, watchers: Sequence[Watcher], calls: Calls) -> Outcome[Any]:
-    if case.plan.journal is None:
-        return case.outcome(await _drive(case, None, watchers, calls))
-    async with open_entry(case.plan.journal, case) as entry:
-        return case.outcome(entry.verdict or await _drive(case, entry, watchers, calls))
+    health = case.plan.health
+    if case.plan.skip_failing:
+        case.failing, case.probed = health.take_failing()
+    try:
+        if case.plan.journal is None:
+            verdict = await _drive(case, None, watchers, calls)
+        else:
+            async with open_entry(case.plan.journal, case) as entry:
+                verdict = entry.verdict or await _drive(case, entry, watchers, calls)
+    finally:
+        health.end_probes(case.probed)
+    return case.outcome(verdict) if case.is_quick_to_conclude(verdict) else await in_thread(case.outcome, verdict)
 
 
 async def prepare(case: Case) -> None:
@@ -50,7 +59,7 @@ async def _drive(case: Case, entry: Entry | None, watchers: Sequence[Watcher], c
             watcher(Finish(verdict))
         return verdict
     await prepare(case)
-    limits = case.limits()
+    limits, watchers = case.limits(), [*watchers, HealthWatcher(case.plan.health)]
     machine = case.machine(entry.limits if entry else limits)
     effects = machine.start()
     heard: list[Heard] = []
@@ -62,7 +71,8 @@ async def _drive(case: Case, entry: Entry | None, watchers: Sequence[Watcher], c
     try:
         while True:
             if entry is not None:
-                await entry.append(heard, machine.verdict)  # An event is stored before its effects happen.
+                # An event is stored before its effects happen.
+                await entry.append(heard, machine.verdict, seconds=min(limits.deadline, calls.seconds_left()))
             for watcher in watchers:
                 for happening in (*(event for event, _ in heard), *effects):
                     watcher(happening)

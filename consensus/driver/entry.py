@@ -1,6 +1,7 @@
 """One decision's place in the journal: claimed, checked against what is stored, and appended to."""
 
 import json
+import math
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -11,18 +12,18 @@ import anyio
 from consensus.answers.canonical import storable
 from consensus.answers.scan import MAX_REPLY_CHARS
 from consensus.council.case import Case
-from consensus.errors import IdInUse, JournalError
+from consensus.errors import Forgotten, IdInUse, JournalError
 from consensus.explain import printable
-from consensus.journal import claims
-from consensus.journal.codec import KIND_OF, encode
+from consensus.journal import claims, parts
+from consensus.journal.codec import KIND_OF, encode, encode_event
 from consensus.journal.store import Journal, Row, Stored
 from consensus.machine.events import Event
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
 from consensus.plugins.records import may_have_written
 
-# How long past the deadline to wait for another caller of the same id, who may have a model to load.
-CLAIM_GRACE_SECONDS = 600.0
+# How long past the deadline to wait for another process, which may be storing an outcome just then.
+GRACE_SECONDS = 0.3
 # Marks a setup whose records name exact classes, with all their options. Null, so that older releases pass over it.
 _EXACT = "exact_records"
 
@@ -32,11 +33,13 @@ class Entry:
 
     def __init__(self, journal: Journal, case: Case) -> None:
         self._journal, self._case, self._id, self._began = journal, case, case.id, time.time()
-        self._unwritten_setup: str | None = None
+        self._unwritten_setup: str | dict[str, Any] | None = None
         self.events: list[Event] = []
         self.verdict: Verdict | None = None
-        setup = json.dumps(case.setup() | {_EXACT: None})
+        setup = json.dumps(described := case.setup() | {_EXACT: None})
         stored = journal.latest(case.id) if case.named else None
+        if stored is None and case.named and journal.is_forgotten(case.id):
+            raise Forgotten(case.id)
         if stored is not None:
             _check_same(stored, json.loads(setup), case)
         if stored is not None and not (case.retry_undecided and _is_undecided(stored)):
@@ -53,23 +56,26 @@ class Entry:
             self.resumed, self._generation, self.limits = False, 1 + (stored.generation if stored else 0), case.limits()
             if stored is not None:
                 case.seed = mix(stored.seed, "again")  # Fresh samples, even from behind a cache.
-            self._unwritten_setup = setup
+            self._unwritten_setup = described if parts.is_conversation(described) else setup
         self._position = len(self.events)
 
-    async def append(self, heard: Iterable[tuple[Event, str | None]], verdict: Verdict | None) -> None:
+    async def append(
+        self, heard: Iterable[tuple[Event, str | None]], verdict: Verdict | None, *, seconds: float = math.inf
+    ) -> None:
+        """`seconds` is the time left until the deadline."""
         rows, now = list[Row](), time.time()
         if setup := self._unwritten_setup:
             row = (self._id, self._generation, self._began, self._case.seed, setup, encode(self.limits))
             rows, self._unwritten_setup = [("decisions", row)], None
         for event, raw in heard:
-            if kind := KIND_OF.get(type(event)):
+            if type(event) in KIND_OF:
                 self._position += 1
                 text = None if raw is None else storable(raw[:MAX_REPLY_CHARS])
-                rows.append(("events", (self._id, self._generation, self._position, now, kind, encode(event), text)))
+                rows.append(("events", (self._id, self._generation, self._position, now, *encode_event(event), text)))
         if verdict is not None:
             rows.append(("outcomes", (self._id, self._generation, now, encode(verdict))))
         if rows:
-            await self._journal.write(rows)
+            await self._journal.write(rows, max(seconds, 0) + GRACE_SECONDS)
 
 
 @asynccontextmanager
@@ -78,10 +84,14 @@ async def open_entry(journal: Journal, case: Case) -> AsyncIterator[Entry]:
     if not case.named:
         yield Entry(journal, case)
         return
-    give_up = time.monotonic() + case.plan.deadline + CLAIM_GRACE_SECONDS
+    give_up = time.monotonic() + case.plan.deadline + GRACE_SECONDS
     while not _try_claim(journal, case.id):
-        if time.monotonic() > give_up:
-            raise JournalError(f"Another process is stuck on the decision {case.id!r}. Stop it, and run this again.")
+        # A caller in this process is known to be running, and its own deadline bounds the wait.
+        if time.monotonic() > give_up and not claims.is_held_here(journal.path, case.id):
+            raise JournalError(
+                f"Another process has held the decision {case.id!r} for all of the deadline. "
+                "Stop it if it is stuck, and run this again."
+            )
         # The outcome on its way is a fresh one, and both callers must get it.
         case.retry_undecided = False
         await anyio.sleep(0.02)

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from consensus.council.case import Case
-from consensus.machine.effects import Ask, Effect, Finish
-from consensus.machine.events import Event, Expired, Failed, Voted
+from consensus.machine.effects import Ask, Cancel, Effect, Finish
+from consensus.machine.events import Event, Expired, Failed, Refused, Voted
 from consensus.machine.verdict import Winner
 
 _STANDARD_LOGGER = logging.getLogger("consensus")
@@ -45,6 +45,10 @@ def _log(logger: Any, case: Case, with_text: bool, happening: Event | Effect) ->
             logger.warning("fault", **call._asdict(), kind=kind, **text(detail=detail))
         case Expired(call) if call is not None:
             logger.warning("fault", **call._asdict(), kind="timeout")
+        case Cancel(call, kind) if kind:
+            logger.warning("fault", **call._asdict(), kind=kind)
+        case Refused(call, times, waiting=True):
+            logger.debug("refused", **call._asdict(), times=times)
         case Finish(verdict):
             won, usage = verdict.result, verdict.usage
             result = (

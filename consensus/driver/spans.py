@@ -121,6 +121,8 @@ class TracedCalls(Calls):
                 _fail(span, kind)
             case Expired():
                 _fail(span, "timeout")
+            case Cancel(fault=kind) if kind:
+                _fail(span, kind)
             case Cancel():
                 span.set_attribute("consensus.cancelled", True)
         span.end()

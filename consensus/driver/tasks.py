@@ -11,11 +11,15 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Callable, Coroutine
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import anyio
+
+from consensus.driver.threads import Allowance
 
 T = TypeVar("T")
 
@@ -84,34 +88,103 @@ def _forget_async_library() -> None:
         sniffio.current_async_library_cvar.set(None)
 
 
-async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
+class _Mailbox:
+    """Between a thread and the task that waits for it. The task awaits what the thread cannot, and so can cancel it."""
+
+    def __init__(self) -> None:
+        self._call_on_loop, self._woken = loop_caller(), anyio.Event()
+        self._letters: list[tuple[Awaitable[Any], Future[Any]]] = []
+        self._is_closed = False
+
+    def wake(self) -> None:
+        self._call_on_loop(lambda: self._woken.set())
+
+    def have_awaited(self, pending: Awaitable[T]) -> T:
+        answer: Future[T] = Future()
+        self._letters.append((pending, answer))
+        if self._is_closed:
+            answer.cancel()
+        self.wake()
+        return answer.result()
+
+    async def serve_until(self, is_done: Callable[[], bool]) -> None:
+        try:
+            while not is_done():
+                if not self._letters:
+                    await self._woken.wait()
+                    self._woken = anyio.Event()
+                    continue
+                pending, answer = self._letters[0]
+                try:
+                    answer.set_result(await pending)
+                except Exception as error:
+                    answer.set_exception(error)
+                del self._letters[0]
+        finally:
+            self._is_closed = True
+            for _, answer in self._letters:
+                answer.cancel()
+
+
+_here = threading.local()
+
+
+async def in_thread(function: Callable[..., T], *arguments: Any, allowance: Allowance | None = None) -> T:
     """Run `function` on a daemon thread of its own, which is abandoned on cancellation."""
-    done, call_on_loop = anyio.Event(), loop_caller()
+    if allowance is not None:
+        await allowance.wait_for_room()
+    mailbox, began = _Mailbox(), time.monotonic()
     results: list[T] = []
     errors: list[BaseException] = []
 
     def work() -> None:
         _forget_async_library()
+        _here.mailbox = mailbox
         try:
             results.append(function(*arguments))
         except BaseException as error:
             errors.append(error)
-        call_on_loop(done.set)
+        if allowance is not None:
+            allowance.forget(mailbox)
+        mailbox.wake()
 
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True, name="consensus-call").start()
-    await done.wait()
+    try:
+        await mailbox.serve_until(lambda: bool(results or errors))
+    except BaseException:
+        if allowance is not None:
+            allowance.abandon(mailbox, began)
+            if results or errors:  # It ended meanwhile.
+                allowance.forget(mailbox)
+        raise
     if errors:
         raise errors.pop()
     return results[0]
+
+
+def blocking(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """For an app's function that a reader calls. If it is async, it runs on the loop that waits for the reader."""
+
+    async def awaited(pending: Awaitable[T]) -> T:
+        return await pending
+
+    def call(value: Any) -> Any:
+        result = function(value)
+        if not inspect.isawaitable(result):
+            return result
+        mailbox: _Mailbox | None = getattr(_here, "mailbox", None)
+        return run_sync(awaited(result)) if mailbox is None else mailbox.have_awaited(result)
+
+    return call
 
 
 def _is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
-async def invoke(function: Callable[..., Any], *arguments: Any) -> Any:
+async def invoke(function: Callable[..., Any], *arguments: Any, allowance: Allowance | None = None) -> Any:
     """Call an agent or a job, whether it is async, blocking, or a plain function that returns an awaitable."""
-    result = function(*arguments) if _is_async(function) else await in_thread(function, *arguments)
+    result = function(*arguments) if _is_async(function) else await in_thread(function, *arguments, allowance=allowance)
     return await result if inspect.isawaitable(result) else result
 
 

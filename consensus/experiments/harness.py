@@ -17,6 +17,7 @@ from consensus.adapters.files.tables import inert
 from consensus.driver.tasks import run_sync
 from consensus.experiments.store import REPORT, SUMMARY, Store, plain
 from consensus.experiments.summary import Mean, Rate, Row, Summary, grouped
+from consensus.paths import user_path
 from consensus.report import Block, Facts, Heading, Page, Transcript
 
 __all__ = ["REPORT", "Experiment", "Mean", "Rate", "Results", "Row", "Summary", "conduct", "grouped"]
@@ -75,7 +76,7 @@ def conduct(
     trials = [plain(trial) for trial in islice(experiment.trials(), MAX_TRIALS + 1)]
     if not 0 < len(trials) <= MAX_TRIALS:
         raise ValueError(f"These settings give {'over a million' if trials else 'no'} trials. Change them.")
-    folder, names = Path(out).expanduser(), list(trials[0])
+    folder, names = user_path(out), list(trials[0])
 
     def key(row: Row) -> str:
         return json.dumps([row.get(name) for name in names])

@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from consensus.agent import Agent, Request
 from consensus.answers.kinds import Choice
+from consensus.paths import user_path
 
 SUFFIXES = (".jsonl.gz", ".jsonl")
 MAX_LINE_BYTES = 20_000_000
@@ -70,7 +71,7 @@ def reciters(seats: list[str]) -> dict[str, Agent]:
 
 
 def files_in(folder: str) -> dict[str, Path]:
-    paths = sorted(Path(folder).expanduser().glob("*.jsonl*"))
+    paths = sorted(user_path(folder).glob("*.jsonl*"))
     found = {path.name.partition(".jsonl")[0]: path for path in paths if path.name.endswith(SUFFIXES)}
     if not found:
         raise ValueError(f"{folder} holds no .jsonl or .jsonl.gz file. Name the folder of the recorded replies.")

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from consensus.explain import printable
 from consensus.journal.claims import release, try_claim
+from consensus.paths import real_path
 
 FORMAT_VERSION = 1
 SETTINGS, RUNS, SUMMARY, REPORT = "settings.json", "runs.jsonl", "summary.csv", "report.html"
@@ -21,7 +22,7 @@ class Store:
         if folder.exists() and not folder.is_dir():
             raise ValueError(f"{folder} is a file. Name a folder with --out.")
         folder.mkdir(parents=True, exist_ok=True)
-        lock = folder.resolve() / ".run"
+        lock = real_path(folder) / ".run"
         with ExitStack() as opening:
             if not try_claim(lock, RUNS):
                 raise ValueError(f"Another run is writing to {folder}. Wait for it, or name another --out.")

@@ -26,6 +26,7 @@ from consensus.journal.store import Journal
 from consensus.machine.budget import Budget
 from consensus.machine.seeds import shuffled
 from consensus.outcome import Decided, Outcome, Undecided, verdict_of
+from consensus.paths import user_path
 from consensus.protocols.econ.episodes import episode_of, exported
 from consensus.protocols.econ.learner import REWARD_WEIGHTS, Design, EarlyStop, Learner
 from consensus.protocols.econ.policy import HASHED_FEATURES, Embedder, Manifest, Policy
@@ -76,7 +77,7 @@ def train(
 
     `seats` is JSON data that describes the agents, and must match for `out` to be resumed.
     """
-    run = _TrainingRun(council, examples, Path(out).expanduser(), training or Training(), progress)
+    run = _TrainingRun(council, examples, user_path(out), training or Training(), progress)
     with Store(run.folder, "train", {**run.settings(), "models": seats}) as store:
         trained = run_sync(run.conduct(store))
         page(trained).save(run.folder / REPORT)

@@ -29,8 +29,22 @@ else:
 # is opened once, and this table keeps the process's own callers apart.
 _files: dict[Path, tuple[int, set[str]]] = {}
 _guard = threading.Lock()
+
+
+def _start_afresh() -> None:
+    """A child holds none of its parent's locks."""
+    while _files:
+        os.close(_files.popitem()[1][0])
+    _guard.release()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_files.clear)
+    os.register_at_fork(before=_guard.acquire, after_in_parent=_guard.release, after_in_child=_start_afresh)
+
+
+def is_held_here(journal: Path, id: str) -> bool:
+    with _guard:
+        return journal in _files and id in _files[journal][1]
 
 
 def try_claim(journal: Path, id: str) -> bool:
@@ -54,7 +68,9 @@ def try_claim(journal: Path, id: str) -> bool:
 
 def release(journal: Path, id: str) -> None:
     with _guard:
-        descriptor, held = _files[journal]
+        descriptor, held = _files.get(journal, (0, set()))
+        if id not in held:
+            return  # It was claimed before a fork.
         held.remove(id)
         _set_lock(descriptor, mix(id) >> 1, False)
         _close_if_idle(journal)

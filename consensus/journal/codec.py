@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from consensus.machine.events import Computed, Event, Expired, Failed, Resumed, Voted
+from consensus.machine.events import Call, Computed, Event, Expired, Failed, Refused, Resumed, Voted, Waited
 
 T = TypeVar("T")
 
@@ -16,6 +16,8 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "computed": Computed,
     "expired": Expired,
     "resumed": Resumed,
+    "refused": Refused,
+    "waited": Waited,
 }
 KIND_OF = {kind: name for name, kind in EVENT_KINDS.items()}
 
@@ -29,3 +31,17 @@ def encode(data: object) -> str:
 def decode(kind: type[T], text: str) -> T:
     data: T = _adapter(kind).validate_json(text)
     return data
+
+
+def encode_event(event: Event) -> tuple[str, str]:
+    """A row's kind and data. Events that format 1 lacks pose as the result of no job, which its machine ignores."""
+    if isinstance(event, Refused | Waited):
+        event = Computed(Call("", 0, 0, KIND_OF[type(event)]), encode(event))
+    return KIND_OF[type(event)], encode(event)
+
+
+def decode_event(kind: str, text: str) -> Event:
+    event = decode(EVENT_KINDS[kind], text)
+    if isinstance(event, Computed) and not event.call.attempt:
+        return decode(EVENT_KINDS[event.call.phase], event.result)
+    return event

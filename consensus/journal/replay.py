@@ -18,14 +18,14 @@ from consensus.plugins.registry import KINDS
 
 
 def restore_settings(setup: Mapping[str, Any]) -> Settings:
-    stored = {field.name: setup[field.name] for field in dataclasses.fields(Settings)}
+    stored = {field.name: setup[field.name] for field in dataclasses.fields(Settings) if field.name in setup}
     stored.update(seats=tuple(setup["seats"]), rule=restore("rule", setup["rule"]))
     return Settings(**stored)
 
 
 def restore_machine(setup: Mapping[str, Any], limits: Limits, seed: int) -> Machine:
     """The machine for what `Case.setup` described."""
-    settings = restore_settings(setup)
+    settings = dataclasses.replace(restore_settings(setup), revision=limits.revision)
     script = restore("protocol", setup["protocol"]).script(settings, seed)
     return Machine(script, limits, retries=settings.retries, seed=seed)
 
@@ -56,7 +56,8 @@ def differences(journal: Journal, decision: Stored) -> list[str]:
             return []
         return ["the events reach no outcome, but one is stored" if stored else "the events reach an unstored outcome"]
     replayed = decode(Verdict, encode(replayed))
-    pairs = [(f.name, getattr(stored, f.name), getattr(replayed, f.name)) for f in dataclasses.fields(Verdict)]
+    compared = [field.name for field in dataclasses.fields(Verdict) if field.compare]
+    pairs = [(name, getattr(stored, name), getattr(replayed, name)) for name in compared]
     return [
         f"{name}: stored {printable(str(old))}, replayed {printable(str(new))}"
         for name, old, new in pairs

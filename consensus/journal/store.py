@@ -1,40 +1,28 @@
-"""The SQLite file. Rows are only ever added."""
+"""Reading and adding a journal's rows."""
 
 import json
 import os
 import sqlite3
-import threading
 import time
-import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import anyio
 
 from consensus.errors import JournalError
-from consensus.journal.codec import EVENT_KINDS, decode
+from consensus.journal import connections, parts, schema
+from consensus.journal.codec import decode, decode_event
+from consensus.journal.schema import error_code
 from consensus.machine.budget import Limits
 from consensus.machine.events import Event
 from consensus.machine.verdict import Verdict
+from consensus.paths import real_path
 
-FORMAT_VERSION = 1
-APPLICATION_ID = 0x41434A4C  # "ACJL"
-BUSY_SECONDS = 10.0
+T = TypeVar("T")
 
-# A decision is (id, generation): `retry_undecided` adds the next generation, which then answers to the id.
-_SCHEMA = (
-    """CREATE TABLE decisions (id TEXT NOT NULL, generation INTEGER NOT NULL, at REAL NOT NULL, seed INTEGER NOT NULL,
-    setup TEXT NOT NULL, limits TEXT NOT NULL, PRIMARY KEY (id, generation))""",
-    """CREATE TABLE events (id TEXT NOT NULL, generation INTEGER NOT NULL, position INTEGER NOT NULL, at REAL NOT NULL,
-    kind TEXT NOT NULL, data TEXT NOT NULL, raw TEXT, PRIMARY KEY (id, generation, position))""",
-    """CREATE TABLE outcomes (id TEXT NOT NULL, generation INTEGER NOT NULL, at REAL NOT NULL, verdict TEXT NOT NULL,
-    PRIMARY KEY (id, generation))""",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
 _INSERTS = {
     "decisions": "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)",
     "events": "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -53,7 +41,7 @@ _CURES = {
     sqlite3.SQLITE_CONSTRAINT: "another caller is writing the same decision. Run again to get its outcome",
 }
 
-Row = tuple[str, tuple[Any, ...]]  # A table, and the values to add to it.
+Row = tuple[str, tuple[Any, ...]]  # A table, and the values to add to it. A conversation's setup is still a dict.
 
 
 class StoredEvent(NamedTuple):
@@ -79,51 +67,50 @@ class Stored:
 @dataclass(eq=False, slots=True)
 class _Write:
     rows: list[Row]
+    process: int = field(default_factory=os.getpid)  # A child must not store what its parent was about to.
     done: bool = False
     error: sqlite3.Error | None = None
 
 
 class Journal:
-    """A handle that any thread may use. With `create=False`, it only reads an existing file."""
+    """A handle that any thread or forked child may use. With `create=False`, it only reads an existing file."""
 
     def __init__(self, path: str | os.PathLike[str], *, create: bool = True) -> None:
-        self.path, self._name, self._create = Path(path).expanduser().resolve(), os.fspath(path), create
-        self._lock = threading.RLock()
+        self.path, self._name, self._create = real_path(path), os.fspath(path), create
         self._waiting: dict[_Write, None] = {}
-        self._connections: dict[int, sqlite3.Connection] = {}  # By process: one must not cross a fork.
+        self._writer = connections.Writer(self.path, partial(schema.prepare, self._name))
         if not create and not self.path.is_file():
             raise JournalError(f"There is no journal at {self._name}. Give the path that was passed as the journal.")
-        with self._using():
-            pass
+        if self._read(partial(schema.is_blank, self._name)):
+            raise JournalError(f"{self._name} is not a journal. Name another file.")
 
     def latest(self, id: str) -> Stored | None:
         """The decision that answers to `id`."""
-        with self._using() as db:
-            row = db.execute(f"{_SELECT} WHERE d.id = ? ORDER BY d.generation DESC LIMIT 1", (id,)).fetchone()
-            return None if row is None else _stored(row)
+        query = f"{_SELECT} WHERE d.id = ? ORDER BY d.generation DESC LIMIT 1"
+        return next(iter(self._read(partial(_page, query, id)).values()), None)
+
+    def is_forgotten(self, id: str) -> bool:
+        return self._read(lambda db: schema.is_forgotten(db, id))
 
     def decisions(self) -> Iterator[Stored]:
         """Every decision, superseded ones too, oldest first, a page at a time."""
         after = 0
-        while True:
-            with self._using() as db:
-                rows = db.execute(f"{_SELECT} WHERE d.rowid > ? ORDER BY d.rowid LIMIT 500", (after,)).fetchall()
-                page = [_stored(row) for row in rows]
-            if not rows:
-                return
-            yield from page
-            after = rows[-1][0]
+        while page := self._read(partial(_page, f"{_SELECT} WHERE d.rowid > ? ORDER BY d.rowid LIMIT 500", after)):
+            yield from page.values()
+            after = max(page)
 
     def events(self, decision: Stored) -> list[StoredEvent]:
-        query = "SELECT kind, data, at, raw FROM events WHERE id = ? AND generation = ? ORDER BY position"
-        with self._using() as db:
+        def read(db: sqlite3.Connection) -> list[StoredEvent]:
+            query = "SELECT kind, data, at, raw FROM events WHERE id = ? AND generation = ? ORDER BY position"
             rows = db.execute(query, (decision.id, decision.generation))
-            return [StoredEvent(decode(EVENT_KINDS[kind], data), at, raw) for kind, data, at, raw in rows]
+            return [StoredEvent(decode_event(kind, data), at, raw) for kind, data, at, raw in rows]
 
-    async def write(self, rows: list[Row]) -> None:
-        """Store `rows` atomically. Writes made in one turn of the loop share a commit."""
-        write, give_up = _Write(rows), time.monotonic() + BUSY_SECONDS
-        with self._lock:
+        return self._read(read)
+
+    async def write(self, rows: list[Row], seconds: float) -> None:
+        """Store `rows` atomically, within `seconds`. Writes made in one turn of the loop share a commit."""
+        write, give_up = _Write(rows), time.monotonic() + min(seconds, connections.BUSY_SECONDS)
+        with connections.lock:
             self._waiting[write] = None
         try:
             await anyio.lowlevel.checkpoint()
@@ -131,83 +118,46 @@ class Journal:
                 await anyio.sleep(0.005)
         finally:
             # Even when cancelled: these replies are paid for, and nothing may be written once the claim is gone.
-            with self._lock:
-                self._flush(write)
-                self._waiting.pop(write, None)
+            with connections.lock:
+                try:
+                    self._flush(write)
+                finally:
+                    self._waiting.pop(write, None)
         if write.error is not None:
             raise self._explained(write.error)
 
     def _flush(self, write: _Write) -> bool:
         """Try once to commit every waiting write. Returns whether `write` has ended, well or badly."""
-        with self._using() as db:
-            if not write.done:
-                _commit(db, list(self._waiting))
-                self._waiting = {other: None for other in self._waiting if not other.done}
+        if write.done:
+            return True
+        with self.writing() as db:
+            ours = [other for other in self._waiting if other.process == os.getpid()]
+            _commit(db, ours)
+            self._waiting = {other: None for other in ours if not other.done}
+            if write.done and write.error is None:
+                self._writer.note_commit()
             return write.done
 
     @contextmanager
-    def _using(self) -> Iterator[sqlite3.Connection]:
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self._explaining(), connections.lock:
+            yield self._writer.db
+
+    def _read(self, read: Callable[[sqlite3.Connection], T]) -> T:
+        with self._explaining(), connections.lock:
+            return read(self._writer.db) if self._create else connections.read_only(self.path, read)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            with self._lock:
-                yield self._connections.get(os.getpid()) or self._connect()
+            yield
         except sqlite3.Error as error:
             raise self._explained(error) from None
         except (ValueError, KeyError):
             raise JournalError(f"The journal {self._name} holds a row that cannot be read. Restore a copy.") from None
 
     def _explained(self, error: sqlite3.Error) -> JournalError:
-        return JournalError(f"The journal {self._name} cannot be used: {_CURES.get(_code(error), error)}.")
-
-    def _connect(self) -> sqlite3.Connection:
-        db = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        weakref.finalize(self, _close, db, os.getpid())
-        if self._is_blank(db):
-            _enter_wal_mode(db)
-            with db:
-                db.execute("BEGIN IMMEDIATE")
-                for statement in _SCHEMA if self._is_blank(db) else ():
-                    db.execute(statement)
-        db.execute("PRAGMA synchronous = NORMAL")
-        self._connections[os.getpid()] = db
-        return db
-
-    def _is_blank(self, db: sqlite3.Connection) -> bool:
-        """Whether the file is yet to be set up. Raises unless it is that, or a journal that can be read."""
-        owner, version, tables = db.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if self._create and not (owner or tables):
-            return True
-        if owner != APPLICATION_ID:
-            raise JournalError(f"{self._name} is not a journal. Name another file.")
-        if version > FORMAT_VERSION:
-            raise JournalError(
-                f"The journal {self._name} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-                "Upgrade agent-consensus to open it."
-            )
-        return False
-
-
-def _code(error: sqlite3.Error) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-def _close(db: sqlite3.Connection, opener: int) -> None:
-    if os.getpid() == opener:
-        db.close()
-
-
-def _enter_wal_mode(db: sqlite3.Connection) -> None:
-    """SQLite does not wait for this lock by itself, and processes that start together race for it."""
-    give_up = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            db.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
-                raise
-            time.sleep(0.01)
+        return JournalError(f"The journal {self._name} cannot be used: {_CURES.get(error_code(error), error)}.")
 
 
 def _commit(db: sqlite3.Connection, writes: list[_Write]) -> None:
@@ -218,20 +168,33 @@ def _commit(db: sqlite3.Connection, writes: list[_Write]) -> None:
             db.execute("BEGIN IMMEDIATE")
             for write in writes:
                 for table, values in write.rows:
-                    db.execute(_INSERTS[table], values)
+                    db.execute(_INSERTS[table], _with_setup_text(db, values) if table == "decisions" else values)
     except sqlite3.Error as caught:
         error = caught
     finally:
-        db.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000:.0f}")
-    if error is not None and _code(error) == sqlite3.SQLITE_CONSTRAINT and len(writes) > 1:
+        db.execute(f"PRAGMA busy_timeout = {connections.BUSY_SECONDS * 1000:.0f}")
+    if error is not None and error_code(error) == sqlite3.SQLITE_CONSTRAINT and len(writes) > 1:
         for write in writes:  # One decision's conflict must not fail the others.
             _commit(db, [write])
         return
     for write in writes:
-        write.done, write.error = error is None or _code(error) != sqlite3.SQLITE_BUSY, error
+        write.done, write.error = error is None or error_code(error) != sqlite3.SQLITE_BUSY, error
 
 
-def _stored(row: tuple[Any, ...]) -> Stored:
-    _, id, generation, started, seed, setup, limits, finished, verdict = row
-    verdict = None if verdict is None else decode(Verdict, verdict)
-    return Stored(id, generation, started, seed, json.loads(setup), decode(Limits, limits), finished, verdict)
+def _with_setup_text(db: sqlite3.Connection, values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A file in format 1 gets whole rows, which the release that made it can look up."""
+    *naming, setup, limits = values
+    if isinstance(setup, dict):
+        setup = json.dumps(parts.packed(db, setup) if schema.has_table(db, "parts") else setup)
+    return (*naming, setup, limits)
+
+
+def _page(query: str, value: object, db: sqlite3.Connection) -> dict[int, Stored]:
+    """Decisions by row number."""
+    page, known = {}, dict[int, Any]()
+    with db:
+        db.execute("BEGIN")  # A row and its parts must come from one state of the file.
+        for number, id, generation, started, seed, text, limits, finished, verdict in db.execute(query, (value,)):
+            setup, verdict = parts.unpacked(db, json.loads(text), known), verdict and decode(Verdict, verdict)
+            page[number] = Stored(id, generation, started, seed, setup, decode(Limits, limits), finished, verdict)
+    return page

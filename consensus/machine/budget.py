@@ -3,10 +3,18 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import NamedTuple
 
 # Money is counted in whole billionths of a dollar, so that five calls of 2 cents fit 10 cents exactly.
 NANOS = 10**9
+# The behaviour of the machine and the built-in scripts. A stored decision keeps the one under which it began.
+REVISION = 2
+
+
+def nanos_of(dollars: float) -> int:
+    return round(min(dollars, 1e200) * NANOS)  # A larger float would overflow.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,8 +28,14 @@ class Budget:
     def __post_init__(self) -> None:
         for name in ("calls", "tokens", "dollars"):
             amount = getattr(self, name)
+            if type(amount) not in (int, float) and isinstance(amount, Real | Decimal):
+                object.__setattr__(self, name, amount := int(amount) if isinstance(amount, Integral) else float(amount))
             if amount is not None and not (isinstance(amount, int | float) and 0 <= amount < math.inf):
                 raise ValueError(f"A budget's {name} must be a number from 0 up, or left out; got {amount!r}.")
+
+    @property
+    def is_priced(self) -> bool:
+        return self.tokens is not None or self.dollars is not None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,12 +67,16 @@ class Ceiling:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
-    """The settings that may change when a decision is resumed."""
+    """The settings that may change when a decision is resumed. A default is what an older journal means."""
 
     timeout: float
     deadline: float
     budget: Budget | None = None
     ceilings: Mapping[str, Ceiling] = field(default_factory=dict)
+    patience: float | None = None
+    failing: tuple[str, ...] = ()  # Seats that kept failing in earlier decisions.
+    probed: tuple[str, ...] = ()  # Such seats that get one chance in this one.
+    revision: int = 1
 
 
 class Price(NamedTuple):
@@ -85,7 +103,7 @@ class Account:
             return UNSTATED
         dollars, tokens = ceiling.dollars, ceiling.tokens
         return Price(
-            None if dollars is None else round((dollars + ceiling.dollars_per_byte * added_bytes) * NANOS),
+            None if dollars is None else nanos_of(dollars + ceiling.dollars_per_byte * added_bytes),
             None if tokens is None else math.ceil(tokens + ceiling.tokens_per_byte * added_bytes),
         )
 
@@ -93,7 +111,7 @@ class Account:
         budget = self.limits.budget
         if budget is None or not prices:
             return True
-        nanos = None if budget.dollars is None else round(budget.dollars * NANOS)
+        nanos = None if budget.dollars is None else nanos_of(budget.dollars)
         return (
             _fits(self._calls, [1] * len(prices), budget.calls)
             and _fits(self._held_tokens, [price.tokens for price in prices], budget.tokens)
@@ -105,9 +123,14 @@ class Account:
         self._held_tokens += price.tokens or 0
         self._held_nanos += price.nanos or 0
 
+    def release(self, price: Price) -> None:
+        """Take back a call whose every request was refused, and so cost nothing."""
+        self._calls -= 1
+        self.settle(price, NO_USAGE, billed=False)
+
     def settle(self, price: Price, usage: Usage, *, billed: bool = True) -> None:
         """Replace a reservation by the reported cost. Zero means "not reported", unless nothing was billed."""
-        tokens, nanos = usage.tokens, round(usage.dollars * NANOS)
+        tokens, nanos = usage.tokens, nanos_of(usage.dollars)
         if tokens or not billed:
             self._held_tokens += tokens - (price.tokens or 0)
         if nanos or not billed:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from consensus.machine.digest import Peer
-from consensus.machine.events import Call
+from consensus.machine.events import Call, Waited
 from consensus.machine.verdict import Verdict
 
 
@@ -30,9 +30,11 @@ class Compute:
 
 @dataclass(slots=True)
 class Cancel:
-    """Stop a call and its timer."""
+    """Stop a call and its timer. `fault` is the kind of fault that this is recorded as, if any."""
 
     call: Call
+    fault: str = ""
+    gives_up: bool = False  # Whether its poll goes on without the seat.
 
 
 @dataclass(slots=True)
@@ -43,6 +45,14 @@ class SetTimer:
     seconds: float
 
 
+@dataclass(slots=True)
+class Wait:
+    """Send `event` after `seconds` or, with none, after half of the time that is left until the deadline."""
+
+    event: Waited
+    seconds: float | None
+
+
 @dataclass(frozen=True, slots=True)
 class Finish:
     """The last effect of a decision."""
@@ -50,4 +60,4 @@ class Finish:
     verdict: Verdict
 
 
-Effect = Ask | Compute | Cancel | SetTimer | Finish
+Effect = Ask | Compute | Cancel | SetTimer | Wait | Finish

@@ -1,7 +1,7 @@
 """What a driver tells the machine. The journal stores these, so their names and fields are a file format."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from consensus.machine.budget import NO_USAGE, Limits, Usage
 
@@ -61,10 +61,28 @@ class Expired:
 
 
 @dataclass(frozen=True, slots=True)
+class Refused:
+    """A server has turned away `times` requests of this call, unbilled. If `waiting`, the call is back in its queue."""
+
+    call: Call
+    times: int
+    waiting: bool = False
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Waited:
+    """A wait is over: for a staged call, for a straggler, or the share of the deadline that the call's poll had."""
+
+    call: Call
+    name: Literal["hedge", "patience", "share"]
+
+
+@dataclass(frozen=True, slots=True)
 class Resumed:
     """The driver restarted: its open calls and timers are gone."""
 
     limits: Limits
 
 
-Event = Started | Voted | Failed | Computed | Expired | Resumed
+Event = Started | Voted | Failed | Computed | Expired | Refused | Waited | Resumed

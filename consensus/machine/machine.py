@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from consensus.machine.budget import Account, Limits
 from consensus.machine.effects import Cancel, Effect, Finish, SetTimer
-from consensus.machine.events import Event, Expired, Failed, Resumed, Started
-from consensus.machine.round import Record, Round, RunningJob
+from consensus.machine.events import Event, Expired, Failed, Resumed, Started, Waited
+from consensus.machine.job import RunningJob
+from consensus.machine.record import Record
+from consensus.machine.round import Round
 from consensus.machine.steps import Poll, Script, ScriptError
 from consensus.machine.verdict import Limit, Ruling, Verdict
 
@@ -16,7 +18,7 @@ class Machine:
     def __init__(self, script: Script, limits: Limits, *, retries: int, seed: int) -> None:
         self.verdict: Verdict | None = None
         self._script = script
-        self._record = Record(Account(limits), retries, seed)
+        self._record = Record(Account(limits), retries, seed, set(limits.failing))
         self._step: Round | RunningJob | None = None
         self._polled: dict[tuple[int, str], Sequence[str]] = {}
         self._jobs = 0
@@ -37,7 +39,7 @@ class Machine:
         if event.call is None:
             self._overdue = True
             return self._advance([])
-        if not step.is_open(event.call):
+        if not (step.is_open(event.call) or isinstance(event, Waited)):
             return []  # Late, repeated or stale.
         if isinstance(event, Started):
             return [SetTimer(event.call, account.limits.timeout)]
@@ -52,7 +54,7 @@ class Machine:
         while self._step is not None:
             if not self._overdue and self._step.advance(effects):
                 return effects
-            limit = self._step.close(effects)
+            limit = self._step.close(effects, overdue=self._overdue)
             self._next_step("deadline" if self._overdue else limit)
         if self.verdict is not None:
             effects.append(Finish(self.verdict))
@@ -86,4 +88,7 @@ class Machine:
             faults=tuple(record.faults),
             usage=record.account.usage(),
             charged=record.account.charged(),
+            refusals=record.refusals,
+            cancelled=tuple(record.cancelled),
+            revision=record.account.limits.revision,
         )

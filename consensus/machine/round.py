@@ -1,30 +1,21 @@
 """Hearing seats: who is asked, when they are asked again, and which replies count."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from consensus.machine.budget import Account, Price
-from consensus.machine.effects import Ask, Cancel, Compute, Effect
-from consensus.machine.events import Call, Computed, Failed, Voted
+from consensus.machine.budget import Price
+from consensus.machine.effects import Ask, Cancel, Effect
+from consensus.machine.events import Call, Computed, Failed, Refused, Voted, Waited
+from consensus.machine.record import Record
 from consensus.machine.seeds import mix
-from consensus.machine.steps import Job, Poll
+from consensus.machine.steps import Poll
+from consensus.machine.stragglers import Stragglers
 from consensus.machine.verdict import Fault, Limit
 
 # Faults that the seat itself can mend, so that its next request names the cause.
 MENDABLE = ("unreadable", "cut_off")
-
-
-@dataclass(slots=True)
-class Record:
-    """What outlives a round."""
-
-    account: Account
-    retries: int
-    seed: int
-    rounds: int = 0
-    ballots: list[Voted] = field(default_factory=list)
-    faults: list[Fault] = field(default_factory=list)
-    retired: set[str] = field(default_factory=set)
+# One refusal is only a server setting the pace. After this many, a staged poll asks another seat too.
+REFUSALS_TO_BE_SLOW = 2
 
 
 class Round:
@@ -33,7 +24,10 @@ class Round:
     def __init__(self, poll: Poll, record: Record) -> None:
         self._poll, self._record = poll, record
         self._waiting: deque[tuple[Call, str]] = deque()
+        self._held: list[tuple[Call, str]] = []  # Failing seats, which wait until all others have finished.
         self._open: dict[str, tuple[Ask, Price]] = {}
+        self._refused: dict[str, Refused] = {}  # The latest word on each open call that a server has refused.
+        self._stragglers = Stragglers(poll, record.account.limits)
         self._starved = False
         seats = []
         for seat in poll.order or poll.tally.seats:
@@ -41,62 +35,98 @@ class Round:
                 poll.tally.abstain(seat)
             else:
                 seats.append(seat)
-        for seat in self._within_budget(seats):
-            self._waiting.append((Call(seat, poll.tally.round, 1, poll.phase), ""))
+        affordable = self._within_budget(seats)
+        self._holds = poll.can_skip is not None and affordable is seats
+        for seat in affordable:
+            self._enqueue(Call(seat, poll.tally.round, 1, poll.phase), "")
 
     def _price(self, seat: str) -> Price:
         return self._record.account.price(seat, self._poll.added_bytes)
 
     def _within_budget(self, seats: list[str]) -> list[str]:
         """If not all are affordable: the cheapest first, or nobody when even the fewest useful are not."""
-        account = self._record.account
-        if account.limits.budget is None or account.affords(*map(self._price, seats)):
+        account, budget = self._record.account, self._record.account.limits.budget
+        if budget is None or account.affords(*map(self._price, seats)):
             return seats
         by_dollars = sorted(seats, key=lambda seat: [amount or 0 for amount in self._price(seat)])
         by_tokens = sorted(seats, key=lambda seat: self._price(seat).tokens or 0)
-        for order in (by_dollars, by_tokens):
+        for order in (by_dollars, by_tokens) if budget.is_priced else (list(seats),):
             if account.affords(*map(self._price, order[: self._poll.fewest])):
                 return order
         self._starved = True
         return []
 
+    def _enqueue(self, call: Call, cause: str) -> None:
+        if self._holds and call.seat in self._record.failing:
+            self._held.append((call, cause))
+        elif call.attempt > 1 and self._poll.retry_first:
+            self._waiting.appendleft((call, cause))
+        else:
+            self._waiting.append((call, cause))
+
     def is_open(self, call: Call) -> bool:
         return call.seat in self._open and self._open[call.seat][0].call == call
 
-    def hear(self, event: Voted | Failed | Computed) -> None:
-        """Take the result of an open call."""
-        if isinstance(event, Computed):
-            return
+    def hear(self, event: Voted | Failed | Computed | Refused | Waited) -> None:
+        """Take the end of a wait, or news of an open call."""
         record, call = self._record, event.call
-        _, price = self._open.pop(call.seat)
+        if isinstance(event, Voted | Failed):
+            self._refused.pop(call.seat, None)
+            self._finish(event, self._open.pop(call.seat)[1])
+        elif isinstance(event, Waited):
+            self._stragglers.hear(event, self._open)
+        elif isinstance(event, Refused):
+            record.refusals += event.times - self._refused.get(call.seat, Refused(call, 0)).times
+            self._refused[call.seat] = event
+            if event.times >= REFUSALS_TO_BE_SLOW:
+                self._stragglers.slow.add(call.seat)
+
+    def _finish(self, event: Voted | Failed, price: Price) -> None:
+        record, call = self._record, event.call
         if isinstance(event, Voted):
             record.account.settle(price, event.usage)
             self._poll.tally.add(event)
             return
         record.account.settle(price, event.usage, billed=event.billed)
         record.faults.append(Fault(call.seat, call.round, event.kind, event.detail, call.phase))
+        if call.seat in record.account.limits.probed:
+            record.failing.add(call.seat)
         if event.permanent:
             record.retired.add(call.seat)
         if event.permanent or call.attempt > record.retries:
             self._poll.tally.abstain(call.seat)
-            return
-        retry = (call._replace(attempt=call.attempt + 1), event.detail if event.kind in MENDABLE else "")
-        if self._poll.retry_first:
-            self._waiting.appendleft(retry)
         else:
-            self._waiting.append(retry)
+            self._enqueue(call._replace(attempt=call.attempt + 1), event.detail if event.kind in MENDABLE else "")
 
     def restart(self) -> None:
         """Calls cut off by a crash keep their reservation (S6) and their attempt number."""
         self._waiting.extendleft((ask.call, ask.cause) for ask, _ in reversed(self._open.values()))
         self._open.clear()
+        self._refused.clear()
+        self._stragglers = Stragglers(self._poll, self._record.account.limits)
 
     def advance(self, effects: list[Effect]) -> bool:
         """Start the calls that are wanted and affordable. Returns whether the round goes on."""
-        poll, record = self._poll, self._record
+        self._give_up(effects)
+        asks: list[Ask] = []
+        goes_on = self._ask(asks)
+        effects += asks
+        if goes_on:
+            self._stragglers.start_waits(asks, effects, has_spare_seats=bool(self._waiting or self._held))
+        return goes_on
+
+    def _ask(self, asks: list[Ask]) -> bool:
+        poll, record, slow = self._poll, self._record, self._stragglers.slow
         while not poll.settled():
-            if not self._waiting or (self._open and not poll.needs_more(self._open)):
+            if not (self._waiting or self._held):
                 return bool(self._open)
+            counted_on = self._open.keys() - slow if slow else self._open
+            if not self._waiting:
+                if counted_on or (poll.can_skip and poll.can_skip()):
+                    return bool(self._open)
+                self._waiting, self._held = deque(self._held), []
+            if self._open and not poll.needs_more(counted_on):
+                return True
             call, cause = self._waiting[0]
             price = self._price(call.seat)
             if record.account.affords(price):
@@ -105,7 +135,7 @@ class Round:
                 # Servers take a 31-bit seed.
                 ask = Ask(call, mix(record.seed, *call) >> 32, poll.peers(call.seat), poll.brief(call.seat), cause)
                 self._open[call.seat] = (ask, price)
-                effects.append(ask)
+                asks.append(ask)
             elif self._open:
                 return True  # An open call may yet cost less than was reserved for it.
             else:
@@ -115,40 +145,37 @@ class Round:
             self._waiting.popleft()
         return False
 
-    def close(self, effects: list[Effect]) -> Limit | None:
-        effects.extend(Cancel(ask.call) for ask, _ in self._open.values())
-        self._record.ballots.extend(self._poll.tally.in_roster_order())
+    def _give_up(self, effects: list[Effect], *, overdue: bool = False) -> None:
+        seats = self._stragglers.to_give_up(overdue=overdue)
+        if not seats or self._poll.settled():
+            return
+        retries = [call for call, _ in (*self._waiting, *self._held) if call.seat in seats]
+        self._waiting = deque(entry for entry in self._waiting if entry[0].seat not in seats)
+        self._held = [entry for entry in self._held if entry[0].seat not in seats]
+        self._stragglers.slow.update(seats)
+        effects += [Cancel(call, gives_up=True) for call in retries]
+        effects += [replace(self._cancel(seat), gives_up=True) for seat in seats if seat in self._open]
+        for seat in seats:
+            self._poll.tally.abstain(seat)
+
+    def _cancel(self, seat: str) -> Cancel:
+        record, (ask, price), refused = self._record, self._open.pop(seat), self._refused.pop(seat, None)
+        if refused is not None and refused.waiting:
+            record.account.release(price)
+            kind, detail = "rate_limit", refused.detail or "its server refused every request"
+        elif seat in self._stragglers.slow:
+            kind, detail = "too_slow", "no reply by the time that the council had to go on"
+        else:
+            record.cancelled.append(seat)
+            return Cancel(ask.call)
+        record.faults.append(Fault(seat, ask.call.round, kind, detail, ask.call.phase))
+        return Cancel(ask.call, kind)
+
+    def close(self, effects: list[Effect], *, overdue: bool) -> Limit | None:
+        poll = self._poll
+        if overdue:
+            self._give_up(effects, overdue=True)
+        effects.extend(map(self._cancel, list(self._open)))
+        poll.skipped = [call.seat for call, _ in self._held]
+        self._record.ballots.extend(poll.tally.in_roster_order())
         return "budget" if self._starved else None
-
-
-class RunningJob:
-    """One job in progress. It has a round's interface, but no seat, no retry and no cost."""
-
-    def __init__(self, job: Job, record: Record, number: int) -> None:
-        self._job, self._record = job, record
-        self._call = Call("", number, 1, job.name)
-        self._running = self._done = False
-
-    def is_open(self, call: Call) -> bool:
-        return self._running and call == self._call
-
-    def hear(self, event: Voted | Failed | Computed) -> None:
-        self._running, self._done = False, True
-        if isinstance(event, Computed):
-            self._job.result = event.result
-        elif isinstance(event, Failed):
-            self._record.faults.append(Fault("", self._record.rounds, event.kind, event.detail, self._job.name))
-
-    def restart(self) -> None:
-        self._running = False
-
-    def advance(self, effects: list[Effect]) -> bool:
-        if not self._running and not self._done:
-            self._running = True
-            effects.append(Compute(self._call, self._job.argument))
-        return self._running
-
-    def close(self, effects: list[Effect]) -> Limit | None:
-        if self._running:
-            effects.append(Cancel(self._call))
-        return None

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from consensus.machine.budget import REVISION
 from consensus.machine.plugin import Plugin
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Reason
@@ -66,6 +67,7 @@ class Settings:
     wait_for_all: bool
     estimate: bool
     seed: int
+    revision: int = REVISION  # Stored with the limits, where older releases pass over it.
 
     @property
     def enough(self) -> int:

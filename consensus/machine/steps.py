@@ -32,6 +32,14 @@ class Poll:
     retry_first: bool = False  # Whether a retry goes ahead of the seats not yet asked.
     needs_more: Callable[[Collection[str]], bool] = lambda open_seats: True
     settled: Callable[[], bool] = lambda: False
+    enough: Callable[[], bool] | None = None  # Whether stragglers may be given up. By default, a quorum has answered.
+    leaves_time: Callable[[], bool] = lambda: True  # Whether later steps need a part of the deadline.
+    is_optional: bool = False  # If true, the deadline may end it with no ballot at all.
+    can_skip: Callable[[], bool] | None = None  # With it, failing seats are asked last, and not at all if it is true.
+    skipped: Sequence[str] = ()  # The machine sets this to the failing seats that it did without.
+
+    def has_enough(self) -> bool:
+        return self.enough() if self.enough else len(self.tally.ballots) >= self.tally.quorum
 
 
 @dataclass(slots=True)

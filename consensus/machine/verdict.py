@@ -12,6 +12,7 @@ Reason = Literal["split", "too_few_ballots", "unstable", "low_confidence", "budg
 
 # The seat was reached, and this is what it made of the question. Any other kind of fault is an outage.
 OWN_FAULTS = ("unreadable", "cut_off", "refusal")
+QUESTION_FAULTS = (*OWN_FAULTS, "prompt_cut", "bad_request")  # These may be the doing of one question.
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,3 +58,7 @@ class Verdict(Ruling):
     faults: tuple[Fault, ...]
     usage: Usage
     charged: Budget
+    # Older journals lack these, so a replay does not compare them.
+    refusals: int = field(default=0, compare=False)
+    cancelled: tuple[str, ...] = field(default=(), compare=False)  # The seat of each call that was no longer needed.
+    revision: int = field(default=1, compare=False)

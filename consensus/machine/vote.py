@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from consensus.machine.digest import Digest, quoted_size
+from consensus.machine.rules import Plurality, Quorum
 from consensus.machine.settings import Pick, Settings
 from consensus.machine.steps import Job, Poll, Script, Steps
 from consensus.machine.tally import Tally, most_written
@@ -74,6 +75,8 @@ class Vote:
             order=rule.order(settings),
             retry_first=not rule.quorum_decides,
             fewest=settings.quorum if rule.quorum_decides else settings.tolerate + 1,
+            enough=lambda: self.has_enough(tally),
+            leaves_time=lambda: (tally.round < settings.rounds or rule.draws) and not self._quorum_holds(tally),
         )
         if self.complete:
             digest = Digest(self.complete[-1], self.seed)
@@ -88,7 +91,16 @@ class Vote:
             # A round too early to complete a stable run is heard in full, so staging it would only add waiting.
             if settings.staged and tally.round >= settings.stable:
                 poll.needs_more = lambda open_seats: rule.needs_more(tally, settings, open_seats)
+                if type(rule) in (Quorum, Plurality) and not settings.estimate and tally.quorum < len(tally.seats):
+                    poll.can_skip = lambda: False  # Asked last, and so left out only once the round is settled.
         return poll
+
+    def has_enough(self, tally: Tally) -> bool:
+        """Whether the vote can go on with these ballots, should the other seats be too slow."""
+        settings, rule = self.settings, self._rule
+        if len(tally.ballots) >= (settings.enough if settings.estimate or rule.draws else settings.quorum):
+            return True
+        return not rule.quorum_decides and not rule.needs_more(tally, settings, ())
 
     def _drawn(self) -> Steps[bool]:
         draw = Job("draw")

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from consensus import protocols, rules
 from consensus.machine.plugin import Plugin
 from consensus.machine.settings import Rule
+from consensus.paths import real_path
 
 ENTRY_POINTS = "consensus.plugins"
 KINDS: dict[str, type[Plugin]] = {"rule": Rule, "protocol": protocols.Protocol}
@@ -101,7 +102,7 @@ def brought(sources: Iterable[str]) -> list[type[Plugin]]:
 
 def load(source: str) -> list[type[Plugin]]:
     """Import a module by its name or its file, and give the named rules and protocols that came with it."""
-    return _load(str(Path(source).expanduser().resolve()) if source.lower().endswith(".py") else source)
+    return _load(str(real_path(source)) if source.lower().endswith(".py") else source)
 
 
 @cache

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from consensus.agent import Question
-from consensus.answers.reader import Reader
+from consensus.answers.reader import Reader, Reading
 from consensus.machine.effects import Ask
 from consensus.machine.plugin import Plugin
 from consensus.machine.seeds import mix
@@ -48,6 +48,9 @@ class Protocol(Plugin):
     def reader(self, ask: Ask, answer: Reader[Any]) -> Reader[Any]:
         """What reads the reply to `ask`, and gives its request a schema."""
         return answer
+
+    def check_reading(self, ask: Ask, reading: Reading) -> None:
+        """For the library's own classes: raise `Unreadable` for a ballot that later prompts could not hold."""
 
     def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
         """The end of the prompt for `ask`. Pass anything from `ask.brief` that a seat wrote through `quote`."""

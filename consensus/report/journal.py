@@ -19,12 +19,14 @@ from consensus.report.page import Block, Facts, Heading, Meter, Page, Table, Tra
 MAX_LISTED = 15
 MAX_DAYS = 31
 MAX_SEATS = 200
+UNHEARD_CALLS = 10
 LATENCY_MARKS = (0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 300)
 
 
 @dataclass
 class _Seat:
     ballots: int = 0
+    cancelled: int = 0
     faults: Counter[str] = field(default_factory=Counter)
     compared: int = 0
     dissents: int = 0
@@ -49,7 +51,7 @@ class _Totals:
         self.seats: defaultdict[str, _Seat] = defaultdict(_Seat)
         self.fault_details: dict[str, str] = {}
         self.latest: dict[str, deque[tuple[str, Transcript]]] = {
-            name: deque(maxlen=MAX_LISTED) for name in ("herded", "undecided", "unfinished", "decided")
+            name: deque(maxlen=MAX_LISTED) for name in ("won late", "undecided", "unfinished", "decided")
         }
         self.archive = Archive()
 
@@ -63,13 +65,13 @@ class _Totals:
         if verdict is None:
             group, how, status = "unfinished", "running or interrupted", "unfinished"
         elif isinstance(won := verdict.result, Winner):
-            group, how = "herded" if won.herded else "decided", f"by {won.rule} in round {won.round}"
-            status = f"decided {printable(won.value, 40)}" + ", herded" * won.herded
+            group, how = "won late" if won.herded else "decided", f"by {won.rule} in round {won.round}"
+            status = f"decided {printable(won.value, 40)}" + ", won late" * won.herded
             self.herded += won.herded
         else:
             group, how, status = "undecided", won, f"undecided ({won})"
             self.undecided[decision.id] = won
-        self.ends["decided" if group == "herded" else group, how] += 1
+        self.ends["decided" if group == "won late" else group, how] += 1
         if verdict is not None and decision.finished is not None:
             self.seconds.append(max(0.0, decision.finished - decision.started))
             self._add_spend(self.days[f"{began:%Y-%m-%d}"], verdict)
@@ -89,6 +91,8 @@ class _Totals:
         for fault in verdict.faults:
             self.seats[fault.seat or "(the protocol's jobs)"].faults[fault.kind] += 1
             self.fault_details[fault.kind] = fault.detail
+        for seat in verdict.cancelled:
+            self.seats[seat].cancelled += 1
         first: dict[str, str] = {}
         for ballot in verdict.ballots:
             self.seats[ballot.call.seat].ballots += 1
@@ -115,7 +119,7 @@ def _outcomes(totals: _Totals) -> list[Block | str]:
     headline = {
         "Decisions": ends.total(),
         "Decided": rate(decided, decided + undecided),
-        "Herded": totals.herded,
+        "Won late": totals.herded,
         "Calls": sum(day.calls for day in days),
         "Tokens": sum(day.tokens for day in days),
         "Cost": _dollars(sum(day.dollars for day in days)),
@@ -136,6 +140,7 @@ def _seats(totals: _Totals) -> list[Block | str]:
         [
             name,
             seat.ballots,
+            seat.cancelled,
             rate(seat.faults.total(), seat.faults.total() + seat.ballots),
             rate(seat.dissents, seat.compared),
             ", ".join(f"{printable(kind, 40)} ×{n:,}" for kind, n in seat.faults.most_common(3)),
@@ -148,9 +153,11 @@ def _seats(totals: _Totals) -> list[Block | str]:
     )
     if len(totals.seats) > MAX_SEATS:
         caption += f" These are the {MAX_SEATS} of {len(totals.seats):,} seats with the most faults."
+    unheard = [name for name, seat in totals.seats.items() if seat.cancelled >= UNHEARD_CALLS and not seat.ballots]
     blocks: list[Block | str] = [
         Heading("Seats"),
-        Table(["seat", "ballots", "fault rate", "dissent", "commonest faults"], rows, caption),
+        *([f"Never heard, and so slow or down: {printable(', '.join(unheard), 500)}."] if unheard else []),
+        Table(["seat", "ballots", "cancelled", "fault rate", "dissent", "commonest faults"], rows, caption),
     ]
     kinds: Counter[str] = Counter()
     for seat in totals.seats.values():
@@ -188,8 +195,8 @@ def _decisions(totals: _Totals) -> list[Block | str]:
         listed = [entry for id, entry in reversed(latest) if group != "undecided" or id in totals.undecided]
         if listed:
             blocks.append(Heading(f"Latest {group}"))
-            if group == "herded":
-                blocks.append("No more seats than may be faulty held the winning value before they saw each other.")
+            if group == "won late":
+                blocks.append("No more seats than may be faulty held the winning value in the sealed round.")
             blocks += listed
     dropped = totals.archive.dropped
     return [

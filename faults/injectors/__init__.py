@@ -115,10 +115,10 @@ def delay(agent: Agent, seconds: float = 1.0, **when: Unpack[When]) -> Injected:
 
 
 def rate_limit(agent: Agent, **when: Unpack[When]) -> Injected:
-    """Fails as a server that answers 429 does."""
+    """Fails as a server that answers 429 does, with a pause that is too long to wait out."""
 
     async def act(request: Request) -> Any:
-        raise AgentError("rate_limit", "injected 429 Too Many Requests", billed=False)
+        raise AgentError("rate_limit", "injected 429 Too Many Requests", billed=False, retry_after=3600)
 
     return Injected("rate_limit", agent, act, **when)
 

@@ -24,7 +24,7 @@ COMPARED_ONE_IN = 10  # A replay and a twin more than double the cost of a run.
 def expected(subjects: Iterable[Subject]) -> list[str]:
     return [
         *(f"seat {conduct}" for conduct in (*HONEST, *LYING, *TROUBLES)),
-        *("network duplicate", "network stale", "network resume", "claim S5"),
+        *("network duplicate", "network stale", "network resume", "network refusal", "claim L4", "claim S5"),
         *(name for subject in subjects for name in (f"protocol {subject.name}", *subject.expected)),
     ]
 

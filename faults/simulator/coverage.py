@@ -51,7 +51,7 @@ class Coverage:
             return "no run met its condition. If this council can meet it, use more runs"
         if guarantee in CLAIMS:
             return "it is not among the protocol's claims"
-        if guarantee == "S7":
+        if guarantee in ("S7", "S8"):
             return "it needs real prompts. Use prompts=True, or --prompts"
         return "no invariant for it fits this council"
 

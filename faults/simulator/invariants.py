@@ -4,9 +4,10 @@ An invariant reads a `History` and returns what is wrong, or `None`.
 """
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import NamedTuple
 
-from consensus.faults.simulator.history import MEASURES, History
+from consensus.faults.simulator.history import MEASURES, ROUNDING, History
 from consensus.machine.effects import Finish
 from consensus.machine.events import Expired, Failed, Voted
 from consensus.machine.verdict import Winner
@@ -16,10 +17,10 @@ class InGroup(str):
     """An id that came with `SAFETY` or `LIVENESS`, rather than one that the caller asked for by itself."""
 
 
-SAFETY: tuple[str, ...] = tuple(map(InGroup, ["S1", "S2", "S3", "S4", "S5", "S6", "S7", "D1", "D2", "D3", "D4", "D5"]))
-LIVENESS: tuple[str, ...] = tuple(map(InGroup, ("L1", "L2", "L3")))
-
-_ROUNDING = 1e-7
+SAFETY: tuple[str, ...] = tuple(
+    map(InGroup, ["S1", "S2", "S3", "S4", "S5", "S6", "S7", "S8", "D1", "D2", "D3", "D4", "D5", "D6"])
+)
+LIVENESS: tuple[str, ...] = tuple(map(InGroup, ("L1", "L2", "L3", "L4")))
 
 
 class Invariant(NamedTuple):
@@ -85,11 +86,11 @@ def within_budget(history: History) -> str | None:
         history.notes.append("claim S6")
     if budget is None or not history.new_asks:
         return None
-    if budget.calls is not None and len(history.asks) > budget.calls:
-        return f"{len(history.asks)} calls were started on a budget of {budget.calls}"
+    if budget.calls is not None and history.calls > budget.calls:
+        return f"{history.calls} calls were started on a budget of {budget.calls}"
     for measure in MEASURES:
         allowed, spent = getattr(budget, measure), history.spent[measure]
-        if allowed is not None and spent > allowed + _ROUNDING:
+        if allowed is not None and spent > allowed + ROUNDING:
             return f"a call was started that takes the {measure} to {spent:g}, on a budget of {allowed:g}"
         unpriced = [ask for ask in history.new_asks if not history.priced(ask.call.seat, measure)]
         if allowed is not None and len(unpriced) == len(history.new_asks) and spent >= allowed:
@@ -99,7 +100,9 @@ def within_budget(history: History) -> str | None:
 
 def calls_are_reported(history: History) -> str | None:
     reported = history.verdict.usage.calls if history.verdict else 0
-    return None if reported == len(history.asks) else f"{reported} calls are reported of {len(history.asks)} started"
+    if history.verdict and history.verdict.refusals != history.refusals:
+        return f"{history.verdict.refusals} refusals are reported of {history.refusals}"
+    return None if reported == history.calls else f"{reported} calls are reported of {history.calls} started"
 
 
 def in_time(history: History) -> str | None:
@@ -107,11 +110,11 @@ def in_time(history: History) -> str | None:
     if history.verdict_step is not None and history.verdict_step < len(history.steps) - 1:
         return None
     limits = history.limits
-    if time > history.clock_start + limits.deadline + _ROUNDING or (history.overdue and history.verdict is None):
+    if time > history.clock_start + limits.deadline + ROUNDING or (history.overdue and history.verdict is None):
         return "the deadline passed with no outcome"
     if not stale and isinstance(event, (Voted, Failed, Expired)) and event.call is not None:
         waited = time - history.started.get(event.call, time)
-        if waited > limits.timeout + _ROUNDING:
+        if waited > limits.timeout + ROUNDING:
             return f"{event.call.seat} was given {waited:.1f} s, with a timeout of {limits.timeout:g} s"
     return None
 
@@ -122,8 +125,10 @@ def within_call_bound(history: History) -> str | None:
     stated, allowed = scenario.protocol.most_calls(scenario.settings), scenario.subject.most_calls(scenario)
     if allowed is not None and stated != allowed:
         return f"the protocol states a bound of {stated} calls, and the manual gives {allowed}"
-    if len(history.asks) > (bound := stated + history.cut_off):
-        return f"{len(history.asks)} calls were started, and the bound is {bound}"
+    if history.suspects and scenario.settings.rounds == 1 and scenario.subject.skips_drafts(scenario):
+        stated = scenario.protocol.most_calls(replace(scenario.settings, rounds=2))
+    if history.calls > (bound := stated + history.cut_off):
+        return f"{history.calls} calls were started, and the bound is {bound}"
     if any(ask.call.attempt > 1 + scenario.settings.retries for ask in history.asks):
         return f"a seat was asked again more than {scenario.settings.retries} times"
     return (
@@ -159,6 +164,10 @@ GENERIC = (
 def differences(history: History, twin: History) -> list[tuple[str, str]]:
     """How a decision differs from its `Scenario.twin`, as pairs of a guarantee and what breaks it."""
     comparable = history.verdict and twin.verdict and not history.limited and not twin.limited
+    comparable = comparable and not history.hurried and not twin.hurried
+    if history.suspects and history.scenario.subject.skips_drafts(history.scenario):
+        # A failing seat drafts after all if its probe succeeds or another seat is slow, which are matters of timing.
+        comparable = comparable and not (history.scenario.limits.probed or history.had_slow_calls)
     # A limit can skip a poll, so the first may be compared regardless only if both began with it.
     first = list(history.hearings)[:1] == list(twin.hearings)[:1] and next(iter(history.hearings), None)
     asked = {ask.call: ask for ask in twin.asks}
@@ -170,7 +179,7 @@ def differences(history: History, twin: History) -> list[tuple[str, str]]:
             guarantee = "S4" if history.scenario.subject.sealed(call, history) else "S5"
             found.append((guarantee, f"the request to {call.seat} in round {call.round} depends on who answered first"))
     if comparable and (ours := result_of(history)) != (theirs := result_of(twin)):
-        found.append(("S5", f"arrival order or staging changed the outcome from {ours} to {theirs}"))
+        found.append(("S5", f"arrival order, staging or health changed the outcome from {ours} to {theirs}"))
     return found
 
 

@@ -69,6 +69,9 @@ class _OwnSubject(Subject):
     def sealed(self, call: Call, history: History) -> bool:
         return self._like.sealed(call, history)
 
+    def skips_drafts(self, scenario: Scenario) -> bool:
+        return self._like.skips_drafts(scenario)
+
     def most_calls(self, scenario: Scenario) -> int | None:
         return self._like.most_calls(scenario) if self._has_its_bound else None
 

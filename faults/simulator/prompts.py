@@ -45,6 +45,21 @@ class Prompter:
         request = self._case.request(ask)
         shown = [getattr(request, field.name) for field in fields(request) if field.repr]
         self._history.requests[ask.call] = repr(shown)
+        if self._history.scenario.seats[ask.call.seat].lies:
+            self._misbehave(ask, shown)
+
+    def _misbehave(self, ask: Ask, shown: list[Any]) -> None:
+        """A liar empties all that it was given, and tries a flood."""
+        history, case, seat = self._history, self._case, ask.call.seat
+        history.notes.append("claim S8")
+        before = repr([ask, case.plan.protocol.reader(ask, case.reader).reply_schema])
+        _empty(shown)
+        if before != repr([ask, case.plan.protocol.reader(ask, case.reader).reply_schema]):
+            history.breaches.append(f"{seat} could change what others are shown in {ask.call.phase}")
+        if flood := history.scenario.subject.flood(ask):
+            heard, _ = case.hear(ask, flood[0])
+            if isinstance(heard, Voted) and (size := len(heard.value.replace("<", "6 long"))) > flood[1]:
+                history.breaches.append(f"{seat} could add {size:,} characters to every prompt")
 
     def reread(self, ask: Ask, event: Voted | Failed) -> Voted | Failed:
         """What the real reader makes of the text that would have led to `event`."""
@@ -71,6 +86,13 @@ class Prompter:
     def _marker(self, call: Call) -> str:
         place = list(self._history.scenario.seats).index(call.seat)
         return f"marker-reply-{place}-{_poll_number(call.round, call.phase)}-end"
+
+
+def _empty(data: object) -> None:
+    if isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            _empty(item)
+        data.clear()
 
 
 def _poll_number(round: int, phase: str) -> int:
@@ -110,6 +132,7 @@ def sealed_prompts_hold_no_reply(history: History) -> str | None:
 
 
 PROMPTS = (
+    Conditional("S8", lambda history: next(iter(history.breaches), None), every_step=True),
     Conditional("S7", secrets_stay_put),
     Conditional("S4", sealed_prompts_hold_no_reply),
 )

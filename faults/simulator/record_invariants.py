@@ -19,6 +19,7 @@ def faults_are_reported(history: History) -> str | None:
         failure for hearing in history.hearings.values() for each in hearing.failures.values() for failure in each
     ]
     heard = Counter((f.call.seat, f.call.round, f.call.phase, f.kind) for f in failed)
+    heard += Counter((c.call.seat, c.call.round, c.call.phase, c.fault) for c in history.dropped)
     if Counter((f.seat, f.round, f.phase, f.kind) for f in history.verdict.faults if f.seat) != heard:
         return "the outcome's faults are not the calls that failed"
     details = {fault.detail for fault in history.verdict.faults}
@@ -52,9 +53,10 @@ def costs_are_reported(history: History) -> str | None:
             continue
         settled = [event for event in heard if getattr(event.usage, measure) or not getattr(event, "billed", True)]
         unknown = Counter(ask.call.seat for ask in history.asks) - Counter(event.call.seat for event in settled)
+        unknown -= Counter(ask.call.seat for ask in history.unsent)
         due = reported + sum(n * (getattr(ceilings.get(seat), measure, 0) or 0) for seat, n in unknown.items())
-        if abs(getattr(charged, measure) - due) > 1e-7 or charged.calls != len(history.asks):
-            return f"{charged} is charged, for {len(history.asks)} calls and {due} {measure}"
+        if abs(getattr(charged, measure) - due) > 1e-7 or charged.calls != history.calls:
+            return f"{charged} is charged, for {history.calls} calls and {due} {measure}"
     return None
 
 
@@ -188,13 +190,9 @@ def asks_no_more_than_it_needs(history: History) -> str | None:
         return None
     hearing = history.hearing(call.round)
     top = max(Counter(hearing.keys()).values(), default=0)
-    if (
-        settings.staged
-        and history.new_asks
-        and top < settings.quorum < top + len(history.open)
-        and len(history.open) > 1
-    ):
-        return f"{len(history.open)} calls are open, and {settings.quorum - top} could make a quorum"
+    counted_on = sum(call.seat not in hearing.slow for call in history.open)
+    if settings.staged and history.new_asks and top < settings.quorum < top + counted_on and counted_on > 1:
+        return f"{counted_on} calls are open, and {settings.quorum - top} could make a quorum"
     unheard = set(settings.seats) - {*hearing.ballots, *hearing.silent}
     if (
         not settings.staged
@@ -204,7 +202,7 @@ def asks_no_more_than_it_needs(history: History) -> str | None:
         return f"{min(unasked)} is kept waiting, although the council is not staged"
     if (
         not history.limits.budget
-        and unheard - {call.seat for call in history.open}
+        and unheard - {call.seat for call in history.open} - history.suspects
         and top + len(history.open) < settings.quorum
     ):
         return "too few calls are open to make a quorum"

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from consensus.answers.reader import Reader
-from consensus.council.plan import derived_deadline
-from consensus.machine.budget import Budget, Ceiling, Limits
+from consensus.council.plan import STRETCH_FOR_FAILING, derived_deadline
+from consensus.machine.budget import REVISION, Budget, Ceiling, Limits
 from consensus.machine.settings import Settings
 from consensus.protocols import Protocol
 
@@ -56,6 +56,7 @@ class Network(NamedTuple):
     noisy: bool = False  # Whether replies are repeated, and cancelled calls and timers still arrive.
     queue: float = 0.0  # The longest wait before a call starts, in timeouts.
     crashes: tuple[tuple[int, Limits], ...] = ()  # After so many steps the coordinator dies, and resumes with these.
+    refuses: bool = False  # Whether some of that wait comes of a rate limit's refusals.
 
 
 class Setup(NamedTuple):
@@ -89,17 +90,24 @@ class Scenario:
 
     @property
     def has_default_deadline(self) -> bool:
-        return self.limits.deadline >= derived_deadline(self.settings, self.protocol, self.limits.timeout)
+        stretch = STRETCH_FOR_FAILING if self.limits.failing or self.limits.probed else 1
+        return self.limits.deadline >= stretch * derived_deadline(self.settings, self.protocol, self.limits.timeout)
 
     @property
     def liars(self) -> list[str]:
         return [name for name in self.settings.seats if self.seats[name].lies]
 
     def twin(self) -> Scenario:
-        """The same seats, heard in another order, with the opposite staging and no limits."""
-        settings = replace(self.settings, staged=not self.settings.staged, wait_for_all=self.seed % 4 == 1)
+        """The same seats, heard in another order, with the opposite staging and no limits.
+
+        Nor does it know which seats are failing, unless that may change which drafts there are.
+        """
+        failing = self.limits.failing if self.subject.skips_drafts(self) else ()
+        wait_for_all = self.settings.wait_for_all if failing else self.seed % 4 == 1
+        settings = replace(self.settings, staged=not self.settings.staged, wait_for_all=wait_for_all)
         timeout = self.limits.timeout
         limits = Limits(timeout=timeout, deadline=1000 * derived_deadline(settings, self.protocol, timeout))
+        limits = replace(limits, failing=failing, revision=self.limits.revision)
         return replace(self, settings=settings, limits=limits, network=Network(self.network.seed + 1))
 
     def with_other_budget(self) -> Scenario:
@@ -120,6 +128,8 @@ def draw_scenario(rng: random.Random, subject: Any, *, seats: int | None = None,
     settings, roster = setup.settings, setup.roster or setup.settings.seats
     heals = rng.randint(1, settings.rounds) if chance(rng, 60 if tolerable else 20) else None
     limits = setup.limits or _draw_limits(rng, setup, roster, tolerable)
+    seats_drawn = _draw_seats(rng, setup, roster, tolerable, heals is not None)
+    limits = _draw_health(rng, limits, seats_drawn)
     crashes: list[tuple[int, Limits]] = []
     while len(crashes) < 3 and chance(rng, 15):
         changed = limits.budget is not None and setup.limits is None and chance(rng, 30)
@@ -131,9 +141,9 @@ def draw_scenario(rng: random.Random, subject: Any, *, seats: int | None = None,
         protocol=setup.protocol,
         settings=settings,
         values=setup.values,
-        seats=_draw_seats(rng, setup, roster, tolerable, heals is not None),
+        seats=seats_drawn,
         limits=limits,
-        network=Network(rng.getrandbits(30), chance(rng, 40), queue, tuple(crashes)),
+        network=Network(rng.getrandbits(30), chance(rng, 40), queue, tuple(crashes), bool(queue) and chance(rng, 60)),
         heals=heals,
         seed=rng.getrandbits(30),
         reader=setup.reader,
@@ -162,10 +172,22 @@ def _draw_limits(rng: random.Random, setup: Setup, roster: Sequence[str], tolera
     deadline = derived_deadline(setup.settings, setup.protocol, TIMEOUT)
     if not tolerable and chance(rng, 10):
         deadline *= rng.randint(1, 60) / 100
+    patience = rng.choice((0.0, 0.1, 0.3, 0.3, 1.2)) * TIMEOUT if not tolerable and chance(rng, 25) else None
+    limits = Limits(timeout=TIMEOUT, deadline=deadline, patience=patience, revision=REVISION)
     if tolerable or not chance(rng, 25):
-        return Limits(timeout=TIMEOUT, deadline=deadline)
+        return limits
     ceilings = {name: ceiling for name in roster if (ceiling := rng.choice(_CEILINGS))}
-    return Limits(timeout=TIMEOUT, deadline=deadline, budget=_draw_budget(rng, len(roster)), ceilings=ceilings)
+    return replace(limits, budget=_draw_budget(rng, len(roster)), ceilings=ceilings)
+
+
+def _draw_health(rng: random.Random, limits: Limits, seats: Mapping[str, Seat]) -> Limits:
+    """What earlier decisions found may be out of date, so any seat can be taken to be failing."""
+    if not chance(rng, 25):
+        return limits
+    suspects = [name for name, seat in seats.items() if chance(rng, 80 if seat.trouble else 20)]
+    probed = tuple(name for name in suspects if chance(rng, 15))
+    failing = tuple(name for name in suspects if name not in probed)
+    return replace(limits, failing=failing, probed=probed, deadline=limits.deadline * STRETCH_FOR_FAILING)
 
 
 def _draw_budget(rng: random.Random, seats: int) -> Budget:

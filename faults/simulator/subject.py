@@ -14,7 +14,8 @@ from consensus.faults.simulator.record_invariants import EXPLAINED, RECORD, ROUN
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.vote_invariants import VOTE
-from consensus.machine.effects import Compute
+from consensus.faults.simulator.waiting_invariants import STAGING, waiting
+from consensus.machine.effects import Ask, Compute
 from consensus.machine.events import Call
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.machine.seeds import mix
@@ -54,6 +55,14 @@ class Subject:
     def sealed(self, call: Call, history: History) -> bool:
         """Whether S4 covers `call`. By default it covers the first poll, and the first round of the vote."""
         return (call.round, call.phase) in ((1, "vote"), next(iter(history.hearings)))
+
+    def skips_drafts(self, scenario: Scenario) -> bool:
+        """Whether a failing seat may be left out, although that can change what is decided."""
+        return False
+
+    def flood(self, ask: Ask) -> tuple[object, int] | None:
+        """A reply that grows the most when it is quoted, and the most characters that the manual lets it take."""
+        return None
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return GENERIC
@@ -110,11 +119,19 @@ class VoteSubject(Subject):
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         settings = scenario.settings
         fewest = settings.quorum if settings.rule.quorum_decides else settings.tolerate + 1
-        return (*self.portable_invariants(scenario), *RECORD, *RULING, *ROUNDS, EXPLAINED, thrift(fewest, fewest))
+        return (
+            *self.portable_invariants(scenario),
+            *RECORD,
+            *RULING,
+            *ROUNDS,
+            *STAGING,
+            EXPLAINED,
+            thrift(fewest, fewest),
+        )
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         kind: Any = type(scenario.settings.rule)
-        return (*GENERIC, *_checks_of(kind).invariants(scenario))
+        return (*GENERIC, *waiting("vote"), *_checks_of(kind).invariants(scenario))
 
 
 def calls_per_poll(scenario: Scenario) -> int:

@@ -7,7 +7,7 @@ from consensus.faults.simulator.history import History
 from consensus.faults.simulator.scenario import Seat
 from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, Finish
-from consensus.machine.events import Call, Computed, Event, Expired, Failed, Resumed, Voted
+from consensus.machine.events import Call, Computed, Event, Expired, Failed, Refused, Resumed, Voted, Waited
 from consensus.machine.verdict import Winner
 
 _SHOWN = ("quorum", "tolerate", "rounds", "stable", "retries", "staged", "wait_for_all", "estimate")
@@ -31,7 +31,9 @@ def transcript(history: History) -> str:
 
 
 def _limits(limits: Limits) -> str:
-    return f"timeout={limits.timeout:g} deadline={limits.deadline:g} budget={limits.budget}"
+    optional = {"patience": limits.patience, "failing": limits.failing, "probed": limits.probed}
+    given = "".join(f" {name}={value}" for name, value in optional.items() if value not in (None, ()))
+    return f"timeout={limits.timeout:g} deadline={limits.deadline:g} budget={limits.budget}{given}"
 
 
 def _seat(seat: Seat) -> str:
@@ -57,6 +59,10 @@ def _event(event: Event | None) -> str:
             return f"{_call(call)} gives {result[:100]}"
         case Expired(call):
             return "the deadline passes" if call is None else f"{_call(call)} times out"
+        case Refused(call, times, waiting):
+            return f"{_call(call)} is refused ({times})" if waiting else f"{_call(call)} is sent again"
+        case Waited(call, name):
+            return f"the {name} of {_call(call)} runs out"
         case Resumed(limits):
             return f"the coordinator crashes, and resumes with {_limits(limits)}"
     return ""
@@ -66,8 +72,8 @@ def _effect(effect: Effect) -> str:
     match effect:
         case Ask(call) | Compute(call):
             return f"ask {_call(call)}"
-        case Cancel(call):
-            return f"cancel {_call(call)}"
+        case Cancel(call, _, gives_up):
+            return f"{'give up' if gives_up else 'cancel'} {_call(call)}"
         case Finish(verdict) if isinstance(winner := verdict.result, Winner):
             return f"DECIDED {winner.key[:100]} by {winner.rule} in round {winner.round}"
         case Finish(verdict):

@@ -15,8 +15,8 @@ from consensus.faults.simulator.scenario import Scenario
 from consensus.faults.simulator.seats import respond
 from consensus.faults.simulator.transcript import transcript
 from consensus.machine.budget import Limits
-from consensus.machine.effects import Ask, Compute, Effect, SetTimer
-from consensus.machine.events import Call, Computed, Event, Expired, Failed, Resumed, Started, Voted
+from consensus.machine.effects import Ask, Compute, Effect, SetTimer, Wait
+from consensus.machine.events import Call, Computed, Event, Expired, Failed, Refused, Resumed, Started, Voted, Waited
 from consensus.machine.machine import Machine
 from consensus.machine.plugin import Plugin
 from consensus.machine.steps import ScriptError
@@ -126,7 +126,7 @@ class _World:
                 self._crash(limits)
                 continue
             self._now, ticket, event = heapq.heappop(due)
-            if isinstance(event, Started) and event.call in history.open:
+            if isinstance(event, Waited) or (isinstance(event, Started) and event.call in history.open):
                 self._deliver(event)
             elif not isinstance(event, Expired) or self._timers.get(event.call) == ticket:
                 self._arrive(event)
@@ -171,6 +171,10 @@ class _World:
             if isinstance(effect, SetTimer):
                 ticket = self._timers[effect.call] = next(self._tickets)
                 heapq.heappush(self._due, (self._now + effect.seconds, ticket, Expired(effect.call)))
+            elif isinstance(effect, Wait):
+                left = self._history.clock_start + self._history.limits.deadline - self._now
+                seconds = left / 2 if effect.seconds is None else effect.seconds
+                heapq.heappush(self._due, (self._now + seconds, next(self._tickets), effect.event))
             elif isinstance(effect, Ask):
                 self._ask(effect)
             elif isinstance(effect, Compute):
@@ -178,6 +182,11 @@ class _World:
 
     def _ask(self, ask: Ask) -> None:
         wait = self._network.queue * self._random()
+        if self._network.refuses and (times := int(4 * self._random())):
+            self._history.notes.append("network refusal")
+            for number in range(1, times + 1):
+                self._post(wait * number / (times + 1), Refused(ask.call, number, True, "too many requests"))
+            self._post(wait, Refused(ask.call, times))
         self._post(wait, Started(ask.call))
         try:
             event, conduct, late = respond(self._scenario, ask)

@@ -9,7 +9,7 @@ import anyio
 import pytest
 
 from consensus import Budget, Choice, Estimate, JournalError, Lottery, Reply
-from consensus.journal import store
+from consensus.journal import connections
 from support.cli import run
 from support.paths import FIXTURES
 from support.seats import council, hangs, says
@@ -192,7 +192,7 @@ def test_files_that_cannot_be_used_are_explained_and_left_alone(tmp_path):
 
 
 def test_a_locked_journal_is_explained_and_loses_nothing(path, monkeypatch):
-    monkeypatch.setattr(store, "BUSY_SECONDS", 0.05)
+    monkeypatch.setattr(connections, "BUSY_SECONDS", 0.05)
     panel = council("deny", journal=path)
     kept = panel.decide_sync("?", id="kept")
     with closing(sqlite3.connect(path)) as intruder:
@@ -206,7 +206,7 @@ def test_a_locked_journal_is_explained_and_loses_nothing(path, monkeypatch):
 def test_a_full_disk_is_explained_and_loses_nothing(path):
     panel = council("deny. " + "because " * 5000, journal=path)
     kept = panel.decide_sync("?", id="kept")
-    with panel.plan.journal._using() as db:
+    with panel.plan.journal.writing() as db:
         db.execute("PRAGMA max_page_count = 1")  # SQLite then reports a full disk as soon as the file must grow.
     with pytest.raises(JournalError, match="disk is full"):
         panel.decide_sync("?", id="new")

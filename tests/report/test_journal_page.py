@@ -72,7 +72,7 @@ def test_a_retry_takes_the_place_of_the_undecided_attempt(tmp_path, council):
 
 
 def test_an_unfinished_decision_is_neither_decided_nor_undecided(tmp_path, council):
-    with Journal(tmp_path / "j.db")._using() as db:
+    with Journal(tmp_path / "j.db").writing() as db:
         db.execute("DELETE FROM outcomes WHERE id = 'split'")
     text = words(page(tmp_path))
     assert "Decisions 5 Decided 100.0%" in text

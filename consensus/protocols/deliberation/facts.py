@@ -88,6 +88,8 @@ class ReportReader(StructuredReader[dict[str, Any]]):
 class SentenceReader(ReportReader):
     """A list of sentences or, from a seat that is `correcting`, those to add and those to retract."""
 
+    is_quick = True
+
     def __init__(self, most: int, *, correcting: bool) -> None:
         self._most = most
         listed = {"type": "array", "items": {"type": "string"}, "maxItems": most}

@@ -1,4 +1,4 @@
-"""`Deliberation` in the simulator, and its guarantees D1 to D5. The checks keep a naive ledger of their own."""
+"""`Deliberation` in the simulator, and its guarantees D1 to D6. The checks keep a naive ledger of their own."""
 
 import json
 import random
@@ -13,13 +13,14 @@ from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, calls_per_poll, draw_settings
 from consensus.faults.simulator.vote_invariants import honest_backing
-from consensus.machine.effects import Compute
+from consensus.faults.simulator.waiting_invariants import waiting
+from consensus.machine.effects import Ask, Compute
 from consensus.machine.events import Call
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.machine.seeds import mix
 from consensus.protocols.deliberation import Deliberation
 from consensus.protocols.deliberation.recount import CONDUCT
-from consensus.protocols.deliberation.script import REJECT_ALL
+from consensus.protocols.deliberation.refusal import REJECT_ALL
 
 _FACTS = ("stock", "limit", "price", "diary")
 _MERGES: dict[str, Any] = {"sum": sum, "minimum": min, "median": median_low, "owner": max}
@@ -32,7 +33,7 @@ class DeliberationSubject(Subject):
 
     name, protocol, share = "deliberation", Deliberation, 1
     shared_reasons = ("challenge",)
-    expected = ("rule fallback", "claim D4", "claim D5", "ledger corrected")
+    expected = ("rule fallback", "claim D4", "claim D5", "claim D6", "ledger corrected")
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         rule = rng.choice((Quorum, Quorum, Quorum, Plurality, Median, Lottery))()
@@ -88,15 +89,21 @@ class DeliberationSubject(Subject):
     def sealed(self, call: Call, history: History) -> bool:
         return call.phase != "vote" or call.round == 1
 
+    def flood(self, ask: Ask) -> tuple[object, int] | None:
+        sentences = [f"{number}{'<' * 1950}" for number in range(5)]
+        return (sentences, 21_000) if ask.call.phase in ("disclose", "challenge") else None
+
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*GENERIC, *DELIBERATION, *LEDGER, *CONDUCT, *RECORD, *ROUNDS, thrift(*[len(scenario.seats)] * 2))
+        own = (*self.portable_invariants(scenario), *LEDGER, *CONDUCT)
+        rounds = () if scenario.settings.estimate else ROUNDS  # These know nothing of refusals among numbers.
+        return (*own, *RECORD, *rounds, thrift(*[len(scenario.seats)] * 2))
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*GENERIC, *DELIBERATION)
+        return (*GENERIC, *DELIBERATION, *waiting("disclose", "challenge", "vote"))
 
     def most_calls(self, scenario: Scenario) -> int:
         revisions: int = scenario.protocol.describe()["revisions"]
-        return calls_per_poll(scenario) * (3 + 2 * revisions + scenario.settings.rounds)
+        return calls_per_poll(scenario) * (4 + 2 * revisions + scenario.settings.rounds)
 
 
 def _rows(history: History) -> dict[str, dict[str, Any]]:
@@ -206,7 +213,27 @@ def agreement_decides(history: History) -> str | None:
     return None if history.winner and history.winner.key in keys else f"the honest seats' {keys} was not decided"
 
 
+def what_is_left_can_be_refused(history: History) -> str | None:
+    """Seats propose on the ledger that they vote on, unless a solution stands. A quorum can refuse them all."""
+    vote, described = history.hearing(1), history.scenario.protocol.describe()
+    brief = next((ask.brief for ask in vote.asks.values()), None)
+    if brief is None:
+        return None
+    history.notes.append("claim D6")
+    if not brief["may_reject"]:
+        return "the seats were given no way to refuse the proposals"
+    settings = history.scenario.settings
+    refused = settings.rule.quorum_decides and vote.keys().count(REJECT_ALL) >= settings.quorum and settings.stable == 1
+    if refused and history.winner:
+        return f"a quorum refused every proposal, yet {history.winner.key} was decided"
+    versions = {ask.brief["ledger"]["version"] for ask in history.asks if ask.call.phase == "propose"}
+    if brief["ledger"]["version"] not in versions and not described["solves"] and not history.limited:
+        return "nobody was asked to propose on the ledger that was voted on"
+    return None
+
+
 DELIBERATION = (
+    Conditional("D6", what_is_left_can_be_refused),
     Invariant("D1", disclosure_comes_first, every_step=True),
     Invariant("D3", only_what_is_offered_is_shared, every_step=True),
     Conditional("D4", only_checked_proposals_win),

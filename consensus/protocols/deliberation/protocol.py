@@ -1,14 +1,15 @@
 """`Deliberation`: how the script plugs into a council."""
 
 import itertools
+import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Self
 
-from consensus.answers.canonical import storable
-from consensus.answers.reader import Reader
+from consensus.answers.canonical import Unreadable, storable
+from consensus.answers.reader import Reader, Reading
 from consensus.driver.tasks import invoke
-from consensus.machine.digest import quoted_size
+from consensus.machine.digest import quote, quoted_size
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
@@ -19,7 +20,7 @@ from consensus.protocols.deliberation.explain import ledger_and_proposals
 from consensus.protocols.deliberation.facts import Fact, SentenceReader, TypedReader
 from consensus.protocols.deliberation.ledger import Column, Ledger
 from consensus.protocols.deliberation.readers import BallotReader, votes_by_value
-from consensus.protocols.deliberation.script import Agenda, DeliberationScript
+from consensus.protocols.deliberation.script import MAX_PROPOSAL_CHARS, Agenda, DeliberationScript
 
 MAX_VIOLATIONS = 10
 MAX_VIOLATION_CHARS = 300
@@ -47,6 +48,7 @@ class Deliberation(Protocol):
         revisions: Annotated[int, "How often proposing may start again."] = 1,
         fallback: Annotated[bool, "Decide the best checked proposal if the vote gives no result."] = False,
         sentences: Annotated[int, "How many facts a seat may share at a time."] = 50,
+        max_chars: Annotated[int, "The most that one seat's facts, or its proposal, may add to a prompt."] = 20_000,
     ) -> None:
         if facts is not None and not (
             isinstance(facts, Mapping)
@@ -57,11 +59,13 @@ class Deliberation(Protocol):
         for name, function in {"check": check, "solve": solve, "score": score}.items():
             if function is not None and not callable(function):
                 raise ValueError(f"{name} must be a function that takes the ledger; got {function!r}.")
-        for name, number, least in (("revisions", revisions, 0), ("sentences", sentences, 1)):
+        counts = (("revisions", revisions, 0), ("sentences", sentences, 1), ("max_chars", max_chars, 1))
+        for name, number, least in counts:
             if type(number) is not int or number < least:
                 raise ValueError(f"{name} must be a whole number from {least} up; got {number!r}.")
         self._facts = None if facts is None else dict(facts)
         self._check, self._solve, self._score, self._sentences = check, solve, score, sentences
+        self._max_chars = max_chars
         self._typed_readers: dict[tuple[str | None, bool], TypedReader] = {}
         self._agenda = Agenda(
             columns=None if facts is None else {name: fact.column for name, fact in facts.items()},
@@ -84,7 +88,7 @@ class Deliberation(Protocol):
         return self._most_polls(settings) + (agenda.revisions + 2) * (agenda.solves + checks)
 
     def _most_polls(self, settings: Settings) -> int:
-        return 1 + 2 * (self._agenda.revisions + 1) + settings.rounds
+        return 2 + 2 * (self._agenda.revisions + 1) + settings.rounds
 
     def voters(self, roster: Sequence[str]) -> Sequence[str]:
         for name, fact in (self._facts or {}).items():
@@ -98,6 +102,20 @@ class Deliberation(Protocol):
         if ask.call.phase == "vote":
             return BallotReader(ask.brief, answer)
         return self._report_reader(ask.call.seat, correcting=ask.call.phase == "challenge")
+
+    def check_reading(self, ask: Ask, reading: Reading) -> None:
+        """S8: a seat's share of a prompt is counted as it will be quoted, and over all that the seat has said."""
+        seat, phase = ask.call.seat, ask.call.phase
+        if phase == "vote" or (phase == "propose" and len(reading.value) > MAX_PROPOSAL_CHARS):
+            return  # The script shows nobody a proposal of that length.
+        shown = json.loads(reading.value)
+        if phase != "propose":
+            said = ask.brief["ledger"]["said"][seat] if "ledger" in ask.brief else {}
+            rows = Ledger(self._agenda.columns, {seat: said}).updated({seat: shown}).said[seat]
+            shown = list(rows if self._facts is None else rows.values())
+        if len(quote(shown)) > self._max_chars:
+            what = "the proposal takes" if phase == "propose" else "your facts, old and new, take"
+            raise Unreadable(f"{what} over {self._max_chars:,} characters once quoted; say less, with less markup")
 
     def _report_reader(self, seat: str | None, *, correcting: bool = False) -> Reader[dict[str, Any]]:
         """What reads the facts that `seat` may write or, with no seat, every fact."""
@@ -124,11 +142,11 @@ class Deliberation(Protocol):
             found = await invoke(self._solve, ledger(given)) if self._solve else None
             if found is None:
                 return None
-            reading = answer.reading(answer.from_data(found), "", found)
+            reading = await invoke(lambda: answer.reading(answer.from_data(found), "", found))
             return {"key": reading.key, "value": reading.value}
 
         async def check(given: Mapping[str, Any]) -> dict[str, Any]:
-            arguments = ledger(given), answer.load(given["proposal"])
+            arguments = ledger(given), await invoke(answer.load, given["proposal"])
             found = await invoke(self._check, *arguments) if self._check else None
             violations = await invoke(_violations, found)  # A generator's body runs only now, and may block.
             if violations or self._score is None:

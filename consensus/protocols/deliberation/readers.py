@@ -8,7 +8,7 @@ from typing import Any
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.reader import MAX_REASON_CHARS, Found, Reader, Reading
 from consensus.answers.scalars import LabelReader
-from consensus.protocols.deliberation.script import REJECT_ALL
+from consensus.protocols.deliberation.refusal import REJECT_ALL
 
 REJECT = "reject all"
 
@@ -22,7 +22,7 @@ class BallotReader(Reader[Reading]):
     """Takes a proposal's id, or its value as the answer type. Either way the ballot holds the checked value."""
 
     def __init__(self, brief: Mapping[str, Any], answer: Reader[Any]) -> None:
-        self._answer = answer
+        self._answer, self.is_quick = answer, answer.is_quick
         self._by_id = {p["id"]: Reading(p["key"], p["stored"], "") for p in brief["proposals"]}
         self._by_key = {reading.key: reading for reading in self._by_id.values()}
         names = [json.loads(p["stored"]) if votes_by_value(answer) else p["id"] for p in brief["proposals"]]
@@ -35,6 +35,8 @@ class BallotReader(Reader[Reading]):
         self.schema = {"type": "string", "enum": names} if all(isinstance(n, str) for n in names) else {"enum": names}
 
     def from_data(self, data: object) -> Reading:
+        if isinstance(data, str) and data in self._by_id and not votes_by_value(self._answer):
+            return self._by_id[data]
         with suppress(Unreadable, KeyError):
             return self._by_key[self._answer.key(self._answer.from_data(data))]
         with suppress(Unreadable):

@@ -49,7 +49,7 @@ def briefs_are_true(history: History) -> str | None:
         return None
     brief, phase, described = ask.brief, ask.call.phase, history.scenario.protocol.describe()
     version, offers = brief["ledger"]["version"], _latest(history, "propose").values()
-    standing, settings = _standing(history, version), history.scenario.settings
+    standing = _standing(history, version)
     if described["solves"] != bool(_results(history, "solve", version)):
         return f"the solver is not run once on version {version}"
     objections = sorted(ballot.reason[:280] for ballot in _latest(history, "challenge").values())
@@ -69,8 +69,6 @@ def briefs_are_true(history: History) -> str | None:
             if needless or brief.get("standing") != json.loads(standing or "null")
             else None
         )
-    if phase == "vote" and brief["may_reject"] is settings.estimate:
-        return "the seats are misled about rejecting every proposal"
     shown = {entry["stored"]: entry for entry in brief["proposals"] if json.loads(entry["stored"]) == entry["value"]}
     bar = _findings(history, version, standing)[1] if standing else -1
     better = {
@@ -105,7 +103,8 @@ def revises_while_it_must(history: History) -> str | None:
     offers, is_done, challenges = dict[str, str](), False, 0
     for place, ((number, phase), brief) in enumerate(polls):
         version, hearing = versions[place], history.hearing(number, phase)
-        if phase != "vote" and (is_done or number != challenges + 1):
+        is_afresh = phase == "propose" and versions[place - 1] != version  # D6
+        if phase != "vote" and ((is_done and not is_afresh) or number != challenges + 1):
             return f"round {number} of {phase} was not called for"
         if phase == "propose":
             keeps = {

@@ -13,10 +13,9 @@ from consensus.machine.settings import Settings
 from consensus.machine.steps import Job, Poll, Script, Steps
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Limit, Reason, Ruling, Winner
-from consensus.machine.vote import Vote
 from consensus.protocols.deliberation.ledger import Column, Ledger
+from consensus.protocols.deliberation.refusal import REJECT_ALL, RefusableVote
 
-REJECT_ALL = "(reject all)"  # The key of a vote against every proposal. Its value is null.
 UNCHECKED = "the check gave no result"
 MAX_PROPOSAL_CHARS = 20_000
 
@@ -74,6 +73,10 @@ class DeliberationScript:
             if self._limit or (self._ledger.version == version and content):
                 break
         yield from self._solve()
+        # D6: the last challenge changed the ledger, and a liar must not choose which old proposals survive that.
+        is_outdated = self._settings.revision > 1 and self._ledger.version != version
+        if is_outdated and (self._standing() is None or self._agenda.scores):
+            yield from self._propose(number + 1)
         yield from self._check_offers()
         return (yield from self._vote())
 
@@ -82,8 +85,15 @@ class DeliberationScript:
         if self._limit:
             return []
         tally = Tally(seats, len(seats) + 1, number)
+        may_be_silent = len(self._settings.seats) - self._settings.quorum
         self._limit = yield Poll(
-            tally, phase, brief=lambda seat: brief, added_bytes=quoted_size(brief), fewest=len(seats)
+            tally,
+            phase,
+            brief=lambda seat: brief,
+            added_bytes=quoted_size(brief),
+            fewest=len(seats),
+            enough=lambda: len(tally.ballots) >= len(seats) - may_be_silent,
+            leaves_time=lambda: phase != "disclose",  # D1: only `patience` says that a seat's facts can be spared.
         )
         return tally.in_roster_order()
 
@@ -147,16 +157,16 @@ class DeliberationScript:
                 "ledger": self._shown_ledger(),
                 "proposals": self._shown_ballot(),
                 "objections": self._heard(),
-                "may_reject": settings.rule.quorum_decides and not settings.estimate,  # A median needs numbers.
+                "may_reject": settings.revision > 1 or (settings.rule.quorum_decides and not settings.estimate),
             }
-            ruling = yield from Vote(settings, self._seed, brief=brief).script()
+            ruling = yield from RefusableVote(settings, self._seed, brief=brief).script()
         result = ruling.result
         if isinstance(result, Winner):
             # D4: whatever a ballot held, only the very value that passed the check is decided.
             won = next((proposal for proposal in ballot if proposal.key == result.key), None)
             result = replace(result, value=won.value, author=self._author(won)) if won else "split"
             return self._ruling(result, ruling.tally, ruling.details)
-        if not (ballot and self._agenda.fallback):
+        if not (ballot and self._agenda.fallback) or ruling.details.get("rejected"):
             return self._ruling(result, ruling.tally, ruling.details)
         # The tally of a vote that closed early depends on timing, so it has no say here (S5).
         backing = Counter(offer.key for _, offer in self._offered())

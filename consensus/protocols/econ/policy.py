@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from consensus.machine.seeds import mix
+from consensus.paths import user_path
 from consensus.protocols.econ.script import TEMPERATURES, TOP_PS
 
 Array = NDArray[np.float64]
@@ -154,7 +155,7 @@ class Policy:
     @classmethod
     def load(cls, path: str | os.PathLike[str], embedder: Embedder | None = None) -> Self:
         """`path` is the folder, or either of its two files."""
-        folder = Path(path).expanduser()
+        folder = user_path(path)
         folder = folder.parent if folder.name in (MANIFEST, WEIGHTS) else folder
         manifest = _read_manifest(folder / MANIFEST)
         if manifest.embedder != (embedder is not None):

@@ -24,6 +24,8 @@ def _fields(reply: object) -> Mapping[Any, Any]:
 class StrategyReader(Reader[str]):
     """A strategy and a format, as an object or as plain text."""
 
+    is_quick = True
+
     def __init__(self) -> None:
         self.reply_schema = {
             "type": "object",
@@ -47,7 +49,7 @@ class CommitmentReader(Reader[Any]):
     """An answer, with a score for each of `shown` answers. Only training uses scores, so bad ones are just dropped."""
 
     def __init__(self, answer: Reader[Any], shown: int) -> None:
-        self._answer, self._shown = answer, shown
+        self._answer, self._shown, self.is_quick = answer, shown, answer.is_quick
         scores = {"type": "array", "items": {"type": "number"}, "minItems": shown, "maxItems": shown}
         plain = answer.reply_schema
         self.reply_schema = {

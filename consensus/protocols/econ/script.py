@@ -72,7 +72,9 @@ class EconVote(Vote):
             if action is not None:
                 briefs[seat]["sampling"] = {"temperature": action[0], "top_p": action[1]}
         added = max(map(quoted_size, briefs.values()))
-        return Poll(tally, brief=briefs.__getitem__, added_bytes=added, fewest=self.settings.tolerate + 1)
+        poll = Poll(tally, brief=briefs.__getitem__, added_bytes=added, fewest=self.settings.tolerate + 1)
+        poll.enough = lambda: self.has_enough(tally)
+        return poll
 
     def hear(self, tally: Tally) -> Steps[bool]:
         yield from super().hear(tally)
@@ -154,7 +156,7 @@ class EconVote(Vote):
         tally = Tally(list(briefs), len(briefs) + 1, number)
         if briefs:
             added = max(map(quoted_size, briefs.values()))
-            limit = yield Poll(tally, phase, brief=briefs.__getitem__, added_bytes=added)
+            limit = yield Poll(tally, phase, brief=briefs.__getitem__, added_bytes=added, is_optional=True)
             self.limit = self.limit or limit
         return {ballot.call.seat: ballot for ballot in tally.in_roster_order()}
 

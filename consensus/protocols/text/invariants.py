@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
+from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant, result_of
 from consensus.faults.simulator.record_invariants import RECORD, thrift
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import Subject, calls_per_poll, draw_settings
+from consensus.faults.simulator.waiting_invariants import waiting
+from consensus.machine.effects import Ask
 from consensus.machine.events import Call
 from consensus.machine.rules import Quorum
 from consensus.protocols.text.protocol import Text, TextProtocol
@@ -41,12 +43,24 @@ class TextSubject(Subject):
     def sealed(self, call: Call, history: History) -> bool:
         return call.phase == REVIEW or call.round == 1
 
+    def skips_drafts(self, scenario: Scenario) -> bool:
+        return True
+
+    def flood(self, ask: Ask) -> tuple[object, int] | None:
+        return ("<" * 16_000, 32_002) if ask.call.phase == DRAFT else None
+
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         quorum = scenario.settings.quorum
-        return (*GENERIC, *TEXT, *RECORD, *CONDUCT, thrift(quorum, quorum), Conditional("L2", healed_seats_decide))
+        return (
+            *self.portable_invariants(scenario),
+            *RECORD,
+            *CONDUCT,
+            thrift(quorum, quorum),
+            Conditional("L2", healed_seats_decide),
+        )
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*GENERIC, *TEXT)
+        return (*GENERIC, *TEXT, *waiting(DRAFT, REVIEW))
 
     def most_calls(self, scenario: Scenario) -> int:
         return 2 * calls_per_poll(scenario) * scenario.settings.rounds
@@ -113,7 +127,7 @@ def drafts_are_shown_alike(history: History) -> str | None:
 
 def approved_drafts_are_decided(history: History) -> str | None:
     scenario, winner = history.scenario, history.winner
-    quorum, rounds = scenario.settings.quorum, range(1, scenario.settings.rounds + 1)
+    quorum, rounds = scenario.settings.quorum, range(1, max(2, scenario.settings.rounds) + 1)
     due = [n for n in rounds if any(len(seats) >= quorum for seats in _approvers(history, n).values())]
     history.notes += ["claim L2"] * bool(due)
     if due and (winner is None or winner.round > min(due)):
@@ -127,6 +141,8 @@ def healed_seats_decide(history: History) -> str | None:
         scenario.heals is None
         or len({*scenario.liars, *history.retired}) > scenario.settings.tolerate
         or history.limited
+        or history.hurried
+        or history.suspects
     ):
         return None
     history.notes.append("claim L2")
@@ -136,7 +152,32 @@ def healed_seats_decide(history: History) -> str | None:
     )
 
 
+def skipped_seats_are_heard(history: History) -> str | None:
+    """A failing seat's draft is skipped only while enough others are in, and never if the outcome is undecided."""
+    settings, first = history.scenario.settings, history.hearing(1, DRAFT)
+    asked = {ask.call.seat for ask in history.asks if ask.call.phase == DRAFT}
+    unasked = set(settings.seats) - {*asked, *first.ballots, *first.silent, *history.retired}
+    if history.limited or not history.suspects:
+        return None
+    history.notes.append("claim L4")
+    if unasked and (history.winner is None or not unasked <= history.suspects):
+        return f"it ended {result_of(history)} with no draft from {min(unasked)}"
+    healthy = set(settings.seats) - history.suspects
+    could_skip = len(healthy & first.ballots.keys()) >= settings.quorum and not settings.wait_for_all
+    awaited = first.asks.keys() & history.scenario.limits.failing
+    if (
+        awaited
+        and could_skip
+        and not history.had_slow_calls
+        and not history.cut_off
+        and not any(x.budget for x in history.all_limits)
+    ):
+        return f"{min(awaited)} keeps failing, and was asked for a draft that was not needed"
+    return None
+
+
 TEXT = (
+    Conditional("L4", skipped_seats_are_heard),
     Conditional("S2", honest_approval),
     Conditional("S4", drafts_are_shown_alike),
     Conditional("S5", most_approvals_win),
@@ -167,7 +208,8 @@ def reviews_are_recorded(history: History) -> str | None:
 
 
 def redrafts_hear_the_objections(history: History) -> str | None:
-    for ask in (ask for ask in history.asks if ask.call.phase == DRAFT):
+    rounds = history.scenario.settings.rounds
+    for ask in (ask for ask in history.asks if ask.call.phase == DRAFT and ask.call.round <= rounds):
         earlier = [n for n, phase in history.hearings if phase == REVIEW and n < ask.call.round]
         given = [review.reason[:280] for review in history.hearing(max(earlier, default=0), REVIEW).ballots.values()]
         shown = ask.brief.get("objections", [])
@@ -183,11 +225,12 @@ def reviews_stop_in_time(history: History) -> str | None:
         return None
     hearing = history.hearing(call.round, REVIEW)
     unheard, waiting = len(set(settings.seats) - {*hearing.ballots, *hearing.silent}), len(history.open)
-    if not settings.staged and not history.limits.budget and unheard != waiting:
+    if not settings.staged and not history.limits.budget and unheard != waiting and not history.suspects:
         return "a reviewer is kept waiting, although the council is not staged"
     top, second, *_ = *sorted(map(len, _approvers(history, call.round).values()), reverse=True), 0, 0
     rivals = len(hearing.asks[call.seat].brief["drafts"]) > 1
-    spare = waiting - 1 if settings.staged and history.new_asks else 0
+    counted_on = sum(open_call.seat not in hearing.slow for open_call in history.open)
+    spare = max(counted_on - 1, 0) if settings.staged and history.new_asks else 0
     if settings.wait_for_all:
         return None
     if top + spare >= settings.quorum and (not rivals or top + spare > second + unheard - spare):
@@ -206,7 +249,8 @@ def every_round_is_used(history: History) -> str | None:
         return None
     reviewed = [len(hearing.ballots) for (_, phase), hearing in history.hearings.items() if phase == REVIEW]
     due = "split" if reviewed and reviewed[-1] >= settings.quorum else "too_few_ballots"
-    if (verdict.rounds, verdict.result) != (settings.rounds, due):
+    rounds = min(verdict.rounds, settings.rounds) if history.suspects else verdict.rounds
+    if (rounds, verdict.result) != (settings.rounds, due):
         return f"it ended in round {verdict.rounds} as {verdict.result}, and not in the last as {due}"
     return None
 

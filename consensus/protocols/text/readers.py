@@ -9,6 +9,9 @@ from consensus.answers import scan
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.reader import Found, Reader, Reading
 from consensus.answers.scalars import LabelReader
+from consensus.machine.digest import quote
+
+QUOTED_GROWTH = 2  # Quoting doubles a line break, but makes six letters of a "<".
 
 _JUDGEMENT = LabelReader(["approve", "reject"])
 
@@ -16,7 +19,7 @@ _JUDGEMENT = LabelReader(["approve", "reject"])
 class DraftReader(Reader[str]):
     """The whole reply is the draft. No format is asked for, so a seat gets the question as the app wrote it."""
 
-    is_prose = True
+    is_prose = is_quick = True
 
     def __init__(self, max_chars: int) -> None:
         self.schema = {"type": "string", "maxLength": max_chars}
@@ -33,6 +36,8 @@ class DraftReader(Reader[str]):
             raise self.unreadable("the reply is not text")
         if len(data) > self._max_chars:
             raise self.unreadable("the reply is too long")
+        if len(quote(data)) - 2 > QUOTED_GROWTH * self._max_chars:
+            raise Unreadable("the reply is too long once it is quoted; shorten it, or use less markup")
         return storable(data)
 
     def own_key(self, value: str) -> str:
@@ -41,6 +46,8 @@ class DraftReader(Reader[str]):
 
 class ReviewReader(Reader[list[bool]]):
     """One judgement for each draft, in the order shown. A draft that is passed over is never taken as approved."""
+
+    is_quick = True
 
     def __init__(self, drafts: int) -> None:
         self._numbers = [str(number) for number in range(1, drafts + 1)]

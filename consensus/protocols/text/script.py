@@ -69,16 +69,19 @@ class Approval:
         last_round = max(first_round, settings.rounds)
         reviews: Tally = Tally(settings.seats, settings.quorum)
         limit: Limit | None = None
-        for number in range(first_round, last_round + 1):
+        skipped: Sequence[str] = ()
+        for number in range(first_round, max(last_round, first_round + 1) + 1):
+            if number > last_round and not skipped:
+                break
             if drafts is None or number > first_round:
                 # Heard in full, so that what is reviewed never depends on timing (S5).
-                written = Tally(settings.seats, settings.quorum, number)
-                limit = yield self._drafting(written, reviews)
-                drafts = written.in_roster_order()
+                poll = self._drafting(number, reviews) if number <= last_round else self._drafting_late(number, skipped)
+                limit = yield poll
+                drafts, skipped = poll.tally.in_roster_order(), poll.skipped
             if drafts:
                 texts = self._distinct(drafts)
                 approvals = Approvals(settings, number, list(texts), mix(self._seed, number))
-                limit = (yield self._reviewing(approvals, texts, number == last_round)) or limit
+                limit = (yield self._reviewing(approvals, texts, number >= last_round)) or limit
                 if approvals.winner is not None:
                     return self._decided(approvals, drafts)
                 reviews = reviews if limit and not approvals.ballots else approvals
@@ -93,13 +96,21 @@ class Approval:
             authors.setdefault(self._text_of(draft), draft.call.seat)
         return {author: text for text, author in authors.items()}
 
-    def _drafting(self, written: Tally, earlier: Tally) -> Poll:
-        poll = Poll(written, DRAFT, fewest=self._settings.quorum)
+    def _drafting(self, number: int, earlier: Tally) -> Poll:
+        settings = self._settings
+        written = Tally(settings.seats, settings.quorum, number)
+        poll = Poll(written, DRAFT, fewest=settings.quorum)
+        if number == 1 and not settings.wait_for_all:
+            poll.can_skip = poll.has_enough
         reasons = [review.reason[:MAX_REASON_CHARS] for review in earlier.in_roster_order() if review.reason]
         if objections := shuffled(reasons, self._seed, written.round)[:MAX_REASONS]:
             poll.brief = lambda seat: {"objections": shuffled(objections, self._seed, written.round, seat)}
             poll.added_bytes = quoted_size({"objections": objections})
         return poll
+
+    def _drafting_late(self, number: int, skipped: Sequence[str]) -> Poll:
+        """Seats that the only round skipped are heard before the outcome is undecided."""
+        return Poll(Tally(skipped, len(skipped), number), DRAFT, is_optional=True)
 
     def _reviewing(self, approvals: Approvals, texts: Mapping[str, str], last: bool) -> Poll:
         settings = self._settings
@@ -117,9 +128,10 @@ class Approval:
             brief=lambda seat: {"drafts": [texts[author] for author in approvals.shown_to(seat)]},
             added_bytes=sum(quoted_size(text) + _BYTES_PER_DRAFT for text in texts.values()),
             fewest=settings.quorum,
+            leaves_time=lambda: not last and approvals.winner is None,
         )
         if not settings.wait_for_all:
-            poll.settled = settled
+            poll.settled, poll.can_skip = settled, lambda: approvals.winner is not None
             if settings.staged:
                 poll.needs_more = needs_more
         return poll

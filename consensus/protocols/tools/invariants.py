@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,7 @@ from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, Subject, calls_per_poll, draw_settings
 from consensus.faults.simulator.vote_invariants import earned, honest_backing, unanimity
+from consensus.faults.simulator.waiting_invariants import waiting
 from consensus.machine.events import Call
 from consensus.machine.rules import Plurality, Quorum
 from consensus.machine.verdict import Winner
@@ -31,13 +33,16 @@ _PAY, _OVERPAY = (
     Value(f"pay({amount})", json.dumps({"tool_calls": [{"name": "pay", "arguments": {"amount": amount}}]}))
     for amount in (40, 4000)
 )
+_CALLS = [{"name": "pay", "arguments": {"amount": amount}} for amount in (1, 2)]
+_IN_ORDER = Value("pay(1) pay(2)", json.dumps({"tool_calls": _CALLS}))
+_REVERSED = Value(_IN_ORDER.key, json.dumps({"tool_calls": _CALLS[::-1], "order": [1, 0]}))
 
 
 class ToolsSubject(Subject):
     """Seats differ on whether to call a tool, on which call, and on what to say without one."""
 
     name, protocol = "tools", ToolsProtocol
-    expected = ("turn acts", "turn reuses its replies", "turn asks afresh")
+    expected = ("turn acts", "turn reuses its replies", "turn asks afresh", "turn order not agreed")
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         if chance(rng, 50):
@@ -51,7 +56,9 @@ class ToolsSubject(Subject):
         scenario = turn.scenario
         if turn.ask.call.phase != ACT:
             return TextSubject().ballot(turn) if _is_prose(scenario) else turn.value()
-        acts = random.Random(scenario.seed).choices((_SAYS_NOTHING, _PAY, _OVERPAY), (4, 2, 1), k=len(scenario.values))
+        weights = (4, 2, 1, 0, 0) if scenario.seed % 4 else (1, 0, 0, 3, 3)
+        kinds = (_SAYS_NOTHING, _PAY, _OVERPAY, _IN_ORDER, _REVERSED)
+        acts = random.Random(scenario.seed).choices(kinds, weights, k=len(scenario.values))
         act, said = turn._replace(scenario=replace(scenario, values=acts)).value(), turn.value()
         if act is not _SAYS_NOTHING:
             return act
@@ -60,6 +67,9 @@ class ToolsSubject(Subject):
 
     def sealed(self, call: Call, history: History) -> bool:
         return call.phase == REVIEW or call.round == 1
+
+    def skips_drafts(self, scenario: Scenario) -> bool:
+        return _is_prose(scenario)
 
     def most_calls(self, scenario: Scenario) -> int:
         return (3 if _is_prose(scenario) else 2) * calls_per_poll(scenario) * scenario.settings.rounds
@@ -71,7 +81,9 @@ class ToolsSubject(Subject):
             *GENERIC,
             *RECORD,
             thrift(scenario.settings.quorum, scenario.settings.quorum),
+            *waiting(ACT, DRAFT, REVIEW, "vote"),
             Conditional("S2", acts_as_agreed),
+            Conditional("S2", order_is_no_liars),
             Conditional("S2", partial(_on, _saying, _tally_is_kept)),
             *(found._replace(check=partial(_on, _acting, found.check)) for found in (backing, agreeing)),
             *(found._replace(check=partial(_on, _saying, found.check)) for found in saying),
@@ -117,7 +129,9 @@ def _saying(history: History) -> History | None:
             for seat, ballot in history.hearing(1, ACT).ballots.items()
             if ballot.key == NO_TOOL
         }
-        view.hearings = {first: Hearing({*history.scenario.seats} - {*ballots}, ballots=ballots), **view.hearings}
+        asked = history.hearing(1, ACT).asks.keys()
+        silent = {seat for seat in history.scenario.seats if seat in asked or seat not in history.suspects} - {*ballots}
+        view.hearings = {first: Hearing(silent, ballots=ballots), **view.hearings}
     return view
 
 
@@ -141,3 +155,18 @@ def acts_as_agreed(history: History) -> str | None:
     needed = settings.tolerate + 1 if isinstance(settings.rule, Plurality) else settings.quorum
     most = max(hearing.keys().count(NO_TOOL) for hearing in acting.hearings.values())
     return None if most >= needed else f"no tool was called on only {most} ballots"
+
+
+def order_is_no_liars(history: History) -> str | None:
+    """More than f seats wrote the calls in the decided order. If no order can get that many, the outcome says so."""
+    winner, settings = history.winner, history.scenario.settings
+    if history.verdict is None or winner is None or not _acts(history):
+        return None
+    hearing = history.hearing(winner.round, ACT)
+    orders = Counter(str(json.loads(b.value)["tool_calls"]) for b in hearing.ballots.values() if b.key == winner.key)
+    if history.verdict.details.get("order_agreed", True):
+        backers = orders[str(json.loads(winner.value)["tool_calls"])]
+        return None if backers > settings.tolerate else f"only {backers} seats wrote the calls in the decided order"
+    history.notes.append("turn order not agreed")
+    unheard = 0 if history.limited else len(set(settings.seats) - {*hearing.ballots, *hearing.silent})
+    return "an order could have been agreed" if max(orders.values()) + unheard > settings.tolerate else None

@@ -149,9 +149,11 @@ def _meaningful(given: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in given.items():
         if value is not None and name not in _LABELS and value not in _IDLE.get(name, ()):
             try:
-                kept[name] = json.loads(storable(json.dumps(value, allow_nan=False, ensure_ascii=False)))
+                kept[storable(name)] = json.loads(storable(json.dumps(value, allow_nan=False, ensure_ascii=False)))
             except (TypeError, ValueError, RecursionError):
-                raise ParameterError(name, "it must be JSON data, as the chat-completions API takes it.") from None
+                raise ParameterError(
+                    storable(name), "it must be JSON data, as the chat-completions API takes it."
+                ) from None
     return kept
 
 

@@ -1,11 +1,13 @@
 """How a turn with tools plugs into a council."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from consensus.answers.reader import Reader
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
+from consensus.machine.verdict import Verdict
 from consensus.protocols import Protocol
 from consensus.protocols.text.protocol import TextProtocol
 from consensus.protocols.tools.readers import ActReader, Toolbox
@@ -46,6 +48,10 @@ class ToolsProtocol(Protocol):
 
     def most_instruction_bytes(self, answer: Reader[Any]) -> int:
         return self._say.most_instruction_bytes(answer) + self._tool_bytes + _WORDING_BYTES
+
+    def explain(self, verdict: Verdict) -> Iterable[str]:
+        if not verdict.details.get("order_agreed", True):
+            yield "The order of the calls is not agreed: too few seats wrote it to rule out that it is a liar's."
 
     def describe(self) -> dict[str, Any]:
         return {"prose": self._prose}

@@ -9,6 +9,7 @@ from consensus.answers import scan
 from consensus.answers.canonical import Unreadable, canonical, storable
 from consensus.answers.json_schema import Schema, with_defaults
 from consensus.answers.reader import MAX_REASON_CHARS, Reader, Reading
+from consensus.answers.size import check_size
 from consensus.protocols.tools.script import NO_TOOL
 
 MAX_PARALLEL_CALLS = 128
@@ -58,6 +59,7 @@ class FormatReader(Reader[Any]):
             text = scan.visible(reply)
             objects = [] if text.startswith(("[", '"')) else scan.split_objects(text)[0]
             reply = objects[-1] if objects else scan.parse_json(text)
+        check_size(reply)
         value = self.shape.schema.read(reply)
         return Reading(self.shape.key(value), self.dump(value), "")
 
@@ -78,8 +80,11 @@ class Toolbox:
         if len(proposed) > (most := MAX_PARALLEL_CALLS if self.parallel else 1):
             raise Unreadable(f"that is too many tool calls at once; make at most {most}")
         calls = [self._validated(call, len(proposed)) for call in proposed]
-        keys = sorted(f"{name}({self.shapes[name].key(arguments)})" for name, arguments in calls)
-        value = {"tool_calls": [{"name": name, "arguments": arguments} for name, arguments in calls]}
+        written = [f"{name}({self.shapes[name].key(arguments)})" for name, arguments in calls]
+        keys = sorted(written)
+        value: dict[str, Any] = {"tool_calls": [{"name": name, "arguments": arguments} for name, arguments in calls]}
+        if written != keys:
+            value["order"] = list(map(keys.index, written))
         return Reading(" ".join(keys), json.dumps(value, ensure_ascii=False), storable(reason[:MAX_REASON_CHARS]))
 
     def _validated(self, call: object, one_of: int) -> tuple[str, Any]:
@@ -94,6 +99,7 @@ class Toolbox:
                 arguments = scan.parse_json(arguments.strip() or "null")
             if not isinstance(arguments, Mapping | None):
                 raise Unreadable("they must be one JSON object")
+            check_size(arguments, one_of=one_of)
             return name, self.shapes[name].schema.read(arguments or {}, one_of=one_of)
         except Unreadable as error:
             raise Unreadable(f"the arguments of {name} are wrong: {error}") from None

@@ -1,13 +1,14 @@
 """A chat turn with tools: a vote on whether and how to act, and then, if no tool is to run, on what to say."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Generator
 from dataclasses import replace
 
 from consensus.machine.events import Voted
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Job, Poll, Script
-from consensus.machine.tally import Tally
+from consensus.machine.tally import Tally, most_written
 from consensus.machine.verdict import Limit, Ruling, Winner
 from consensus.machine.vote import Vote
 
@@ -25,15 +26,17 @@ def tool_turn(settings: Settings, seed: int, say: Script, *, say_is_vote: bool) 
     def hear(step: Poll | Job) -> Steps:
         if isinstance(step, Poll):
             polls.append(step)
+            _see_the_turn_through(step, settings.tolerate)
             if len(polls) == 1:
-                _hear_every_answer(step, say_is_vote)
+                _hear_every_answer(step, settings, say_is_vote)
         limits.append((yield step))
         return limits[-1]
 
     def reuse(step: Poll | Job) -> Steps:
         """Sealed replies already hold what each seat would say. Later ones were written after a digest."""
         if len(polls) == 1 and isinstance(step, Poll):
-            _fill(step.tally, polls.pop().tally)
+            _fill(step.tally, polls[0].tally)
+            step.skipped = polls.pop().skipped
             return limits[0]
         return (yield step)
 
@@ -41,7 +44,11 @@ def tool_turn(settings: Settings, seed: int, say: Script, *, say_is_vote: bool) 
     if not isinstance(acted.result, Winner):
         return acted
     if acted.result.key != NO_TOOL:
-        return replace(acted, details={"acts": True})
+        tally = next(poll.tally for poll in polls if poll.tally.round == acted.result.round)
+        backers = _of_commonest_order(tally.backers(acted.result.key))
+        ballot, agreed = most_written(backers), len(backers) > settings.tolerate
+        winner = replace(acted.result, value=ballot.value, author=ballot.call.seat)
+        return replace(acted, result=winner, details={"acts": True} | ({} if agreed else {"order_agreed": False}))
     said = yield from _running(say, reuse)
     return replace(said, details={**said.details, "acts": False, "act_tally": acted.tally})
 
@@ -58,7 +65,28 @@ def _running(script: Script, take: Callable[[Poll | Job], Steps]) -> Script:
         limit = yield from take(step)
 
 
-def _hear_every_answer(poll: Poll, say_is_vote: bool) -> None:
+def _of_commonest_order(backers: list[Voted]) -> list[Voted]:
+    """Calls match in any order, so a ballot whose calls are not in the key's order says which they are in."""
+    orders = [str(json.loads(ballot.value).get("order")) for ballot in backers]
+    ((commonest, _),) = Counter(orders).most_common(1)
+    return [ballot for ballot, order in zip(backers, orders, strict=True) if order == commonest]
+
+
+def _see_the_turn_through(poll: Poll, tolerate: int) -> None:
+    """Calls need an order that more than f seats wrote (S2). Without calls, time is left for what is to be said."""
+    tally, settled, leaves_time = poll.tally, poll.settled, poll.leaves_time
+
+    def order_is_open() -> bool:
+        if tally.leader is None or tally.leader == NO_TOOL or tally.top <= max(tally.second, tolerate):
+            return False
+        agreeing = len(_of_commonest_order(tally.backers(tally.leader)))
+        return agreeing <= tolerate < agreeing + tally.pending
+
+    poll.settled = lambda: settled() and not order_is_open()
+    poll.leaves_time = lambda: leaves_time() or (tally.leader == NO_TOOL and tally.top > tally.second)
+
+
+def _hear_every_answer(poll: Poll, settings: Settings, say_is_vote: bool) -> None:
     """These replies may become the drafts, and which drafts there are must not depend on timing (S5)."""
     tally, settled = poll.tally, poll.settled
 
@@ -66,6 +94,8 @@ def _hear_every_answer(poll: Poll, say_is_vote: bool) -> None:
         return say_is_vote and _fill(Tally(tally.seats, tally.quorum), tally).winner is not None
 
     poll.settled = lambda: settled() and (tally.leader != NO_TOOL or answers_suffice())
+    if not say_is_vote and not settings.wait_for_all and tally.quorum < len(tally.seats):
+        poll.can_skip = lambda: tally.winner == NO_TOOL
 
 
 def _fill(answers: Tally, acts: Tally) -> Tally:

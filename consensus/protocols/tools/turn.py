@@ -1,7 +1,7 @@
 """One chat turn as a case for a council, and the message that comes of it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from consensus.agent import Message, Question, Request
 from consensus.council.case import Case
 from consensus.council.plan import Plan, derived_deadline
+from consensus.council.question import own_copy
 from consensus.explain import headline
 from consensus.machine.effects import Ask
 from consensus.machine.rules import Plurality, Quorum
@@ -26,11 +27,15 @@ from consensus.protocols.tools.script import ACT
 
 @dataclass(frozen=True)
 class Turn:
-    """The agreed assistant message: tool calls or content, never both. `not_agreed` names exempt JSON fields."""
+    """The agreed assistant message: tool calls or content, never both. `not_agreed` names exempt JSON fields.
+
+    Unless `order_agreed`, the order of the calls may be a liar's.
+    """
 
     content: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     not_agreed: tuple[str, ...] = ()
+    order_agreed: bool = True
 
     def message(self) -> Message:
         """The turn as the chat-completions API writes it, to append to the conversation."""
@@ -88,20 +93,20 @@ class TurnCase(Case):
         acting = request.phase == ACT
         return replace(
             request,
-            tools=given.tools if acting else (),
-            parameters=given.for_acting if acting else given.for_saying,
+            tools=own_copy(given.tools) if acting else (),
+            parameters=own_copy(given.for_acting if acting else given.for_saying),
             sampling={**given.sampling, **request.sampling},
         )
 
     def outcome(self, verdict: Verdict) -> Outcome[Turn]:
         outcome = outcome_of(self.id, verdict, self.plan.plugins)
         if isinstance(outcome, Decided) and isinstance(verdict.result, Winner):
-            return replace(outcome, value=self._turn(outcome.value, verdict.result, verdict.details.get("acts", False)))
+            return replace(outcome, value=self._turn(outcome.value, verdict.result, verdict.details))
         return outcome
 
-    def _turn(self, value: Any, winner: Winner, acts: bool) -> Turn:
+    def _turn(self, value: Any, winner: Winner, details: Mapping[str, Any]) -> Turn:
         reader, toolbox = self._parameters.reader, self._parameters.toolbox
-        if acts and toolbox:
+        if details.get("acts") and toolbox:
             # A resumed decision gives the same ids, so that the app can tell that it has already run a call.
             calls = [
                 ToolCall(
@@ -112,7 +117,7 @@ class TurnCase(Case):
                 )
                 for place, call in enumerate(value["tool_calls"])
             ]
-            return Turn(tool_calls=tuple(calls))
+            return Turn(tool_calls=tuple(calls), order_agreed=details.get("order_agreed", True))
         if reader:
             return Turn(winner.value, not_agreed=reader.shape.not_agreed(value))
         agreed = self.reader.agree_on
@@ -133,13 +138,12 @@ def _plan_for(plan: Plan, parameters: Parameters) -> Plan:
     if parameters.toolbox:
         prose = parameters.reader is None and isinstance(plan.protocol, TextProtocol)
         protocol = ToolsProtocol(prose, parameters.toolbox, len(json.dumps(parameters.tools)))
-    derived = plan.deadline == derived_deadline(settings, plan.protocol, plan.timeout)
     return replace(
         plan,
         reader=parameters.reader or plan.reader,
         protocol=protocol,
         settings=replace(settings, estimate=False),
-        deadline=derived_deadline(settings, protocol, plan.timeout) if derived else plan.deadline,
+        deadline=derived_deadline(settings, protocol, plan.timeout) if plan.has_derived_deadline else plan.deadline,
     )
 
 
@@ -153,6 +157,8 @@ def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
     ]
     if turn.not_agreed:
         exempt.append({"fields": list(turn.not_agreed)})
+    if not turn.order_agreed:
+        exempt.append({"order": [call.id for call in turn.tool_calls]})
     return {
         "id": outcome.id,
         "decided": outcome.decided,
@@ -165,4 +171,6 @@ def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
         "faults": [{"seat": fault.seat, "kind": fault.kind, "detail": fault.detail} for fault in outcome.faults],
         "calls": outcome.usage.calls,
         "dollars": outcome.usage.dollars,
+        "most_dollars": outcome.most_dollars,
+        "refusals": outcome.refusals,
     }

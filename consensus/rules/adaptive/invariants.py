@@ -57,6 +57,12 @@ def stops_once_sure(history: History) -> str | None:
     if history.winner is None:
         return f"{key} was sure after {turns} seats, yet it ended {result_of(history)}"
     beyond = [seat for seat in settings.seats[turns:] if seat in history.hearing(1).asks]
-    if beyond and type(settings.rule) is Adaptive and settings.staged and not settings.wait_for_all:
+    if (
+        beyond
+        and not history.had_slow_calls
+        and type(settings.rule) is Adaptive
+        and settings.staged
+        and not settings.wait_for_all
+    ):
         return f"{beyond[0]} was asked, although {turns} seats were enough"
     return None

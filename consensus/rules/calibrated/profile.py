@@ -4,13 +4,13 @@ import json
 import os
 from collections.abc import Sequence
 from hashlib import sha256
-from pathlib import Path
 from typing import Self
 
 from pydantic import ValidationError
 
 from consensus.answers.scalars import BoolReader, LabelReader, NumberReader, StringReader
 from consensus.council.plan import Plan
+from consensus.paths import user_path
 from consensus.rules.calibrated.findings import Findings
 
 FORMAT_VERSION = 1
@@ -36,16 +36,16 @@ class Profile(Findings):
         """Write the report, as one self-contained HTML page."""
         from consensus.rules.calibrated.report import page
 
-        page(self, tolerate).save(Path(path).expanduser())
+        page(self, tolerate).save(user_path(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).expanduser().write_text(self.model_dump_json(indent=1) + "\n", "utf-8")
+        user_path(path).write_text(self.model_dump_json(indent=1) + "\n", "utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         cure = "Make it again with `consensus calibrate` or council.calibrate."
         try:
-            with Path(path).expanduser().open("rb") as file:
+            with user_path(path).open("rb") as file:
                 data = json.loads(file.read(MAX_FILE_BYTES))
         except OSError as error:
             raise ValueError(f"The profile {path} cannot be read: {error.strerror}. Check the path.") from None

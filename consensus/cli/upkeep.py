@@ -1,0 +1,63 @@
+"""`consensus forget` and `consensus migrate`."""
+
+import re
+import time
+from typing import Annotated
+
+import typer
+
+from consensus.cli.journal import JournalPath
+from consensus.cli.terminal import say
+from consensus.errors import JournalError
+from consensus.explain import count, printable
+from consensus.journal import upkeep
+from consensus.journal.store import Journal
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_AGE = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(s|sec|seconds?|m|min|minutes?|h|hours?|d|days?|w|weeks?)")
+
+
+def forget(
+    path: JournalPath,
+    id: Annotated[list[str] | None, typer.Option(help="A decision to erase. Repeat it for more.")] = None,
+    older_than: Annotated[
+        str | None, typer.Option(help="Erase all that ended this long ago, such as 30d or 12h.", metavar="AGE")
+    ] = None,
+) -> None:
+    """Erase decisions for good. Only a hash of each id stays, so that it is never decided again."""
+    if bool(id) == (older_than is not None):
+        raise ValueError("Say what to erase in one way: --id ID, or --older-than 30d.")
+    before = None if older_than is None else time.time() - _seconds(older_than)
+    erased = upkeep.forget(_existing(path), id or (), before=before)
+    say(f"Erased {count(erased.ids, 'decision')}.")
+    if erased.shared_texts:
+        texts = count(erased.shared_texts, "question or message text")
+        say(f"Still in the journal: {texts} that kept decisions also use, such as {_named(erased.users)}.")
+    if erased.running:
+        raise JournalError(f"Not erased, since still being decided: {_named(erased.running)}. Run this again later.")
+
+
+def migrate(path: JournalPath) -> None:
+    """Store an older journal's conversations as a new one does, each message once. It is safe to interrupt.
+
+    Afterwards, the first release can no longer look up or resume a conversation in it.
+    """
+    changed = upkeep.migrate(_existing(path))
+    say(f"The journal is in today's format. {count(changed, 'decision')} changed.")
+
+
+def _existing(path: str) -> Journal:
+    Journal(path, create=False)
+    return Journal(path)
+
+
+def _seconds(age: str) -> float:
+    # A capital M may mean months, and to take it for minutes would erase far too much.
+    found = None if age.strip().endswith("M") else _AGE.fullmatch(age.strip().lower())
+    if found is None:
+        raise ValueError(f"--older-than {printable(age)} is not an age. Give a number and s, m, h, d or w, like 30d.")
+    return float(found[1]) * _UNITS[found[2][0]]
+
+
+def _named(ids: list[str]) -> str:
+    return ", ".join(printable(id, 60) for id in ids[:5]) + ", …" * (len(ids) > 5)

@@ -1,0 +1,171 @@
+"""What a council has seen of each seat, over all its decisions in this process."""
+
+import time
+from bisect import bisect_left
+from collections import Counter, deque
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from consensus.machine.effects import Ask, Cancel, Effect
+from consensus.machine.events import Call, Event, Expired, Failed, Refused, Started, Voted
+from consensus.machine.verdict import QUESTION_FAULTS
+
+# How many calls running, with no ballot between them, make a seat failing or unheard.
+OUTAGES, FAULTS, CANCELS = 3, 20, 10
+# A failing seat is probed after this many decisions or seconds. Both double with each probe that fails.
+PROBE_DECISIONS, PROBE_SECONDS, MOST_DOUBLINGS = 16, 10.0, 6
+LATENCY_MARKS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
+RECENT_CALLS = 100
+MAX_FAULT_KINDS = 30  # An agent names its own, so they must not grow without end.
+
+State = Literal["unknown", "healthy", "unsteady", "unheard", "failing"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeatHealth:
+    """One seat's figures since the council was built. docs/operating.md explains each."""
+
+    state: State
+    ballots: int
+    faults: dict[str, int]
+    cancelled: int
+    refusals: int
+    latency: float | None
+    tokens: int
+    dollars: float
+    last_fault: str | None
+
+
+@dataclass(slots=True)
+class SeatLog:
+    ballots: int = 0
+    cancelled: int = 0
+    refusals: int = 0
+    tokens: int = 0
+    dollars: float = 0.0
+    faults: Counter[str] = field(default_factory=Counter)
+    last_fault: str | None = None
+    recent: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT_CALLS))
+    latencies: Counter[int] = field(default_factory=Counter)  # By place among `LATENCY_MARKS`.
+    seconds: float = 0.0
+    # Since its last ballot:
+    outages: int = 0
+    misses: int = 0
+    cancels: int = 0
+    probes: int = 0
+    passed_over: int = 0
+    tried_at: float = 0.0
+    is_probed: bool = False
+
+    @property
+    def is_failing(self) -> bool:
+        return self.outages >= OUTAGES or self.misses >= FAULTS
+
+    @property
+    def state(self) -> State:
+        if self.is_failing or self.cancels >= CANCELS:
+            return "failing" if self.is_failing else "unheard"
+        return "unsteady" if self.outages else "healthy" if self.ballots else "unknown"
+
+    def answered(self, seconds: float | None) -> None:
+        self.ballots += 1
+        self.outages = self.misses = self.cancels = self.probes = self.passed_over = 0
+        if seconds is not None:
+            self.recent.append(seconds)
+            self.latencies[bisect_left(LATENCY_MARKS, seconds)] += 1
+            self.seconds += seconds
+
+    def failed(self, kind: str) -> None:
+        self.last_fault = kind if kind in self.faults or len(self.faults) < MAX_FAULT_KINDS else "other"
+        self.faults[self.last_fault] += 1
+        self.missed(is_outage=kind not in QUESTION_FAULTS)
+
+    def missed(self, *, is_outage: bool) -> None:
+        self.misses += 1
+        self.outages += is_outage
+        self.tried_at = time.monotonic()
+
+    def is_due_a_probe(self) -> bool:
+        backoff: int = 2 ** min(self.probes, MOST_DOUBLINGS)
+        waited = time.monotonic() - self.tried_at
+        return not self.is_probed and (
+            self.passed_over >= PROBE_DECISIONS * backoff or waited >= PROBE_SECONDS * backoff
+        )
+
+
+class Health:
+    """It takes no lock, so that a fork cannot strand one. A race between threads costs at most a count or a probe."""
+
+    def __init__(self, seats: Iterable[str] = ()) -> None:
+        self.logs = {seat: SeatLog() for seat in seats}
+
+    def report(self) -> dict[str, SeatHealth]:
+        return {
+            seat: SeatHealth(
+                state=log.state,
+                ballots=log.ballots,
+                faults=dict(log.faults),
+                cancelled=log.cancelled,
+                refusals=log.refusals,
+                latency=sorted(recent)[len(recent) // 2] if (recent := list(log.recent)) else None,
+                tokens=log.tokens,
+                dollars=round(log.dollars, 9),
+                last_fault=log.last_fault,
+            )
+            for seat, log in self.logs.items()
+        }
+
+    def take_failing(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """For a decision that begins: the seats to ask last, and those that it probes until `end_probes`."""
+        failing, probed = [], []
+        for seat, log in self.logs.items():
+            if log.is_failing and log.is_due_a_probe():
+                log.is_probed, log.probes, log.passed_over = True, log.probes + 1, 0
+                probed.append(seat)
+            elif log.is_failing:
+                log.passed_over += not log.is_probed
+                failing.append(seat)
+        return tuple(failing), tuple(probed)
+
+    def end_probes(self, seats: Collection[str]) -> None:
+        for seat in seats:
+            self.logs[seat].is_probed, self.logs[seat].tried_at = False, time.monotonic()
+
+
+class HealthWatcher:
+    """Follows one decision's calls as they end, so that others learn of a hung seat before this one is over."""
+
+    def __init__(self, health: Health) -> None:
+        self._logs = health.logs
+        self._began: dict[Call, float | None] = {}  # The open calls.
+        self._refusals: dict[Call, int] = {}
+
+    def __call__(self, happening: Event | Effect) -> None:
+        call = getattr(happening, "call", None)
+        if isinstance(happening, Ask):
+            if happening.call.seat in self._logs:
+                self._began[happening.call] = None
+        elif call not in self._began:
+            return
+        elif isinstance(happening, Started):
+            self._began[call] = time.monotonic()
+        elif isinstance(happening, Voted | Failed | Expired | Cancel):
+            self._end(happening, self._logs[call.seat], self._began.pop(call))
+        elif isinstance(happening, Refused) and (news := happening.times - self._refusals.get(call, 0)):
+            self._refusals[call] = happening.times
+            self._logs[call.seat].refusals += news
+            if happening.times > 1:  # One refusal is only a server setting the pace.
+                self._logs[call.seat].missed(is_outage=True)
+
+    def _end(self, end: Voted | Failed | Expired | Cancel, log: SeatLog, began: float | None) -> None:
+        if isinstance(end, Voted | Failed):
+            log.tokens += end.usage.tokens
+            log.dollars += end.usage.dollars
+        if isinstance(end, Voted):
+            log.answered(None if began is None else time.monotonic() - began)
+        elif kind := end.kind if isinstance(end, Failed) else end.fault if isinstance(end, Cancel) else "timeout":
+            log.failed(kind)
+        else:
+            log.cancelled += 1
+            log.cancels += 1

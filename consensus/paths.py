@@ -1,0 +1,12 @@
+"""Paths as users type them. `pathlib` raises on a name such as ~tickets.csv, and on a loop of links."""
+
+import os
+from pathlib import Path
+
+
+def user_path(name: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(name))
+
+
+def real_path(name: str | os.PathLike[str]) -> Path:
+    return Path(os.path.realpath(user_path(name)))

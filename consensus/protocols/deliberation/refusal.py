@@ -1,0 +1,65 @@
+"""A vote in which a seat may refuse every proposal (D6)."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from consensus.machine.events import Voted
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Poll, Script
+from consensus.machine.tally import Tally
+from consensus.machine.verdict import Winner
+from consensus.machine.vote import Vote
+
+REJECT_ALL = "(reject all)"  # The key of a vote against every proposal. Its value is null.
+
+
+class _WithRefusals(Tally):
+    """Keeps every ballot, and passes on to `numbers` those that are numbers. To it, a refusal is silence."""
+
+    def __init__(self, numbers: Tally) -> None:
+        super().__init__(numbers.seats, numbers.quorum, numbers.round)
+        self._numbers = numbers
+
+    def add(self, ballot: Voted) -> None:
+        super().add(ballot)
+        if ballot.key == REJECT_ALL:
+            self._numbers.abstain(ballot.call.seat)
+        else:
+            self._numbers.add(ballot)
+
+    def abstain(self, seat: str) -> None:
+        super().abstain(seat)
+        self._numbers.abstain(seat)
+
+
+class RefusableVote(Vote):
+    """Among labels, a refusal is one more key. An estimate's ballots are ranked, so there it is counted apart."""
+
+    def __init__(self, settings: Settings, seed: int, *, brief: Mapping[str, Any]) -> None:
+        super().__init__(settings, seed, brief=brief)
+        self._counts_apart = settings.estimate and brief["may_reject"]
+        self._latest: Tally | None = None
+
+    def poll(self, tally: Tally) -> Poll:
+        poll = super().poll(tally)
+        if self._counts_apart:
+            settled, enough = poll.settled, self.settings.enough
+            poll.tally = heard = self._latest = _WithRefusals(tally)
+            # S5: whether there will be no value for want of ballots, or because seats refuse, takes every seat to say.
+            poll.settled = lambda: settled() and (tally.winner is not None or len(tally.ballots) >= enough)
+            poll.enough = lambda: len(heard.ballots) >= enough
+        return poll
+
+    def script(self) -> Script:
+        ruling = yield from super().script()
+        heard = self._latest
+        if heard is None or isinstance(ruling.result, Winner) or REJECT_ALL not in heard.counts:
+            return ruling
+        is_split = ruling.result == "too_few_ballots" and len(heard.ballots) >= self.settings.quorum
+        return replace(
+            ruling,
+            result="split" if is_split else ruling.result,
+            tally=heard.standings(),
+            details={"rejected": True} if heard.winner == REJECT_ALL else {},
+        )
