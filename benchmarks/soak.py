@@ -1,6 +1,8 @@
 """A soak through the real `openai` client and the journal, with every transport fault on. Linux only.
 
 Five scripted seats answer from a loopback server in another process. Each question has its own right answer.
+Half of the decisions are prose, and so wait for every seat. For a sixth of the time, the provider of two seats is down:
+one answers 502, and the other hangs.
 """
 
 import argparse
@@ -17,17 +19,20 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from consensus import Council
+from consensus import Council, Text
 from consensus.adapters.models.openai import OpenAIAgent
 from consensus.journal.replay import differences
 from consensus.journal.store import Journal
 
 FAULTS = ("crash", "hang", "delay", "rate limit", "cut-off reply", "cut-off body", "error page", "huge reply")
 FAULT_RATE = 0.01  # Of each kind, per call.
-TIMEOUT = 5
+TIMEOUT = 3
+OUTAGE = (6 / 15, 8.5 / 15)  # As shares of the whole time.
 
 
 def http(status: int, body: str, extra: str = "") -> bytes:
@@ -38,13 +43,18 @@ def completion(text: str, ending: str = "stop") -> bytes:
     return http(200, json.dumps({"choices": [{"message": {"content": text}, "finish_reason": ending}]}))
 
 
-async def answer_calls(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def answer_calls(down: Callable[[], bool], reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with suppress(ConnectionError, asyncio.IncompleteReadError):
         while True:
             head = await reader.readuntil(b"\r\n\r\n")
             body = json.loads(await reader.readexactly(int(re.search(rb"content-length: (\d+)", head, re.I)[1])))
             number = body["messages"][0]["content"].split()[1]
-            fault = dict(enumerate(FAULTS)).get(int(random.Random(body["seed"]).random() / FAULT_RATE))
+            fault = dict(enumerate(FAULTS)).get(int(random.random() / FAULT_RATE))
+            if body["model"] != "steady" and down():
+                fault = body["model"]
+            if "response_format" in body and "Judge these" in body["messages"][0]["content"]:
+                drafts = body["response_format"]["json_schema"]["schema"]["properties"]["answer"]["required"]
+                number = json.dumps({"answer": dict.fromkeys(drafts, "approve")})
             await asyncio.sleep({"hang": TIMEOUT + 1, "delay": 1}.get(fault, 0.05))
             match fault:
                 case "crash":
@@ -66,9 +76,14 @@ async def answer_calls(reader: asyncio.StreamReader, writer: asyncio.StreamWrite
     writer.close()
 
 
-def serve(listener: socket.socket) -> None:
+def serve(listener: socket.socket, minutes: float) -> None:
+    began = time.monotonic()
+
+    def down() -> bool:
+        return OUTAGE[0] <= (time.monotonic() - began) / (60 * minutes) < OUTAGE[1]
+
     async def forever() -> None:
-        await (await asyncio.start_server(answer_calls, sock=listener)).serve_forever()
+        await (await asyncio.start_server(partial(answer_calls, down), sock=listener)).serve_forever()
 
     asyncio.run(forever())
 
@@ -84,12 +99,17 @@ def resources() -> dict[str, float]:
 
 
 async def soak(url: str, journal: Path, minutes: float, rate: float) -> bool:
-    council = Council([OpenAIAgent("scripted", base_url=url)] * 5, answer=int, timeout=TIMEOUT, journal=journal)
+    seats = [OpenAIAgent(model, base_url=url) for model in ("hang", "error page", "steady", "steady", "steady")]
+    settings = {"timeout": TIMEOUT, "journal": journal, "skip_failing": True}
+    councils = (
+        Council(seats, answer=int, staged=True, patience=2, **settings),
+        Council(seats, answer=Text(), **settings),
+    )
     results, faults, samples, started = Counter[str](), Counter[str](), [], 0
 
     async def decide(number: int) -> None:
-        outcome = await council.decide(f"Repeat {number}", id=number)
-        results[("right" if outcome.value == number else "wrong") if outcome.decided else "undecided"] += 1
+        outcome = await councils[number % 2].decide(f"Repeat {number}", id=number)
+        results[("right" if int(outcome.value) == number else "wrong") if outcome.decided else "undecided"] += 1
         faults.update(fault.kind for fault in outcome.faults)
 
     for _ in range(15):
@@ -101,7 +121,8 @@ async def soak(url: str, journal: Path, minutes: float, rate: float) -> bool:
                 await asyncio.sleep(1 / rate)
         await asyncio.sleep(0.5)  # Resources are counted at rest, once cancelled calls have closed.
         samples.append(resources())
-        print(f"{started:7} decisions  {samples[-1]}", flush=True)
+        states = [seat.state for seat in councils[1].health().values()]
+        print(f"{started:7} decisions  {samples[-1]}  {' '.join(states)}", flush=True)
 
     stored = Journal(journal, create=False)
     replayed = sum(entry.verdict is not None and not differences(stored, entry) for entry in stored.decisions())
@@ -112,7 +133,14 @@ async def soak(url: str, journal: Path, minutes: float, rate: float) -> bool:
         print(f"{name}: median {middle} in the middle third, {last} in the last")
         growing += [name] * (last > {"MB": middle * 1.05, "files": middle + 10}.get(name, middle + 1))
     print(f"growing: {growing or 'nothing'}")
-    return not growing and not results["wrong"] and started == results.total() == replayed
+    recovered = all(seat.state != "failing" for council in councils for seat in council.health().values())
+    return (
+        recovered
+        and bool(faults["timeout"])
+        and not growing
+        and not results["wrong"]
+        and started == results.total() == replayed
+    )
 
 
 if __name__ == "__main__":
@@ -121,6 +149,6 @@ if __name__ == "__main__":
     parser.add_argument("--rate", type=float, default=4, help="decisions a second")
     arguments = parser.parse_args()
     with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryDirectory() as folder:
-        multiprocessing.Process(target=serve, args=(listener,), daemon=True).start()
+        multiprocessing.Process(target=serve, args=(listener, arguments.minutes), daemon=True).start()
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
         raise SystemExit(not asyncio.run(soak(url, Path(folder, "soak.db"), arguments.minutes, arguments.rate)))

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from email.utils import parsedate_to_datetime
 from time import time
 from typing import TYPE_CHECKING, Any
@@ -20,9 +21,32 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 MAX_BODY_BYTES = 8_000_000
+MAX_ERROR_BYTES = 50_000
 
 # Connections belong to the loop that opened them.
 _servers: RunVar[dict[str, Endpoint]] = RunVar("consensus.endpoints")
+
+
+class ErrorResponse(Exception):
+    """A status of 400 or more. `body` is the start of what came with it, as JSON data if that is what it is."""
+
+    def __init__(self, status: int, headers: Mapping[str, str], content: bytes) -> None:
+        self.status, self.pause = status, retry_after(headers)
+        self.body: object = content.decode(errors="replace")
+        with suppress(ValueError, RecursionError):
+            self.body = json.loads(content)
+
+
+async def _raise_on_error(response: Any) -> None:
+    """The SDK would read and parse all of an error's body, however large."""
+    if response.is_error:
+        content = b""
+        with suppress(Exception):  # The status stands, even if its body breaks off.
+            async with aclosing(response.aiter_bytes()) as chunks:
+                async for chunk in chunks:
+                    if len(content := content + chunk[:MAX_ERROR_BYTES]) >= MAX_ERROR_BYTES:
+                        break
+        raise ErrorResponse(response.status_code, response.headers, content)
 
 
 class Lane:
@@ -47,7 +71,10 @@ class Endpoint:
         import openai
 
         # Each request brings its own key. The machine owns retries and time.
-        self.client: AsyncOpenAI = openai.AsyncOpenAI(base_url=base_url, api_key="unused", max_retries=0, timeout=None)
+        http_client = openai.DefaultAsyncHttpxClient(event_hooks={"response": [_raise_on_error]})
+        self.client: AsyncOpenAI = openai.AsyncOpenAI(
+            base_url=base_url, api_key="unused", max_retries=0, timeout=None, http_client=http_client
+        )
         self._slots = anyio.CapacityLimiter(concurrency)
         self._lanes: defaultdict[tuple[str | None, str], Lane] = defaultdict(Lane)
         self._lifetime = self._live()
@@ -94,7 +121,7 @@ class Endpoint:
                     self._slots.release()
 
     async def post(self, body: dict[str, Any], headers: Mapping[str, Any]) -> bytes:
-        """Send, after `take_turn`. Raises the SDK's errors."""
+        """Send, after `take_turn`. Raises the SDK's errors, of which one may be caused by an `ErrorResponse`."""
         try:
             completions = self.client.chat.completions.with_streaming_response
             content = bytearray()

@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 import anyio
 
 from consensus.adapters.models import wire
-from consensus.adapters.models.endpoint import Endpoint, Lane, credential_headers, retry_after, too_long_a_pause
+from consensus.adapters.models.endpoint import Endpoint, ErrorResponse, Lane, credential_headers, too_long_a_pause
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request, text_of
-from consensus.driver.tasks import in_thread
+from consensus.driver.tasks import compute, in_thread
 from consensus.machine.budget import Budget, Usage
 
 _OPENAI_URL = "https://api.openai.com/v1"
@@ -100,7 +100,7 @@ class OpenAIAgent:
 
     async def __call__(self, request: Request) -> Reply:
         body, is_large = await self._post(request)
-        return await in_thread(self._read, request, body) if is_large else self._read(request, body)
+        return await compute(self._read, request, body) if is_large else self._read(request, body)
 
     def _scrubbed(self, text: str) -> str:
         # A short key is a placeholder such as "none", and an ordinary word of many replies.
@@ -135,25 +135,22 @@ class OpenAIAgent:
         if self._key is None and self.base_url == _OPENAI_URL:
             detail = "OpenAI needs a key. Set OPENAI_API_KEY, or give the base URL of another server."
             raise AgentError("auth", detail, permanent=True, billed=False)
-        import openai
-
         endpoint, body = await Endpoint.shared(self.base_url, self._concurrency), self._body(request)
         lane, headers = endpoint.lane(self._key, self.model), credential_headers(self._key, ambient=self._ambient)
         spell = await endpoint.take_turn(request, lane)
         try:
             content = await endpoint.post(body, headers)
-        except openai.APIStatusError as error:
-            pause = retry_after(error.response.headers)
-            raise self._fault(lane, spell, body, error.status_code, error.body, pause) from None
         except AgentError:
             raise
         except Exception as error:  # The SDK wraps transport errors only until the body starts.
+            if isinstance(answered := error.__cause__ or error, ErrorResponse):
+                raise self._fault(lane, spell, body, answered.status, answered.body, answered.pause) from None
             cause = type(error.__cause__ or error).__name__
             detail = f"{self._where} cannot be reached ({cause}). Start the server, or correct the base URL."
             raise AgentError("connection", detail, billed=cause != "ConnectError") from None
         is_large = len(content) > _SMALL_BODY_BYTES
         parse = partial(wire.parse_body, content, self._where)
-        parsed = await in_thread(parse) if is_large else parse()
+        parsed = await compute(parse) if is_large else parse()
         if reported := parsed.get("error") or wire.first_choice(parsed).get("error"):
             code = wire.error_of(reported).get("code")
             raise self._fault(lane, spell, body, code if isinstance(code, int) else 200, reported, None)

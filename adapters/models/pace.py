@@ -5,6 +5,7 @@ from collections import deque
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.5, 8.0  # For refusals that name none.
 MEMORY_SECONDS = 60.0  # Providers state their limits by the minute.
+TIMER_SLACK_SECONDS = 0.003  # A request that left this late does not delay the next.
 BACK_OFF = 0.88
 # After backing off, the old rate is regained over this many pauses, so that pauses take a small part of the time.
 PAUSES_TO_REGAIN = 8
@@ -38,7 +39,7 @@ class Pace:
         while self._sent[0] < now - MEMORY_SECONDS:
             self._sent.popleft()
         gap = 1 / self._rate
-        self._next = max(self._next, now - gap) + gap if len(self._sent) > 1 else now + gap
+        self._next = now + gap - min(now - self._next, gap / 2, TIMER_SLACK_SECONDS)
         if gap:
             self._climb(min(gap / self._pause, 1 / LEAST_SENDS_PER_PAUSE))
         return self._spell

@@ -6,7 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from consensus.agent import AgentError
-from consensus.answers.size import MAX_VALUES, has_too_many_values
+from consensus.answers.size import has_too_many_values
+from consensus.answers.windows import matches
+
+MAX_BODY_VALUES = 100_000
 
 _NO_CREDIT = ("no_credit", "Add credit to the account, or raise its spending limit.")
 _WRONG_KEY = ("auth", "Check the seat's API key: api_key= in Python, api_key_env in a config file, or --api-key-env.")
@@ -16,7 +19,6 @@ _PERMANENT = {
     403: _WRONG_KEY,
     404: ("not_found", "Check the model's name, and that the base URL ends as the server expects, usually in /v1."),
 }
-_WINDOW = 50_000
 _LENIENT_ONLY = frozenset({"oneOf", "allOf", "not", "prefixItems", "patternProperties", "uniqueItems"})
 
 
@@ -44,8 +46,8 @@ def server_fault(status: int, error: Mapping[str, Any], where: str) -> AgentErro
 
 
 def parse_body(content: bytes, where: str) -> dict[str, Any]:
-    if has_too_many_values(content):
-        raise AgentError("bad_response", f"{where} answered with over {MAX_VALUES:,} JSON values.")
+    if has_too_many_values(content, MAX_BODY_VALUES):
+        raise AgentError("bad_response", f"{where} answered with over {MAX_BODY_VALUES:,} JSON values.")
     try:
         body = json.loads(content)
     except (ValueError, RecursionError):
@@ -62,12 +64,10 @@ def without_key(text: str, key: str) -> str:
     if "\\" not in text and "%" not in text:
         return text.replace(key, "[redacted]")
     spellings = (rf"(?:{re.escape(c)}|\\{{1,8}}+(?:{re.escape(c)}|(?i:u{ord(c):04x}))|(?i:%{ord(c):02x}))" for c in key)
-    pattern, kept, start = re.compile("".join(spellings)), [], 0
-    # A window at a time, since one long search would hold up the event loop's thread.
-    for window in range(0, len(text), _WINDOW):
-        for found in pattern.finditer(text, max(start, window), window + _WINDOW + 13 * len(key)):
-            kept.append(text[start : found.start()])
-            start = found.end()
+    kept, start = [], 0
+    for found in matches(re.compile("".join(spellings)), text, 13 * len(key)):
+        kept.append(text[start : found.start()])
+        start = found.end()
     return "[redacted]".join([*kept, text[start:]])
 
 

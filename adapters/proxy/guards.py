@@ -11,9 +11,10 @@ import anyio
 from starlette.datastructures import Headers
 from starlette.requests import Request
 
-from consensus.answers.size import MAX_VALUES, has_too_many_values
+from consensus.answers.size import has_too_many_values
 
 MAX_BODY_BYTES = 16 * 2**20
+MAX_VALUES = 100_000
 MAX_NESTING = 64
 BODY_SECONDS = 60.0
 SILENCE_SECONDS = 10.0  # For all of the header, and between two parts of the body.
@@ -92,7 +93,7 @@ def _check_size(size: int) -> None:
 
 
 def _parsed(content: bytearray) -> dict[str, Any]:
-    if has_too_many_values(content):
+    if has_too_many_values(content, MAX_VALUES):
         raise Refusal(413, "body_too_large", f"The body holds over {MAX_VALUES:,} values. Shorten it.")
     too_deep = Refusal(400, "body_too_deep", f"The body is nested more than {MAX_NESTING} deep. Flatten it.")
     try:

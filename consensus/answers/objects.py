@@ -14,8 +14,12 @@ from consensus.answers.reader import Found, Reader, Reading
 
 T = TypeVar("T")
 
+MAX_PROBLEMS = 3000
+
 
 def validation_problem(error: ValidationError) -> Unreadable:
+    if error.error_count() > MAX_PROBLEMS:  # pydantic lists all or none.
+        return Unreadable("the answer does not fit the schema in many places")
     problems = [
         f"{'.'.join(map(str, problem['loc'])) or 'answer'}: {problem['msg']}"
         for problem in error.errors(include_url=False, include_input=False)[:3]
@@ -31,7 +35,7 @@ def _as_json(data: object) -> str:
         return "[" + ",".join(map(_as_json, data)) + "]"
     if isinstance(data, Decimal) and data.is_finite() and len(data.as_tuple().digits) > 15:
         return f'"{data}"'  # pydantic would read a JSON number this long through a float.
-    return json.dumps(data) if isinstance(data, str) else canonical(data)
+    return json.dumps(data, ensure_ascii=False) if isinstance(data, str) else canonical(data)
 
 
 class StructuredReader(Reader[T]):

@@ -4,21 +4,25 @@ import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import islice
 from typing import Any, NamedTuple
 
-from consensus.answers.canonical import Unreadable
-from consensus.answers.size import MAX_NESTING, check_size
+from consensus.answers.canonical import MAX_DIGITS, Unreadable
+from consensus.answers.size import MAX_NESTING, MAX_VALUES, check_size, has_too_many_values
+from consensus.answers.windows import matches
 
 MAX_REPLY_CHARS = 1_000_000
 MAX_CANDIDATES = 50
+MAX_PARTS = 10_000  # Objects, or statements of an answer.
 
 _THINKING = r"(?:think|thinking|reasoning|thought)"
 _THINKING_OPENS = re.compile(rf"\s*<{_THINKING}>", re.I)
 _THINKING_TAG = re.compile(rf"<(/?){_THINKING}>", re.I)
+_THINKING_LINE = re.compile(rf"^<{_THINKING}>", re.I | re.M)
 _FENCE = re.compile(r"```(?:[\w+-]{0,20}[ \t]*\r?\n)?(.*)```", re.S)
 _MARKUP_PAGE = re.compile(r"<(?:!doctype|html|head|body|\?xml)\b", re.I)
 _OBJECT_START = re.compile(r'\{\s*+"')
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]]', re.S)
+_JSON_TOKEN = re.compile(r'["{}\[\]](?:(?<=")(?:[^"\\]++|\\.)*+"?)?', re.S)
 _LAST_FIELD = re.compile(r"""["']answer["']\s*+:\s*+(?:"([^"\n]{0,500})"|'([^'\n]{0,500})'|([^\s,{}\[\]]{1,100}))""")
 _CLOSING = re.compile(r"\s*+,?\s*+\}")
 _STATEMENT = re.compile(
@@ -47,9 +51,9 @@ def visible(reply: str, *, keep_fence: bool = False) -> str:
     text = reply.strip().lstrip("\ufeff")
     # A tag inside an object is data. Some servers drop the opening tag, so the last closing one is what counts.
     if "<" in text and not _is_one_object(text):
-        ends = [tag.end() for tag in _THINKING_TAG.finditer(text) if tag[1]]
+        ends = [tag.end() for tag in matches(_THINKING_TAG, text) if tag[1]]
         text = text[ends[-1] :].strip() if ends else text
-        if _THINKING_OPENS.search(text[:100]) or re.search(rf"^<{_THINKING}>", text, re.I | re.M):
+        if _THINKING_OPENS.search(text[:100]) or any(matches(_THINKING_LINE, text)):
             raise Unreadable("the reply ends inside its reasoning")
         if _MARKUP_PAGE.match(text):
             raise Unreadable("the reply is a web page")
@@ -86,11 +90,23 @@ def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return merged
 
 
-_DECODER = json.JSONDecoder(strict=False, parse_float=Decimal, object_pairs_hook=_without_conflicts)
+def _decimal(written: str) -> Decimal:
+    if len(written) > 10 * MAX_DIGITS:
+        raise Unreadable(f"the number has more than {MAX_DIGITS} digits")
+    return Decimal(written)
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_float=_decimal, object_pairs_hook=_without_conflicts)
+
+
+def _check_values(text: str) -> None:
+    if len(text) > MAX_VALUES and has_too_many_values(text.encode(errors="replace"), MAX_VALUES):
+        raise Unreadable(f"the answer holds more than {MAX_VALUES:,} values")
 
 
 def parse_json(text: str) -> Any:
     """JSON with exact decimals, and with the raw line breaks that models leave inside strings."""
+    _check_values(text)
     try:
         data = _DECODER.decode(text)
     except Unreadable:
@@ -107,6 +123,8 @@ def split_objects(text: str) -> tuple[list[dict[str, Any]], str]:
     prose: list[str] = []
     position = 0
     while start := _OBJECT_START.search(text, position):
+        if len(prose) == MAX_PARTS:
+            raise Unreadable(f"the reply holds more than {MAX_PARTS:,} JSON objects; give one")
         prose.append(text[position : start.start()])
         end = _end_of_object(text, start.start())
         position = end or len(text)
@@ -126,7 +144,7 @@ def split_objects(text: str) -> tuple[list[dict[str, Any]], str]:
 
 def closing_answer(broken: str) -> str | None:
     """The answer that closes an object which is not quite JSON: a stray quote, LaTeX, or Python's quotes."""
-    fields = list(_LAST_FIELD.finditer(broken))
+    fields = list(islice(matches(_LAST_FIELD, broken), 2))
     if len(fields) != 1 or not _CLOSING.match(broken, fields[0].end()):
         return None
     answer = next(group for group in fields[0].groups() if group is not None)
@@ -135,9 +153,11 @@ def closing_answer(broken: str) -> str | None:
 
 def statements(prose: str) -> Iterator[Statement]:
     """Explicit statements of an answer, the last first. One that opens a quotation is somebody else's."""
-    found = [match for match in _STATEMENT.finditer(prose) if not match["quoted"]]
+    found = list(islice((match for match in matches(_STATEMENT, prose) if not match["quoted"]), MAX_PARTS + 1))
+    if len(found) > MAX_PARTS:
+        raise Unreadable(f"the reply states an answer more than {MAX_PARTS:,} times; state it once")
     # A model that misses its stop runs on into questions of its own. What it answers there is not its ballot.
-    if found and (turn := _NEXT_TURN.search(prose)) and found[0].end() <= turn.start():
+    if found and (turn := next(matches(_NEXT_TURN, prose), None)) and found[0].end() <= turn.start():
         found, prose = [match for match in found if match.end() <= turn.start()], prose[: turn.start()]
     # After "Answer: ...", talk of the best option is an aside, as in "otherwise the best option would be ...".
     if any(match["boxed"] or (match["colon"] and not match["advice"]) for match in found):

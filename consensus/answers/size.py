@@ -5,8 +5,9 @@ from decimal import Decimal
 
 from consensus.answers.canonical import MAX_ANSWER_CHARS, Unreadable, fields_of
 
-MAX_VALUES = 100_000
+MAX_VALUES = 50_000
 MAX_NESTING = 64
+_SLICE_BYTES = 50_000
 
 
 def check_size(data: object, *, one_of: int = 1) -> None:
@@ -36,13 +37,18 @@ def check_size(data: object, *, one_of: int = 1) -> None:
     raise Unreadable(f"the JSON is nested more than {MAX_NESTING} deep")
 
 
-def has_too_many_values(document: bytes | bytearray) -> bool:
+def has_too_many_values(document: bytes | bytearray, most: int) -> bool:
     """For JSON that is yet to be parsed, since a tiny value takes far more memory and time than its bytes."""
 
     def marks(text: bytes | bytearray) -> int:
         return sum(map(text.count, (b",", b"[", b"{")))
 
-    if marks(document) <= MAX_VALUES:
+    if marks(document) <= most:
         return False
-    stretches = document.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
-    return marks(b"".join(stretches[::2])) > MAX_VALUES
+    outside, is_inside, escape = 0, False, b""
+    for start in range(0, len(document), _SLICE_BYTES):  # In slices, between which other threads can run.
+        piece = (escape + document[start : start + _SLICE_BYTES]).replace(b"\\\\", b"").replace(b'\\"', b"")
+        stretches, escape = piece.split(b'"'), b"\\" * piece.endswith(b"\\")
+        outside += marks(b"".join(stretches[is_inside::2]))
+        is_inside ^= len(stretches) % 2 == 0
+    return outside > most

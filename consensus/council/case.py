@@ -31,7 +31,8 @@ from consensus.outcome import Outcome, outcome_of
 from consensus.plugins.records import record
 from consensus.protocols import Protocol
 
-QUICK_CHARS = 20_000  # A quick reader takes a few milliseconds at most for a reply of this length.
+MAX_KEY_CHARS = 100_000
+QUICK_CHARS = 5_000  # A quick reader takes milliseconds for the worst reply of this length.
 
 
 class Case:
@@ -188,7 +189,7 @@ class Case:
             return Failed(ask.call, "unreadable", redacted(error), usage), raw
         except Exception as error:  # The app's validators and `agree_on` run on what a model wrote.
             return Failed(ask.call, "unreadable", described(error), usage), raw
-        return Voted(ask.call, reading.key, reading.value, reason or reading.reason, usage), raw
+        return Voted(ask.call, _shortened(reading.key), reading.value, reason or reading.reason, usage), raw
 
     def gold_key(self, gold: object) -> str:
         """A right answer may be a value of the answer type, or text such as a seat might reply."""
@@ -218,6 +219,11 @@ class Case:
                 f"The stored answer of {self.id!r} no longer fits the answer type: {error}\n"
                 "Use a new id, or read the old outcome with `consensus show`."
             ) from None
+
+
+def _shortened(key: str) -> str:
+    """A key is copied into tallies, logs and the journal, so a vast one is named by its hash."""
+    return key if len(key) <= MAX_KEY_CHARS else f"{key[:200]}… sha256:{sha256(key.encode()).hexdigest()}"
 
 
 def _bytes(data: object) -> int:

@@ -11,16 +11,17 @@ from typing import Any
 
 import anyio
 
-from consensus.agent import MAX_PAUSE_SECONDS, AgentError
+from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply
 from consensus.council.case import Case
 from consensus.council.replies import failure, redacted
-from consensus.driver.tasks import detach, in_thread, invoke, loop_caller, loop_clock
+from consensus.driver.tasks import compute, detach, invoke, loop_caller, loop_clock
 from consensus.driver.threads import Allowance
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, SetTimer, Wait
 from consensus.machine.events import Call, Computed, Event, Expired, Refused, Started, Waited
 
 Heard = tuple[Event, str | None]  # An event, and the raw reply that it was read from.
 
+LONG_REPLY_CHARS = 50_000
 # After a refusal, the least pause before the next request. It doubles each time.
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.05, 5.0
 
@@ -152,7 +153,9 @@ class Calls:
                 break
             if case.is_quick(ask, reply):
                 return case.hear(ask, reply)
-            return await in_thread(case.hear, ask, reply, allowance=allowance)
+            text = reply.answer if type(reply) is Reply else reply
+            allowance.goes_alone = type(text) is str and len(text) > LONG_REPLY_CHARS
+            return await compute(case.hear, ask, reply, allowance=allowance)
         return None
 
     async def _wait_out(self, call: Call, pause: float, detail: str) -> None:

@@ -11,7 +11,7 @@ from consensus.driver.calls import Calls, Heard
 from consensus.driver.entry import Entry, open_entry
 from consensus.driver.logs import log_watchers
 from consensus.driver.spans import app_tracer, traced
-from consensus.driver.tasks import in_thread, invoke
+from consensus.driver.tasks import compute, invoke
 from consensus.machine.effects import Effect, Finish
 from consensus.machine.events import Event, Resumed
 from consensus.machine.verdict import Verdict
@@ -39,7 +39,7 @@ async def _decide(case: Case, watchers: Sequence[Watcher], calls: Calls) -> Outc
                 verdict = entry.verdict or await _drive(case, entry, watchers, calls)
     finally:
         health.end_probes(case.probed)
-    return case.outcome(verdict) if case.is_quick_to_conclude(verdict) else await in_thread(case.outcome, verdict)
+    return case.outcome(verdict) if case.is_quick_to_conclude(verdict) else await compute(case.outcome, verdict)
 
 
 async def prepare(case: Case) -> None:

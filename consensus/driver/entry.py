@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -12,18 +12,20 @@ import anyio
 from consensus.answers.canonical import storable
 from consensus.answers.scan import MAX_REPLY_CHARS
 from consensus.council.case import Case
+from consensus.driver.tasks import compute
 from consensus.errors import Forgotten, IdInUse, JournalError
 from consensus.explain import printable
-from consensus.journal import claims, parts
+from consensus.journal import claims, connections, parts
 from consensus.journal.codec import KIND_OF, encode, encode_event
 from consensus.journal.store import Journal, Row, Stored
-from consensus.machine.events import Event
+from consensus.machine.events import Event, Voted
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
 from consensus.plugins.records import may_have_written
 
 # How long past the deadline to wait for another process, which may be storing an outcome just then.
 GRACE_SECONDS = 0.3
+LARGE_CHARS = 200_000  # Rows with more text are stored from a thread.
 # Marks a setup whose records name exact classes, with all their options. Null, so that older releases pass over it.
 _EXACT = "exact_records"
 
@@ -60,9 +62,16 @@ class Entry:
         self._position = len(self.events)
 
     async def append(
-        self, heard: Iterable[tuple[Event, str | None]], verdict: Verdict | None, *, seconds: float = math.inf
+        self, heard: Sequence[tuple[Event, str | None]], verdict: Verdict | None, *, seconds: float = math.inf
     ) -> None:
         """`seconds` is the time left until the deadline."""
+        ballots = [*(event for event, _ in heard if isinstance(event, Voted)), *(verdict.ballots if verdict else ())]
+        is_large = sum(len(raw or "") for _, raw in heard) + sum(len(ballot.value) for ballot in ballots) > LARGE_CHARS
+        rows = await compute(self._rows, heard, verdict) if is_large else self._rows(heard, verdict)
+        if rows:
+            await self._journal.write(rows, max(seconds, 0) + GRACE_SECONDS, is_large=is_large)
+
+    def _rows(self, heard: Sequence[tuple[Event, str | None]], verdict: Verdict | None) -> list[Row]:
         rows, now = list[Row](), time.time()
         if setup := self._unwritten_setup:
             row = (self._id, self._generation, self._began, self._case.seed, setup, encode(self.limits))
@@ -74,8 +83,7 @@ class Entry:
                 rows.append(("events", (self._id, self._generation, self._position, now, *encode_event(event), text)))
         if verdict is not None:
             rows.append(("outcomes", (self._id, self._generation, now, encode(verdict))))
-        if rows:
-            await self._journal.write(rows, max(seconds, 0) + GRACE_SECONDS)
+        return rows
 
 
 @asynccontextmanager
@@ -96,6 +104,7 @@ async def open_entry(journal: Journal, case: Case) -> AsyncIterator[Entry]:
         case.retry_undecided = False
         await anyio.sleep(0.02)
     try:
+        await connections.until_free()
         yield Entry(journal, case)
     finally:
         claims.release(journal.path, case.id)

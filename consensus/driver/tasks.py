@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 
 import anyio
 
-from consensus.driver.threads import Allowance
+from consensus.driver.threads import Allowance, short_turns
 
 T = TypeVar("T")
 
@@ -131,9 +131,10 @@ _here = threading.local()
 
 async def in_thread(function: Callable[..., T], *arguments: Any, allowance: Allowance | None = None) -> T:
     """Run `function` on a daemon thread of its own, which is abandoned on cancellation."""
+    mailbox = _Mailbox()
     if allowance is not None:
-        await allowance.wait_for_room()
-    mailbox, began = _Mailbox(), time.monotonic()
+        await allowance.wait_for_room(mailbox)
+    began = time.monotonic()
     results: list[T] = []
     errors: list[BaseException] = []
 
@@ -160,6 +161,11 @@ async def in_thread(function: Callable[..., T], *arguments: Any, allowance: Allo
     if errors:
         raise errors.pop()
     return results[0]
+
+
+async def compute(function: Callable[..., T], *arguments: Any, allowance: Allowance | None = None) -> T:
+    """`in_thread`, for work that keeps the processor busy."""
+    return await in_thread(short_turns()(function), *arguments, allowance=allowance)
 
 
 def blocking(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

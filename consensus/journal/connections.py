@@ -10,6 +10,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
+import anyio
+
 T = TypeVar("T")
 
 BUSY_SECONDS = 10.0
@@ -19,6 +21,13 @@ lock = threading.RLock()
 _writers: weakref.WeakSet["Writer"] = weakref.WeakSet()
 _last_to_commit: dict[Path, int] = {}
 _warned: set[Path] = set()
+
+
+async def until_free() -> None:
+    """Wait, without holding up the event loop, while another thread makes a large commit."""
+    while not lock.acquire(blocking=False):
+        await anyio.sleep(0.001)
+    lock.release()
 
 
 class Writer:

@@ -107,33 +107,38 @@ class Journal:
 
         return self._read(read)
 
-    async def write(self, rows: list[Row], seconds: float) -> None:
-        """Store `rows` atomically, within `seconds`. Writes made in one turn of the loop share a commit."""
+    async def write(self, rows: list[Row], seconds: float, *, is_large: bool = False) -> None:
+        """Store `rows` atomically, within `seconds`. Small writes made in one turn of the loop share a commit."""
         write, give_up = _Write(rows), time.monotonic() + min(seconds, connections.BUSY_SECONDS)
-        with connections.lock:
-            self._waiting[write] = None
         try:
-            await anyio.lowlevel.checkpoint()
-            while not self._flush(write) and time.monotonic() < give_up:
-                await anyio.sleep(0.005)
+            if not is_large:
+                await connections.until_free()
+                with connections.lock:
+                    self._waiting[write] = None
+                await anyio.lowlevel.checkpoint()
+            while not write.done and time.monotonic() < give_up:
+                await connections.until_free()
+                if not (await anyio.to_thread.run_sync(self._flush, write) if is_large else self._flush(write)):
+                    await anyio.sleep(0.005)
         finally:
             # Even when cancelled: these replies are paid for, and nothing may be written once the claim is gone.
-            with connections.lock:
-                try:
-                    self._flush(write)
-                finally:
-                    self._waiting.pop(write, None)
+            try:
+                self._flush(write)
+            finally:
+                write.done = True
         if write.error is not None:
             raise self._explained(write.error)
 
     def _flush(self, write: _Write) -> bool:
-        """Try once to commit every waiting write. Returns whether `write` has ended, well or badly."""
+        """Try once to commit `write` and all that are waiting. Returns whether it has ended, well or badly."""
         if write.done:
             return True
         with self.writing() as db:
-            ours = [other for other in self._waiting if other.process == os.getpid()]
+            ours = [
+                other for other in {**self._waiting, write: None} if not other.done and other.process == os.getpid()
+            ]
             _commit(db, ours)
-            self._waiting = {other: None for other in ours if not other.done}
+            self._waiting = {other: None for other in ours if not other.done and other in self._waiting}
             if write.done and write.error is None:
                 self._writer.note_commit()
             return write.done

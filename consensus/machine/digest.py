@@ -66,14 +66,17 @@ class Digest:
 
 def quote(data: object) -> str:
     """Untrusted data as one line of JSON, which can neither start a line of its own nor spell a chat token."""
-    return json.dumps(data, ensure_ascii=False).translate(_ESCAPES)
+    text = json.dumps(data, ensure_ascii=False)
+    for char, escape in _ESCAPES.items():
+        text = text.replace(char, escape)
+    return text
 
 
 def quoted_size(data: object) -> int:
     return len(quote(data).encode(errors="replace"))
 
 
-_ESCAPES = {ord(char): f"\\u{ord(char):04x}" for char in "<\x85\u2028\u2029"}
+_ESCAPES = {char: f"\\u{ord(char):04x}" for char in "<\x85\u2028\u2029"}
 
 
 def _window(reasons: tuple[str, ...], offset: int, size: int) -> tuple[str, ...]:

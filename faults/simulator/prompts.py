@@ -56,7 +56,7 @@ class Prompter:
         _empty(shown)
         if before != repr([ask, case.plan.protocol.reader(ask, case.reader).reply_schema]):
             history.breaches.append(f"{seat} could change what others are shown in {ask.call.phase}")
-        if flood := history.scenario.subject.flood(ask):
+        if flood := history.scenario.subject.flood(history.scenario, ask):
             heard, _ = case.hear(ask, flood[0])
             if isinstance(heard, Voted) and (size := len(heard.value.replace("<", "6 long"))) > flood[1]:
                 history.breaches.append(f"{seat} could add {size:,} characters to every prompt")

@@ -60,7 +60,7 @@ class Subject:
         """Whether a failing seat may be left out, although that can change what is decided."""
         return False
 
-    def flood(self, ask: Ask) -> tuple[object, int] | None:
+    def flood(self, scenario: Scenario, ask: Ask) -> tuple[object, int] | None:
         """A reply that grows the most when it is quoted, and the most characters that the manual lets it take."""
         return None
 

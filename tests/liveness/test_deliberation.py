@@ -48,7 +48,7 @@ def test_seats_that_never_stop_correcting_meet_the_call_bound():
 
     council = Council(dict.fromkeys("123", restless), answer=int, protocol=Deliberation(revisions=2), wait_for_all=True)
     outcome = council.decide_sync("Which?")
-    assert (outcome.reason, outcome.usage.calls) == ("split", 3 * 2 * (1 + 2 * 3 + 2))
+    assert (outcome.reason, outcome.usage.calls) == ("split", 3 * 2 * (2 + 2 * 3 + 2))
 
 
 @pytest.mark.parametrize("kind", [kind for kind in faults.INJECTORS if kind not in ("hang", "delay")])

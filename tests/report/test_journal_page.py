@@ -55,11 +55,11 @@ def archived(html):
 def test_the_page_counts_outcomes_seats_and_cost(tmp_path, council):
     html = page(tmp_path)
     text = words(html)
-    assert "Decisions 5 Decided 80.0% Herded 1 Calls 21 Tokens 200 Cost $10.00" in text
+    assert "Decisions 5 Decided 80.0% Won late 1 Calls 21 Tokens 200 Cost $10.00" in text
     assert "undecided split 1 20.0%" in text
-    assert "cy 6 14.3% 33.3% error ×1" in text
-    assert "ann 7 0.0% 25.0%" in text
-    assert re.search(r"Latest herded .*? herd · decided \"c\", herded .* Round 2 ann \"c\"", text)
+    assert "cy 6 0 14.3% 33.3% error ×1" in text
+    assert "ann 7 0 0.0% 25.0%" in text
+    assert re.search(r"Latest won late .*? herd · decided \"c\", won late .* Round 2 ann \"c\"", text)
     assert html.count("<script>") == 1
     assert "<b>" not in html
 
@@ -67,7 +67,7 @@ def test_the_page_counts_outcomes_seats_and_cost(tmp_path, council):
 def test_a_retry_takes_the_place_of_the_undecided_attempt(tmp_path, council):
     council.decide_sync("Question split", id="split", context="bbb", retry_undecided=True)
     text = words(page(tmp_path))
-    assert "Decisions 5 Decided 100.0% Herded 1 Calls 24" in text
+    assert "Decisions 5 Decided 100.0% Won late 1 Calls 24" in text
     assert "Latest undecided" not in text
 
 

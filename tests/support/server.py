@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -36,6 +37,23 @@ def completion(content, *, finish_reason="stop", usage=(10, 5), **message):
 
 def error(status, message, *, headers=None, **fields):
     return Response({"error": {"message": message, **fields}}, status, headers or {})
+
+
+def limited(per_second, respond, *, burst=None, pause=1):
+    """`respond` behind a token bucket, which answers 429 with `Retry-After: pause`."""
+    lock, size = threading.Lock(), burst or per_second
+    tokens, then = size, time.monotonic()
+
+    def gate(body):
+        nonlocal tokens, then
+        with lock:
+            tokens, then = min(size, tokens + (time.monotonic() - then) * per_second), time.monotonic()
+            if tokens < 1:
+                return error(429, "slow down", headers={"retry-after": pause})
+            tokens -= 1
+        return respond(body)
+
+    return gate
 
 
 def closed_port_url():

@@ -89,9 +89,10 @@ class DeliberationSubject(Subject):
     def sealed(self, call: Call, history: History) -> bool:
         return call.phase != "vote" or call.round == 1
 
-    def flood(self, ask: Ask) -> tuple[object, int] | None:
+    def flood(self, scenario: Scenario, ask: Ask) -> tuple[object, int] | None:
         sentences = [f"{number}{'<' * 1950}" for number in range(5)]
-        return (sentences, 21_000) if ask.call.phase in ("disclose", "challenge") else None
+        is_free = scenario.protocol.describe()["facts"] is None and ask.call.phase in ("disclose", "challenge")
+        return (sentences, 21_000) if is_free else None
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         own = (*self.portable_invariants(scenario), *LEDGER, *CONDUCT)

@@ -46,7 +46,7 @@ class TextSubject(Subject):
     def skips_drafts(self, scenario: Scenario) -> bool:
         return True
 
-    def flood(self, ask: Ask) -> tuple[object, int] | None:
+    def flood(self, scenario: Scenario, ask: Ask) -> tuple[object, int] | None:
         return ("<" * 16_000, 32_002) if ask.call.phase == DRAFT else None
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:

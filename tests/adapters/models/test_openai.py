@@ -179,7 +179,7 @@ async def test_seats_queue_behind_a_429_without_using_their_timeout():
     with ModelServer(respond) as server:
         seats = [OpenAIAgent("m", base_url=server.url, concurrency=1) for _ in range(5)]
         outcome = await council(*seats, timeout=1.5, deadline=120, quorum=5).decide("?")
-    assert (outcome.value, [fault.kind for fault in outcome.faults]) == ("refund", ["rate_limit"])
+    assert (outcome.value, outcome.faults, outcome.refusals, outcome.usage.calls) == ("refund", (), 1, 5)
     assert len(arrivals) == 6 and arrivals[1] - arrivals[0] >= 1.6
 
 

@@ -145,7 +145,7 @@ def test_no_upstream_key_comes_back():
     ):
         assert key not in client.chat.completions.with_raw_response.create(**ASK).text
     with client_before([error(401, f"Wrong key {key}")], key=key) as (client, _):
-        with pytest.raises(openai.UnprocessableEntityError, match="Check the seat's API key") as raised:
+        with pytest.raises(openai.InternalServerError, match="Check the seat's API key") as raised:
             client.chat.completions.create(**ASK)
         assert key not in raised.value.response.text
 
@@ -209,7 +209,7 @@ def test_what_real_clients_send_is_served(url):
         assert post(url, ASK, {"Host": host, "Content-Type": "application/json; charset=utf-8"})[0] == 200
     half_an_emoji = [{"role": "user", "content": "\ud83d " + "[{," * 100_000}]
     assert post(url, ASK | {"messages": half_an_emoji, "model": "\ud83d", "stop": None})[0] == 200
-    assert post(url, None, path="/health", method="GET") == (200, {"status": "ok"})
+    assert post(url, None, path="/health", method="GET")[1]["status"] == "ok"
     assert "chat-completions API" in post(url, path="/v1/responses")[1]["error"]["message"]
 
 
