@@ -1,6 +1,6 @@
 """How long one liar's reply can delay other work on the event loop, over the worst inputs found.
 
-Three scripted seats decide with a journal, and wait for all. A ticker measures the loop's longest pause. The mark is 100 ms.
+Three scripted seats decide with a journal, and wait for all. A ticker measures the loop's longest pause.
 """
 
 import argparse
@@ -156,7 +156,7 @@ async def main(url: str, folder: Path, runs: int) -> bool:
     for pause, seconds, name, decided in sorted(results, reverse=True)[:15]:
         print(f"{pause:7.1f} ms  in {seconds:5.2f} s  {name}{'' if decided else '  UNDECIDED'}")
     print(
-        f"{len(results)} inputs, each the median of {runs} runs. The longest decision took {max(r[1] for r in results):.2f} s."
+        f"{len(results)} inputs, median of {runs} runs. The longest decision took {max(r[1] for r in results):.2f} s."
     )
     return max(results)[0] <= MARK_MS and all(result[3] for result in results)
 

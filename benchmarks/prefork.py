@@ -101,9 +101,7 @@ def main(seconds: float, journal: Path, listener: socket.socket) -> bool:
     different = sum(bool(differences(stored, entry)) for entry in kept.values())
     with closing(sqlite3.connect(journal)) as db:
         (integrity,) = db.execute("PRAGMA integrity_check").fetchone()
-    print(
-        f"{dict(events)}\n{len(answers):,} ids: {lost} lost or changed, {different} replay differently; file {integrity}"
-    )
+    print(f"{dict(events)}\n{len(answers):,} ids: {lost} lost or changed, {different} differ; file {integrity}")
     return bool(answers) and not (lost or different or events["CHANGED"] or events["!500"]) and integrity == "ok"
 
 

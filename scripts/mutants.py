@@ -102,6 +102,23 @@ SAFETY_BUGS = [
     ),
     Bug("a rigged lottery", "rules", "ballots[draw % len(ballots)]", "ballots[0]"),
     Bug("a lottery with a fixed draw", "protocols/__init__", "secrets.randbits(63) if fixed", "7 if fixed"),
+    Bug("a liar orders the calls", "protocols/tools/script", "len(backers) > settings.tolerate", "True"),
+    Bug("an order is not waited for", "protocols/tools/script", "settled() and not order_is_open()", "settled()"),
+    Bug("an estimate cannot be refused", "protocols/deliberation/script", "settings.revision > 1 or (", "("),
+    Bug("a late fact gets no proposal", "protocols/deliberation/script", "if is_outdated and", "if False and"),
+    Bug("a draft is measured unquoted", "protocols/text/readers", "len(quote(data)) - 2", "len(data)"),
+    Bug("facts are measured unquoted", "protocols/deliberation/protocol", "len(quote(shown))", "len(str(shown))"),
+    Bug("seats share a brief", "council/case", "own_copy(ask.brief)", "ask.brief"),
+    Bug("a sealed win is called late", "vote", "sealed.counts.get(pick.key, 0) <= self.settings.tolerate", "True"),
+    Bug("a refused call is charged", "round", "            record.account.release(price)\n", ""),
+    Bug("a sent call is refunded", "round", "refused is not None and refused.waiting", "refused is not None"),
+    Bug(
+        "a cancelled call costs nothing",
+        "round",
+        "            record.cancelled.append(seat)\n",
+        "            record.account.settle(price, Voted(ask.call, '', '').usage, billed=False)\n",
+    ),
+    Bug("a failing seat's vote is skipped", "vote", "poll.can_skip = lambda: False", "poll.can_skip = lambda: True"),
     Bug("max_error ignored", "rules/calibrated/rule", "        if max_error is None:\n", "        if True:\n"),
 ]
 LIVENESS_BUGS = [
@@ -119,8 +136,26 @@ LIVENESS_BUGS = [
     Bug(
         "calls left running",
         "machine",
-        "self._step.close(effects)",
-        "self._step.close([] if self._overdue else effects)",
+        "self._step.close(effects, ",
+        "self._step.close([] if self._overdue else effects, ",
+    ),
+    Bug("a deadline leaves no time", "stragglers", "if calls and self._shares_deadline and", "if False and"),
+    Bug(
+        "patience never runs out", "stragglers", "            self._out_of_patience.add(call.seat)", "            pass"
+    ),
+    Bug(
+        "a step is cut too early",
+        "steps",
+        "else len(self.tally.ballots) >= self.tally.quorum",
+        "else bool(self.tally.ballots)",
+    ),
+    Bug("a slow staged call is not hedged", "stragglers", "        if has_spare_seats:", "        if False:"),
+    Bug("a failing seat is asked first", "round", "if self._holds and call.seat in", "if False and call.seat in"),
+    Bug(
+        "a skipped draft is never heard",
+        "protocols/text/script",
+        "if number > last_round and not skipped:",
+        "if number > last_round:",
     ),
     Bug(
         "most_calls times 100",
@@ -149,7 +184,7 @@ def trial(bug: Bug) -> tuple[bool, str]:
         raises = "raise " in bug.wrong
         if (
             caught is None
-            or not re.match(rf"{suite[0].upper()}\d is broken: ", caught)
+            or not re.match(rf"[{'SD' if suite == 'safety' else 'L'}]\d is broken: ", caught)
             or ("raised" in caught) != raises
         ):
             return False, caught or f"tests/{suite} passes"

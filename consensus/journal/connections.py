@@ -40,6 +40,7 @@ class Writer:
     def __init__(self, path: Path, prepare: Callable[[sqlite3.Connection], None]) -> None:
         self._path, self._prepare = path, prepare
         self._db: sqlite3.Connection | None = None
+        self._close: Callable[[], object] = lambda: None
         self._version: int | None = None
         with lock:
             _writers.add(self)
@@ -48,21 +49,18 @@ class Writer:
     def db(self) -> sqlite3.Connection:
         if self._db is None:
             db = sqlite3.connect(self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._close = weakref.finalize(self, db.close)
             try:
                 self._prepare(db)
             except BaseException:
-                db.close()
+                self._close()
                 raise
             self._db, self._version = db, None
         return self._db
 
     def close(self) -> None:
-        with lock:
-            if self._db is not None:
-                self._db.close()
-                self._db = None
-
-    __del__ = close
+        self._close()
+        self._db = None
 
     def note_commit(self) -> None:
         """Warn once if another process writes too, which is when SQLite's WAL-reset bug can strike."""

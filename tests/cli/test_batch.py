@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import re
+import threading
 from pathlib import Path
 
 import pytest
@@ -155,3 +156,33 @@ def test_each_row_may_bring_its_options(server):
     Path("in.csv").write_text("text,labels\nx,x|y\nq,p|q\nz,z|z\n")
     batch(server, "--options-column", "labels")
     assert (column("value"), column("reason")) == (["x", "q", ""], ["", "", "bad_row"])
+
+
+def test_odd_paths_and_a_vast_budget_work_or_name_their_cause(server):
+    Path("~tickets.csv").write_text("text\nw\n")
+    prices = ["--input-price", 1, "--output-price", 1, "--budget-dollars", "1e308"]
+    assert batch(server, *prices, file="~tickets.csv", out="~out.csv").exit_code == 0
+    Path("loop").symlink_to("loop")
+    for flags in (["--journal", "loop"], ["--config", "loop"], ["--config", "~nobody-at-all/x"], ["--out", "loop/x"]):
+        assert batch(server, *flags, file="~tickets.csv").exit_code == 2
+    assert [batch(server, file="loop").exit_code, run("show", "loop").exit_code, run("report", "loop").exit_code] == [
+        2
+    ] * 3
+
+
+def test_a_forgotten_row_is_a_bad_row_and_the_rest_go_on(server):
+    write_rows(3)
+    batch(server, "--id-column", "text")
+    run("forget", "out.csv.db", "--id", "w1")
+    again = batch(server, "--id-column", "text")
+    assert "2 of 3 rows decided, 1 bad" in again.stdout and "was forgotten" in again.stderr
+
+
+def test_a_seat_that_is_always_cancelled_is_named(server):
+    write_rows(12)
+    released, respond = threading.Event(), server.respond
+    server.respond = lambda body: (body["model"] != "c" or released.wait(60)) and respond(body)
+    seats = ["--base-url", server.url, "--model", "a", "--model", "b", "--model", "c"]
+    result = run("batch", "in.csv", "--template", "<<{text}>>", "--string", *seats)
+    released.set()
+    assert result.exit_code == 0 and "the seat c never answered" in result.stderr

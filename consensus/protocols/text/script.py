@@ -128,7 +128,7 @@ class Approval:
             brief=lambda seat: {"drafts": [texts[author] for author in approvals.shown_to(seat)]},
             added_bytes=sum(quoted_size(text) + _BYTES_PER_DRAFT for text in texts.values()),
             fewest=settings.quorum,
-            leaves_time=lambda: not last and approvals.winner is None,
+            leaves_time=lambda: not last or approvals.winner is not None,
         )
         if not settings.wait_for_all:
             poll.settled, poll.can_skip = settled, lambda: approvals.winner is not None

@@ -16,7 +16,7 @@ pytest.importorskip("temporalio")
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
-from consensus import Budget, Choice, Council, Deliberation, Econ, Estimate, Lottery, Quorum, Reply, Text
+from consensus import AgentError, Budget, Choice, Council, Deliberation, Econ, Estimate, Lottery, Quorum, Reply, Text
 from consensus.adapters.config.file import load_council
 from consensus.adapters.temporal import messages, run_worker, submit
 from consensus.adapters.temporal.server import connect
@@ -370,3 +370,30 @@ def test_a_long_reply_loses_its_raw_text_and_then_its_reason():
         (False, True, "1"),
         (False, False, "1"),
     ]
+
+
+async def test_once_the_only_worker_is_gone_the_submitter_is_told_soon_after_the_deadline(address, monkeypatch):
+    monkeypatch.setattr(submit, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(submit._Server, "_expect_worker", lambda *_: asyncio.sleep(0))  # Temporal still lists it.
+    with pytest.raises(TimeoutError, match="by its deadline"):
+        await Council(seats(mixed), answer=int, temporal=address, deadline=0.1).decide("?")
+
+
+async def test_patience_refusals_and_health_reach_across_temporal(address, tmp_path):
+    refused = []
+
+    async def seat(request):
+        if request.seat.startswith("0"):
+            await asyncio.sleep(1.5)
+        elif not refused:
+            refused.append(1)
+            raise AgentError("rate_limit", billed=False)
+        return 7
+
+    roster = seats(seat)
+    council = Council(roster, answer=int, staged=True, patience=0.1, temporal=address, journal=tmp_path / "j.db")
+    async with serving(council):
+        outcome = await council.decide("?")
+    assert (outcome.value, outcome.usage.calls, outcome.refusals) == (7, 3, 1)
+    assert sum(health.ballots for health in council.health().values()) == 2
+    assert "1 the same" in run("replay", tmp_path / "j.db").stdout
