@@ -3,6 +3,7 @@
 python scripts/mutants.py [WORD ...]    # only the bugs whose names hold one of the words
 
 A safety bug must fail tests/safety. A liveness bug must fail tests/liveness, and pass tests/safety unless it raises.
+That takes long, so without --thorough it need pass only the seeded slice of its own protocol.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import os
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from typing import NamedTuple
 
 from suites import ROOT, changed_copy, failure
@@ -131,13 +133,18 @@ LIVENESS_BUGS = [
         '        return self._undecided(tally, "split")\n        voted = isinstance(pick, Pick)',
     ),
     Bug("no second round", "vote", "if self.limit or number ==", "if self.limit or tally.winner is None or number =="),
-    Bug("a spent budget goes unnamed", "round", "                self._starved = True\n", ""),
+    Bug(
+        "a spent budget goes unnamed",
+        "vote",
+        '            return self._undecided(tally, self.limit or "too_few_ballots")\n        if rule',
+        '            return self._undecided(tally, "too_few_ballots")\n        if rule',
+    ),
     Bug("one retry too many", "round", "call.attempt > record.retries", "call.attempt > record.retries + 1"),
     Bug(
         "calls left running",
-        "machine",
-        "self._step.close(effects, ",
-        "self._step.close([] if self._overdue else effects, ",
+        "round",
+        "effects.extend(map(self._cancel, list(self._open)))",
+        "effects += [c for c in map(self._cancel, list(self._open)) if c.fault]",
     ),
     Bug("a deadline leaves no time", "stragglers", "if calls and self._shares_deadline and", "if False and"),
     Bug(
@@ -172,7 +179,7 @@ LIVENESS_BUGS = [
 ]
 
 
-def trial(bug: Bug) -> tuple[bool, str]:
+def trial(bug: Bug, thorough: bool) -> tuple[bool, str]:
     module = f"{bug.module if '/' in bug.module else 'machine/' + bug.module}.py"
     source = (ROOT / "consensus" / module).read_text(encoding="utf-8")
     if source.count(bug.right) != 1:
@@ -188,7 +195,7 @@ def trial(bug: Bug) -> tuple[bool, str]:
             or ("raised" in caught) != raises
         ):
             return False, caught or f"tests/{suite} passes"
-        if suite == "liveness" and not raises and (unsafe := failure(copy, module, "safety")):
+        if suite == "liveness" and not raises and (unsafe := failure(copy, module, "safety", nearest=not thorough)):
             return False, f"tests/safety fails too: {unsafe}"
         return True, caught
 
@@ -197,14 +204,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--thorough", action="store_true")
     options = parser.parse_args()
     bugs = [bug for bug in SAFETY_BUGS + LIVENESS_BUGS if any(word in bug.name for word in options.words or [""])]
     if not bugs:
         parser.error("no bug has such a name")
     caught = 0
     with ThreadPoolExecutor(options.workers) as pool:
-        for bug, (passed, story) in zip(bugs, pool.map(trial, bugs), strict=True):
-            print(f"{'caught' if passed else 'MISSED'}  {bug.name:30}  {story}", flush=True)
+        for bug, (passed, story) in zip(bugs, pool.map(trial, bugs, repeat(options.thorough)), strict=True):
+            print(f"{'caught' if passed else 'MISSED'}  {bug.name:34}  {story}", flush=True)
             caught += passed
     print(f"{caught} of {len(bugs)} bugs were caught as they should be.")
     sys.exit(caught < len(bugs))

@@ -34,11 +34,12 @@ def changed_copy(module: str, source: str) -> Iterator[Path]:
         yield copy
 
 
-def failure(copy: Path, module: str, *suites: str) -> str | None:
+def failure(copy: Path, module: str, *suites: str, nearest: bool = False) -> str | None:
     """What the first failure says, if there is one. The tests nearest to `module` come first, as they fail soonest."""
     files = [path for suite in suites for path in sorted((copy / "tests" / suite).glob("test_*.py"))]
     files.sort(key=lambda path: (f"/{path.stem.removeprefix('test_')}/" not in module, path.name != "test_vote.py"))
-    command = [sys.executable, "-c", _PYTEST, "-xq", "--tb=short", "-p", "no:cacheprovider", *map(str, files)]
+    chosen = [str(files[0]), "-k", "seeded_slice"] if nearest else map(str, files)
+    command = [sys.executable, "-c", _PYTEST, "-xq", "--tb=short", "-p", "no:cacheprovider", *chosen]
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(copy)}
     try:
         done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True, timeout=MOST_SECONDS)

@@ -1,11 +1,11 @@
 """The machine's data as JSON text."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from consensus.journal import connections
 from consensus.machine.events import Call, Computed, Event, Expired, Failed, Refused, Resumed, Voted, Waited
 
 T = TypeVar("T")
@@ -21,7 +21,11 @@ EVENT_KINDS: dict[str, type[Event]] = {
 }
 KIND_OF = {kind: name for name, kind in EVENT_KINDS.items()}
 
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    with connections.lock:  # pydantic takes locks of its own here, which a fork would leave held.
+        return TypeAdapter(kind)
 
 
 def encode(data: object) -> str:

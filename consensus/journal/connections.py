@@ -12,6 +12,8 @@ from typing import TypeVar
 
 import anyio
 
+from consensus.journal.forks import let_imports_finish
+
 T = TypeVar("T")
 
 BUSY_SECONDS = 10.0
@@ -110,6 +112,7 @@ def _before_fork() -> None:
     lock.acquire()
     for writer in list(_writers):
         writer.close()
+    let_imports_finish()  # Last, since every wait lets other threads begin more.
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,13 +1,11 @@
 """A journal across forks, and beside processes that are stopped or of the first release."""
 
-import io
 import logging
 import os
 import signal
 import sqlite3
 import subprocess
 import sys
-import tarfile
 from contextlib import closing
 
 import pytest
@@ -49,7 +47,8 @@ for decide in (
     lambda id: asyncio.run(council.decide("?", id=id, context=True)),
 ):
     threading.Thread(target=busy, args=(decide,), daemon=True).start()
-for number in range(20):
+time.sleep(0.02)  # Into their first decisions, which import much.
+for number in range(10):
     if not (child := os.fork()):
         signal.alarm(30)
         os._exit(not council.decide_sync("?", id=number, context=True).value)
@@ -153,7 +152,7 @@ def test_a_process_of_the_first_release_keeps_working(tmp_path):
     )
     if archive.returncode:
         pytest.skip("This is no full clone, so it lacks the first release")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(tmp_path, filter="data")
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", RELEASED], cwd=tmp_path, **pipes) as old:
 

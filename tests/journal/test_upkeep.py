@@ -134,8 +134,10 @@ import os, signal, sys
 from consensus.journal import parts, upkeep
 from consensus.journal.store import Journal
 
-upkeep.ROWS_PER_COMMIT, packed, calls = 2, parts.packed, []
-parts.packed = lambda *given: os.kill(os.getpid(), signal.SIGKILL) if len(calls) == 4 else calls.append(1) or packed(*given)
+def packed(*given, usual=parts.packed, calls=iter(range(99))):
+    return os.kill(os.getpid(), signal.SIGKILL) if next(calls) == 4 else usual(*given)
+
+upkeep.ROWS_PER_COMMIT, parts.packed = 2, packed
 upkeep.migrate(Journal(sys.argv[1]))
 """
 

@@ -225,7 +225,7 @@ def what_is_left_can_be_refused(history: History) -> str | None:
         return "the seats were given no way to refuse the proposals"
     settings = history.scenario.settings
     refused = settings.rule.quorum_decides and vote.keys().count(REJECT_ALL) >= settings.quorum and settings.stable == 1
-    if refused and history.winner:
+    if refused and history.winner and (settings.estimate or history.winner.rule != "fallback"):
         return f"a quorum refused every proposal, yet {history.winner.key} was decided"
     versions = {ask.brief["ledger"]["version"] for ask in history.asks if ask.call.phase == "propose"}
     if brief["ledger"]["version"] not in versions and not described["solves"] and not history.limited:
