@@ -91,6 +91,7 @@ CASES: list[tuple[str, Any, Any, Any]] = [
     ("a draft of é", Text(max_chars=1_000_000), "Sorry.", "é\n" * 490_000),
     ("16,000 arguments", "tools", call("1", 1), call('{"a":1}', 16_000)),
     ("sentences of <", "deliberation", '"refund"', json.dumps({"answer": [f"{n}{'<' * 1950}" for n in range(50)]})),
+    ("a vast proposal", "proposals", "[1]", array("[]", 49_000)),
     ("71,000 objects in prose", float, "1", filled("", 'million{"a":1}')),
     *((f"{unit!a} as a label", LABELS, "refund", filled("", unit)) for unit in PROSE),
     *((f"{unit!a} inside a label", LABELS, "refund", filled('{"answer": "', unit, '"}')) for unit in ("\\n", "*", "1")),
@@ -117,8 +118,8 @@ def saying(reply: Any) -> Any:
 
 async def longest_pause(kind: Any, honest: Any, liar: Any, journal: Path) -> tuple[float, float, bool]:
     settings = {"answer": Text()} if kind == "tools" else {"answer": kind}
-    if kind == "deliberation":
-        settings = {"answer": LABELS, "protocol": Deliberation()}
+    if kind in ("deliberation", "proposals"):
+        settings = {"answer": LABELS if kind == "deliberation" else ANYTHING, "protocol": Deliberation()}
     council = Council([liar, saying(honest), saying(honest)], wait_for_all=True, retries=0, journal=journal, **settings)
     began = last = time.perf_counter()
     deciding = asyncio.ensure_future(Chat(council).decide("?", tools=TOOLS) if kind == "tools" else council.decide("?"))

@@ -149,13 +149,14 @@ async def in_thread(function: Callable[..., T], *arguments: Any, allowance: Allo
             allowance.forget(mailbox)
         mailbox.wake()
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True, name="consensus-call").start()
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True, name="consensus-call")
     try:
+        thread.start()
         await mailbox.serve_until(lambda: bool(results or errors))
     except BaseException:
         if allowance is not None:
             allowance.abandon(mailbox, began)
-            if results or errors:  # It ended meanwhile.
+            if results or errors or not thread.is_alive():  # It ended meanwhile, or never began.
                 allowance.forget(mailbox)
         raise
     if errors:

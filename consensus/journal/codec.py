@@ -1,5 +1,6 @@
 """The machine's data as JSON text."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -22,10 +23,12 @@ EVENT_KINDS: dict[str, type[Event]] = {
 KIND_OF = {kind: name for name, kind in EVENT_KINDS.items()}
 
 
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
+def _new_adapter(kind: Any) -> TypeAdapter[Any]:
     with connections.lock:  # pydantic takes locks of its own here, which a fork would leave held.
         return TypeAdapter(kind)
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(_new_adapter)
 
 
 def encode(data: object) -> str:

@@ -59,6 +59,7 @@ def prepare(name: str, db: sqlite3.Connection) -> None:
             for statement in (*_FORMAT_1, *FORMAT_2) if is_blank(name, db) else ():
                 db.execute(statement)
     db.execute("PRAGMA synchronous = NORMAL")
+    db.execute("PRAGMA wal_autocheckpoint = 500")  # Half the default, so that the log stays near 2 MB.
 
 
 def is_blank(name: str, db: sqlite3.Connection) -> bool:

@@ -54,6 +54,12 @@ async def test_an_order_that_too_few_wrote_is_not_agreed():
     assert "order of the calls is not agreed" in outcome.explain()
 
 
+async def test_a_liar_cannot_respell_an_argument():
+    honest, lie = (ToolCall("drop_db", {"name": name}) for name in ("caf\u00e9", "cafe\u0301"))
+    chat = Chat(council(says(lie), says(honest), says(honest, after=0.01), answer=Text()))
+    assert (await chat.decide("?", tools=TOOLS)).value.tool_calls[0].arguments == honest.arguments
+
+
 def lowering_the_limit(honest_proposal, honest_vote, **options):
     honest = by_phase(disclose={"limit": 80}, challenge={}, propose=honest_proposal, vote=honest_vote)
     liar = by_phase(disclose={"limit": 80}, challenge={"limit": 79}, propose=1, vote=1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from consensus.answers import scan
-from consensus.answers.canonical import Unreadable, canonical, storable
+from consensus.answers.canonical import Unreadable, canonical, composed, storable
 from consensus.answers.json_schema import Schema, with_defaults
 from consensus.answers.reader import MAX_REASON_CHARS, Reader, Reading
 from consensus.answers.size import check_size
@@ -36,7 +36,9 @@ class Shape:
         full = with_defaults(value)
         if self.agree_on is not None and isinstance(full, dict):
             full = {name: full[name] for name in self.agree_on if name in full}
-        return canonical(full)
+        # Two spellings of an accent are two file names, so a liar's must not pass for an honest seat's.
+        written = json.dumps(full, sort_keys=True, ensure_ascii=False)
+        return canonical(full) if composed(written) == written else written
 
     def not_agreed(self, value: Any) -> tuple[str, ...]:
         """Leaving a field out is a choice too, so every exempt field that the schema declares is listed."""

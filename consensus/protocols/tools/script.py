@@ -1,6 +1,7 @@
 """A chat turn with tools: a vote on whether and how to act, and then, if no tool is to run, on what to say."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Generator
 from dataclasses import replace
@@ -14,6 +15,8 @@ from consensus.machine.vote import Vote
 
 ACT = "act"
 NO_TOOL = "no tool"  # The key of every ballot that calls none. Its value holds the seat's answer, and that one's key.
+
+_ORDER = re.compile(r'"order": \[[\d, ]*\]\}\Z')  # The last field of a value, which may be too large to parse often.
 
 Steps = Generator[Poll | Job, Limit | None, Limit | None]
 
@@ -67,7 +70,7 @@ def _running(script: Script, take: Callable[[Poll | Job], Steps]) -> Script:
 
 def _of_commonest_order(backers: list[Voted]) -> list[Voted]:
     """Calls match in any order, so a ballot whose calls are not in the key's order says which they are in."""
-    orders = [str(json.loads(ballot.value).get("order")) for ballot in backers]
+    orders = ["".join(_ORDER.findall(ballot.value[-1000:])) for ballot in backers]
     ((commonest, _),) = Counter(orders).most_common(1)
     return [ballot for ballot, order in zip(backers, orders, strict=True) if order == commonest]
 

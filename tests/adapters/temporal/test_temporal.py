@@ -32,7 +32,6 @@ from support.server import ModelServer, closed_port_url
 
 pytestmark = pytest.mark.anyio
 
-HISTORY = FIXTURES / "temporal-history-v1.json"
 NOWHERE = closed_port_url().split("/")[2]
 
 
@@ -302,10 +301,11 @@ async def test_200_decisions_survive_the_death_of_one_of_two_workers(address, tm
     assert key.encode() not in content
 
 
-async def test_a_stored_history_replays():
+@pytest.mark.parametrize("version", ["v1", "v2"])
+async def test_a_stored_history_replays(version):
     """If this fails, the change would strand running workflows. Guard it with `workflow.patched`."""
     replayed = await Replayer(workflows=[Decision]).replay_workflow(
-        WorkflowHistory.from_json("v1", HISTORY.read_text())
+        WorkflowHistory.from_json(version, (FIXTURES / f"temporal-history-{version}.json").read_text())
     )
     assert replayed.replay_failure is None
 
