@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import anyio
 
-from consensus.journal.forks import let_imports_finish
+from consensus.journal.forks import let_set_up_finish
 
 T = TypeVar("T")
 
@@ -112,7 +112,7 @@ def _before_fork() -> None:
     lock.acquire()
     for writer in list(_writers):
         writer.close()
-    let_imports_finish()  # Last, since every wait lets other threads begin more.
+    let_set_up_finish()  # Last, since every wait lets other threads begin more.
 
 
 if hasattr(os, "register_at_fork"):
