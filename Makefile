@@ -7,7 +7,7 @@ demo: .venv/.local
 	$(BIN)/consensus ask "A customer writes: 'I was charged twice for my subscription.' Which team should handle it?" --options shipping,billing,security
 
 test: setup
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .
