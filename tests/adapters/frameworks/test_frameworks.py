@@ -253,7 +253,8 @@ async def test_a_seat_gets_the_history_with_its_roles_and_images(framework, stac
             "content": [{"type": "text", "text": "Broken?"}, {"type": "image_url", "image_url": {"url": PIXEL}}],
         },
     ]
-    assert (await Council(seated(framework, server.url, "a"), answer=bool).decide(question)).value is True
+    seats = seated(framework, server.url, "a", tools=Shop().tools)
+    assert (await Council(seats, answer=bool).decide(question)).value is True
     sent = server.bodies[0]["messages"]
     assert [message["content"] for message in sent[:3]] == [SYSTEM, "Be strict.", "Look up A1."]
     assert [message["role"] for message in sent[3:]] == ["assistant", "tool", "assistant", "user"]
