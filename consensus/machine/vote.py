@@ -136,8 +136,8 @@ class Vote:
                 return self._conclude(sealed, standing, self._rule.name)
             pick = Pick(pick.key, withstands=k, details=pick.details)
         if not isinstance(pick, Pick):
-            wavered = self.settings.stable > 1 and any(earlier.winner is not None for earlier in self.complete)
-            return self._undecided(tally, self.limit or ("unstable" if wavered and pick == "split" else pick))
+            is_unstable = pick == "split" and self._wavered(tally)
+            return self._undecided(tally, self.limit or ("unstable" if is_unstable else pick))
         support = tally.counts[pick.key]
         ballot = most_written(tally.backers(pick.key))
         winner = Winner(
@@ -151,6 +151,12 @@ class Vote:
             herded=voted and tally is not sealed and sealed.counts.get(pick.key, 0) <= self.settings.tolerate,
         )
         return Ruling(result=winner, tally=tally.standings(), details=pick.details)
+
+    def _wavered(self, ruled_on: Tally) -> bool:
+        """A last round that was set aside does not count: whether it got as far as a quorum is timing (S5)."""
+        settings = self.settings
+        counted = [t for t in self.complete if t is ruled_on or t.round < settings.rounds or settings.revision == 1]
+        return settings.stable > 1 and any(tally.winner is not None for tally in counted)
 
     def _undecided(self, tally: Tally, reason: Reason) -> Ruling:
         shown = next((heard for heard in reversed([*self.complete, tally]) if heard.ballots), tally)

@@ -8,7 +8,7 @@ import anyio
 import pytest
 from pydantic import BaseModel
 
-from consensus import Budget, Estimate, Reply
+from consensus import Budget, Council, Estimate, Plurality, Reply
 from support.seats import council, hangs, says
 
 pytestmark = pytest.mark.anyio
@@ -172,3 +172,17 @@ async def test_a_finished_script_runs_again_for_free(tmp_path):
     first, idle = await script(says("refund")), says("deny")
     assert await script(idle) == first
     assert idle.requests == []
+
+
+@pytest.mark.parametrize("slow", ["s5", "s6"])
+async def test_the_reason_does_not_depend_on_how_far_a_round_that_is_set_aside_got(slow):
+    """The second round settles on 9, outside the safe interval, with or without a fourth ballot for it."""
+    ballots = {"s1": (10, 9), "s2": (10, 9), "s3": (9, 9), "s4": (30, 2), "s5": (100, 9), "s6": (9, 10)}
+
+    async def seat(request):
+        if (request.seat, request.round) == (slow, 2):
+            await anyio.sleep_forever()
+        return ballots[request.seat][request.round - 1]
+
+    council = Council(dict.fromkeys(ballots, seat), answer=Estimate(0, 100), rule=Plurality(), tolerate=2, stable=2)
+    assert (await council.decide("How many?")).reason == "split"
