@@ -9,6 +9,8 @@ from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.outcome import Decided, Outcome, Undecided
 from consensus.protocols.deliberation import Deliberation, Fact
 from consensus.protocols.econ import Econ
+from consensus.protocols.fields import Fields
+from consensus.protocols.ranking import Ranking
 from consensus.protocols.text import Text
 from consensus.rules.adaptive import Adaptive
 from consensus.rules.calibrated import Calibrated
@@ -25,12 +27,14 @@ __all__ = [
     "Econ",
     "Estimate",
     "Fact",
+    "Fields",
     "JournalError",
     "Lottery",
     "Median",
     "Outcome",
     "Plurality",
     "Quorum",
+    "Ranking",
     "Reply",
     "Request",
     "Text",

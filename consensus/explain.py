@@ -1,17 +1,20 @@
 """A verdict in words."""
 
+import json
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import Verdict, Winner
 
+_MOST_COMPARED = 12
 _REASONS = {
     "split": "the seats disagreed, and no value had enough ballots",
     "too_few_ballots": "too few seats gave a ballot that could be counted",
     "unstable": "a quorum formed, but did not hold for enough rounds",
     "low_confidence": "the leading value was not certain enough",
+    "invalid": "each field was agreed, but together they are not a valid answer",
     "budget": "the budget could not pay for the calls that were still needed",
     "deadline": "the deadline passed first",
 }
@@ -46,6 +49,28 @@ def headline(verdict: Verdict) -> str:
     if verdict.revision == 1:  # A stored decision keeps the words that it was first explained in.
         return f"{line} Herded: few seats held it before they saw each other."
     return f"{line} It won late: few seats held it in the sealed round."
+
+
+def differing_fields(verdict: Verdict) -> list[str]:
+    """Where a vote on whole objects split. The keys tell, since they hold only what is compared."""
+    voted = {ballot.key: ballot.value for ballot in verdict.ballots if ballot.call.phase == "vote"}
+    try:
+        keys = [key for key in verdict.tally if voted.get(key, "").startswith(("{", "["))][:_MOST_COMPARED]
+        paths = list(_differing([json.loads(key) for key in keys], "")) if len(keys) > 1 else []
+    except ValueError:  # The key is a hash, or comes from the app's function.
+        return []
+    where = f"The objects differ in: {printable(', '.join(paths), 400)}." if any(paths) else "The lists differ."
+    return [where, "Fields(...), or --fields, votes on each part by itself. See docs/fields.md."] if paths else []
+
+
+def _differing(values: list[Any], path: str) -> Iterator[str]:
+    if all(value == values[0] for value in values):
+        return
+    if not all(isinstance(value, dict) for value in values):
+        yield path
+        return
+    for name in sorted({name for value in values for name in value}):
+        yield from _differing([value.get(name) for value in values], f"{path}.{name}" if path else name)
 
 
 class Commentary(NamedTuple):

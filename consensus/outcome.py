@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 from consensus.explain import Commentary, commentary_on, explain
 from consensus.machine.budget import Usage
 from consensus.machine.plugin import Plugin
-from consensus.machine.verdict import Fault, Reason, Verdict, Winner
+from consensus.machine.verdict import PARTS, Fault, Reason, Verdict, Winner
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -50,6 +50,30 @@ class _Outcome:
         """Requests that a rate limit turned away unbilled. They are not in `usage.calls`."""
         return self._verdict.refusals
 
+    @property
+    def partial(self) -> Any:
+        """Under `Fields` or `Ranking`, all that was agreed, as JSON data. `None` if too few seats answered."""
+        return self.details.get(PARTS, {}).get("partial")
+
+    @property
+    def disputed(self) -> dict[str, list[dict[str, Any]]]:
+        """For each disputed path, the rivals: each has a "value" and the "seats" that wrote it."""
+        return self._by_path("disputed")
+
+    @property
+    def field_support(self) -> dict[str, int]:
+        """For each agreed path, how many seats backed its value."""
+        return self._by_path("field_support")
+
+    @property
+    def not_agreed(self) -> dict[str, str]:
+        """The paths whose value a liar may have chosen, each with the cause: "free" or "spelling"."""
+        return self._by_path("not_agreed")
+
+    def _by_path(self, name: str) -> dict[str, Any]:
+        found: dict[str, Any] = self.details.get(PARTS, {}).get(name, {})
+        return found
+
     def explain(self) -> str:
         """Who voted what, what failed and why it ended, as text that is safe to print."""
         return explain(self._verdict, self._commentary)
@@ -74,7 +98,8 @@ class _Outcome:
             "usage": {**asdict(self.usage), "tokens": self.usage.tokens},
             "most_dollars": self.most_dollars,
             "refusals": self.refusals,
-            "details": dict(self.details),
+            "details": {name: detail for name, detail in self.details.items() if name != PARTS},
+            **self.details.get(PARTS, {}),
         }
 
     def to_json(self, *, indent: int | None = None) -> str:

@@ -23,6 +23,7 @@ MAX_MESSAGE_BYTES = 3_500_000
 MAX_HISTORY_BYTES = 40_000_000
 FAULT_BYTES = 1_500
 MIN_REPLY_BYTES = 1_000
+JOB_BYTES = MAX_PAYLOAD_BYTES // 10  # A job's result may sum up every reply.
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ class Submission:
     limits: Limits
     question: str | list[dict[str, Any]]
     private: dict[str, str]
-    options: list[str] | None
+    options: list[str] | dict[str, str] | None
     reply_bytes: int
     # What a journal holds of a decision that was begun without Temporal: its events, and its first limits.
     past: list[Note]
@@ -107,6 +108,8 @@ def fitted(event: Event, raw: str | None, room: int) -> Note:
         notes.append(Note.of(replace(event, reason="")))
     elif not isinstance(event, Computed):
         return notes[0] if size(notes[0]) <= min(room, FAULT_BYTES // 2) else notes[1]
+    else:
+        room = max(room, JOB_BYTES)
     for note in notes:
         if size(note) <= room:
             return note

@@ -106,7 +106,7 @@ class _Server:
     async def decide(self, case: Case, wanted: Submission) -> tuple[Submission, Result]:
         """As in the journal, a retry is the id's next generation, and the latest generation answers to the id."""
         client = self._connected = self._connected or await connect(self._address)
-        queue = queue_of(case.plan)
+        queue = queue_of(case.council_plan)
         name, generation, retry = f"consensus/{digest(wanted.setup)}/{wanted.id}", 1, case.retry_undecided
         try:
             while True:

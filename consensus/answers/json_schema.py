@@ -7,7 +7,7 @@ engine, and checking a value stops after a number of steps in proportion to that
 import json
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -69,7 +69,7 @@ class Schema:
         self.patterns_size = 0
         try:
             self._written = json.loads(json.dumps(dict(root)), parse_constant=_refuse_constant)
-            self._root = self._part(self._written)
+            self.root = self._part(self._written)
             while self._later:
                 written, holder, key = self._later.pop()
                 holder[key] = self._part(written)
@@ -79,7 +79,7 @@ class Schema:
     @cached_property
     def fields(self) -> list[str]:
         """The names that the outermost object declares, in whichever part."""
-        parts, seen, names = [self._root], set(), {}
+        parts, seen, names = [self.root], set(), {}
         for part in parts:
             if isinstance(part, dict) and id(part) not in seen:
                 seen.add(id(part))
@@ -95,9 +95,9 @@ class Schema:
         value = _plain(data, 0)
         check = _Check(BASE_STEPS // one_of + STEPS_PER_BYTE * len(written := json.dumps(value)))
         try:
-            value = check.read(self._root, value, (), 0, True)
+            value = check.read(self.root, value, (), 0, True)
             if json.dumps(value) != written:  # What one part of the schema respelled must still suit the others.
-                check.read(self._root, value, (), 0, False)
+                check.read(self.root, value, (), 0, False)
         except _Misfit as misfit:
             where = ".".join(map(str, misfit.path))[:100] or "answer"
             raise Unreadable(f"the answer does not fit the schema ({where}: {misfit.problem[:200]})") from None
@@ -371,6 +371,22 @@ class _Check:
         return items
 
 
+class PartChecker:
+    """Checks one part of an answer after another, all on the steps that an answer of `size` bytes may take."""
+
+    def __init__(self, size: int) -> None:
+        self._check = _Check(BASE_STEPS + STEPS_PER_BYTE * size)
+
+    def read(self, nodes: Iterable[Node], data: object) -> Any:
+        value = _plain(data, 0)
+        try:
+            for node in nodes:
+                value = self._check.read(node, value, (), 0, True)
+        except _Misfit as misfit:
+            raise Unreadable(misfit.problem) from None
+        return with_defaults(value)
+
+
 def _is_of(kinds: Mapping[str, None], value: Any) -> bool:
     exact = dict if isinstance(value, dict) else type(value)
     return any(exact in _TYPES[kind] for kind in kinds)
@@ -382,7 +398,7 @@ class SchemaReader(StructuredReader[Any]):
     def __init__(self, schema: Mapping[str, Any]) -> None:
         self._checked = Schema(schema)
         self._set_schema({word: item for word, item in schema.items() if item is not None or word == "const"})
-        self.fields = list(self._properties)
+        self.fields, self.root = list(self._properties), self._checked.root
 
     def from_data(self, data: object) -> Any:
         self._check_known(data)

@@ -7,7 +7,7 @@ from decimal import Decimal
 from difflib import get_close_matches
 from enum import Enum
 from math import inf
-from typing import Any, Generic, Literal, TypeVar, get_args, get_origin, overload
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origin, overload
 
 from pydantic import PydanticUserError
 
@@ -19,9 +19,17 @@ from consensus.answers.scalars import BoolReader, LabelReader, NumberReader, Str
 T = TypeVar("T")
 N = TypeVar("N", bound=float)
 
+Options = Iterable[str] | Mapping[str, str]
+
 
 class Answer(Generic[T]):
     """An answer type that is described by a value, such as `Choice([...])`."""
+
+    is_decided_in_parts: ClassVar[bool] = False  # If true, no other protocol and no `agree_on` can serve it.
+
+    def with_options(self, options: Options) -> Any:
+        """For a type that leaves its options open: the same, with these as its `options`."""
+        return Choice(options)
 
     def reader(self) -> Reader[T] | None:
         """`None` when each question brings its own options."""
@@ -72,6 +80,11 @@ class Estimate(Answer[N]):
 
 def reader_for(answer: Any, agree_on: AgreeOn = None) -> Reader[Any] | None:
     reader = _plain_reader(answer)
+    if agree_on is not None and isinstance(answer, Answer) and answer.is_decided_in_parts:
+        raise ValueError(
+            f"{type(answer).__name__} compares answers in its own way, so leave out agree_on. "
+            "With Fields, treat a field as 'free' to keep it out of the vote."
+        )
     if reader is None or agree_on is None:
         return reader
     if not callable(agree_on):

@@ -27,12 +27,12 @@ def validation_problem(error: ValidationError) -> Unreadable:
     return Unreadable("the answer does not fit the schema (" + "; ".join(problems) + ")")
 
 
-def _as_json(data: object) -> str:
+def as_json(data: object) -> str:
     """JSON text that keeps every digit of a decimal, and the order of fields."""
     if isinstance(data, Mapping):
-        return "{" + ",".join(f"{json.dumps(str(name))}:{_as_json(item)}" for name, item in data.items()) + "}"
+        return "{" + ",".join(f"{json.dumps(str(name))}:{as_json(item)}" for name, item in data.items()) + "}"
     if isinstance(data, list | tuple):
-        return "[" + ",".join(map(_as_json, data)) + "]"
+        return "[" + ",".join(map(as_json, data)) + "]"
     if isinstance(data, Decimal) and data.is_finite() and len(data.as_tuple().digits) > 15:
         return f'"{data}"'  # pydantic would read a JSON number this long through a float.
     return json.dumps(data, ensure_ascii=False) if isinstance(data, str) else canonical(data)
@@ -83,6 +83,7 @@ class ObjectReader(StructuredReader[T]):
     def __init__(self, kind: Any) -> None:
         self._adapter: TypeAdapter[T] = TypeAdapter(kind)
         self._set_schema(self._adapter.json_schema())
+        self.core_schema = self._adapter.core_schema
         self.fields = list(
             getattr(kind, "model_fields", None) or getattr(kind, "__dataclass_fields__", None) or self._properties
         )
@@ -96,7 +97,7 @@ class ObjectReader(StructuredReader[T]):
         try:
             if fields_of(data) is not None and not isinstance(data, Mapping):
                 return self._adapter.validate_python(data)
-            return self._adapter.validate_json(_as_json(data))
+            return self._adapter.validate_json(as_json(data))
         except ValidationError as error:
             raise validation_problem(error) from None
 
@@ -110,7 +111,7 @@ class ObjectReader(StructuredReader[T]):
         """Store a form that loads back to `value`: a validator that converts units, say, must not run twice."""
         reading = super().reading(value, reason, written)
         forms = []
-        for stored in (reading.value, _as_json(written)):
+        for stored in (reading.value, as_json(written)):
             with suppress(ValidationError):
                 forms.append((stored, again := self.load(stored)))
                 if callable(self.agree_on) and again == value:  # The app's function may be slow, so it runs once.

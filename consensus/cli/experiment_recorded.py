@@ -6,13 +6,16 @@ import typer
 
 from consensus.cli.experiment import Out, choices, run_experiment, whole_numbers
 from consensus.cli.flags import comma_list
+from consensus.cli.terminal import warn
 from consensus.errors import require_extra
-from consensus.experiments.recordings import FEWEST_QUESTIONS, files_in
+from consensus.experiments.recordings import FEWEST_QUESTIONS, files_in, holds_tool_calls
 from consensus.rules.calibrated.rule import check_max_error
 
 
 def recorded(
-    data: Annotated[str, typer.Option(metavar="DIR", help="A folder of recorded replies, one file a set.")],
+    data: Annotated[
+        str, typer.Option(metavar="DIR", help="A folder of recorded replies, one file a set; or one such file.")
+    ],
     out: Out = "runs/recorded",
     sets: Annotated[str | None, typer.Option(metavar="A,B,...", help="Only these files (all).")] = None,
     colluders: Annotated[str, typer.Option(metavar="N,...", help="Colluding seats to add, or 0.")] = "1,2,3,4,5",
@@ -21,7 +24,7 @@ def recorded(
         int | None, typer.Option(min=FEWEST_QUESTIONS, help="At most this many questions of each set (all).")
     ] = None,
 ) -> None:
-    """Compare the best single model, plurality, staged quorum and calibration on real models' recorded replies."""
+    """Compare single models, votes, calibration, Fields and Ranking on real models' recorded replies."""
     require_extra("experiments", "matplotlib", "numpy", "scipy")
     from consensus.experiments.recorded import RecordedReplies
 
@@ -29,6 +32,10 @@ def recorded(
     if sets is not None:
         wanted = choices("--sets", sets, [name.lower() for name in files])
         files = {name: path for name, path in files.items() if name.lower() in wanted}
+    for name in [name for name, path in files.items() if holds_tool_calls(path)]:
+        if len(files) == 1:
+            raise ValueError(f"{files[name]} holds tool calls, which this experiment does not cover. Name another.")
+        warn(f"Leaving out {files.pop(name).name}, which holds tool calls.")
     try:
         bounds = [float(bound) for bound in comma_list(max_error)]
     except ValueError:

@@ -6,14 +6,14 @@ Every driver shares this, so none of them builds a prompt or reads a reply.
 import dataclasses
 import json
 import secrets
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
 from consensus.agent import Question, Reply, Request
 from consensus.answers.canonical import Unreadable, storable
-from consensus.answers.kinds import Choice, reader_for
+from consensus.answers.kinds import Options, reader_for
 from consensus.answers.reader import MAX_REASON_CHARS, Reader
 from consensus.council.plan import STRETCH_FOR_FAILING, Plan
 from consensus.council.prompts import FRAMING_BYTES, compose
@@ -26,7 +26,7 @@ from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted
 from consensus.machine.machine import Machine
 from consensus.machine.seeds import mix
-from consensus.machine.verdict import Verdict
+from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome, outcome_of
 from consensus.plugins.records import record
 from consensus.protocols import Protocol
@@ -42,12 +42,13 @@ class Case:
         question: Question,
         *,
         id: str | int | None = None,
-        options: Iterable[str] | None = None,
+        options: Options | None = None,
         private: Mapping[str, str] | None = None,
         context: Any = None,
         retry_undecided: bool = False,
     ) -> None:
-        self.plan, self.context, self.retry_undecided = plan, context, retry_undecided
+        self.plan = self.council_plan = plan  # The first may be changed to suit this question.
+        self.context, self.retry_undecided = context, retry_undecided
         self.question = checked_question(question)
         if (protocol := plan.protocol.for_question(self.question)) is not plan.protocol:
             self.plan = dataclasses.replace(plan, protocol=protocol)
@@ -61,8 +62,8 @@ class Case:
                 raise ValueError(f"private names {seat!r}, which is no seat. The seats are {list(plan.agents)[:20]}.")
             if not isinstance(text, str):
                 raise ValueError(f"private[{seat!r}] must be text. Pass other objects as context.")
-        self.options = None if options is None else list(Choice(options).options or ())
-        self.reader = self._reader(self.options)
+        self.options: list[str] | dict[str, str] | None = None
+        self.reader = self._take_options(options)
         self.budget: Budget | None = plan.budget
         self.failing: tuple[str, ...] = ()
         self.probed: tuple[str, ...] = ()
@@ -71,13 +72,21 @@ class Case:
         # Without an id, the same question gives the same seeds, so that a script repeats.
         self.seed = mix(plan.settings.seed, self.id if self.named else "", self._recorded_question)
 
-    def _reader(self, options: Iterable[str] | None) -> Reader[Any]:
-        plan = self.plan
-        if options is not None and plan.reader is not None:
-            raise ValueError("options= needs a council with answer=Choice(), which leaves its labels open.")
-        reader = plan.reader or reader_for(Choice(options), plan.agree_on)
+    def _take_options(self, options: Options | None) -> Reader[Any]:
+        plan, reader = self.plan, self.plan.reader
+        if options is not None:
+            if reader is not None:
+                raise ValueError(
+                    "options= needs a council with answer=Choice() or Ranking(), which leaves its labels open."
+                )
+            answer = plan.answer.with_options(options)
+            self.options = answer.options if isinstance(answer.options, dict) else list(answer.options)
+            reader = reader_for(answer, plan.agree_on)
+            if protocol := answer.protocol():
+                self.plan = dataclasses.replace(plan, protocol=protocol)
         if reader is None:
-            raise ValueError("answer=Choice() leaves the labels open, so pass them: decide(question, options=[...]).")
+            kind = type(plan.answer).__name__
+            raise ValueError(f"answer={kind}() leaves the labels open, so pass them: decide(question, options=[...]).")
         return reader
 
     def limits(self) -> Limits:
@@ -193,6 +202,11 @@ class Case:
 
     def gold_key(self, gold: object) -> str:
         """A right answer may be a value of the answer type, or text such as a seat might reply."""
+        if getattr(self.plan.answer, "is_decided_in_parts", False):
+            kind = type(self.plan.answer).__name__
+            raise ValueError(
+                f"{kind} is decided in parts, so one label cannot say if it is right. Leave out the labels."
+            )
         with suppress(Unreadable):
             return storable(self.reader.key(self.reader.from_data(gold)))
         try:
@@ -204,7 +218,10 @@ class Case:
     def is_quick_to_conclude(self, verdict: Verdict) -> bool:
         """Whether `outcome` is sure to be brief."""
         unread = [ballot for ballot in verdict.ballots if ballot.value not in self._loaded]
-        if not self.reader.is_quick and any(ballot.call.phase == "vote" for ballot in unread):
+        typed = [ballot.value for ballot in unread if ballot.call.phase == "vote"]
+        if isinstance(verdict.result, Winner) and verdict.result.value not in self._loaded:
+            typed.append(verdict.result.value)
+        if typed and not self.reader.is_quick:
             return False
         return all(len(ballot.value) <= QUICK_CHARS for ballot in unread)
 

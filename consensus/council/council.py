@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, Unpack, overload
 
 from consensus.agent import Agent, Question
-from consensus.answers.kinds import Answer, Estimate, reader_for
+from consensus.answers.kinds import Answer, Estimate, Options, reader_for
 from consensus.answers.reader import AgreeOn
 from consensus.answers.scalars import NumberReader
 from consensus.council.batch import Item, decide_many
@@ -99,7 +99,7 @@ class Council(Generic[T]):
         if temporal is not None and not re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}", str(temporal)):
             raise ValueError(f"temporal={temporal!r} is not an address. Write it as HOST:PORT, like localhost:7233.")
         rule = rule or (Median() if isinstance(answer, Estimate) else Quorum())
-        protocol = protocol or (answer.protocol() if isinstance(answer, Answer) else None) or Protocol()
+        protocol = _protocol_for(answer, protocol)
         estimate = isinstance(answer, Estimate) or (isinstance(rule, Median) and isinstance(reader, NumberReader))
         if estimate and agree_on is not None:
             raise ValueError("An estimate is compared as a number, so leave out agree_on. Use step= to round it.")
@@ -164,7 +164,7 @@ class Council(Generic[T]):
         question: Question,
         *,
         id: str | int | None = None,
-        options: Iterable[str] | None = None,
+        options: Options | None = None,
         private: Mapping[str, str] | None = None,
         context: Any = None,
         retry_undecided: bool = False,
@@ -200,7 +200,7 @@ class Council(Generic[T]):
         question: Question,
         *,
         id: str | int | None = None,
-        options: Iterable[str] | None = None,
+        options: Options | None = None,
         private: Mapping[str, str] | None = None,
         context: Any = None,
         retry_undecided: bool = False,
@@ -233,6 +233,14 @@ class Council(Generic[T]):
     ) -> Profile:
         """`calibrate` for blocking code."""
         return run_sync(self.calibrate(examples, concurrency=concurrency, budget=budget, retry_failed=retry_failed))
+
+
+def _protocol_for(answer: object, given: Protocol | None) -> Protocol:
+    if not isinstance(answer, Answer):
+        return given or Protocol()
+    if given is not None and answer.is_decided_in_parts:
+        raise ValueError(f"{type(answer).__name__} brings its own protocol, so leave out protocol=.")
+    return given or answer.protocol() or Protocol()
 
 
 def _expect(name: str, value: object, kind: type, example: str) -> None:

@@ -3,17 +3,19 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from consensus.council.council import Council
+from consensus.experiments import recorded_objects, recorded_pairs
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
 from consensus.experiments.recordings import Recorded, Recording, read_recording, reciters
+from consensus.experiments.summary import Pooled
 from consensus.machine.rules import Plurality
 from consensus.outcome import Decided
-from consensus.report import Block, Heading, Interval, Plot, Series, Table, mean, rate
+from consensus.report import Block, Heading, Interval, Plot, Series, Table, mean
 from consensus.rules.adaptive.script import Adaptive
 from consensus.rules.calibrated import Calibrated, Profile
 from consensus.rules.calibrated.fit import fit
@@ -25,17 +27,6 @@ BEST, PLURALITY, QUORUM, CALIBRATED, ADAPTIVE = "best single", "plurality", "sta
 TOLERANT = "calibrated, tolerate=1"
 # A colluder that is seen lies during calibration too. One that is unseen copies a strong model until then.
 SEEN, UNSEEN, GUARDED = "calibrated, seen", "calibrated, unseen", "calibrated, unseen, tolerated"
-
-
-@dataclass(frozen=True)
-class Pooled(Rate):
-    """A rate over the questions of all folds."""
-
-    hits: str
-    among: str = "questions"
-
-    def of(self, rows: Sequence[Row]) -> Interval:
-        return rate(sum(row[self.hits] for row in rows), sum(row[self.among] for row in rows))
 
 
 class _Set:
@@ -81,7 +72,7 @@ def _lie(question: Recorded, heard: Observation) -> str:
 class RecordedReplies(Experiment):
     name, title = "recorded", "Councils on recorded replies"
     by = ("set", "colluders", "method")
-    measures = (
+    measures: Sequence[Rate | Mean] = (
         Pooled("accuracy", "right"),
         Mean("calls"),
         Pooled("coverage", "decided"),
@@ -95,6 +86,9 @@ class RecordedReplies(Experiment):
         self._bounds = {f"calibrated, max_error={bound:g}": bound for bound in max_errors}
         self._recordings = {name: read_recording(path, most) for name, path in files.items()}
         self._current: dict[str, _Set] = {}
+        self._objects = [name for name, recording in self._recordings.items() if recording.has_objects]
+        if self._objects:
+            self.measures = (*self.measures, *recorded_objects.MEASURES)
 
     def settings(self) -> Mapping[str, Any]:
         hashes = {name: sha256(path.read_bytes()).hexdigest()[:12] for name, path in self._files.items()}
@@ -103,11 +97,14 @@ class RecordedReplies(Experiment):
     def trials(self) -> Iterator[Row]:
         for name, recording in self._recordings.items():
             n = len(recording.seats)
-            if recording.samples:
+            if recording.has_objects:
+                conditions = recorded_objects.conditions(recording)
+            elif recording.samples:
                 conditions = [(0, method) for method in (BEST, PLURALITY, QUORUM, ADAPTIVE)]
             else:
                 methods = (BEST, PLURALITY, QUORUM, CALIBRATED, *[TOLERANT] * (n > 2), *self._bounds)
                 conditions = [(0, method) for method in methods]
+                conditions += [(0, method) for method in recorded_pairs.METHODS if recording.judges]
                 attacked = (PLURALITY, QUORUM, SEEN, UNSEEN, GUARDED)
                 conditions += [(k, method) for k in self._colluders if 0 < k < n for method in attacked]
             for colluders, method in conditions:
@@ -115,6 +112,10 @@ class RecordedReplies(Experiment):
                     yield {"set": name, "colluders": colluders, "method": method, "fold": fold}
 
     async def run(self, trial: Row) -> Row:
+        recording = self._recordings[trial["set"]]
+        if recording.has_objects or trial["method"] in recorded_pairs.METHODS:
+            run = recorded_objects.run if recording.has_objects else recorded_pairs.run
+            return await run(recording, recording.questions[trial["fold"] :: FOLDS], trial["method"])
         if trial["set"] not in self._current:
             self._current = {trial["set"]: await _Set.survey(self._recordings[trial["set"]])}
         data = self._current[trial["set"]]
@@ -158,6 +159,10 @@ class RecordedReplies(Experiment):
         return Council(reciters(seats), answer=data.recording.answer, rounds=1, retries=0, **settings)
 
     def introduction(self) -> Sequence[str]:
+        has_judges = any(recording.judges for recording in self._recordings.values())
+        others = [recorded_pairs.INTRODUCTION] * has_judges + [recorded_objects.INTRODUCTION] * bool(self._objects)
+        if len(self._objects) == len(self._recordings):
+            return others
         return [
             "Each seat gives a real model's recorded reply, which the council reads from its raw text; where a file "
             "has no text, it gives the recorded answer. There is one round and no retry. Each question is decided "
@@ -168,9 +173,15 @@ class RecordedReplies(Experiment):
             "Colluders are scripted seats added to the roster. They all give the wrong answer that is most common "
             "among the honest seats. Seen: they also did so during calibration. Unseen: they copied the strongest "
             "models then. Tolerated: tolerate is their number.",
+            *others,
         ]
 
     def findings(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
+        objects = [row for row in rows if row["set"] in self._objects]
+        labels = [row for row in rows if row["set"] not in self._objects]
+        return [*recorded_objects.findings(objects), *(self._of_labels(labels, summary) if labels else ())]
+
+    def _of_labels(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
         honest = [row for row in rows if not row["colluders"] and row["method"] in _COMPARED]
         gains = [
             [name, method, folds[0]["best"], _gain(folds)]

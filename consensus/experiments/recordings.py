@@ -5,8 +5,10 @@ import json
 import re
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from io import BufferedIOBase
 from itertools import islice
 from pathlib import Path
 from string import ascii_uppercase
@@ -22,6 +24,7 @@ SUFFIXES = (".jsonl.gz", ".jsonl")
 MAX_LINE_BYTES = 20_000_000
 FEWEST_QUESTIONS = 10
 
+SWAPPED = "/swapped"
 _OUTPUTS = ["Output (a)", "Output (b)"]
 
 
@@ -35,7 +38,8 @@ class _Reply(BaseModel):
 class _Line(BaseModel):
     id: str | int
     question: str | None = None
-    gold: str | int
+    gold: str | int | dict[str, Any] | list[Any]
+    json_schema: dict[str, Any] | None = Field(None, alias="schema")
     options: list[str] | None = Field(None, max_length=len(ascii_uppercase))
     replies: list[_Reply] = Field(min_length=1)
 
@@ -47,6 +51,7 @@ class Recorded:
     gold: str
     options: list[str] | None
     replies: Mapping[str, str]
+    schema: Mapping[str, Any] | None = None  # With it, `gold` is an object as JSON text.
 
     def arguments(self, more_replies: Mapping[str, str] = {}) -> dict[str, Any]:
         """For `decide`. The replies travel as its context."""
@@ -61,6 +66,15 @@ class Recording:
     answer: Any
     samples: bool  # Whether the seats are numbered samples of one model.
 
+    @property
+    def has_objects(self) -> bool:
+        return self.questions[0].schema is not None
+
+    @property
+    def judges(self) -> list[str]:
+        """The seats that were also recorded with the two options in the other order."""
+        return [seat for seat in self.seats if seat + SWAPPED in self.seats]
+
 
 async def _recite(request: Request) -> str:
     return str(request.context.get(request.seat, ""))
@@ -71,11 +85,22 @@ def reciters(seats: list[str]) -> dict[str, Agent]:
 
 
 def files_in(folder: str) -> dict[str, Path]:
-    paths = sorted(user_path(folder).glob("*.jsonl*"))
+    """A folder's recordings, or the one that `folder` names."""
+    paths = [user_path(folder)] if user_path(folder).is_file() else sorted(user_path(folder).glob("*.jsonl*"))
     found = {path.name.partition(".jsonl")[0]: path for path in paths if path.name.endswith(SUFFIXES)}
     if not found:
         raise ValueError(f"{folder} holds no .jsonl or .jsonl.gz file. Name the folder of the recorded replies.")
     return found
+
+
+def holds_tool_calls(path: Path) -> bool:
+    with suppress(ValueError, EOFError, RecursionError, gzip.BadGzipFile, zlib.error, TypeError), _opened(path) as file:
+        return "tools" in json.loads(file.readline(MAX_LINE_BYTES))
+    return False
+
+
+def _opened(path: Path) -> BufferedIOBase:
+    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
 
 
 def read_recording(path: Path, most: int | None = None) -> Recording:
@@ -83,6 +108,9 @@ def read_recording(path: Path, most: int | None = None) -> Recording:
     lines = list(islice({str(line.id): line for line in lines}.values(), most))
     if len(lines) < FEWEST_QUESTIONS:
         raise ValueError(f"{path} gives {len(lines)} questions. Cross-validation needs at least {FEWEST_QUESTIONS}.")
+    for line in lines:
+        if (line.json_schema is None) != (lines[0].json_schema is None and isinstance(line.gold, str | int)):
+            raise ValueError(f"{path}, id {line.id}: give every line a schema and an object as its gold, or none.")
     questions = [_recorded(line) for line in lines]
     whole = all(re.fullmatch(r"-?\d+", question.gold) for question in questions)
     return Recording(
@@ -96,7 +124,7 @@ def read_recording(path: Path, most: int | None = None) -> Recording:
 def _lines(path: Path) -> list[_Line]:
     lines, number = [], 0
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        with _opened(path) as file:
             while line := file.readline(MAX_LINE_BYTES):
                 number += 1
                 if line.strip():
@@ -114,7 +142,8 @@ def _recorded(line: _Line) -> Recorded:
     if line.replies[0].swapped is not None:
         gold, options = dict(zip("12", _OUTPUTS, strict=True)).get(gold, gold), _OUTPUTS
     replies = {str(reply.agent): _text(reply) for reply in line.replies}
-    return Recorded(str(line.id), line.question or str(line.id), gold, options, replies)
+    gold = gold if line.json_schema is None else json.dumps(line.gold)
+    return Recorded(str(line.id), line.question or str(line.id), gold, options, replies, line.json_schema)
 
 
 def _text(reply: _Reply) -> str:

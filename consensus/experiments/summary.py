@@ -22,6 +22,17 @@ class Rate:
 
 
 @dataclass(frozen=True)
+class Pooled(Rate):
+    """A rate over the counts that rows hold, such as the questions of all folds."""
+
+    hits: str
+    among: str = "questions"
+
+    def of(self, rows: Sequence[Row]) -> Interval:
+        return rate(sum(row.get(self.hits, 0) for row in rows), sum(row.get(self.among, 0) for row in rows))
+
+
+@dataclass(frozen=True)
 class Mean:
     """The mean of `field`. Rows with the same `over`, such as repeats of a task, are resampled as one."""
 

@@ -8,7 +8,10 @@ from consensus.machine.budget import Budget, Usage
 from consensus.machine.events import Voted
 
 Limit = Literal["budget", "deadline"]
-Reason = Literal["split", "too_few_ballots", "unstable", "low_confidence", "budget", "deadline"]
+Reason = Literal["split", "too_few_ballots", "unstable", "low_confidence", "invalid", "budget", "deadline"]
+
+# In `details`, where an answer is decided in parts: "partial", "disputed", "field_support" and "not_agreed".
+PARTS = "agreed_parts"
 
 # The seat was reached, and this is what it made of the question. Any other kind of fault is an outage.
 OWN_FAULTS = ("unreadable", "cut_off", "refusal")

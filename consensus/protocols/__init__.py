@@ -1,16 +1,18 @@
 """How a protocol plugs into a council. Each built-in one has a folder here."""
 
 import secrets
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from consensus.agent import Question
 from consensus.answers.reader import Reader, Reading
+from consensus.explain import differing_fields
 from consensus.machine.effects import Ask
 from consensus.machine.plugin import Plugin
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
+from consensus.machine.verdict import Verdict
 from consensus.machine.vote import Vote
 
 
@@ -59,6 +61,10 @@ class Protocol(Plugin):
     def most_instruction_bytes(self, answer: Reader[Any]) -> int:
         """A bound on `instructions`, less the brief, for the budget."""
         return len(answer.instructions.encode())
+
+    def explain(self, verdict: Verdict) -> Iterable[str]:
+        # A stored decision keeps the words that it was first explained in.
+        return differing_fields(verdict) if verdict.result == "split" and verdict.revision > 1 else ()
 
     def jobs(self, settings: Settings, seed: int, answer: Reader[Any]) -> Mapping[str, Callable[[Any], Any]]:
         """What runs each `Job`: a function, sync or async, from JSON data to JSON data."""

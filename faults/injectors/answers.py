@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import random
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -105,3 +106,19 @@ def _bounds(node: Mapping[str, Any], margin: int) -> tuple[float, float]:
     if low is None:
         low = 0 if high is None or high > 0 else high - 100
     return low, low + 100 if high is None else high
+
+
+def changed(data: Any) -> Any:
+    """JSON data of the same shape, in which every value is another."""
+    if isinstance(data, dict):
+        return {name: changed(item) for name, item in data.items()}
+    if isinstance(data, list):
+        return [changed(item) for item in data]
+    if isinstance(data, str):
+        # A date or a number in quotes must stay one, or it would only fail its type.
+        return (
+            re.sub(r"\d", lambda digit: str(int(digit[0]) % 8 + 1), data, count=1)
+            if data[:1].isdecimal()
+            else f"not {data}"
+        )
+    return data if data is None else not data if isinstance(data, bool) else data + 1

@@ -91,7 +91,7 @@ def reasons_are_true(history: History) -> str | None:
     votes = [hearing for (_, phase), hearing in history.hearings.items() if phase == "vote"]
     if result == "too_few_ballots" and votes and not any(hearing.silent for hearing in votes):
         return "it ended for too few ballots, although no seat ran out of attempts"
-    if result in ("split", "too_few_ballots", "low_confidence") or (
+    if result in ("split", "too_few_ballots", "low_confidence", "invalid") or (
         result == "unstable" and history.scenario.settings.stable > 1
     ):
         return None

@@ -84,8 +84,8 @@ def answer_kind(plan: Plan) -> str:
     """What a profile is tied to besides its seats. The labels of a choice are no part of it."""
     if plan.settings.estimate or plan.protocol.name != "vote":
         raise ValueError(
-            "Calibration weighs sealed ballots that are either right or wrong, so it serves no Estimate, Text or "
-            "protocol. Use labels, a bool, an exact number, a string or an object, with the plain vote."
+            "Calibration weighs sealed ballots that are either right or wrong, so it serves no Estimate, Text, Fields, "
+            "Ranking or protocol. Use labels, a bool, an exact number, a string or an object, with the plain vote."
         )
     match plan.reader:
         case BoolReader():

@@ -1,0 +1,135 @@
+"""The vote on each field: from the seats' cells to a tree of what is agreed and what is disputed."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Literal
+
+from consensus.protocols.fields.cells import NOTHING, Cell, unwritten
+from consensus.protocols.fields.forms import ABSENT
+from consensus.protocols.fields.parts import Part
+from consensus.protocols.fields.rows import Group, group_rows
+
+Votes = Mapping[str, Cell]  # By seat.
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """One place in the result. An object or a list is "divided" into `inner` nodes. Only a row can be "dropped"."""
+
+    part: Part
+    votes: Votes
+    row: Group | None = None
+    state: Literal["agreed", "disputed", "free", "divided", "dropped"] = "disputed"
+    inner: Any = None
+    key: str = NOTHING
+    data: Any = ABSENT
+    backers: list[str] = field(default_factory=list)
+    withstands: int = 0
+    is_spelling_agreed: bool = True
+    is_open_row: bool = False  # Whether the dispute is over the row's being there at all.
+    times_asked: int = 0
+
+
+class Merge:
+    def __init__(self, quorum: int, tolerate: int) -> None:
+        self.quorum, self.tolerate = quorum, tolerate
+        self.agreement = Counter[str]()  # For each seat, the agreed fields that it backed.
+
+    def tree(self, part: Part, votes: Votes) -> Node:
+        return self._divided(Node(part, votes), votes)
+
+    def count(self, node: Node) -> Node:
+        """Settle `node` by its votes, if they can. A seat whose value fails its type has no say in it."""
+        part, votes = node.part, {seat: cell for seat, cell in node.votes.items() if cell.fits}
+        if part.treatment == "free":
+            node.state = "free"
+        elif len(votes) < self.quorum:
+            pass
+        elif part.kind == "leaf":
+            self._leaf(node, votes)
+        elif sum(cell.key == NOTHING for cell in votes.values()) >= self.quorum:
+            self._agree(node, votes, NOTHING)
+        else:
+            self._divided(node, votes)
+        return node
+
+    def _leaf(self, node: Node, votes: Votes) -> None:
+        keys = [cell.key for cell in votes.values()]
+        if node.part.treatment == "median" and keys.count(NOTHING) < self.quorum:
+            numbers = sorted(filter(None, keys), key=Decimal)
+            # A minority's numbers must not outvote a majority that disagrees only about how to say "none".
+            if len(numbers) >= max(2 * self.tolerate + 1, len(keys) // 2 + 1):
+                self._agree(node, votes, numbers[middle := (len(numbers) - 1) // 2])
+                node.withstands, node.is_spelling_agreed = max(middle, len(node.backers) - 1), True
+                return
+        for key in keys[: len(keys) - self.quorum + 1]:
+            if keys.count(key) >= self.quorum:
+                self._agree(node, votes, key)
+                return
+
+    def _agree(self, node: Node, votes: Votes, key: str) -> None:
+        node.state, node.key = "agreed", key
+        node.backers = [seat for seat, cell in votes.items() if cell.key == key]
+        node.withstands = len(node.backers) - 1
+        node.data, writers = most_written(node.part, [votes[seat] for seat in node.backers])
+        node.is_spelling_agreed = writers > self.tolerate
+        for seat in node.backers:
+            self.agreement[seat] += 1
+
+    def _divided(self, node: Node, votes: Votes) -> Node:
+        part, node.state = node.part, "divided"
+        if part.kind == "object":
+            node.inner = self._fields(part, votes)
+        elif part.treatment == "ordered":
+            node.inner = self._positions(part.item, votes)
+        else:
+            lists = {seat: cell.inner or () for seat, cell in votes.items()}
+            node.inner = [self._row(part.item, group, votes) for group in group_rows(lists, self.quorum)]
+        return node
+
+    def _fields(self, part: Part, votes: Votes) -> dict[str, Node]:
+        fields = part.fields
+        others = [name for cell in votes.values() for name in cell.inner or () if name not in fields]
+        if others:
+            wanted = [name for name, writers in Counter(others).items() if len(votes) - writers < self.quorum]
+            fields = fields | dict.fromkeys(sorted(wanted), part.item)
+        return {
+            name: self.count(Node(inner, {seat: cell.field(name, inner) for seat, cell in votes.items()}))
+            for name, inner in fields.items()
+        }
+
+    def _positions(self, item: Part, votes: Votes) -> list[Node]:
+        lists = {seat: cell.inner or () for seat, cell in votes.items()}
+        length = sorted(map(len, lists.values()))[self.quorum - 1]  # From there on, a quorum has nothing.
+        return [
+            self.count(Node(item, {seat: own[at] if at < len(own) else unwritten(item) for seat, own in lists.items()}))
+            for at in range(length)
+        ]
+
+    def _row(self, item: Part, group: Group, votes: Votes) -> Node:
+        if len(group.voters) >= self.quorum and group.anchor.fits:
+            return self.count(Node(item, group.voters, group))
+        return Node(item, {seat: group.writers.get(seat) or unwritten(item) for seat in votes}, group, is_open_row=True)
+
+    def count_open_row(self, node: Node) -> None:
+        """As a list in which each seat has that row or none."""
+        groups = group_rows({seat: [cell] if cell.key else [] for seat, cell in node.votes.items()}, self.quorum)
+        if not groups:
+            node.state = "dropped"
+        for group in groups:
+            if len(group.voters) >= self.quorum and group.anchor.fits:
+                node.votes, node.is_open_row = group.voters, False
+                self.count(node)
+
+
+def most_written(part: Part, cells: list[Cell]) -> tuple[Any, int]:
+    """The commonest spelling among cells with one key, and how many wrote it."""
+    spellings = [part.when_absent if cell.data is ABSENT else cell.data for cell in cells]
+    if spellings.count(spellings[0]) == len(spellings):
+        return spellings[0], len(spellings)
+    texts = ["" if data is ABSENT else json.dumps(data, sort_keys=True) for data in spellings]
+    best = min(texts, key=lambda text: (-texts.count(text), len(text), text))
+    return spellings[texts.index(best)], texts.count(best)

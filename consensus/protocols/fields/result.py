@@ -1,0 +1,91 @@
+"""A merged tree as the outcome gives it: the agreed data, and by path all that is known about each field."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from consensus.protocols.fields.cells import digest
+from consensus.protocols.fields.forms import ABSENT
+from consensus.protocols.fields.merge import Node, most_written
+from consensus.protocols.fields.parts import path_to
+
+
+class Dispute(NamedTuple):
+    node: Node
+    steps: tuple[str | None, ...]  # Its place in the type. `None` stands for any row.
+    around: Any  # What is agreed of the row that it lies in, or for an open row of its list.
+    siblings: Sequence[Node]
+
+
+class Result:
+    """`preferred` lists the seats in the order in which a free field is taken from them."""
+
+    def __init__(self, root: Node, preferred: Sequence[str], quorum: int) -> None:
+        self._preferred, self._quorum = preferred, quorum
+        self.agreed: dict[str, Node] = {}
+        self.disputes: dict[str, Dispute] = {}
+        self.not_agreed: dict[str, str] = {}
+        self._values = 0  # Fields so far that are disputed, or that are agreed to hold something.
+        self.partial = self._data(root, "", (), None, ())
+
+    def key(self) -> str:
+        return digest(sorted((path, node.key) for path, node in self.agreed.items() if node.key))[:16]
+
+    def _data(self, node: Node, path: str, steps: tuple[str | None, ...], row: Any, siblings: Sequence[Node]) -> Any:
+        if node.state == "agreed":
+            self.agreed[path] = node
+            self._values += bool(node.key)
+            if not node.is_spelling_agreed:
+                self.not_agreed[path] = "spelling"
+            return node.data
+        if node.state == "free":
+            self.not_agreed[path] = "free"
+            cells = (node.votes[seat] for seat in self._preferred if seat in node.votes)
+            return next((most_written(node.part, [cell])[0] for cell in cells if cell.fits), node.part.when_absent)
+        if node.state == "disputed":
+            self.disputes[path] = Dispute(node, steps, row, siblings)
+            self._values += 1
+            return ABSENT
+        if isinstance(node.inner, dict):
+            return self._object(node, path, steps, row)
+        return self._list(node, path, (*steps, None), row)
+
+    def _object(self, node: Node, path: str, steps: tuple[str | None, ...], row: Any) -> Any:
+        data: dict[str, Any] = {}
+        before, row = self._values, data if steps and steps[-1] is None else row
+        for name, inner in node.inner.items():
+            if (item := self._data(inner, path_to(path, name), (*steps, name), row, ())) is not ABSENT:
+                data[name] = item
+        if self._values > before or not steps or steps[-1] is None:
+            return data
+        # Nothing in it has a quorum. It stands only as a home for free fields, and only if a quorum wrote one.
+        empty = [cell for cell in node.votes.values() if not cell.key]
+        has_free = any(inner.state == "free" for inner in node.inner.values())
+        if has_free and len(node.votes) - len(empty) >= self._quorum:
+            self._values += 1
+            return data
+        blank = node.part.when_absent
+        return data if blank is ABSENT and node.part.form.is_required else blank
+
+    def _list(self, node: Node, path: str, steps: tuple[str | None, ...], row: Any) -> list[Any]:
+        nodes: list[Node] = [inner for inner in node.inner if inner.state != "dropped"]
+        if node.part.treatment != "ordered":
+            # A disputed row is numbered past the end, so that every other path points at its own row.
+            nodes.sort(key=lambda one: (one.state == "disputed", one.row and (one.row.place, one.row.anchor.key)))
+            self._values += len(nodes)
+        items = [self._data(inner, path_to(path, str(at)), steps, row, nodes) for at, inner in enumerate(nodes)]
+        while items and items[-1] is ABSENT:
+            items.pop()
+        return [None if item is ABSENT else item for item in items]
+
+
+def rivals(node: Node) -> list[dict[str, Any]]:
+    """The values that were written at a disputed place, the best backed first."""
+    backers: dict[str, list[str]] = {}
+    for seat, cell in node.votes.items():
+        backers.setdefault(cell.key, []).append(seat)
+    found = []
+    for key, seats in sorted(backers.items(), key=lambda item: (-len(item[1]), item[0])):
+        cells = [node.votes[seat] for seat in seats]
+        rival = {"value": most_written(node.part, cells)[0] if key else None, "seats": sorted(seats)}
+        found.append(rival if cells[0].fits else {**rival, "fits": False})
+    return found

@@ -1,0 +1,5 @@
+"""Putting options in order. See docs/ranking.md."""
+
+from consensus.protocols.ranking.protocol import Ranking
+
+__all__ = ["Ranking"]

@@ -1,0 +1,124 @@
+"""`Ranking(...)`: an order of options as an answer type, and the protocol that decides it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+from consensus.answers.canonical import storable
+from consensus.answers.kinds import Answer, Options
+from consensus.answers.reader import Reader
+from consensus.explain import printable
+from consensus.machine.effects import Ask
+from consensus.machine.rules import Quorum
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Script
+from consensus.machine.verdict import PARTS, Verdict
+from consensus.protocols import Protocol
+from consensus.protocols.ranking.readers import RankingReader
+from consensus.protocols.ranking.script import Contest
+
+MAX_OPTIONS = 100
+MAX_TEXT_CHARS = 5_000_000  # Of all the options together.
+
+
+class Ranking(Answer[list[str]]):
+    """The first `top` of `options`, which are labels or a mapping from names to texts.
+
+    Without them, each call of `decide` gives its own. With `both_ways`, each seat is also asked in the reverse order.
+    """
+
+    is_decided_in_parts = True
+
+    def __init__(self, options: Options | None = None, *, top: int | None = None, both_ways: bool = False) -> None:
+        if top is not None and (type(top) is not int or top < 1):
+            raise ValueError(f"top is how many places are wanted, from 1 up; got {top!r}.")
+        self.options = None if options is None else _checked(options)
+        self.top, self.both_ways = top, bool(both_ways)
+        if self.options is not None and top is not None and top > len(self.options):
+            raise ValueError(f"top={top} is more than the {len(self.options)} options. Lower it, or leave it out.")
+        self.reader()
+
+    def __repr__(self) -> str:
+        return f"Ranking({self.options and list(self.options)}, top={self.top}, both_ways={self.both_ways})"
+
+    def with_options(self, options: Options) -> "Ranking":
+        """A question with fewer options than `top` has all of them ranked."""
+        checked = _checked(options)
+        return Ranking(checked, top=self.top and min(self.top, len(checked)), both_ways=self.both_ways)
+
+    def reader(self) -> Reader[list[str]] | None:
+        if self.options is None:
+            return None
+        return RankingReader(
+            list(self.options), list(self.options.values()) if isinstance(self.options, dict) else None
+        )
+
+    def protocol(self) -> Protocol:
+        return RankingProtocol(list(self.options or ()), self.top, self.both_ways)
+
+
+def _checked(options: Options) -> list[str] | dict[str, str]:
+    if isinstance(options, str | bytes | set | frozenset) or not isinstance(options, Iterable):
+        raise ValueError(
+            "Give the options as a list of labels, or a mapping such as {'old': old_text, 'new': new_text}."
+        )
+    names = list(options)
+    if not 2 <= len(names) <= MAX_OPTIONS:
+        raise ValueError(f"A ranking needs from 2 to {MAX_OPTIONS} options; got {len(names):,}.")
+    for name in names:
+        if not isinstance(name, str) or not name.strip() or storable(name) != name:
+            raise ValueError(f"An option's name must be some text; got {name!r:.80}.")
+    texts = [options[name] for name in names] if isinstance(options, Mapping) else names
+    for name, text in zip(names, texts, strict=True):
+        if not isinstance(text, str):
+            raise ValueError(f"The option {name!r:.80} must map to its text; got {type(text).__name__}.")
+    if sum(map(len, texts)) > MAX_TEXT_CHARS:
+        raise ValueError(f"The options are over {MAX_TEXT_CHARS:,} characters in all. Shorten them.")
+    return dict(zip(names, map(storable, texts), strict=True)) if isinstance(options, Mapping) else names
+
+
+@dataclass(frozen=True)
+class RankingProtocol(Protocol):
+    """It knows the options' names. Their texts stay with the reader."""
+
+    options: Sequence[str]
+    top: int | None
+    both_ways: bool
+
+    name = "ranking"
+    selectable = False
+    default_rounds = 1
+
+    def check(self, settings: Settings) -> None:
+        if not isinstance(settings.rule, Quorum) or settings.stable > 1:
+            raise ValueError("A ranking is decided by a quorum for each pair of options, so leave out rule and stable.")
+
+    def script(self, settings: Settings, seed: int) -> Script:
+        return Contest(settings, seed, self.options, self.top or len(self.options), self.both_ways).script()
+
+    def most_calls(self, settings: Settings) -> int:
+        return len(settings.seats) * (1 + self.both_ways) * (1 + settings.retries)
+
+    def most_steps(self, settings: Settings) -> int:
+        return 2 + self.both_ways  # One to spare, since a poll that is not the last gets only half of the time left.
+
+    def reader(self, ask: Ask, answer: Reader[Any]) -> RankingReader:
+        return cast(RankingReader, answer).shown(ask.brief["order"])
+
+    def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
+        return self.reader(ask, answer).prompt()
+
+    def most_instruction_bytes(self, answer: Reader[Any]) -> int:
+        return len(cast(RankingReader, answer).prompt().encode())
+
+    def explain(self, verdict: Verdict) -> Iterable[str]:
+        parts = verdict.details[PARTS]
+        for place, rivals in parts["disputed"].items():
+            if parts["partial"]:
+                yield f"Settled: {printable(', '.join(parts['partial']), 400)}."
+            yield f"For place {int(place) + 1}, no option beats all the others:"
+            for rival in rivals:
+                favourite = rival["value"] or (
+                    "no favourite that holds both ways" if self.both_ways else "no favourite"
+                )
+                yield f"  {printable(', '.join(rival['seats']), 200)}: {printable(favourite, 80)}"
