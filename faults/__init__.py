@@ -27,6 +27,7 @@ from consensus.faults.injectors import (
 )
 from consensus.faults.injectors.deliberation import invent, misreport, withhold
 from consensus.faults.injectors.econ import false_commitment, mislead
+from consensus.faults.injectors.fields import change_field, drop_row, half_way_row, invent_row, repeat_row
 from consensus.faults.simulator.invariants import LIVENESS, SAFETY
 from consensus.faults.simulator.world import Violation, run
 
@@ -35,6 +36,7 @@ __all__ = [
     "LIVENESS",
     "SAFETY",
     "Violation",
+    "change_field",
     "check",
     "collude",
     "contradict",
@@ -42,19 +44,23 @@ __all__ = [
     "cut_off",
     "delay",
     "drift",
+    "drop_row",
     "error_page",
     "false_commitment",
     "flip_flop",
     "follow_majority",
+    "half_way_row",
     "hang",
     "huge_reply",
     "inject_prompt",
     "invent",
+    "invent_row",
     "lie",
     "mislead",
     "misreport",
     "random_lie",
     "rate_limit",
+    "repeat_row",
     "run",
     "sabotage",
     "sleeper",

@@ -93,6 +93,9 @@ def _sample(node: Any, defs: Mapping[str, Any], rng: random.Random, depth: int) 
             return rng.choice(_WORDS).ljust(node.get("minLength", 0), "x")[: node.get("maxLength")]
         case "array":
             least = node.get("minItems", 0)
+            labels = node["items"].get("enum", ()) if isinstance(node.get("items"), Mapping) else ()
+            if least and least == len(labels):  # A ranking.
+                return rng.sample(labels, least)
             size = min(max(least, depth < _DEEPEST), node.get("maxItems", math.inf))
             return [_sample(item, defs, rng, depth + 1) for item in node.get("prefixItems", [node.get("items")] * size)]
         case "object":

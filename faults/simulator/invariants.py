@@ -18,7 +18,9 @@ class InGroup(str):
 
 
 SAFETY: tuple[str, ...] = tuple(
-    map(InGroup, ["S1", "S2", "S3", "S4", "S5", "S6", "S7", "S8", "D1", "D2", "D3", "D4", "D5", "D6"])
+    InGroup(f"{family}{number}")
+    for family, count in {"S": 8, "D": 6, "F": 4, "R": 1}.items()
+    for number in range(1, count + 1)
 )
 LIVENESS: tuple[str, ...] = tuple(map(InGroup, ("L1", "L2", "L3", "L4")))
 

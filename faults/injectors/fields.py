@@ -1,0 +1,99 @@
+"""Injectors for objects: each sends its agent's own answer with one thing wrong. Those with one `seed` collude."""
+
+import random
+from collections.abc import Callable, Iterator
+from typing import Any, Unpack
+
+from consensus.agent import Agent, Reply, Request
+from consensus.driver.tasks import invoke
+from consensus.faults.injectors import Injected, When
+from consensus.faults.injectors.answers import changed, stated, written
+from consensus.machine.seeds import mix
+
+_ANOTHER: Any = object()
+
+_Place = tuple[Any, Any]  # A container, and a name or an index in it.
+
+
+def change_field(agent: Agent, path: str | None = None, value: Any = _ANOTHER, **when: Unpack[When]) -> Injected:
+    """Changes one field, such as "total" or "lines.*.price". Without a `path`, any one."""
+
+    def change(places: list[_Place], rng: random.Random) -> None:
+        if leaves := [(held, at) for held, at in places if path or not isinstance(held[at], dict | list | None)]:
+            held, at = rng.choice(leaves)
+            held[at] = changed(held[at]) if value is _ANOTHER else value
+
+    return _editing("change_field", agent, path, change, when)
+
+
+def invent_row(agent: Agent, path: str | None = None, row: Any = _ANOTHER, **when: Unpack[When]) -> Injected:
+    """Adds a row that shares no value with the one it is modelled on."""
+
+    def invent(rows: list[Any], at: int) -> None:
+        rows.insert(at, changed(rows[at]) if row is _ANOTHER else row)
+
+    return _editing("invent_row", agent, path, _on_a_row(invent, fewest=row is _ANOTHER), when)
+
+
+def drop_row(agent: Agent, path: str | None = None, **when: Unpack[When]) -> Injected:
+    """Leaves out one row."""
+    return _editing("drop_row", agent, path, _on_a_row(list.pop), when)
+
+
+def repeat_row(agent: Agent, path: str | None = None, **when: Unpack[When]) -> Injected:
+    """Writes one row twice."""
+    return _editing("repeat_row", agent, path, _on_a_row(lambda rows, at: rows.insert(at, rows[at])), when)
+
+
+def half_way_row(agent: Agent, path: str | None = None, **when: Unpack[When]) -> Injected:
+    """Replaces two neighbouring rows by one that has half of the fields of each, in the hope of joining them."""
+
+    def blend(rows: list[Any], at: int) -> None:
+        at = min(at, len(rows) - 2)
+        first, second = rows[at : at + 2]
+        if isinstance(first, dict) and isinstance(second, dict):
+            rows[at : at + 2] = [first | {name: second[name] for name in sorted(second)[1::2]}]
+
+    return _editing("half_way_row", agent, path, _on_a_row(blend, fewest=2, of=dict), when)
+
+
+def _on_a_row(
+    edit: Callable[[list[Any], int], object], fewest: int = 1, of: type = object
+) -> Callable[[list[_Place], random.Random], None]:
+    def on_a_list(places: list[_Place], rng: random.Random) -> None:
+        lists = [held[at] for held, at in places if isinstance(held[at], list) and len(held[at]) >= fewest]
+        if lists := [rows for rows in lists if all(isinstance(row, of) for row in rows)]:
+            rows = rng.choice(lists)
+            edit(rows, rng.randrange(len(rows) or 1))
+
+    return on_a_list
+
+
+def _editing(
+    kind: str, agent: Agent, path: str | None, edit: Callable[[list[_Place], random.Random], None], when: When
+) -> Injected:
+    async def act(request: Request) -> Any:
+        reply = await invoke(agent, request)
+        if not (answers := stated(request, reply)):
+            return reply
+        places = [place for steps, place in _places(answers, 0, []) if path is None or _matches(path, steps)]
+        edit(places, random.Random(mix(when.get("seed", 0), str(request.question))))
+        text = written(request, answers[0], "I checked every field.")
+        if not isinstance(reply, Reply):
+            return text
+        return Reply(text, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, dollars=reply.dollars)
+
+    return Injected(kind, agent, act, **when)
+
+
+def _places(held: Any, at: Any, steps: list[str]) -> Iterator[tuple[list[str], _Place]]:
+    """A later round's answer has whole paths as its names, and they count as their steps."""
+    yield steps, (held, at)
+    inner = held[at]
+    for step in sorted(inner) if isinstance(inner, dict) else range(len(inner)) if isinstance(inner, list) else ():
+        yield from _places(inner, step, [*steps, *str(step).split(".")])
+
+
+def _matches(path: str, steps: list[str]) -> bool:
+    wanted = path.split(".") if path else []
+    return len(wanted) == len(steps) and all(one in ("*", step) for one, step in zip(wanted, steps, strict=True))
