@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from consensus.adapters.config.format import FORMAT_VERSION, BudgetConfig, CouncilConfig, SeatConfig, ToolConfig
+from consensus.adapters.config.schemas import schema_in
 from consensus.adapters.files.text import read_text
 from consensus.council.council import Council
 from consensus.paths import user_path
@@ -55,7 +56,8 @@ def read_councils(path: str | os.PathLike[str]) -> dict[str | None, dict[str, An
     for council in councils.values():
         for key in (*_PATH_KEYS, *_path_options(council)):
             if isinstance(council.get(key), str):
-                council[key] = str(user_path(path).parent / user_path(council[key]))
+                folder, name = user_path(path).parent, council[key]
+                council[key] = schema_in(folder, name) if key == "schema" else str(folder / user_path(name))
     return councils
 
 

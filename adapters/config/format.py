@@ -1,14 +1,13 @@
 """The config format, which the command line's flags also fill in, and the council that it describes."""
 
-import json
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from consensus.adapters.files.text import read_text
+from consensus.adapters.config.schemas import read_schema
 from consensus.adapters.models.local import DEFAULT_MODEL, LocalAgent
 from consensus.adapters.models.openai import OpenAIAgent
 from consensus.agent import Agent
@@ -20,6 +19,8 @@ from consensus.machine.plugin import Plugin
 from consensus.plugins.options import Choices
 from consensus.plugins.registry import KINDS, selectable
 from consensus.protocols import Protocol
+from consensus.protocols.fields import Fields
+from consensus.protocols.ranking import Ranking
 from consensus.protocols.text.protocol import Text
 
 FORMAT_VERSION = 1
@@ -27,9 +28,21 @@ DEFAULT_SEATS = 5
 
 ANSWER_KEYS = ("options", "answer", "range", "schema")
 _ANSWERS: dict[str, Any] = {"bool": bool, "number": float, "integer": int, "string": str, "text": Text()}
+_FIELDS_NEED_A_SCHEMA = "--fields and --treat are for an object. Give its type as the only answer, with --schema FILE."
 _LOCAL_KEYS = {"model", "system", "temperature", "max_tokens"}
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+def _by_path(table: Any) -> Any:
+    """TOML makes tables of a dotted name that is not in quotes."""
+    if not isinstance(table, dict):
+        return table
+    paths: dict[str, Any] = {}
+    for name, value in table.items():
+        inner = _by_path(value) if isinstance(value, dict) else {"": value}
+        paths |= {f"{name}.{rest}" if rest else name: treatment for rest, treatment in inner.items()}
+    return paths
 
 
 class _Table(BaseModel):
@@ -107,6 +120,11 @@ class CouncilConfig(BaseModel):
     step: int | float | None = None
     schema_file: str | None = Field(None, alias="schema")
     agree_on: list[str] | None = None
+    fields: bool | None = None
+    treat: Annotated[dict[str, Annotated[str, AnyCase]], BeforeValidator(_by_path)] = {}
+    rank: bool = False
+    top: int | None = None
+    both_ways: bool = False
     tools: dict[str, ToolConfig] = {}
     quorum: int | None = None
     tolerate: int | None = None
@@ -126,6 +144,12 @@ class CouncilConfig(BaseModel):
     temporal: str | None = None
     seed: int | None = None
 
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.top is not None or self.both_ways) and not self.rank:
+            raise ValueError("top and both_ways are settings of a ranking. Add --rank, or rank = true")
+        return self
+
     @classmethod
     def own_keys(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
@@ -141,10 +165,27 @@ class CouncilConfig(BaseModel):
         seated = [(seat.label(), agent) for seat in self.seat_list() for agent in [seat.agent()] * seat.count]
         return dict(zip(numbered([name for name, _ in seated]), [agent for _, agent in seated], strict=True))
 
+    @property
+    def by_field(self) -> bool:
+        return bool(self.treat) if self.fields is None else self.fields
+
+    def choice(self, options: Iterable[object] | None = None) -> Choice | Ranking:
+        """Without `options`, each question brings its own."""
+        if self.by_field:
+            raise ValueError(_FIELDS_NEED_A_SCHEMA)
+        labels = None if options is None else list(map(str, options))
+        return Ranking(labels, top=self.top, both_ways=self.both_ways) if self.rank else Choice(labels)
+
     def answer_type(self) -> Any:
         given = list(self.model_dump(include={"options", "answer", "range", "schema_file"}, exclude_none=True))
         if self.range is not None and self.answer in ("number", "integer"):
             given.remove("answer")
+        if self.by_field and given != ["schema_file"]:
+            raise ValueError(_FIELDS_NEED_A_SCHEMA)
+        if self.rank and given in ([], ["options"]):
+            return self.choice(self.options)
+        if self.rank:
+            raise ValueError("--rank puts options in order. Give --options a,b,c or --candidates, and no other answer.")
         if len(given) != 1:
             raise ValueError(
                 "Say in one way what kind of answer is wanted: --options a,b, --yes-no, --number, --integer, "
@@ -155,8 +196,11 @@ class CouncilConfig(BaseModel):
         if self.step is not None:
             raise ValueError("A step needs a range. Add --range LOW,HIGH, or leave the step out.")
         if self.options is not None:
-            return Choice(map(str, self.options))
-        return _ANSWERS[self.answer] if self.answer else _read_schema(str(self.schema_file))
+            return self.choice(self.options)
+        if self.answer:
+            return _ANSWERS[self.answer]
+        schema = read_schema(str(self.schema_file))
+        return Fields(schema, self.treat) if self.by_field else schema
 
     def _plugins(self, overridden: Collection[str], compared: Collection[type[Plugin]]) -> dict[str, Any]:
         choices = self.choices()
@@ -185,23 +229,3 @@ class CouncilConfig(BaseModel):
                 )
         agents = overrides.pop("agents", None) or self.agents()
         return Council(agents, **keywords | overrides)
-
-
-def _read_schema(path: str) -> dict[str, Any]:
-    try:
-        schema = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(
-            f"{path} is not valid JSON: {error}. Correct it, with no comments or trailing commas."
-        ) from None
-    if not isinstance(schema, dict) or not schema.keys() & {
-        "type",
-        "properties",
-        "enum",
-        "anyOf",
-        "oneOf",
-        "allOf",
-        "$ref",
-    }:
-        raise ValueError(f'{path} is not a JSON Schema. It should be an object like {{"type": "object", ...}}.')
-    return schema

@@ -7,15 +7,19 @@ from consensus.paths import user_path
 MAX_FILE_CHARS = 5_000_000
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
+def read_text(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> str:
     file = user_path(path)
     try:
-        with file.open(encoding="utf-8-sig") as opened:
+        with file.open(encoding=encoding) as opened:
             text = opened.read(MAX_FILE_CHARS + 1)
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it again with the UTF-8 encoding.") from None
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is unknown. Try utf-8, cp1252 or utf-16.") from None
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding.removesuffix('-sig').upper()} text. Save it again with the UTF-8 encoding."
+        ) from None
     if len(text) > MAX_FILE_CHARS:
         raise ValueError(f"{path} is over {MAX_FILE_CHARS:,} characters. Check that it is the right file.")
     return text

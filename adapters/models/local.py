@@ -73,6 +73,10 @@ class LocalAgent:
         if request.tools:
             detail = "The embedded model cannot call tools. Seat one that can, with its name and base URL."
             raise AgentError("unsupported", detail, permanent=True, billed=False)
+        contents = [message["content"] for message in request.messages if isinstance(message.get("content"), list)]
+        if any(part.get("type") != "text" for content in contents for part in content):
+            detail = "The embedded model reads only text. Seat one that takes images and PDFs, with its name and URL."
+            raise AgentError("unsupported", detail, permanent=True, billed=False)
         cancelled = threading.Event()
         try:
             return await in_thread(self._answer, request, cancelled)
@@ -109,6 +113,9 @@ def _restriction(schema: Mapping[str, Any] | None) -> tuple[str, list[str] | re.
     if "enum" in schema or schema.get("type") == "boolean":
         values = schema.get("enum", [True, False])
         return '{"answer":', [f" {json.dumps(value, ensure_ascii=False)}}}" for value in values]
+    labels = schema["items"].get("enum", ()) if isinstance(schema.get("items"), dict) else ()
+    if 0 < len(labels) <= 5 and len(labels) == schema.get("minItems") == schema.get("maxItems"):  # A ranking.
+        return '{"answer":', [f" {json.dumps(order, ensure_ascii=False)}}}" for order in itertools.permutations(labels)]
     fields = {
         name: part.get("enum", ()) for name, part in schema.get("properties", {}).items() if isinstance(part, dict)
     }

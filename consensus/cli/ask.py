@@ -1,10 +1,12 @@
 """`consensus ask`."""
 
+import json
 import sys
 from typing import Annotated, Any
 
 import typer
 
+from consensus.adapters.files.documents import with_documents
 from consensus.cli.flags import CouncilFlags
 from consensus.cli.live import live_seats
 from consensus.cli.private import Private, private_texts, with_named_seats
@@ -25,6 +27,9 @@ def ask(
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print only the outcome, as JSON.")] = False,
     private: Private = None,
+    attach: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="A text file, an image or a PDF to ask about. Repeatable.")
+    ] = None,
     *,
     flags: CouncilFlags,
 ) -> None:
@@ -33,7 +38,9 @@ def ask(
         question = sys.stdin.read(MAX_QUESTION_CHARS + 1).lstrip("\ufeff").strip()
     texts = private_texts(private or [])
     council = with_named_seats(flags, list(texts))
-    case = Case(council.plan, question, id=id, private=texts, retry_undecided=retry_undecided)
+    case = Case(
+        council.plan, with_documents(question, attach or []), id=id, private=texts, retry_undecided=retry_undecided
+    )
     with live_seats(council.seats) as watchers:
         outcome = run_sync(decide(case, watchers))
     cause = common_failure(outcome)
@@ -43,6 +50,8 @@ def ask(
         say(outcome.explain().partition("\n")[0] if cause else outcome.explain())
     if isinstance(outcome, Decided) and case.reader.is_prose and not as_json:
         say("\n" + printable_lines(outcome.value))
+    elif isinstance(outcome.partial, dict) and not as_json:
+        say("\n" + printable_lines(json.dumps(outcome.partial, indent=2, ensure_ascii=False)))
     if cause:
         warn(cause)
     if not outcome.decided:

@@ -1,9 +1,8 @@
 """`consensus batch`."""
 
 import dataclasses
-import json
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, aclosing, closing
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -11,31 +10,49 @@ from typing import Annotated, Any
 import typer
 
 from consensus.adapters.files.tables import QuestionTable, Row
-from consensus.answers.kinds import Choice
-from consensus.cli.batch_output import Sheet, columns_of, files_to_write
+from consensus.adapters.files.writers import MAX_WORKBOOK_ROWS
+from consensus.cli.batch_columns import AddedColumns
+from consensus.cli.batch_output import Sheet, columns_of, default_output, files_to_write, is_workbook
 from consensus.cli.batch_watch import Outages, Progress
-from consensus.cli.flags import Concurrency, CouncilFlags
+from consensus.cli.flags import Concurrency, CouncilFlags, comma_list, flag
 from consensus.cli.table_flags import MAX_COMPLAINTS, TableFlags, usable
 from consensus.cli.terminal import INTERRUPTED, UNDECIDED, say, warn
 from consensus.council.batch import Batch, BatchItem, Item
 from consensus.council.plan import Plan, for_many
+from consensus.council.question import for_the_record
 from consensus.driver.tasks import run_sync
 from consensus.errors import Forgotten, JournalError
 from consensus.explain import printable
 from consensus.journal import claims
 from consensus.machine.verdict import Verdict, Winner
-from consensus.outcome import Outcome, verdict_of
-
-ADDED = ("value", "support", "reason", "faults", "cost")
+from consensus.outcome import verdict_of
+from consensus.paths import real_path, user_path
 
 
 @dataclass(kw_only=True)
 class BatchFlags(CouncilFlags, TableFlags):
-    pass
+    candidates: Annotated[str | None, flag("File", "For --rank, the columns of the texts.", metavar="A,B,...")] = None
+    field_columns: Annotated[
+        bool | None,
+        flag(
+            "Output", "A column for each field (in a workbook, under --fields).", "--field-columns/--no-field-columns"
+        ),
+    ] = None
+    seat_columns: Annotated[bool, flag("Output", "A column for each seat's answer.", "--seat-columns")] = False
+
+    def plan(self, journal: str) -> Plan:
+        config = self.parsed()
+        if self.candidates is not None and (self.options_column or config.options or not config.rank):
+            raise ValueError("--candidates names the columns to rank. Give it with --rank, and with no other options.")
+        if self.candidates or self.options_column:
+            return self.council(journal=journal, answer=config.choice()).plan
+        if (plan := self.council(journal=journal).plan).reader is None:
+            raise ValueError("Say what to rank: --candidates COLUMN,COLUMN, --options-column NAME or --options a,b,c.")
+        return plan
 
 
 def batch(
-    file: Annotated[str, typer.Argument(help="A CSV, TSV or JSON Lines file, with one question a row.")],
+    file: Annotated[str, typer.Argument(help="A table (CSV, TSV, JSON, .xlsx, Parquet), or a folder of documents.")],
     out: Annotated[
         str | None, typer.Option(help="The rows with their outcomes (NAME.results.csv).", metavar="FILE")
     ] = None,
@@ -51,12 +68,19 @@ def batch(
 
     Exits with 0 if every row is decided, and 3 if not.
     """
-    table = flags.table(file)
-    out = out or str(table.path.with_suffix(f".results{table.path.suffix}"))
-    journal = flags.parsed().journal or f"{out}.db"
+    config, source = flags.parsed(), user_path(file)
+    out = out or default_output(source)
+    journal = config.journal or f"{out}.db"
+    ours = [real_path(name) for name in (out, review, journal, flags.config, config.schema_file) if name]
+    table = flags.table(file, candidates=comma_list(flags.candidates or ""), ours=ours)
     paths = files_to_write(table.path, flags.config, {"--out": out, "--review": review, "--journal": journal})
     progress = Progress(sum(1 for _ in usable(table, lambda row: row)))  # Bad rows are reported before any spend.
-    plan = flags.council(journal=journal, **({"answer": Choice()} if flags.options_column else {})).plan
+    plan = flags.plan(journal)
+    has_workbook = any(map(is_workbook, paths.values()))
+    if has_workbook and progress.total > MAX_WORKBOOK_ROWS:
+        raise ValueError(f"A workbook holds at most {MAX_WORKBOOK_ROWS:,} rows. Name a .csv or .parquet file.")
+    per_field = flags.field_columns or (None if flags.field_columns is None and has_workbook else False)
+    added = AddedColumns(plan, per_field=per_field, per_seat=flags.seat_columns)
     claim = paths["--journal"], f"\0batch {paths['--out']}"
     if not claims.try_claim(*claim):
         raise ValueError(f"Another batch is writing {out}. Wait for it, or stop it.")
@@ -64,11 +88,11 @@ def batch(
         stack.callback(claims.release, *claim)
         columns = columns_of(table)
         sheets = [
-            stack.enter_context(closing(Sheet(paths[flag], table, columns, added)))
-            for flag, added in (("--out", ADDED), ("--review", (*ADDED, "tally")))
-            if flag in paths
+            stack.enter_context(closing(Sheet(paths[option], table, columns, names, added.lists)))
+            for option, names in (("--out", added.names), ("--review", [*added.names, "tally"]))
+            if option in paths
         ]
-        run = _Run(plan, table, sheets, progress, concurrency, retry_undecided)
+        run = _Run(plan, table, sheets, added, progress, concurrency, retry_undecided)
         if progress.live.console.is_terminal:
             stack.enter_context(progress.live)
         try:
@@ -96,9 +120,17 @@ class _Run:
     """One pass over the file. Every row reaches the output, the bad and the unasked ones too."""
 
     def __init__(
-        self, plan: Plan, table: QuestionTable, sheets: list[Sheet], progress: Progress, concurrency: int, retry: bool
+        self,
+        plan: Plan,
+        table: QuestionTable,
+        sheets: list[Sheet],
+        added: AddedColumns,
+        progress: Progress,
+        concurrency: int,
+        retry: bool,
     ) -> None:
         self._table, self._sheets, self._progress, self._journal = table, sheets, progress, plan.journal
+        self._added = added
         self._batch = Batch(
             dataclasses.replace(for_many(plan), budget=None),
             concurrency=concurrency,
@@ -123,7 +155,8 @@ class _Run:
                 elif work.result is not None:
                     verdict = verdict_of(work.result)
                     self._hindered += verdict.result != "budget" and _was_hindered(verdict)
-                    self._write(self._read.popleft(), _fields(work.result), review=not work.result.decided)
+                    cells, list_rows = self._added.cells(work.result), list(self._added.list_rows(work.result))
+                    self._write(self._read.popleft(), cells, list_rows, review=not work.result.decided)
         self._write_bad_rows()
 
     def _items(self) -> Iterator[Item]:
@@ -145,7 +178,7 @@ class _Run:
             raise error
         row = self._read.popleft()
         stored = self._journal and isinstance(error, JournalError) and self._journal.latest(row.id)
-        if stored and stored.setup["question"] != row.question:
+        if stored and stored.setup["question"] != for_the_record(row.question):
             row = dataclasses.replace(row, problem="its id is in the journal with another question. Give it a new id.")
         elif isinstance(error, ValueError | Forgotten):
             row = dataclasses.replace(row, problem=str(error))
@@ -160,12 +193,14 @@ class _Run:
         while self._read and self._read[0].problem is not None:
             row = self._read.popleft()
             self._bad += 1
-            self._write(row, {"reason": "bad_row", "faults": f"line {row.line}: {row.problem}"}, review=True)
+            self._write(
+                row, {"reason": "bad_row", "faults": f"{self._table.unit} {row.line}: {row.problem}"}, review=True
+            )
 
-    def _write(self, row: Row, fields: dict[str, Any], *, review: bool) -> None:
+    def _write(self, row: Row, cells: dict[str, Any], list_rows: Sequence[Any] = (), *, review: bool) -> None:
         self.rows += 1
         for sheet in self._sheets[: 2 if review else 1]:
-            sheet.write(row, fields)
+            sheet.write(row, cells, list_rows)
 
     def report(self, written: str, journal: str) -> None:
         progress = self._progress
@@ -182,14 +217,3 @@ class _Run:
             warn("Stopped: the budget cannot pay for another row. Each run of the command may spend as much again.")
         if self._hindered:
             warn(f"Faults or time limits left {self._hindered:,} undecided. Add --retry-undecided to ask them again.")
-
-
-def _fields(outcome: Outcome[Any]) -> dict[str, Any]:
-    result = verdict_of(outcome).result
-    fields: dict[str, Any] = {
-        "faults": "; ".join(dict.fromkeys(f"{fault.seat or fault.phase}: {fault.kind}" for fault in outcome.faults)),
-        "cost": outcome.usage.dollars,
-    }
-    if isinstance(result, Winner):
-        return fields | {"value": json.loads(result.value), "support": result.support}
-    return fields | {"reason": result, "tally": "; ".join(f"{key} ×{n}" for key, n in outcome.tally.items())}

@@ -1,15 +1,17 @@
 """The input's rows again, with their outcomes added."""
 
 import codecs
-import csv
-import io
 import itertools
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from consensus.adapters.files.tables import JSON_LINES, QuestionTable, Row, inert
+from consensus.adapters.files import writers
+from consensus.adapters.files.binary_tables import OTHER_WORKBOOKS, PARQUET
+from consensus.adapters.files.grid import JSON_LINES
+from consensus.adapters.files.tables import QuestionTable, Row
+from consensus.cli.terminal import warn
+from consensus.explain import count
 from consensus.paths import real_path
 
 MAX_COLUMNS = 16_000
@@ -19,12 +21,22 @@ def partial_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.partial")
 
 
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def default_output(source: Path) -> str:
+    if source.is_dir():
+        return f"{source if source.name not in ('', '..') else real_path(source)}.results.csv"
+    return str(source.with_suffix(".results.xlsx" if source.suffix.lower() == ".xlsm" else f".results{source.suffix}"))
+
+
 def columns_of(table: QuestionTable) -> list[str]:
-    if table.separator is not None:
+    if table.header:
         return table.header
     names: dict[str, None] = {}
-    for row in table:
-        names.update(dict.fromkeys(row.cells))
+    for _, cells, _ in table.lines():
+        names.update(dict.fromkeys(cells))
         if len(names) > MAX_COLUMNS:
             raise ValueError(f"{table.name} has over {MAX_COLUMNS:,} different keys. Keep only those that you need.")
     return list(names)
@@ -33,44 +45,63 @@ def columns_of(table: QuestionTable) -> list[str]:
 class Sheet:
     """Written beside `path` and moved there by `finish`, so that a kill never leaves half a file in its place."""
 
-    def __init__(self, path: Path, table: QuestionTable, columns: Sequence[str], added: Sequence[str]) -> None:
-        self._path, self._columns, self._newline = path, columns, table.newline
+    def __init__(
+        self,
+        path: Path,
+        table: QuestionTable,
+        columns: Sequence[str],
+        added: Sequence[str],
+        lists: Mapping[str, Sequence[str]],
+    ) -> None:
+        self._path, self._table, self._columns, self._added = path, table, columns, added
         taken, prefix = {name.strip().casefold() for name in columns}, ""
-        while any(prefix + name in taken for name in added):
+        while any((prefix + name).casefold() in taken for name in added):
             prefix += "consensus_"
-        self._added = {name: prefix + name for name in added}
-        suffix = path.suffix.lower()
-        separator = table.separator or {".csv": ",", ".tsv": "\t"}.get(suffix)
-        self._separator = None if suffix in JSON_LINES else separator
-        encoding = codecs.lookup(table.encoding).name
-        if self._separator is None or encoding.startswith("utf-8"):
-            encoding = "utf-8-sig" if self._separator and table.marked else "utf-8"
         try:
-            self._file = partial_path(path).open("w", encoding=encoding, errors="backslashreplace", newline="")
+            self._writer = self._writer_for([*self._copied(columns), *(prefix + name for name in added)])
         except OSError as error:
             raise ValueError(f"{path} cannot be written: {error.strerror}. Check its folder.") from None
-        if self._separator:
-            self._write_cells([*(columns if table.separator else map(inert, columns)), *self._added.values()])
+        if isinstance(self._writer, writers.WorkbookWriter):
+            for name, own in lists.items():
+                self._writer.add_sheet(name, ["results row", columns[0], *own])
+        self._rows = 1
 
-    def write(self, row: Row, fields: Mapping[str, Any]) -> None:
-        cells, added = row.cells, {column: fields.get(name) for name, column in self._added.items()}
-        if self._separator is None:
-            named = cells if isinstance(cells, dict) else dict(zip(self._columns, cells, strict=True))
-            self._file.write(json.dumps(named | added, ensure_ascii=False) + "\n")
-        else:
-            own = cells if isinstance(cells, list) else [inert(cells.get(name)) for name in self._columns]
-            self._write_cells([*own, *map(inert, added.values())])
+    def _writer_for(self, columns: Sequence[str]) -> Any:
+        table, suffix, draft = self._table, self._path.suffix.lower(), partial_path(self._path)
+        if is_workbook(self._path):
+            return writers.WorkbookWriter(draft, columns)
+        if suffix in PARQUET:
+            return writers.ParquetWriter(draft, columns, table.types)
+        separator = table.separator or {".csv": ",", ".tsv": "\t"}.get(suffix)
+        if separator is None or suffix in (*JSON_LINES, ".json"):
+            return writers.JsonWriter(draft, columns, is_array=suffix == ".json" and not table.is_json_lines)
+        encoding = codecs.lookup(table.encoding).name
+        if encoding.startswith("utf-8"):
+            encoding = "utf-8-sig" if table.marked else "utf-8"
+        return writers.DelimitedWriter(draft, columns, separator, encoding, table.newline)
 
-    def _write_cells(self, cells: list[str]) -> None:
-        line = io.StringIO()  # Only with its own line ending does `csv` quote both kinds of line break.
-        csv.writer(line, delimiter=self._separator or ",").writerow(cells)
-        self._file.write(line.getvalue().removesuffix("\r\n") + self._newline)
+    def _copied(self, cells: Sequence[Any]) -> list[Any]:
+        return list(map(writers.Verbatim, cells) if self._table.separator else cells)
+
+    def write(self, row: Row, added: Mapping[str, Any], list_rows: Iterable[tuple[str, list[Any]]] = ()) -> None:
+        lacking = ... if isinstance(self._writer, writers.JsonWriter) else None
+        cells = row.cells
+        own = self._copied(cells) if isinstance(cells, list) else [cells.get(name, lacking) for name in self._columns]
+        self._writer.write([*own, *map(added.get, self._added)])
+        self._rows += 1
+        for name, inner in list_rows if isinstance(self._writer, writers.WorkbookWriter) else ():
+            self._writer.write([self._rows, own[0], *inner], name)
 
     def close(self) -> None:
-        self._file.close()
+        self._writer.close()
 
     def finish(self) -> None:
-        self.close()
+        self._writer.finish()
+        if cut := getattr(self._writer, "cells_cut", 0):
+            warn(
+                f"Warning: {count(cut, 'cell')} of {self._path.name} had to be cut to {writers.MAX_WORKBOOK_CHARS:,} "
+                "characters. For all of the text, run again with the same --journal and a .csv file as --out."
+            )
         try:
             partial_path(self._path).replace(self._path)
         except OSError as error:
@@ -83,8 +114,8 @@ def files_to_write(source: Path, config: str | None, named: dict[str, str | None
     for flag, path in paths.items():
         if not path.parent.is_dir() or (path.exists() and not path.is_file()):
             raise ValueError(f"{flag} {named[flag]} is not a file in a folder that exists. Name one.")
-        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-            raise ValueError(f"{flag} {named[flag]} would not be a workbook. Name a .csv file, which opens as one.")
+        if path.suffix.lower() in (*OTHER_WORKBOOKS, ".xlsm"):
+            raise ValueError(f"{flag} {named[flag]} is a kind of workbook that cannot be written. Name a .xlsx file.")
     read = [("the input", real_path(source)), *([("--config", real_path(config))] if config else [])]
     drafts = [(flag, partial_path(path)) for flag, path in paths.items()]
     for (one, first), (other, second) in itertools.combinations([*read, *paths.items(), *drafts], 2):

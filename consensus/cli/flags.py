@@ -13,6 +13,7 @@ from consensus.adapters.config.format import ANSWER_KEYS, DEFAULT_SEATS, Council
 from consensus.cli.terminal import warn
 from consensus.council.council import Council
 from consensus.council.plan import MAX_SEATS
+from consensus.protocols.fields.parts import TREATMENTS
 
 
 def flag(panel: str, help: str, *names: str, metavar: str | None = None, **more: Any) -> Any:
@@ -27,6 +28,7 @@ _SEAT_KEYS = ("system", "temperature", "top_p", "max_tokens", "input_price", "ou
 _COUNCIL_KEYS = (
     *("quorum", "tolerate", "rounds", "stable", "staged", "wait_for_all", "seed"),
     *("retries", "timeout", "deadline", "patience", "skip_failing", "journal", "temporal", "step"),
+    *("fields", "rank", "top", "both_ways"),
 )
 
 
@@ -131,8 +133,15 @@ class CouncilFlags(PluginFlags, SeatFlags):
     step: Annotated[str | None, _answer("What an estimate is rounded to.", metavar="NUMBER")] = None
     string: Annotated[bool, _answer("A short string, such as a name.", "--string")] = False
     text: Annotated[bool, _answer("Prose, drafted and then approved by a quorum.", "--text")] = False
-    schema: Annotated[str | None, _answer("JSON that fits this JSON Schema.", metavar="FILE")] = None
+    schema: Annotated[str | None, _answer("An object: a JSON Schema file, or module:Class.", metavar="FILE")] = None
     agree_on: Annotated[str | None, _answer("The fields that must match (all).", metavar="A,B,...")] = None
+    fields: Annotated[bool | None, _answer("Vote on each field of the object.", "--fields/--no-fields")] = None
+    treat: Annotated[
+        list[str] | None, _answer(f"A field's treatment: {', '.join(TREATMENTS)}. Repeatable.", metavar="PATH=HOW")
+    ] = None
+    rank: Annotated[bool | None, _answer("Put the options in order.", "--rank")] = None
+    top: Annotated[int | None, _answer("How many places of a ranking are wanted (all).", min=1)] = None
+    both_ways: Annotated[bool | None, _answer("Also ask for a ranking in the reverse order.", "--both-ways")] = None
     quorum: Annotated[int | None, _vote("Matching ballots that decide (a majority).")] = None
     tolerate: Annotated[int | None, _vote("Faulty seats to withstand (as many as possible).")] = None
     rounds: Annotated[int | None, _vote("Most rounds (2).")] = None
@@ -157,7 +166,12 @@ class CouncilFlags(PluginFlags, SeatFlags):
     def data(self) -> dict[str, Any]:
         data = super().data()
         if answer := self._answer_data():
-            data = {key: value for key, value in data.items() if key not in (*ANSWER_KEYS, "step", "agree_on")} | answer
+            kept = ("rank", "top", "both_ways") if "options" in answer else ("fields",) if "schema" in answer else ()
+            dropped = {*ANSWER_KEYS, "step", "agree_on", "fields", "treat", "rank", "top", "both_ways"} - set(kept)
+            data = {key: value for key, value in data.items() if key not in dropped} | answer
+        if self.treat:
+            stored = data.get("treat")
+            data["treat"] = (stored if isinstance(stored, dict) else {}) | dict(map(_treatment, self.treat))
         if self.agree_on is not None:
             data["agree_on"] = comma_list(self.agree_on)
         if budget := self._given(("budget_calls", "budget_tokens", "budget_dollars")):
@@ -184,6 +198,13 @@ class CouncilFlags(PluginFlags, SeatFlags):
                 raise ValueError(f"--range {self.range} is not two numbers. Write it like --range 0,50.")
             data["range"] = bounds.groups()
         return data
+
+
+def _treatment(given: str) -> tuple[str, str]:
+    path, equals, treatment = given.rpartition("=")
+    if not equals:
+        raise ValueError(f"--treat {given} must name a field and its treatment, like --treat 'lines.*.sku=key'.")
+    return path.strip(), treatment
 
 
 def comma_list(text: str) -> list[str]:

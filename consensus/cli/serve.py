@@ -64,7 +64,8 @@ def _chat(flags: CouncilFlags) -> Chat:
             'agree_on = ["order", "amount"] under [tools.refund].'
         )
     council = flags.council(answer=Text()) if prose else flags.council()
-    return Chat(council, agree_on={name: tool.agree_on for name, tool in config.tools.items()} | by_tool)
+    agree_on = {name: tool.agree_on for name, tool in config.tools.items()} | by_tool
+    return Chat(council, agree_on=agree_on, fields=config.treat if config.by_field else False)
 
 
 def _check_no_loop(chats: dict[str, Chat], host: str, port: int) -> None:

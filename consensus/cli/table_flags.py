@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
+from consensus.adapters.files.grid import NoSuchColumn
 from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.cli.flags import flag
 from consensus.cli.terminal import warn
 from consensus.explain import count
+from consensus.paths import user_path
 
 T = TypeVar("T")
 
 MAX_COMPLAINTS = 20
 
+_ABOUT_A_DOCUMENT, _ABOUT_CANDIDATES = "Answer from this document.", "Which is best?"
 _file = partial(flag, "File")
 
 
@@ -27,17 +30,49 @@ class TableFlags:
     id_column: Annotated[str | None, _file("The column that names each row.", metavar="NAME")] = None
     options_column: Annotated[str | None, _file("The column of each row's labels, like a|b|c.", metavar="NAME")] = None
     encoding: Annotated[str, _file("The file's encoding (utf-8).", metavar="NAME")] = "utf-8-sig"
+    sheet: Annotated[str | None, _file("Which of a workbook's sheets.", metavar="NAME")] = None
+    no_header: Annotated[bool, _file("The first row is data, and the columns are 1, 2, ...", "--no-header")] = False
+    quotes: Annotated[bool | None, _file("Whether quotes enclose cells, or are text.", "--quotes/--no-quotes")] = None
+    question: Annotated[str | None, _file("One question for every document or row.", metavar="TEXT")] = None
+    attach_column: Annotated[str | None, _file("The column that names a file to attach.", metavar="NAME")] = None
+    attach_folder: Annotated[str | None, _file("Where those files are (beside the table).", metavar="DIR")] = None
 
-    def table(self, path: str, *, gold: str | None = None) -> QuestionTable:
-        return QuestionTable(
+    def table(self, path: str, **more: Any) -> QuestionTable:
+        """With no question given, it is in the usual column. Documents and candidates can do without one."""
+        opened = partial(
+            QuestionTable,
             path,
-            column="question" if self.column is None and self.template is None else self.column,
-            template=self.template and self.template.replace(r"\n", "\n"),
             id_column=self.id_column,
-            gold=gold,
             options_column=self.options_column,
             encoding=self.encoding,
+            attach_column=self.attach_column,
+            attach_folder=self.attach_folder,
+            has_header=not self.no_header,
+            quotes=self.quotes,
+            sheet=self.sheet,
+            **more,
         )
+        has_documents = self.attach_column is not None or user_path(path).is_dir()
+        usual = _ABOUT_A_DOCUMENT if has_documents else _ABOUT_CANDIDATES if more.get("candidates") else None
+        if self.question is not None:
+            if self.column or self.template or not (usual or self.options_column):
+                raise ValueError(
+                    "--question asks the same of each document, or of each row's candidates. "
+                    "To ask about a row's own text, use only --template 'Your question: {column}'."
+                )
+            return opened(template=self.question.replace("{", "{{").replace("}", "}}"))
+        if self.column is not None or self.template is not None:
+            return opened(column=self.column, template=self.template and self.template.replace(r"\n", "\n"))
+        try:
+            return (
+                opened(template=usual)
+                if usual and self.no_header
+                else opened(column="1" if self.no_header else "question")
+            )
+        except NoSuchColumn:
+            if usual is None:
+                raise
+            return opened(template=usual)
 
 
 @dataclass(kw_only=True)

@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from consensus.adapters.files.tables import inert
+from consensus.adapters.files.values import inert
 from consensus.driver.tasks import run_sync
 from consensus.experiments.store import REPORT, SUMMARY, Store, plain
 from consensus.experiments.summary import Mean, Rate, Row, Summary, grouped

@@ -105,19 +105,23 @@ def load(source: str) -> list[type[Plugin]]:
     return _load(str(real_path(source)) if source.lower().endswith(".py") else source)
 
 
-@cache
-def _load(source: str) -> list[type[Plugin]]:
-    built_in()
-    before = subclasses(Plugin)
+def imported(source: str, what: str) -> ModuleType:
     try:
-        module = _import_file(Path(source)) if source.lower().endswith(".py") else _import_module(source)
+        return _import_file(real_path(source)) if source.lower().endswith(".py") else _import_module(source)
     except (Exception, SystemExit) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.name == "<module>"]
         where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         raise ValueError(
-            f"The plug-in {source} cannot be imported: {type(error).__name__}: {error}{where}. "
+            f"The {what} {source} cannot be imported: {type(error).__name__}: {error}{where}. "
             "Mend that, or give the name of a module or the path of a .py file."
         ) from None
+
+
+@cache
+def _load(source: str) -> list[type[Plugin]]:
+    built_in()
+    before = subclasses(Plugin)
+    module = imported(source, "plug-in")
     shown: list[Any] = [value for value in vars(module).values() if isinstance(value, type)]
     found = [kind for kind in subclasses(Plugin) if kind not in before or kind in shown]
     found = [kind for kind in found if own_name(kind) and kind.selectable and not is_built_in(kind)]

@@ -13,6 +13,7 @@ from consensus.journal.replay import explain_stored
 from consensus.journal.store import Stored
 from consensus.machine.verdict import Verdict, Winner
 from consensus.report.archive import Archive
+from consensus.report.disputes import Disputes
 from consensus.report.intervals import number, rate
 from consensus.report.page import Block, Facts, Heading, Meter, Page, Table, Transcript
 
@@ -53,6 +54,7 @@ class _Totals:
         self.latest: dict[str, deque[tuple[str, Transcript]]] = {
             name: deque(maxlen=MAX_LISTED) for name in ("won late", "undecided", "unfinished", "decided")
         }
+        self.disputes = Disputes()
         self.archive = Archive()
 
     def add(self, decision: Stored) -> None:
@@ -76,6 +78,7 @@ class _Totals:
             self.seconds.append(max(0.0, decision.finished - decision.started))
             self._add_spend(self.days[f"{began:%Y-%m-%d}"], verdict)
             self._add_seats(verdict)
+            self.disputes.add(decision.id, verdict)
         transcript = _transcript(decision, began, status)
         self.latest[group].append((decision.id, transcript))
         self.archive.add(transcript)
@@ -110,7 +113,9 @@ def journal_page(name: str, decisions: Iterable[Stored]) -> Page:
         totals.add(decision)
     if not totals.ends:
         return Page(name, ["The journal holds no decisions yet."])
-    return Page(name, [*_outcomes(totals), *_seats(totals), *_costs(totals), *_decisions(totals)])
+    return Page(
+        name, [*_outcomes(totals), *totals.disputes.blocks(), *_seats(totals), *_costs(totals), *_decisions(totals)]
+    )
 
 
 def _outcomes(totals: _Totals) -> list[Block | str]:

@@ -4,7 +4,7 @@ import json
 import random
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import Any, cast
+from typing import Any
 
 from consensus.faults.injectors.answers import changed
 from consensus.faults.simulator.history import History
@@ -52,7 +52,7 @@ _TRUTH = {
 
 @cache
 def _reader() -> FieldsReader:
-    return cast(FieldsReader, Fields(_SCHEMA, {"score": "median", "note": "free", "stock.*.sku": "key"}).reader())
+    return Fields(_SCHEMA, {"score": "median", "note": "free", "stock.*.sku": "key"}).reader()
 
 
 @lru_cache(maxsize=4096)

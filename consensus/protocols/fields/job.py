@@ -9,10 +9,10 @@ from consensus.council.replies import described, redacted
 from consensus.driver.threads import short_turns
 from consensus.machine.settings import Settings
 from consensus.protocols.fields import settling
+from consensus.protocols.fields.agreement import Agreement, Dispute, rivals
 from consensus.protocols.fields.cells import Cell, cell_of
 from consensus.protocols.fields.merge import Merge, Node
 from consensus.protocols.fields.readers import FieldsReader, unpacked
-from consensus.protocols.fields.result import Dispute, Result, rivals
 
 Ballots = Mapping[str, Sequence[str]]  # For each seat, its key and its value.
 
@@ -35,12 +35,12 @@ def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) 
     def preferred() -> list[str]:
         return sorted(seats, key=lambda seat: (-merge.agreement[seat], -alike[first.get(seat, [""])[0]]))
 
-    result, is_herded = Result(root, preferred(), settings.quorum), False
+    result, is_herded = Agreement(root, preferred(), settings.quorum), False
     for ballots in later:
         asked = settling.to_ask(result)
         answers = {seat: _answers(root, asked, ballots[seat][1]) for seat in seats if seat in ballots}
         is_herded |= settling.settle(merge, asked, answers)
-        result = Result(root, preferred(), settings.quorum)
+        result = Agreement(root, preferred(), settings.quorum)
     parts = {
         "partial": result.partial,
         "disputed": {path: rivals(dispute.node) for path, dispute in result.disputes.items()},

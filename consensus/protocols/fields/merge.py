@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from consensus.protocols.fields.cells import NOTHING, Cell, unwritten
 from consensus.protocols.fields.forms import ABSENT
-from consensus.protocols.fields.parts import Part
+from consensus.protocols.fields.parts import Part, is_blank
 from consensus.protocols.fields.rows import Group, group_rows
 
 Votes = Mapping[str, Cell]  # By seat.
@@ -50,8 +50,8 @@ class Merge:
             pass
         elif part.kind == "leaf":
             self._leaf(node, votes)
-        elif sum(cell.key == NOTHING for cell in votes.values()) >= self.quorum:
-            self._agree(node, votes, NOTHING)
+        elif len(blanks := {seat: cell for seat, cell in votes.items() if is_blank(cell.data)}) >= self.quorum:
+            self._agree(node, blanks, NOTHING)
         else:
             self._divided(node, votes)
         return node

@@ -34,6 +34,10 @@ T = TypeVar("T")
 MAX_SEATS = 100  # Every seat's rows are compared with every other's.
 
 
+class HasNoFields(ValueError):
+    """The type is a single value, or a choice between objects."""
+
+
 class Fields(Answer[T]):
     """An object or a list, of which each field is voted on by itself. `treatments` maps paths to how they compare."""
 
@@ -54,7 +58,7 @@ class Fields(Answer[T]):
         elif isinstance(whole, SchemaReader):
             form = SchemaForm([whole.root])
         if form is None or form.kind == "leaf":
-            raise ValueError(
+            raise HasNoFields(
                 "Fields takes one kind of object or list: a pydantic model, a dataclass, a container type or a JSON "
                 f"Schema. {type!r:.200} is not one, so pass it as answer= by itself."
             )
@@ -65,7 +69,7 @@ class Fields(Answer[T]):
     def __repr__(self) -> str:
         return f"Fields({getattr(self._type, '__name__', self._type)}, {self._treatments!r})"
 
-    def reader(self) -> Reader[T]:
+    def reader(self) -> FieldsReader:
         return self._reader
 
     def protocol(self) -> Protocol:

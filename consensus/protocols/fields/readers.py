@@ -1,5 +1,6 @@
 """Reading whole objects, and answers about disputed fields."""
 
+import copy
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 from consensus.answers import scan
 from consensus.answers.canonical import Unreadable, fields_of, storable
 from consensus.answers.objects import StructuredReader
+from consensus.answers.reader import Found
 from consensus.protocols.fields.cells import cell_of, digest
 from consensus.protocols.fields.fitting import Fitting
 from consensus.protocols.fields.parts import Part, is_blank
@@ -45,6 +47,8 @@ class _BallotReader(StructuredReader[Any]):
 class FieldsReader(_BallotReader):
     """`whole` is the reader that the type would have without `Fields`."""
 
+    is_bare = False
+
     def __init__(self, whole: StructuredReader[Any], root: Part, treatments: Mapping[str, str]) -> None:
         self._whole, self.root, self._treatments = whole, root, treatments
         self._set_schema(whole.schema)
@@ -64,6 +68,15 @@ class FieldsReader(_BallotReader):
         stored, marks = fitting.fit(self.root, data)
         marks = marks if isinstance(marks, dict) else None
         return Written(stored, marks, _checked_key(self.root, stored, marks), fitting.all_fit)
+
+    def bare(self, instructions: str) -> "FieldsReader":
+        """For a client's own format, which has no place for a reason."""
+        reader = copy.copy(self)
+        reader.reply_schema, reader.instructions, reader.is_bare = self.schema, instructions, True
+        return reader
+
+    def from_object(self, data: Mapping[str, Any]) -> Found[Any] | None:
+        return Found(self.from_data(data)) if self.is_bare else super().from_object(data)
 
     def assembled(self, data: Any) -> str:
         """The stored form of the agreed object. Raises if that fails as a whole."""

@@ -4,6 +4,8 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
+from math import fsum
 from statistics import median
 from typing import NamedTuple
 
@@ -155,18 +157,19 @@ class _Matching:
             elif (possible := possible - 1) <= self._most_ignored:
                 return None
         near.sort(key=lambda entry: entry[:2])
-        voters = self._matching_each_other([row for _, _, row in near])
-        rank = -len(voters), -len(near), sum(entry[0] for entry in near)
-        return rank, [anchor, *voters], [row for _, _, row in near if row not in voters]
+        voters, closeness = self._matching_each_other([anchor, *(row for _, _, row in near)])
+        return (-len(voters), -len(near), -closeness), voters, [row for _, _, row in near if row not in voters]
 
-    def _matching_each_other(self, rows: list[_Row]) -> list[_Row]:
-        """Two rows never vote together merely because a third lies half-way between them."""
-        strangers = {row: {other for other in rows if _closeness(row, other) < self._least} for row in rows}
-        while any(strangers.values()):
-            worst = max(reversed(strangers), key=lambda row: len(strangers[row]))
-            for other in strangers.pop(worst):
-                strangers[other].discard(worst)
-        return list(strangers)
+    def _matching_each_other(self, rows: list[_Row]) -> tuple[list[_Row], float]:
+        """Two rows never vote together merely because a third lies half-way between them.
+
+        Closeness is summed over every pair, so that a liar's row cannot gather rows that resemble only it.
+        """
+        pairs = [(one, other, _closeness(one, other)) for one, other in combinations(rows, 2)]
+        while strangers := Counter(row for *pair, closeness in pairs if closeness < self._least for row in pair):
+            worst = max(reversed(rows), key=strangers.__getitem__)
+            rows, pairs = [row for row in rows if row is not worst], [pair for pair in pairs if worst not in pair]
+        return rows, fsum(closeness for _, _, closeness in pairs)
 
     def _closest(self, anchor: _Row, seat: str) -> _Row | None:
         if (near := self._near.get((anchor, seat))) is None:

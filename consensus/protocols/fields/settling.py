@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from consensus.protocols.fields.agreement import Agreement, Dispute, rivals
 from consensus.protocols.fields.cells import Cell, cell_of, unwritten
 from consensus.protocols.fields.merge import Merge, Node
-from consensus.protocols.fields.result import Dispute, Result, rivals
 from consensus.protocols.fields.rows import group_rows
 
 MAX_PATHS = 40
@@ -14,7 +14,7 @@ MAX_RIVALS = 5
 MAX_SHOWN_CHARS = 200
 
 
-def to_ask(result: Result) -> dict[str, Dispute]:
+def to_ask(result: Agreement) -> dict[str, Dispute]:
     """Those asked about least come first, and then the best backed, so that invented rows cannot crowd out the rest."""
 
     def rank(path: str) -> tuple[int, int]:

@@ -36,7 +36,6 @@ class Ranking(Answer[list[str]]):
         self.top, self.both_ways = top, bool(both_ways)
         if self.options is not None and top is not None and top > len(self.options):
             raise ValueError(f"top={top} is more than the {len(self.options)} options. Lower it, or leave it out.")
-        self.reader()
 
     def __repr__(self) -> str:
         return f"Ranking({self.options and list(self.options)}, top={self.top}, both_ways={self.both_ways})"
@@ -68,6 +67,8 @@ def _checked(options: Options) -> list[str] | dict[str, str]:
     for name in names:
         if not isinstance(name, str) or not name.strip() or storable(name) != name:
             raise ValueError(f"An option's name must be some text; got {name!r:.80}.")
+        if names.count(name) > 1:
+            raise ValueError(f"The option {name!r:.80} is given twice. List each option once.")
     texts = [options[name] for name in names] if isinstance(options, Mapping) else names
     for name, text in zip(names, texts, strict=True):
         if not isinstance(text, str):

@@ -8,6 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from consensus.answers.canonical import storable
 from consensus.answers.json_schema import MAX_PATTERNS_SIZE, Schema
+from consensus.protocols.fields.parts import Treatment
+from consensus.protocols.fields.protocol import Fields, HasNoFields
+from consensus.protocols.fields.readers import FieldsReader
 from consensus.protocols.tools.readers import FormatReader, Shape, Toolbox
 
 MAX_TOOLS = 512
@@ -86,7 +89,9 @@ class _Parameters(_Part):
 class Parameters:
     """One turn's parameters, checked, and sorted by the steps whose requests carry them."""
 
-    def __init__(self, given: Mapping[str, Any], agree_on: AgreeOn) -> None:
+    def __init__(
+        self, given: Mapping[str, Any], agree_on: AgreeOn, treatments: Mapping[str, Treatment] | None = None
+    ) -> None:
         self.given = _meaningful(given)
         self._agree_on, self._patterns_size = agree_on, 0
         parsed = _parsed(self.given)
@@ -96,6 +101,7 @@ class Parameters:
         if parsed.max_completion_tokens:
             self.for_saying["max_tokens"] = parsed.max_completion_tokens
         self.reader = self._reader(parsed.response_format)
+        self.fields_reader = None if treatments is None else self._fields_reader(treatments)
         if self.reader is not None:
             self.for_saying["response_format"] = self.given["response_format"]
         self.toolbox = self._toolbox(parsed)
@@ -110,6 +116,17 @@ class Parameters:
         if named is None:
             raise ParameterError("response_format", 'add "json_schema": {"name": ..., "schema": {...}}.')
         return FormatReader(named.body, self._shape("response_format", named.name, named.body))
+
+    def _fields_reader(self, treatments: Mapping[str, Treatment]) -> FieldsReader | None:
+        """A format that has no fields, or an `agree_on` of its own, is still matched whole."""
+        if self.reader is None or self.reader.agree_on is not None:
+            return None
+        try:
+            return Fields(self.reader.schema, treatments).reader().bare(self.reader.instructions)
+        except HasNoFields:
+            return None
+        except ValueError as error:
+            raise ParameterError("response_format", f"the server's treatments do not suit it. {error}") from None
 
     def _toolbox(self, parsed: _Parameters) -> Toolbox | None:
         shapes: dict[str, Shape] = {}

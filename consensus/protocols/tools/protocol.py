@@ -1,6 +1,6 @@
 """How a turn with tools plugs into a council."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from consensus.answers.reader import Reader
@@ -9,6 +9,7 @@ from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.verdict import Verdict
 from consensus.protocols import Protocol
+from consensus.protocols.fields.protocol import FieldsProtocol
 from consensus.protocols.text.protocol import TextProtocol
 from consensus.protocols.tools.readers import ActReader, Toolbox
 from consensus.protocols.tools.script import ACT, tool_turn
@@ -25,12 +26,13 @@ class ToolsProtocol(Protocol):
     stored_name = "act_first"  # What released journals and traces call it.
     selectable = False
 
-    def __init__(self, prose: bool, toolbox: Toolbox = _NO_TOOLS, tool_bytes: int = 0) -> None:
+    def __init__(self, prose: bool, toolbox: Toolbox = _NO_TOOLS, tool_bytes: int = 0, fields: bool = False) -> None:
         self._prose, self._toolbox, self._tool_bytes = prose, toolbox, tool_bytes
-        self._say = TextProtocol() if prose else Protocol()
+        self._fields = fields
+        self._say = TextProtocol() if prose else FieldsProtocol() if fields else Protocol()
 
     def script(self, settings: Settings, seed: int) -> Script:
-        return tool_turn(settings, seed, self._say.script(settings, seed), say_is_vote=not self._prose)
+        return tool_turn(settings, seed, self._say.script(settings, seed), say_is_vote=type(self._say) is Protocol)
 
     def most_calls(self, settings: Settings) -> int:
         return super().most_calls(settings) + self._say.most_calls(settings)
@@ -49,9 +51,13 @@ class ToolsProtocol(Protocol):
     def most_instruction_bytes(self, answer: Reader[Any]) -> int:
         return self._say.most_instruction_bytes(answer) + self._tool_bytes + _WORDING_BYTES
 
+    def jobs(self, settings: Settings, seed: int, answer: Reader[Any]) -> Mapping[str, Callable[[Any], Any]]:
+        return self._say.jobs(settings, seed, answer)
+
     def explain(self, verdict: Verdict) -> Iterable[str]:
+        yield from self._say.explain(verdict)
         if not verdict.details.get("order_agreed", True):
             yield "The order of the calls is not agreed: too few seats wrote it to rule out that it is a liar's."
 
     def describe(self) -> dict[str, Any]:
-        return {"prose": self._prose}
+        return {"prose": self._prose, **({"fields": True} if self._fields else {})}

@@ -14,15 +14,20 @@ from consensus.explain import headline
 from consensus.machine.effects import Ask
 from consensus.machine.rules import Plurality, Quorum
 from consensus.machine.seeds import mix
-from consensus.machine.verdict import Verdict, Winner
+from consensus.machine.verdict import PARTS, Verdict, Winner
 from consensus.outcome import Decided, Outcome, Undecided, outcome_of, verdict_of
 from consensus.protocols import Protocol
+from consensus.protocols.fields.protocol import FieldsProtocol
+from consensus.protocols.fields.readers import FieldsReader
+from consensus.protocols.fields.script import SETTLE
 from consensus.protocols.text.protocol import TextProtocol
 from consensus.protocols.text.script import REVIEW
 from consensus.protocols.tools.parameters import ParameterError, Parameters
 from consensus.protocols.tools.protocol import ToolsProtocol
 from consensus.protocols.tools.readers import ToolCall
 from consensus.protocols.tools.script import ACT
+
+_VOTING = (Protocol, TextProtocol, FieldsProtocol)
 
 
 @dataclass(frozen=True)
@@ -86,10 +91,12 @@ class TurnCase(Case):
         return super().setup() | {"tools": tools, "agree_on of tools": agreed, "parameters": given}
 
     def request(self, ask: Ask, on_queue: Callable[[bool], None] = lambda queued: None) -> Request:
-        """A review is the council's own question, so the client's parameters do not apply to it."""
+        """A review or a dispute is the council's own question, so the client's format does not apply to it."""
         request, given = super().request(ask, on_queue), self._parameters
         if request.phase == REVIEW:
             return request
+        if request.phase == SETTLE:
+            return replace(request, sampling={**given.sampling, **request.sampling})
         acting = request.phase == ACT
         return replace(
             request,
@@ -118,6 +125,8 @@ class TurnCase(Case):
                 for place, call in enumerate(value["tool_calls"])
             ]
             return Turn(tool_calls=tuple(calls), order_agreed=details.get("order_agreed", True))
+        if PARTS in details:
+            return Turn(winner.value, not_agreed=tuple(details[PARTS]["not_agreed"]))
         if reader:
             return Turn(winner.value, not_agreed=reader.shape.not_agreed(value))
         agreed = self.reader.agree_on
@@ -129,18 +138,24 @@ def _plan_for(plan: Plan, parameters: Parameters) -> Plan:
     if parameters.toolbox is None and parameters.reader is None:
         return plan
     settings = plan.settings
-    if type(settings.rule) not in (Quorum, Plurality) or type(plan.protocol) not in (Protocol, TextProtocol):
+    if type(settings.rule) not in (Quorum, Plurality) or type(plan.protocol) not in _VOTING:
         raise ParameterError(
             "tools" if parameters.toolbox else "response_format",
             "this needs a council that decides by votes. Give it the quorum or plurality rule, and no other protocol.",
         )
-    protocol = Protocol()
+    reader = parameters.fields_reader or parameters.reader or plan.reader
+    by_field = isinstance(reader, FieldsReader)
+    protocol = FieldsProtocol() if by_field else Protocol()
+    try:
+        protocol.check(settings)
+    except ValueError as error:
+        raise ParameterError("response_format", str(error)) from None
     if parameters.toolbox:
         prose = parameters.reader is None and isinstance(plan.protocol, TextProtocol)
-        protocol = ToolsProtocol(prose, parameters.toolbox, len(json.dumps(parameters.tools)))
+        protocol = ToolsProtocol(prose, parameters.toolbox, len(json.dumps(parameters.tools)), by_field)
     return replace(
         plan,
-        reader=parameters.reader or plan.reader,
+        reader=reader,
         protocol=protocol,
         settings=replace(settings, estimate=False),
         deadline=derived_deadline(settings, protocol, plan.timeout) if plan.has_derived_deadline else plan.deadline,
@@ -173,4 +188,5 @@ def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
         "dollars": outcome.usage.dollars,
         "most_dollars": outcome.most_dollars,
         "refusals": outcome.refusals,
+        **({"partial": outcome.partial, "disputed": outcome.disputed} if PARTS in outcome.details else {}),
     }

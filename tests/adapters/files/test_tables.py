@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from consensus.adapters.files import tables
+from consensus.adapters.files import text_tables
 from consensus.adapters.files.tables import QuestionTable
 
 CLEAN = [("1", "Café, please"), ("2", 'Two\n"lines"')]
@@ -102,7 +102,7 @@ def test_ids_without_a_column_are_distinct_and_survive_edits_elsewhere(read):
         ("", "is empty"),
         ("Title\nid;body\n1;x\n", "no column 'text'.*id, body"),
         ('{"body": 1}', "no column 'text'.*body"),
-        ('[\n{"text": 1}]', "JSON array"),
+        ('[\n{"text": 1},', "not a whole JSON array"),
         ("text,Text\na,b\n", "two columns"),
         ("text\na\n".encode("utf-16-le"), "--encoding"),
     ],
@@ -115,6 +115,6 @@ def test_an_unusable_file_names_the_cause(read, content, message):
 def test_long_cells_are_read_up_to_the_limit(read, monkeypatch):
     content = "text\n" + "x" * 200_000
     assert len(read(content)[0].question) == 200_000
-    monkeypatch.setattr(tables, "MAX_ROW_CHARS", 1000)
+    monkeypatch.setattr(text_tables, "MAX_ROW_CHARS", 1000)
     with pytest.raises(ValueError, match="line 2: over 1,000"):
         read(content)

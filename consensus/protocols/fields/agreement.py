@@ -16,7 +16,7 @@ class Dispute(NamedTuple):
     siblings: Sequence[Node]
 
 
-class Result:
+class Agreement:
     """`preferred` lists the seats in the order in which a free field is taken from them."""
 
     def __init__(self, root: Node, preferred: Sequence[str], quorum: int) -> None:
@@ -64,7 +64,7 @@ class Result:
             self._values += 1
             return data
         blank = node.part.when_absent
-        return data if blank is ABSENT and node.part.form.is_required else blank
+        return data if blank is not None and node.part.form.is_required else blank
 
     def _list(self, node: Node, path: str, steps: tuple[str | None, ...], row: Any) -> list[Any]:
         nodes: list[Node] = [inner for inner in node.inner if inner.state != "dropped"]

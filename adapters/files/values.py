@@ -1,0 +1,42 @@
+"""A cell's value, from whichever kind of table, as text or as JSON data."""
+
+import json
+import math
+import re
+from datetime import datetime, time
+from decimal import Decimal
+from typing import Any
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+
+Cells = list[Any] | dict[str, Any]
+Line = tuple[int, Cells, str | None]  # Where a row starts, its cells, and what is wrong with them.
+
+
+def as_data(value: object) -> Any:
+    """Workbooks and Parquet files also hold dates, decimals and bytes, and use NaN for what is missing."""
+    if isinstance(value, dict):
+        return {name: as_data(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_data(item) for item in value]
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if isinstance(value, datetime) and value.timetz() == time():
+        return value.date().isoformat()  # A workbook keeps a date as its midnight.
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def as_text(value: object) -> str:
+    data = value if isinstance(value, str) else as_data(value)
+    return data if isinstance(data, str) else "" if data is None else json.dumps(data, ensure_ascii=False)
+
+
+def inert(value: object) -> str:
+    """A cell that a spreadsheet shows, and does not run."""
+    if isinstance(value, float) and math.isfinite(value):
+        return format(Decimal(repr(value)), "f")
+    text = as_text(value)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

@@ -1,0 +1,129 @@
+"""The columns that a batch adds to each row."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from consensus.adapters.files.writers import Marked
+from consensus.council.plan import Plan
+from consensus.explain import headline, printable
+from consensus.machine.verdict import Winner
+from consensus.outcome import Outcome, verdict_of
+from consensus.protocols.fields import Fields
+from consensus.protocols.fields.parts import Part, path_to
+
+MAX_FIELD_COLUMNS = 1000
+MAX_NOTED = 20
+
+_Steps = tuple[str, ...]
+_Disputed = Mapping[str, list[dict[str, Any]]]
+
+
+class AddedColumns:
+    """`lists` names the columns of each list of objects, for which a workbook has a sheet."""
+
+    def __init__(self, plan: Plan, *, per_field: bool | None, per_seat: bool) -> None:
+        """With `per_field` left as `None`, an answer has a column for each field if it is decided that way."""
+        self._in_parts = getattr(plan.answer, "is_decided_in_parts", False)
+        self._seats = list(plan.agents) if per_seat else []
+        root = _root(plan.answer) if per_field or (per_field is None and isinstance(plan.answer, Fields)) else None
+        self._fields = dict(_columns(root)) if root else {}
+        parts = self._fields | ({"": ((), root)} if root and root.kind == "list" else {})
+        self._lists = {
+            path: (steps, columns)
+            for path, (steps, part) in parts.items()
+            if part.kind == "list" and (columns := dict(_columns(part.item)))
+        }
+        if per_field and not (self._fields or self._lists):
+            raise ValueError("--field-columns needs a --schema that names its fields. Leave it out.")
+        self.lists = {path or "rows": ["row", *columns, "disputed row"] for path, (_, columns) in self._lists.items()}
+        self.names = [
+            *(f"value.{path}" for path in self._fields),
+            *("value", "support", "reason", "faults", "cost"),
+            *(("partial", "disputed") if self._in_parts else ()),
+            *(f"seat.{seat}" for seat in self._seats),
+        ]
+
+    def cells(self, outcome: Outcome[Any]) -> dict[str, Any]:
+        verdict, disputed = verdict_of(outcome), outcome.disputed
+        faults = dict.fromkeys(f"{fault.seat or fault.phase}: {fault.kind}" for fault in outcome.faults)
+        cells: dict[str, Any] = {"faults": "; ".join(faults), "cost": outcome.usage.dollars}
+        if isinstance(verdict.result, Winner):
+            cells |= {"value": json.loads(verdict.result.value), "support": verdict.result.support}
+        else:
+            tally = "; ".join(f"{key} ×{n}" for key, n in outcome.tally.items())
+            why = outcome.details.get("invalid") or headline(verdict)
+            cells |= {
+                "reason": verdict.result,
+                "tally": tally,
+                "partial": outcome.partial,
+                "disputed": disputed or None,
+            }
+            cells["value"] = _marked(None, "", disputed) if disputed else Marked(None, str(why))
+        data = _agreed(outcome)
+        for path, (steps, _) in self._fields.items():
+            cells[f"value.{path}"] = _marked(_at(data, steps), path, disputed)
+        for ballot in verdict.ballots if self._seats else ():
+            if ballot.call.phase == "vote" or f"seat.{ballot.call.seat}" not in cells:
+                cells[f"seat.{ballot.call.seat}"] = json.loads(ballot.value)
+        return cells
+
+    def list_rows(self, outcome: Outcome[Any]) -> Iterator[tuple[str, list[Any]]]:
+        """For each list's sheet, the cells of each of its rows. Rows that are themselves disputed come last."""
+        data, disputed = _agreed(outcome) if self._lists else None, outcome.disputed
+        for path, (steps, columns) in self._lists.items():
+            by_row: dict[str, dict[str, Any]] = {}
+            for inner in filter(lambda inner: inner.startswith(f"{path}." if path else ""), disputed):
+                by_row.setdefault(inner[len(path) :].lstrip(".").partition(".")[0], {})[inner] = disputed[inner]
+            rows = _at(data, steps) or []
+            for at in range(max([len(rows), *(int(place) + 1 for place in by_row)])):
+                row_path, own = path_to(path, str(at)), by_row.get(str(at), {})
+                row = rows[at] if at < len(rows) else None
+                cells = [_marked(_at(row, inner), f"{row_path}.{name}", own) for name, (inner, _) in columns.items()]
+                rival = next((one["value"] for one in own.get(row_path, ()) if one["value"] is not None), None)
+                yield path or "rows", [at + 1, *cells, _marked(rival, row_path, own) if rival else None]
+
+
+def _root(answer: Any) -> Part | None:
+    try:
+        return (answer if isinstance(answer, Fields) else Fields(answer)).reader().root
+    except ValueError:
+        return None
+
+
+def _columns(root: Part) -> Iterator[tuple[str, tuple[_Steps, Part]]]:
+    """Inner objects are spread out, unless they hold themselves. Anything else is one cell."""
+    waiting: list[tuple[str, _Steps, Part, tuple[Part, ...]]] = [("", (), root, ())]
+    for _ in range(MAX_FIELD_COLUMNS):
+        if not waiting:
+            return
+        path, steps, part, around = waiting.pop()
+        if part.fields and part not in around:
+            inner = reversed(part.fields.items())
+            waiting += [(path_to(path, name), (*steps, name), one, (*around, part)) for name, one in inner]
+        elif steps:
+            yield path, (steps, part)
+    raise ValueError(f"The answer has over {MAX_FIELD_COLUMNS:,} fields. Pass --no-field-columns.")
+
+
+def _agreed(outcome: Outcome[Any]) -> Any:
+    result = verdict_of(outcome).result
+    return json.loads(result.value) if isinstance(result, Winner) else outcome.partial
+
+
+def _at(data: Any, steps: _Steps) -> Any:
+    for step in steps:
+        data = data.get(step) if isinstance(data, dict) else None
+    return data
+
+
+def _marked(value: Any, path: str, disputed: _Disputed) -> Any:
+    """A cell is disputed if its field is, or one inside it, or one around it."""
+    paths = [one for one in disputed if not path or f"{one}.".startswith(f"{path}.") or path.startswith(f"{one}.")]
+    lines = []
+    for one in paths[:MAX_NOTED]:
+        lines.append(f"{printable(one)} is disputed:")
+        for rival in disputed[one]:
+            said = "nothing" if rival["value"] is None else json.dumps(rival["value"], ensure_ascii=False)
+            lines.append(f"  {printable(said)} ({printable(', '.join(rival['seats']))})")
+    return Marked(value, "\n".join(lines)) if lines else value

@@ -1,0 +1,49 @@
+"""The fields that a journal's decisions left disputed."""
+
+import json
+import re
+from collections import Counter
+from itertools import islice
+
+from consensus.explain import printable
+from consensus.machine.verdict import PARTS, Verdict
+from consensus.report.page import Block, Heading, Meter, Table
+
+MAX_FIELDS = 15
+MAX_DECISIONS = 15
+MAX_DISPUTES_EACH = 8
+
+
+class Disputes:
+    def __init__(self) -> None:
+        self._fields: dict[str, set[str]] = {}  # By id, since a retry takes an undecided one's place.
+        self._latest: dict[str, list[list[object]]] = {}
+
+    def add(self, id: str, verdict: Verdict) -> None:
+        self._fields.pop(id, None)
+        self._latest.pop(id, None)
+        if not (disputed := verdict.details.get(PARTS, {}).get("disputed")):
+            return
+        self._fields[id] = {re.sub(r"(?<![^.])\d+(?![^.])", "*", path) for path in disputed}
+        rows = self._latest[id] = []
+        for path, rivals in islice(disputed.items(), MAX_DISPUTES_EACH):
+            for place, rival in enumerate(rivals):
+                value = "nothing" if rival["value"] is None else json.dumps(rival["value"], ensure_ascii=False)
+                value = printable(value) + ("" if rival.get("fits", True) else " (does not fit its type)")
+                name, field = "" if rows else printable(id, 40), "" if place else printable(path, 80)
+                rows.append([name, field, printable(", ".join(rival["seats"])), value])
+        if len(self._latest) > MAX_DECISIONS:
+            del self._latest[next(iter(self._latest))]
+
+    def blocks(self) -> list[Block | str]:
+        if not self._fields:
+            return []
+        counts = Counter(field for fields in self._fields.values() for field in sorted(fields))
+        often = [[printable(field, 80), n, Meter(n / len(self._fields))] for field, n in counts.most_common(MAX_FIELDS)]
+        latest = [row for rows in reversed(self._latest.values()) for row in rows]
+        caption = f"The latest decisions, with up to {MAX_DISPUTES_EACH} fields of each. `consensus show` has more."
+        return [
+            Heading("Disputed fields"),
+            Table(["field", "decisions", ""], often, "The fields that are disputed most often. A star is any row."),
+            Table(["decision", "field", "seats", "value"], latest, caption),
+        ]
