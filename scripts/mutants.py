@@ -122,6 +122,55 @@ SAFETY_BUGS = [
     ),
     Bug("a failing seat's vote is skipped", "vote", "poll.can_skip = lambda: False", "poll.can_skip = lambda: True"),
     Bug("max_error ignored", "rules/calibrated/rule", "        if max_error is None:\n", "        if True:\n"),
+    Bug(
+        "a field won by f seats",
+        "protocols/fields/merge",
+        "if keys.count(key) >= self.quorum:",
+        "if keys.count(key) >= self.tolerate:",
+    ),
+    Bug("a median of too few", "protocols/fields/merge", "max(2 * self.tolerate + 1, len(keys) // 2 + 1)", "1"),
+    Bug(
+        "a row dropped without a quorum",
+        "protocols/fields/rows",
+        "most_ignored = len(lists) - quorum",
+        "most_ignored = quorum - 1",
+    ),
+    Bug(
+        "a used-up row taken as left out",
+        "protocols/fields/rows",
+        "absorbed.get(group.anchor.key, {}) | group.writers",
+        "group.writers",
+    ),
+    Bug(
+        "rows ordered by any seat",
+        "protocols/fields/rows",
+        "median([row.place for row in voters])",
+        "min(row.place for row in voters)",
+    ),
+    Bug(
+        "ties broken by a seat's name",
+        "protocols/fields/job",
+        "for seat in ballots}, key=content)",
+        "for seat in ballots})",
+    ),
+    Bug(
+        "a merge of whoever came first",
+        "protocols/fields/script",
+        "poll.settled = tally.is_final",
+        "poll.settled = poll.has_enough",
+    ),
+    Bug(
+        "a pair won by f seats",
+        "protocols/ranking/script",
+        "[other] == self._quorum:",
+        "[other] == max(1, self._quorum - 1):",
+    ),
+    Bug(
+        "only one way counted",
+        "protocols/ranking/script",
+        "self._preferences.add(seat, self._forward[seat], one)",
+        "self._preferences.add(seat, one)",
+    ),
 ]
 LIVENESS_BUGS = [
     Bug("a lost timer", "machine", "return [SetTimer(event.call, account.limits.timeout)]", "return []"),

@@ -1,5 +1,7 @@
 import json
+from datetime import date
 
+import openpyxl
 import pytest
 
 from consensus.adapters.files import text_tables
@@ -118,3 +120,76 @@ def test_long_cells_are_read_up_to_the_limit(read, monkeypatch):
     monkeypatch.setattr(text_tables, "MAX_ROW_CHARS", 1000)
     with pytest.raises(ValueError, match="line 2: over 1,000"):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        (
+            'id\ttext\n1\t"Best buy\n2\tA cable\n3\tA screen, 27"\n4\tA desk\n',
+            ['"Best buy', "A cable", 'A screen, 27"', "A desk"],
+        ),
+        (
+            'id\ttext\n1\t"Great" is not the word\n2\t"never closed\n3\tx\n',
+            ['"Great" is not the word', '"never closed', "x"],
+        ),
+        ('text\tsize\n"Wide\t27"\n', ['"Wide']),
+        ('id\ttext\n1\t"def f():\n\treturn 1\n\t\tpass"\n', ["def f():\n\treturn 1\n\t\tpass"]),
+    ],
+)
+def test_a_quote_in_a_tsv_may_be_text(read, content, texts):
+    assert [row.question for row in read(content)] == texts
+
+
+def test_a_tsv_that_reads_either_way_names_the_flag(read):
+    content = 'id\ttext\tnote\n1\t"Best buy\tx\n2\tA cable\n3\tA screen, 27"\tx\n'
+    assert "--no-quotes" in read(content)[0].problem
+    assert [row.question for row in read(content, quotes=False)] == ['"Best buy', "A cable", 'A screen, 27"']
+    assert len(read(content, quotes=True)) == 1
+
+
+def test_a_json_array_with_nested_fields(read):
+    items = [{"Ticket": {"body": "a"}, "turns": [{"text": "b"}]}, 7, {"ticket.body": "c"}]
+    rows = read(json.dumps(items, indent=2), template="{ticket.body}{turns.0.text}")
+    assert [(row.line, row.question) for row in rows] == [(1, "ab"), (2, ""), (3, "c")]
+
+
+@pytest.mark.parametrize("content", ['1,"a, b"\n2,c\n', "1;a, b\n\n2;c\n", "1\ta, b\n2\tc"])
+def test_a_file_with_no_header(read, content):
+    assert [row.question for row in read(content, column="2", has_header=False)] == ["a, b", "c"]
+
+
+def test_a_headerless_file_whose_separator_is_unclear_is_refused(read):
+    with pytest.raises(ValueError, match="Add a header"):
+        read("1;a, b\n2;c, d\n", column="2", has_header=False)
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_workbook_as_people_keep_it(tmp_path):
+    rows = [["Tickets"], [], [None, " ID", "Text"], [None, 1, date(2026, 3, 4), "note"], [], [None, 2, 2.5], [None, 3]]
+    path = workbook(tmp_path / "a.XLSX", notes=[["Read me"]], march=rows)
+    found = [(row.line, row.id, row.question) for row in QuestionTable(path, column="text", id_column="id")]
+    assert found == [(4, "1", "2026-03-04"), (6, "2", "2.5"), (7, "", "")]
+
+
+def test_no_sheet_of_questions_is_passed_over_in_silence(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", march=[["text"], ["a"]], april=[["text"], ["b"]])
+    with pytest.raises(ValueError, match=r"march, april.*--sheet"):
+        QuestionTable(path, column="text")
+    assert [row.question for row in QuestionTable(path, column="text", sheet="April")] == ["b"]
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet", "a.xls"])
+def test_a_misnamed_file_names_the_cause(tmp_path, name):
+    (tmp_path / name).write_text("text\na\n")
+    with pytest.raises(ValueError, match=r"cannot be read.*Save it"):
+        QuestionTable(tmp_path / name, column="text")

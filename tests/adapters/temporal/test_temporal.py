@@ -16,7 +16,21 @@ pytest.importorskip("temporalio")
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
-from consensus import AgentError, Budget, Choice, Council, Deliberation, Econ, Estimate, Lottery, Quorum, Reply, Text
+from consensus import (
+    AgentError,
+    Budget,
+    Choice,
+    Council,
+    Deliberation,
+    Econ,
+    Estimate,
+    Fields,
+    Lottery,
+    Quorum,
+    Ranking,
+    Reply,
+    Text,
+)
 from consensus.adapters.config.file import load_council
 from consensus.adapters.temporal import messages, run_worker, submit
 from consensus.adapters.temporal.server import connect
@@ -100,6 +114,27 @@ async def test_an_outcome_is_the_local_drivers_and_replays_from_the_journal(addr
     assert list(map(comparable, outcomes)) == [comparable(outcome) async for outcome in local.decide_many(items)]
     journal = Journal(tmp_path / "j.db", create=False)
     assert [differences(journal, decision) for decision in journal.decisions()] == [[], [], []]
+
+
+async def in_parts(request):
+    if request.phase in ("rank", "reverse"):
+        return ["new", "old"]
+    return {"a": 1, "b": int(request.seat[0]) if request.phase == "fill" else 7}
+
+
+@pytest.mark.parametrize(
+    ("answer", "options", "value"),
+    [
+        (Fields(dict[str, int]), None, {"a": 1, "b": 7}),
+        (Ranking(top=1, both_ways=True), {"old": "x", "new": "y"}, ["new"]),
+    ],
+)
+async def test_fields_and_rankings_run_on_workers(address, tmp_path, answer, options, value):
+    async with serving(Council(seats(in_parts), answer=answer, temporal=address, journal=tmp_path / "j.db")) as remote:
+        outcome = await remote.decide("?", options=options)
+    assert outcome.value == outcome.partial == value
+    journal = Journal(tmp_path / "j.db", create=False)
+    assert [differences(journal, decision) for decision in journal.decisions()] == [[]]
 
 
 def example(schema):
