@@ -128,7 +128,7 @@ SAFETY_BUGS = [
         "if keys.count(key) >= self.quorum:",
         "if keys.count(key) >= self.tolerate:",
     ),
-    Bug("a median of too few", "protocols/fields/merge", "max(2 * self.tolerate + 1, len(keys) // 2 + 1)", "1"),
+    Bug("a score from too few seats", "protocols/fields/merge", "max(2 * self.tolerate + 1, len(keys) // 2 + 1)", "1"),
     Bug(
         "a row dropped without a quorum",
         "protocols/fields/rows",

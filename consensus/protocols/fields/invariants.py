@@ -48,6 +48,7 @@ _TRUTH = {
     "stock": [{"sku": "a", "count": 1}, {"sku": "b", "count": 1}],
     "lines": [{"item": "nut", "unit": "box", "price": 2}, {"item": "bolt", "unit": "box", "price": 5}],
 }
+_LOOK_ALIKES = [{"item": item, "unit": "box", "price": price} for price, item in enumerate(("nut", "bolt", "pin"))]
 
 
 @cache
@@ -88,9 +89,16 @@ class FieldsSubject(Subject):
             data = json.loads(json.dumps(_TRUTH))
             for _ in range(slips):
                 _slip(data, rng)
-            values.append(_value(json.dumps(data)))
+            values.append(data)
+        if chance(rng, 30):
+            values[-1]["score"] = rng.choice((-100, 100))
+        if chance(rng, 25):  # Rows that look alike, of which each seat has only some.
+            held = ([0], [1], [0, 1], [1, 2], [2, 0], [1])
+            values = [
+                values[at % len(values)] | {"lines": [_LOOK_ALIKES[n] for n in own]} for at, own in enumerate(held)
+            ]
         settings = draw_settings(rng, seats, Quorum(), rounds=rng.randint(1, 3), stable=1)
-        return Setup(FieldsProtocol(), settings, values, reader=_reader())
+        return Setup(FieldsProtocol(), settings, [_value(json.dumps(data)) for data in values], reader=_reader())
 
     def ballot(self, turn: SeatCall) -> Value:
         if turn.ask.call.phase == FILL:

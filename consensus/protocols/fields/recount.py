@@ -124,6 +124,8 @@ def each_row_is_counted(history: History) -> str | None:
             for row in (row for own in written for row in own):
                 is_kept = any(row.items() & other.items() for other in rows) or any(row in found for found in rivals)
                 has_open_fields = any(len(other) < len(row) for other in rows)
+                if sum(row in own for own in written) >= quorum:
+                    is_kept = any(_rough(row) == _rough(other) for found in (rows, *rivals) for other in found)
                 if sum(row not in own for own in written) < quorum and not is_kept and not has_open_fields:
                     return f"{row} has vanished from {name}, although no quorum left it out"
             continue

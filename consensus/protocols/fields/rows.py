@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from math import fsum
+from math import fsum, inf
 from statistics import median
 from typing import NamedTuple
 
@@ -102,6 +102,10 @@ class _Matching:
             for seat, cell in group.writers.items():
                 if cell.key != group.anchor.key:
                     absorbed.setdefault(cell.key, {})[seat] = cell
+        anchors = {group.anchor.key for group in groups}
+        for key, cells in absorbed.items():
+            if len(cells) >= self._quorum and key not in anchors:
+                groups.append(Group(next(iter(cells.values())), {}, {}, inf))
         for group in groups:
             writers = absorbed.get(group.anchor.key, {}) | group.writers
             yield group._replace(writers=writers, is_contested=len(writers) > len(group.writers))

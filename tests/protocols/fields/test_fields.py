@@ -340,3 +340,11 @@ def test_settings_that_it_cannot_serve_are_refused(settings):
 def test_only_objects_and_lists_have_fields(kind):
     with pytest.raises(ValueError, match="one kind of object or list"):
         Fields(kind)
+
+
+def test_a_row_that_a_quorum_wrote_is_never_used_up_in_silence():
+    r, s, t = ({"name": name, "unit": "box"} for name in "rst")
+    outcome = decide([r, t], [r, t], [r, t], [r, t], [s], [s], [s], kind=list[dict[str, str]])
+    assert outcome.value == [r, t]
+    outcome = decide([r, t], [r, t], [r, t], [r, s], [t, s], [r, s], [t, s], kind=list[dict[str, str]])
+    assert [rival["value"] for rival in outcome.disputed["2"]] == [s, None]
