@@ -53,10 +53,12 @@ class WorkbookTable:
 
     def rows(self, sheet: str) -> Iterator[tuple[int, list[Any], str | None]]:
         """A formula gives the value that was last saved with it."""
+        from openpyxl.utils.escape import unescape  # Excel stores a carriage return as _x000D_.
+
         with self._opened() as book:
             book[sheet].reset_dimensions()  # Some programs state them wrongly.
             for number, row in enumerate(book[sheet].iter_rows(values_only=True), 1):
-                cells = list(row)
+                cells = [unescape(cell) if isinstance(cell, str) else cell for cell in row]
                 while cells and not as_text(cells[-1]).strip():
                     cells.pop()
                 if cells:

@@ -182,6 +182,8 @@ class Grid:
         best = min(rows, key=lambda cells: (len(self._missing(cells)), len(cells) < 2), default={})
         if any("\0" in name for name in best):
             return ValueError(f"{self.name} is not plain text. Save it as CSV in UTF-8, or try --encoding utf-16-le.")
+        if self.path.suffix.lower() == ".json" and self.unit == "line" and (not self.is_json_lines or "line" in best):
+            return ValueError(f"{self.name} is neither one JSON array of objects nor one object a line. Make it so.")
         return NoSuchColumn(
             f"{self.name} has no column {self._missing(best)[0]!r}. Its columns seem to be: "
             f"{printable(', '.join(name.strip() for name in best), 300)}. "

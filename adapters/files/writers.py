@@ -105,10 +105,10 @@ class WorkbookWriter:
         sheet = self._sheets[name] = self._book.create_sheet(re.sub(r"[^\w .-]", "_", name or "results")[:28])
         sheet.freeze_panes = "A2"
         for number, column in enumerate(columns, 1):
-            sheet.column_dimensions[get_column_letter(number)].width = min(40, max(16, len(column) + 3))
+            sheet.column_dimensions[get_column_letter(number)].width = min(40, max(20, len(column) + 3))
         header = [self._cell(sheet, column) for column in columns]
         for cell in header:
-            cell.font = Font(bold=True)
+            cell.font = Font(name="Calibri", bold=True)
         sheet.append(header)
 
     def write(self, cells: Sequence[Any], sheet: str | None = None) -> None:

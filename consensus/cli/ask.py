@@ -38,6 +38,8 @@ def ask(
         question = sys.stdin.read(MAX_QUESTION_CHARS + 1).lstrip("\ufeff").strip()
     texts = private_texts(private or [])
     council = with_named_seats(flags, list(texts))
+    if council.plan.reader is None:
+        raise ValueError("Say what to rank, as in --rank --options a,b,c.")
     case = Case(
         council.plan, with_documents(question, attach or []), id=id, private=texts, retry_undecided=retry_undecided
     )

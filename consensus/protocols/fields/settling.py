@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from consensus.protocols.fields.agreement import Agreement, Dispute, rivals
@@ -21,9 +22,9 @@ def to_ask(result: Agreement) -> dict[str, Dispute]:
         node = result.disputes[path].node
         return node.times_asked, -sum(cell.key != "" for cell in node.votes.values())
 
-    paths = [path for path, dispute in result.disputes.items() if len(path) <= MAX_SHOWN_CHARS and _is_clear(dispute)]
-    chosen = set(sorted(paths, key=rank)[:MAX_PATHS])
-    return {path: result.disputes[path] for path in paths if path in chosen}
+    paths = sorted((path for path in result.disputes if len(path) <= MAX_SHOWN_CHARS), key=rank)
+    chosen = set(islice((path for path in paths if _is_clear(result.disputes[path])), MAX_PATHS))
+    return {path: dispute for path, dispute in result.disputes.items() if path in chosen}
 
 
 def _is_clear(dispute: Dispute) -> bool:

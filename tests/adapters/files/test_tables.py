@@ -175,7 +175,15 @@ def workbook(path, **sheets):
 
 
 def test_a_workbook_as_people_keep_it(tmp_path):
-    rows = [["Tickets"], [], [None, " ID", "Text"], [None, 1, date(2026, 3, 4), "note"], [], [None, 2, 2.5], [None, 3]]
+    rows = [
+        ["Tickets"],
+        [],
+        [None, " ID", "Text"],
+        [None, 1, date(2026, 3, 4), "note"],
+        [],
+        [None, "2_x000D_", 2.5],
+        [None, 3],
+    ]
     path = workbook(tmp_path / "a.XLSX", notes=[["Read me"]], march=rows)
     found = [(row.line, row.id, row.question) for row in QuestionTable(path, column="text", id_column="id")]
     assert found == [(4, "1", "2026-03-04"), (6, "2", "2.5"), (7, "", "")]
