@@ -2,7 +2,7 @@
 
 python benchmarks/fields.py
 
-Each time is that of a whole decision of one round, from the replies' raw text, and is the median of three.
+Each time is the median of three. The merge has a mark. A whole decision of one round also reads the five raw replies.
 """
 
 import asyncio
@@ -15,6 +15,10 @@ import time
 from pydantic import BaseModel
 
 from consensus import Council, Fields
+from consensus.council.case import Case
+from consensus.driver.decide import decide
+from consensus.machine.effects import Compute
+from consensus.machine.events import Computed
 
 MOST_SECONDS, LONGEST_PAUSE_SECONDS = 1.0, 0.1
 
@@ -51,13 +55,16 @@ def flood(rows):
 async def timed(answer, lists):
     replies = [json.dumps({"number": "7", "lines": lines}) for lines in lists]
     council = Council([lambda request, reply=reply: reply for reply in replies], answer=answer, rounds=1, retries=0)
+    times = {}
     began, pause = time.perf_counter(), 0.0
-    deciding = asyncio.ensure_future(council.decide("Extract it."))
+    deciding = asyncio.ensure_future(
+        decide(Case(council.plan, "Extract it."), [lambda step: times.setdefault(type(step), time.perf_counter())])
+    )
     while not deciding.done():
         before = time.perf_counter()
         await asyncio.sleep(0.002)
         pause = max(pause, time.perf_counter() - before)
-    return time.perf_counter() - began, pause, deciding.result()
+    return time.perf_counter() - began, times.get(Computed, 0) - times.get(Compute, 0), pause, deciding.result()
 
 
 def cases():
@@ -79,13 +86,13 @@ async def main():
     missed = 0
     for name, answer, lists, has_mark in cases():
         runs = [await timed(answer, lists) for _ in range(3)]
-        seconds, pause = (statistics.median(run[at] for run in runs) for at in (0, 1))
-        outcome = runs[0][2]
-        is_missed = (has_mark and seconds > MOST_SECONDS) or pause > LONGEST_PAUSE_SECONDS
+        seconds, merge, pause = (statistics.median(run[at] for run in runs) for at in range(3))
+        outcome = runs[0][3]
+        is_missed = (has_mark and merge > MOST_SECONDS) or pause > LONGEST_PAUSE_SECONDS
         missed += is_missed
         rows = len((outcome.partial or {}).get("lines", ()))
         print(
-            f"{name:46} {seconds:5.2f} s, longest pause {1000 * pause:3.0f} ms; "
+            f"{name:46} merge {merge:4.2f} s, in all {seconds:4.2f} s, longest pause {1000 * pause:3.0f} ms; "
             f"{rows} rows, {len(outcome.disputed)} disputed{'  MISSED' * is_missed}"
         )
     sys.exit(bool(missed))

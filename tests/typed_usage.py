@@ -4,7 +4,7 @@ from typing import Literal, assert_type
 
 from pydantic import BaseModel
 
-from consensus import Choice, Council, Decided, Estimate, Request, Text
+from consensus import Choice, Council, Decided, Estimate, Fields, Ranking, Request, Text
 
 
 class Refund(BaseModel):
@@ -25,5 +25,7 @@ async def usage() -> None:
     assert_type(Council([seat], answer=bool), Council[bool])
     assert_type(Council([seat], answer=Choice()), Council[str])
     assert_type(Council([seat], answer=Text()), Council[str])
+    assert_type(Council([seat], answer=Fields(Refund, {"amount": "median"})), Council[Refund])
+    assert_type(Council([seat], answer=Ranking(top=1)), Council[list[str]])
     assert_type(Council([seat], answer=Estimate(0, 50, step=1)), Council[int])
     assert_type(Council([seat], answer=Estimate(0, 1)), Council[float])

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -35,6 +36,9 @@ def loose(text: str) -> str:
     return _DOUBLE_QUOTE.sub("'", text) if '"' in text else text
 
 
+_loose_again = lru_cache(maxsize=8192)(loose)  # Each seat writes mostly the same short strings.
+
+
 def digest(data: object) -> str:
     return blake2b(ascii(data).encode(), digest_size=16).hexdigest()
 
@@ -44,7 +48,7 @@ def key_of(part: Part, value: object) -> str:
     if is_blank(value):
         return NOTHING
     if type(value) is str and part.is_loose:
-        return '"' + loose(value)
+        return '"' + (_loose_again(value) if len(value) <= 100 else loose(value))
     if type(value) is int or (type(value) is float and value and 1e-4 <= abs(value) < 1e15):
         return repr(value).removesuffix(".0")  # As `canonical` has it, at a tenth of the cost.
     return canonical(_loosened(value) if part.is_loose else value)

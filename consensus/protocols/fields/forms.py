@@ -9,6 +9,7 @@ from consensus.answers.json_schema import Node, PartChecker
 Kind = Literal["object", "list", "leaf"]
 
 ABSENT: Any = type("Absent", (), {"__repr__": lambda self: "ABSENT"})()
+_NO_CONSTRAINTS = {"type", "title", "description", "default", "examples", "lists", "by_pattern"}
 
 
 class Fitted(NamedTuple):
@@ -66,12 +67,14 @@ class SchemaForm(Form):
         has_numbers = bool(labels) and all(type(label) in (int, float) for label in labels)
         self.is_number = has_numbers or (bool(types) and types <= {"integer", "number"})
         self.is_prose = not has_labels
+        is_bare = all(part.keys() <= _NO_CONSTRAINTS for part in self._parts) and False not in nodes
+        self._takes_any_text = is_bare and all("string" in part["type"] for part in self._parts)
 
     def _said(self, *words: str) -> list[Any]:
         return [part[word] for part in self._parts for word in words if word in part]
 
     def fit(self, data: object, checker: PartChecker) -> Fitted:
-        value = checker.read(self._nodes, data)
+        value = data if self._takes_any_text and type(data) is str else checker.read(self._nodes, data)
         return Fitted(value, value)
 
     @cached_property

@@ -1,11 +1,13 @@
 """Which rows of the seats' lists are the same row. Ties go by the rows' keys, and then by the order of `lists`."""
 
 import heapq
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from math import fsum, inf
+from math import comb, fsum, inf
+from operator import truediv
 from statistics import median
 from typing import NamedTuple
 
@@ -85,6 +87,7 @@ class _Matching:
             seat: sorted(own, key=lambda row: (backers[row.cell.key], row.cell.key)) for seat, own in rows.items()
         }
         self._near: dict[tuple[_Row, str], list[_Row]] = {}
+        self._columns: dict[tuple[str, int], tuple[list[int], list[int]]] = {}
         leaves = {row: set(row.cell.leaves()) for own in rows.values() for row in own}
         # The shortest lists come first, so that a flood of rows costs the others no time.
         self._seats = sorted(rows, key=lambda seat: sum(len(leaves[row]) for row in rows[seat]))
@@ -137,6 +140,7 @@ class _Matching:
     def _similar(self) -> Iterator[Group]:
         """Best first. A group is weighed again when its turn comes, since better ones may have taken its rows."""
         self._rows = {seat: [row for row in own if not row.is_taken] for seat, own in self._rows.items()}
+        self._columns.clear()
         rows = sorted((row for own in self._rows.values() for row in own), key=lambda row: row.cell.key)
         heap = [(found[0], number) for number, row in enumerate(rows) if (found := self._around(row))]
         heapq.heapify(heap)
@@ -162,34 +166,46 @@ class _Matching:
                 return None
         near.sort(key=lambda entry: entry[:2])
         voters, closeness = self._matching_each_other([anchor, *(row for _, _, row in near)])
-        return (-len(voters), -len(near), -closeness), voters, [row for _, _, row in near if row not in voters]
+        voting = set(voters)
+        return (-len(voters), -len(near), -closeness), voters, [row for _, _, row in near if row not in voting]
 
     def _matching_each_other(self, rows: list[_Row]) -> tuple[list[_Row], float]:
         """Two rows never vote together merely because a third lies half-way between them.
 
         Closeness is summed over every pair, so that a liar's row cannot gather rows that resemble only it.
         """
-        pairs = [(one, other, _closeness(one, other)) for one, other in combinations(rows, 2)]
-        while strangers := Counter(row for *pair, closeness in pairs if closeness < self._least for row in pair):
-            worst = max(reversed(rows), key=strangers.__getitem__)
-            rows, pairs = [row for row in rows if row is not worst], [pair for pair in pairs if worst not in pair]
-        return rows, fsum(closeness for _, _, closeness in pairs)
+        first: dict[int, _Row] = {}  # Rows with the same leaves are compared once.
+        copies = Counter(first.setdefault(row.leaves, row) for row in rows)
+        pairs = [(one, other, _closeness(one, other)) for one, other in combinations(copies, 2)]
+        while apart := [pair for pair in pairs if pair[2] < self._least]:
+            strangers = Counter[_Row]()
+            for one, other, _ in apart:
+                strangers.update({one: copies[other], other: copies[one]})
+            del copies[worst := max(reversed(copies), key=strangers.__getitem__)]
+            pairs = [pair for pair in pairs if worst not in pair]
+        between = fsum(copies[one] * copies[other] * closeness for one, other, closeness in pairs)
+        return [row for row in rows if first[row.leaves] in copies], between + sum(comb(n, 2) for n in copies.values())
 
     def _closest(self, anchor: _Row, seat: str) -> _Row | None:
         if (near := self._near.get((anchor, seat))) is None:
-            leaves, size, rows = anchor.leaves, anchor.size, self._rows[seat]
-            if self._least and size:  # A quick sieve.
-                needed = (size + 2) // 3
-                rows = [row for row in rows if (row.leaves & leaves).bit_count() >= needed]
-            scores = [
-                (row.leaves & leaves).bit_count() / (size if size > row.size else row.size) if size else not row.size
-                for row in rows
-            ]
-            order = sorted(range(len(rows)), key=scores.__getitem__, reverse=True)
-            near = self._near[anchor, seat] = [rows[at] for at in reversed(order) if scores[at] >= self._least]
+            rows = self._rows[seat]
+            scores = self._closeness_to_all(anchor, seat)
+            order = sorted(range(len(rows) - 1, -1, -1), key=scores.__getitem__)
+            del order[: bisect_left(order, self._least, key=scores.__getitem__)]
+            near = self._near[anchor, seat] = list(map(rows.__getitem__, order))
         while near and near[-1].is_taken:
             near.pop()
         return near[-1] if near else None
+
+    def _closeness_to_all(self, anchor: _Row, seat: str) -> list[float]:
+        """`_closeness` with each of the seat's rows. This is most of the work, so its loops are left to C."""
+        rows = self._rows[seat]
+        if not anchor.size:
+            return [_closeness(anchor, row) for row in rows]
+        if (key := (seat, anchor.size)) not in self._columns:
+            self._columns[key] = [row.leaves for row in rows], [max(anchor.size, row.size) for row in rows]
+        leaves, sizes = self._columns[key]
+        return list(map(truediv, map(int.bit_count, map(anchor.leaves.__and__, leaves)), sizes))
 
     def _take(self, voters: list[_Row], others: list[_Row]) -> Group:
         for row in (*voters, *others):
