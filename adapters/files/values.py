@@ -16,22 +16,22 @@ Line = tuple[int, Cells, str | None]  # Where a row starts, its cells, and what 
 
 def as_data(value: object) -> Any:
     """Workbooks and Parquet files also hold dates, decimals and bytes, and use NaN for what is missing."""
-    if isinstance(value, dict):
-        return {name: as_data(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_data(item) for item in value]
     if isinstance(value, float) and math.isnan(value):
         return None
     if isinstance(value, datetime) and value.timetz() == time():
         return value.date().isoformat()  # A workbook keeps a date as its midnight.
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    return value if isinstance(value, str | int | float | None) else str(value)
+    return value if isinstance(value, str | int | float | dict | list | None) else str(value)
+
+
+def as_json_text(data: object) -> str:
+    return json.dumps(data, ensure_ascii=False, default=as_data)
 
 
 def as_text(value: object) -> str:
     data = value if isinstance(value, str) else as_data(value)
-    return data if isinstance(data, str) else "" if data is None else json.dumps(data, ensure_ascii=False)
+    return data if isinstance(data, str) else "" if data is None else as_json_text(data)
 
 
 def inert(value: object) -> str:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from consensus.adapters.files.values import as_data, as_text, inert
+from consensus.adapters.files.values import as_data, as_json_text, as_text, inert
 from consensus.answers.canonical import storable
 from consensus.errors import require_extra
 
@@ -76,7 +75,7 @@ class JsonWriter:
     def write(self, cells: Sequence[Any]) -> None:
         """A cell that is `...` was not in the row."""
         named = {name: cell for name, cell in zip(self._columns, _unmarked(cells), strict=True) if cell is not ...}
-        line = json.dumps(as_data(named), ensure_ascii=False)
+        line = as_json_text({name: as_data(cell) for name, cell in named.items()})
         self._file.write(f"{',' if self._rows else '['}\n{line}" if self._is_array else f"{line}\n")
         self._rows += 1
 

@@ -71,6 +71,12 @@ async def run(recording: Recording, questions: Sequence[Recorded], method: str) 
     counts, recall = Counter[str](), []
     for question in questions:
         gold = facts(json.loads(question.gold))
+        try:
+            Fields(question.schema)
+        except ValueError:
+            counts.update(refused=1)
+            recall += [0.0] * bool(gold)
+            continue
         honest = [(await _decide(question, [seat], FIELDS)).partial for seat in seats[:-LIARS]] if liars else []
         lies = dict.fromkeys(liars, json.dumps(_lie(method, honest, gold))) if liars else {}
         outcome = await _decide(question, seats, method, lies)
@@ -85,11 +91,8 @@ async def run(recording: Recording, questions: Sequence[Recorded], method: str) 
 
 
 async def _decide(question: Recorded, seats: list[str], method: str, lies: Any = None) -> Outcome[Any]:
-    try:
-        answer = question.schema if method == WHOLE else Fields(question.schema)
-        council = Council(reciters(seats), answer=answer, quorum=4 if method == STRICT else None, rounds=1, retries=0)
-    except ValueError as error:
-        raise ValueError(f"The schema of {question.id}: {error}") from None
+    answer = question.schema if method == WHOLE else Fields(question.schema)
+    council = Council(reciters(seats), answer=answer, quorum=4 if method == STRICT else None, rounds=1, retries=0)
     return await council.decide(**question.arguments(lies or {}))
 
 
@@ -108,10 +111,12 @@ def findings(rows: Sequence[Row]) -> list[Block | str]:
         shown = {method: score for method, score in scores.items() if method == best or method not in singles}
         series = [Series(method, [(found.value * 100, right)], "scatter") for method, (found, right) in shown.items()]
         invented = [
-            [method, sum(row["facts"] for row in folds), sum(row["invented"] for row in folds)]
+            [method, *(sum(row.get(name, 0) for row in folds) for name in ("facts", "invented"))]
             for (method,), folds in grouped((row for row in own if row["colluders"]), ["method"]).items()
         ]
         blocks += [Heading(f"Objects: {name}"), f"The best single model, with hindsight, is {best[len(ALONE) :]}."]
+        if refused := sum(row.get("refused", 0) for row in own if row["method"] == best):
+            blocks.append(f"Schemas that cannot be used, and that count as a miss for every method: {refused:,}.")
         blocks.append(Plot("Precision against recall", series, x="recall, in percent", y="precision", percent=True))
         if invented:
             blocks.append(Table(["method", "facts", "of which no honest seat wrote"], invented, "What two liars do."))

@@ -188,3 +188,9 @@ def test_no_cell_is_lost_on_the_way_out(server):
     assert [row[name] for name in ("question", "Label", "Label_3")] == ["  Alder", "  x", "\x07y"]
     assert prompt_of(server.bodies[0]).startswith("Alder\n")
     assert "1 cell of out.xlsx had to be cut" in extract(server, "batch", "in.csv", "--out", "out.xlsx").stderr
+
+
+def test_a_deeply_nested_cell_is_copied(server):
+    Path("in.jsonl").write_text(line := '{"question": "Alder", "tree": ' + "[" * 600 + "]" * 600 + "}")
+    assert extract(server, "batch", "in.jsonl").exit_code == 0
+    assert Path("in.results.jsonl").read_text().startswith(line[:-1])

@@ -32,3 +32,11 @@ def test_objects_and_pairs_are_scored(tmp_path):
     assert (scores["alone: a"], scores["whole objects"], scores["fields"]) == (("0.8", "0.8"), ("", "0"), ("1", "1"))
     assert scores["fields, liars copy"] == ("0.8", "0.8")
     assert (lines["ranking"]["coverage"], lines["ranking, both ways"]["coverage"]) == ("1", "0")
+
+
+def test_a_schema_that_cannot_be_used_is_a_miss(tmp_path):
+    line = {"gold": {"a": 1}, "replies": [{"agent": "x", "text": '{"a": 1}'}]}
+    lines = [{"id": n, "schema": {"type": "object" if n else "thing"}, **line} for n in range(10)]
+    (tmp_path / "pages.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert "90.0%" in run("experiment", "recorded", "--data", tmp_path / "pages.jsonl", "--out", tmp_path / "o").stdout
+    assert "count as a miss for every method: 1." in (tmp_path / "o/report.html").read_text()
