@@ -60,7 +60,7 @@ class Merge:
         keys = [cell.key for cell in votes.values()]
         if node.part.treatment == "median" and keys.count(NOTHING) < self.quorum:
             numbers = sorted(filter(None, keys), key=Decimal)
-            # A minority's numbers must not outvote a majority that disagrees only about how to say "none".
+            # With a low `tolerate`, a few numbers must still not outvote the many seats that found none.
             if len(numbers) >= max(2 * self.tolerate + 1, len(keys) // 2 + 1):
                 self._agree(node, votes, numbers[middle := (len(numbers) - 1) // 2])
                 node.withstands, node.is_spelling_agreed = max(middle, len(node.backers) - 1), True
