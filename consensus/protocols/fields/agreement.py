@@ -12,7 +12,7 @@ from consensus.protocols.fields.parts import path_to
 class Dispute(NamedTuple):
     node: Node
     steps: tuple[str | None, ...]  # Its place in the type. `None` stands for any row.
-    around: Any  # What is agreed of the row that it lies in, or for an open row of its list.
+    around: Any  # What is agreed of the row that it lies in.
     siblings: Sequence[Node]
 
 
