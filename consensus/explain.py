@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from consensus.machine.plugin import Plugin
@@ -34,6 +34,12 @@ def printable_lines(text: str) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def rival_text(rival: Mapping[str, Any], limit: int = 200) -> str:
+    """One of the values in `outcome.disputed`, for a person."""
+    value = "nothing" if rival["value"] is None else json.dumps(rival["value"], ensure_ascii=False)
+    return printable(value, limit) + ("" if rival.get("fits", True) else " (does not fit its type)")
 
 
 def headline(verdict: Verdict) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from consensus.adapters.files.writers import Marked
 from consensus.council.plan import Plan
-from consensus.explain import headline, printable
+from consensus.explain import headline, printable, rival_text
 from consensus.machine.verdict import Winner
 from consensus.outcome import Outcome, verdict_of
 from consensus.protocols.fields import Fields
@@ -123,7 +123,5 @@ def _marked(value: Any, path: str, disputed: _Disputed) -> Any:
     lines = []
     for one in paths[:MAX_NOTED]:
         lines.append(f"{printable(one)} is disputed:")
-        for rival in disputed[one]:
-            said = "nothing" if rival["value"] is None else json.dumps(rival["value"], ensure_ascii=False)
-            lines.append(f"  {printable(said)} ({printable(', '.join(rival['seats']))})")
+        lines += [f"  {printable(', '.join(rival['seats']))}: {rival_text(rival)}" for rival in disputed[one]]
     return Marked(value, "\n".join(lines)) if lines else value

@@ -10,7 +10,8 @@ from consensus.experiments.summary import Row
 from consensus.outcome import Decided
 from consensus.protocols.ranking import Ranking
 
-ONE_WAY, BOTH_WAYS = METHODS = ("ranking", "ranking, both ways")
+BOTH_WAYS = "ranking, both ways"
+METHODS = ("ranking", BOTH_WAYS)
 
 INTRODUCTION = (
     "Under ranking, each judge is one seat, and the quorum is a majority of them. A judge gives the reply that it was "

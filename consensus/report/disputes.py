@@ -1,11 +1,10 @@
 """The fields that a journal's decisions left disputed."""
 
-import json
 import re
 from collections import Counter
 from itertools import islice
 
-from consensus.explain import printable
+from consensus.explain import printable, rival_text
 from consensus.machine.verdict import PARTS, Verdict
 from consensus.report.page import Block, Heading, Meter, Table
 
@@ -28,10 +27,8 @@ class Disputes:
         rows = self._latest[id] = []
         for path, rivals in islice(disputed.items(), MAX_DISPUTES_EACH):
             for place, rival in enumerate(rivals):
-                value = "nothing" if rival["value"] is None else json.dumps(rival["value"], ensure_ascii=False)
-                value = printable(value) + ("" if rival.get("fits", True) else " (does not fit its type)")
                 name, field = "" if rows else printable(id, 40), "" if place else printable(path, 80)
-                rows.append([name, field, printable(", ".join(rival["seats"])), value])
+                rows.append([name, field, printable(", ".join(rival["seats"])), rival_text(rival)])
         if len(self._latest) > MAX_DECISIONS:
             del self._latest[next(iter(self._latest))]
 

@@ -1,10 +1,9 @@
 """What `outcome.explain()` says of the fields."""
 
-import json
 from collections.abc import Iterator
 from itertools import islice
 
-from consensus.explain import count, printable
+from consensus.explain import count, printable, rival_text
 from consensus.machine.verdict import PARTS, Verdict
 
 MAX_LISTED = 50
@@ -21,9 +20,8 @@ def explain_fields(verdict: Verdict) -> Iterator[str]:
     table = [("Disputed field", "Seats", "Value")] if disputed else []
     for path, rivals in islice(disputed.items(), MAX_LISTED):
         for place, rival in enumerate(rivals):
-            value = "nothing" if rival["value"] is None else json.dumps(rival["value"], ensure_ascii=False)
-            value = printable(value, 100) + ("" if rival.get("fits", True) else "  (does not fit its type)")
-            table.append(("" if place else printable(path, 80), printable(", ".join(rival["seats"]), 200), value))
+            seats = printable(", ".join(rival["seats"]))
+            table.append(("" if place else printable(path, 80), seats, rival_text(rival, 100)))
     widths = [min(40, max((len(row[column]) for row in table), default=0)) for column in (0, 1)]
     yield from (f"  {path:{widths[0]}}  {seats:{widths[1]}}  {value}" for path, seats, value in table)
     if len(disputed) > MAX_LISTED:

@@ -60,6 +60,7 @@ def test_what_is_disputed_is_named_and_the_rest_is_kept():
         ]
     }
     assert "  lines.1.price   ann, bob  4.0\n                  cy, dee   5.0\n" in outcome.explain()
+    assert 'eve       "many" (does not fit its type)' in outcome.explain()
     assert json.loads(outcome.to_json())["disputed"] == outcome.disputed
     assert outcome.ballots[4].value == priced[4]
 

@@ -149,7 +149,7 @@ def test_no_number_of_a_liar_breaks_the_merge(bad, treatment, kind):
 
 def test_a_part_that_only_liars_wrote_is_left_out():
     invented = [EVERYTHING | {"work": work} for work in ({"street": "x"}, {"street": "", "city": "y"}, {"street": "z"})]
-    assert decide(Everything, EVERYTHING, EVERYTHING, *invented).partial.get("work") in (None, {"city": None})
+    assert decide(Everything, EVERYTHING, EVERYTHING, *invented).value.work is None
     assert decide(Everything, EVERYTHING, EVERYTHING, EVERYTHING, *invented[:2]).value.work is None
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from consensus import Choice, Council, Ranking
+from consensus import Choice, Council, JournalError, Ranking
 from consensus.faults import check, lie
 from support.cli import run
 from support.seats import council, says
@@ -110,7 +110,7 @@ def test_the_journal_keeps_each_questions_options(tmp_path):
     judges = Council([likes_long] * 3, answer=Ranking(both_ways=True), journal=tmp_path / "j.db")
     assert judges.decide_sync("?", id="x", options=TEXTS) == judges.decide_sync("?", id="x", options=TEXTS)
     assert run("replay", tmp_path / "j.db").exit_code == 0
-    with pytest.raises(Exception, match="another"):
+    with pytest.raises(JournalError, match="another"):
         judges.decide_sync("?", id="x", options=TEXTS | {"old": "Edited."})
 
 
