@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from consensus.machine.digest import told_apart
 from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import Verdict, Winner
 
@@ -101,9 +102,10 @@ def commentary_on(verdict: Verdict, plugins: Iterable[Plugin]) -> Commentary:
 
 def explain(verdict: Verdict, commentary: Commentary) -> str:
     steps: dict[tuple[int, str], list[tuple[str, str]]] = {}
+    values = list(dict.fromkeys(ballot.value for ballot in verdict.ballots))[:_MOST_COMPARED]
     for ballot in verdict.ballots:
         reason = f"  ({printable(ballot.reason)})" if ballot.reason else ""
-        said = printable(ballot.value) + reason
+        said = printable(told_apart(ballot.value, values, 199)) + reason
         steps.setdefault((ballot.call.round, ballot.call.phase), []).append((ballot.call.seat, said))
     for fault in verdict.faults:
         said = f"fault, {printable(fault.kind)}: {printable(fault.detail, 400)}"
@@ -116,7 +118,9 @@ def explain(verdict: Verdict, commentary: Commentary) -> str:
         lines += [f"Round {number}{note}", *(f"  {printable(seat):{width}}  {said}" for seat, said in rows)]
     lines += [re.sub(r"\s", " ", printable_lines(line)) for line in commentary.lines]
     if verdict.tally:
-        lines.append("Tally: " + ", ".join(f"{printable(key, 80)} ×{n}" for key, n in verdict.tally.items()))
+        keys = list(verdict.tally)[:_MOST_COMPARED]
+        counts = (f"{printable(told_apart(key, keys, 79), 80)} ×{n}" for key, n in verdict.tally.items())
+        lines.append("Tally: " + ", ".join(counts))
     usage = verdict.usage
     cost = [count(usage.calls, "call")]
     cost += [count(usage.tokens, "token")] if usage.tokens else []

@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from consensus.answers import patterns
+from consensus.answers import patterns, scan
 from consensus.answers.canonical import Unreadable, bounded, canonical, storable
 from consensus.answers.objects import StructuredReader
 from consensus.answers.size import MAX_NESTING
@@ -88,7 +88,7 @@ class Schema:
         return list(names)
 
     def read(self, data: object, *, one_of: int = 1) -> Any:
-        """`data` as plain JSON that fits, or raise `Unreadable`. A number in quotes is read as a number.
+        """`data` as plain JSON that fits, or raise `Unreadable`. A number or a list in quotes is read as such.
 
         A value that is `one_of` several in a reply gets its share of the steps.
         """
@@ -274,6 +274,9 @@ class _Check:
             if lenient and isinstance(value, str) and _NUMERAL.fullmatch(value):
                 value = _plain(Decimal(value), 0)
                 self._spend(len(str(value)) // 2)
+            elif lenient and isinstance(value, str) and (container := scan.container_in(value)) is not None:
+                self._spend(len(value) // 2)
+                value = _plain(container, len(path))
             if not _is_of(node["type"], value):
                 raise _Misfit(path, f"its type must be {' or '.join(node['type'])}")
         value = self._combined(node, value, path, depth, lenient)

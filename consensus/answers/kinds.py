@@ -12,9 +12,10 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origi
 from pydantic import PydanticUserError
 
 from consensus.answers.json_schema import SchemaReader
+from consensus.answers.labels import BoolReader, LabelReader
 from consensus.answers.objects import ObjectReader
 from consensus.answers.reader import AgreeOn, Reader
-from consensus.answers.scalars import BoolReader, LabelReader, NumberReader, StringReader
+from consensus.answers.scalars import NumberReader, StringReader
 
 T = TypeVar("T")
 N = TypeVar("N", bound=float)

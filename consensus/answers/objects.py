@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 MAX_PROBLEMS = 3000
 
+_WANTS_CONTAINER = {f"{kind}_type" for kind in ("list", "tuple", "set", "frozen_set", "dict", "model", "dataclass")}
+
 
 def validation_problem(error: ValidationError) -> Unreadable:
     if error.error_count() > MAX_PROBLEMS:  # pydantic lists all or none.
@@ -45,7 +47,7 @@ class StructuredReader(Reader[T]):
         self.schema = schema
         self.wanted = "JSON that fits this schema: " + json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
         root = schema.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], schema)
-        self._properties = root.get("properties", {})
+        self._properties, self._is_list = root.get("properties", {}), root.get("type") == "array"
 
     def unreadable(self, problem: str = "that answer is not allowed") -> Unreadable:
         return Unreadable(f"{problem}; it must be JSON that fits the schema")
@@ -60,12 +62,17 @@ class StructuredReader(Reader[T]):
             return Found(self.from_data(data), "", data)
         return None
 
-    def from_text(self, text: str) -> Found[T]:
-        if text.startswith("[") and text.endswith("]"):
-            with suppress(Unreadable):
-                data = scan.parse_json(text)
-                return Found(self.from_data(data), "", data)
-        return super().from_text(text)
+    def from_list(self, objects: list[Any]) -> Found[T] | None:
+        try:
+            return Found(self.from_data(objects), "", objects)
+        except Unreadable:
+            if self._is_list:
+                raise
+        return super().from_list(objects)
+
+    def from_bare(self, text: str) -> T | None:
+        data = scan.container_in(text)
+        return super().from_bare(text) if data is None else self.from_data(data)
 
     def from_statement(self, text: str) -> T | None:
         try:
@@ -97,7 +104,12 @@ class ObjectReader(StructuredReader[T]):
         try:
             if fields_of(data) is not None and not isinstance(data, Mapping):
                 return self._adapter.validate_python(data)
-            return self._adapter.validate_json(as_json(data))
+            try:
+                return self._adapter.validate_json(as_json(data))
+            except ValidationError as error:
+                if (unquoted := _with_containers(data, error)) is None:
+                    raise
+                return self._adapter.validate_json(as_json(unquoted))
         except ValidationError as error:
             raise validation_problem(error) from None
 
@@ -122,6 +134,22 @@ class ObjectReader(StructuredReader[T]):
             if self.key(again) == reading.key:
                 return reading._replace(value=stored)
         raise Unreadable("the answer changes when it is stored and read back; give the fields as JSON")
+
+
+def _with_containers(data: object, error: ValidationError) -> Any:
+    """`data` with the lists and objects that were written as strings, where the type wants them. `None` if none was."""
+    problems = error.errors(include_url=False) if error.error_count() <= MAX_PROBLEMS else []
+    places = {problem["loc"] for problem in problems if problem["type"] in _WANTS_CONTAINER}
+
+    def walk(item: Any, place: tuple[Any, ...]) -> Any:
+        if isinstance(item, Mapping):
+            return {name: walk(inner, (*place, name)) for name, inner in item.items()}
+        if isinstance(item, list):
+            return [walk(inner, (*place, index)) for index, inner in enumerate(item)]
+        found = scan.container_in(item) if isinstance(item, str) and place in places else None
+        return item if found is None else found
+
+    return walk(data, ()) if places else None
 
 
 def _without_prose(schema: Any) -> Any:

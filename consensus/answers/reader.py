@@ -1,14 +1,15 @@
-"""The one reply reader: a JSON object first, then the last statement of an answer, then the bare value."""
+"""The one reply reader. It counts what a reply states as its own answer, unless the reply contradicts that."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from consensus.answers import scan
+from consensus.answers import reasoning, scan
 from consensus.answers.canonical import Unreadable, canonical, fields_of, storable
 from consensus.answers.phrases import retracts
 from consensus.answers.size import check_size
+from consensus.answers.statements import Stance, Statement, Weight, layout_of
 
 T = TypeVar("T")
 
@@ -97,7 +98,7 @@ class Reader(Generic[T]):
     def read(self, reply: object) -> Reading:
         """Turn text, JSON data or a value of the answer type into a ballot, or raise `Unreadable`."""
         if type(reply) is str:
-            return self.reading(*self.from_text(scan.visible(reply)))
+            return self.reading(*self.from_text(reasoning.visible(reply)))
         check_size(reply)
         found = self.from_object(reply) if isinstance(reply, Mapping) else None
         return self.reading(*(found or Found(self.from_data(reply), "", reply)))
@@ -109,28 +110,74 @@ class Reader(Generic[T]):
         """The value and reason of an object that holds an answer."""
         fields = {str(name).casefold().replace("_", " "): item for name, item in data.items()}
         name = next((name for name in ("answer", "final answer") if name in fields), None)
-        if name is None:
-            return None
+        if name is None:  # Some models fill in the schema where it stands.
+            inner = data.get("properties") if len(data) == 1 else None
+            return self.from_object(inner) if isinstance(inner, Mapping) else None
         reason = fields.get("reason", fields.get("reasoning"))
         return Found(self.from_data(fields[name]), reason if isinstance(reason, str) else "", fields[name])
 
+    def from_list(self, objects: list[Any]) -> Found[T] | None:
+        found = self.from_object(objects[0])
+        if found and len(objects) > 1:
+            raise self.unreadable("that is a list of answers, and one is wanted")
+        return found
+
     def from_text(self, text: str) -> Found[T]:
-        objects, prose = scan.split_objects(text)
-        for data in reversed(objects[-scan.MAX_CANDIDATES :]):
-            if found := self.from_object(data):
-                return found
-        if not objects and text.startswith("{") and (salvaged := scan.closing_answer(text)) is not None:
-            return Found(self.from_data(salvaged), "", salvaged)
-        for statement in scan.statements(prose):
-            value = self.from_statement(statement.text)
-            if value is not None:
-                return Found(value, prose.strip(), value)
-            if statement.binding or retracts(statement.text):
-                raise self.unreadable()
-        value = None if objects else self.from_bare(text)
-        if value is None:
-            raise self.unreadable("no answer was found")
-        return Found(value, text if len(text.split(maxsplit=3)) > 3 else "", value)
+        text, prose, statements = layout_of(text)
+        standing: list[tuple[int, Found[T] | Unreadable]] = []  # What nothing later has overridden, by weight.
+        has_value = False
+        for statement in statements:
+            found = self._heard(statement, prose)
+            has_value |= isinstance(found, Found) or not isinstance(statement.said, str)
+            if isinstance(found, Found) and statement.stance is Stance.OWN:
+                kept = [] if statement.revises else [old for old in standing if old[0] >= statement.weight]
+                standing = [*kept, (statement.weight, found)]
+            elif doubt := self._doubt(statement, found, standing):
+                standing.append((0, doubt))
+        if not standing:
+            if has_value or (value := self.from_bare(text)) is None:
+                raise self.unreadable("no answer was found")
+            return Found(value, text if len(text.split(maxsplit=3)) > 3 else "", value)
+        if isinstance(last := standing[-1][1], Unreadable):
+            raise last
+        if not all(self._is_same(last, found) for _, found in standing[:-1]):
+            raise self.unreadable("the reply gives more than one answer")
+        return last
+
+    def _heard(self, statement: Statement, prose: str) -> Found[T] | Unreadable | None:
+        said = statement.said
+        try:
+            if isinstance(said, str):
+                value = self.from_statement(said)
+                return None if value is None else Found(value, prose, value)
+            if said is None:
+                return Unreadable("the JSON is not valid")
+            return self.from_list(said) if isinstance(said, list) else self.from_object(said)
+        except Unreadable as error:
+            return error
+
+    def _doubt(
+        self, statement: Statement, found: Found[T] | Unreadable | None, standing: list[tuple[int, Any]]
+    ) -> Unreadable | None:
+        """Why a statement that gives no ballot also spoils the one before it."""
+        weight, earlier = standing[-1] if standing else (0, None)
+        said, stance = statement.said, statement.stance
+        if isinstance(found, Found):
+            is_same = self._is_same(found, earlier)
+            contradicts = earlier and (is_same if stance is Stance.DENIED else stance is Stance.UNCLEAR and not is_same)
+            return self.unreadable("the reply gives more than one answer") if contradicts else None
+        if stance is not Stance.OWN or (found is None and not isinstance(said, str)):
+            return None
+        if statement.is_binding or (found and weight < Weight.FINAL):
+            return found or self.unreadable()
+        if retracts(said):
+            denied = self._heard(statement._replace(said=said.strip().partition(" ")[2]), "")
+            if self._is_same(denied, earlier) if isinstance(denied, Found) else weight < Weight.FINAL:
+                return self.unreadable()
+        return None
+
+    def _is_same(self, found: Found[T], other: object) -> bool:
+        return isinstance(other, Found) and self.own_key(found.value) == self.own_key(other.value)
 
     def unreadable(self, problem: str = "that answer is not allowed") -> Unreadable:
         return Unreadable(f"{problem}; it must be {self.wanted}")

@@ -1,8 +1,13 @@
-"""Finding where a reply gives its answer, in time linear in the reply."""
+"""Finding and parsing the JSON in a reply, in time linear in the reply.
+
+Nearly-JSON is respelled token by token, and only where it can mean one thing. Libraries that repair JSON also guess:
+json-repair reads `{"answer": 3 + 4}` as 3, and closes what was cut off.
+"""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,66 +17,45 @@ from consensus.answers.size import MAX_NESTING, MAX_VALUES, check_size, has_too_
 from consensus.answers.windows import matches
 
 MAX_REPLY_CHARS = 1_000_000
-MAX_CANDIDATES = 50
 MAX_PARTS = 10_000  # Objects, or statements of an answer.
 
-_THINKING = r"(?:think|thinking|reasoning|thought)"
-_THINKING_OPENS = re.compile(rf"\s*<{_THINKING}>", re.I)
-_THINKING_TAG = re.compile(rf"<(/?){_THINKING}>", re.I)
-_THINKING_LINE = re.compile(rf"^<{_THINKING}>", re.I | re.M)
-_FENCE = re.compile(r"```(?:[\w+-]{0,20}[ \t]*\r?\n)?(.*)```", re.S)
-_MARKUP_PAGE = re.compile(r"<(?:!doctype|html|head|body|\?xml)\b", re.I)
-_OBJECT_START = re.compile(r'\{\s*+"')
-_JSON_TOKEN = re.compile(r'["{}\[\]](?:(?<=")(?:[^"\\]++|\\.)*+"?)?', re.S)
-_LAST_FIELD = re.compile(r"""["']answer["']\s*+:\s*+(?:"([^"\n]{0,500})"|'([^'\n]{0,500})'|([^\s,{}\[\]]{1,100}))""")
-_CLOSING = re.compile(r"\s*+,?\s*+\}")
-_STATEMENT = re.compile(
-    r"(?P<boxed>\\boxed\s*+\{)"
-    r"|(?P<quoted>[\"“'])?\b(?:(?:final )?(?:answer|verdict)|(?P<advice>(?:correct|best|closest) (?:option|choice)))"
-    r"\b[*_ ]{0,4}(?:(?P<colon>[:=：])|(?:is|would be|should be)\b[*_ ]{0,4}:?)(?: ?(?:\.{3}|…))?",
-    re.I,
+_FIRST_KEY = r"""(?:"|'[^'\n]{1,100}+'\s*+:|/[/*]|[A-Za-z_]\w{0,60}+ ?:\s*+["'\[{\d])"""
+_START = re.compile(rf'\{{(?:\s*+"|(?<![\w^}}]\{{)\s*+{_FIRST_KEY})|\[\s*+\{{\s*+{_FIRST_KEY}')
+_TOKEN = re.compile(
+    r"""["'/{}\[\]](?:(?<=")(?:[^"\\]++|\\.)*+"?|(?<=')(?<!\w')(?:[^'\\\n]++|\\.)*+'?"""
+    r"""|(?<=/)(?<!:/)(?:/[^\n]*+|\*(?:[^*]++|\*(?!/))*+(?:\*/)?))?""",
+    re.S,
 )
-_NEXT_TURN = re.compile(r"(?:\A|\n\r?\n)[#* ]{0,6}(?:Question|Q|Problem|User|Human)\*{0,2}:")
-_BRACE = re.compile(r"[{}]")
-_WINDOW = 1000
+_COMMENT = r"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+\*/"
+_LOOSE_TOKEN = re.compile(
+    rf"""(?P<string>"(?:[^"\\]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?)|(?P<idle>{_COMMENT})|/\*.*+"""
+    r"|(?<![\w.])(?P<word>[A-Za-z_]\w*+)(?P<is_key>(?= ?:))?",
+    re.S,
+)
+_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+")|,(?=\s*+[}\]])', re.S)
+_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|.)|"', re.S)
+_WORDS = {"True": "true", "False": "false", "None": "null"}
+_ANSWER_FIELD = re.compile(r"""["']answer["']\s*+:\s*+(?:"([^"\n]{0,500})"|'([^'\n]{0,500})'|([^\s,{}\[\]]{1,100}))""")
+_CLOSING = re.compile(r"\s*+,?\s*+\}[ \t`]*+(?:\r?\n|\Z)")
+_NEXT_FIELD = re.compile(r"""\s*+,\s*+["']\w{1,40}["']\s*+:""")
 _INVALID = "the JSON is not valid"
 
 
-class Statement(NamedTuple):
-    """The text after "Answer:" or "the answer is". Only the first kind is `binding`: it cannot be passing talk."""
+class Embedded(NamedTuple):
+    """An outermost object, or list of objects, in some text. `data` is `None` where it cannot be read."""
 
-    text: str
-    binding: bool
-
-
-def visible(reply: str, *, keep_fence: bool = False) -> str:
-    """The reply without its reasoning blocks and outer code fence."""
-    if len(reply) > MAX_REPLY_CHARS:
-        raise Unreadable(f"the reply is longer than {MAX_REPLY_CHARS:,} characters")
-    text = reply.strip().lstrip("\ufeff")
-    # A tag inside an object is data. Some servers drop the opening tag, so the last closing one is what counts.
-    if "<" in text and not _is_one_object(text):
-        ends = [tag.end() for tag in matches(_THINKING_TAG, text) if tag[1]]
-        text = text[ends[-1] :].strip() if ends else text
-        if _THINKING_OPENS.search(text[:100]) or any(matches(_THINKING_LINE, text)):
-            raise Unreadable("the reply ends inside its reasoning")
-        if _MARKUP_PAGE.match(text):
-            raise Unreadable("the reply is a web page")
-    fenced = None if keep_fence else _FENCE.fullmatch(text)
-    if fenced and "```" not in fenced[1]:
-        text = fenced[1].strip()
-    if not text:
-        raise Unreadable("the reply is empty")
-    return text
+    start: int
+    end: int
+    data: Any
 
 
-def _is_one_object(text: str) -> bool:
-    return _OBJECT_START.match(text) is not None and _end_of_object(text, 0) == len(text)
+def is_one_object(text: str) -> bool:
+    return _START.match(text) is not None and _end_of_object(text, 0) == len(text)
 
 
 def _end_of_object(text: str, start: int) -> int | None:
     depth = 0
-    for token in _JSON_TOKEN.finditer(text, start):
+    for token in _TOKEN.finditer(text, start):
         if token[0] in "{[":
             depth += 1
             if depth > MAX_NESTING:
@@ -81,6 +65,49 @@ def _end_of_object(text: str, start: int) -> int | None:
             if depth == 0:
                 return token.end()
     return None
+
+
+def _spans(text: str) -> Iterator[tuple[int, int | None]]:
+    position: int | None = 0
+    for _ in range(MAX_PARTS + 1):
+        if position is None or not (start := next(matches(_START, text, start=position), None)):
+            return
+        yield start.start(), (position := _end_of_object(text, start.start()))
+    raise Unreadable(f"the reply holds more than {MAX_PARTS:,} JSON objects; give one")
+
+
+def whole_objects(text: str) -> Iterator[tuple[int, int]]:
+    """Where `text` holds JSON that can be read."""
+    with suppress(Unreadable):
+        for start, end in _spans(text):
+            if end is not None and _parsed_or_none(text[start:end]) is not None:
+                yield start, end
+
+
+def embedded(text: str) -> list[Embedded]:
+    """Raises if the last of them is cut off."""
+    found = []
+    for start, end in _spans(text):
+        span = text[start:end]
+        data = _parsed_or_none(span) if end else None
+        if data is None and (answer := _only_answer(span)) is not None:
+            data = {"answer": answer}
+        if data is None and end is None:
+            raise Unreadable("the JSON is cut off")
+        found.append(Embedded(start, end or len(text), data))
+    return found
+
+
+def _only_answer(broken: str) -> str | None:
+    """The answer that opens or closes an object whose other fields hold a stray quote or LaTeX."""
+    fields = list(islice(matches(_ANSWER_FIELD, broken), 2))
+    if len(fields) != 1 or not broken.startswith("{"):
+        return None
+    field, before = fields[0], broken[1 : fields[0].start()].rstrip()
+    is_last = _CLOSING.match(broken, field.end()) and not before.endswith("{")
+    is_first = not before and _NEXT_FIELD.match(broken, field.end()) and broken.rstrip()[:-1].rstrip().endswith('"')
+    answer = next(group for group in field.groups() if group is not None)
+    return answer if (is_last or (is_first and broken.endswith("}"))) and answer not in ("None", "null") else None
 
 
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -99,16 +126,18 @@ def _decimal(written: str) -> Decimal:
 _DECODER = json.JSONDecoder(strict=False, parse_float=_decimal, object_pairs_hook=_without_conflicts)
 
 
-def _check_values(text: str) -> None:
+def parse_json(text: str) -> Any:
+    """JSON with exact decimals. It may have raw line breaks, comments, last commas and Python's spellings."""
     if len(text) > MAX_VALUES and has_too_many_values(text.encode(errors="replace"), MAX_VALUES):
         raise Unreadable(f"the answer holds more than {MAX_VALUES:,} values")
-
-
-def parse_json(text: str) -> Any:
-    """JSON with exact decimals, and with the raw line breaks that models leave inside strings."""
-    _check_values(text)
     try:
-        data = _DECODER.decode(text)
+        try:
+            data = _DECODER.decode(text)
+        except json.JSONDecodeError:
+            if not text.lstrip().startswith(("{", "[")):
+                raise
+            strict = _LOOSE_TOKEN.sub(_respelled, text)
+            data = _DECODER.decode(_LAST_COMMA.sub(lambda token: token[1] or "", strict))
     except Unreadable:
         raise
     except (ValueError, ArithmeticError, RecursionError):
@@ -117,63 +146,42 @@ def parse_json(text: str) -> Any:
     return data
 
 
-def split_objects(text: str) -> tuple[list[dict[str, Any]], str]:
-    """The outermost JSON objects in `text`, and the prose around them. What an object quotes is never prose."""
-    objects: list[dict[str, Any]] = []
-    prose: list[str] = []
-    position = 0
-    while start := _OBJECT_START.search(text, position):
-        if len(prose) == MAX_PARTS:
-            raise Unreadable(f"the reply holds more than {MAX_PARTS:,} JSON objects; give one")
-        prose.append(text[position : start.start()])
-        end = _end_of_object(text, start.start())
-        position = end or len(text)
-        span = text[start.start() : position]
-        try:
-            objects.append(parse_json(span))
-        except Unreadable as error:
-            if str(error) != _INVALID:
-                raise
-            if (salvaged := closing_answer(span)) is not None:
-                objects.append({"answer": salvaged})
-            elif end is None:
-                raise Unreadable("the JSON is cut off") from None
-    prose.append(text[position:])
-    return objects, "\n".join(prose)
-
-
-def closing_answer(broken: str) -> str | None:
-    """The answer that closes an object which is not quite JSON: a stray quote, LaTeX, or Python's quotes."""
-    fields = list(islice(matches(_LAST_FIELD, broken), 2))
-    if len(fields) != 1 or not _CLOSING.match(broken, fields[0].end()):
+def _parsed_or_none(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except Unreadable as error:
+        if str(error) != _INVALID:
+            raise
         return None
-    answer = next(group for group in fields[0].groups() if group is not None)
-    return None if answer in ("None", "null") else answer
 
 
-def statements(prose: str) -> Iterator[Statement]:
-    """Explicit statements of an answer, the last first. One that opens a quotation is somebody else's."""
-    found = list(islice((match for match in matches(_STATEMENT, prose) if not match["quoted"]), MAX_PARTS + 1))
-    if len(found) > MAX_PARTS:
-        raise Unreadable(f"the reply states an answer more than {MAX_PARTS:,} times; state it once")
-    # A model that misses its stop runs on into questions of its own. What it answers there is not its ballot.
-    if found and (turn := next(matches(_NEXT_TURN, prose), None)) and found[0].end() <= turn.start():
-        found, prose = [match for match in found if match.end() <= turn.start()], prose[: turn.start()]
-    # After "Answer: ...", talk of the best option is an aside, as in "otherwise the best option would be ...".
-    if any(match["boxed"] or (match["colon"] and not match["advice"]) for match in found):
-        found = [match for match in found if not match["advice"]]
-    for match in reversed(found[-MAX_CANDIDATES:]):
-        rest = prose[match.end() : match.end() + _WINDOW]
-        if match["boxed"]:
-            yield Statement(_inside_braces(rest), True)
-        else:
-            yield Statement(rest, bool(match["colon"]) and not match["advice"])
+def _respelled(token: re.Match[str]) -> str:
+    if word := token["word"]:
+        return f'"{word}"' if token["is_key"] is not None else _WORDS.get(word, word)
+    if not (string := token["string"]):
+        return " " if token["idle"] else token[0]
+    if len(string) < 2 or string[-1] != string[0]:
+        raise ValueError("the string does not end")
+    kinds = set()
+
+    def escaped(found: re.Match[str]) -> str:
+        mark = found[0][-1]
+        if found[0] == '"' or len(found[0]) > 2 or mark in '"\\/bfnrt':
+            kinds.add("control" if len(found[0]) == 2 and mark in "bfnrt" else "")
+            return '\\"' if found[0] == '"' else found[0]
+        if mark in "'_*":  # Python's escape, and Markdown's.
+            return mark
+        kinds.add("literal")
+        return "\\" + found[0]
+
+    inner = _ESCAPE.sub(escaped, string[1:-1])
+    if {"control", "literal"} <= kinds:
+        raise ValueError(r"in C:\Users\new, \n may or may not be a line break")
+    return f'"{inner}"'
 
 
-def _inside_braces(rest: str) -> str:
-    depth = 1
-    for brace in _BRACE.finditer(rest):
-        depth += 1 if brace[0] == "{" else -1
-        if depth == 0:
-            return rest[: brace.start()]
-    return ""
+def container_in(text: str) -> Any:
+    """The list or object that a model wrote as a string, or `None`."""
+    with suppress(Unreadable):
+        return parse_json(text) if text.startswith(("{", "[")) else None
+    return None

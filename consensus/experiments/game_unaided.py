@@ -10,9 +10,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from consensus.answers.labels import LabelReader
 from consensus.answers.objects import ObjectReader
 from consensus.answers.reader import Reader
-from consensus.answers.scalars import LabelReader
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from consensus.agent import Reply, Request
-from consensus.answers.scalars import LabelReader
+from consensus.answers.labels import LabelReader
 from consensus.council.council import Council
 from consensus.experiments.recordings import SWAPPED, Recorded, Recording
 from consensus.experiments.summary import Row

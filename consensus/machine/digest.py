@@ -1,6 +1,7 @@
 """What seats learn of the round before: anonymous, capped, and independent of arrival order."""
 
 import json
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -40,12 +41,12 @@ class Digest:
                 backers.setdefault(ballot.key, []).append(ballot)
         shown = sorted(backers, key=lambda key: (-len(backers[key]), mix(self._seed, key)))[:MAX_VALUES]
         self._sample = min(3, MAX_REASONS // max(1, len(shown)))
-        self._peers = [self._pool(backers[key]) for key in shown]
+        values = [most_written(backers[key]).value for key in shown]
+        self._peers = [self._pool(backers[key], value, values) for key, value in zip(shown, values, strict=True)]
 
-    def _pool(self, backers: list[Voted]) -> Peer:
-        value = most_written(backers).value
+    def _pool(self, backers: list[Voted], value: str, rivals: list[str]) -> Peer:
         if len(value) > MAX_VALUE_CHARS:
-            value = json.dumps(value[:MAX_VALUE_CHARS] + "…", ensure_ascii=False)
+            value = json.dumps(told_apart(value, rivals, MAX_VALUE_CHARS)[:MAX_VALUE_CHARS] + "…", ensure_ascii=False)
         reasons = [ballot.reason[:MAX_REASON_CHARS] for ballot in backers if ballot.reason]
         return Peer(value, len(backers), tuple(shuffled(reasons, self._seed)))
 
@@ -62,6 +63,18 @@ class Digest:
             quoted_size(peer.value_json) + self._sample * max(map(quoted_size, peer.reasons), default=0) + 64
             for peer in self._peers
         )
+
+
+def told_apart(text: str, others: Iterable[str], room: int) -> str:
+    """`text`, unless its first `room` characters are also another's. Then its start, and the places where they part."""
+    alike = [other for other in others if other != text and other[:room] == text[:room]]
+    places = sorted({_parting(text, other) for other in alike})[: max(1, room // 80)]
+    share = room // (len(places) + 1) - 1
+    return "…".join([text[:share], *(text[max(0, at - share // 2) :][:share] for at in places)]) if places else text
+
+
+def _parting(one: str, other: str) -> int:
+    return bisect_left(range(min(len(one), len(other))), True, key=lambda at: one[: at + 1] != other[: at + 1])
 
 
 def quote(data: object) -> str:

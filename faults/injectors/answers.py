@@ -13,8 +13,9 @@ from pydantic_core import to_jsonable_python
 from consensus.agent import Reply, Request
 from consensus.answers.canonical import Unreadable, canonical
 from consensus.answers.json_schema import SchemaReader
+from consensus.answers.labels import BoolReader, LabelReader
 from consensus.answers.reader import Reader
-from consensus.answers.scalars import BoolReader, LabelReader, NumberReader, StringReader
+from consensus.answers.scalars import NumberReader, StringReader
 
 _WORDS = ("amber", "basalt", "cedar", "delta", "ember", "fjord", "garnet", "heron", "indigo", "juniper")
 _TRIES = 64

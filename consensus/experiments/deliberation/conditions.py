@@ -10,8 +10,8 @@ from consensus.agent import Agent, AgentError, Reply, Request
 from consensus.answers.canonical import canonical
 from consensus.answers.json_schema import SchemaReader
 from consensus.answers.kinds import Answer
+from consensus.answers.labels import LabelReader
 from consensus.answers.reader import Reader
-from consensus.answers.scalars import LabelReader
 from consensus.council.case import Case
 from consensus.council.council import Council
 from consensus.driver.decide import decide

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from consensus.answers.canonical import Unreadable, storable
+from consensus.answers.labels import LabelReader
 from consensus.answers.reader import MAX_REASON_CHARS, Found, Reader, Reading
-from consensus.answers.scalars import LabelReader
 from consensus.protocols.deliberation.refusal import REJECT_ALL
 
 REJECT = "reject all"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from consensus.answers import scan
+from consensus.answers import reasoning, scan
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.reader import Reader, Reading
 
@@ -16,7 +16,7 @@ MAX_STRATEGY_CHARS = 4000
 def _fields(reply: object) -> Mapping[Any, Any]:
     """The reply's last JSON object, if it has one."""
     if type(reply) is str:
-        objects, _ = scan.split_objects(scan.visible(reply))
+        objects = [found.data for found in scan.embedded(reasoning.visible(reply)) if isinstance(found.data, dict)]
         return objects[-1] if objects else {}
     return reply if isinstance(reply, Mapping) else {}
 
@@ -36,7 +36,7 @@ class StrategyReader(Reader[str]):
 
     def read(self, reply: object) -> Reading:
         fields = _fields(reply)
-        strategy = fields.get("strategy") if fields or type(reply) is not str else scan.visible(reply)
+        strategy = fields.get("strategy") if fields or type(reply) is not str else reasoning.visible(reply)
         if not isinstance(strategy, str) or not strategy.strip():
             raise Unreadable('the reply needs a "strategy", as text')
         if isinstance(layout := fields.get("format"), str) and layout.strip():

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Set
 from decimal import Decimal
 from typing import Any
 
+from consensus.answers import scan
 from consensus.answers.canonical import MAX_ANSWER_CHARS, Unreadable, canonical, fields_of
 from consensus.answers.json_schema import PartChecker
 from consensus.protocols.fields.cells import NOTHING, UNFIT, UNSPELLED, digest, key_of
@@ -22,6 +23,8 @@ class Fitting:
         self.all_fit = True
 
     def fit(self, part: Part, data: Any) -> tuple[Any, Any]:
+        if part.kind != "leaf" and isinstance(data, str) and (container := scan.container_in(data)) is not None:
+            data = container
         if part.kind == "object" and (fields := fields_of(data)) is not None:
             if (found := self._object(part, fields))[0]:
                 return found

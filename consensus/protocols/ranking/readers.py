@@ -11,8 +11,8 @@ from typing import Any
 
 from consensus.answers import scan
 from consensus.answers.canonical import Unreadable, fold
+from consensus.answers.labels import LabelReader
 from consensus.answers.reader import Found, Reader
-from consensus.answers.scalars import LabelReader
 from consensus.machine.digest import quote
 
 TEXTS = (

@@ -5,10 +5,10 @@ from functools import cache
 from hashlib import sha256
 from typing import Any
 
-from consensus.answers import scan
+from consensus.answers import reasoning
 from consensus.answers.canonical import Unreadable, storable
+from consensus.answers.labels import LabelReader
 from consensus.answers.reader import Found, Reader, Reading
-from consensus.answers.scalars import LabelReader
 from consensus.machine.digest import quote
 
 QUOTED_GROWTH = 2  # Quoting doubles a line break, but makes six letters of a "<".
@@ -28,7 +28,7 @@ class DraftReader(Reader[str]):
         self._max_chars = max_chars
 
     def read(self, reply: object) -> Reading:
-        text = self.from_data(scan.visible(reply, keep_fence=True) if isinstance(reply, str) else reply)
+        text = self.from_data(reasoning.prose(reply) if isinstance(reply, str) else reply)
         return self.reading(text, "", text)
 
     def from_data(self, data: object) -> str:

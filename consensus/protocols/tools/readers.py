@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from consensus.answers import scan
+from consensus.answers import reasoning, scan
 from consensus.answers.canonical import Unreadable, canonical, composed, storable
 from consensus.answers.json_schema import Schema, with_defaults
-from consensus.answers.reader import MAX_REASON_CHARS, Reader, Reading
+from consensus.answers.reader import MAX_REASON_CHARS, Found, Reader, Reading
 from consensus.answers.size import check_size
 from consensus.protocols.tools.script import NO_TOOL
+from consensus.protocols.tools.written import calls_in
 
 MAX_PARALLEL_CALLS = 128
 
@@ -57,13 +58,26 @@ class FormatReader(Reader[Any]):
         self.instructions = f"Reply with nothing but {self.wanted}"
 
     def read(self, reply: object) -> Reading:
-        if isinstance(reply, str):
-            text = scan.visible(reply)
-            objects = [] if text.startswith(("[", '"')) else scan.split_objects(text)[0]
-            reply = objects[-1] if objects else scan.parse_json(text)
-        check_size(reply)
-        value = self.shape.schema.read(reply)
-        return Reading(self.shape.key(value), self.dump(value), "")
+        if not isinstance(reply, str):
+            value = self.from_data(reply)
+        elif (text := reasoning.visible(reply)).startswith(("[", '"')) or "{" not in text:
+            value = self.from_data(scan.parse_json(text))
+        else:
+            value = self.from_text(text).value
+        return Reading(self.own_key(value), self.dump(value), "")
+
+    def from_data(self, data: object) -> Any:
+        check_size(data)
+        return self.shape.schema.read(data)
+
+    def from_object(self, data: Mapping[str, Any]) -> Found[Any]:
+        return Found(self.from_data(data))
+
+    def from_list(self, objects: list[Any]) -> Found[Any]:
+        return Found(self.from_data(objects))
+
+    def own_key(self, value: Any) -> str:
+        return self.shape.key(value)
 
     def load(self, stored: str) -> Any:
         return json.loads(stored)
@@ -123,11 +137,18 @@ class ActReader(Reader[Any]):
             if calls:
                 reason = reply if isinstance(reply, str) else ""
                 return self._toolbox.reading(calls if isinstance(calls, list | tuple) else [calls], reason)
+        if isinstance(reply, str) and (calls := self._written_calls(reply)):
+            return self._toolbox.reading(calls, "")
         if self._toolbox.required:
             raise Unreadable(f"the reply calls no tool; call {' or '.join(self._toolbox.shapes)[:200]}")
         said = self._say.read(reply)
         value = {"tool_calls": [], "answer": said.value, "key": said.key}
         return Reading(NO_TOOL, json.dumps(value, ensure_ascii=False), said.reason)
+
+    def _written_calls(self, reply: str) -> list[dict[str, Any]] | None:
+        text = reasoning.prose(reply) if reply.strip() else ""
+        may_be_json = not (self._say.is_prose or self._toolbox.required)
+        return calls_in(text, self._toolbox.shapes, may_be_json=may_be_json)
 
 
 def _message_in(reply: object) -> Mapping[str, Any] | None:
@@ -136,7 +157,7 @@ def _message_in(reply: object) -> Mapping[str, Any] | None:
     if calls and all(isinstance(call, ToolCall) for call in calls):
         return {"tool_calls": calls}
     if isinstance(reply, str) and '"tool_calls"' in reply:
-        text = scan.visible(reply)
+        text = reasoning.visible(reply)
         reply = scan.parse_json(text) if text.startswith("{") else reply
     if isinstance(reply, Mapping) and ("tool_calls" in reply or reply.get("role") == "assistant"):
         return reply

@@ -8,7 +8,8 @@ from typing import Self
 
 from pydantic import ValidationError
 
-from consensus.answers.scalars import BoolReader, LabelReader, NumberReader, StringReader
+from consensus.answers.labels import BoolReader, LabelReader
+from consensus.answers.scalars import NumberReader, StringReader
 from consensus.council.plan import Plan
 from consensus.paths import user_path
 from consensus.rules.calibrated.findings import Findings

@@ -1,0 +1,177 @@
+"""Readers for one of a fixed set of values."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from enum import Enum
+from functools import cached_property
+from typing import TypeVar
+
+from consensus.answers.canonical import canonical, fold
+from consensus.answers.phrases import ends_statement, hedges, is_conditional, plain, same_thought
+from consensus.answers.reader import Found, Reader
+
+T = TypeVar("T")
+
+MAX_BARE_CHARS = 20_000  # A longer reply must state its answer.
+
+_LEAD_IN = re.compile(r"(?:(?:option|choice|letter)\b)?[\s$#>}]*(?P<open>[(\[{'‘]*)\s*")
+_CLOSE = re.compile(r" ?[)\]}'’$]*")
+_NEXT_ITEM = re.compile(r"(?:\s*[,;&+]|\s+and\b|[^\n]*\n)\s*(?:(?:or|and)\b)?")
+_FIRST_PART = re.compile(r"\W{0,4}([ai])[).]\s+\S")
+_PREFERENCE = r"([^.!?,\n]{1,100}) is (?:better|best|correct|the (?:better|best|correct) \w{1,20})"
+_OPENING_PREFERENCE = re.compile(rf"{_PREFERENCE}(?:[.!](?!\S)|$)", re.I)
+_CLOSING_PREFERENCE = re.compile(rf"(?:^|[.!\n])\s?(?:therefore|so|thus|hence|overall),? {_PREFERENCE}[.!]?$", re.I)
+_FIELD = re.compile(
+    r"^[#* ]{0,6}(?:label|decision|class(?:ification)?|category|choice|sentiment)\*{0,2}[:：]", re.I | re.M
+)
+_JOINED = re.compile(r"(?:[,;&+/–—~和与與及或-]|\b(?:and|or|nor|to|also|otherwise|else|y|o|e|et|ou|und|oder))\W{0,4}\Z")
+_JOINED_BY_WORDS = re.compile(r"\b(?:option|choice)\W{1,3}\Z", re.I)
+_ORDINARY_USE = re.compile(r"\b(?:an?|the|no|not(?: an?)?|any|for|of|than)\W{1,3}\Z", re.I)
+_ORDINARY_WORD = re.compile(r"(?:A|I|[Nn]o|\d+)[ '’](?!is\b|and\b|or\b|fits\b|seems\b|would be\b)[a-z]")
+_RULED_OUT = re.compile(r"\s*(?:is|was|would be) (?:incorrect|wrong|not|false|out|tempting)\b")
+_JUDGED = re.compile(r"\W{0,4}(?:incorrect|wrong|no\b|not\b|false|不|\d*\.\d|\d+ ?%)")
+_POLITE = re.compile(r"\W{0,3}(?:i(?: can| will|['’]ll|['’]d| would| understand)|let me|let['’]s|of course)\b")
+
+
+def _loose(text: str) -> str:
+    return re.sub(r"(?<=\w)[_-](?=\w)", " ", plain(text).casefold())
+
+
+class LabelReader(Reader[T]):
+    """One of a fixed set of values. Spelling may vary as long as it names only one of them."""
+
+    is_quick = True
+
+    def __init__(self, values: list[T], synonyms: Mapping[str, T] = {}) -> None:
+        data = [value.value if isinstance(value, Enum) else value for value in values]
+        if not values or not all(isinstance(item, str | int | float) and str(item).strip() for item in data):
+            raise ValueError("Options must be one or more non-blank strings, numbers or booleans.")
+        keys = [item if isinstance(item, str) else canonical(item) for item in data]
+        self._by_key = dict(zip(keys, values, strict=True))
+        if len(self._by_key) < len(keys):
+            twice = next(key for key in keys if keys.count(key) > 1)
+            raise ValueError(f"The option {twice!r} is given twice. List each option once.")
+        self._names = {**synonyms, **self._by_key}
+        spellings: dict[str, list[T]] = {}
+        for name, value in self._names.items():
+            spellings.setdefault(fold(_loose(name)), []).append(value)
+        self._spellings = {name: found[0] for name, found in spellings.items() if name and len(set(found)) == 1}
+        self._lengths = sorted({len(name) for name in self._spellings}, reverse=True)
+        kinds = {{str: "string", bool: "boolean", int: "integer"}.get(type(item), "number") for item in data}
+        self.schema = {"type": kinds.pop(), "enum": data} if len(kinds) == 1 else {"enum": data}
+        self._dumped = {key: json.dumps(item, ensure_ascii=False) for key, item in zip(keys, data, strict=True)}
+        self._loaded = {dumped: self._by_key[key] for key, dumped in self._dumped.items()}
+        self.wanted = "one of " + ", ".join(self._dumped.values())
+
+    def own_key(self, value: T) -> str:
+        data = value.value if isinstance(value, Enum) else value
+        return data if isinstance(data, str) else canonical(data)
+
+    def dump(self, value: T) -> str:
+        return self._dumped[self.own_key(value)]
+
+    def load(self, stored: str) -> T:
+        return self._loaded[stored] if stored in self._loaded else super().load(stored)
+
+    def from_text(self, text: str) -> Found[T]:
+        return Found(self._names[text]) if text in self._names else super().from_text(text)
+
+    def from_data(self, data: object) -> T:
+        data = data.value if isinstance(data, Enum) else data
+        value = None
+        if isinstance(data, str):
+            value = self._by_key[data] if data in self._by_key else self.from_statement(data)
+        elif isinstance(data, int | float | Decimal):
+            value = self._names.get(canonical(data))
+            if value is None and isinstance(data, bool):
+                value = self._spellings.get("yes" if data else "no")
+        if value is None:
+            raise self.unreadable()
+        return value
+
+    def from_statement(self, text: str) -> T | None:
+        line = text.strip().partition("\n")[0].strip(" \r.\"'*`")
+        if line in self._names:
+            return self._names[line]
+        text = plain(text[: 1000 + max(self._lengths, default=0)])
+        opening = self._opening(_loose(text))
+        if opening is None:
+            return None
+        value, rest, has_gloss = opening
+        if _RULED_OUT.match(rest) or (not has_gloss and is_conditional(rest)):
+            return None
+        # "A, B" and "A. ...\nB. ..." list the options; they choose none.
+        item = _NEXT_ITEM.match(rest)
+        rival = self._opening(rest[item.end() :].lstrip("-• "), listed=True) if item else None
+        if rival is not None and rival[0] != value:
+            return None
+        line = text.partition("\n")[0]
+        thought = len(line) - len(rest.partition("\n")[0]) + len(same_thought(rest.lstrip(".")))
+        for found in self._rivals(line, value):
+            before = _JOINED_BY_WORDS.sub("", line[max(0, found.start() - 30) : found.start()])
+            if found.start() <= thought and (_JOINED.search(before) or (len(found[0]) > 1 and not has_gloss)):
+                return None
+        return value
+
+    def from_bare(self, text: str) -> T | None:
+        for found in (_CLOSING_PREFERENCE.search(plain(text[-300:])), _OPENING_PREFERENCE.match(plain(text[:300]))):
+            if found and (value := self.from_statement(found[1])) is not None:
+                return value
+        # Where the labels are capitals, "(a) First, ..." is the first part of some working.
+        part = _FIRST_PART.match(text)
+        if len(text) > MAX_BARE_CHARS or (part and part[1] not in self._names) or re.search(r"\n\W{0,4}II[.)]", text):
+            return None
+        field = _FIELD.search(text)
+        said = text[field.end() :] if field else text
+        value, opening = self.from_statement(said), self._opening(_loose(said[:1000]))
+        if value is None or opening is None:
+            return value
+        # With no "Answer:" before it, a label may only open a discussion of the options.
+        _, rest, has_gloss = opening
+        is_judged = (has_gloss or rest.startswith(":")) and _JUDGED.match(rest)
+        is_polite = value is True and _POLITE.match(rest)
+        return None if is_judged or is_polite or any(self._rivals(plain(text), value)) else value
+
+    @cached_property
+    def _mention(self) -> re.Pattern[str]:
+        """Letters count only in the case that they were given in."""
+        spelled = [
+            rf"(?-i:{re.escape(name)})(?!/)"
+            if len(name) == 1
+            else "[ _-]".join(map(re.escape, re.split("[ _-]", plain(name))))
+            for name in sorted(filter(plain, self._names), key=len, reverse=True)
+        ]
+        return re.compile(rf"(?<![a-z0-9°])(?<!\d[.,])(?:{'|'.join(spelled)})(?![a-z0-9]|[.,]\d)", re.I)
+
+    def _rivals(self, text: str, value: T) -> Iterator[re.Match[str]]:
+        """Where `text` names another label, and does not merely use the word, as in "the refund window"."""
+        for found in self._mention.finditer(text):
+            if self._names.get(found[0], self._spellings.get(fold(_loose(found[0])), value)) == value:
+                continue
+            before = text[max(0, found.start() - 12) : found.start()]
+            if not (_ORDINARY_USE.search(before) or _ORDINARY_WORD.match(text, found.start())):
+                yield found
+
+    def _opening(self, text: str, *, listed: bool = False) -> tuple[T, str, bool] | None:
+        """The label that `text` states at its start, the rest, and whether that may be the option's own wording.
+
+        One that is only `listed` may go on with "or ..." or "?".
+        """
+        lead_in = _LEAD_IN.match(text)
+        for start in (0, lead_in.end() if lead_in else 0):
+            for length in self._lengths:
+                name = text[start : start + length]
+                if name in self._spellings and (close := _CLOSE.match(text, start + len(name))):
+                    rest = text[close.end() :]
+                    bracketed = ")" in close[0] and not hedges(rest)
+                    if bracketed or ends_statement(rest) or (listed and hedges(rest)):
+                        return self._spellings[name], rest, bracketed or (length == 1 and rest.startswith((".", ":")))
+        return None
+
+
+class BoolReader(LabelReader[bool]):
+    def __init__(self) -> None:
+        super().__init__([True, False], {"yes": True, "no": False})
+        self.schema, self.wanted = {"type": "boolean"}, "true (yes) or false (no)"

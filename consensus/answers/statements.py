@@ -1,0 +1,220 @@
+"""Where a reply gives an answer, and whether it gives it as its own."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, IntEnum
+from itertools import islice
+from typing import Any, NamedTuple
+
+from consensus.answers import scan
+from consensus.answers.canonical import Unreadable
+from consensus.answers.phrases import hedges, plain
+from consensus.answers.windows import matches
+
+MAX_STATEMENTS = 200  # That differ in their words.
+
+
+class Stance(Enum):
+    OWN = "own"  # All that leads up to it is understood.
+    UNCLEAR = "unclear"  # It gives no ballot, but can contradict one.
+    DENIED = "denied"  # "I don't think the answer is ..."
+    ASIDE = "aside"  # Somebody else's, or hypothetical.
+
+
+class Weight(IntEnum):
+    """A statement overrides an earlier one that weighs less."""
+
+    PASSING = 1  # "the answer is"
+    LABELLED = 2  # "Answer:", a box or a tag
+    FINAL = 3  # "final answer", or JSON
+
+
+class Statement(NamedTuple):
+    """`said` is the text that follows the marker, or JSON data, or `None` for JSON that cannot be read."""
+
+    said: Any
+    stance: Stance
+    weight: Weight
+    is_binding: bool  # If true, it cannot be passing talk, so the reply has no ballot unless this is understood.
+    revises: bool = False  # Words such as "no, wait" stand between it and the statement before.
+
+
+_NOUNS = "answer|verdict|respuesta|resposta|réponse|risposta|antwort|antwoord|ответ"
+_VERBS = "is|would be|should be|must be|es|é|est|è|ist|lautet"
+_QUALITIES = "final|finale|correcta|correcte|correta|corretta"
+_TAGS = {
+    "<answer>": "</answer>",
+    "<final_answer>": "</final_answer>",
+    "<|begin_of_box|>": "<|end_of_box|>",  # GLM
+}
+_MARKER = re.compile(
+    r"(?=[\\<#\"答我选選정a-cfrvо])(?:"
+    r"(?P<boxed>\\boxed\s*+\{)"
+    rf"|(?P<tag>{'|'.join(map(re.escape, _TAGS))})"
+    r"|(?P<hashes>^#### (?=[-$]?[\d.,]{1,30}[ \t]*\r?$))"  # GSM8K's
+    r'|(?P<field>"(?:final_)?answer" ?:)'
+    rf"|\b(?P<final>final[ _])?(?:{_NOUNS}|(?:correct|best|closest) (?:option|choice))(?: (?:{_QUALITIES}))?"
+    r"(?: to (?:the|this|your) (?:question|problem))?\b[*_ ]{0,4}"
+    rf"(?:(?P<colon>[:=：])|(?P<heading>(?=\r?\n))|(?:{_VERBS})\b[*_ ]{{0,4}}:?)(?: ?(?:\.{{3}}|…))?"
+    r"|(?:答案|答え|정답)[* ]{0,3}(?:(?P<wide_colon>[:：])|[是为為は은][:：]?)"
+    r"|(?:我[选選][择擇]?|[选選][择擇])(?= ?[(（]?[A-Z]\b))",
+    re.I | re.M,
+)
+# A model that misses its stop runs on into questions of its own. What it answers there is not its ballot.
+_NEXT_TURN = re.compile(
+    r"^[#* ]{0,6}(?:(?:Question|Q|Problem|User|Human|问题)(?: \d{1,3})?\*{0,2}[:：]|<\|(?:im_start\|>user|user\|>)"
+    r"|The following are multiple choice)",
+    re.M,
+)
+_REVISION = re.compile(
+    r"\b(?:wait|actually|on (?:reflection|second thought)|correction|corrected|revised|reconsider\w*|mistake|oops"
+    r"|re-?(?:evaluat|calculat|check|examin)\w*)\b",
+    re.I,
+)
+_SENTENCE = re.compile(r"(?s).*(?:(?<!e\.g)(?<!i\.e)[.!?][\"”’')$*\]]{0,3}\s|[。！？\n])")
+_CONCLUSION = re.compile(r"(?s).*(?:\b(?:so|thus|therefore|hence|but|however)\b|所以|因此|故|但是?)", re.I)
+_CLAUSE = re.compile(r"(?s).*(?:[,;:，；：—–]|\s-\s|\band\b)")
+_OPEN_QUOTE = re.compile(r"""(?:(?<!\S)"(?=\S|\Z)[^"]*+|“[^”]*+|(?<!\S)'[^']*+)\Z""")
+_PEOPLE = r"(?:student|customer|candidate|user|author|model|assistant|agent|seat|reviewer|other)s?"
+_SUPPOSING = re.compile(
+    rf"(?:\A|[,;:])\W*(?:if|unless|without|otherwise|had|were|suppos\w+|in that case|for (?:example|instance)"
+    rf"|e\.g|at first|initially|according to (?:him|her|them|(?:the )?{_PEOPLE}))\b",
+    re.I,
+)
+_ATTRIBUTING = re.compile(
+    r"\b(?:claim(?:s|ed)|sa(?:ys?|id)|wr(?:ote|ites)|state[sd]|thinks|thought|believe[sd]|argue[sd]?|insists?|gave"
+    r"|reads|replied|ended with|tempting|if|whether|e\.g|example|template|such as|like)\b"
+    rf"|\b(?:incorrect|wrong|previous|initial|original|expected|reference|sample|draft|his|her|their|your|{_PEOPLE})"
+    r"(?:['’]s?)?(?:[ *]+(?:final|answer|reply|response|output|was|is))*[ *]*\Z",
+    re.I,
+)
+_DENYING = re.compile(r"n['’]t\b|\b(?:not|never|cannot|doubt|unlikely|nicht|pas)\b|不", re.I)
+# All that may stand between the start of a clause and the marker.
+_LEAD_IN = re.compile(
+    r"(?:[\W\d_]++|\b(?:the|my|our|a|i|we|it|this|that|which|here|is|s|d|m|am|then|now|text|textbf|think|believe|say"
+    r"|would|can|conclude|see|find|get|know|means|follows|confident|sure|clear|clearly|finally|overall|in|conclusion"
+    r"|short|summary|on|reflection|actually|final|correct|right|best|closest|most|likely|accurate|appropriate"
+    r"|suitable|comprehensive|plausible|reasonable|probable|only|numerical|exact|corrected|revised"
+    r"|la|el|mi|ma|die|richtige|bonne|het|juiste|правильный|итоговый)\b|正[确確]的?|最[终終]的?|我的|최종)*+",
+    re.I,
+)
+_ITEM_OF_MORE = re.compile(r"""(?:(?<!answer)["']\s*:\s*\[?|\}\s*,|\[)\s*\Z""")
+_GOES_ON = re.compile(r"[\"'`]?,? (?!because|since|as )[a-z]")
+_FENCE_OPENS = re.compile(r"`{1,3}[\w+-]{0,20}\s*\Z")
+_ALTERNATIVE = re.compile(r"\bor[\s$\\(]{0,4}\Z")
+_ONE_A_LINE = re.compile(r"(?:The answer is [^\n]{1,10}\s*+){5,}+")
+_BRACE = re.compile(r"[{}]")
+_MASK = "\ufffc"
+_BEFORE, _AFTER = 300, 1000
+
+
+class Layout(NamedTuple):
+    text: str  # Up to where the reply runs on.
+    prose: str  # The same, without its JSON.
+    statements: list[Statement]
+
+
+def layout_of(text: str) -> Layout:
+    objects = scan.embedded(text)
+    if len(objects) == 1 and objects[0][:2] == (0, len(text)):
+        return Layout(text, "", [Statement(objects[0].data, Stance.OWN, Weight.FINAL, True)])
+    # Such a list answers each worked example of the prompt again, and then the question.
+    if not objects and _ONE_A_LINE.fullmatch(text):
+        text = text.rpartition("\n")[2]
+    masked = _masked(text, objects)
+    turn = next(matches(_NEXT_TURN, masked), None)
+    # A reply that opens with a question echoes it. One whose only JSON comes later has been thinking aloud.
+    if turn and turn.start() and not (objects and objects[0].start > turn.start()):
+        text, masked = text[: turn.start()].rstrip(), masked[: turn.start()].rstrip()
+        objects = [found for found in objects if found.start < turn.start()]
+    placed = sorted([*_of_objects(masked, objects), *_of_markers(text, masked)], key=lambda found: found[0])
+    statements, last = [], len(text)
+    for start, statement in placed:
+        revises = any(matches(_REVISION, masked[last:start]))
+        statements.append(statement._replace(revises=revises))
+        last = start
+    return Layout(text, masked.replace(_MASK, "").strip(), statements)
+
+
+def _masked(text: str, objects: list[scan.Embedded]) -> str:
+    """What an object quotes is never prose."""
+    pieces, position = [], 0
+    for start, end, _ in objects:
+        pieces += [text[position:start], _MASK * (end - start)]
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def _of_objects(masked: str, objects: list[scan.Embedded]) -> Iterator[tuple[int, Statement]]:
+    if len(objects) > MAX_STATEMENTS:
+        raise Unreadable(f"the reply holds more than {MAX_STATEMENTS:,} JSON objects; give one")
+    for start, end, data in objects:
+        before = _FENCE_OPENS.sub("", _leading_up(masked, start))
+        stance = _stance(before, is_marked=before.rstrip(" *").endswith((":", "：", ">")))
+        if stance is Stance.OWN and (_ITEM_OF_MORE.search(before) or _GOES_ON.match(masked, end)):
+            stance = Stance.UNCLEAR
+        yield start, Statement(data, stance, Weight.FINAL, True)
+
+
+def _of_markers(text: str, masked: str) -> Iterator[tuple[int, Statement]]:
+    markers = list(islice(matches(_MARKER, masked), scan.MAX_PARTS + 1))
+    # A model that loops says the same thing hundreds of times.
+    distinct = {
+        (masked[max(0, it.start() - 20) : it.start()], masked[it.start() : it.end() + 60]): it for it in markers
+    }
+    if len(markers) > scan.MAX_PARTS or len(distinct) > MAX_STATEMENTS:
+        raise Unreadable("the reply states an answer too many times; state it once")
+    for marker in distinct.values():
+        before, rest = _leading_up(masked, marker.start()), text[marker.end() : marker.end() + _AFTER]
+        if marker["heading"] is not None and re.search(r"\w", before.rpartition("\n")[2]):
+            continue
+        if masked[marker.end() : marker.end() + 20].lstrip(" \r\n*`json").startswith(_MASK):
+            continue
+        is_enclosed = bool(marker["boxed"] or marker["tag"])
+        if is_enclosed:
+            rest = "" if _ALTERNATIVE.search(before) else _enclosed(rest, marker["tag"])
+        is_labelled = is_enclosed or any(marker[name] for name in ("colon", "wide_colon", "field", "hashes"))
+        is_final = marker["final"] or (is_enclosed and "final answer" in before[-40:].lower())
+        weight = Weight.FINAL if is_final else Weight.LABELLED if is_labelled else Weight.PASSING
+        yield marker.start(), Statement(rest, _stance(before, is_marked=is_enclosed), weight, is_labelled)
+
+
+def _leading_up(text: str, position: int) -> str:
+    return text[:position] if position <= _BEFORE else "…" + text[position - _BEFORE : position]
+
+
+def _enclosed(rest: str, tag: str | None) -> str:
+    """Nothing, if the box never closes or an alternative follows it."""
+    if tag:
+        inside, closed, after = rest.partition(_TAGS[tag.lower()])
+        return inside.strip() if closed and not hedges(after) else ""
+    depth = 1
+    for brace in _BRACE.finditer(rest):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return "" if hedges(plain(rest[brace.end() :][:20]).lstrip("$")) else rest[: brace.start()]
+    return ""
+
+
+def _stance(before: str, *, is_marked: bool) -> Stance:
+    """From the sentence that leads up to a statement. Any that is plainly said may lead up to a marked one."""
+    if _OPEN_QUOTE.search(before.rpartition("\n")[2]):
+        return Stance.ASIDE
+    if re.search(r"\b(?:The|My|Our) (?:\w+ ){0,2}\Z", before):  # A capital starts a sentence, full stop or none.
+        head, _, tail = before.rpartition("The ")
+        before = before if head.rstrip().endswith(":") or not _ else "The " + tail
+    introduced = re.sub(r"(?<=:)[\s*]+(?=[\w ]{0,30}\Z)", " ", before)
+    sentence = _after(_CONCLUSION, _after(_SENTENCE, introduced))
+    clause = _after(_CLAUSE, sentence)
+    introduction = _after(_CLAUSE, sentence[: len(sentence) - len(clause)][:-1]) if ":" in sentence[-40:] else ""
+    is_plain = _LEAD_IN.fullmatch(clause) is not None
+    if _SUPPOSING.search(sentence) or _ATTRIBUTING.search(introduction if is_plain else clause):
+        return Stance.ASIDE
+    if not is_plain and _DENYING.search(clause):
+        return Stance.DENIED
+    return Stance.OWN if is_plain or is_marked else Stance.UNCLEAR
+
+
+def _after(boundary: re.Pattern[str], text: str) -> str:
+    found = boundary.match(text)
+    return text[found.end() :] if found else text

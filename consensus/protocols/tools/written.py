@@ -1,0 +1,90 @@
+"""Tool calls that arrive as text, because the server has no parser for the model that wrote them."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+from consensus.answers import scan
+from consensus.answers.canonical import Unreadable
+from consensus.answers.windows import matches
+
+# What opens a model's calls, and what may close them.
+FORMS = {
+    "<tool_call>": "</tool_call>",  # Hermes, Qwen, SmolLM, GLM
+    "<tool_calls>": "</tool_calls>",  # Hunyuan, Jamba
+    "<TOOLCALL>": "</TOOLCALL>",  # Nemotron
+    "<function_call>": "</function_call>",  # Granite
+    "<function_calls>": "</function_calls>",
+    "<minimax:tool_call>": "</minimax:tool_call>",
+    "<seed:tool_call>": "</seed:tool_call>",
+    "<function=": "</function>",  # Llama
+    "<|python_tag|>": "<|eom_id|>",
+    "[TOOL_CALLS]": "</s>",  # Mistral
+    "<|tool_call|>": "<|/tool_call|>",  # Phi, Granite
+    "<|tool_call>": "<tool_call|>",  # Gemma
+    "<|tool_call_start|>": "<|tool_call_end|>",  # LFM
+    "<|tool_calls_section_begin|>": "<|tool_calls_section_end|>",  # Kimi
+    "<｜tool▁calls▁begin｜>": "<｜tool▁calls▁end｜>",  # DeepSeek
+    "<|START_ACTION|>": "<|END_ACTION|>",  # Command
+    "<|start|>assistant<|channel|>commentary to=": "<|call|>",  # gpt-oss
+    "<|channel|>commentary to=": "<|call|>",
+    "commentary to=": "<|call|>",
+}
+_OPENER = re.compile(r"(?:^|(?<=[.!:])) {0,3}(" + "|".join(map(re.escape, FORMS)) + ")", re.M)
+_NAME_FIRST = re.compile(
+    r"(?:functions\.)?([\w.:/-]{1,128}?)(?:>|\[ARGS\]|\n| ?(?:<\|constrain\|>)?json(?:<\|message\|>)?|<\|message\|>)?"
+    r"\s*(\{.*)",
+    re.S,
+)
+_ANNOUNCEMENT = re.compile(r"(?:(?:sure|ok|okay|certainly)\W+)?(?:i['’]ll|i will|let me)\b[^:\n\"“`]{0,300}[.!]", re.I)
+_SHAPES = [{name, held} for name in ("name", "tool_name") for held in ("arguments", "parameters")]
+_MOST_CALLS = 1000
+_CURE = (
+    'make the call itself, or write nothing but <tool_call>{"name": ..., "arguments": {...}}</tool_call>. '
+    "The server may need a tool parser for this model"
+)
+
+
+def calls_in(text: str, tools: Collection[str], *, may_be_json: bool) -> list[dict[str, Any]] | None:
+    """The calls that are all of a reply, or `None` if it makes none. Calls amid prose may be quoted, so they raise.
+
+    If the reply `may_be_json` of the client's, a bare object is not taken for a call.
+    """
+    first = next((it for it in matches(_OPENER, text) if text.count("```", 0, it.start()) % 2 == 0), None)
+    if first is None:
+        return None if may_be_json else _unmarked(text, tools)
+    before, rest, calls = text[: first.start()].strip(), text[first.start(1) :], []
+    if before and not _ANNOUNCEMENT.fullmatch(before):
+        raise Unreadable(f"the reply has a tool call as text, among other words; {_CURE}")
+    opens, closes = first[1], FORMS[first[1]]
+    for part in rest.split(opens, _MOST_CALLS)[1:]:
+        inside, _, after = part.partition(closes)
+        found = None if after.strip() else _calls(inside.strip())
+        if found is None:
+            raise Unreadable(f"the reply has a tool call as text that cannot be read; {_CURE}")
+        calls += found
+    return calls
+
+
+def _unmarked(text: str, tools: Collection[str]) -> list[dict[str, Any]] | None:
+    """Llama writes the bare object, or Python."""
+    if (call := re.match(r"\[([\w.]{1,128})\(", text)) and call[1] in tools and text.endswith(")]"):
+        raise Unreadable(f"the reply has a tool call as Python; {_CURE}")
+    calls = _calls(text) if text.startswith(("{", "[")) else None
+    return calls if calls and all(call["name"] in tools for call in calls) else None
+
+
+def _calls(text: str) -> list[dict[str, Any]] | None:
+    if named := _NAME_FIRST.fullmatch(text):
+        arguments = scan.container_in(named[2])
+        return None if arguments is None else [{"name": named[1], "arguments": arguments}]
+    data = scan.container_in(text)
+    calls = [_call(item) for item in (data if isinstance(data, list) else [data])]
+    return [call for call in calls if call] if calls and all(calls) else None
+
+
+def _call(data: object) -> dict[str, Any] | None:
+    if not isinstance(data, dict) or data.keys() - {"id", "type", "tool_call_id"} not in _SHAPES:
+        return None
+    name = data.get("name", data.get("tool_name"))
+    return {"name": name, "arguments": data.get("arguments", data.get("parameters"))} if isinstance(name, str) else None
