@@ -21,13 +21,13 @@ async def complete(chat: Chat, body: Mapping[str, Any], *, id: str | None = None
     if isinstance(outcome, Undecided):
         raise NoConsensus(outcome)
     turn, usage = outcome.value, outcome.usage
-    ending = "tool_calls" if turn.tool_calls else "stop"
+    message, ending = turn.message() | {"refusal": None}, "tool_calls" if turn.tool_calls else "stop"
     return {
         "id": f"chatcmpl-{outcome.id}",
         "object": "chat.completion",
         "created": int(time.time()),
         "model": body.get("model") or "council",
-        "choices": [{"index": 0, "message": turn.message(), "logprobs": None, "finish_reason": ending}],
+        "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": ending}],
         "usage": {
             "prompt_tokens": usage.input_tokens,
             "completion_tokens": usage.output_tokens,

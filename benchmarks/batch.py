@@ -22,7 +22,7 @@ def child(folder: Path, slow: bool) -> None:
     """The real command. Only the seats' agents are replaced."""
     import anyio
 
-    from consensus.adapters.config.format import SeatConfig
+    from consensus.adapters.config.seats import SeatConfig
     from consensus.cli.main import app
 
     log = os.open(folder / "calls.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)

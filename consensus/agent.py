@@ -38,6 +38,7 @@ class Request:
     sampling: Mapping[str, float] = field(default_factory=dict)  # Overrides of temperature and top_p.
     tools: Sequence[Mapping[str, Any]] = ()  # In a chat turn: the tools that the seat may propose to call,
     parameters: Mapping[str, Any] = field(default_factory=dict)  # and the other parameters to pass to its model.
+    is_budgeted: bool = False  # If true, the call must stay within the ceiling that its agent stated.
     _on_queue: Callable[[bool], None] = field(default=_no_queue, repr=False, compare=False)
 
     @property

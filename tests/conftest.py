@@ -13,11 +13,13 @@ def anyio_backend(request):
 @pytest.fixture(autouse=True)
 def _no_real_endpoint(monkeypatch):
     """A client that is given no base URL must not leave the machine, or find the developer's key."""
-    for name in [name for name in os.environ if name.startswith("OPENAI_")]:
+    for name in [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_", "AWS_", "GOOGLE_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("OPENAI_BASE_URL", closed_port_url())
     for name in ("HF_HUB_DISABLE_TELEMETRY", "PYDANTIC_AI_NO_VERSION_CHECK", "OPENAI_AGENTS_DISABLE_TRACING"):
         monkeypatch.setenv(name, "1")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", closed_port_url())
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("LANGSMITH_TRACING_V2", "false")
 
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from consensus.adapters.config.format import FORMAT_VERSION, BudgetConfig, CouncilConfig, SeatConfig, ToolConfig
+from consensus.adapters.config.format import FORMAT_VERSION, BudgetConfig, CouncilConfig, ToolConfig
 from consensus.adapters.config.schemas import schema_in
+from consensus.adapters.config.seats import SeatConfig
 from consensus.adapters.files.text import read_text
 from consensus.council.council import Council
 from consensus.paths import user_path

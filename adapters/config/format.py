@@ -1,19 +1,17 @@
 """The config format, which the command line's flags also fill in, and the council that it describes."""
 
-import os
-import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from consensus.adapters.config.schemas import read_schema
-from consensus.adapters.models.local import DEFAULT_MODEL, LocalAgent
-from consensus.adapters.models.openai import OpenAIAgent
+from consensus.adapters.config.seats import AnyCase, SeatConfig
+from consensus.adapters.models.served import ServedAgent
 from consensus.agent import Agent
 from consensus.answers.kinds import Choice, Estimate
 from consensus.council.council import Council
-from consensus.council.plan import MAX_SEATS, numbered
+from consensus.council.plan import numbered
 from consensus.machine.budget import Budget
 from consensus.machine.plugin import Plugin
 from consensus.plugins.options import Choices
@@ -29,9 +27,6 @@ DEFAULT_SEATS = 5
 ANSWER_KEYS = ("options", "answer", "range", "schema")
 _ANSWERS: dict[str, Any] = {"bool": bool, "number": float, "integer": int, "string": str, "text": Text()}
 _FIELDS_NEED_A_SCHEMA = "--fields and --treat are for an object. Give its type as the only answer, with --schema FILE."
-_LOCAL_KEYS = {"model", "system", "temperature", "max_tokens"}
-
-AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 def _by_path(table: Any) -> Any:
@@ -57,56 +52,6 @@ class BudgetConfig(_Table):
 
 class ToolConfig(_Table):
     agree_on: list[str]
-
-
-class SeatConfig(_Table):
-    name: str | None = None
-    model: str | None = None
-    local: bool = False
-    count: int = Field(1, ge=1, le=MAX_SEATS)
-    base_url: str | None = None
-    api_key_env: str | None = None
-    system: str | None = None
-    temperature: float | None = None
-    top_p: float | None = None
-    max_tokens: int | None = None
-    input_price: float | None = None
-    output_price: float | None = None
-    concurrency: int | None = None
-    structured: Annotated[Literal["json_schema", "json_object", "off"] | None, AnyCase] = None
-    send_seed: bool | None = None
-    token_field: Annotated[Literal["max_tokens", "max_completion_tokens"] | None, AnyCase] = None
-    extra_body: dict[str, Any] | None = None
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if not self.local and self.model is None:
-            raise ValueError("name the model that the server runs")
-        if self.local and (extra := [key for key in self._keywords() if key not in _LOCAL_KEYS]):
-            raise ValueError(f"{extra[0]} applies to a server, not to the embedded model. Name a model and its URL")
-        return self
-
-    def _keywords(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"name", "local", "count"}, exclude_none=True)
-
-    def label(self) -> str:
-        return self.name or (self.model or DEFAULT_MODEL).rstrip("/").rpartition("/")[2]
-
-    def agent(self) -> Agent:
-        keywords = self._keywords()
-        if self.local:
-            return LocalAgent(**keywords)
-        if variable := keywords.pop("api_key_env", None):
-            keywords["api_key"] = secret_from(variable)
-        return OpenAIAgent(**keywords)
-
-
-def secret_from(variable: str) -> str:
-    if secret := os.environ.get(variable):
-        return secret
-    # What does not look like a variable's name may be the key itself.
-    named = f"{variable} is not set" if re.fullmatch(r"[A-Z][A-Z0-9_]{0,60}", variable) else "that is named is not set"
-    raise ValueError(f"The environment variable {named}. Export the key in it, and give only the variable's name.")
 
 
 class CouncilConfig(BaseModel):
@@ -219,13 +164,17 @@ class CouncilConfig(BaseModel):
         if "answer" not in overrides:
             keywords["answer"] = self.answer_type()
         keywords |= self._plugins(overrides, compared)
+        agents = overrides.pop("agents", None) or self.agents()
         if self.budget is not None:
             keywords["budget"] = Budget(**self.budget.model_dump())
-            unpriced = [seat.label() for seat in self.seats if not seat.local and seat.input_price is None]
-            if self.budget.dollars is not None and unpriced:
+            if self.budget.dollars is not None and (unpriced := _unpriced(agents)):
                 raise ValueError(
                     f"A budget in dollars needs the prices of {unpriced[0]}. "
                     "Give its input and output price per million tokens, or 0 if it is free."
                 )
-        agents = overrides.pop("agents", None) or self.agents()
         return Council(agents, **keywords | overrides)
+
+
+def _unpriced(agents: Any) -> list[str]:
+    seated = agents.values() if isinstance(agents, Mapping) else agents
+    return [agent.name for agent in seated if isinstance(agent, ServedAgent) and agent.ceiling(0).dollars is None]

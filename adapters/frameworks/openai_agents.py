@@ -65,6 +65,8 @@ def _part(part: Mapping[str, Any]) -> dict[str, Any]:
             return {"type": "input_text", "text": text}
         case {"type": "image_url", "image_url": {"url": url, **more}}:
             return {"type": "input_image", "image_url": url, "detail": more.get("detail", "auto")}
+        case {"type": "file", "file": dict(file)}:
+            return {"type": "input_file", **file}
     raise unsupported(part)
 
 

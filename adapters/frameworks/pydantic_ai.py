@@ -10,9 +10,8 @@ from consensus.adapters.frameworks.shared import (
     client_of,
     cut_off,
     sampled,
-    unsupported,
 )
-from consensus.agent import Agent, AgentError, Message, Request, text_of
+from consensus.agent import Agent, AgentError, Request
 from consensus.council.council import Council
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
@@ -26,6 +25,8 @@ from pydantic_ai.models import Model  # noqa: E402
 from pydantic_ai.models.openai import OpenAIChatModel  # noqa: E402
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider  # noqa: E402
 
+from consensus.adapters.models.conversation import converted, user_content  # noqa: E402
+
 __all__ = ["as_model", "as_seat"]
 
 
@@ -34,8 +35,8 @@ def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
 
     async def run(request: Request, meter: Spending) -> Any:
         history, usage = sampled(request), ai.RunUsage()
-        prompt = _user_content(history.pop()) if history[-1]["role"] == "user" else None
-        earlier = _history(history)
+        prompt = user_content(history.pop()) if history[-1]["role"] == "user" else None
+        earlier = converted(history)
         # Given a history, the agent would leave out its own system prompt.
         if earlier and (own := await agent.system_prompt_parts(deps=request.context, prompt=prompt)):
             earlier.insert(0, ai.ModelRequest(own))
@@ -54,42 +55,6 @@ def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
         return result.output
 
     return FrameworkSeat(agent.name, run)
-
-
-def _history(messages: list[Message]) -> list[ai.ModelMessage]:
-    history: list[ai.ModelMessage] = []
-    tool_names: dict[str, str] = {}
-    for message in messages:
-        text = text_of(message)
-        if message["role"] == "assistant":
-            calls = [
-                ai.ToolCallPart(call["function"]["name"], call["function"]["arguments"], call["id"])
-                for call in message.get("tool_calls") or ()
-            ]
-            tool_names |= {call.tool_call_id: call.tool_name for call in calls}
-            history.append(ai.ModelResponse([*([ai.TextPart(text)] if text else []), *calls]))
-        elif message["role"] == "tool":
-            id = message["tool_call_id"]
-            history.append(ai.ModelRequest([ai.ToolReturnPart(tool_names[id], text, id)]))
-        elif message["role"] == "user":
-            history.append(ai.ModelRequest([ai.UserPromptPart(_user_content(message))]))
-        else:
-            history.append(ai.ModelRequest([ai.SystemPromptPart(text)]))
-    return history
-
-
-def _user_content(message: Message) -> str | list[ai.UserContent]:
-    content = message.get("content")
-    return [_part(part) for part in content] if isinstance(content, list) else text_of(message)
-
-
-def _part(part: Mapping[str, Any]) -> ai.UserContent:
-    match part:
-        case {"type": "text", "text": str(text)}:
-            return text
-        case {"type": "image_url", "image_url": {"url": str(url)}}:
-            return ai.BinaryContent.from_data_uri(url) if url.startswith("data:") else ai.ImageUrl(url)
-    raise unsupported(part)
 
 
 def as_model(council: Council[Any], *, agree_on: Mapping[str, Sequence[str]] | None = None) -> Model:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from consensus.adapters.completion import complete, event_stream
-from consensus.adapters.models.wire import server_fault
+from consensus.adapters.models.refusals import server_fault
 from consensus.agent import AgentError, Message, Reply, Request
 from consensus.machine.budget import Usage
 from consensus.protocols.tools import Chat
@@ -77,7 +77,7 @@ def sampled(request: Request) -> list[Message]:
 
 
 def unsupported(part: Mapping[str, Any]) -> AgentError:
-    detail = f"This seat takes text and images, but the question has a part of type {part.get('type')!r}."
+    detail = f"This seat takes text, images and PDFs, but the question has a part of type {part.get('type')!r}."
     return AgentError("unsupported", detail, permanent=True, billed=False)
 
 

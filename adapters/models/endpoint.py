@@ -1,52 +1,23 @@
-"""What the seats of one server share: a client and a queue. Each model on each key also has a pace of its own."""
+"""What the seats of one server share: clients and a queue. Each model on each key also has a pace of its own."""
 
 from __future__ import annotations
 
-import json
-import os
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing, suppress
-from email.utils import parsedate_to_datetime
-from time import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncGenerator, Callable, Hashable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from typing import Any, TypeVar
 
 import anyio
 from anyio.lowlevel import RunVar
 
 from consensus.adapters.models.pace import Pace
-from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Request
+from consensus.adapters.models.refusals import too_long_a_pause
+from consensus.agent import MAX_PAUSE_SECONDS, Request
 
-if TYPE_CHECKING:
-    from openai import AsyncOpenAI
-
-MAX_BODY_BYTES = 8_000_000
-MAX_ERROR_BYTES = 50_000
+C = TypeVar("C", bound=AbstractAsyncContextManager[Any])
 
 # Connections belong to the loop that opened them.
 _servers: RunVar[dict[str, Endpoint]] = RunVar("consensus.endpoints")
-
-
-class ErrorResponse(Exception):
-    """A status of 400 or more. `body` is the start of what came with it, as JSON data if that is what it is."""
-
-    def __init__(self, status: int, headers: Mapping[str, str], content: bytes) -> None:
-        self.status, self.pause = status, retry_after(headers)
-        self.body: object = content.decode(errors="replace")
-        with suppress(ValueError, RecursionError):
-            self.body = json.loads(content)
-
-
-async def _raise_on_error(response: Any) -> None:
-    """The SDK would read and parse all of an error's body, however large."""
-    if response.is_error:
-        content = b""
-        with suppress(Exception):  # The status stands, even if its body breaks off.
-            async with aclosing(response.aiter_bytes()) as chunks:
-                async for chunk in chunks:
-                    if len(content := content + chunk[:MAX_ERROR_BYTES]) >= MAX_ERROR_BYTES:
-                        break
-        raise ErrorResponse(response.status_code, response.headers, content)
 
 
 class Lane:
@@ -67,16 +38,11 @@ class Lane:
 
 
 class Endpoint:
-    def __init__(self, base_url: str, concurrency: int) -> None:
-        import openai
-
-        # Each request brings its own key. The machine owns retries and time.
-        http_client = openai.DefaultAsyncHttpxClient(event_hooks={"response": [_raise_on_error]})
-        self.client: AsyncOpenAI = openai.AsyncOpenAI(
-            base_url=base_url, api_key="unused", max_retries=0, timeout=None, http_client=http_client
-        )
+    def __init__(self, concurrency: int) -> None:
         self._slots = anyio.CapacityLimiter(concurrency)
-        self._lanes: defaultdict[tuple[str | None, str], Lane] = defaultdict(Lane)
+        self._lanes: defaultdict[Hashable, Lane] = defaultdict(Lane)
+        self._clients: dict[Hashable, Any] = {}
+        self._closing = AsyncExitStack()
         self._lifetime = self._live()
 
     @classmethod
@@ -86,27 +52,36 @@ class Endpoint:
         endpoint = servers.get(base_url)
         if endpoint is None:
             _servers.set(servers)
-            endpoint = servers[base_url] = cls(base_url, concurrency)
+            endpoint = servers[base_url] = cls(concurrency)
             await anext(endpoint._lifetime)
         if concurrency < endpoint._slots.total_tokens:
             endpoint._slots.total_tokens = concurrency
         return endpoint
 
     async def _live(self) -> AsyncGenerator[None]:
-        """Both asyncio and trio finalise suspended generators as they shut down, which closes the client."""
+        """Both asyncio and trio finalise suspended generators as they shut down, which closes the clients."""
         servers = _servers.get()
         try:
             yield
         finally:
             servers.clear()
             with anyio.CancelScope(shield=True):
-                await self.client.close()
+                await self._closing.aclose()
+
+    async def opened(self, name: Hashable, build: Callable[[], C]) -> C:
+        """The client of this name, which stays open for as long as the loop runs."""
+        if name not in self._clients:
+            self._clients[name] = build()
+            with anyio.CancelScope(shield=True):
+                await self._closing.enter_async_context(self._clients[name])
+        client: C = self._clients[name]
+        return client
 
     def lane(self, key: str | None, model: str) -> Lane:
         return self._lanes[key, model]
 
     async def take_turn(self, request: Request, lane: Lane) -> int:
-        """Wait for the lane's pace and a free slot, which `post` gives back. Returns the pace's spell."""
+        """Wait for the lane's pace and a free slot, which `end_turn` gives back. Returns the pace's spell."""
         if lane.wait() <= 0 and not lane.turn.locked():
             with suppress(anyio.WouldBlock):
                 self._slots.acquire_nowait()
@@ -120,44 +95,5 @@ class Endpoint:
                         return lane.pace.send(now)
                     self._slots.release()
 
-    async def post(self, body: dict[str, Any], headers: Mapping[str, Any]) -> bytes:
-        """Send, after `take_turn`. Raises the SDK's errors, of which one may be caused by an `ErrorResponse`."""
-        try:
-            completions = self.client.chat.completions.with_streaming_response
-            content = bytearray()
-            # As `extra_body`, the request skips the SDK's slow walk over its type annotations.
-            async with completions.create(model="", messages=[], extra_body=body, extra_headers=headers) as response:
-                async for chunk in response.iter_bytes():
-                    content += chunk
-                    if len(content) > MAX_BODY_BYTES:
-                        raise AgentError("bad_response", f"the response is over {MAX_BODY_BYTES:,} bytes")
-            return bytes(content)
-        finally:
-            self._slots.release()
-
-
-def too_long_a_pause(seconds: float) -> AgentError:
-    detail = f"the server asks for a pause of {seconds:.0f} s. Try again after that."
-    return AgentError("rate_limit", detail, permanent=True, billed=False)
-
-
-def credential_headers(key: str | None, *, ambient: bool) -> dict[str, Any]:
-    """The SDK sends what it finds in the environment to any server. Only the default endpoint gets that."""
-    from openai import omit
-
-    headers: dict[str, Any] = {}
-    if not ambient:
-        custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")]
-        headers = {name: omit for name in ("OpenAI-Organization", "OpenAI-Project", *custom) if name}
-    return {**headers, "Authorization": f"Bearer {key}" if key else omit}
-
-
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The pause that a response asks for, in seconds."""
-    for name, unit in (("retry-after-ms", 1000), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            if 0 <= (seconds := float(headers[name]) / unit) < 1e9:
-                return seconds
-    with suppress(KeyError, ValueError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time())
-    return None
+    def end_turn(self) -> None:
+        self._slots.release()

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from consensus.adapters.models.wire import without_format
 from consensus.agent import AgentError, Reply, Request, text_of
 from consensus.driver.tasks import in_thread
 from consensus.errors import require_extra
@@ -18,9 +19,6 @@ if TYPE_CHECKING:
     from consensus.adapters.models.generation import Engine
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-
-# Restricted generation makes the format certain, and a small model answers worse for having read about it.
-_FORMAT_PARAGRAPH = re.compile(r"\n\nReply with one JSON object[^\n]*\Z")
 
 _loading = threading.Lock()
 
@@ -92,7 +90,7 @@ class LocalAgent:
             messages = [*system, *({"role": part["role"], "content": text_of(part)} for part in request.messages)]
             opening, allowed = _restriction(request.schema.get("properties", {}).get("answer"))
             if allowed is not None:
-                messages[-1]["content"] = _FORMAT_PARAGRAPH.sub("", messages[-1]["content"])
+                messages = without_format(messages)
             return engine.generate(
                 messages,
                 opening=opening,

@@ -5,44 +5,23 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from consensus.agent import AgentError
+from consensus.adapters.models.prices import Tokens
+from consensus.agent import AgentError, Message
+from consensus.answers import reasoning
 from consensus.answers.size import has_too_many_values
 from consensus.answers.windows import matches
 
 MAX_BODY_VALUES = 100_000
 
-_NO_CREDIT = ("no_credit", "Add credit to the account, or raise its spending limit.")
-_WRONG_KEY = ("auth", "Check the seat's API key: api_key= in Python, api_key_env in a config file, or --api-key-env.")
-_PERMANENT = {
-    401: _WRONG_KEY,
-    402: _NO_CREDIT,
-    403: _WRONG_KEY,
-    404: ("not_found", "Check the model's name, and that the base URL ends as the server expects, usually in /v1."),
-}
-_LENIENT_ONLY = frozenset({"oneOf", "allOf", "not", "prefixItems", "patternProperties", "uniqueItems"})
-
-
-def error_of(body: object) -> Mapping[str, Any]:
-    """The error object in a body, which may be wrapped, bare, in a list, or only text."""
-    if isinstance(body, list) and body:
-        body = body[0]
-    if isinstance(body, Mapping) and body.get("error"):
-        body = body["error"]
-    return body if isinstance(body, Mapping) else {"message": str(body or "")}
-
-
-def server_fault(status: int, error: Mapping[str, Any], where: str) -> AgentError:
-    said = " ".join(str(error.get("message") or error.get("detail") or "").split())
-    said = "" if said.startswith("<") else said[:200].removesuffix(".")
-    problem = f"{where} answered {status}" + (f": {said}." if said else ".")
-    out_of_quota = "insufficient_quota" in (error.get("code"), error.get("type"))
-    if found := _NO_CREDIT if out_of_quota else _PERMANENT.get(status):
-        return AgentError(found[0], f"{problem} {found[1]}", permanent=True, billed=False)
-    if status == 429 and "request too large" not in said.lower():  # That one would be refused however long it waits.
-        return AgentError("rate_limit", f"{problem} Allow a longer deadline, or raise the rate limit.", billed=False)
-    if 400 <= status < 500 and status not in (408, 409):
-        return AgentError("bad_request", f"{problem} Check the seat's settings.", permanent=True, billed=False)
-    return AgentError("server_error", f"{problem} Check the server, or try again later.")
+# OpenAI refuses a strict schema that has one of these, or a format other than those below.
+_LENIENT_ONLY = frozenset(
+    {"oneOf", "allOf", "not", "if", "prefixItems", "patternProperties", "uniqueItems", "contains", "propertyNames"}
+    | {"minProperties", "maxProperties", "dependentRequired", "dependentSchemas", "definitions"}
+)
+_STRICT_FORMATS = (None, "date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
+_STRICT_REFERENCE = re.compile(r"#(?:/\$defs/[^/]+)?")
+_LOOK_AROUND = re.compile(r"\(\?<?[=!]")
+_FORMAT_PARAGRAPH = re.compile(r"(?:\A|\n\n)Reply with one JSON object[^\n]*\Z")
 
 
 def parse_body(content: bytes, where: str) -> dict[str, Any]:
@@ -76,11 +55,40 @@ def first_choice(body: Mapping[str, Any]) -> Mapping[str, Any]:
     return choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
 
 
-def token_counts(body: Mapping[str, Any]) -> tuple[int, int]:
+def _count(usage: object, *path: str) -> int:
+    for name in path:
+        usage = usage.get(name) if isinstance(usage, dict) else 0
+    return usage if isinstance(usage, int) and 0 < usage < 10**9 else 0
+
+
+def token_counts(body: Mapping[str, Any]) -> Tokens:
     usage = body.get("usage")
-    counts = [usage.get(name) if isinstance(usage, dict) else 0 for name in ("prompt_tokens", "completion_tokens")]
-    sent, written = (count if isinstance(count, int) and 0 < count < 10**9 else 0 for count in counts)
-    return sent, written
+    sent, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+    if sent:  # Gemini and xAI count thinking only in the total.
+        written = max(written, _count(usage, "total_tokens") - sent)
+    cached = _count(usage, "prompt_tokens_details", "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")
+    cached = min(cached, sent)
+    return Tokens(
+        sent, written, cached, min(_count(usage, "prompt_tokens_details", "cache_write_tokens"), sent - cached)
+    )
+
+
+def is_mostly_thinking(body: Mapping[str, Any]) -> bool:
+    """Of a reply that was cut off."""
+    message, usage = first_choice(body)["message"], body.get("usage")
+    text, written = content_text(message), token_counts(body).written
+    unlisted = written - _count(usage, "completion_tokens")
+    if 2 * max(unlisted, _count(usage, "completion_tokens_details", "reasoning_tokens")) > written:
+        return True
+    return reasoning.is_unfinished(text) or not (text or message.get("tool_calls"))
+
+
+def without_format(messages: list[Message]) -> list[Message]:
+    """For a model whose reply is sure to fit, and which answers worse for having read about the format."""
+    last = messages[-1]
+    if isinstance(content := last.get("content"), str):
+        return [*messages[:-1], {**last, "content": _FORMAT_PARAGRAPH.sub("", content)}]
+    return messages
 
 
 def content_text(message: Mapping[str, Any]) -> str:
@@ -100,6 +108,8 @@ def schema_format(schema: Mapping[str, Any]) -> dict[str, Any]:
     """A `response_format` that is strict wherever closing the schema's objects loses no answer."""
     try:
         sent, strict = _closed(schema), True
+        if sent.get("type") != "object":
+            raise _NotStrict
     except _NotStrict:
         sent, strict = dict(schema), False
     return {"type": "json_schema", "json_schema": {"name": "ballot", "strict": strict, "schema": sent}}
@@ -108,15 +118,21 @@ def schema_format(schema: Mapping[str, Any]) -> dict[str, Any]:
 def _closed(node: Any) -> dict[str, Any]:
     if not isinstance(node, Mapping) or node.keys() & _LENIENT_ONLY or not node.keys() & {"type", "$ref", "anyOf"}:
         raise _NotStrict
+    if node.get("format") not in _STRICT_FORMATS or _LOOK_AROUND.search(node.get("pattern") or ""):
+        raise _NotStrict
+    if not _STRICT_REFERENCE.fullmatch(node.get("$ref") or "#") or (
+        "array" in (node.get("type") or ()) and "items" not in node
+    ):
+        raise _NotStrict
     closed = {"$ref": node["$ref"]} if "$ref" in node else {k: v for k, v in node.items() if k != "default"}
-    for word in ("properties", "$defs", "definitions"):
+    for word in ("properties", "$defs"):
         if word in node:
             closed[word] = {name: _closed(part) for name, part in node[word].items()}
     if "items" in node:
         closed["items"] = _closed(node["items"])
     if "anyOf" in node:
         closed["anyOf"] = [_closed(part) for part in node["anyOf"]]
-    if "object" in node.get("type", ()):
+    if "object" in (node.get("type") or ()):
         properties, required = node.get("properties"), node.get("required", ())
         if not properties or node.get("additionalProperties"):
             raise _NotStrict

@@ -6,6 +6,7 @@ import logging
 import re
 import secrets
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import anyio
@@ -18,6 +19,9 @@ from starlette.routing import Route
 from consensus.adapters.completion import complete, event_stream
 from consensus.adapters.proxy import status
 from consensus.adapters.proxy.guards import BodyRoom, Refusal, check_caller
+from consensus.adapters.proxy.messages import MESSAGES
+from consensus.adapters.proxy.responses import RESPONSES
+from consensus.adapters.proxy.translation import Api, Json, openai_error
 from consensus.council.plan import for_many
 from consensus.errors import Forgotten, IdInUse, JournalError
 from consensus.machine.verdict import QUESTION_FAULTS
@@ -27,6 +31,14 @@ from consensus.protocols.tools import Chat, NoConsensus, ParameterError, summary
 MAX_DECISIONS = 256
 
 _GONE = 499  # The client hung up, so nobody reads this status.
+
+
+def _chat_stream(completion: Json, request: Json) -> bytes:
+    return event_stream(completion, include_usage=(request.get("stream_options") or {}).get("include_usage") is True)
+
+
+_CHAT = Api(dict, lambda completion, request: completion, _chat_stream, openai_error, {})
+_APIS = {"/v1/chat/completions": _CHAT, "/v1/responses": RESPONSES, "/v1/messages": MESSAGES}
 
 
 def create_app(
@@ -46,7 +58,7 @@ def create_app(
     proxy = _Proxy(named, token, max_decisions)
     return Starlette(
         routes=[
-            Route("/v1/chat/completions", proxy.completions, methods=["POST"]),
+            *(Route(path, partial(proxy.turn, api), methods=["POST"]) for path, api in _APIS.items()),
             Route("/v1/models", proxy.models),
             Route("/v1/models/{name:path}", proxy.models),
             Route("/health", proxy.health),
@@ -73,7 +85,8 @@ class _Proxy:
 
     async def metrics(self, request: Request) -> Response:
         check_caller(request.headers, self._token)
-        return Response(status.metrics(self._plans, self._open), media_type=status.METRICS_TYPE)
+        worker = getattr(request.app.state, "worker", None)
+        return Response(status.metrics(self._plans, self._open, worker), media_type=status.METRICS_TYPE)
 
     async def models(self, request: Request) -> Response:
         check_caller(request.headers, self._token)
@@ -83,7 +96,7 @@ class _Proxy:
             return _json({"id": name, **model})
         return _json({"object": "list", "data": [{"id": name, **model} for name in self._chats]})
 
-    async def completions(self, request: Request) -> Response:
+    async def turn(self, api: Api, request: Request) -> Response:
         check_caller(request.headers, self._token)
         self._check_room()
         try:
@@ -93,7 +106,7 @@ class _Proxy:
         self._check_room()
         self._open += 1
         try:
-            return await self._while_connected(request, body)
+            return await self._while_connected(api, request, body)
         finally:
             self._open -= 1
 
@@ -101,7 +114,7 @@ class _Proxy:
         if self._open >= self._max_decisions:
             raise Refusal(429, "too_many_decisions", f"{self._open} decisions are open. Try again in a moment.")
 
-    async def _while_connected(self, request: Request, body: dict[str, Any]) -> Response:
+    async def _while_connected(self, api: Api, request: Request, body: Json) -> Response:
         response = Response(status_code=_GONE)
         async with anyio.create_task_group() as group:
 
@@ -112,24 +125,26 @@ class _Proxy:
 
             group.start_soon(cancel_on_hang_up)
             try:
-                response = await self._answer(body, request.headers.get("idempotency-key"))
+                response = await self._answer(api, body, request.headers.get("idempotency-key"))
             except Refusal as refusal:
                 response = await _refuse(request, refusal)
             group.cancel_scope.cancel()
         return response
 
-    async def _answer(self, body: dict[str, Any], key: str | None) -> Response:
+    async def _answer(self, api: Api, asked: Json, key: str | None) -> Response:
         """Even a stream waits for the outcome, so that no decision is an HTTP error and not half an answer."""
         try:
-            chat = self._chat(_optional(body, "model", str))
-            stream, options = _optional(body, "stream", bool), _optional(body, "stream_options", dict) or {}
+            chat, stream = self._chat(_optional(asked, "model", str)), _optional(asked, "stream", bool)
+            _optional(asked, "stream_options", dict)
+            body = api.to_chat(asked)
             if key is not None:
                 _check_key(key, chat)
             elif body.get("seed") is None:
                 body["seed"] = secrets.randbits(31)  # A client that asks again expects fresh samples.
             completion = await complete(chat, body, id=key)
         except ParameterError as error:
-            raise Refusal(400, "invalid_parameter", str(error), param=error.param) from None
+            named = ParameterError(api.names.get(error.param, error.param), error.args[1])
+            raise Refusal(400, "invalid_parameter", str(named), param=named.param) from None
         except NoConsensus as error:
             kind = (503, "seats_unavailable") if _is_outage(error.outcome, chat) else (422, "no_consensus")
             raise Refusal(*kind, str(error), consensus=summary(error.outcome)) from None
@@ -143,8 +158,8 @@ class _Proxy:
             logging.getLogger("uvicorn.error").error("%s", error)
             raise Refusal(500, "journal_error", "The journal cannot be used. The server's log says why.") from None
         if not stream:
-            return _json(completion)
-        events = event_stream(completion, include_usage=options.get("include_usage") is True)
+            return _json(api.reply(completion, asked))
+        events = api.stream(completion, asked)
         return Response(events, media_type="text/event-stream", headers={"cache-control": "no-store"})
 
     def _chat(self, model: str | None) -> Chat:
@@ -187,8 +202,10 @@ def _check_key(key: str, chat: Chat) -> None:
 
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        routes = "POST /v1/chat/completions, GET /v1/models, GET /health and GET /metrics"
-        message = f"This server offers {routes}. End the base URL in /v1, and use the chat-completions API."
+        message = (
+            f"This server offers POST {', '.join(_APIS)}, and GET /v1/models, /health and /metrics. "
+            "End the base URL in /v1 for OpenAI's clients, and leave that off for Anthropic's."
+        )
         error = Refusal(error.status_code, "unknown_route", message)
     elif not isinstance(error, Refusal):
         error = Refusal(500, "internal_error", "The server failed. Its log says why.")
@@ -196,7 +213,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
     headers = {"retry-after": "1"} if error.status in (408, 429) else {"x-should-retry": "false"}
     if error.status == 408:
         headers["connection"] = "close"
-    return _json({"error": error.error}, error.status, headers)
+    is_anthropic = "/v1/messages" in request.scope["path"] or "anthropic-version" in request.headers
+    return _json((MESSAGES if is_anthropic else _CHAT).error(error), error.status, headers)
 
 
 def _json(data: object, code: int = 200, headers: Mapping[str, str] | None = None) -> Response:

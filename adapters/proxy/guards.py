@@ -23,7 +23,7 @@ _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d+)?")
 
 
 class Refusal(Exception):
-    """Ends a request with an error in OpenAI's form."""
+    """Ends a request. `error` is in OpenAI's form."""
 
     def __init__(self, status: int, code: str, message: str, *, param: str | None = None, **more: Any) -> None:
         self.status = status
@@ -50,10 +50,11 @@ def check_caller(headers: Headers, token: str | None) -> None:
         if not (host and is_loopback(host[1] or host[2] or "")):
             raise Refusal(403, "unknown_host", "Call this server as 127.0.0.1 or localhost, or give it a token.")
         return
-    scheme, _, offered = headers.get("authorization", "").partition(" ")
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    offered = (bearer if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
     # Digests have one length, so not even the token's length shows in the time taken.
-    same = hmac.compare_digest(sha256(offered.strip().encode()).digest(), sha256(token.encode()).digest())
-    if not (same and scheme.lower() == "bearer"):
+    wanted = sha256(token.encode()).digest()
+    if not any(hmac.compare_digest(sha256(key.strip().encode()).digest(), wanted) for key in offered):
         raise Refusal(401, "invalid_api_key", "Give this server's token as the API key.")
 
 

@@ -37,18 +37,20 @@ def _status(plan: Plan) -> str:
     return "degraded" if any(log.state in ("failing", "unheard") for log in logs.values()) else "ok"
 
 
-def metrics(plans: Mapping[str, Plan], open_decisions: int) -> str:
+def metrics(plans: Mapping[str, Plan], open_decisions: int, worker: int | None = None) -> str:
+    """Each of several workers has its own counters, and any of them may answer."""
+    own = [] if worker is None else [f'worker="{worker}"']
     seats = {
-        f"council={_quoted(name)},seat={_quoted(seat)}": log
+        ",".join([f"council={_quoted(name)}", f"seat={_quoted(seat)}", *own]): log
         for name, plan in plans.items()
         for seat, log in plan.health.logs.items()
     }
-    return "".join(f"{line}\n" for line in _lines(seats, open_decisions))
+    return "".join(f"{line}\n" for line in _lines(seats, open_decisions, f"{{{own[0]}}}" if own else ""))
 
 
-def _lines(seats: Mapping[str, SeatLog], open_decisions: int) -> Iterator[str]:
+def _lines(seats: Mapping[str, SeatLog], open_decisions: int, own_labels: str) -> Iterator[str]:
     yield from _heading("open_decisions", "gauge", "Decisions in progress.")
-    yield f"consensus_open_decisions {open_decisions}"
+    yield f"consensus_open_decisions{own_labels} {open_decisions}"
     yield from _heading("seat_state", "gauge", "1 for the state that the seat is in.")
     for labels, log in seats.items():
         yield from (f'consensus_seat_state{{{labels},state="{s}"}} {int(s == log.state)}' for s in get_args(State))

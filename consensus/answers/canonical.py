@@ -97,6 +97,12 @@ def canonical(value: object) -> str:
     return canonical(to_jsonable_python(value) if fields is None else fields)
 
 
+def exact_key(data: object) -> str:
+    """`canonical` for JSON data, but two spellings of an accent differ, as they do in a file's name."""
+    written = json.dumps(data, sort_keys=True, ensure_ascii=False)
+    return canonical(data) if composed(written) == written else written
+
+
 def fields_of(value: object) -> Mapping[str, object] | None:
     """An object's own fields. Its serialiser is not asked, since that may hide what makes two objects differ."""
     if isinstance(value, BaseModel):

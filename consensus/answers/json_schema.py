@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from consensus.answers import patterns, scan
-from consensus.answers.canonical import Unreadable, bounded, canonical, storable
+from consensus.answers.canonical import Unreadable, bounded, exact_key, storable
 from consensus.answers.objects import StructuredReader
 from consensus.answers.size import MAX_NESTING
 
@@ -176,7 +176,7 @@ def _checked(written: dict[str, Any]) -> dict[str, Any]:
             f"{unknown[0]!r:.40} is not a JSON Schema type. Use object, array, string, number or the like."
         )
     node["lists"] = [
-        dict.fromkeys(map(canonical, allowed))
+        dict.fromkeys(map(exact_key, allowed))
         for allowed in (node.get("enum"), [node["const"]] if "const" in node else None)
         if allowed is not None
     ]
@@ -252,7 +252,7 @@ class _Check:
         return None
 
     def _key(self, value: Any) -> str:
-        key = canonical(value)
+        key = exact_key(value)
         self._spend(len(key) // 4)
         return key
 

@@ -10,7 +10,11 @@ MAX_PATTERN_SIZE = 10_000
 
 _TOKEN = re.compile(r"\\[pPxuU]\{[^}]*+\}?|\\[pP]?.|\[(?:[^\]\\]|\\.)*+\]?|\{[\s\d]*+,?[\s\d]*+\}|.", re.S)
 # A Unicode class compiles to about this many times what a letter does.
-_CLASS_SIZES = {f"\\{letter}": size for letters, size in (("wWpP", 100), ("dDsS", 10)) for letter in letters}
+_CLASS_SIZES = {f"\\{letter}": size for letters, size in (("pP", 100), ("DWsS", 10)) for letter in letters}
+# JSON Schema's patterns are ECMA's, and the engine's are Rust's. These are how the engine spells what ECMA means.
+_ASCII_CLASSES = {r"\d": "[:digit:]", r"\D": "[:^digit:]", r"\w": "[:word:]", r"\W": "[:^word:]"}
+_OUTSIDE = {r"\b": r"(?-u:\b)", r"\<": "<", r"\>": ">"} | {name: f"[{it}]" for name, it in _ASCII_CLASSES.items()}
+_INSIDE = _ASCII_CLASSES | {r"\b": r"\x08", r"\<": "<", r"\>": ">", "&": r"\&", "~": r"\~"}
 # Flags and nested classes are no part of JSON Schema's syntax, and could hide a pattern's size.
 _FLAGS = re.compile(r"\(\?[a-zA-Z-]*[ix]")
 _ODD_CLASS = re.compile(r"\[\^?\]|\[(?:[^\[\\]|\\.)*+\[", re.S)
@@ -48,6 +52,12 @@ def matcher(pattern: str) -> Callable[[str], bool] | None:
     if size_of(pattern) > MAX_PATTERN_SIZE or _FLAGS.search(pattern):
         return None
     try:
-        return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+        return SchemaValidator(core_schema.str_schema(pattern=_TOKEN.sub(_respelled, pattern))).isinstance_python
     except (SchemaError, UnicodeError):
         return None
+
+
+def _respelled(token: re.Match[str]) -> str:
+    if token[0].startswith("["):
+        return re.sub(r"\\.|[&~]", lambda inner: _INSIDE.get(inner[0], inner[0]), token[0])
+    return _OUTSIDE.get(token[0], token[0])

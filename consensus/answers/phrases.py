@@ -5,7 +5,7 @@ import re
 _DECORATION = re.compile(
     r"[*`\"“”「」『』【】]|\\[()\[\]]|\\(?:text|textbf|mathrm|mathbf)\b|\\[,!;]|\\(?=[$%_ ])|(?<![\w\\])_+|_+(?!\w)"
 )
-_NARROW = {**{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}, 0xA0: " ", 0x202F: " ", 0x2009: " ", 0x3000: " "}
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | dict.fromkeys((0xA0, 0x202F, 0x2009, 0x3000), 32)
 _WIDE_STOP = re.compile(r"[。、]|[，：；！？](?!\d)|(?<!\d)[，：；！？]")
 _REASON = r"\b(?:because|since|as|given|due|which)\b|因为|因為"
 _ENDS = re.compile(rf"[ \t]*(?:$|[\r\n]|[.!,;:](?![\w\\]|\.+(?!\.| ))|[—–(]|- |です|입니다|{_REASON})")

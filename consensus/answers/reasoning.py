@@ -80,6 +80,13 @@ def prose(reply: str) -> str:
     return _unwrapped(text)
 
 
+def is_unfinished(reply: str) -> bool:
+    """Whether the reply opens with reasoning that never ends."""
+    return any(
+        (it := opens.match(reply)) and not any(matches(closes, reply, start=it.end())) for opens, closes, _ in _PAIRS
+    )
+
+
 def _after_opening_reasoning(reply: str, *, is_prose: bool) -> str:
     if len(reply) > scan.MAX_REPLY_CHARS:
         raise Unreadable(f"the reply is longer than {scan.MAX_REPLY_CHARS:,} characters")

@@ -36,7 +36,9 @@ _COUNCIL_KEYS = (
 class SeatFlags:
     config: Annotated[str | None, _seat("A TOML file that describes the council.", metavar="FILE")] = None
     council_name: Annotated[str | None, _seat("Which of the file's councils.", "--council", metavar="NAME")] = None
-    model: Annotated[list[str] | None, _seat("A seat's model. Repeat it for each seat.", metavar="NAME")] = None
+    model: Annotated[
+        list[str] | None, _seat("A seat's model, or PROVIDER:NAME. Repeat it for each seat.", metavar="NAME")
+    ] = None
     base_url: Annotated[list[str] | None, _seat("The server: one for all, or one per model.", metavar="URL")] = None
     api_key_env: Annotated[
         list[str] | None, _seat("The variable that holds the key: one per URL, or per model.", metavar="NAME")

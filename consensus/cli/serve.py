@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import typer
 
 from consensus.adapters.config.file import read_councils
-from consensus.adapters.config.format import secret_from
+from consensus.adapters.config.seats import secret_from
 from consensus.cli.flags import CouncilFlags, comma_list
 from consensus.cli.terminal import warn
 from consensus.protocols.text.protocol import Text
@@ -24,15 +24,18 @@ def serve(
         typer.Option(metavar="NAME", help="The variable that holds the clients' token (CONSENSUS_TOKEN, if set)."),
     ] = None,
     max_decisions: Annotated[int, typer.Option(min=1, help="Open at once. Further requests get a 429.")] = 256,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes. Each has its own limits.")] = 1,
     *,
     flags: CouncilFlags,
 ) -> None:
-    """Serve a council as an OpenAI-compatible model. For tools, write --agree-on TOOL.ARGUMENT,..."""
+    """Serve a council as a model, to OpenAI's and Anthropic's clients. For tools, write --agree-on TOOL.ARGUMENT,..."""
     from consensus.adapters.proxy import create_app
     from consensus.adapters.proxy.server import check_address, listen, server_for
+    from consensus.adapters.proxy.workers import check_workers, run_workers
 
     token = secret_from(token_env) if token_env else os.environ.get("CONSENSUS_TOKEN") or None
     check_address(host, token)
+    check_workers(workers)
     names = list(read_councils(flags.config)) if flags.config and not flags.council_name else [flags.council_name]
     chats = {name or "council": _chat(replace(flags, council_name=name)) for name in names}
     app = create_app(chats, token=token, max_decisions=max_decisions)
@@ -42,7 +45,10 @@ def serve(
         # uvicorn raises the signal again once it has drained, and a clean stop should exit with 0.
         signal.signal(signal.SIGTERM, _exit_cleanly)
         warn(f"Serving {', '.join(chats)} at http://{f'[{host}]' if ':' in host else host}:{port}/v1")
-        server_for(app).run([listener])
+        if workers > 1:
+            run_workers(app, listener, workers)
+        else:
+            server_for(app).run([listener])
 
 
 def _exit_cleanly(*_: object) -> None:

@@ -169,6 +169,7 @@ class Case:
             phase=call.phase,
             brief=brief,
             sampling=brief.get("sampling", {}),
+            is_budgeted=self.budget is not None and self.budget.is_priced,
             _on_queue=on_queue,
         )
 

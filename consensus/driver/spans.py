@@ -33,7 +33,8 @@ async def traced(tracer: Tracer, case: Case, decide: Callable[[Calls], Awaitable
     settings, protocol = case.plan.settings, getattr(case.plan.protocol, "stored_name", case.plan.protocol.name)
     attributes: dict[str, Any] = {
         "gen_ai.operation.name": "invoke_workflow",
-        "gen_ai.workflow.name": f"consensus.{protocol}",
+        "gen_ai.agent.name": f"consensus.{protocol}",
+        "gen_ai.workflow.name": f"consensus.{protocol}",  # The conventions' earlier name, which dashboards may use.
         "consensus.id": case.id,
         "consensus.seats": len(settings.seats),
         "consensus.quorum": settings.quorum,

@@ -151,7 +151,7 @@ def test_work_that_would_never_end_is_stopped():
     for vast in (
         "((a{99}){99}){99}",
         "a{99}{99}{99}",
-        r"[\w-]{255}",
+        r"[\p{L}-]{255}",
         r"\p{L}{150}",
         "(a{999}[[a](]){99}",
         "(?x) a{999} #)\n{999}",
@@ -163,3 +163,26 @@ def test_a_long_answer_is_within_the_step_limit():
     row = {"type": "object", "properties": {"id": {"type": ["integer", "null"]}, "tag": {"enum": ["a", "b"]}}}
     rows = [{"id": number, "tag": "a"} for number in range(10_000)]
     assert fits(Schema({"type": "array", "items": {"anyOf": [{"type": "null"}, row]}, "uniqueItems": True}), rows)
+
+
+@pytest.mark.parametrize(
+    ("schema", "fits", "misfits"),
+    [
+        ({"pattern": r"^\d+$"}, "42", "٤٢"),
+        ({"pattern": r"^[\w-]{1,128}$"}, "a-b_1", "é"),
+        ({"pattern": r"^[\w-.]+\D$"}, "a-.é", "a/é"),
+        ({"pattern": r"^\<b\>$"}, "<b>", "b"),
+        ({"pattern": r"^[a&&b]\b"}, "aé", "ab"),
+        ({"const": "\u00e9"}, "\u00e9", "e\u0301"),
+    ],
+)
+def test_text_is_checked_as_json_schema_means_it(schema, fits, misfits):
+    assert Schema(schema).read(fits) == fits
+    with pytest.raises(Unreadable):
+        Schema(schema).read(misfits)
+
+
+def test_many_fields_may_have_an_ordinary_pattern():
+    schema = Schema({"properties": {f"f{number}": {"pattern": r"^[\w-]{1,64}$"} for number in range(100)}})
+    with pytest.raises(Unreadable, match="f99"):
+        schema.read({"f99": "a b"})

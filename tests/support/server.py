@@ -69,7 +69,7 @@ class ModelServer(ThreadingHTTPServer):
 
     def __init__(self, respond):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.respond, self.bodies, self.headers = respond, [], []
+        self.respond, self.bodies, self.headers, self.paths = respond, [], [], []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def __enter__(self):
@@ -92,6 +92,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.bodies.append(body)
+        self.server.paths.append(self.path)
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         response = self.server.respond(body)
         response = completion(response) if isinstance(response, str) else response

@@ -17,17 +17,18 @@ MAX_TOOLS = 512
 
 AgreeOn = Mapping[str, Sequence[str]]
 
-# These label a request for the provider's own records, and change no answer.
-_LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key", "prompt_cache_retention")
+# These concern the provider's records, its cache or its speed, and change no answer.
+_LABELS = (
+    *("user", "metadata", "safety_identifier", "store", "service_tier", "prediction"),
+    *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
+)
 # These ask for nothing as long as they have one of these values.
 _IDLE: dict[str, tuple[object, ...]] = {
     "n": (1,),
     "logprobs": (False,),
     "top_logprobs": (0,),
     "logit_bias": ({},),
-    "store": (False,),
     "modalities": (["text"],),
-    "service_tier": ("auto", "default"),
 }
 _SAID = {"stop", "max_tokens", "presence_penalty", "frequency_penalty", "reasoning_effort", "verbosity"}
 
@@ -92,7 +93,7 @@ class Parameters:
     def __init__(
         self, given: Mapping[str, Any], agree_on: AgreeOn, treatments: Mapping[str, Treatment] | None = None
     ) -> None:
-        self.given = _meaningful(given)
+        self.given = _only_allowed_tools(_meaningful(given))
         self._agree_on, self._patterns_size = agree_on, 0
         parsed = _parsed(self.given)
         self.seed = parsed.seed
@@ -172,6 +173,17 @@ def _meaningful(given: Mapping[str, Any]) -> dict[str, Any]:
                     storable(name), "it must be JSON data, as the chat-completions API takes it."
                 ) from None
     return kept
+
+
+def _only_allowed_tools(given: dict[str, Any]) -> dict[str, Any]:
+    """Few servers know `allowed_tools`, and offering only those tools asks for the same."""
+    match given:
+        case {"tool_choice": {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": allowed}}}:
+            names = {tool.function.name for tool in _parsed({"tools": allowed}).tools}
+            tools = given.get("tools", [])
+            offered = zip(_parsed({"tools": tools}).tools, tools, strict=True)
+            return given | {"tool_choice": mode, "tools": [tool for it, tool in offered if it.function.name in names]}
+    return given
 
 
 def _parsed(given: dict[str, Any]) -> _Parameters:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from consensus.answers import reasoning, scan
-from consensus.answers.canonical import Unreadable, canonical, composed, storable
+from consensus.answers.canonical import Unreadable, exact_key, storable
 from consensus.answers.json_schema import Schema, with_defaults
 from consensus.answers.reader import MAX_REASON_CHARS, Found, Reader, Reading
 from consensus.answers.size import check_size
@@ -37,9 +37,7 @@ class Shape:
         full = with_defaults(value)
         if self.agree_on is not None and isinstance(full, dict):
             full = {name: full[name] for name in self.agree_on if name in full}
-        # Two spellings of an accent are two file names, so a liar's must not pass for an honest seat's.
-        written = json.dumps(full, sort_keys=True, ensure_ascii=False)
-        return canonical(full) if composed(written) == written else written
+        return exact_key(full)  # A liar's spelling must not pass for an honest seat's.
 
     def not_agreed(self, value: Any) -> tuple[str, ...]:
         """Leaving a field out is a choice too, so every exempt field that the schema declares is listed."""
@@ -60,7 +58,7 @@ class FormatReader(Reader[Any]):
     def read(self, reply: object) -> Reading:
         if not isinstance(reply, str):
             value = self.from_data(reply)
-        elif (text := reasoning.visible(reply)).startswith(("[", '"')) or "{" not in text:
+        elif (text := reasoning.visible(reply)).startswith(("[", '"')) or not scan.embedded(text):
             value = self.from_data(scan.parse_json(text))
         else:
             value = self.from_text(text).value

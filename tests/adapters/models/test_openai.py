@@ -10,8 +10,8 @@ import pytest
 from pydantic import BaseModel
 
 from consensus import Budget
-from consensus.adapters.models.endpoint import retry_after
 from consensus.adapters.models.openai import OpenAIAgent
+from consensus.adapters.models.refusals import retry_after
 from consensus.outcome import verdict_of
 from support.seats import council
 from support.server import ModelServer, Response, closed_port_url, completion, error

@@ -153,7 +153,7 @@ def test_no_upstream_key_comes_back():
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        *{"n": 2, "logprobs": True, "logit_bias": {"1": 1}, "audio": {}, "functions": [], "store": True}.items(),
+        *{"n": 2, "logprobs": True, "logit_bias": {"1": 1}, "audio": {}, "functions": []}.items(),
         *{"temperature": "hot", "max_tokens": 0, "stream": "yes", "model": 5, "id": "x", "context": 1}.items(),
         *(("messages", value) for value in (None, [], "hi", [{"content": "no role"}], [5])),
         *(("tools", value) for value in ({}, [5], [{"type": "custom"}], TOOLS * 2)),
@@ -210,7 +210,7 @@ def test_what_real_clients_send_is_served(url):
     half_an_emoji = [{"role": "user", "content": "\ud83d " + "[{," * 100_000}]
     assert post(url, ASK | {"messages": half_an_emoji, "model": "\ud83d", "stop": None})[0] == 200
     assert post(url, None, path="/health", method="GET")[1]["status"] == "ok"
-    assert "chat-completions API" in post(url, path="/v1/responses")[1]["error"]["message"]
+    assert "End the base URL in /v1" in post(url, path="/responses")[1]["error"]["message"]
 
 
 def test_a_token_is_required_once_there_is_one():

@@ -1,0 +1,91 @@
+"""A seat in a config file, and the agent that it describes."""
+
+import os
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from consensus.adapters.models.local import DEFAULT_MODEL, LocalAgent
+from consensus.adapters.models.model import ModelAgent, names_a_provider
+from consensus.adapters.models.openai import OpenAIAgent
+from consensus.agent import Agent
+from consensus.council.plan import MAX_SEATS
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+_LOCAL_KEYS = {"model", "system", "temperature", "max_tokens"}
+
+
+class SeatConfig(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str | None = None
+    model: str | None = None
+    provider: Annotated[str | None, AnyCase] = None
+    local: bool = False
+    count: int = Field(1, ge=1, le=MAX_SEATS)
+    base_url: str | None = None
+    api_key_env: str | None = None
+    system: str | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+    input_price: float | None = None
+    output_price: float | None = None
+    cached_price: float | None = None
+    concurrency: int | None = None
+    structured: Annotated[Literal["json_schema", "json_object", "off"] | None, AnyCase] = None
+    send_seed: bool | None = None
+    token_field: Annotated[Literal["max_tokens", "max_completion_tokens"] | None, AnyCase] = None
+    extra_body: dict[str, Any] | None = None
+    extra_headers: dict[str, str] | None = None
+    header_env: dict[str, str] | None = None
+    extra_query: dict[str, str] | None = None
+    settings: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.local and self.model is None:
+            raise ValueError("name the model that the server runs")
+        if self.local and (extra := [key for key in self._keywords() if key not in _LOCAL_KEYS]):
+            raise ValueError(f"{extra[0]} applies to a server, not to the embedded model. Name a model and its URL")
+        return self
+
+    def _keywords(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"name", "local", "count"}, exclude_none=True)
+
+    def label(self) -> str:
+        return self.name or (self.model or DEFAULT_MODEL).rstrip("/").rpartition("/")[2]
+
+    def agent(self) -> Agent:
+        keywords = self._keywords()
+        if self.local:
+            return LocalAgent(**keywords)
+        if variable := keywords.pop("api_key_env", None):
+            keywords["api_key"] = secret_from(variable)
+        if variables := keywords.pop("header_env", None):
+            secrets = {name: secret_from(variable) for name, variable in variables.items()}
+            keywords["extra_headers"] = keywords.get("extra_headers", {}) | secrets
+        if provider := keywords.pop("provider", None):
+            keywords["model"] = f"{provider}:{self.model}"
+        # Ollama's names look like "mistral:7b", so a prefix counts only where no server is named.
+        has_server = self.base_url or os.environ.get("OPENAI_BASE_URL")
+        if not provider and (has_server or not names_a_provider(keywords["model"])):
+            if self.settings is not None:
+                raise ValueError(f"settings need a provider. Give {self.label()} one, or use extra_body.")
+            return OpenAIAgent(**keywords)
+        if "token_field" in keywords or "extra_query" in keywords:
+            raise ValueError(f"token_field and extra_query are for a plain server. Leave them out of {self.label()}.")
+        if passed := {name: keywords.pop(name) for name in ("extra_body", "extra_headers") if name in keywords}:
+            keywords["settings"] = keywords.get("settings", {}) | passed
+        return ModelAgent(**keywords)
+
+
+def secret_from(variable: str) -> str:
+    if secret := os.environ.get(variable):
+        return secret
+    # What does not look like a variable's name may be the key itself.
+    named = f"{variable} is not set" if re.fullmatch(r"[A-Z][A-Z0-9_]{0,60}", variable) else "that is named is not set"
+    raise ValueError(f"The environment variable {named}. Export the key in it, and give only the variable's name.")

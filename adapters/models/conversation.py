@@ -1,0 +1,51 @@
+"""Chat-completions messages as pydantic-ai's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pydantic_ai as ai
+
+from consensus.adapters.models.history import calls_of
+from consensus.agent import AgentError, Message, text_of
+
+
+def converted(messages: list[Message]) -> list[ai.ModelMessage]:
+    history: list[ai.ModelMessage] = []
+    tool_names: dict[str, str] = {}
+    for message in messages:
+        text = text_of(message)
+        if message["role"] == "assistant":
+            calls = [
+                ai.ToolCallPart(call["function"]["name"], call["function"].get("arguments"), call["id"])
+                for call in calls_of(message)
+            ]
+            tool_names |= {call.tool_call_id: call.tool_name for call in calls}
+            history.append(ai.ModelResponse([*([ai.TextPart(text)] if text else []), *calls]))
+            continue
+        part: ai.ModelRequestPart
+        if message["role"] == "tool":
+            id = message["tool_call_id"]
+            part = ai.ToolReturnPart(tool_names.get(id, "tool"), text, id)
+        else:
+            part = ai.UserPromptPart(user_content(message)) if message["role"] == "user" else ai.SystemPromptPart(text)
+        # Providers want the results of parallel calls in one message.
+        earlier = history.pop().parts if history and isinstance(history[-1], ai.ModelRequest) else []
+        history.append(ai.ModelRequest([*earlier, part]))
+    return history
+
+
+def user_content(message: Message) -> str | list[ai.UserContent]:
+    content = message.get("content")
+    return [_part(part) for part in content] if isinstance(content, list) else text_of(message)
+
+
+def _part(part: Mapping[str, Any]) -> ai.UserContent:
+    match part:
+        case {"type": "text", "text": str(text)}:
+            return text
+        case {"type": "image_url", "image_url": {"url": str(url)}}:
+            return ai.BinaryContent.from_data_uri(url) if url.startswith("data:") else ai.ImageUrl(url)
+        case {"type": "file", "file": {"file_data": str(data)}} if data.startswith("data:"):
+            return ai.BinaryContent.from_data_uri(data)
+    detail = f"This seat takes text, images and PDFs, but the question has a part of type {part.get('type')!r}."
+    raise AgentError("unsupported", detail, permanent=True, billed=False)

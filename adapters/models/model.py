@@ -1,0 +1,88 @@
+"""A seat on any provider that pydantic-ai knows (extra `pydantic-ai`)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Literal
+
+from consensus.adapters.models.endpoint import Endpoint
+from consensus.adapters.models.history import Body
+from consensus.adapters.models.served import DEFAULT_MAX_TOKENS, ServedAgent, checked_key, checked_url, require
+from consensus.agent import AgentError
+from consensus.errors import require_extra
+
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
+_SMALL_REPLY_CHARS = 50_000
+
+
+class ModelAgent(ServedAgent):
+    """`model` is "provider:name", or a pydantic-ai `Model`. docs/models.md explains each setting."""
+
+    def __init__(
+        self,
+        model: str | Model,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        system: str | None = None,
+        temperature: float | None = None,
+        top_p: float | None = None,
+        max_tokens: int = DEFAULT_MAX_TOKENS,
+        input_price: float | None = None,
+        output_price: float | None = None,
+        cached_price: float | None = None,
+        concurrency: int = 64,
+        structured: Literal["json_schema", "off"] = "json_schema",
+        send_seed: bool = True,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        require_extra("pydantic-ai", "pydantic_ai")
+        from consensus.adapters.models.providers import Source
+
+        require(structured in ("json_schema", "off"), "structured must be 'json_schema' or 'off' for this provider")
+        key, url = checked_key(api_key), base_url and checked_url(base_url)
+        self._source = source = Source(model, url, key)
+        self._settings = {**(source.sample.settings or {}), **(settings or {})}
+        own_cap = self._settings.pop("max_tokens", max_tokens)
+        super().__init__(
+            source.sample.model_name,
+            source.base_url,
+            system=system,
+            temperature=temperature,
+            top_p=top_p,
+            max_tokens=own_cap if max_tokens is DEFAULT_MAX_TOKENS else max_tokens,
+            prices=(input_price, output_price, cached_price),
+            concurrency=concurrency,
+            structured="json_schema" if source.is_decision_model else structured,
+            send_seed=send_seed,
+        )
+        self._key, self._secrets = next(iter(source.secrets), None), source.secrets
+
+    def __repr__(self) -> str:
+        return f"ModelAgent({f'{self._source.sample.system}:{self.model}'!r})"
+
+    async def _open(self, endpoint: Endpoint) -> Model:
+        if self._source.missing_key:
+            raise AgentError("auth", self._source.missing_key, permanent=True, billed=False)
+        return await endpoint.opened(self._source.identity, self._source.for_this_loop)
+
+    async def _send(self, client: Model, body: Body) -> tuple[dict[str, Any], bool]:
+        from consensus.adapters.models.native import complete
+
+        response = await complete(client, body, self._source, self._settings, self._where)
+        return response, len(str(response["choices"])) > _SMALL_REPLY_CHARS
+
+
+def names_a_provider(model: str) -> bool:
+    """Whether a name with a colon, bound for no particular server, is "provider:name"."""
+    prefix, colon, _ = model.partition(":")
+    if not colon or prefix == "ft":  # OpenAI's fine-tuned models are its only ones with a colon.
+        return False
+    if find_spec("pydantic_ai") is None:
+        return True  # So that the seat gives the install command.
+    from consensus.adapters.models.providers import is_provider
+
+    return is_provider(prefix)

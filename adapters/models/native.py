@@ -1,0 +1,145 @@
+"""One chat-completions request, made in a provider's own API through pydantic-ai."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, cast
+
+import pydantic_ai as ai
+from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import ContentFilterError, ModelConnectionError
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.output import OutputObjectDefinition
+
+from consensus.adapters.models import history, wire
+from consensus.adapters.models.conversation import converted
+from consensus.adapters.models.history import Body
+from consensus.adapters.models.providers import Source, is_seat_calling
+from consensus.adapters.models.refusals import ErrorResponse, unreachable
+from consensus.agent import AgentError
+
+_SAME_SETTINGS = ("temperature", "top_p", "seed", "presence_penalty", "frequency_penalty", "parallel_tool_calls")
+_EFFORTS = ("minimal", "low", "medium", "high", "xhigh")
+_BALLOT = "ballot"
+
+
+async def complete(model: Model, body: Body, source: Source, own: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """The response, in the chat-completions format."""
+    is_decision_model = source.is_decision_model
+    messages = wire.without_format(body["messages"]) if is_decision_model else body["messages"]
+    calling = is_seat_calling.set(True)
+    try:
+        response = await model_request(
+            model,
+            converted(messages),
+            model_settings=cast(ai.ModelSettings, _settings(body, source, own)),
+            model_request_parameters=_for_deciding(body) if is_decision_model else _for_writing(body, source.inner),
+        )
+    except ai.UserError as error:
+        raise AgentError("unsupported", str(error), permanent=True, billed=False) from None
+    except ai.ModelHTTPError as error:
+        raise ErrorResponse(error.status_code, error.headers or {}, _error_body(error.body)) from None
+    except ContentFilterError:
+        raise AgentError("refusal", "a content filter stopped it") from None
+    except ModelConnectionError as error:
+        raise unreachable(error, where) from None
+    except (ai.AgentRunError, ValueError, TypeError, AttributeError) as error:
+        if isinstance(error, ai.ModelAPIError) and error.body:
+            raise ErrorResponse(200, {}, error.body) from None
+        raise AgentError(
+            "bad_response", f"{where} did not answer as its API should ({type(error).__name__})."
+        ) from None
+    finally:
+        is_seat_calling.reset(calling)
+    return _completion(response, is_decision_model)
+
+
+def _error_body(body: object) -> object:
+    """boto3 has its own shape."""
+    return {"message": body["Error"].get("Message")} if isinstance(body, dict) and "Error" in body else body
+
+
+def _settings(body: Body, source: Source, own: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {name: body[name] for name in _SAME_SETTINGS if name in body}
+    if stop := body.get("stop"):
+        settings["stop_sequences"] = [stop] if isinstance(stop, str) else stop
+    is_chat_completions = any(kind.__name__ == "OpenAIChatModel" for kind in type(source.inner).__mro__)
+    if (effort := body.get("reasoning_effort")) == "none" and is_chat_completions:
+        settings["openai_reasoning_effort"] = effort  # `thinking` reaches only the models that pydantic-ai knows.
+    elif effort in ("none", *_EFFORTS):
+        settings["thinking"] = effort != "none" and effort
+    if choice := body.get("tool_choice"):
+        settings["tool_choice"] = choice if isinstance(choice, str) else [choice["function"]["name"]]
+    settings["max_tokens"] = body.get("max_tokens") or body["max_completion_tokens"]
+    settings["max_retries"] = 0  # The machine owns retries.
+    settings = {**own, **{name: value for name, value in settings.items() if name not in source.ignored_settings}}
+    headers = source.headers
+    if source.inner.system == "anthropic" and settings.keys() & {"temperature", "top_p"}:
+        headers = headers | {"anthropic-version": "2023-06-01"}  # Later versions take no sampling settings.
+    if headers:
+        settings["extra_headers"] = headers | own.get("extra_headers", {})
+    # pydantic-ai's messages have no place for what a chat-completions server may insist on, such as a signature.
+    if is_chat_completions and history.extra_fields(body):
+        settings["extra_body"] = {**own.get("extra_body", {}), "messages": body["messages"]}
+    return settings
+
+
+def _for_writing(body: Body, model: Model) -> ModelRequestParameters:
+    tools = [
+        ai.ToolDefinition(
+            name=function["name"],
+            description=function.get("description"),
+            parameters_json_schema=function.get("parameters") or {"type": "object", "properties": {}},
+            strict=bool(function.get("strict")),
+        )
+        for function in (tool["function"] for tool in body.get("tools", ()))
+    ]
+    # A provider closes the objects of a schema that it enforces, and some enforce none beside tools.
+    closed = wire.schema_format(_wanted(body))["json_schema"]
+    if tools or not (closed["strict"] and model.profile.get("supports_json_schema_output")):
+        return ModelRequestParameters(function_tools=tools)
+    wanted = OutputObjectDefinition(closed["schema"], name=_BALLOT, strict=True)
+    return ModelRequestParameters(output_mode="native", output_object=wanted)
+
+
+def _for_deciding(body: Body) -> ModelRequestParameters:
+    """A decision model fills in typed fields and writes no text, so its ballot has no reason."""
+    schema = dict(_wanted(body))
+    if body.get("tools") or "properties" not in schema:
+        detail = "A decision model picks among labels. It cannot write prose or propose tool calls, so seat another."
+        raise AgentError("unsupported", detail, permanent=True, billed=False)
+    if schema["properties"].keys() == {"reason", "answer"}:
+        answer = {"description": "What is the right answer to the question?", **schema["properties"]["answer"]}
+        schema |= {"properties": {"answer": answer}, "required": ["answer"]}
+    ballot = ai.ToolDefinition(name=_BALLOT, parameters_json_schema=schema, kind="output")
+    return ModelRequestParameters(output_mode="tool", output_tools=[ballot], allow_text_output=False)
+
+
+def _wanted(body: Body) -> Mapping[str, Any]:
+    schema: Mapping[str, Any] = body.get("response_format", {}).get("json_schema", {}).get("schema", {})
+    return schema
+
+
+def _completion(response: ai.ModelResponse, is_decision_model: bool) -> dict[str, Any]:
+    calls = [
+        {"function": {"name": call.tool_name, "arguments": _text(call.args or {})}} for call in response.tool_calls
+    ]
+    text = "".join(part.content for part in response.parts if isinstance(part, ai.TextPart))
+    if is_decision_model and calls:
+        text, calls = calls[0]["function"]["arguments"], []
+    refusal = (response.provider_details or {}).get("refusal")
+    message = {"content": text, "tool_calls": calls, "refusal": refusal}
+    used = response.usage
+    usage = {
+        "prompt_tokens": used.input_tokens,
+        "completion_tokens": used.output_tokens,
+        "prompt_tokens_details": {
+            "cached_tokens": used.cache_read_tokens,
+            "cache_write_tokens": used.cache_write_tokens,
+        },
+        "completion_tokens_details": {"reasoning_tokens": getattr(used, "output_reasoning_tokens", 0)},
+    }
+    return {"choices": [{"message": message, "finish_reason": response.finish_reason}], "usage": usage}
+
+
+def _text(arguments: object) -> str:
+    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)

@@ -1,0 +1,127 @@
+"""Building pydantic-ai's models, each with only the credentials that are meant for it."""
+
+import inspect
+import os
+import re
+import sys
+from contextvars import ContextVar
+from typing import Any
+
+from pydantic_ai import UserError
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
+
+from consensus.adapters.models.transport import without_ambient_headers
+
+_NO_KEY = "unused"
+_HOMES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+
+is_seat_calling: ContextVar[bool] = ContextVar("consensus.is_seat_calling", default=False)
+
+
+def is_provider(name: str) -> bool:
+    try:
+        infer_provider_class(name)
+    except ValueError:
+        return False
+    except ImportError:
+        pass
+    return True
+
+
+class Source:
+    """Where a seat's model comes from. A named one is built anew for each event loop, which owns its connections."""
+
+    def __init__(self, model: str | Model, base_url: str | None, key: str | None) -> None:
+        self._model, self._base_url, self.missing_key = model, base_url, ""
+        # The key in the environment is meant for the provider's own address.
+        self._key = key or (_NO_KEY if base_url else None)
+        if isinstance(model, Model):
+            if base_url or key:
+                raise ValueError("A model object has its own provider. Give base_url and api_key to that.")
+            self.sample = model
+        elif not isinstance(model, str) or not is_provider(model.partition(":")[0]) or not model.partition(":")[2]:
+            raise ValueError(
+                f"{model!r:.100} names no provider and model. Write it like 'anthropic:claude-sonnet-4-6', pass a "
+                "pydantic-ai model, or use OpenAIAgent with the server's base URL."
+            )
+        else:
+            self.sample = self._first(model)
+        self.identity = (model, base_url, key) if isinstance(model, str) else id(model)
+        self.base_url = str(self.sample.base_url or "").rstrip("/")
+        inner = self.sample
+        while isinstance(wrapped := getattr(inner, "wrapped", None), Model):
+            inner = wrapped
+        self.inner, self.ignored_settings = inner, inner.unsupported_settings
+        self.is_decision_model = not inner.profile.get("supports_text_output", True)
+        client = getattr(inner, "client", None)
+        found = (key, getattr(client, "api_key", None), getattr(inner.provider, "_api_key", None))
+        self.secrets = tuple(dict.fromkeys(secret for secret in found if isinstance(secret, str) and secret))
+        self.headers = _own_headers_only(client, self.base_url) if isinstance(model, str) else {}
+        self._unused: Model | None = self.sample
+        _stop_boto_retries(inner)
+
+    def for_this_loop(self) -> Model:
+        model, self._unused = self._unused, None
+        return model or (self._built(self._model) if isinstance(self._model, str) else self._model)
+
+    def _first(self, name: str) -> Model:
+        """A missing key is the seat's fault when it is asked, as for `OpenAIAgent`, and not the whole council's."""
+        try:
+            try:
+                return self._built(name)
+            except UserError as error:
+                variable = re.search(r"`(\w+_(?:KEY|TOKEN))`", str(error))
+                if self._key or not variable:
+                    raise
+                self._key, self.missing_key = _NO_KEY, f"{name} needs a key. Set {variable[1]}, or give the seat's."
+                return self._built(name)
+        except UserError as error:
+            raise ValueError(f"{name} cannot be seated: {error}") from None
+        except ImportError as error:
+            extra = re.search(r"pydantic-ai-slim\[[\w,-]+\]", str(error))
+            cure = f"Run: pip install '{extra[0]}'" if extra else str(error)
+            raise ImportError(f"{name} needs its provider's package. {cure}") from None
+
+    def _built(self, name: str) -> Model:
+        model = infer_model(name, self._provider)
+        _stop_boto_retries(model)
+        return model
+
+    def _provider(self, name: str) -> Provider[Any]:
+        if self._key is None:
+            return infer_provider(name)
+        kind: Any = infer_provider_class(name)
+        takes = inspect.signature(kind).parameters
+        if self._base_url is None:
+            arguments: dict[str, Any] = {"api_key": self._key}
+        elif keyword := next((it for it in ("base_url", "azure_endpoint", "api_base") if it in takes), None):
+            is_signed = name == "bedrock" and self._key == _NO_KEY  # A signature gives no secret away.
+            arguments = {"api_key": None if is_signed else self._key, keyword: self._base_url}
+        else:
+            from openai import AsyncOpenAI
+
+            arguments = {"openai_client": AsyncOpenAI(base_url=self._base_url, api_key=self._key)}
+        if name.startswith("gateway/") or not arguments.keys() <= takes.keys():
+            raise ValueError(f"The provider {name} takes no base URL or key here. Build its model, and pass that.")
+        provider: Provider[Any] = kind(**arguments)
+        return provider
+
+
+def _own_headers_only(client: Any, base_url: str) -> dict[str, Any]:
+    maker = type(client).__module__.partition(".")[0]
+    if maker not in _HOMES or base_url == (os.environ.get(f"{maker.upper()}_BASE_URL") or _HOMES[maker]).rstrip("/"):
+        return {}
+    headers = without_ambient_headers(maker, sys.modules[maker].omit)
+    keyed = {"authorization": f"Bearer {client.api_key}"} if maker == "openai" else {"x-api-key": client.api_key}
+    return {name: keyed.get(name.lower(), omit) for name, omit in headers.items()}
+
+
+def _stop_boto_retries(model: Model) -> None:
+    """Bedrock has no setting for this. The app's own requests through the same client are still retried."""
+    if events := getattr(getattr(getattr(model, "client", None), "meta", None), "events", None):
+        events.register_first("needs-retry.bedrock-runtime", _retry_verdict, unique_id="consensus")
+
+
+def _retry_verdict(**_: Any) -> bool | None:
+    return False if is_seat_calling.get() else None

@@ -1,0 +1,92 @@
+"""Posting to a chat-completions server through the `openai` SDK, as cheaply as that allows."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import aclosing, suppress
+from typing import Any
+
+from consensus.adapters.models.refusals import ErrorResponse
+from consensus.agent import AgentError
+from consensus.driver.tasks import asyncio_loop
+
+MAX_BODY_BYTES = 8_000_000
+MAX_ERROR_BYTES = 50_000
+
+
+def import_sdk() -> None:
+    import aiohttp  # noqa: F401
+    import openai  # noqa: F401
+
+
+class Transport:
+    def __init__(self, base_url: str) -> None:
+        import openai
+
+        # aiohttp takes half the CPU time of httpx, but needs asyncio.
+        kind = openai.DefaultAioHttpClient if asyncio_loop() else openai.DefaultAsyncHttpxClient
+        http_client = kind(event_hooks={"response": [_raise_on_error]})
+        # Each request brings its own key. The machine owns retries and time.
+        self._client = openai.AsyncOpenAI(
+            base_url=base_url, api_key="unused", max_retries=0, timeout=None, http_client=http_client
+        )
+        self._url = f"{base_url}/chat/completions"
+        # This is httpx's up to version 2 of the SDK, and httpx2's from 3.
+        self._raw = sys.modules[type(http_client.base_url).__module__.partition(".")[0]].Response
+        # These only describe this machine to the server, and each header costs time.
+        self._omitted = dict.fromkeys(self._client.platform_headers(), openai.omit)
+
+    async def __aenter__(self) -> "Transport":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.close()
+
+    async def post(self, body: Mapping[str, Any], headers: Mapping[str, Any], query: Mapping[str, str]) -> bytes:
+        """Raises the SDK's errors, of which one may be caused by an `ErrorResponse`."""
+        # As bytes, the request skips the SDK's walk over its type annotations, and the reply its models.
+        response = await self._client.post(
+            self._url,
+            content=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"),
+            options={"headers": {**self._omitted, **headers}, "params": query},
+            cast_to=self._raw,
+            stream=True,
+        )
+        try:
+            content = await _read(response, MAX_BODY_BYTES)
+        finally:
+            await response.aclose()
+        if len(content) > MAX_BODY_BYTES:
+            raise AgentError("bad_response", f"the response is over {MAX_BODY_BYTES:,} bytes")
+        return content
+
+
+async def _read(response: Any, most: int) -> bytes:
+    """Stops once there is more than `most`."""
+    content = bytearray()
+    async with aclosing(response.aiter_bytes()) as chunks:
+        async for chunk in chunks:
+            content += chunk
+            if len(content) > most:
+                break
+    return bytes(content)
+
+
+async def _raise_on_error(response: Any) -> None:
+    """The SDK would read and parse all of an error's body, however large."""
+    if response.is_error:
+        content = b""
+        with suppress(Exception):  # The status stands, even if its body breaks off.
+            content = (await _read(response, MAX_ERROR_BYTES))[:MAX_ERROR_BYTES]
+        body: object = content.decode(errors="replace")
+        with suppress(ValueError, RecursionError):
+            body = json.loads(content)
+        raise ErrorResponse(response.status_code, response.headers, body)
+
+
+def without_ambient_headers(maker: str, omit: object) -> dict[str, Any]:
+    """An SDK sends what it finds in the environment to any server. These headers, with its own `omit`, stop that."""
+    lines = os.environ.get(f"{maker.upper()}_CUSTOM_HEADERS", "").split("\n")
+    names = ("OpenAI-Organization", "OpenAI-Project", *(line.partition(":")[0].strip() for line in lines))
+    return dict.fromkeys(filter(None, names), omit)

@@ -1,0 +1,203 @@
+"""Anthropic's Messages API, as a translation."""
+
+import json
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import Any
+
+from consensus.adapters.proxy.guards import Refusal
+from consensus.adapters.proxy.translation import (
+    Api,
+    Conversation,
+    Json,
+    check_empty,
+    named_events,
+    refused,
+    taken,
+    tool_call,
+)
+from consensus.protocols.tools import ParameterError
+
+# These change nothing in the answer. The chat-completions parameters that do not are dropped by `Chat`.
+_IGNORED = ("cache_control", "speed", "diagnostics", "context_management")
+_EFFORT_BY_BUDGET = ((4_000, "low"), (16_000, "medium"))
+_ERRORS = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    408: "timeout_error",
+    429: "rate_limit_error",
+    500: "api_error",
+    503: "api_error",
+}
+
+
+def to_chat(request: Json) -> Json:
+    if request.get("thread"):  # Given this code, the SDK sends the whole conversation from now on.
+        problem = "thread: this server stores no conversations. Send the whole of it, without a thread."
+        details = {"error_code": "thread_unsupported_request"}
+        raise Refusal(400, "invalid_parameter", problem, param="thread", details=details)
+    body = {name: value for name, value in request.items() if name not in _IGNORED}
+    output, choice = dict(taken(body, "output_config", dict)), taken(body, "tool_choice", dict)
+    effort, thinking = output.pop("effort", None), _effort(taken(body, "thinking", dict))
+    translated = {
+        "messages": _messages(body.pop("system", None), taken(body, "messages", list)),
+        "tools": [_tool(tool) for tool in taken(body, "tools", list)] or None,
+        "tool_choice": _tool_choice(choice),
+        "parallel_tool_calls": False if choice.get("disable_parallel_tool_use") else None,
+        "stop": taken(body, "stop_sequences", list) or None,
+        "reasoning_effort": "high" if effort == "max" else effort or thinking,
+        "response_format": _format(output.pop("format", None) or body.pop("output_format", None)),
+    }
+    check_empty("output_config", output)
+    return body | {name: value for name, value in translated.items() if value is not None}
+
+
+def _messages(system: object, given: list[Any]) -> list[Json]:
+    conversation = Conversation()
+    conversation.add("system", _parts(system))
+    for message in given:
+        match message:
+            case {"role": "user" | "assistant" | "system" as role, "content": str() | list() as content}:
+                _add(conversation, role, content)
+            case _:
+                raise ParameterError("messages", "each needs a role, and text or blocks as its content.")
+    if not given:
+        raise ParameterError("messages", "give a list, such as [{'role': 'user', 'content': '...'}].")
+    if given[-1]["role"] == "assistant":
+        raise ParameterError("messages", "a council cannot continue the assistant's words. End with the user's.")
+    return conversation.messages()
+
+
+def _add(conversation: Conversation, role: str, content: str | list[Any]) -> None:
+    """Results come before what the user says, and calls after what the assistant says."""
+    said, calls = [], []
+    for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+        match block:
+            case {"type": "tool_use", "id": str(id), "name": str(name), "input": arguments} if role == "assistant":
+                calls.append(tool_call(id, name, json.dumps(arguments, ensure_ascii=False)))
+            case {"type": "tool_result", "tool_use_id": str(id)} if role == "user":
+                failed = _parts("The tool failed.") if block.get("is_error") else []
+                conversation.add_result(id, [*failed, *_parts(block.get("content"))])
+            case {"type": "thinking" | "redacted_thinking"}:
+                pass  # Another model's, and of no use to a seat.
+            case _:
+                said.append(_part(block))
+    if said:
+        conversation.add(role, said)
+    for call in calls:
+        conversation.add_call(call)
+
+
+def _parts(content: object) -> list[Json]:
+    if isinstance(content, list):
+        return list(map(_part, content))
+    return [_part({"type": "text", "text": content})] if content else []
+
+
+def _part(block: object) -> Json:
+    match block:
+        case {"type": "text", "text": str(text)} | {"type": "document", "source": {"type": "text", "data": str(text)}}:
+            return {"type": "text", "text": text}
+        case {"type": "image", "source": {"type": "url", "url": str(url)}}:
+            return {"type": "image_url", "image_url": {"url": url}}
+        case {"type": kind, "source": {"type": "base64", "media_type": str(media), "data": str(data)}}:
+            if kind == "image":
+                return {"type": "image_url", "image_url": {"url": f"data:{media};base64,{data}"}}
+            if kind == "document":
+                return {"type": "file", "file": {"filename": "file.pdf", "file_data": f"data:{media};base64,{data}"}}
+    raise refused("messages", "block", block, "Send text, an image, or a document's data")
+
+
+def _tool(tool: Any) -> Json:
+    match tool:
+        case {"name": name, "input_schema": schema} if tool.get("type") in (None, "custom"):
+            described = {"description": tool["description"]} if tool.get("description") else {}
+            return {"type": "function", "function": {"name": name, **described, "parameters": schema}}
+    raise refused("tools", "tool", tool, "Offer only tools with a name and an input_schema")
+
+
+def _tool_choice(choice: Json) -> Any:
+    match choice:
+        case {"type": "auto" | "none" | "any" as kind}:
+            return "required" if kind == "any" else kind
+        case {"type": "tool", "name": name}:
+            return {"type": "function", "function": {"name": name}}
+    if choice:
+        raise refused("tool_choice", "choice", choice)
+    return None
+
+
+def _effort(thinking: Json) -> str | None:
+    """Without a budget, each seat thinks as it was set up to."""
+    if not isinstance(budget := thinking.get("budget_tokens"), int):
+        return None
+    return next((effort for most, effort in _EFFORT_BY_BUDGET if budget <= most), "high")
+
+
+def _format(wanted: object) -> Json | None:
+    match wanted:
+        case None:
+            return None
+        case {"type": "json_schema", "schema": dict(schema)}:
+            return {"type": "json_schema", "json_schema": {"name": schema.get("title") or "output", "schema": schema}}
+    raise refused("output_config.format", "format", wanted)
+
+
+def reply(completion: Json, request: Json) -> Json:
+    message, usage = completion["choices"][0]["message"], completion["usage"]
+    calls = [
+        {
+            "type": "tool_use",
+            "id": it["id"],
+            "name": it["function"]["name"],
+            "input": json.loads(it["function"]["arguments"]),
+        }
+        for it in message.get("tool_calls", ())
+    ]
+    return {
+        "id": f"msg_{sha256(completion['id'].encode()).hexdigest()[:32]}",
+        "type": "message",
+        "role": "assistant",
+        "model": completion["model"],
+        "content": calls or [{"type": "text", "text": message["content"]}],
+        "stop_reason": "tool_use" if calls else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": usage["prompt_tokens"], "output_tokens": usage["completion_tokens"]},
+        "consensus": completion["consensus"],
+    }
+
+
+def stream(completion: Json, request: Json) -> bytes:
+    return named_events(_events(reply(completion, request)))
+
+
+def _events(message: Json) -> Iterator[Json]:
+    unwritten = {**message["usage"], "output_tokens": 0}
+    yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None, "usage": unwritten}}
+    for index, block in enumerate(message["content"]):
+        if block["type"] == "text":
+            empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+        else:
+            empty, delta = (
+                {**block, "input": {}},
+                {"type": "input_json_delta", "partial_json": json.dumps(block["input"])},
+            )
+        yield {"type": "content_block_start", "index": index, "content_block": empty}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    ending = {name: message[name] for name in ("stop_reason", "stop_sequence")}
+    yield {"type": "message_delta", "delta": ending, "usage": message["usage"]}
+    yield {"type": "message_stop"}
+
+
+def error(refusal: Refusal) -> Json:
+    return {"type": "error", "error": {**refusal.error, "type": _ERRORS.get(refusal.status, "invalid_request_error")}}
+
+
+_NAMES = {
+    "stop": "stop_sequences",
+    "response_format": "output_config.format",
+    "reasoning_effort": "output_config.effort",
+}
+MESSAGES = Api(to_chat, reply, stream, error, _NAMES)
