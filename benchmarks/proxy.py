@@ -30,6 +30,7 @@ PARAMETERS = {
     "required": ["order", "amount"],
 }
 TOOLS = [{"type": "function", "function": {"name": "refund", "parameters": PARAMETERS}}]
+VOTE = '{"reason": "It was lost.", "answer": "refund"}'
 FAULTS = ("error", "hang_up", "cut_off", "garbage", "lie")
 
 
@@ -60,6 +61,8 @@ async def serve_seats(fault_rate):
                 call = {"id": "call_0", "type": "function", "function": {"name": "refund", "arguments": arguments}}
                 ending = "length" if fault == "cut_off" else "tool_calls"
                 choice = {"message": {"role": "assistant", "tool_calls": [call]}, "finish_reason": ending}
+                if "tools" not in request:
+                    choice = {"message": {"role": "assistant", "content": VOTE}, "finish_reason": "stop"}
                 body = json.dumps({"choices": [choice], "usage": {"prompt_tokens": 60, "completion_tokens": 20}})
                 status = "500 Internal Server Error" if fault == "error" else "200 OK"
                 writer.write(message(f"HTTP/1.1 {status}", "<html>" if fault in ("error", "garbage") else body))

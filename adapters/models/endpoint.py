@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Hashable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from typing import Any, TypeVar
 
 import anyio
@@ -13,6 +13,7 @@ from anyio.lowlevel import RunVar
 from consensus.adapters.models.pace import Pace
 from consensus.adapters.models.refusals import too_long_a_pause
 from consensus.agent import MAX_PAUSE_SECONDS, Request
+from consensus.driver.tasks import loop_clock
 
 C = TypeVar("C", bound=AbstractAsyncContextManager[Any])
 
@@ -24,14 +25,14 @@ class Lane:
     """The calls to one model with one key, which is how providers count a rate limit. They go in order of arrival."""
 
     def __init__(self) -> None:
-        self.pace, self.turn = Pace(), anyio.Lock()
+        self.pace, self.turn, self.now = Pace(), anyio.Lock(fast_acquire=True), loop_clock()
 
     def pause(self, seconds: float) -> None:
-        self.pace.paused_until = max(self.pace.paused_until, anyio.current_time() + seconds)
+        self.pace.paused_until = max(self.pace.paused_until, self.now() + seconds)
 
     def wait(self) -> float:
         """Seconds until the next call may go."""
-        now = anyio.current_time()
+        now = self.now()
         if (left := self.pace.paused_until - now) > MAX_PAUSE_SECONDS:
             raise too_long_a_pause(left)
         return self.pace.wait(now)
@@ -39,7 +40,8 @@ class Lane:
 
 class Endpoint:
     def __init__(self, concurrency: int) -> None:
-        self._slots = anyio.CapacityLimiter(concurrency)
+        self._slots, self._limit = anyio.Semaphore(concurrency, fast_acquire=True), concurrency
+        self._surplus = 0  # Slots that are in use, and that go once they are free.
         self._lanes: defaultdict[Hashable, Lane] = defaultdict(Lane)
         self._clients: dict[Hashable, Any] = {}
         self._closing = AsyncExitStack()
@@ -54,9 +56,15 @@ class Endpoint:
             _servers.set(servers)
             endpoint = servers[base_url] = cls(concurrency)
             await anext(endpoint._lifetime)
-        if concurrency < endpoint._slots.total_tokens:
-            endpoint._slots.total_tokens = concurrency
+        if concurrency < endpoint._limit:
+            endpoint._lower_limit(concurrency)
         return endpoint
+
+    def _lower_limit(self, limit: int) -> None:
+        self._surplus, self._limit = self._surplus + self._limit - limit, limit
+        while self._surplus and self._slots.value:
+            self._slots.acquire_nowait()
+            self._surplus -= 1
 
     async def _live(self) -> AsyncGenerator[None]:
         """Both asyncio and trio finalise suspended generators as they shut down, which closes the clients."""
@@ -82,18 +90,28 @@ class Endpoint:
 
     async def take_turn(self, request: Request, lane: Lane) -> int:
         """Wait for the lane's pace and a free slot, which `end_turn` gives back. Returns the pace's spell."""
-        if lane.wait() <= 0 and not lane.turn.locked():
-            with suppress(anyio.WouldBlock):
-                self._slots.acquire_nowait()
-                return lane.pace.send(anyio.current_time())
+        is_unpaced = lane.wait() <= 0 and not lane.turn.locked()
+        if is_unpaced and self._slots.value:
+            self._slots.acquire_nowait()
+            return lane.pace.send(lane.now())
         with request.queued():
+            # The lock lets one call go in each turn of the loop, so only a lane that must keep a pace uses it.
+            if is_unpaced:
+                await self._slots.acquire()
+                if lane.pace.wait(now := lane.now()) <= 0 and not lane.turn.locked():
+                    return lane.pace.send(now)
+                self.end_turn()
             async with lane.turn:
                 while True:
-                    await anyio.sleep(max(lane.wait(), 0))
+                    if (seconds := lane.wait()) > 0:
+                        await anyio.sleep(seconds)
                     await self._slots.acquire()
-                    if lane.pace.wait(now := anyio.current_time()) <= 0:
+                    if lane.pace.wait(now := lane.now()) <= 0:
                         return lane.pace.send(now)
-                    self._slots.release()
+                    self.end_turn()
 
     def end_turn(self) -> None:
-        self._slots.release()
+        if self._surplus:
+            self._surplus -= 1
+        else:
+            self._slots.release()

@@ -84,8 +84,9 @@ class OpenAIAgent(ServedAgent):
     def __repr__(self) -> str:
         return f"OpenAIAgent({self.model!r}, base_url={self.base_url!r})"
 
-    def _load(self) -> None:
+    def load(self) -> None:
         import_sdk()
+        super().load()
 
     async def _open(self, endpoint: Endpoint) -> Transport:
         if not (self._secrets or self._fetch_key) and self.base_url == _OPENAI_URL:

@@ -8,8 +8,6 @@ from functools import cached_property
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-import anyio
-
 from consensus.adapters.models import history, wire
 from consensus.adapters.models.dialect import NO_SEED, Dialect
 from consensus.adapters.models.endpoint import Endpoint, Lane
@@ -78,8 +76,10 @@ class ServedAgent:
         self._secrets: tuple[str, ...] = ()
         self._is_loaded = False
 
-    def _load(self) -> None:
-        """Import what is slow to import."""
+    def load(self) -> None:
+        """Import what is slow to import: the prices here, and a subclass's SDK."""
+        self.ceiling(0)
+        self._is_loaded = True
 
     async def _open(self, endpoint: Endpoint) -> Any:
         """This loop's client."""
@@ -99,11 +99,9 @@ class ServedAgent:
         return Budget(tokens=sent + written, dollars=self._prices.most_dollars(sent, written) if self._prices else None)
 
     async def prepare(self) -> None:
-        """Import the SDK and the prices, and build the client, which is slow, before any clock starts."""
+        """Load, and build the client, before any clock starts."""
         if not self._is_loaded:
-            await in_thread(self._load)
-            await in_thread(self.ceiling, 0)
-            self._is_loaded = True
+            await in_thread(self.load)
         await self._open(await Endpoint.shared(self.base_url, self._concurrency))
 
     async def __call__(self, request: Request) -> Reply:
@@ -111,9 +109,9 @@ class ServedAgent:
         client, lane = await self._open(endpoint), endpoint.lane(self._key, self.model)
         dialect, cap = self._dialect, self._cap(request)
         while True:
-            body = dialect.applied(self._body(request, dialect, cap))
             spell = await endpoint.take_turn(request, lane)
             try:
+                body = dialect.applied(self._body(request, dialect, cap))
                 response, is_large = await self._send(client, body)
                 break
             except ErrorResponse as refusal:
@@ -162,7 +160,7 @@ class ServedAgent:
         error["message"] = self._scrubbed(str(error.get("message") or error.get("detail") or "")[:_ERROR_CHARS])
         fault = server_fault(refusal.status, error, self._where)
         if fault.kind == "rate_limit":
-            lane.pace.refused(spell, anyio.current_time(), pause)
+            lane.pace.refused(spell, lane.now(), pause)
             if pause is not None and pause > MAX_PAUSE_SECONDS:
                 fault = too_long_a_pause(pause)
         elif not fault.permanent and pause is not None:

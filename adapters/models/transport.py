@@ -5,14 +5,20 @@ import os
 import sys
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from consensus.adapters.models.refusals import ErrorResponse
 from consensus.agent import AgentError
 from consensus.driver.tasks import asyncio_loop
 
+if TYPE_CHECKING:
+    from openai import RequestOptions
+
 MAX_BODY_BYTES = 8_000_000
 MAX_ERROR_BYTES = 50_000
+
+# The SDK makes a deep copy of each default that it has to fill in.
+_OPTIONS: "RequestOptions" = {"max_retries": 0, "timeout": None, "idempotency_key": "", "security": {}}
 
 
 def import_sdk() -> None:
@@ -34,8 +40,10 @@ class Transport:
         self._url = f"{base_url}/chat/completions"
         # This is httpx's up to version 2 of the SDK, and httpx2's from 3.
         self._raw = sys.modules[type(http_client.base_url).__module__.partition(".")[0]].Response
-        # These only describe this machine to the server, and each header costs time.
-        self._omitted = dict.fromkeys(self._client.platform_headers(), openai.omit)
+        # Headers take most of the SDK's time. The client's own are optional, and these only describe this machine.
+        http_client.headers.clear()
+        idle = (*self._client.platform_headers(), "X-Stainless-Async", "x-stainless-retry-count")
+        self._omitted = dict.fromkeys(idle, openai.omit)
 
     async def __aenter__(self) -> "Transport":
         return self
@@ -49,7 +57,7 @@ class Transport:
         response = await self._client.post(
             self._url,
             content=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"),
-            options={"headers": {**self._omitted, **headers}, "params": query},
+            options={**_OPTIONS, "headers": {**self._omitted, **headers}, "params": query},
             cast_to=self._raw,
             stream=True,
         )
@@ -65,7 +73,8 @@ class Transport:
 async def _read(response: Any, most: int) -> bytes:
     """Stops once there is more than `most`."""
     content = bytearray()
-    async with aclosing(response.aiter_bytes()) as chunks:
+    stream = response.aiter_bytes() if "content-encoding" in response.headers else aiter(response.stream)
+    async with aclosing(stream) as chunks:
         async for chunk in chunks:
             content += chunk
             if len(content) > most:

@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from consensus.answers import patterns, scan
+from consensus.answers import effort, patterns, scan
 from consensus.answers.canonical import Unreadable, bounded, exact_key, storable
 from consensus.answers.objects import StructuredReader
 from consensus.answers.size import MAX_NESTING
@@ -240,6 +240,7 @@ class _Check:
         self._steps = steps
 
     def _spend(self, steps: int, depth: int = 0) -> None:
+        effort.spend(steps)
         self._steps -= steps
         if self._steps < 0 or depth > MAX_DEPTH:
             raise Unreadable("checking the answer takes too many steps; the answer or the schema must be simpler")
@@ -397,6 +398,8 @@ def _is_of(kinds: Mapping[str, None], value: Any) -> bool:
 
 class SchemaReader(StructuredReader[Any]):
     """Values are plain JSON data, with defaults filled in."""
+
+    is_quick = True
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
         self._checked = Schema(schema)

@@ -38,7 +38,7 @@ class Reader(Generic[T]):
     fields: Sequence[str] = ()
     agree_on: AgreeOn = None
     is_prose = False  # If true, a value is worth printing whole.
-    is_quick = False  # If true, it runs none of the app's code, and reads a short reply at once.
+    is_quick = False  # If true, it runs none of the app's code, and reads a short reply at once or counts its steps.
 
     def from_data(self, data: object) -> T:
         """Validate a Python value or JSON data, or raise `Unreadable`."""

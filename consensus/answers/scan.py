@@ -38,6 +38,7 @@ _WORDS = {"True": "true", "False": "false", "None": "null"}
 _ANSWER_FIELD = re.compile(r"""["']answer["']\s*+:\s*+(?:"([^"\n]{0,500})"|'([^'\n]{0,500})'|([^\s,{}\[\]]{1,100}))""")
 _CLOSING = re.compile(r"\s*+,?\s*+\}[ \t`]*+(?:\r?\n|\Z)")
 _NEXT_FIELD = re.compile(r"""\s*+,\s*+["']\w{1,40}["']\s*+:""")
+_EXPONENT = re.compile(r"[eE](?<=\d[eE])")
 _INVALID = "the JSON is not valid"
 
 
@@ -47,6 +48,14 @@ class Embedded(NamedTuple):
     start: int
     end: int
     data: Any
+
+
+def sole_object(text: str) -> dict[str, Any] | None:
+    """The quick way for the usual reply, which is one short object and nothing else."""
+    if len(text) <= 5000 and text.startswith('{"') and text.endswith("}"):
+        with suppress(Unreadable):
+            return dict(parse_json(text))
+    return None
 
 
 def is_one_object(text: str) -> bool:
@@ -86,6 +95,8 @@ def whole_objects(text: str) -> Iterator[tuple[int, int]]:
 
 def embedded(text: str) -> list[Embedded]:
     """Raises if the last of them is cut off."""
+    if (data := sole_object(text)) is not None:
+        return [Embedded(0, len(text), data)]
     found = []
     for start, end in _spans(text):
         span = text[start:end]
@@ -126,7 +137,7 @@ def _decimal(written: str) -> Decimal:
 _DECODER = json.JSONDecoder(strict=False, parse_float=_decimal, object_pairs_hook=_without_conflicts)
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str, *, one_of: int = 1) -> Any:
     """JSON with exact decimals. It may have raw line breaks, comments, last commas and Python's spellings."""
     if len(text) > MAX_VALUES and has_too_many_values(text.encode(errors="replace"), MAX_VALUES):
         raise Unreadable(f"the answer holds more than {MAX_VALUES:,} values")
@@ -142,7 +153,9 @@ def parse_json(text: str) -> Any:
         raise
     except (ValueError, ArithmeticError, RecursionError):
         raise Unreadable(_INVALID) from None
-    check_size(data)
+    # Short text with no deep nesting and no exponent is within every limit.
+    if len(text) * one_of > MAX_VALUES or text.count("[") + text.count("{") > MAX_NESTING or _EXPONENT.search(text):
+        check_size(data, one_of=one_of)
     return data
 
 

@@ -1,5 +1,6 @@
 """`consensus serve`."""
 
+import gc
 import os
 import signal
 from dataclasses import replace
@@ -10,6 +11,7 @@ import typer
 
 from consensus.adapters.config.file import read_councils
 from consensus.adapters.config.seats import secret_from
+from consensus.adapters.models.served import ServedAgent
 from consensus.cli.flags import CouncilFlags, comma_list
 from consensus.cli.terminal import warn
 from consensus.protocols.text.protocol import Text
@@ -45,10 +47,20 @@ def serve(
         # uvicorn raises the signal again once it has drained, and a clean stop should exit with 0.
         signal.signal(signal.SIGTERM, _exit_cleanly)
         warn(f"Serving {', '.join(chats)} at http://{f'[{host}]' if ':' in host else host}:{port}/v1")
+        _tune_collector(chats)
         if workers > 1:
             run_workers(app, listener, workers)
         else:
             server_for(app).run([listener])
+
+
+def _tune_collector(chats: dict[str, Chat]) -> None:
+    """Collecting garbage took a tenth of the time, most of it spent on the SDK's modules, which never become any."""
+    for agent in (agent for chat in chats.values() for agent in chat.council.plan.agents.values()):
+        if isinstance(agent, ServedAgent):
+            agent.load()
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _exit_cleanly(*_: object) -> None:

@@ -168,10 +168,14 @@ class Case:
             seed=ask.seed,
             phase=call.phase,
             brief=brief,
-            sampling=brief.get("sampling", {}),
             is_budgeted=self.budget is not None and self.budget.is_priced,
             _on_queue=on_queue,
+            **self.for_model(call.phase, brief.get("sampling", {})),
         )
+
+    def for_model(self, phase: str, sampling: Mapping[str, float]) -> dict[str, Any]:
+        """The fields of a request that a seat passes on to its model."""
+        return {"sampling": sampling}
 
     def is_quick(self, ask: Ask, reply: object) -> bool:
         """Whether `hear` is sure to be brief, and so may run on the event loop."""

@@ -12,6 +12,7 @@ from typing import Any
 import anyio
 
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply
+from consensus.answers.effort import if_brief
 from consensus.council.case import Case
 from consensus.council.replies import failure, redacted
 from consensus.driver.tasks import compute, detach, invoke, loop_caller, loop_clock
@@ -152,7 +153,8 @@ class Calls:
             if call not in self._cancellers:
                 break
             if case.is_quick(ask, reply):
-                return case.hear(ask, reply)
+                with if_brief():
+                    return case.hear(ask, reply)
             text = reply.answer if type(reply) is Reply else reply
             allowance.goes_alone = type(text) is str and len(text) > LONG_REPLY_CHARS
             return await compute(case.hear, ask, reply, allowance=allowance)

@@ -44,7 +44,7 @@ async def _decide(case: Case, watchers: Sequence[Watcher], calls: Calls) -> Outc
 
 async def prepare(case: Case) -> None:
     """Let agents load what they need before any clock starts. One that cannot will fail its call, and say why."""
-    for agent in case.plan.agents.values():
+    for agent in {id(agent): agent for agent in case.plan.agents.values()}.values():
         if hook := getattr(agent, "prepare", None):
             with suppress(Exception):
                 await invoke(hook)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,6 +15,7 @@ from consensus.protocols.fields.readers import FieldsReader
 from consensus.protocols.tools.readers import FormatReader, Shape, Toolbox
 
 MAX_TOOLS = 512
+MAX_CACHED_SCHEMA_CHARS = 10_000
 
 AgreeOn = Mapping[str, Sequence[str]]
 
@@ -147,7 +149,8 @@ class Parameters:
 
     def _shape(self, param: str, name: str, written: Mapping[str, Any]) -> Shape:
         try:
-            schema = Schema(written)
+            text = json.dumps(written)
+            schema = _known_schema(text) if len(text) <= MAX_CACHED_SCHEMA_CHARS else Schema(written)
         except ValueError as error:
             raise ParameterError(param, str(error)) from None
         self._patterns_size += schema.patterns_size
@@ -159,6 +162,12 @@ class Parameters:
             problem = f"agree_on names {unknown[0]!r}, which {name} does not have. Use some of {schema.fields[:20]}."
             raise ParameterError(param, problem)
         return Shape(schema, agree_on)
+
+
+@lru_cache(MAX_TOOLS)
+def _known_schema(text: str) -> Schema:
+    """An app sends the same tools on every turn."""
+    return Schema(json.loads(text))
 
 
 def _meaningful(given: Mapping[str, Any]) -> dict[str, Any]:

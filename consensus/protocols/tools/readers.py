@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from consensus.answers import reasoning, scan
@@ -49,6 +49,8 @@ class Shape:
 class FormatReader(Reader[Any]):
     """The bare JSON that a `response_format` asks for."""
 
+    is_quick = True
+
     def __init__(self, schema: dict[str, Any], shape: Shape) -> None:
         self.schema = self.reply_schema = schema
         self.shape, self.agree_on = shape, shape.agree_on
@@ -88,33 +90,43 @@ class Toolbox:
     shapes: Mapping[str, Shape]
     required: bool
     parallel: bool
+    # By what was written, since honest seats often write the very same call.
+    _checked: dict[tuple[str, str, int], tuple[Any, str]] = field(default_factory=dict, compare=False, repr=False)
 
     def reading(self, proposed: Sequence[object], reason: str) -> Reading:
         """Calls match as a multiset, by name and validated arguments."""
         if len(proposed) > (most := MAX_PARALLEL_CALLS if self.parallel else 1):
             raise Unreadable(f"that is too many tool calls at once; make at most {most}")
         calls = [self._validated(call, len(proposed)) for call in proposed]
-        written = [f"{name}({self.shapes[name].key(arguments)})" for name, arguments in calls]
+        written = [f"{name}({key})" for name, _, key in calls]
         keys = sorted(written)
-        value: dict[str, Any] = {"tool_calls": [{"name": name, "arguments": arguments} for name, arguments in calls]}
+        value: dict[str, Any] = {"tool_calls": [{"name": name, "arguments": arguments} for name, arguments, _ in calls]}
         if written != keys:
             value["order"] = list(map(keys.index, written))
         return Reading(" ".join(keys), json.dumps(value, ensure_ascii=False), storable(reason[:MAX_REASON_CHARS]))
 
-    def _validated(self, call: object, one_of: int) -> tuple[str, Any]:
+    def _validated(self, call: object, one_of: int) -> tuple[str, Any, str]:
         call = vars(call) if isinstance(call, ToolCall) else call
         call = call.get("function", call) if isinstance(call, Mapping) else call
         name = call.get("name") if isinstance(call, Mapping) else None
         if not isinstance(call, Mapping) or not isinstance(name, str) or name not in self.shapes:
             raise Unreadable(f"{name!r:.80} is no tool that may be called; use {' or '.join(self.shapes)[:200]}")
-        arguments = call.get("arguments")
+        if not isinstance(arguments := call.get("arguments"), str):
+            return name, *self._arguments(name, arguments, one_of)
+        if (written := (name, arguments, one_of)) not in self._checked:
+            self._checked[written] = self._arguments(*written)
+        return name, *self._checked[written]
+
+    def _arguments(self, name: str, arguments: object, one_of: int) -> tuple[Any, str]:
         try:
             if isinstance(arguments, str):  # Servers write no arguments as "", "null" or "{}".
-                arguments = scan.parse_json(arguments.strip() or "null")
+                arguments = scan.parse_json(arguments.strip() or "null", one_of=one_of)
+            else:
+                check_size(arguments, one_of=one_of)
             if not isinstance(arguments, Mapping | None):
                 raise Unreadable("they must be one JSON object")
-            check_size(arguments, one_of=one_of)
-            return name, self.shapes[name].schema.read(arguments or {}, one_of=one_of)
+            value = self.shapes[name].schema.read(arguments or {}, one_of=one_of)
+            return value, self.shapes[name].key(value)
         except Unreadable as error:
             raise Unreadable(f"the arguments of {name} are wrong: {error}") from None
 
@@ -123,7 +135,7 @@ class ActReader(Reader[Any]):
     """A reply that calls no tool is a ballot too, and `say` reads its answer."""
 
     def __init__(self, toolbox: Toolbox, say: Reader[Any]) -> None:
-        self._toolbox, self._say = toolbox, say
+        self._toolbox, self._say, self.is_quick = toolbox, say, say.is_quick
         self.reply_schema = {}  # On most servers, a schema for the reply rules out calling a tool.
         told = say.instructions and not toolbox.required
         self.instructions = f"Call a tool if one is needed. Otherwise: {say.instructions}" if told else ""
@@ -155,7 +167,7 @@ def _message_in(reply: object) -> Mapping[str, Any] | None:
     if calls and all(isinstance(call, ToolCall) for call in calls):
         return {"tool_calls": calls}
     if isinstance(reply, str) and '"tool_calls"' in reply:
-        text = reasoning.visible(reply)
+        text = reply if reply.startswith('{"tool_calls"') and reply.endswith("}") else reasoning.visible(reply)
         reply = scan.parse_json(text) if text.startswith("{") else reply
     if isinstance(reply, Mapping) and ("tool_calls" in reply or reply.get("role") == "assistant"):
         return reply

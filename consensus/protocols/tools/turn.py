@@ -1,17 +1,16 @@
 """One chat turn as a case for a council, and the message that comes of it."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
 
-from consensus.agent import Message, Question, Request
+from consensus.agent import Message, Question
 from consensus.council.case import Case
 from consensus.council.plan import Plan, derived_deadline
 from consensus.council.question import own_copy
 from consensus.explain import headline
-from consensus.machine.effects import Ask
 from consensus.machine.rules import Plurality, Quorum
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import PARTS, Verdict, Winner
@@ -90,20 +89,15 @@ class TurnCase(Case):
         agreed = {name: shape.agree_on for name, shape in toolbox.shapes.items()} if toolbox else {}
         return super().setup() | {"tools": tools, "agree_on of tools": agreed, "parameters": given}
 
-    def request(self, ask: Ask, on_queue: Callable[[bool], None] = lambda queued: None) -> Request:
+    def for_model(self, phase: str, sampling: Mapping[str, float]) -> dict[str, Any]:
         """A review or a dispute is the council's own question, so the client's format does not apply to it."""
-        request, given = super().request(ask, on_queue), self._parameters
-        if request.phase == REVIEW:
-            return request
-        if request.phase == SETTLE:
-            return replace(request, sampling={**given.sampling, **request.sampling})
-        acting = request.phase == ACT
-        return replace(
-            request,
-            tools=own_copy(given.tools) if acting else (),
-            parameters=own_copy(given.for_acting if acting else given.for_saying),
-            sampling={**given.sampling, **request.sampling},
-        )
+        given = self._parameters
+        if phase == REVIEW:
+            return {"sampling": sampling}
+        passed: dict[str, Any] = {"sampling": {**given.sampling, **sampling}}
+        if phase == ACT:
+            return passed | {"tools": own_copy(given.tools), "parameters": own_copy(given.for_acting)}
+        return passed if phase == SETTLE else passed | {"parameters": own_copy(given.for_saying)}
 
     def outcome(self, verdict: Verdict) -> Outcome[Turn]:
         outcome = outcome_of(self.id, verdict, self.plan.plugins)
