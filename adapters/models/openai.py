@@ -98,10 +98,13 @@ class OpenAIAgent(ServedAgent):
     def _headers(self) -> dict[str, Any]:
         from openai import omit
 
-        headers = {} if self._is_default else without_ambient_headers("openai", omit)
-        headers["Authorization"] = f"Bearer {self._key}" if self._key else omit
-        own = {name.lower() for name in self._extra_headers}
-        return {name: value for name, value in headers.items() if name.lower() not in own} | self._extra_headers
+        own: dict[str, Any] = {"Authorization": f"Bearer {self._key}" if self._key else omit}
+        if "authorization" in map(str.lower, self._extra_headers):
+            own = {}
+        own |= self._extra_headers
+        # Version 2 of the SDK sends a header twice if its name is spelt in two ways.
+        ambient, taken = without_ambient_headers("openai", omit), set(map(str.lower, own))
+        return {name: omit for name in ambient if not self._is_default or name.lower() in taken} | own
 
     async def _send(self, client: Transport, body: Body) -> tuple[dict[str, Any], bool]:
         headers = self._headers

@@ -54,7 +54,7 @@ _ANY_MARKER = re.compile(
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*+`", re.S)
 _FENCE = re.compile(r"```(?:[\w+-]{0,20}[ \t]*\r?\n)?(.*)```", re.S)
 _MARKUP_PAGE = re.compile(r"<(?:!doctype|html|head|body|\?xml)\b", re.I)
-_GATEWAY_ERROR = re.compile(r">\s*+(?:Error )?5\d\d\W{1,3}(?:bad gateway|gateway|service|internal server)", re.I)
+_GATEWAY_ERROR = re.compile(r"[>|]\s*+(?:Error )?(?:50[234]\b|500\W{1,3}internal server)", re.I)
 _MOST_MARKERS = 1000
 _CUT_OFF = "the reply ends inside its reasoning"
 

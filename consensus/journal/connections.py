@@ -93,7 +93,7 @@ def read_only(path: Path, read: Callable[[sqlite3.Connection], T]) -> T:
         unlocked = f"vfs={'win32' if os.name == 'nt' else 'unix'}-none"
         way = "immutable=1" if not has_log else "readonly_shm=1" if has_index else unlocked
         try:
-            with lock, closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&{way}", BUSY_SECONDS, uri=True)) as db:
+            with lock, closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&{way}", timeout=BUSY_SECONDS, uri=True)) as db:
                 if way == unlocked:
                     db.execute("PRAGMA locking_mode = EXCLUSIVE")
                 found = read(db)
