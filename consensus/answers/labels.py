@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from consensus.answers.canonical import canonical, fold
-from consensus.answers.phrases import ends_statement, hedges, is_conditional, plain, same_thought
+from consensus.answers.phrases import before_reason, ends_statement, hedges, is_conditional, plain, same_thought
 from consensus.answers.reader import Found, Reader
 
 T = TypeVar("T")
@@ -26,12 +26,16 @@ _CLOSING_PREFERENCE = re.compile(rf"(?:^|[.!\n])\s?(?:therefore|so|thus|hence|ov
 _FIELD = re.compile(
     r"^[#* ]{0,6}(?:label|decision|class(?:ification)?|category|choice|sentiment)\*{0,2}[:：]", re.I | re.M
 )
-_JOINED = re.compile(r"(?:[,;&+/–—~和与與及或-]|\b(?:and|or|nor|to|also|otherwise|else|y|o|e|et|ou|und|oder))\W{0,4}\Z")
+_JOINED = re.compile(
+    r"(?:[,;&+/–—~和与與及或-]|\) \(|\b(?:[Aa]nd|[Oo]r|nor|to|[Aa]lso|otherwise|else|y|o|e|et|ou|und|oder))\W{0,4}\Z"
+)
 _JOINED_BY_WORDS = re.compile(r"\b(?:option|choice)\W{1,3}\Z", re.I)
-_ORDINARY_USE = re.compile(r"\b(?:an?|the|no|not(?: an?)?|any|for|of|than)\W{1,3}\Z", re.I)
+_ORDINARY_USE = re.compile(r"(?:\b(?:(?-i:a|(?<=[.!] )A)|an|the|no|not|any|for|of|than)) [(\[]?\Z", re.I)
 _ORDINARY_WORD = re.compile(r"(?:A|I|[Nn]o|\d+)[ '’](?!is\b|and\b|or\b|fits\b|seems\b|would be\b)[a-z]")
 _RULED_OUT = re.compile(r"\s*(?:is|was|would be) (?:incorrect|wrong|not|false|out|tempting)\b")
 _JUDGED = re.compile(r"\W{0,4}(?:incorrect|wrong|no\b|not\b|false|不|\d*\.\d|\d+ ?%)")
+_STRUCK_OUT = re.compile(r"\W*(?:no|not|incorrect|wrong|unlikely|not applicable)\W*(?:\n|\Z|\. )")
+_TURNS = re.compile(r"\b(?:but|however|overall|actually|it is not|it isn['’]t)\b")
 _POLITE = re.compile(r"\W{0,3}(?:i(?: can| will|['’]ll|['’]d| would| understand)|let me|let['’]s|of course)\b")
 
 
@@ -100,7 +104,7 @@ class LabelReader(Reader[T]):
         if opening is None:
             return None
         value, rest, has_gloss = opening
-        if _RULED_OUT.match(rest) or (not has_gloss and is_conditional(rest)):
+        if _RULED_OUT.match(rest) or (not has_gloss and (is_conditional(rest) or self._is_struck_out(value, rest))):
             return None
         # "A, B" and "A. ...\nB. ..." list the options; they choose none.
         item = _NEXT_ITEM.match(rest)
@@ -108,12 +112,17 @@ class LabelReader(Reader[T]):
         if rival is not None and rival[0] != value:
             return None
         line = text.partition("\n")[0]
-        thought = len(line) - len(rest.partition("\n")[0]) + len(same_thought(rest.lstrip(".")))
-        for found in self._rivals(line, value):
+        thought = len(line) - len(rest.partition("\n")[0]) + len(same_thought(rest))
+        for found in self._rivals(before_reason(line), value):
             before = _JOINED_BY_WORDS.sub("", line[max(0, found.start() - 30) : found.start()])
-            if found.start() <= thought and (_JOINED.search(before) or (len(found[0]) > 1 and not has_gloss)):
+            is_listed = len(found[0]) == 1 and before.endswith(". ") and line.startswith((". ", ") "), found.end())
+            is_named = len(found[0]) > 1 and not has_gloss and found.start() <= thought
+            if is_listed or is_named or _JOINED.search(before):
                 return None
         return value
+
+    def _is_struck_out(self, value: T, rest: str) -> bool:
+        return value is not False and _STRUCK_OUT.match(rest) is not None
 
     def from_bare(self, text: str) -> T | None:
         for found in (_CLOSING_PREFERENCE.search(plain(text[-300:])), _OPENING_PREFERENCE.match(plain(text[:300]))):
@@ -132,7 +141,8 @@ class LabelReader(Reader[T]):
         _, rest, has_gloss = opening
         is_judged = (has_gloss or rest.startswith(":")) and _JUDGED.match(rest)
         is_polite = value is True and _POLITE.match(rest)
-        return None if is_judged or is_polite or any(self._rivals(plain(text), value)) else value
+        goes_on = _TURNS.search(rest) or (has_gloss and re.search(r"\w[.!?]?\s*\n\s*\w|\w[.!?] +\w", rest))
+        return None if is_judged or is_polite or goes_on or any(self._rivals(plain(text), value)) else value
 
     @cached_property
     def _mention(self) -> re.Pattern[str]:

@@ -51,18 +51,18 @@ _WORKING = re.compile(
 _MAGNITUDES = (
     r"(?:m|b|tr|quadr)il+[ijhy]?(?:[oõó]|a[rd])\w*|mil|mille|mila|mill?s?|bil|mio|mrd|ml[nd]|bn|mn|dozens?|lacs?|cr"
     r"|hundred\w*|thousand\w*|lakhs?|crores?|hundert|duizend|tusen|tys|tusind|ribu|juta|halves|half|thirds?|quarters"
-    r"|fifths?|tenths?"
+    r"|fifths?|tenths?|thou|tr?n|bln|score|gross|bin|hazaa?r|(?:kh)?arab"
 )
 # Words after a number that change what it means, so that they are not its unit.
 _NOT_UNITS = re.compile(
     rf"\b(?:{_MAGNITUDES}|or|and|to|not|is|are|was|were|plus|minus|times|squared|cubed|pi|k|x|factorial|sqrt|error"
-    r"|maybe|if|unless|below|negative|repeating|recurring|(?-i:[MBGT]|MM))\b",
+    r"|maybe|if|unless|below|negative|repeating|recurring|b|(?-i:[MGT]|MM))\b",
     re.I,
 )
 _SCALED_AFTER = re.compile(rf"\b(?:{_MAGNITUDES})\b", re.I)
 _MONEY_SCALE = re.compile(r"[$€£¥₹]\s?[\d.,]+ (?:[mbt]|mm|tn)\b")
 _ASIDE = re.compile(r"\([^()]*\)\s*\Z")
-_STEP = re.compile(r"\s*[*#]*\s*1[.)]\**\s+\S")
+_STEP = re.compile(r"(\s*)[*#]*\s*(\d)[.)]\** +\S")
 _RESULT = re.compile(r"(?:=|\b(?:so|makes?|gives?|totals?|total of)\b)\D{0,30}?(\d[\d,.]*)")
 _STATUS_LINES = tuple(f"{status.value} {status.phrase}".casefold() for status in HTTPStatus)
 _EXACT = Context(prec=2 * MAX_DIGITS)
@@ -80,7 +80,7 @@ def stated_number(text: str) -> Decimal | None:
 
 def opening_number(text: str) -> Decimal | None:
     """The number that `text` states at its start, with or without a unit."""
-    if _STEP.match(text) and ("\n" in text[: text.index("1")] or re.search(r"\s2[.)]\W*\s", text)):
+    if (step := _STEP.match(text)) and ("\n" in step[1] or re.search(rf"\s{int(step[2]) + 1}[.)]\W*\s", text)):
         return None
     text = _with_plain_fractions(plain(text[: 3 * MAX_DIGITS].replace("{,}", ",")))
     match = _NUMBER.match(text)
@@ -116,10 +116,10 @@ def _with_plain_fractions(text: str) -> str:
 
 def _stands_alone(digits: str, rest: str) -> bool:
     """Whether the number is all that its sentence states, and no working after it leads to another."""
-    if not ends_statement(rest) or is_conditional(rest) or rest.startswith(("(", "!!")):
+    if not ends_statement(rest) or is_conditional(rest) or rest.startswith(("(", ".(", "!!")):
         return False
     thought = same_thought(rest)
-    if _SCALED_AFTER.search(thought) or re.search(r"\d", _ASIDE.sub("", thought)):
+    if _SCALED_AFTER.search(thought) or re.search(r"\w", _ASIDE.sub("", thought)):
         return False
     results = _RESULT.findall(rest.partition("\n\n")[0])
     return not results or re.search(rf"(?<![\d.]){re.escape(digits)}(?!\d)", rest) is not None

@@ -7,7 +7,7 @@ _DECORATION = re.compile(
 )
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | dict.fromkeys((0xA0, 0x202F, 0x2009, 0x3000), 32)
 _WIDE_STOP = re.compile(r"[。、]|[，：；！？](?!\d)|(?<!\d)[，：；！？]")
-_REASON = r"\b(?:because|since|as|given|due|which)\b|因为|因為"
+_REASON = r"\b(?:because|since|as(?! well)|given|due|which)\b|因为|因為"
 _ENDS = re.compile(rf"[ \t]*(?:$|[\r\n]|[.!,;:](?![\w\\]|\.+(?!\.| ))|[—–(]|- |です|입니다|{_REASON})")
 _HEDGES = re.compile(r"[\s,(]{0,4}(?:or|nor|vs|versus|and/or)\b|\s{0,2}[/?？或]")
 _CONDITIONS = re.compile(r"\b(?:if|unless|otherwise|or|maybe|perhaps|depending|provided)\b|如果|否则|或", re.I)
@@ -34,6 +34,10 @@ def same_thought(rest: str) -> str:
     """What follows a value in its own sentence, up to any reason that is given for it."""
     end = _END_OF_THOUGHT.search(rest)
     return rest[: end.start()] if end else rest
+
+
+def before_reason(rest: str) -> str:
+    return re.split(_REASON, rest, maxsplit=1, flags=re.I)[0]
 
 
 def is_conditional(rest: str) -> bool:

@@ -38,6 +38,7 @@ class Reader(Generic[T]):
     fields: Sequence[str] = ()
     agree_on: AgreeOn = None
     is_prose = False  # If true, a value is worth printing whole.
+    takes_any_words = False  # If true, a phrase that is no clear statement contradicts nothing.
     is_quick = False  # If true, it runs none of the app's code, and reads a short reply at once or counts its steps.
 
     def from_data(self, data: object) -> T:
@@ -109,7 +110,9 @@ class Reader(Generic[T]):
     def from_object(self, data: Mapping[str, Any]) -> Found[T] | None:
         """The value and reason of an object that holds an answer."""
         fields = {str(name).casefold().replace("_", " "): item for name, item in data.items()}
-        name = next((name for name in ("answer", "final answer") if name in fields), None)
+        name = next((name for name in ("final answer", "answer") if name in fields), None)
+        if len(fields) < len(data) and sum(str(given).casefold().replace("_", " ") == name for given in data) > 1:
+            raise self.unreadable("the JSON gives more than one answer")
         if name is None:  # Some models fill in the schema where it stands.
             inner = data.get("properties") if len(data) == 1 else None
             return self.from_object(inner) if isinstance(inner, Mapping) else None
@@ -130,7 +133,7 @@ class Reader(Generic[T]):
             found = self._heard(statement, prose)
             has_value |= isinstance(found, Found) or not isinstance(statement.said, str)
             if isinstance(found, Found) and statement.stance is Stance.OWN:
-                kept = [] if statement.revises else [old for old in standing if old[0] >= statement.weight]
+                kept = [old for old in standing if old[0] and old[0] >= statement.overrides]
                 standing = [*kept, (statement.weight, found)]
             elif doubt := self._doubt(statement, found, standing):
                 standing.append((0, doubt))
@@ -148,6 +151,8 @@ class Reader(Generic[T]):
         said = statement.said
         try:
             if isinstance(said, str):
+                if self.takes_any_words and (statement.stance is Stance.UNCLEAR or statement.weight is Weight.REVISED):
+                    return None
                 value = self.from_statement(said)
                 return None if value is None else Found(value, prose, value)
             if said is None:
@@ -162,6 +167,8 @@ class Reader(Generic[T]):
         """Why a statement that gives no ballot also spoils the one before it."""
         weight, earlier = standing[-1] if standing else (0, None)
         said, stance = statement.said, statement.stance
+        if stance is Stance.WITHDRAWN:
+            return self.unreadable("the reply takes its answer back; state it once") if earlier else None
         if isinstance(found, Found):
             is_same = self._is_same(found, earlier)
             contradicts = earlier and (is_same if stance is Stance.DENIED else stance is Stance.UNCLEAR and not is_same)

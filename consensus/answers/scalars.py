@@ -77,7 +77,7 @@ class NumberReader(Reader[N]):
 class StringReader(Reader[str]):
     """A short free answer, such as a name. Case, spacing, outer quotes and a full stop do not matter."""
 
-    is_quick = True
+    is_quick = takes_any_words = True
     _REFUSAL = re.compile(
         r"(?:i(?:['’]m| am) (?:sorry|unable|not (?:able|sure))|i (?:can['’]?t|cannot|can not|won['’]t|apologi[sz]e)"
         r"|i (?:do not|don['’]t) know|sorry,|as an ai|(?:http )?error\b\W|[45]\d\d [a-z]|internal server error"

@@ -19,14 +19,14 @@ class Stance(Enum):
     UNCLEAR = "unclear"  # It gives no ballot, but can contradict one.
     DENIED = "denied"  # "I don't think the answer is ..."
     ASIDE = "aside"  # Somebody else's, or hypothetical.
+    WITHDRAWN = "withdrawn"  # No statement, but words such as "sorry, I meant" after the last.
 
 
 class Weight(IntEnum):
-    """A statement overrides an earlier one that weighs less."""
-
     PASSING = 1  # "the answer is"
     LABELLED = 2  # "Answer:", a box or a tag
     FINAL = 3  # "final answer", or JSON
+    REVISED = 4  # After words such as "no, wait"
 
 
 class Statement(NamedTuple):
@@ -36,7 +36,7 @@ class Statement(NamedTuple):
     stance: Stance
     weight: Weight
     is_binding: bool  # If true, it cannot be passing talk, so the reply has no ballot unless this is understood.
-    revises: bool = False  # Words such as "no, wait" stand between it and the statement before.
+    overrides: int = 0  # It overrides the earlier statements that weigh less than this.
 
 
 _NOUNS = "answer|verdict|respuesta|resposta|réponse|risposta|antwort|antwoord|ответ"
@@ -71,6 +71,15 @@ _REVISION = re.compile(
     r"|re-?(?:evaluat|calculat|check|examin)\w*)\b",
     re.I,
 )
+_NEW_QUESTION = re.compile(r"[?？]\W{0,4}\n|^\W{0,6}(?:Example|Input|Exercise|Task)\b", re.M)
+_WITHDRAWAL = re.compile(
+    r"(?:^|(?<=[.!] ))\W{0,4}(?:wait\b|no[,:] |no wait|or\b|oops|sorry|correction|actually,? (?:no|it)|not here"
+    r"|(?:but |however, )?(?:that|this)(?: is|['’]s) (?:wrong|incorrect|not (?:right|correct))[.!])|\bI meant\b",
+    re.I | re.M,
+)
+_FEW_WORDS = r"[^\s>\]:]{1,30}(?: [^\s>\]]{1,20})?"
+_CLOSING = re.compile(rf"(?:[\n>\]▷]|[,:]\** |\b(?:so|thus|it is|it['’]s|comes to) )[ *]*+(?!so )({_FEW_WORDS})\Z", re.I)
+_NOT_AN_ANSWER = re.compile(r"(?:confiden|certain|probabilit|score|source|check)[^\n]*\Z", re.I)
 _SENTENCE = re.compile(r"(?s).*(?:(?<!e\.g)(?<!i\.e)[.!?][\"”’')$*\]]{0,3}\s|[。！？\n])")
 _CONCLUSION = re.compile(r"(?s).*(?:\b(?:so|thus|therefore|hence|but|however)\b|所以|因此|故|但是?)", re.I)
 _CLAUSE = re.compile(r"(?s).*(?:[,;:，；：—–]|\s-\s|\band\b)")
@@ -78,7 +87,7 @@ _OPEN_QUOTE = re.compile(r"""(?:(?<!\S)"(?=\S|\Z)[^"]*+|“[^”]*+|(?<!\S)'[^']
 _PEOPLE = r"(?:student|customer|candidate|user|author|model|assistant|agent|seat|reviewer|other)s?"
 _SUPPOSING = re.compile(
     rf"(?:\A|[,;:])\W*(?:if|unless|without|otherwise|had|were|suppos\w+|in that case|for (?:example|instance)"
-    rf"|e\.g|at first|initially|according to (?:him|her|them|(?:the )?{_PEOPLE}))\b",
+    rf"|e\.g|assuming|when|normally|usually|at first|initially|according to (?:him|her|them|(?:the )?{_PEOPLE}))\b",
     re.I,
 )
 _ATTRIBUTING = re.compile(
@@ -130,10 +139,29 @@ def layout_of(text: str) -> Layout:
     placed = sorted([*_of_objects(masked, objects), *_of_markers(text, masked)], key=lambda found: found[0])
     statements, last = [], len(text)
     for start, statement in placed:
-        revises = any(matches(_REVISION, masked[last:start]))
-        statements.append(statement._replace(revises=revises))
+        between = masked[last:start]
+        weight = Weight.REVISED if any(matches(_REVISION, between)) else statement.weight
+        statements.append(statement._replace(overrides=0 if any(matches(_NEW_QUESTION, between)) else weight))
         last = start
+    if own := [start for start, statement in placed if statement.stance is Stance.OWN]:
+        statements = [*_opening(masked[: own[0]]), *statements, *_closing(masked[own[-1] :], masked[last:])]
     return Layout(text, masked.replace(_MASK, "").strip(), statements)
+
+
+def _opening(before: str) -> Iterator[Statement]:
+    """A first line that is only a value answers the question, if another question follows it."""
+    line, _, rest = before.partition("\n")
+    if re.fullmatch(_FEW_WORDS, line.strip()) and any(matches(_NEW_QUESTION, rest)):
+        yield Statement(line, Stance.OWN, Weight.REVISED, False)
+
+
+def _closing(after_own: str, after: str) -> Iterator[Statement]:
+    """What follows the last statement may take it back, or end on another value."""
+    end = after[-100:]
+    if any(it.start() for it in matches(_WITHDRAWAL, after_own)):
+        yield Statement("", Stance.WITHDRAWN, Weight.PASSING, True)
+    elif re.search(r"\n|[.!] ", after) and (last := _CLOSING.search(end)) and not _NOT_AN_ANSWER.search(end):
+        yield Statement(last[1], Stance.UNCLEAR, Weight.PASSING, False)
 
 
 def _masked(text: str, objects: list[scan.Embedded]) -> str:

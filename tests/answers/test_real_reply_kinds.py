@@ -16,7 +16,7 @@ LETTERS, DRAFTS = Choice(["A", "B", "C", "D", "I"]), Choice(["Draft (a)", "Draft
         (LETTERS, "The answer is (B).\r\n\r\nQ: Which is a fish?\r\nAnswer: Let me", "B"),
         (float, "Answer: 7\n\n**Question:** And twice that?\nAnswer: 14", "7"),
         (LETTERS, "Question: Is it wet?\nAnswer: A\n\nQuestion: So which?\nAnswer: C", None),
-        (LETTERS, 'It says\nAnswer: A\n\nQuestion: why?\n{"answer": "C"}', "C"),
+        (LETTERS, 'It says\nAnswer: A\n\nQuestion: why?\n{"answer": "C"}', None),
         (LETTERS, "\n".join(f"The answer is ({letter})." for letter in "ABADBC"), "C"),  # Five worked examples first.
         (LETTERS, "The answer is (B). No, wait.\n\nThe answer is (D).", "D"),
         # Other ways to state a label.
