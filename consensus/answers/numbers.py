@@ -62,7 +62,7 @@ _NOT_UNITS = re.compile(
 _SCALED_AFTER = re.compile(rf"\b(?:{_MAGNITUDES})\b", re.I)
 _MONEY_SCALE = re.compile(r"[$€£¥₹]\s?[\d.,]+ (?:[mbt]|mm|tn)\b")
 _ASIDE = re.compile(r"\([^()]*\)\s*\Z")
-_STEP = re.compile(r"(\s*)[*#]*\s*(\d)[.)]\** +\S")
+_STEP = re.compile(r"(\s*+)[*#]*+\s*+(\d)[.)]\** +\S")
 _RESULT = re.compile(r"(?:=|\b(?:so|makes?|gives?|totals?|total of)\b)\D{0,30}?(\d[\d,.]*)")
 _STATUS_LINES = tuple(f"{status.value} {status.phrase}".casefold() for status in HTTPStatus)
 _EXACT = Context(prec=2 * MAX_DIGITS)

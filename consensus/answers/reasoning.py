@@ -66,8 +66,12 @@ def visible(reply: str) -> str:
     text = _unwrapped(_without_inner_reasoning(_after_opening_reasoning(reply, is_prose=False)))
     if _MARKUP_PAGE.match(text):
         raise Unreadable("the reply is a web page")
+    return _unwrapped(unfenced(text))
+
+
+def unfenced(text: str) -> str:
     fenced = _FENCE.fullmatch(text)
-    return _unwrapped(fenced[1]) if fenced and "```" not in fenced[1] else text
+    return fenced[1].strip() if fenced and "```" not in fenced[1] else text
 
 
 def prose(reply: str) -> str:

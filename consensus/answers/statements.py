@@ -78,7 +78,9 @@ _WITHDRAWAL = re.compile(
     re.I | re.M,
 )
 _FEW_WORDS = r"[^\s>\]:]{1,30}(?: [^\s>\]]{1,20})?"
-_CLOSING = re.compile(rf"(?:[\n>\]▷]|[,:]\** |\b(?:so|thus|it is|it['’]s|comes to) )[ *]*+(?!so )({_FEW_WORDS})\Z", re.I)
+_CLOSING = re.compile(
+    rf"(?:[\n>\]▷]|[,:]\** |\b(?:so|thus|it is|it['’]s|comes to) )[ *]*+(?!so )({_FEW_WORDS})\Z", re.I
+)
 _NOT_AN_ANSWER = re.compile(r"(?:confiden|certain|probabilit|score|source|check)[^\n]*\Z", re.I)
 _SENTENCE = re.compile(r"(?s).*(?:(?<!e\.g)(?<!i\.e)[.!?][\"”’')$*\]]{0,3}\s|[。！？\n])")
 _CONCLUSION = re.compile(r"(?s).*(?:\b(?:so|thus|therefore|hence|but|however)\b|所以|因此|故|但是?)", re.I)

@@ -1,12 +1,14 @@
 """A stranger's JSON Schema: read as the standard says, and never slowly."""
 
 import random
+import threading
 from decimal import Decimal
 from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, Field, JsonValue
 
+from consensus import Council
 from consensus.answers import patterns
 from consensus.answers.canonical import Unreadable
 from consensus.answers.json_schema import Schema, SchemaReader
@@ -186,3 +188,18 @@ def test_many_fields_may_have_an_ordinary_pattern():
     schema = Schema({"properties": {f"f{number}": {"pattern": r"^[\w-]{1,64}$"} for number in range(100)}})
     with pytest.raises(Unreadable, match="f99"):
         schema.read({"f99": "a b"})
+
+
+def test_a_short_reply_that_takes_many_steps_is_read_off_the_event_loop(monkeypatch):
+    threads, read = [], Schema.read
+
+    def watched(schema, data):
+        value = read(schema, data)
+        threads.append(threading.current_thread().name)
+        return value
+
+    monkeypatch.setattr(Schema, "read", watched)
+    wide = {"type": "array", "items": {"anyOf": [{"const": number} for number in range(50)]}}
+    for value in ([49], [49] * 100):
+        assert Council([lambda request, value=value: str(value)], answer=wide).decide_sync("?").value == value
+    assert threads == ["consensus-loop", "consensus-call"]

@@ -156,7 +156,7 @@ class ActReader(Reader[Any]):
         return Reading(NO_TOOL, json.dumps(value, ensure_ascii=False), said.reason)
 
     def _written_calls(self, reply: str) -> list[dict[str, Any]] | None:
-        text = reasoning.prose(reply) if reply.strip() else ""
+        text = (reasoning.prose if self._say.is_prose else reasoning.visible)(reply) if reply.strip() else ""
         may_be_json = not (self._say.is_prose or self._toolbox.required)
         return calls_in(text, self._toolbox.shapes, may_be_json=may_be_json)
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection
+from itertools import islice
 from typing import Any
 
-from consensus.answers import scan
+from consensus.answers import reasoning, scan
 from consensus.answers.canonical import Unreadable
 from consensus.answers.windows import matches
 
@@ -38,7 +39,7 @@ _NAME_FIRST = re.compile(
 )
 _ANNOUNCEMENT = re.compile(r"(?:(?:sure|ok|okay|certainly)\W+)?(?:i['’]ll|i will|let me)\b[^:\n\"“`]{0,300}[.!]", re.I)
 _SHAPES = [{name, held} for name in ("name", "tool_name") for held in ("arguments", "parameters")]
-_MOST_CALLS = 1000
+_MOST_CALLS, _MOST_QUOTED = 1000, 100
 _CURE = (
     'make the call itself, or write nothing but <tool_call>{"name": ..., "arguments": {...}}</tool_call>. '
     "The server may need a tool parser for this model"
@@ -50,7 +51,8 @@ def calls_in(text: str, tools: Collection[str], *, may_be_json: bool) -> list[di
 
     If the reply `may_be_json` of the client's, a bare object is not taken for a call.
     """
-    first = next((it for it in matches(_OPENER, text) if text.count("```", 0, it.start()) % 2 == 0), None)
+    openers = islice(matches(_OPENER, text), _MOST_QUOTED)
+    first = next((it for it in openers if text.count("```", 0, it.start()) % 2 == 0), None)
     if first is None:
         return None if may_be_json else _unmarked(text, tools)
     before, rest, calls = text[: first.start()].strip(), text[first.start(1) :], []
@@ -70,8 +72,13 @@ def _unmarked(text: str, tools: Collection[str]) -> list[dict[str, Any]] | None:
     """Llama writes the bare object, or Python."""
     if (call := re.match(r"\[([\w.]{1,128})\(", text)) and call[1] in tools and text.endswith(")]"):
         raise Unreadable(f"the reply has a tool call as Python; {_CURE}")
-    calls = _calls(text) if text.startswith(("{", "[")) else None
-    return calls if calls and all(call["name"] in tools for call in calls) else None
+    inner = reasoning.unfenced(text)
+    calls = _calls(inner) if inner.startswith(("{", "[")) else None
+    if not calls or not all(call["name"] in tools for call in calls):
+        return None
+    if inner != text:
+        raise Unreadable(f"the reply is a tool call in a code fence, or an example of one; {_CURE}")
+    return calls
 
 
 def _calls(text: str) -> list[dict[str, Any]] | None:

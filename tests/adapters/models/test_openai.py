@@ -1,5 +1,6 @@
 """The real `openai` client against a loopback server that misbehaves as real ones do."""
 
+import gzip
 import json
 import threading
 import time
@@ -10,6 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from consensus import Budget
+from consensus.adapters.models.endpoint import Endpoint
 from consensus.adapters.models.openai import OpenAIAgent
 from consensus.adapters.models.refusals import retry_after
 from consensus.outcome import verdict_of
@@ -220,3 +222,26 @@ def test_a_real_model_decides_beside_a_dead_seat(ollama_url):
     outcome = panel.decide_sync("Ada is 36 years old. How old is Ada?")
     assert outcome.value == 36 and outcome.usage.tokens > 0
     assert {fault.kind for fault in outcome.faults if fault.seat == "eve"} == {"connection"}
+
+
+def test_a_compressed_reply_is_read_and_its_size_is_that_of_its_content():
+    def compressed(content):
+        return Response(
+            gzip.compress(json.dumps(completion(content).body).encode()), headers={"Content-Encoding": "gzip"}
+        )
+
+    assert ask(compressed(REFUND))[0].value == "refund"
+    assert "over 8,000,000 bytes" in ask(compressed(" " * 9_000_000), retries=0)[0].faults[0].detail
+
+
+@pytest.mark.anyio
+async def test_a_lower_limit_holds_once_the_calls_in_flight_have_ended():
+    endpoint = await Endpoint.shared("http://127.0.0.1:1", 3)
+    for _ in range(2):
+        await endpoint.take_turn(None, endpoint.lane(None, "m"))
+    await Endpoint.shared("http://127.0.0.1:1", 1)
+    free = []
+    for _ in range(2):
+        endpoint.end_turn()
+        free.append(endpoint._slots.value)
+    assert free == [0, 1]

@@ -52,6 +52,7 @@ def test_several_calls_are_all_read():
         f"<tool_call>{CALL[:-3]}",
         "<tool_call><function=refund><parameter=amount>40</parameter></function></tool_call>",
         "[refund(amount=40)]",
+        f"```json\n{CALL}\n```",
     ],
 )
 def test_a_call_that_may_be_quoted_or_cannot_be_read_is_a_fault_that_names_the_cause(text):
