@@ -17,6 +17,7 @@ from consensus.answers.size import MAX_NESTING, MAX_VALUES, check_size, has_too_
 from consensus.answers.windows import matches
 
 MAX_REPLY_CHARS = 1_000_000
+MAX_LOOSE_CHARS = 100_000  # Longer JSON must be exact, since respelling is slow.
 MAX_PARTS = 10_000  # Objects, or statements of an answer.
 
 _FIRST_KEY = r"""(?:"|'[^'\n]{1,100}+'\s*+:|/[/*]|[A-Za-z_]\w{0,60}+ ?:\s*+["'\[{\d])"""
@@ -145,7 +146,7 @@ def parse_json(text: str, *, one_of: int = 1) -> Any:
         try:
             data = _DECODER.decode(text)
         except json.JSONDecodeError:
-            if not text.lstrip().startswith(("{", "[")):
+            if len(text) > MAX_LOOSE_CHARS or not text.lstrip().startswith(("{", "[")):
                 raise
             strict = _LOOSE_TOKEN.sub(_respelled, text)
             data = _DECODER.decode(_LAST_COMMA.sub(lambda token: token[1] or "", strict))
