@@ -9,7 +9,8 @@ from consensus.answers import reasoning, scan
 from consensus.answers.canonical import Unreadable, canonical, fields_of, storable
 from consensus.answers.phrases import retracts
 from consensus.answers.size import check_size
-from consensus.answers.statements import Stance, Statement, Weight, layout_of
+from consensus.answers.stance import Stance
+from consensus.answers.statements import Statement, Weight, layout_of
 
 T = TypeVar("T")
 
@@ -131,7 +132,7 @@ class Reader(Generic[T]):
         has_value = False
         for statement in statements:
             found = self._heard(statement, prose)
-            has_value |= isinstance(found, Found) or not isinstance(statement.said, str)
+            has_value |= self.takes_any_words or isinstance(found, Found) or not isinstance(statement.said, str)
             if isinstance(found, Found) and statement.stance is Stance.OWN:
                 kept = [old for old in standing if old[0] and old[0] >= statement.overrides]
                 standing = [*kept, (statement.weight, found)]

@@ -1,25 +1,18 @@
-"""Where a reply gives an answer, and whether it gives it as its own."""
+"""Where a reply gives an answer, and how much each statement of one weighs."""
 
 import re
 from collections.abc import Iterator
-from enum import Enum, IntEnum
+from enum import IntEnum
 from itertools import islice
 from typing import Any, NamedTuple
 
 from consensus.answers import scan
 from consensus.answers.canonical import Unreadable
 from consensus.answers.phrases import hedges, plain
+from consensus.answers.stance import Stance, stance_after
 from consensus.answers.windows import matches
 
 MAX_STATEMENTS = 200  # That differ in their words.
-
-
-class Stance(Enum):
-    OWN = "own"  # All that leads up to it is understood.
-    UNCLEAR = "unclear"  # It gives no ballot, but can contradict one.
-    DENIED = "denied"  # "I don't think the answer is ..."
-    ASIDE = "aside"  # Somebody else's, or hypothetical.
-    WITHDRAWN = "withdrawn"  # No statement, but words such as "sorry, I meant" after the last.
 
 
 class Weight(IntEnum):
@@ -82,33 +75,6 @@ _CLOSING = re.compile(
     rf"(?:[\n>\]▷]|[,:]\** |\b(?:so|thus|it is|it['’]s|comes to) )[ *]*+(?!so )({_FEW_WORDS})\Z", re.I
 )
 _NOT_AN_ANSWER = re.compile(r"(?:confiden|certain|probabilit|score|source|check)[^\n]*\Z", re.I)
-_SENTENCE = re.compile(r"(?s).*(?:(?<!e\.g)(?<!i\.e)[.!?][\"”’')$*\]]{0,3}\s|[。！？\n])")
-_CONCLUSION = re.compile(r"(?s).*(?:\b(?:so|thus|therefore|hence|but|however)\b|所以|因此|故|但是?)", re.I)
-_CLAUSE = re.compile(r"(?s).*(?:[,;:，；：—–]|\s-\s|\band\b)")
-_OPEN_QUOTE = re.compile(r"""(?:(?<!\S)"(?=\S|\Z)[^"]*+|“[^”]*+|(?<!\S)'[^']*+)\Z""")
-_PEOPLE = r"(?:student|customer|candidate|user|author|model|assistant|agent|seat|reviewer|other)s?"
-_SUPPOSING = re.compile(
-    rf"(?:\A|[,;:])\W*(?:if|unless|without|otherwise|had|were|suppos\w+|in that case|for (?:example|instance)"
-    rf"|e\.g|assuming|when|normally|usually|at first|initially|according to (?:him|her|them|(?:the )?{_PEOPLE}))\b",
-    re.I,
-)
-_ATTRIBUTING = re.compile(
-    r"\b(?:claim(?:s|ed)|sa(?:ys?|id)|wr(?:ote|ites)|state[sd]|thinks|thought|believe[sd]|argue[sd]?|insists?|gave"
-    r"|reads|replied|ended with|tempting|if|whether|e\.g|example|template|such as|like)\b"
-    rf"|\b(?:incorrect|wrong|previous|initial|original|expected|reference|sample|draft|his|her|their|your|{_PEOPLE})"
-    r"(?:['’]s?)?(?:[ *]+(?:final|answer|reply|response|output|was|is))*[ *]*\Z",
-    re.I,
-)
-_DENYING = re.compile(r"n['’]t\b|\b(?:not|never|cannot|doubt|unlikely|nicht|pas)\b|不", re.I)
-# All that may stand between the start of a clause and the marker.
-_LEAD_IN = re.compile(
-    r"(?:[\W\d_]++|\b(?:the|my|our|a|i|we|it|this|that|which|here|is|s|d|m|am|then|now|text|textbf|think|believe|say"
-    r"|would|can|conclude|see|find|get|know|means|follows|confident|sure|clear|clearly|finally|overall|in|conclusion"
-    r"|short|summary|on|reflection|actually|final|correct|right|best|closest|most|likely|accurate|appropriate"
-    r"|suitable|comprehensive|plausible|reasonable|probable|only|numerical|exact|corrected|revised"
-    r"|la|el|mi|ma|die|richtige|bonne|het|juiste|правильный|итоговый)\b|正[确確]的?|最[终終]的?|我的|최종)*+",
-    re.I,
-)
 _ITEM_OF_MORE = re.compile(r"""(?:(?<!answer)["']\s*:\s*\[?|\}\s*,|\[)\s*\Z""")
 _GOES_ON = re.compile(r"[\"'`]?,? (?!because|since|as )[a-z]")
 _FENCE_OPENS = re.compile(r"`{1,3}[\w+-]{0,20}\s*\Z")
@@ -180,7 +146,7 @@ def _of_objects(masked: str, objects: list[scan.Embedded]) -> Iterator[tuple[int
         raise Unreadable(f"the reply holds more than {MAX_STATEMENTS:,} JSON objects; give one")
     for start, end, data in objects:
         before = _FENCE_OPENS.sub("", _leading_up(masked, start))
-        stance = _stance(before, is_marked=before.rstrip(" *").endswith((":", "：", ">")))
+        stance = stance_after(before, is_marked=before.rstrip(" *").endswith((":", "：", ">")))
         if stance is Stance.OWN and (_ITEM_OF_MORE.search(before) or _GOES_ON.match(masked, end)):
             stance = Stance.UNCLEAR
         yield start, Statement(data, stance, Weight.FINAL, True)
@@ -206,7 +172,7 @@ def _of_markers(text: str, masked: str) -> Iterator[tuple[int, Statement]]:
         is_labelled = is_enclosed or any(marker[name] for name in ("colon", "wide_colon", "field", "hashes"))
         is_final = marker["final"] or (is_enclosed and "final answer" in before[-40:].lower())
         weight = Weight.FINAL if is_final else Weight.LABELLED if is_labelled else Weight.PASSING
-        yield marker.start(), Statement(rest, _stance(before, is_marked=is_enclosed), weight, is_labelled)
+        yield marker.start(), Statement(rest, stance_after(before, is_marked=is_enclosed), weight, is_labelled)
 
 
 def _leading_up(text: str, position: int) -> str:
@@ -224,27 +190,3 @@ def _enclosed(rest: str, tag: str | None) -> str:
         if depth == 0:
             return "" if hedges(plain(rest[brace.end() :][:20]).lstrip("$")) else rest[: brace.start()]
     return ""
-
-
-def _stance(before: str, *, is_marked: bool) -> Stance:
-    """From the sentence that leads up to a statement. Any that is plainly said may lead up to a marked one."""
-    if _OPEN_QUOTE.search(before.rpartition("\n")[2]):
-        return Stance.ASIDE
-    if re.search(r"\b(?:The|My|Our) (?:\w+ ){0,2}\Z", before):  # A capital starts a sentence, full stop or none.
-        head, _, tail = before.rpartition("The ")
-        before = before if head.rstrip().endswith(":") or not _ else "The " + tail
-    introduced = re.sub(r"(?<=:)[\s*]+(?=[\w ]{0,30}\Z)", " ", before)
-    sentence = _after(_CONCLUSION, _after(_SENTENCE, introduced))
-    clause = _after(_CLAUSE, sentence)
-    introduction = _after(_CLAUSE, sentence[: len(sentence) - len(clause)][:-1]) if ":" in sentence[-40:] else ""
-    is_plain = _LEAD_IN.fullmatch(clause) is not None
-    if _SUPPOSING.search(sentence) or _ATTRIBUTING.search(introduction if is_plain else clause):
-        return Stance.ASIDE
-    if not is_plain and _DENYING.search(clause):
-        return Stance.DENIED
-    return Stance.OWN if is_plain or is_marked else Stance.UNCLEAR
-
-
-def _after(boundary: re.Pattern[str], text: str) -> str:
-    found = boundary.match(text)
-    return text[found.end() :] if found else text

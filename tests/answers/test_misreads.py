@@ -6,9 +6,8 @@ import pytest
 from pydantic import BaseModel
 
 from consensus import Choice, Council, Fields, Text
-from consensus.answers.canonical import Unreadable
-from consensus.answers.kinds import reader_for
 from support.paths import FIXTURES
+from support.reading import ballot
 from support.seats import council
 
 CASES = [json.loads(line) for line in (FIXTURES / "misreads.jsonl").open(encoding="utf-8")]
@@ -24,14 +23,6 @@ class Order(BaseModel):
     id: int
     item: Item | None = None
     tags: list[str] = []
-
-
-def ballot(answer, reply):
-    reader = reader_for(answer)
-    try:
-        return reader.load(reader.read(reply).value)
-    except Unreadable:
-        return None
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["kind"])
@@ -104,6 +95,7 @@ UNREAD = {
         "Answer: (A) is wrong",
         "No creo que la respuesta es C.",
     ],
+    str: ["Having reread it the answer is Paris", "I doubt that the answer is Paris"],
     bool: ["Yes, let me check. It was never sent.", "True: 20%\nFalse: 80%", "Yes and no."],
     Order: [
         '[{"id": 1}, {"id": 2}]',

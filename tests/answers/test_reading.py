@@ -14,6 +14,7 @@ from consensus import Choice, Estimate
 from consensus.answers.canonical import Unreadable
 from consensus.answers.kinds import reader_for
 from support.paths import FIXTURES
+from support.reading import ballot
 
 CASES = [json.loads(line) for line in (FIXTURES / "replies.jsonl").open(encoding="utf-8")]
 ACTION = Literal["refund", "deny", "needs_review"]
@@ -50,14 +51,6 @@ class Cents(BaseModel):
     @classmethod
     def from_dollars(cls, dollars):
         return dollars * 100
-
-
-def ballot(answer, reply):
-    reader = reader_for(answer)
-    try:
-        return reader.load(reader.read(reply).value)
-    except Unreadable:
-        return None
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["reply"][:30])
