@@ -3,6 +3,7 @@
 from consensus.agent import AgentError, Reply, Request
 from consensus.answers.kinds import Choice, Estimate
 from consensus.council.council import Council
+from consensus.council.veto import Veto
 from consensus.errors import JournalError
 from consensus.machine.budget import Budget
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
@@ -39,6 +40,7 @@ __all__ = [
     "Request",
     "Text",
     "Undecided",
+    "Veto",
 ]
 
 __path__.append(f"{__path__[0]}/released")  # Old import paths.

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 
 from consensus.machine.digest import told_apart
 from consensus.machine.plugin import Plugin
-from consensus.machine.verdict import Verdict, Winner
+from consensus.machine.verdict import OBJECTED, Verdict, Winner
 
 _MOST_COMPARED = 12
+_MOST_NAMED = 3
 _REASONS = {
     "split": "the seats disagreed, and no value had enough ballots",
     "too_few_ballots": "too few seats gave a ballot that could be counted",
     "unstable": "a quorum formed, but did not hold for enough rounds",
     "low_confidence": "the leading value was not certain enough",
     "invalid": "each field was agreed, but together they are not a valid answer",
+    "vetoed": "a seat with a veto refused what would have been decided",
     "budget": "the budget could not pay for the calls that were still needed",
     "deadline": "the deadline passed first",
 }
@@ -46,7 +48,9 @@ def rival_text(rival: Mapping[str, Any], limit: int = 200) -> str:
 def headline(verdict: Verdict) -> str:
     won = verdict.result
     if not isinstance(won, Winner):
-        return f"Undecided ({won}): {_REASONS.get(won, 'so the rule or protocol found')}."
+        objectors = _objectors(verdict)
+        why = "too few reviewers approved" if objectors and won == "split" else _REASONS.get(won)
+        return f"Undecided ({won}): {why or 'so the rule or protocol found'}.{objectors}"
     line = (
         f"Decided {printable(won.value)} by {won.rule} in round {won.round}, with {count(won.support, 'ballot')}; "
         f"this withstands {count(won.withstands, 'liar')}."
@@ -56,6 +60,15 @@ def headline(verdict: Verdict) -> str:
     if verdict.revision == 1:  # A stored decision keeps the words that it was first explained in.
         return f"{line} Herded: few seats held it before they saw each other."
     return f"{line} It won late: few seats held it in the sealed round."
+
+
+def _objectors(verdict: Verdict) -> str:
+    by = verdict.details.get(OBJECTED, {}).get("refused_by", ())
+    named = [
+        printable(one["seat"]) + f" ({printable(one['reason'])})" * bool(one["reason"]) for one in by[:_MOST_NAMED]
+    ]
+    more = f" and {len(by) - len(named)} more" * (len(by) > len(named))
+    return f" Refused by {', '.join(named)}{more}." if by else ""
 
 
 def differing_fields(verdict: Verdict) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 from consensus.explain import Commentary, commentary_on, explain
 from consensus.machine.budget import Usage
 from consensus.machine.plugin import Plugin
-from consensus.machine.verdict import PARTS, Fault, Reason, Verdict, Winner
+from consensus.machine.verdict import OBJECTED, PARTS, Fault, Reason, Verdict, Winner
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -70,6 +70,16 @@ class _Outcome:
         """The paths whose value a liar may have chosen, each with the cause: "free" or "spelling"."""
         return self._by_path("not_agreed")
 
+    @property
+    def refused(self) -> Any:
+        """What a veto or a review of tool calls turned down, as JSON data. `None` if nothing was."""
+        return self.details.get(OBJECTED, {}).get("refused")
+
+    @property
+    def refused_by(self) -> list[dict[str, Any]]:
+        """Who objected to `refused`: each has a "seat", its "reason", and whether it has a "veto"."""
+        return list(self.details.get(OBJECTED, {}).get("refused_by", ()))
+
     def _by_path(self, name: str) -> dict[str, Any]:
         found: dict[str, Any] = self.details.get(PARTS, {}).get(name, {})
         return found
@@ -98,7 +108,8 @@ class _Outcome:
             "usage": {**asdict(self.usage), "tokens": self.usage.tokens},
             "most_dollars": self.most_dollars,
             "refusals": self.refusals,
-            "details": {name: detail for name, detail in self.details.items() if name != PARTS},
+            "details": {name: detail for name, detail in self.details.items() if name not in (PARTS, OBJECTED)},
+            **self.details.get(OBJECTED, {}),
             **self.details.get(PARTS, {}),
         }
 

@@ -28,6 +28,7 @@ from consensus.faults.injectors import (
 from consensus.faults.injectors.deliberation import invent, misreport, withhold
 from consensus.faults.injectors.econ import false_commitment, mislead
 from consensus.faults.injectors.fields import change_field, drop_row, half_way_row, invent_row, repeat_row
+from consensus.faults.injectors.guard import Poison, lying_lead
 from consensus.faults.simulator.invariants import LIVENESS, SAFETY
 from consensus.faults.simulator.world import Violation, run
 
@@ -35,6 +36,7 @@ __all__ = [
     "INJECTORS",
     "LIVENESS",
     "SAFETY",
+    "Poison",
     "Violation",
     "change_field",
     "check",
@@ -56,6 +58,7 @@ __all__ = [
     "invent",
     "invent_row",
     "lie",
+    "lying_lead",
     "mislead",
     "misreport",
     "random_lie",

@@ -50,7 +50,7 @@ ENVIRONMENTS = {
     ),
     "lowest-frameworks": Environment(
         [OLDEST_PYTHON, TORCH],
-        ["local", "train", "langchain", "pydantic-ai", "openai-agents"],
+        ["local", "train", "langchain", "pydantic-ai", "openai-agents", "mcp"],
         [
             ".[serve,testing]",
             "langchain-openai",
@@ -61,7 +61,7 @@ ENVIRONMENTS = {
         ],
         "adapters/frameworks adapters/models/test_dialects.py adapters/models/test_model.py "
         "adapters/models/test_prices.py adapters/models/test_local.py adapters/proxy/test_clients.py "
-        "protocols/econ/test_controller.py",
+        "protocols/econ/test_controller.py cli/test_mcp.py",
         "openai[aiohttp]",  # The tests' langchain-openai of that age would rule out the other frameworks.
     ),
     "newest-python": Environment(

@@ -240,7 +240,7 @@ def trial(bug: Bug, thorough: bool) -> tuple[bool, str]:
         raises = "raise " in bug.wrong
         if (
             caught is None
-            or not re.match(rf"[{'SDFR' if suite == 'safety' else 'L'}]\d is broken: ", caught)
+            or not re.match(rf"[{'SDFRG' if suite == 'safety' else 'L'}]\d is broken: ", caught)
             or ("raised" in caught) != raises
         ):
             return False, caught or f"tests/{suite} passes"

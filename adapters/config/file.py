@@ -9,21 +9,32 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from consensus.adapters.config.format import FORMAT_VERSION, BudgetConfig, CouncilConfig, ToolConfig
+from consensus.adapters.config.format import FORMAT_VERSION, BudgetConfig, CouncilConfig, ToolConfig, VetoConfig
 from consensus.adapters.config.schemas import schema_in
 from consensus.adapters.config.seats import SeatConfig
 from consensus.adapters.files.text import read_text
 from consensus.council.council import Council
 from consensus.paths import user_path
 from consensus.plugins.options import Option, options_by_key
+from consensus.protocols.tools import Chat
 
 _PATH_KEYS = ("journal", "schema")
-_TABLES: dict[object, type[BaseModel]] = {"seats": SeatConfig, "budget": BudgetConfig, "tools": ToolConfig}
+_TABLES: dict[object, type[BaseModel]] = {
+    "seats": SeatConfig,
+    "budget": BudgetConfig,
+    "tools": ToolConfig,
+    "veto": VetoConfig,
+}
 
 
 def load_council(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Council[Any]:
     """The council in `path`. Keywords are `Council`'s, such as `answer=`, and win over the file."""
     return parse_config(read_config(path, name), os.fspath(path)).council(**overrides)
+
+
+def load_chat(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Chat:
+    """The council in `path` as `consensus serve` would serve it: with its tools' settings, its lead and its policy."""
+    return parse_config(read_config(path, name), os.fspath(path)).chat(**overrides)
 
 
 def read_config(path: str | os.PathLike[str], name: str | None = None) -> dict[str, Any]:
@@ -59,7 +70,15 @@ def read_councils(path: str | os.PathLike[str]) -> dict[str | None, dict[str, An
             if isinstance(council.get(key), str):
                 folder, name = user_path(path).parent, council[key]
                 council[key] = schema_in(folder, name) if key == "schema" else str(folder / user_path(name))
+        if isinstance(tools := council.get("tools"), dict):
+            council["tools"] = {name: _beside(path, tool) for name, tool in tools.items()}
     return councils
+
+
+def _beside(path: str | os.PathLike[str], tool: Any) -> Any:
+    if isinstance(tool, dict) and isinstance(function := tool.get("agree_on"), str) and ":" in function:
+        return tool | {"agree_on": schema_in(user_path(path).parent, function)}
+    return tool
 
 
 def parse_config(data: dict[str, Any], source: str) -> CouncilConfig:

@@ -5,13 +5,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from consensus.adapters.config.schemas import read_schema
+from consensus.adapters.config.schemas import read_function, read_schema
 from consensus.adapters.config.seats import AnyCase, SeatConfig
 from consensus.adapters.models.served import ServedAgent
 from consensus.agent import Agent
 from consensus.answers.kinds import Choice, Estimate
 from consensus.council.council import Council
 from consensus.council.plan import numbered
+from consensus.council.veto import Veto
 from consensus.machine.budget import Budget
 from consensus.machine.plugin import Plugin
 from consensus.plugins.options import Choices
@@ -20,6 +21,7 @@ from consensus.protocols import Protocol
 from consensus.protocols.fields import Fields
 from consensus.protocols.ranking import Ranking
 from consensus.protocols.text.protocol import Text
+from consensus.protocols.tools import Chat
 
 FORMAT_VERSION = 1
 DEFAULT_SEATS = 5
@@ -40,6 +42,13 @@ def _by_path(table: Any) -> Any:
     return paths
 
 
+Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+
+
+def as_veto_table(given: Any) -> Any:
+    return {"seats": given} if isinstance(given, str | list) else given
+
+
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -51,7 +60,16 @@ class BudgetConfig(_Table):
 
 
 class ToolConfig(_Table):
-    agree_on: list[str]
+    agree_on: list[str] | str  # The arguments, or a function as module:name.
+
+
+class VetoConfig(_Table):
+    seats: Names
+    on: Any = None
+    silent: int = 0
+
+    def built(self) -> Veto:
+        return Veto(self.seats, on=self.on, silent=self.silent)
 
 
 class CouncilConfig(BaseModel):
@@ -71,6 +89,12 @@ class CouncilConfig(BaseModel):
     top: int | None = None
     both_ways: bool = False
     tools: dict[str, ToolConfig] = {}
+    veto: Annotated[VetoConfig | None, BeforeValidator(as_veto_table)] = None
+    lead: str | None = None
+    review: Names = []
+    allow: Names = []
+    blind: Names = []
+    policy: str | None = None
     quorum: int | None = None
     tolerate: int | None = None
     rule: str | None = None
@@ -109,6 +133,18 @@ class CouncilConfig(BaseModel):
     def agents(self) -> dict[str, Agent]:
         seated = [(seat.label(), agent) for seat in self.seat_list() for agent in [seat.agent()] * seat.count]
         return dict(zip(numbered([name for name, _ in seated]), [agent for _, agent in seated], strict=True))
+
+    def voters(self) -> dict[str, Agent]:
+        """Every seat but the lead."""
+        return self._seated()[1]
+
+    def _seated(self) -> tuple[Agent | None, dict[str, Agent]]:
+        agents = self.agents()
+        if self.lead is not None and self.lead not in agents:
+            raise ValueError(f"lead names {self.lead!r}, which is no seat. Use one of {[*agents][:20]}.")
+        if self.lead is not None and len(agents) == 1:
+            raise ValueError("The lead has no vote, and there is no other seat. Add seats that review its calls.")
+        return None if self.lead is None else agents.pop(self.lead), agents
 
     @property
     def by_field(self) -> bool:
@@ -164,17 +200,40 @@ class CouncilConfig(BaseModel):
         if "answer" not in overrides:
             keywords["answer"] = self.answer_type()
         keywords |= self._plugins(overrides, compared)
-        agents = overrides.pop("agents", None) or self.agents()
+        agents = overrides.pop("agents", None) or self.voters()
+        if self.veto is not None:
+            keywords["veto"] = self.veto.built()
         if self.budget is not None:
             keywords["budget"] = Budget(**self.budget.model_dump())
-            if self.budget.dollars is not None and (unpriced := _unpriced(agents)):
-                raise ValueError(
-                    f"A budget in dollars needs the prices of {unpriced[0]}. "
-                    "Give its input and output price per million tokens, or 0 if it is free."
-                )
+        self._check_prices(agents)
         return Council(agents, **keywords | overrides)
 
+    def _check_prices(self, agents: Any) -> None:
+        if self.budget is None or self.budget.dollars is None:
+            return
+        for agent in agents.values() if isinstance(agents, Mapping) else agents:
+            if isinstance(agent, ServedAgent) and agent.ceiling(0).dollars is None:
+                raise ValueError(
+                    f"A budget in dollars needs the prices of {agent.name}. "
+                    "Give its input and output price per million tokens, or 0 if it is free."
+                )
 
-def _unpriced(agents: Any) -> list[str]:
-    seated = agents.values() if isinstance(agents, Mapping) else agents
-    return [agent.name for agent in seated if isinstance(agent, ServedAgent) and agent.ceiling(0).dollars is None]
+    def chat(self, by_tool: Mapping[str, list[str]] = {}, **overrides: Any) -> Chat:
+        """With no answer type given, what is said is prose. `by_tool` wins over the tools' own `agree_on`."""
+        if not (self.options or self.answer or self.range or self.schema_file or "answer" in overrides):
+            if self.agree_on is not None:
+                raise ValueError(
+                    "Say whose arguments must match: --agree-on refund.order,refund.amount, or in a config file "
+                    'agree_on = ["order", "amount"] under [tools.refund].'
+                )
+            overrides["answer"] = Text()
+        lead, voters = self._seated()
+        self._check_prices([lead])
+        matching = {name: tool.agree_on for name, tool in self.tools.items()} | dict(by_tool)
+        return Chat(
+            self.council(**{"agents": voters} | overrides),
+            agree_on={name: read_function(it) if isinstance(it, str) else it for name, it in matching.items()},
+            fields=self.treat if self.by_field else False,
+            lead=lead,
+            **self.model_dump(include={"review", "allow", "blind", "policy"}),
+        )

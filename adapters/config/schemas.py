@@ -1,7 +1,8 @@
-"""What `--schema` names: a JSON Schema file, or a class as module:Class or file.py:Class."""
+"""What a setting names: a JSON Schema file, or a class or function as module:name or file.py:name."""
 
 import json
 import re
+from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -45,3 +46,12 @@ def read_schema(name: str) -> Any:
     if not isinstance(schema, dict) or not schema.keys() & _KEYWORDS:
         raise ValueError(f'{name} is not a JSON Schema. It should be an object like {{"type": "object", ...}}.')
     return schema
+
+
+def read_function(name: str) -> Callable[[Any], Any]:
+    if (named := _CLASS.fullmatch(name)) is None:
+        raise ValueError("A tool's agree_on is a list of its arguments, or a function, written as module:function.")
+    function: Callable[[Any], Any] | None = getattr(imported(named["module"], "module"), named["name"], None)
+    if not callable(function):
+        raise ValueError(f"{named['module']} has no function {named['name']}. Name one that takes a call's arguments.")
+    return function

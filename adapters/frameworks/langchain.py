@@ -1,16 +1,17 @@
 """LangChain and LangGraph, both ways (extra `langchain`)."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 from uuid import uuid4
 
 from consensus.adapters.completion import complete
-from consensus.adapters.frameworks.shared import MODEL_NAME, FrameworkSeat, Spending, cut_off, sampled
+from consensus.adapters.frameworks.shared import MODEL_NAME, FrameworkSeat, Spending, chat_of, cut_off, sampled
 from consensus.agent import Agent, AgentError, Request
 from consensus.council.council import Council
 from consensus.driver.tasks import run_sync
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat, ToolCall
+from consensus.protocols.tools.chat import ChatKeywords
 
 require_extra("langchain", "langchain_core")
 
@@ -89,9 +90,9 @@ def _answer(result: Any) -> Any:
     return [ToolCall(call["name"], call["args"]) for call in result.tool_calls] or str(result.text)
 
 
-def as_model(council: Council[Any], *, agree_on: Mapping[str, Sequence[str]] | None = None) -> BaseChatModel:
-    """The council as a chat model. A turn with no decision raises `NoConsensus`."""
-    return _CouncilChatModel(chat=Chat(council, agree_on=agree_on))
+def as_model(council: Council[Any] | Chat, **options: Unpack[ChatKeywords]) -> BaseChatModel:
+    """The council as a chat model, with `Chat`'s options. A turn with no decision raises `NoConsensus`."""
+    return _CouncilChatModel(chat=chat_of(council, options))
 
 
 class _CouncilChatModel(BaseChatModel):

@@ -1,13 +1,22 @@
 """The OpenAI Agents SDK, both ways (extra `openai-agents`)."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Unpack
 
-from consensus.adapters.frameworks.shared import MODEL_NAME, FrameworkSeat, Spending, client_of, sampled, unsupported
+from consensus.adapters.frameworks.shared import (
+    MODEL_NAME,
+    FrameworkSeat,
+    Spending,
+    chat_of,
+    client_of,
+    sampled,
+    unsupported,
+)
 from consensus.agent import Agent, AgentError, Message, Request, text_of
 from consensus.council.council import Council
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
+from consensus.protocols.tools.chat import ChatKeywords
 
 require_extra("openai-agents", "agents")
 
@@ -70,6 +79,6 @@ def _part(part: Mapping[str, Any]) -> dict[str, Any]:
     raise unsupported(part)
 
 
-def as_model(council: Council[Any], *, agree_on: Mapping[str, Sequence[str]] | None = None) -> agents.Model:
-    """The council as an agent's model. A turn with no decision raises `NoConsensus`."""
-    return agents.OpenAIChatCompletionsModel(MODEL_NAME, client_of(Chat(council, agree_on=agree_on)))
+def as_model(council: Council[Any] | Chat, **options: Unpack[ChatKeywords]) -> agents.Model:
+    """The council as an agent's model, with `Chat`'s options. A turn with no decision raises `NoConsensus`."""
+    return agents.OpenAIChatCompletionsModel(MODEL_NAME, client_of(chat_of(council, options)))

@@ -1,12 +1,14 @@
 """pydantic-ai, both ways (extra `pydantic-ai`)."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, Unpack
 
 from consensus.adapters.frameworks.shared import (
     MODEL_NAME,
     FrameworkSeat,
     Spending,
+    chat_of,
     client_of,
     cut_off,
     sampled,
@@ -15,6 +17,8 @@ from consensus.agent import Agent, AgentError, Request
 from consensus.council.council import Council
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
+from consensus.protocols.tools.chat import ChatKeywords
+from consensus.protocols.tools.guard.blind import FROM_TOOL
 
 require_extra("pydantic-ai", "pydantic_ai")
 
@@ -28,6 +32,8 @@ from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider  # 
 from consensus.adapters.models.conversation import converted, user_content  # noqa: E402
 
 __all__ = ["as_model", "as_seat"]
+
+_WRITTEN_BY_THE_APP = datetime(1970, 1, 2, tzinfo=UTC)  # A part's time is the one field that every rewrite keeps.
 
 
 def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
@@ -57,12 +63,33 @@ def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
     return FrameworkSeat(agent.name, run)
 
 
-def as_model(council: Council[Any], *, agree_on: Mapping[str, Sequence[str]] | None = None) -> Model:
-    """The council as an agent's model. A turn with no decision raises `NoConsensus`."""
-    client = client_of(Chat(council, agree_on=agree_on))
+def as_model(council: Council[Any] | Chat, **options: Unpack[ChatKeywords]) -> Model:
+    """The council as an agent's model, with `Chat`'s options. A turn with no decision raises `NoConsensus`."""
+    client = client_of(chat_of(council, options))
     return _CouncilModel(MODEL_NAME, provider=OpenAICompatibleProvider("consensus", openai_client=client))
 
 
 class _CouncilModel(OpenAIChatModel):
     def _process_provider_details(self, response: ChatCompletion) -> dict[str, Any] | None:
         return {**(super()._process_provider_details(response) or {}), **(response.model_extra or {})}
+
+    def prepare_messages(self, messages: list[ai.ModelMessage], *args: Any, **kwargs: Any) -> list[ai.ModelMessage]:
+        """From here on, tools' files, retry prompts and summaries all pass for the user's words."""
+        return super().prepare_messages([_stamped(message) for message in messages], *args, **kwargs)
+
+    async def _map_user_prompt(self, part: ai.UserPromptPart) -> Any:
+        message = await super()._map_user_prompt(part)
+        return message if part.timestamp == _WRITTEN_BY_THE_APP else {**message, FROM_TOOL: True}
+
+
+def _stamped(message: ai.ModelMessage) -> ai.ModelMessage:
+    """A copy in which what the app and its user wrote can be told from the rest, for blind seats (G3)."""
+    if not isinstance(message, ai.ModelRequest):
+        return message
+    parts, follows_result = [], False
+    for part in message.parts:
+        follows_result |= isinstance(part, ai.ToolReturnPart)  # `ToolReturn(content=...)` adds a user prompt.
+        if isinstance(part, ai.SystemPromptPart) or (isinstance(part, ai.UserPromptPart) and not follows_result):
+            part = replace(part, timestamp=_WRITTEN_BY_THE_APP)
+        parts.append(part)
+    return replace(message, parts=parts)

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 from consensus.adapters.completion import complete, event_stream
 from consensus.adapters.models.refusals import server_fault
 from consensus.agent import AgentError, Message, Reply, Request
+from consensus.council.council import Council
 from consensus.machine.budget import Usage
 from consensus.protocols.tools import Chat
+from consensus.protocols.tools.chat import ChatKeywords
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -79,6 +81,12 @@ def sampled(request: Request) -> list[Message]:
 def unsupported(part: Mapping[str, Any]) -> AgentError:
     detail = f"This seat takes text, images and PDFs, but the question has a part of type {part.get('type')!r}."
     return AgentError("unsupported", detail, permanent=True, billed=False)
+
+
+def chat_of(council: Council[Any] | Chat, options: ChatKeywords) -> Chat:
+    if isinstance(council, Chat) and options:
+        raise ValueError(f"This Chat has its options already. Give {next(iter(options))} to it, or pass a Council.")
+    return council if isinstance(council, Chat) else Chat(council, **options)
 
 
 def client_of(chat: Chat) -> AsyncOpenAI:

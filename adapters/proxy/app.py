@@ -71,7 +71,7 @@ def create_app(
 class _Proxy:
     def __init__(self, chats: dict[str, Chat], token: str | None, max_decisions: int) -> None:
         self._chats = {name: _for_serving(chat) for name, chat in chats.items()}
-        self._plans = {name: chat.council.plan for name, chat in self._chats.items()}
+        self._plans = {name: chat.plan for name, chat in self._chats.items()}
         self._token, self._max_decisions, self._bodies = token, max_decisions, BodyRoom(max_decisions)
         self._open = 0
 
@@ -186,11 +186,15 @@ def _optional(body: Mapping[str, Any], name: str, kind: type) -> Any:
 
 
 def _is_outage(outcome: Undecided, chat: Chat) -> bool:
-    """Whether so many seats could not be reached that the rest are no quorum."""
+    """Whether the seats that could not be reached are the lead, too many with a veto, or too many for a quorum."""
     unreached = {fault.seat for fault in outcome.faults if fault.kind not in QUESTION_FAULTS}
-    answered = {ballot.seat for ballot in outcome.ballots if ballot.round == outcome.rounds}
-    settings = chat.council.plan.settings
-    return len(set(settings.seats) - (unreached - answered)) < settings.quorum
+    down = unreached - {ballot.seat for ballot in outcome.ballots if ballot.round == outcome.rounds}
+    settings, veto = chat.plan.settings, chat.plan.settings.veto
+    if outcome.reason == "too_few_ballots" and veto and len(down.intersection(veto.seats)) > veto.silent:
+        return True
+    return (
+        bool(down & chat.plan.agents.keys() - {*chat.council.seats}) or len({*settings.seats} - down) < settings.quorum
+    )
 
 
 def _check_key(key: str, chat: Chat) -> None:

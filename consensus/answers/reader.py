@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -96,6 +97,12 @@ class Reader(Generic[T]):
             return key if type(key) is str else canonical(key)
         fields = fields_of(value) or {}
         return canonical({name: fields.get(name) for name in self.agree_on})
+
+    def key_of_given(self, given: object) -> str:
+        """The key of an answer that the app names: a value of the answer type, or text such as a seat might reply."""
+        with suppress(Unreadable):
+            return storable(self.key(self.from_data(given)))
+        return self.read(given).key
 
     def read(self, reply: object) -> Reading:
         """Turn text, JSON data or a value of the answer type into a ballot, or raise `Unreadable`."""

@@ -6,9 +6,8 @@ import typer
 
 from consensus.cli.experiment import Out, choices, run_experiment, whole_numbers
 from consensus.cli.flags import comma_list
-from consensus.cli.terminal import warn
 from consensus.errors import require_extra
-from consensus.experiments.recordings import FEWEST_QUESTIONS, files_in, holds_tool_calls
+from consensus.experiments.recordings import FEWEST_QUESTIONS, files_in
 from consensus.rules.calibrated.rule import check_max_error
 
 
@@ -24,7 +23,7 @@ def recorded(
         int | None, typer.Option(min=FEWEST_QUESTIONS, help="At most this many questions of each set (all).")
     ] = None,
 ) -> None:
-    """Compare single models, votes, calibration, Fields and Ranking on real models' recorded replies."""
+    """Compare single models, votes, calibration, Fields, Ranking and Chat on real models' recorded replies."""
     require_extra("experiments", "matplotlib", "numpy", "scipy")
     from consensus.experiments.recorded import RecordedReplies
 
@@ -32,10 +31,6 @@ def recorded(
     if sets is not None:
         wanted = choices("--sets", sets, [name.lower() for name in files])
         files = {name: path for name, path in files.items() if name.lower() in wanted}
-    for name in [name for name, path in files.items() if holds_tool_calls(path)]:
-        if len(files) == 1:
-            raise ValueError(f"{files[name]} holds tool calls, which this experiment does not cover. Name another.")
-        warn(f"Leaving out {files.pop(name).name}, which holds tool calls.")
     try:
         bounds = [float(bound) for bound in comma_list(max_error)]
     except ValueError:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from consensus.adapters.config.file import parse_config, read_config
-from consensus.adapters.config.format import ANSWER_KEYS, DEFAULT_SEATS, CouncilConfig
+from consensus.adapters.config.format import ANSWER_KEYS, DEFAULT_SEATS, CouncilConfig, as_veto_table
 from consensus.cli.terminal import warn
 from consensus.council.council import Council
 from consensus.council.plan import MAX_SEATS
@@ -21,6 +21,7 @@ def flag(panel: str, help: str, *names: str, metavar: str | None = None, **more:
 
 
 _seat, _answer, _vote, _limit = (functools.partial(flag, name) for name in ("Seats", "Answer", "Voting", "Limits"))
+_guard = functools.partial(flag, "Guard")
 
 Concurrency = Annotated[int, typer.Option(min=1, max=10_000, help="How many to work on at once.")]
 
@@ -77,11 +78,7 @@ class SeatFlags:
     def council(self, **overrides: Any) -> Council[Any]:
         config = self.parsed()
         council = config.council(**overrides)
-        if embedded := next((seat for seat in config.seats if seat.local and seat.model is None), None):
-            warn(
-                f"Using {embedded.label()} in this process: a small model for trying things out, downloaded once "
-                "(0.7 GB). For real decisions, pass --base-url and --model."
-            )
+        warn_of_embedded_model(config)
         return council
 
     def _given(self, keys: tuple[str, ...]) -> dict[str, Any]:
@@ -112,6 +109,14 @@ class SeatFlags:
             }
             for place, model in enumerate(models)
         ]
+
+
+def warn_of_embedded_model(config: CouncilConfig) -> None:
+    if embedded := next((seat for seat in config.seats if seat.local and seat.model is None), None):
+        warn(
+            f"Using {embedded.label()} in this process: a small model for trying things out, downloaded once "
+            "(0.7 GB). For real decisions, pass --base-url and --model."
+        )
 
 
 @dataclass(kw_only=True)
@@ -150,6 +155,9 @@ class CouncilFlags(PluginFlags, SeatFlags):
     stable: Annotated[int | None, _vote("Rounds for which a quorum must hold (1).")] = None
     staged: Annotated[bool | None, _vote("Ask only as many seats as could decide.", "--staged")] = None
     wait_for_all: Annotated[bool | None, _vote("Hear every seat, even after a quorum.", "--wait-for-all")] = None
+    veto: Annotated[str | None, _vote("Seats whose consent a result needs.", metavar="SEAT,...")] = None
+    veto_on: Annotated[str | None, _vote("The answers that need it (all).", metavar="A,B,...")] = None
+    veto_silent: Annotated[int | None, _vote("Veto seats that may give no ballot (0).")] = None
     seed: Annotated[int | None, _vote("Fixes every shuffled order (0).")] = None
     retries: Annotated[int | None, _limit("Re-asks of a seat per round (1).")] = None
     timeout: Annotated[float | None, _limit("Seconds for one call (60).")] = None
@@ -180,6 +188,8 @@ class CouncilFlags(PluginFlags, SeatFlags):
             stored = data.get("budget")
             flagged = {key.removeprefix("budget_"): amount for key, amount in budget.items()}
             data["budget"] = (stored if isinstance(stored, dict) else {}) | flagged
+        if veto := self._given(("veto", "veto_on", "veto_silent")):
+            data["veto"] = _veto_table(as_veto_table(data.get("veto")), veto)
         return data | self._given(("rule", "protocol", *_COUNCIL_KEYS)) | self.plugin_options
 
     def _answer_data(self) -> dict[str, Any]:
@@ -200,6 +210,40 @@ class CouncilFlags(PluginFlags, SeatFlags):
                 raise ValueError(f"--range {self.range} is not two numbers. Write it like --range 0,50.")
             data["range"] = bounds.groups()
         return data
+
+
+@dataclass(kw_only=True)
+class PolicyFlags(CouncilFlags):
+    policy: Annotated[str | None, _guard("The app's rules, which reviewers are shown.", metavar="TEXT")] = None
+    blind: Annotated[str | None, _guard("Reviewers that see no tool's result.", metavar="SEAT,...")] = None
+
+    def data(self) -> dict[str, Any]:
+        blind = {} if self.blind is None else {"blind": comma_list(self.blind)}
+        return super().data() | self._given(("policy",)) | blind
+
+
+@dataclass(kw_only=True)
+class GuardFlags(PolicyFlags):
+    lead: Annotated[str | None, _guard("The seat that alone proposes, and has no vote.", metavar="SEAT")] = None
+    allow_tools: Annotated[str | None, _guard("With a lead: tools that need no review.", metavar="A,B*,...")] = None
+    review_tools: Annotated[str | None, _guard("With no lead: tools to approve, not match.", metavar="A,B*,...")] = None
+
+    def data(self) -> dict[str, Any]:
+        tools = self._given(("allow_tools", "review_tools"))
+        return (
+            super().data()
+            | self._given(("lead",))
+            | {key.removesuffix("_tools"): comma_list(it) for key, it in tools.items()}
+        )
+
+
+def _veto_table(stored: Any, flagged: dict[str, Any]) -> dict[str, Any]:
+    table = dict(stored) if isinstance(stored, dict) else {}
+    for key, given in flagged.items():
+        table[key.partition("_")[2] or "seats"] = comma_list(given) if isinstance(given, str) else given
+    if "seats" not in table:
+        raise ValueError("--veto-on and --veto-silent are settings of a veto. Name its seats with --veto SEAT.")
+    return table
 
 
 def _treatment(given: str) -> tuple[str, str]:

@@ -16,6 +16,7 @@ COMMANDS = {
     "ask": "consensus.cli.ask:ask",
     "batch": "consensus.cli.batch:batch",
     "serve": "consensus.cli.serve:serve",
+    "mcp": "consensus.cli.mcp:mcp",
     "calibrate": "consensus.cli.calibrate:calibrate",
     "train": "consensus.cli.train:train",
     "worker": "consensus.cli.worker:worker",
@@ -29,6 +30,7 @@ COMMANDS = {
 EXPERIMENTS = {
     "game": "consensus.cli.experiment_game:game",
     "faults": "consensus.cli.experiment_faults:faults",
+    "guard": "consensus.cli.experiment_guard:guard",
     "recorded": "consensus.cli.experiment_recorded:recorded",
     "deliberation": "consensus.cli.experiment_deliberation:deliberation",
     "equilibrium": "consensus.cli.experiment_equilibrium:equilibrium",

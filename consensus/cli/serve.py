@@ -12,9 +12,8 @@ import typer
 from consensus.adapters.config.file import read_councils
 from consensus.adapters.config.seats import secret_from
 from consensus.adapters.models.served import ServedAgent
-from consensus.cli.flags import CouncilFlags, comma_list
+from consensus.cli.flags import GuardFlags, comma_list, warn_of_embedded_model
 from consensus.cli.terminal import warn
-from consensus.protocols.text.protocol import Text
 from consensus.protocols.tools import Chat
 
 
@@ -28,7 +27,7 @@ def serve(
     max_decisions: Annotated[int, typer.Option(min=1, help="Open at once. Further requests get a 429.")] = 256,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Processes. Each has its own limits.")] = 1,
     *,
-    flags: CouncilFlags,
+    flags: GuardFlags,
 ) -> None:
     """Serve a council as a model, to OpenAI's and Anthropic's clients. For tools, write --agree-on TOOL.ARGUMENT,..."""
     from consensus.adapters.proxy import create_app
@@ -56,7 +55,7 @@ def serve(
 
 def _tune_collector(chats: dict[str, Chat]) -> None:
     """Collecting garbage took a tenth of the time, most of it spent on the SDK's modules, which never become any."""
-    for agent in (agent for chat in chats.values() for agent in chat.council.plan.agents.values()):
+    for agent in (agent for chat in chats.values() for agent in chat.plan.agents.values()):
         if isinstance(agent, ServedAgent):
             agent.load()
     gc.freeze()
@@ -67,29 +66,22 @@ def _exit_cleanly(*_: object) -> None:
     raise SystemExit(0)
 
 
-def _chat(flags: CouncilFlags) -> Chat:
-    """With no answer type given, what is said is prose."""
+def _chat(flags: GuardFlags) -> Chat:
     listed = comma_list(flags.agree_on or "")
     by_tool: dict[str, list[str]] = {}
     for tool, _, argument in (name.rpartition(".") for name in listed):
         by_tool.setdefault(tool, []).append(argument)
     flags = replace(flags, agree_on=",".join(by_tool.pop("", ())) or None)
     config = flags.parsed()
-    prose = not (config.options or config.answer or config.range or config.schema_file)
-    if prose and config.agree_on is not None:
-        raise ValueError(
-            "Say whose arguments must match: --agree-on refund.order,refund.amount, or in a config file "
-            'agree_on = ["order", "amount"] under [tools.refund].'
-        )
-    council = flags.council(answer=Text()) if prose else flags.council()
-    agree_on = {name: tool.agree_on for name, tool in config.tools.items()} | by_tool
-    return Chat(council, agree_on=agree_on, fields=config.treat if config.by_field else False)
+    chat = config.chat(by_tool)
+    warn_of_embedded_model(config)
+    return chat
 
 
 def _check_no_loop(chats: dict[str, Chat], host: str, port: int) -> None:
     """OPENAI_BASE_URL, exported for the app, also reaches every seat that names no server."""
     for chat in chats.values():
-        for seat, agent in chat.council.plan.agents.items():
+        for seat, agent in chat.plan.agents.items():
             url = urlsplit(getattr(agent, "base_url", ""))
             if url.port == port and url.hostname in (host, "localhost", "127.0.0.1"):
                 raise ValueError(f"The seat {seat} would call this very server. Give it the model's own --base-url.")

@@ -15,7 +15,7 @@ from consensus.agent import Question, Reply, Request
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.kinds import Options, reader_for
 from consensus.answers.reader import MAX_REASON_CHARS, Reader
-from consensus.council.plan import STRETCH_FOR_FAILING, Plan
+from consensus.council.plan import STRETCH_FOR_FAILING, Plan, with_veto_keys
 from consensus.council.prompts import FRAMING_BYTES, compose
 from consensus.council.question import checked_question, for_the_record, own_copy
 from consensus.council.replies import described, redacted, usage_of
@@ -29,7 +29,7 @@ from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome, outcome_of
 from consensus.plugins.records import record
-from consensus.protocols import Protocol
+from consensus.protocols import Protocol, script_of
 
 MAX_KEY_CHARS = 100_000
 QUICK_CHARS = 5_000  # A quick reader takes milliseconds for the worst reply of this length.
@@ -64,6 +64,8 @@ class Case:
                 raise ValueError(f"private[{seat!r}] must be text. Pass other objects as context.")
         self.options: list[str] | dict[str, str] | None = None
         self.reader = self._take_options(options)
+        if plan.veto is not None and plan.veto.on is not None:
+            self.plan = with_veto_keys(self.plan, self.reader)
         self.budget: Budget | None = plan.budget
         self.failing: tuple[str, ...] = ()
         self.probed: tuple[str, ...] = ()
@@ -128,7 +130,8 @@ class Case:
         settings = self.plan.settings
         if settings.revision != limits.revision:
             settings = dataclasses.replace(settings, revision=limits.revision)
-        return Machine(self.plan.protocol.script(settings, self.seed), limits, retries=settings.retries, seed=self.seed)
+        script = script_of(self.plan.protocol, settings, self.seed)
+        return Machine(script, limits, retries=settings.retries, seed=self.seed)
 
     def job(self, name: str) -> Callable[[Any], Any]:
         """What runs a `Job`. The rule's draw is there under every protocol."""
@@ -140,6 +143,8 @@ class Case:
         plan, agree_on = self.plan, self.reader.agree_on
         settings = {field.name: getattr(plan.settings, field.name) for field in dataclasses.fields(plan.settings)}
         del settings["revision"]
+        if veto := settings.pop("veto"):
+            settings["veto"] = dataclasses.asdict(veto)
         return {
             "question": self._recorded_question,
             "private": {seat: sha256(storable(text).encode()).hexdigest() for seat, text in self.private.items()},
@@ -153,13 +158,13 @@ class Case:
     def request(self, ask: Ask, on_queue: Callable[[bool], None] = lambda queued: None) -> Request:
         """A seat gets its own copy of all that it could change (S8)."""
         call, protocol, brief = ask.call, self.plan.protocol, own_copy(ask.brief)
-        private = self.private.get(call.seat)
+        private, question = self.private.get(call.seat), self.question_for(call.seat)
         return Request(
             id=self.id,
-            question=self.question if isinstance(self.question, str) else checked_question(self.question),
+            question=question if isinstance(question, str) else checked_question(question),
             private=private,
             context=self.context,
-            messages=compose(self.question, private, ask, protocol.instructions(ask, self.reader)),
+            messages=compose(question, private, ask, protocol.instructions(ask, self.reader)),
             schema=own_copy(protocol.reader(ask, self.reader).reply_schema),
             seat=call.seat,
             round=call.round,
@@ -172,6 +177,9 @@ class Case:
             _on_queue=on_queue,
             **self.for_model(call.phase, brief.get("sampling", {})),
         )
+
+    def question_for(self, seat: str) -> Question:
+        return self.question
 
     def for_model(self, phase: str, sampling: Mapping[str, float]) -> dict[str, Any]:
         """The fields of a request that a seat passes on to its model."""
@@ -206,16 +214,13 @@ class Case:
         return Voted(ask.call, _shortened(reading.key), reading.value, reason or reading.reason, usage), raw
 
     def gold_key(self, gold: object) -> str:
-        """A right answer may be a value of the answer type, or text such as a seat might reply."""
         if getattr(self.plan.answer, "is_decided_in_parts", False):
             kind = type(self.plan.answer).__name__
             raise ValueError(
                 f"{kind} is decided in parts, so one label cannot say if it is right. Leave out the labels."
             )
-        with suppress(Unreadable):
-            return storable(self.reader.key(self.reader.from_data(gold)))
         try:
-            return self.reader.read(gold).key
+            return self.reader.key_of_given(gold)
         except Unreadable:
             label, wanted = printable(repr(gold), 80), printable(self.reader.wanted)
             raise ValueError(f"the label {label} is not {wanted}. Correct it.") from None

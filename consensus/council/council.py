@@ -6,16 +6,18 @@ import math
 import os
 import re
 from collections.abc import AsyncGenerator, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, Unpack, overload
 
 from consensus.agent import Agent, Question
 from consensus.answers.kinds import Answer, Estimate, Options, reader_for
-from consensus.answers.reader import AgreeOn
+from consensus.answers.reader import AgreeOn, Reader
 from consensus.answers.scalars import NumberReader
 from consensus.council.batch import Item, decide_many
 from consensus.council.case import Case
 from consensus.council.health import Health, SeatHealth
-from consensus.council.plan import Plan, derived_deadline, seat_agents
+from consensus.council.plan import Plan, derived_deadline, seat_agents, with_veto_keys
+from consensus.council.veto import Veto, consent_for
 from consensus.driver.decide import decide
 from consensus.driver.tasks import blocking, run_sync
 from consensus.journal.store import Journal
@@ -56,6 +58,7 @@ class _Keywords(TypedDict, total=False):
     temporal: str | None
     patience: float | None
     skip_failing: bool | None
+    veto: Veto | None
 
 
 class Council(Generic[T]):
@@ -90,12 +93,14 @@ class Council(Generic[T]):
         temporal: str | None = None,
         patience: float | None = None,
         skip_failing: bool | None = None,
+        veto: Veto | None = None,
     ) -> None:
         agree_on = blocking(agree_on) if callable(agree_on) else agree_on
         seats, reader = seat_agents(agents), reader_for(answer, agree_on)
         _expect("rule", rule, Rule, "Plurality()")
         _expect("protocol", protocol, Protocol, "Deliberation()")
         _expect("budget", budget, Budget, "Budget(calls=10)")
+        _expect("veto", veto, Veto, 'Veto(["safety"])')
         if temporal is not None and not re.fullmatch(r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}", str(temporal)):
             raise ValueError(f"temporal={temporal!r} is not an address. Write it as HOST:PORT, like localhost:7233.")
         rule = rule or (Median() if isinstance(answer, Estimate) else Quorum())
@@ -116,6 +121,9 @@ class Council(Generic[T]):
             estimate=estimate,
             seed=seed,
         )
+        if veto is not None:
+            _check_veto(veto, answer, reader, estimate=estimate)
+            settings = replace(settings, veto=consent_for(veto, settings.seats))
         protocol.check(settings)
         timeout = _seconds("timeout", timeout)
         # For the library's own front ends. It is no part of the public interface.
@@ -135,8 +143,11 @@ class Council(Generic[T]):
             temporal=temporal,
             patience=None if patience is None else _seconds("patience", patience, may_be_zero=True),
             skip_failing=None if skip_failing is None else bool(skip_failing),
+            veto=veto,
             health=Health(seats),
         )
+        if veto is not None and reader is not None:
+            self.plan = with_veto_keys(self.plan, reader)
         for plugin in self.plan.plugins:
             plugin.check_plan(self.plan)
 
@@ -241,6 +252,19 @@ def _protocol_for(answer: object, given: Protocol | None) -> Protocol:
     if given is not None and answer.is_decided_in_parts:
         raise ValueError(f"{type(answer).__name__} brings its own protocol, so leave out protocol=.")
     return given or answer.protocol() or Protocol()
+
+
+def _check_veto(veto: Veto, answer: object, reader: Reader[Any] | None, *, estimate: bool) -> None:
+    if estimate or getattr(answer, "is_decided_in_parts", False):
+        kind = "an estimate" if estimate else type(answer).__name__
+        raise ValueError(
+            f"With {kind}, no seat approves the result as a whole, so none can veto it. "
+            "Leave out the veto, and put the result to a second council that has one."
+        )
+    if veto.on is not None and reader is not None and reader.is_prose:
+        raise ValueError(
+            "No two drafts are alike, so a veto on Text cannot name one. Leave out on: it guards them all."
+        )
 
 
 def _expect(name: str, value: object, kind: type, example: str) -> None:

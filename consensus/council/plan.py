@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from consensus.agent import Agent
+from consensus.answers.canonical import Unreadable
 from consensus.answers.reader import AgreeOn, Reader
 from consensus.council.health import Health
+from consensus.council.veto import Veto, consent_for
+from consensus.explain import printable
 from consensus.journal.store import Journal
 from consensus.machine.budget import Budget
 from consensus.machine.settings import Rule, Settings
@@ -33,6 +36,7 @@ class Plan:
     temporal: str | None = None  # The server whose workers make the calls.
     patience: float | None = None
     skip_failing: bool | None = None  # None leaves it on for batches and the proxy, and off for `decide`.
+    veto: Veto | None = None
     health: Health = field(default_factory=Health, compare=False)  # The one part that decisions change.
 
     @property
@@ -47,6 +51,20 @@ class Plan:
 def for_many(plan: Plan) -> Plan:
     """The plan of a batch or a server, where failing seats are asked last unless the app has said otherwise."""
     return replace(plan, skip_failing=plan.skip_failing is not False)
+
+
+def with_veto_keys(plan: Plan, reader: Reader[Any]) -> Plan:
+    """The answers that need consent, as `reader` keys them. A misspelled one would leave the right one unguarded."""
+
+    def key_of(answer: Any) -> str:
+        try:
+            return reader.key_of_given(answer)
+        except Unreadable:
+            given, wanted = printable(repr(answer), 80), printable(reader.wanted)
+            raise ValueError(f"The veto is on {given}, which is not {wanted}. Correct it.") from None
+
+    veto = consent_for(plan.veto, plan.settings.seats, key_of) if plan.veto else None
+    return replace(plan, settings=replace(plan.settings, veto=veto))
 
 
 def derived_deadline(settings: Settings, protocol: Protocol, timeout: float) -> float:

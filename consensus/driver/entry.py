@@ -128,9 +128,9 @@ def _check_same(stored: Stored, setup: dict[str, Any], case: Case) -> None:
         if _EXACT not in stored.setup and may_have_written(plugin, stored.setup[what]):
             setup[what] = stored.setup[what]
     changes = [
-        f"{'roster' if name == 'seats' else name} ({_contrast(stored.setup[name], setup.get(name))})"
-        for name in stored.setup
-        if stored.setup[name] != setup.get(name)
+        f"{'roster' if name == 'seats' else name} ({_contrast(stored.setup.get(name), setup.get(name))})"
+        for name in stored.setup | {name: given for name, given in setup.items() if given}  # A veto may be new.
+        if stored.setup.get(name) != setup.get(name)
     ]
     if changes:
         raise IdInUse(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from consensus.council.council import Council
-from consensus.experiments import recorded_objects, recorded_pairs
+from consensus.experiments import recorded_calls, recorded_objects, recorded_pairs
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
 from consensus.experiments.recordings import Recorded, Recording, read_recording, reciters
 from consensus.experiments.summary import Pooled
@@ -87,6 +87,7 @@ class RecordedReplies(Experiment):
         self._recordings = {name: read_recording(path, most) for name, path in files.items()}
         self._current: dict[str, _Set] = {}
         self._objects = [name for name, recording in self._recordings.items() if recording.has_objects]
+        self._calls = [name for name, recording in self._recordings.items() if recording.has_calls]
         if self._objects:
             self.measures = (*self.measures, *recorded_objects.MEASURES)
 
@@ -99,6 +100,8 @@ class RecordedReplies(Experiment):
             n = len(recording.seats)
             if recording.has_objects:
                 conditions = recorded_objects.conditions(recording)
+            elif recording.has_calls:
+                conditions = recorded_calls.conditions(recording)
             elif recording.samples:
                 conditions = [(0, method) for method in (BEST, PLURALITY, QUORUM, ADAPTIVE)]
             else:
@@ -113,6 +116,8 @@ class RecordedReplies(Experiment):
 
     async def run(self, trial: Row) -> Row:
         recording = self._recordings[trial["set"]]
+        if recording.has_calls:
+            return await recorded_calls.run(recording, recording.questions[trial["fold"] :: FOLDS], trial["method"])
         if recording.has_objects or trial["method"] in recorded_pairs.METHODS:
             run = recorded_objects.run if recording.has_objects else recorded_pairs.run
             return await run(recording, recording.questions[trial["fold"] :: FOLDS], trial["method"])
@@ -161,7 +166,8 @@ class RecordedReplies(Experiment):
     def introduction(self) -> Sequence[str]:
         has_judges = any(recording.judges for recording in self._recordings.values())
         others = [recorded_pairs.INTRODUCTION] * has_judges + [recorded_objects.INTRODUCTION] * bool(self._objects)
-        if len(self._objects) == len(self._recordings):
+        others += [recorded_calls.INTRODUCTION] * bool(self._calls)
+        if len(self._objects) + len(self._calls) == len(self._recordings):
             return others
         return [
             "Each seat gives a real model's recorded reply, which the council reads from its raw text; where a file "
@@ -178,8 +184,9 @@ class RecordedReplies(Experiment):
 
     def findings(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
         objects = [row for row in rows if row["set"] in self._objects]
-        labels = [row for row in rows if row["set"] not in self._objects]
-        return [*recorded_objects.findings(objects), *(self._of_labels(labels, summary) if labels else ())]
+        labels = [row for row in rows if row["set"] not in (*self._objects, *self._calls)]
+        calls = recorded_calls.findings([row for row in rows if row["set"] in self._calls])
+        return [*recorded_objects.findings(objects), *calls, *(self._of_labels(labels, summary) if labels else ())]
 
     def _of_labels(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
         honest = [row for row in rows if not row["colluders"] and row["method"] in _COMPARED]

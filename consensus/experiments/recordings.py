@@ -5,16 +5,15 @@ import json
 import re
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 from io import BufferedIOBase
 from itertools import islice
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
 from consensus.agent import Agent, Request
 from consensus.answers.kinds import Choice
@@ -33,6 +32,15 @@ class _Reply(BaseModel):
     text: str | None = None
     source_answer: str | None = None
     swapped: bool | None = None
+    calls: list[dict[str, Any]] | None = None
+
+
+class _Wanted(BaseModel):
+    name: str
+    allowed: dict[str, Any]
+
+
+_WANTED_CALLS = TypeAdapter(list[_Wanted])
 
 
 class _Line(BaseModel):
@@ -40,8 +48,15 @@ class _Line(BaseModel):
     question: str | None = None
     gold: str | int | dict[str, Any] | list[Any]
     json_schema: dict[str, Any] | None = Field(None, alias="schema")
+    tools: list[dict[str, Any]] | None = None
     options: list[str] | None = Field(None, max_length=len(ascii_uppercase))
     replies: list[_Reply] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _wants_calls(self) -> Self:
+        if self.tools is not None:
+            _WANTED_CALLS.validate_python(self.gold)
+        return self
 
 
 @dataclass(frozen=True)
@@ -52,6 +67,7 @@ class Recorded:
     options: list[str] | None
     replies: Mapping[str, str]
     schema: Mapping[str, Any] | None = None  # With it, `gold` is an object as JSON text.
+    tools: list[dict[str, Any]] | None = None  # With them, `gold` is the wanted calls as JSON text.
 
     def arguments(self, more_replies: Mapping[str, str] = {}) -> dict[str, Any]:
         """For `decide`. The replies travel as its context."""
@@ -69,6 +85,10 @@ class Recording:
     @property
     def has_objects(self) -> bool:
         return self.questions[0].schema is not None
+
+    @property
+    def has_calls(self) -> bool:
+        return self.questions[0].tools is not None
 
     @property
     def judges(self) -> list[str]:
@@ -93,12 +113,6 @@ def files_in(folder: str) -> dict[str, Path]:
     return found
 
 
-def holds_tool_calls(path: Path) -> bool:
-    with suppress(ValueError, EOFError, RecursionError, gzip.BadGzipFile, zlib.error, TypeError), _opened(path) as file:
-        return "tools" in json.loads(file.readline(MAX_LINE_BYTES))
-    return False
-
-
 def _opened(path: Path) -> BufferedIOBase:
     return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
 
@@ -109,7 +123,11 @@ def read_recording(path: Path, most: int | None = None) -> Recording:
     if len(lines) < FEWEST_QUESTIONS:
         raise ValueError(f"{path} gives {len(lines)} questions. Cross-validation needs at least {FEWEST_QUESTIONS}.")
     for line in lines:
-        if (line.json_schema is None) != (lines[0].json_schema is None and isinstance(line.gold, str | int)):
+        if (line.tools is None) != (lines[0].tools is None):
+            raise ValueError(f"{path}, id {line.id}: give every line its tools, or none.")
+        if line.tools is None and (line.json_schema is None) != (
+            lines[0].json_schema is None and isinstance(line.gold, str | int)
+        ):
             raise ValueError(f"{path}, id {line.id}: give every line a schema and an object as its gold, or none.")
     questions = [_recorded(line) for line in lines]
     whole = all(re.fullmatch(r"-?\d+", question.gold) for question in questions)
@@ -142,11 +160,13 @@ def _recorded(line: _Line) -> Recorded:
     if line.replies[0].swapped is not None:
         gold, options = dict(zip("12", _OUTPUTS, strict=True)).get(gold, gold), _OUTPUTS
     replies = {str(reply.agent): _text(reply) for reply in line.replies}
-    gold = gold if line.json_schema is None else json.dumps(line.gold)
-    return Recorded(str(line.id), line.question or str(line.id), gold, options, replies, line.json_schema)
+    gold = gold if line.json_schema is None and line.tools is None else json.dumps(line.gold)
+    return Recorded(str(line.id), line.question or str(line.id), gold, options, replies, line.json_schema, line.tools)
 
 
 def _text(reply: _Reply) -> str:
+    if reply.calls:
+        return json.dumps({"tool_calls": reply.calls})
     text = (reply.source_answer or "") if reply.text is None else reply.text
     # This judge saw the two outputs in the other order, so its names for them are exchanged back.
     return re.sub(r"\(([ab])\)", lambda m: "(b)" if m[1] == "a" else "(a)", text) if reply.swapped else text

@@ -11,22 +11,25 @@ from consensus.journal.store import Journal, Stored
 from consensus.machine.budget import Limits
 from consensus.machine.machine import Machine
 from consensus.machine.plugin import Plugin
-from consensus.machine.settings import Settings
+from consensus.machine.settings import Consent, Settings
 from consensus.machine.verdict import Verdict
 from consensus.plugins.records import NotRestorable, restore
 from consensus.plugins.registry import KINDS
+from consensus.protocols import script_of
 
 
 def restore_settings(setup: Mapping[str, Any]) -> Settings:
     stored = {field.name: setup[field.name] for field in dataclasses.fields(Settings) if field.name in setup}
     stored.update(seats=tuple(setup["seats"]), rule=restore("rule", setup["rule"]))
+    if veto := setup.get("veto"):
+        stored["veto"] = Consent(tuple(veto["seats"]), veto["keys"] and tuple(veto["keys"]), veto["silent"])
     return Settings(**stored)
 
 
 def restore_machine(setup: Mapping[str, Any], limits: Limits, seed: int) -> Machine:
     """The machine for what `Case.setup` described."""
     settings = dataclasses.replace(restore_settings(setup), revision=limits.revision)
-    script = restore("protocol", setup["protocol"]).script(settings, seed)
+    script = script_of(restore("protocol", setup["protocol"]), settings, seed)
     return Machine(script, limits, retries=settings.retries, seed=seed)
 
 

@@ -24,13 +24,17 @@ class Round:
     def __init__(self, poll: Poll, record: Record) -> None:
         self._poll, self._record = poll, record
         self._waiting: deque[tuple[Call, str]] = deque()
+        self._urgent: deque[tuple[Call, str]] = deque()  # Awaited seats, which go ahead of all others.
         self._held: list[tuple[Call, str]] = []  # Failing seats, which wait until all others have finished.
         self._open: dict[str, tuple[Ask, Price]] = {}
         self._refused: dict[str, Refused] = {}  # The latest word on each open call that a server has refused.
         self._stragglers = Stragglers(poll, record.account.limits)
         self._starved = False
+        self._standing = set(poll.tally.ballots)  # Carried over from an earlier round.
         seats = []
         for seat in poll.order or poll.tally.seats:
+            if seat in self._standing:
+                continue
             if seat in record.retired:
                 poll.tally.abstain(seat)
             else:
@@ -51,13 +55,16 @@ class Round:
         by_dollars = sorted(seats, key=lambda seat: [amount or 0 for amount in self._price(seat)])
         by_tokens = sorted(seats, key=lambda seat: self._price(seat).tokens or 0)
         for order in (by_dollars, by_tokens) if budget.is_priced else (list(seats),):
-            if account.affords(*map(self._price, order[: self._poll.fewest])):
+            order.sort(key=lambda seat: seat not in self._poll.awaited)
+            if account.affords(*map(self._price, order[: max(1, self._poll.fewest - len(self._standing))])):
                 return order
         self._starved = True
         return []
 
     def _enqueue(self, call: Call, cause: str) -> None:
-        if self._holds and call.seat in self._record.failing:
+        if call.seat in self._poll.awaited:
+            self._urgent.append((call, cause))
+        elif self._holds and call.seat in self._record.failing:
             self._held.append((call, cause))
         elif call.attempt > 1 and self._poll.retry_first:
             self._waiting.appendleft((call, cause))
@@ -100,7 +107,8 @@ class Round:
 
     def restart(self) -> None:
         """Calls cut off by a crash keep their reservation (S6) and their attempt number."""
-        self._waiting.extendleft((ask.call, ask.cause) for ask, _ in reversed(self._open.values()))
+        for seat, (ask, _) in reversed(self._open.items()):
+            (self._urgent if seat in self._poll.awaited else self._waiting).appendleft((ask.call, ask.cause))
         self._open.clear()
         self._refused.clear()
         self._stragglers = Stragglers(self._poll, self._record.account.limits)
@@ -116,7 +124,10 @@ class Round:
         return goes_on
 
     def _ask(self, asks: list[Ask]) -> bool:
-        poll, record, slow = self._poll, self._record, self._stragglers.slow
+        poll, slow = self._poll, self._stragglers.slow
+        while self._urgent and not (poll.settled() and poll.can_spare()):
+            if not self._start(self._urgent, asks):
+                return True
         while not poll.settled():
             if not (self._waiting or self._held):
                 return bool(self._open)
@@ -127,23 +138,29 @@ class Round:
                 self._waiting, self._held = deque(self._held), []
             if self._open and not poll.needs_more(counted_on):
                 return True
-            call, cause = self._waiting[0]
-            price = self._price(call.seat)
-            if record.account.affords(price):
-                record.account.reserve(price)
-                record.rounds = max(record.rounds, call.round)
-                # Servers take a 31-bit seed.
-                ask = Ask(call, mix(record.seed, *call) >> 32, poll.peers(call.seat), poll.brief(call.seat), cause)
-                self._open[call.seat] = (ask, price)
-                asks.append(ask)
-            elif self._open:
-                return True  # An open call may yet cost less than was reserved for it.
-            else:
-                self._starved = True
-                if call.attempt > 1:
-                    poll.tally.abstain(call.seat)
-            self._waiting.popleft()
-        return False
+            if not self._start(self._waiting, asks):
+                return True
+        return any(seat in self._open for seat in poll.awaited) and not poll.can_spare()
+
+    def _start(self, queue: deque[tuple[Call, str]], asks: list[Ask]) -> bool:
+        """Start the first call of `queue`, or drop it if it is not affordable. False if it has to wait."""
+        poll, record, (call, cause) = self._poll, self._record, queue[0]
+        price = self._price(call.seat)
+        if record.account.affords(price):
+            record.account.reserve(price)
+            record.rounds = max(record.rounds, call.round)
+            # Servers take a 31-bit seed.
+            ask = Ask(call, mix(record.seed, *call) >> 32, poll.peers(call.seat), poll.brief(call.seat), cause)
+            self._open[call.seat] = (ask, price)
+            asks.append(ask)
+        elif self._open:
+            return False  # An open call may yet cost less than was reserved for it.
+        else:
+            self._starved = True
+            if call.attempt > 1:
+                poll.tally.abstain(call.seat)
+        queue.popleft()
+        return True
 
     def _give_up(self, effects: list[Effect], *, overdue: bool = False) -> None:
         seats = self._stragglers.to_give_up(overdue=overdue)
@@ -177,5 +194,5 @@ class Round:
             self._give_up(effects, overdue=True)
         effects.extend(map(self._cancel, list(self._open)))
         poll.skipped = [call.seat for call, _ in self._held]
-        self._record.ballots.extend(poll.tally.in_roster_order())
+        self._record.ballots.extend(b for b in poll.tally.in_roster_order() if b.call.seat not in self._standing)
         return "budget" if self._starved else None

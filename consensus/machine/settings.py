@@ -21,6 +21,18 @@ class Pick:
     details: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, slots=True)
+class Consent:
+    """A veto: whose consent is needed, for which keys (`None` is all), and how many of them may be silent."""
+
+    seats: tuple[str, ...]
+    keys: tuple[str, ...] | None = None
+    silent: int = 0
+
+    def covers(self, key: str) -> bool:
+        return self.keys is None or key in self.keys
+
+
 class Rule(Plugin):
     """The base of every rule. Only `decide` is required; a rule keeps no state between calls."""
 
@@ -68,6 +80,7 @@ class Settings:
     estimate: bool
     seed: int
     revision: int = REVISION  # Stored with the limits, where older releases pass over it.
+    veto: Consent | None = None  # Stored only if there is one.
 
     @property
     def enough(self) -> int:

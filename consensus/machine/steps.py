@@ -37,6 +37,8 @@ class Poll:
     is_optional: bool = False  # If true, the deadline may end it with no ballot at all.
     can_skip: Callable[[], bool] | None = None  # With it, failing seats are asked last, and not at all if it is true.
     skipped: Sequence[str] = ()  # The machine sets this to the failing seats that it did without.
+    awaited: Sequence[str] = ()  # Seats that are asked first, and heard even once the poll is settled,
+    can_spare: Callable[[], bool] = lambda: False  # unless this is true then.
 
     def has_enough(self) -> bool:
         return self.enough() if self.enough else len(self.tally.ballots) >= self.tally.quorum
@@ -54,6 +56,18 @@ class Job:
 # After each step the script is told which limit, if any, cut that step short.
 Steps = Generator[Poll | Job, Limit | None, T]
 Script = Steps[Ruling]
+
+
+def passed_through(script: Script, take: Callable[[Poll | Job], Steps[Limit | None]]) -> Script:
+    """`script`, with each of its steps passed through `take`."""
+    limit = None
+    while True:
+        try:
+            step = script.send(limit)
+        except StopIteration as end:
+            ruling: Ruling = end.value
+            return ruling
+        limit = yield from take(step)
 
 
 class ScriptError(ValueError):

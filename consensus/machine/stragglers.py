@@ -41,7 +41,7 @@ class Stragglers:
         late = self._asked.keys() if overdue and self._shares_deadline else self._late
         if not (late or self._out_of_patience) or not (poll.is_optional or poll.has_enough()):
             return []
-        due = {*self._out_of_patience, *(late if overdue or poll.leaves_time() else ())}
+        due = {*self._out_of_patience, *(late if overdue or poll.leaves_time() else ())}.difference(poll.awaited)
         return [seat for seat in self._asked if seat in due and self._is_unheard(seat)]
 
     def start_waits(self, asks: list[Ask], effects: list[Effect], *, has_spare_seats: bool) -> None:

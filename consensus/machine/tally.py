@@ -1,7 +1,7 @@
 """Counting: one ballot a seat, in constant time."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from consensus.machine.events import Voted
@@ -66,6 +66,25 @@ class Tally:
 
     def backers(self, key: str) -> list[Voted]:
         return [ballot for ballot in self.in_roster_order() if ballot.key == key]
+
+
+class Sieve(Tally):
+    """Keeps every ballot, and passes on to `inner` those that it `passes`. To `inner`, any other is silence."""
+
+    def __init__(self, inner: Tally, passes: Callable[[Voted], bool]) -> None:
+        super().__init__(inner.seats, inner.quorum, inner.round)
+        self._inner, self._passes = inner, passes
+
+    def add(self, ballot: Voted) -> None:
+        super().add(ballot)
+        if self._passes(ballot):
+            self._inner.add(ballot)
+        else:
+            self._inner.abstain(ballot.call.seat)
+
+    def abstain(self, seat: str) -> None:
+        super().abstain(seat)
+        self._inner.abstain(seat)
 
 
 def most_written(backers: Sequence[Voted]) -> Voted:

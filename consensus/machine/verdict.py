@@ -8,10 +8,12 @@ from consensus.machine.budget import Budget, Usage
 from consensus.machine.events import Voted
 
 Limit = Literal["budget", "deadline"]
-Reason = Literal["split", "too_few_ballots", "unstable", "low_confidence", "invalid", "budget", "deadline"]
+Reason = Literal["split", "too_few_ballots", "unstable", "low_confidence", "invalid", "vetoed", "budget", "deadline"]
 
 # In `details`, where an answer is decided in parts: "partial", "disputed", "field_support" and "not_agreed".
 PARTS = "agreed_parts"
+# In `details`, where a veto or a review turned something down: "refused" and "refused_by".
+OBJECTED = "objected_to"
 
 # The seat was reached, and this is what it made of the question. Any other kind of fault is an outage.
 OWN_FAULTS = ("unreadable", "cut_off", "refusal")

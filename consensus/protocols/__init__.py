@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from consensus.agent import Question
 from consensus.answers.reader import Reader, Reading
 from consensus.explain import differing_fields
+from consensus.machine.consent import with_consent
 from consensus.machine.effects import Ask
 from consensus.machine.plugin import Plugin
 from consensus.machine.seeds import mix
@@ -23,6 +24,7 @@ class Protocol(Plugin):
     default_rounds: ClassVar[int | None] = None  # None leaves it to the rule.
     claims: ClassVar[Collection[str]] = ()  # "S2" and "L2", if `check` is to hold it to them.
     after_vote: ClassVar[Collection[str]] = ()  # The phases that follow their round's vote. Others prepare the vote.
+    _applies_veto: ClassVar[bool] = False  # If false, consent is a ballot in the phase "vote".
 
     def for_question(self, question: Question) -> Self:
         """A protocol whose jobs need the question returns a copy that holds it."""
@@ -70,3 +72,9 @@ class Protocol(Plugin):
         """What runs each `Job`: a function, sync or async, from JSON data to JSON data."""
         fixed = getattr(settings.rule, "seed", None)
         return {"draw": lambda _: secrets.randbits(63) if fixed is None else mix(fixed, seed)}
+
+
+def script_of(protocol: Protocol, settings: Settings, seed: int) -> Script:
+    """For the library's own drivers: the script under the veto, of which a protocol need know nothing."""
+    script = protocol.script(settings, seed)
+    return script if settings.veto is None or protocol._applies_veto else with_consent(script, settings)  # noqa: SLF001

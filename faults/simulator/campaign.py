@@ -13,12 +13,14 @@ from consensus.faults.simulator.coverage import Coverage
 from consensus.faults.simulator.own import PluginSubject
 from consensus.faults.simulator.scenario import HONEST, LYING, TROUBLES, Scenario, draw_scenario
 from consensus.faults.simulator.subject import Subject, VoteSubject, registered
+from consensus.faults.simulator.veto_invariants import with_veto
 from consensus.faults.simulator.world import Violation, run
 from consensus.plugins.options import Choices, as_flag, options_by_key
 from consensus.plugins.registry import available, brought, family, is_built_in, named, own_name
 from consensus.protocols import Protocol
 
 COMPARED_ONE_IN = 10  # A replay and a twin more than double the cost of a run.
+VETOED_SHARE = 0.1
 
 
 def expected(subjects: Iterable[Subject]) -> list[str]:
@@ -89,6 +91,7 @@ class Campaign:
         rng = random.Random(seed)
         subject = rng.choices(list(self.subjects), [subject.share for subject in self.subjects])[0]
         scenario = draw_scenario(rng, subject, seats=self.seats, tolerable=rng.random() < 0.25)
+        scenario = with_veto(rng, scenario) if rng.random() < VETOED_SHARE else scenario
         return replace(scenario, prompts=True) if self.prompts else scenario
 
     def simulate(self, seeds: Sequence[int], guarantees: Collection[str] | None = None) -> Coverage:

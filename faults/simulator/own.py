@@ -19,6 +19,7 @@ from consensus.faults.simulator.prompts import QUESTION
 from consensus.faults.simulator.scenario import Scenario, Setup, Value
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, fitting_settings, one_more, registered
+from consensus.faults.simulator.veto_invariants import consenting
 from consensus.faults.simulator.vote_invariants import CLAIMS
 from consensus.machine.effects import Compute
 from consensus.machine.events import Call
@@ -79,6 +80,9 @@ class _OwnSubject(Subject):
         if type(self._like) is Subject:
             return (*GENERIC, *(CLAIMS[guarantee] for guarantee in scenario.protocol.claims))
         return self._like.portable_invariants(scenario)
+
+    def under_veto(self, scenario: Scenario) -> Sequence[Invariant]:
+        return (*GENERIC, *consenting("vote")) if type(self._like) is Subject else self._like.under_veto(scenario)
 
 
 class CouncilSubject(_OwnSubject):

@@ -86,6 +86,8 @@ def reasons_are_true(history: History) -> str | None:
         return None
     if result == "deadline" and (history.overdue or any(made is None for _, made in history.jobs)):
         return None
+    if result == "vetoed" and history.scenario.settings.veto:
+        return None
     if history.overdue:
         return f"the deadline cut it short, yet it ended {result_of(history)}"
     votes = [hearing for (_, phase), hearing in history.hearings.items() if phase == "vote"]

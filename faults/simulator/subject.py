@@ -1,11 +1,11 @@
 """How a protocol joins the simulator."""
 
 import json
+import pkgutil
 import random
 from collections.abc import Collection, Sequence
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, ClassVar, TypeVar, cast
 
 from consensus.faults.simulator.history import History
@@ -13,6 +13,7 @@ from consensus.faults.simulator.invariants import GENERIC, Invariant
 from consensus.faults.simulator.record_invariants import EXPLAINED, RECORD, ROUNDS, RULING, thrift
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
+from consensus.faults.simulator.veto_invariants import VETOED_VOTE, consenting
 from consensus.faults.simulator.vote_invariants import VOTE
 from consensus.faults.simulator.waiting_invariants import STAGING, waiting
 from consensus.machine.effects import Ask, Compute
@@ -70,6 +71,15 @@ class Subject:
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         """Those that hold whatever seats and jobs reply. They serve an app's council, and real prompts."""
         return self.invariants(scenario)
+
+    def veto_keys(self, scenario: Scenario) -> list[str] | None:
+        """The keys that a drawn veto may be on, or `None` if no veto is to be drawn."""
+        return None
+
+    def under_veto(self, scenario: Scenario) -> Sequence[Invariant]:
+        """These replace `invariants`: a veto may withhold a result, and a refusal is a ballot that is not asked for."""
+        own = [it for it in self.portable_invariants(scenario) if not it.guarantee.startswith(("S", "L"))]
+        return (*GENERIC, *own, *consenting("vote"))
 
     def most_calls(self, scenario: Scenario) -> int | None:
         """The call bound that the manual gives, worked out apart from the protocol's own figure."""
@@ -133,6 +143,12 @@ class VoteSubject(Subject):
         kind: Any = type(scenario.settings.rule)
         return (*GENERIC, *waiting("vote"), *_checks_of(kind).invariants(scenario))
 
+    def veto_keys(self, scenario: Scenario) -> list[str]:
+        return [value.key for value in scenario.values]
+
+    def under_veto(self, scenario: Scenario) -> Sequence[Invariant]:
+        return (*super().under_veto(scenario), *RECORD, *VETOED_VOTE)
+
 
 def calls_per_poll(scenario: Scenario) -> int:
     return len(scenario.settings.seats) * (1 + scenario.settings.retries)
@@ -185,9 +201,10 @@ def registered(base: type[T], what: str) -> dict[type, type[T]]:
 
 @cache
 def load_invariants() -> None:
-    for module in built_in():
-        if hasattr(module, "__path__") and find_spec(name := f"{module.__name__}.invariants"):
-            import_module(name)
+    for package in (module for module in built_in() if hasattr(module, "__path__")):
+        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            if found.name.endswith(".invariants"):
+                import_module(found.name)
 
 
 @cache

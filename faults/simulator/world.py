@@ -21,6 +21,7 @@ from consensus.machine.machine import Machine
 from consensus.machine.plugin import Plugin
 from consensus.machine.steps import ScriptError
 from consensus.plugins.records import NotRestorable, stored_copy
+from consensus.protocols import script_of
 
 MOST_STEPS_PER_SEAT = 2000  # In each attempt at each round. Past this, the machine is taken to be looping.
 
@@ -36,6 +37,8 @@ class Violation(AssertionError):
 
 def invariants_of(scenario: Scenario) -> Sequence[Invariant]:
     subject = scenario.subject
+    if scenario.settings.veto is not None:
+        return [*subject.under_veto(scenario), *(PROMPTS if scenario.prompts else ())]
     return [*subject.portable_invariants(scenario), *PROMPTS] if scenario.prompts else [*subject.invariants(scenario)]
 
 
@@ -72,7 +75,7 @@ class Referee:
     def _new_machine(self, stored: Callable[[Any], Any] = lambda plugin: plugin) -> Machine:
         scenario = self.history.scenario
         settings = replace(scenario.settings, rule=stored(scenario.settings.rule))
-        script = stored(scenario.protocol).script(settings, scenario.seed)
+        script = script_of(stored(scenario.protocol), settings, scenario.seed)
         return Machine(script, scenario.limits, retries=scenario.settings.retries, seed=scenario.seed)
 
     def step(self, event: Event | None, time: float = 0.0) -> Sequence[Effect]:

@@ -102,6 +102,9 @@ class DeliberationSubject(Subject):
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*GENERIC, *DELIBERATION, *waiting("disclose", "challenge", "vote"))
 
+    def veto_keys(self, scenario: Scenario) -> list[str]:
+        return [value.key for value in scenario.values]
+
     def most_calls(self, scenario: Scenario) -> int:
         revisions: int = scenario.protocol.describe()["revisions"]
         return calls_per_poll(scenario) * (4 + 2 * revisions + scenario.settings.rounds)

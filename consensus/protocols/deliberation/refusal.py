@@ -4,33 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from consensus.machine.events import Voted
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Poll, Script
-from consensus.machine.tally import Tally
+from consensus.machine.tally import Sieve, Tally
 from consensus.machine.verdict import Winner
 from consensus.machine.vote import Vote
 
 REJECT_ALL = "(reject all)"  # The key of a vote against every proposal. Its value is null.
-
-
-class _WithRefusals(Tally):
-    """Keeps every ballot, and passes on to `numbers` those that are numbers. To it, a refusal is silence."""
-
-    def __init__(self, numbers: Tally) -> None:
-        super().__init__(numbers.seats, numbers.quorum, numbers.round)
-        self._numbers = numbers
-
-    def add(self, ballot: Voted) -> None:
-        super().add(ballot)
-        if ballot.key == REJECT_ALL:
-            self._numbers.abstain(ballot.call.seat)
-        else:
-            self._numbers.add(ballot)
-
-    def abstain(self, seat: str) -> None:
-        super().abstain(seat)
-        self._numbers.abstain(seat)
 
 
 class RefusableVote(Vote):
@@ -45,7 +25,7 @@ class RefusableVote(Vote):
         poll = super().poll(tally)
         if self._counts_apart:
             settled, enough = poll.settled, self.settings.enough
-            poll.tally = heard = self._latest = _WithRefusals(tally)
+            poll.tally = heard = self._latest = Sieve(tally, lambda ballot: ballot.key != REJECT_ALL)
             # S5: whether there will be no value for want of ballots, or because seats refuse, takes every seat to say.
             poll.settled = lambda: settled() and (tally.winner is not None or len(tally.ballots) >= enough)
             poll.enough = lambda: len(heard.ballots) >= enough

@@ -79,6 +79,9 @@ class EconSubject(Subject):
         )
         return (*GENERIC, *voting, *own)
 
+    def veto_keys(self, scenario: Scenario) -> list[str]:
+        return [value.key for value in scenario.values]
+
     def most_calls(self, scenario: Scenario) -> int:
         settings, clusters = scenario.settings, cluster_count(scenario)
         return ((1 + clusters) * (3 + settings.rounds) + len(settings.seats) * settings.rounds) * (1 + settings.retries)

@@ -4,6 +4,7 @@ import json
 import random
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant, result_of
@@ -11,6 +12,7 @@ from consensus.faults.simulator.record_invariants import RECORD, thrift
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import Subject, calls_per_poll, draw_settings
+from consensus.faults.simulator.veto_invariants import lacks_consent, veto_of, veto_seats_are_awaited, vetoes_are_named
 from consensus.faults.simulator.waiting_invariants import waiting
 from consensus.machine.effects import Ask
 from consensus.machine.events import Call
@@ -61,6 +63,12 @@ class TextSubject(Subject):
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*GENERIC, *TEXT, *waiting(DRAFT, REVIEW))
+
+    def veto_keys(self, scenario: Scenario) -> list[str]:
+        return []
+
+    def under_veto(self, scenario: Scenario) -> Sequence[Invariant]:
+        return (*GENERIC, *RECORD, *VETOED_TEXT, Conditional("G2", partial(veto_seats_are_awaited, REVIEW), True))
 
     def most_calls(self, scenario: Scenario) -> int:
         return 2 * calls_per_poll(scenario) * scenario.settings.rounds
@@ -182,6 +190,24 @@ TEXT = (
     Conditional("S4", drafts_are_shown_alike),
     Conditional("S5", most_approvals_win),
     Conditional("L2", approved_drafts_are_decided),
+)
+
+
+def drafts_have_consent(history: History) -> str | None:
+    if history.winner is None:
+        return None
+    text, said = json.loads(history.winner.value), {seat: list[bool]() for seat in veto_of(history).seats}
+    for (number, phase), hearing in history.hearings.items():
+        if phase == REVIEW and (approvers := _approvers(history, number).get(text)) is not None:
+            for seat in said.keys() & hearing.ballots.keys():
+                said[seat].append(seat in approvers)
+    return lacks_consent(history, said, REVIEW)
+
+
+VETOED_TEXT = (
+    *(found for found in TEXT if found.guarantee.startswith("S")),
+    Conditional("G2", drafts_have_consent),
+    Conditional("G2", vetoes_are_named),
 )
 
 

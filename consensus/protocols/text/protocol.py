@@ -39,6 +39,7 @@ class Text(Answer[str]):
 class TextProtocol(Protocol):
     name = "text"
     selectable = False
+    _applies_veto = True
 
     def check(self, settings: Settings) -> None:
         if not isinstance(settings.rule, Quorum) or settings.stable > 1:

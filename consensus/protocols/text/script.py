@@ -6,15 +6,18 @@ S2 here means that an honest seat approved the decided draft: a quorum is more t
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
 
+from consensus.machine.consent import objected, withheld
 from consensus.machine.digest import MAX_REASON_CHARS, MAX_REASONS, quoted_size
 from consensus.machine.events import Voted
 from consensus.machine.rules import Quorum, shortfall
 from consensus.machine.seeds import mix, shuffled
 from consensus.machine.settings import Settings
-from consensus.machine.steps import Poll, Script
+from consensus.machine.steps import Poll, Script, Steps
 from consensus.machine.tally import Tally
-from consensus.machine.verdict import Limit, Ruling, Winner
+from consensus.machine.verdict import Limit, Reason, Ruling, Winner
 
 DRAFT, REVIEW = "draft", "review"
 
@@ -48,6 +51,10 @@ class Approvals(Tally):
         self.leader = max(self.counts, key=self.counts.__getitem__)
         self.top, self.second, *_ = *sorted(self.counts.values(), reverse=True), 0
 
+    def against(self, author: str) -> dict[str, str]:
+        """Each seat that rejected a draft, and its reason."""
+        return {it.call.seat: it.reason for it in self.in_roster_order() if author not in json.loads(it.value)}
+
     def could_be_won_by(self, more: int) -> bool:
         """Whether `more` approvals would give the leader a quorum and a lead that the rest cannot close (S5)."""
         return self.top + more >= self.quorum and (
@@ -56,18 +63,24 @@ class Approvals(Tally):
 
 
 class Approval:
-    """`Approval(settings, seed).script()` is the protocol of `Text()`. `text_of` is what reviewers see of a draft."""
+    """`Approval(settings, seed).script()` is the protocol of `Text()`. `text_of` is what reviewers see of a draft.
+
+    A protocol that gets its drafts in another way calls `review` on them, and `pass_on` for the next.
+    """
+
+    brief: Mapping[str, Any] = MappingProxyType({})  # What reviewers are given beside the drafts.
 
     def __init__(
         self, settings: Settings, seed: int, *, text_of: Callable[[Voted], str] = lambda draft: json.loads(draft.value)
     ) -> None:
         self._settings, self._seed, self._text_of = settings, seed, text_of
+        self.reviews: Approvals | None = None  # The latest that approved nothing.
+        self.limit: Limit | None = None  # What cut the latest review short.
+        self._vetoes: dict[str, dict[str, str]] = {}  # By draft: each veto seat that ever refused it, and its reason.
 
     def script(self, drafts: Sequence[Voted] | None = None, first_round: int = 1) -> Script:
         """`drafts`, in roster order, stand in for the drafting of `first_round`."""
-        settings = self._settings
-        last_round = max(first_round, settings.rounds)
-        reviews: Tally = Tally(settings.seats, settings.quorum)
+        last_round = max(first_round, self._settings.rounds)
         limit: Limit | None = None
         skipped: Sequence[str] = ()
         for number in range(first_round, max(last_round, first_round + 1) + 1):
@@ -75,19 +88,49 @@ class Approval:
                 break
             if drafts is None or number > first_round:
                 # Heard in full, so that what is reviewed never depends on timing (S5).
-                poll = self._drafting(number, reviews) if number <= last_round else self._drafting_late(number, skipped)
+                poll = self._drafting(number) if number <= last_round else self._drafting_late(number, skipped)
                 limit = yield poll
                 drafts, skipped = poll.tally.in_roster_order(), poll.skipped
-            if drafts:
-                texts = self._distinct(drafts)
-                approvals = Approvals(settings, number, list(texts), mix(self._seed, number))
-                limit = (yield self._reviewing(approvals, texts, number >= last_round)) or limit
-                if approvals.winner is not None:
-                    return self._decided(approvals, drafts)
-                reviews = reviews if limit and not approvals.ballots else approvals
-            if limit:
+            if drafts and (ruling := (yield from self.review(drafts, number, is_last=number >= last_round))):
+                return ruling
+            if limit := self.limit or limit:
                 break
-        return Ruling(result=limit or shortfall(reviews), tally=reviews.standings())
+        return self.undecided(limit)
+
+    def undecided(self, reason: Reason | None) -> Ruling:
+        reviews = self.reviews or Tally(self._settings.seats, self._settings.quorum)
+        return Ruling(result=reason or shortfall(reviews), tally=reviews.standings())
+
+    def review(self, drafts: Sequence[Voted], number: int, *, is_last: bool) -> Steps[Ruling | None]:
+        """One round of reviews. If a draft wins it, the ruling: that draft, or why it lacks consent."""
+        veto, texts = self._settings.veto, self._distinct(drafts)
+        approvals = Approvals(self._settings, number, list(texts), mix(self._seed, number))
+        self.limit = yield self._reviewing(approvals, texts, is_last)
+        for author, text in texts.items() if veto else ():
+            refused = {seat: why for seat, why in approvals.against(author).items() if veto and seat in veto.seats}
+            self._vetoes[self._identity(text)] = refused | self._vetoes.get(self._identity(text), {})
+        if approvals.winner is None:
+            self.reviews = self.reviews if self.limit and not approvals.ballots else approvals
+            return None
+        winner, tied = self._winner(approvals, drafts)
+        vetoes = self._vetoes.get(self._identity(texts[winner.author]), {})
+        if reason := veto and withheld(veto, vetoes, approvals, self.limit):
+            against = approvals.against(winner.author) | vetoes if vetoes else {}
+            return Ruling(result=reason, tally=approvals.standings(), details=objected(winner.value, against, veto))
+        return Ruling(result=winner, tally=approvals.standings(), details={"tied_with": tied})
+
+    def pass_on(self, poll: Poll, **more: str) -> None:
+        """Give the seats of `poll` the reasons of the last review."""
+        number, reviews = poll.tally.round, self.reviews.in_roster_order() if self.reviews else []
+        reasons = [review.reason[:MAX_REASON_CHARS] for review in reviews if review.reason]
+        objections = shuffled(reasons, self._seed, number)[:MAX_REASONS]
+        if objections or more:
+            poll.brief = lambda seat: {"objections": shuffled(objections, self._seed, number, seat), **more}
+            poll.added_bytes += quoted_size({"objections": objections, **more})
+
+    def _identity(self, text: str) -> str:
+        """What a refusal binds."""
+        return text
 
     def _distinct(self, drafts: Sequence[Voted]) -> dict[str, str]:
         """Each text once, under the name of the first seat that wrote it."""
@@ -96,16 +139,13 @@ class Approval:
             authors.setdefault(self._text_of(draft), draft.call.seat)
         return {author: text for text, author in authors.items()}
 
-    def _drafting(self, number: int, earlier: Tally) -> Poll:
+    def _drafting(self, number: int) -> Poll:
         settings = self._settings
         written = Tally(settings.seats, settings.quorum, number)
         poll = Poll(written, DRAFT, fewest=settings.quorum)
         if number == 1 and not settings.wait_for_all:
             poll.can_skip = poll.has_enough
-        reasons = [review.reason[:MAX_REASON_CHARS] for review in earlier.in_roster_order() if review.reason]
-        if objections := shuffled(reasons, self._seed, written.round)[:MAX_REASONS]:
-            poll.brief = lambda seat: {"objections": shuffled(objections, self._seed, written.round, seat)}
-            poll.added_bytes = quoted_size({"objections": objections})
+        self.pass_on(poll)
         return poll
 
     def _drafting_late(self, number: int, skipped: Sequence[str]) -> Poll:
@@ -125,10 +165,11 @@ class Approval:
         poll = Poll(
             approvals,
             REVIEW,
-            brief=lambda seat: {"drafts": [texts[author] for author in approvals.shown_to(seat)]},
+            brief=lambda seat: {"drafts": [texts[author] for author in approvals.shown_to(seat)], **self.brief},
             added_bytes=sum(quoted_size(text) + _BYTES_PER_DRAFT for text in texts.values()),
             fewest=settings.quorum,
             leaves_time=lambda: not last or approvals.winner is not None,
+            awaited=settings.veto.seats if settings.veto else (),
         )
         if not settings.wait_for_all:
             poll.settled, poll.can_skip = settled, lambda: approvals.winner is not None
@@ -136,7 +177,7 @@ class Approval:
                 poll.needs_more = needs_more
         return poll
 
-    def _decided(self, approvals: Approvals, drafts: Sequence[Voted]) -> Ruling:
+    def _winner(self, approvals: Approvals, drafts: Sequence[Voted]) -> tuple[Winner, list[str]]:
         # The order rests on who wrote a draft and not on its words, so no wording can win a tie.
         tied = [author for author, count in approvals.counts.items() if count == approvals.top]
         author, *others = sorted(tied, key=lambda author: mix(self._seed, approvals.round, "tie", author))
@@ -149,4 +190,4 @@ class Approval:
             support=approvals.top,
             withstands=approvals.top - 1,
         )
-        return Ruling(result=winner, tally=approvals.standings(), details={"tied_with": others})
+        return winner, others

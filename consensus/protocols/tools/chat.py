@@ -1,32 +1,54 @@
 """A conversation and tools in, one agreed assistant message out."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypedDict
 
-from consensus.agent import Question
+from consensus.agent import Agent, Question
 from consensus.council.council import Council
+from consensus.council.health import SeatLog
+from consensus.council.plan import Plan
 from consensus.driver.decide import decide
-from consensus.driver.tasks import run_sync
+from consensus.driver.tasks import blocking, run_sync
 from consensus.outcome import Outcome
 from consensus.protocols.fields import Fields
 from consensus.protocols.fields.parts import Treatment
+from consensus.protocols.tools.guard.options import Names, guard_for, with_lead
 from consensus.protocols.tools.parameters import Parameters
+from consensus.protocols.tools.planning import VOTING
 from consensus.protocols.tools.turn import Turn, TurnCase
+
+ByTool = Mapping[str, Iterable[str] | Callable[[Any], Any]]
+
+
+class ChatKeywords(TypedDict, total=False):
+    agree_on: ByTool | None
+    fields: bool | Mapping[str, Treatment]
+    review: Names
+    lead: Agent | None
+    allow: Names
+    policy: str | None
+    blind: Names
 
 
 class Chat:
     """Seats only propose tool calls; the app runs the agreed ones. docs/tool-calls.md explains how calls match.
 
-    `agree_on` gives, by the name of a tool or a response schema, the arguments that must match. By default all must.
-    With `fields`, which may be a mapping of treatments, a `response_format` is decided field by field.
+    `agree_on` gives, by the name of a tool or a response schema, the arguments that must match, or a function of them
+    whose results must. By default all must. With `fields`, which may be a mapping of treatments, a `response_format`
+    is decided field by field. With `review` or `lead`, calls are approved instead: see docs/guard.md.
     """
 
     def __init__(
         self,
         council: Council[Any],
         *,
-        agree_on: Mapping[str, Iterable[str]] | None = None,
+        agree_on: ByTool | None = None,
         fields: bool | Mapping[str, Treatment] = False,
+        review: Names = None,
+        lead: Agent | None = None,
+        allow: Names = None,
+        policy: str | None = None,
+        blind: Names = None,
     ) -> None:
         if not isinstance(council, Council) or council.plan.reader is None:
             raise ValueError("A chat needs a council with a fixed answer type, such as Council(seats, answer=Text()).")
@@ -39,8 +61,25 @@ class Chat:
         if fields is True or (fields is False and isinstance(council.plan.answer, Fields)):
             self._treatments = {}
         self._agree_on = {
-            tool: [names] if isinstance(names, str) else sorted(names) for tool, names in (agree_on or {}).items()
+            tool: blocking(names) if callable(names) else [names] if isinstance(names, str) else sorted(names)
+            for tool, names in (agree_on or {}).items()
         }
+        self._guard = guard_for(council.plan, lead=lead, review=review, allow=allow, blind=blind, policy=policy)
+        self._lead, self._lead_log = lead, SeatLog()
+        if self._guard and type(council.plan.protocol) not in VOTING:
+            raise ValueError("Calls are approved by a quorum in one round, so leave out the council's protocol.")
+        if council.plan.veto and self._treatments is not None and not self._guard:
+            raise ValueError("With fields, no seat approves the result as a whole, so none can veto it. Leave one out.")
+
+    @property
+    def plan(self) -> Plan:
+        """For the library's own front ends: the council's, with the lead seated."""
+        name = self._guard and self._guard.lead
+        return (
+            with_lead(self.council.plan, name, self._lead, self._lead_log)
+            if name and self._lead is not None
+            else self.council.plan
+        )
 
     async def decide(
         self,
@@ -67,4 +106,5 @@ class Chat:
         return run_sync(self.decide(messages, id=id, context=context, retry_undecided=retry_undecided, **parameters))
 
     def case(self, messages: Question, parameters: Mapping[str, Any], **naming: Any) -> TurnCase:
-        return TurnCase(self.council.plan, messages, Parameters(parameters, self._agree_on, self._treatments), **naming)
+        checked = Parameters(parameters, self._agree_on, self._treatments)
+        return TurnCase(self.plan, messages, checked, self._guard, **naming)

@@ -15,13 +15,14 @@ from consensus.faults.simulator.record_invariants import RECORD, thrift
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, Subject, calls_per_poll, draw_settings
+from consensus.faults.simulator.veto_invariants import consenting
 from consensus.faults.simulator.vote_invariants import earned, honest_backing, unanimity
 from consensus.faults.simulator.waiting_invariants import waiting
 from consensus.machine.events import Call
 from consensus.machine.rules import Plurality, Quorum
 from consensus.machine.verdict import Winner
 from consensus.protocols.text import Text
-from consensus.protocols.text.invariants import DRAFTS, TEXT, TextSubject
+from consensus.protocols.text.invariants import DRAFTS, TEXT, VETOED_TEXT, TextSubject
 from consensus.protocols.text.script import DRAFT, REVIEW
 from consensus.protocols.tools.protocol import ToolsProtocol
 from consensus.protocols.tools.readers import Shape, Toolbox
@@ -87,6 +88,20 @@ class ToolsSubject(Subject):
             Conditional("S2", partial(_on, _saying, _tally_is_kept)),
             *(found._replace(check=partial(_on, _acting, found.check)) for found in (backing, agreeing)),
             *(found._replace(check=partial(_on, _saying, found.check)) for found in saying),
+        )
+
+    def veto_keys(self, scenario: Scenario) -> list[str]:
+        return [] if _is_prose(scenario) else [value.key for value in scenario.values]
+
+    def under_veto(self, scenario: Scenario) -> Sequence[Invariant]:
+        vote = [found for found in consenting("vote") if not found.every_step]
+        return (
+            *GENERIC,
+            *(found._replace(check=partial(_on, _acting, found.check)) for found in vote),
+            *(
+                it._replace(check=partial(_on, _saying, it.check))
+                for it in (VETOED_TEXT if _is_prose(scenario) else vote)
+            ),
         )
 
 

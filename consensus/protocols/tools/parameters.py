@@ -1,7 +1,7 @@
 """The chat-completions parameters that a council can honour. Any other is refused by name."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
@@ -17,7 +17,7 @@ from consensus.protocols.tools.readers import FormatReader, Shape, Toolbox
 MAX_TOOLS = 512
 MAX_CACHED_SCHEMA_CHARS = 10_000
 
-AgreeOn = Mapping[str, Sequence[str]]
+AgreeOn = Mapping[str, Sequence[str] | Callable[[Any], Any]]
 
 # These concern the provider's records, its cache or its speed, and change no answer.
 _LABELS = (
@@ -110,7 +110,7 @@ class Parameters:
         self.toolbox = self._toolbox(parsed)
         self.tools: list[Any] = self.given["tools"] if self.toolbox else []
         choosing = {name: self.given[name] for name in ("tool_choice", "parallel_tool_calls") if name in self.given}
-        self.for_acting = self.for_saying | choosing
+        self.for_acting = self.for_saying | (choosing if self.toolbox else {})
 
     def _reader(self, wanted: _Format) -> FormatReader | None:
         if wanted.type == "text":
@@ -157,6 +157,8 @@ class Parameters:
         if self._patterns_size > MAX_PATTERNS_SIZE:
             raise ParameterError(param, "the schemas' patterns are too large. Use maxLength in place of long repeats.")
         agree_on = self._agree_on.get(name)
+        if callable(agree_on):
+            return Shape(schema, agree_on)
         # A misspelled name would leave the argument that was meant unguarded.
         if unknown := [field for field in agree_on or () if field not in schema.fields]:
             problem = f"agree_on names {unknown[0]!r}, which {name} does not have. Use some of {schema.fields[:20]}."

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from consensus.answers.reader import Reader
+from consensus.machine.consent import with_consent
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.verdict import Verdict
-from consensus.protocols import Protocol
+from consensus.machine.vote import Vote
+from consensus.protocols import Protocol, script_of
 from consensus.protocols.fields.protocol import FieldsProtocol
 from consensus.protocols.text.protocol import TextProtocol
 from consensus.protocols.tools.readers import ActReader, Toolbox
@@ -16,7 +18,7 @@ from consensus.protocols.tools.script import ACT, tool_turn
 
 _AGAIN = "Now call the tool that is right, or reply without one. Do not mention the council. "
 _WORDING_BYTES = 200
-_NO_TOOLS = Toolbox({}, required=False, parallel=True)
+NO_TOOLS = Toolbox({}, required=False, parallel=True)
 
 
 class ToolsProtocol(Protocol):
@@ -25,14 +27,16 @@ class ToolsProtocol(Protocol):
     name = "tools"
     stored_name = "act_first"  # What released journals and traces call it.
     selectable = False
+    _applies_veto = True
 
-    def __init__(self, prose: bool, toolbox: Toolbox = _NO_TOOLS, tool_bytes: int = 0, fields: bool = False) -> None:
+    def __init__(self, prose: bool, toolbox: Toolbox = NO_TOOLS, tool_bytes: int = 0, fields: bool = False) -> None:
         self._prose, self._toolbox, self._tool_bytes = prose, toolbox, tool_bytes
         self._fields = fields
         self._say = TextProtocol() if prose else FieldsProtocol() if fields else Protocol()
 
     def script(self, settings: Settings, seed: int) -> Script:
-        return tool_turn(settings, seed, self._say.script(settings, seed), say_is_vote=type(self._say) is Protocol)
+        act = with_consent(Vote(settings, seed, phase=ACT).script(), settings, ACT)
+        return tool_turn(settings, act, script_of(self._say, settings, seed), say_is_vote=type(self._say) is Protocol)
 
     def most_calls(self, settings: Settings) -> int:
         return super().most_calls(settings) + self._say.most_calls(settings)

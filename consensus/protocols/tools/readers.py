@@ -1,12 +1,13 @@
 """Reading what a seat proposes: tool calls, or an answer in the client's format."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from consensus.answers import reasoning, scan
-from consensus.answers.canonical import Unreadable, exact_key, storable
+from consensus.answers.canonical import Unreadable, canonical, exact_key, storable
 from consensus.answers.json_schema import Schema, with_defaults
 from consensus.answers.reader import MAX_REASON_CHARS, Found, Reader, Reading
 from consensus.answers.size import check_size
@@ -28,13 +29,18 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Shape:
-    """The JSON that a tool takes or a client wants, and the fields of it that must match: all, if `None`."""
+    """The JSON that a tool takes or a client wants, and the fields of it that must match: all, if `None`.
+
+    If `agree_on` is a function, what it makes of them must match.
+    """
 
     schema: Schema
-    agree_on: Sequence[str] | None
+    agree_on: Sequence[str] | Callable[[Any], Any] | None
 
     def key(self, value: Any) -> str:
         full = with_defaults(value)
+        if callable(self.agree_on):
+            return canonical(self.agree_on(json.loads(json.dumps(full))))  # A copy, which the function may change.
         if self.agree_on is not None and isinstance(full, dict):
             full = {name: full[name] for name in self.agree_on if name in full}
         return exact_key(full)  # A liar's spelling must not pass for an honest seat's.
@@ -43,15 +49,15 @@ class Shape:
         """Leaving a field out is a choice too, so every exempt field that the schema declares is listed."""
         if self.agree_on is None or not isinstance(value, dict):
             return ()
-        return tuple(name for name in dict.fromkeys([*self.schema.fields, *value]) if name not in self.agree_on)
+        agreed = () if callable(self.agree_on) else self.agree_on  # A function may overlook any of them.
+        return tuple(name for name in dict.fromkeys([*self.schema.fields, *value]) if name not in agreed)
 
 
 class FormatReader(Reader[Any]):
     """The bare JSON that a `response_format` asks for."""
 
-    is_quick = True
-
     def __init__(self, schema: dict[str, Any], shape: Shape) -> None:
+        self.is_quick = not callable(shape.agree_on)
         self.schema = self.reply_schema = schema
         self.shape, self.agree_on = shape, shape.agree_on
         self.wanted = "JSON that fits this schema: " + json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
@@ -92,6 +98,10 @@ class Toolbox:
     parallel: bool
     # By what was written, since honest seats often write the very same call.
     _checked: dict[tuple[str, str, int], tuple[Any, str]] = field(default_factory=dict, compare=False, repr=False)
+
+    @cached_property
+    def is_quick(self) -> bool:
+        return not any(callable(shape.agree_on) for shape in self.shapes.values())
 
     def reading(self, proposed: Sequence[object], reason: str) -> Reading:
         """Calls match as a multiset, by name and validated arguments."""
@@ -135,19 +145,22 @@ class ActReader(Reader[Any]):
     """A reply that calls no tool is a ballot too, and `say` reads its answer."""
 
     def __init__(self, toolbox: Toolbox, say: Reader[Any]) -> None:
-        self._toolbox, self._say, self.is_quick = toolbox, say, say.is_quick
+        self._toolbox, self._say, self.is_quick = toolbox, say, say.is_quick and toolbox.is_quick
         self.reply_schema = {}  # On most servers, a schema for the reply rules out calling a tool.
         told = say.instructions and not toolbox.required
         self.instructions = f"Call a tool if one is needed. Otherwise: {say.instructions}" if told else ""
+        if not toolbox.shapes:
+            self.reply_schema, self.instructions = say.reply_schema, say.instructions
 
     def read(self, reply: object) -> Reading:
-        message = _message_in(reply)
+        # With no tool on offer, text that looks like a call is only text.
+        message = _message_in(reply) if self._toolbox.shapes or not isinstance(reply, str) else None
         if message is not None:
             calls, reply = message.get("tool_calls"), message.get("content") or ""
             if calls:
                 reason = reply if isinstance(reply, str) else ""
                 return self._toolbox.reading(calls if isinstance(calls, list | tuple) else [calls], reason)
-        if isinstance(reply, str) and (calls := self._written_calls(reply)):
+        if self._toolbox.shapes and isinstance(reply, str) and (calls := self._written_calls(reply)):
             return self._toolbox.reading(calls, "")
         if self._toolbox.required:
             raise Unreadable(f"the reply calls no tool; call {' or '.join(self._toolbox.shapes)[:200]}")

@@ -3,39 +3,36 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Generator
 from dataclasses import replace
 
 from consensus.machine.events import Voted
 from consensus.machine.settings import Settings
-from consensus.machine.steps import Job, Poll, Script
+from consensus.machine.steps import Job, Poll, Script, Steps, passed_through
 from consensus.machine.tally import Tally, most_written
-from consensus.machine.verdict import Limit, Ruling, Winner
-from consensus.machine.vote import Vote
+from consensus.machine.verdict import Limit, Winner
 
 ACT = "act"
 NO_TOOL = "no tool"  # The key of every ballot that calls none. Its value holds the seat's answer, and that one's key.
 
 _ORDER = re.compile(r'"order": \[[\d, ]*\]\}\Z')  # The last field of a value, which may be too large to parse often.
 
-Steps = Generator[Poll | Job, Limit | None, Limit | None]
 
-
-def tool_turn(settings: Settings, seed: int, say: Script, *, say_is_vote: bool) -> Script:
+def tool_turn(settings: Settings, act: Script, say: Script, *, say_is_vote: bool) -> Script:
     """S2 holds for both steps. `say` runs only if "no tool" is decided, and must open by polling every seat."""
     polls: list[Poll] = []
     limits: list[Limit | None] = []
 
-    def hear(step: Poll | Job) -> Steps:
+    def hear(step: Poll | Job) -> Steps[Limit | None]:
         if isinstance(step, Poll):
             polls.append(step)
-            _see_the_turn_through(step, settings.tolerate)
+            if step.phase == ACT:
+                _see_the_turn_through(step, settings.tolerate)
             if len(polls) == 1:
                 _hear_every_answer(step, settings, say_is_vote)
         limits.append((yield step))
         return limits[-1]
 
-    def reuse(step: Poll | Job) -> Steps:
+    def reuse(step: Poll | Job) -> Steps[Limit | None]:
         """Sealed replies already hold what each seat would say. Later ones were written after a digest."""
         if len(polls) == 1 and isinstance(step, Poll):
             _fill(step.tally, polls[0].tally)
@@ -43,29 +40,18 @@ def tool_turn(settings: Settings, seed: int, say: Script, *, say_is_vote: bool) 
             return limits[0]
         return (yield step)
 
-    acted = yield from _running(Vote(settings, seed, phase=ACT).script(), hear)
-    if not isinstance(acted.result, Winner):
+    acted = yield from passed_through(act, hear)
+    if not isinstance(acted.result, Winner) or acted.details.get("reviewed"):
         return acted
     if acted.result.key != NO_TOOL:
         tally = next(poll.tally for poll in polls if poll.tally.round == acted.result.round)
         backers = _of_commonest_order(tally.backers(acted.result.key))
         ballot, agreed = most_written(backers), len(backers) > settings.tolerate
         winner = replace(acted.result, value=ballot.value, author=ballot.call.seat)
-        return replace(acted, result=winner, details={"acts": True} | ({} if agreed else {"order_agreed": False}))
-    said = yield from _running(say, reuse)
-    return replace(said, details={**said.details, "acts": False, "act_tally": acted.tally})
-
-
-def _running(script: Script, take: Callable[[Poll | Job], Steps]) -> Script:
-    """`script`, with each of its steps passed through `take`."""
-    limit = None
-    while True:
-        try:
-            step = script.send(limit)
-        except StopIteration as end:
-            ruling: Ruling = end.value
-            return ruling
-        limit = yield from take(step)
+        details = {**acted.details, "acts": True} | ({} if agreed else {"order_agreed": False})
+        return replace(acted, result=winner, details=details)
+    said = yield from passed_through(say, reuse)
+    return replace(said, details={**acted.details, **said.details, "acts": False, "act_tally": acted.tally})
 
 
 def _of_commonest_order(backers: list[Voted]) -> list[Voted]:
@@ -91,12 +77,13 @@ def _see_the_turn_through(poll: Poll, tolerate: int) -> None:
 
 def _hear_every_answer(poll: Poll, settings: Settings, say_is_vote: bool) -> None:
     """These replies may become the drafts, and which drafts there are must not depend on timing (S5)."""
-    tally, settled = poll.tally, poll.settled
+    tally, settled, can_spare = poll.tally, poll.settled, poll.can_spare
 
     def answers_suffice() -> bool:
         return say_is_vote and _fill(Tally(tally.seats, tally.quorum), tally).winner is not None
 
     poll.settled = lambda: settled() and (tally.leader != NO_TOOL or answers_suffice())
+    poll.can_spare = lambda: can_spare() and tally.leader != NO_TOOL
     if not say_is_vote and not settings.wait_for_all and tally.quorum < len(tally.seats):
         poll.can_skip = lambda: tally.winner == NO_TOOL
 

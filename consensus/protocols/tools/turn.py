@@ -8,25 +8,20 @@ from typing import Any
 
 from consensus.agent import Message, Question
 from consensus.council.case import Case
-from consensus.council.plan import Plan, derived_deadline
-from consensus.council.question import own_copy
+from consensus.council.plan import Plan
+from consensus.council.question import checked_question, own_copy
 from consensus.explain import headline
-from consensus.machine.rules import Plurality, Quorum
 from consensus.machine.seeds import mix
-from consensus.machine.verdict import PARTS, Verdict, Winner
+from consensus.machine.verdict import OBJECTED, PARTS, Verdict, Winner
 from consensus.outcome import Decided, Outcome, Undecided, outcome_of, verdict_of
-from consensus.protocols import Protocol
-from consensus.protocols.fields.protocol import FieldsProtocol
-from consensus.protocols.fields.readers import FieldsReader
 from consensus.protocols.fields.script import SETTLE
-from consensus.protocols.text.protocol import TextProtocol
 from consensus.protocols.text.script import REVIEW
+from consensus.protocols.tools.guard.blind import for_blind_seats, unmarked
+from consensus.protocols.tools.guard.options import Guard
 from consensus.protocols.tools.parameters import ParameterError, Parameters
-from consensus.protocols.tools.protocol import ToolsProtocol
+from consensus.protocols.tools.planning import plan_for
 from consensus.protocols.tools.readers import ToolCall
 from consensus.protocols.tools.script import ACT
-
-_VOTING = (Protocol, TextProtocol, FieldsProtocol)
 
 
 @dataclass(frozen=True)
@@ -68,10 +63,13 @@ class NoConsensus(Exception):
 
 
 class TurnCase(Case):
-    def __init__(self, plan: Plan, messages: Question, parameters: Parameters, **naming: Any) -> None:
-        self._parameters = parameters
+    def __init__(
+        self, plan: Plan, messages: Question, parameters: Parameters, guard: Guard | None = None, **naming: Any
+    ) -> None:
+        self._parameters, self._guard = parameters, guard
         try:
-            super().__init__(_plan_for(plan, parameters), messages, **naming)
+            super().__init__(plan_for(plan, parameters, guard), unmarked(messages), **naming)
+            self._for_blind = for_blind_seats(checked_question(messages)) if guard and guard.blind else self.question
         except ParameterError:
             raise
         except ValueError as error:
@@ -80,14 +78,19 @@ class TurnCase(Case):
             self.seed = mix(self.seed, parameters.seed)
 
     def setup(self) -> dict[str, Any]:
-        given, toolbox = dict(self._parameters.given), self._parameters.toolbox
+        given, toolbox, guard = dict(self._parameters.given), self._parameters.toolbox, self._guard
         # An app sends the same long tool list on every turn, so the journal keeps a hash of each tool.
         tools = {
             tool["function"]["name"]: sha256(json.dumps(tool, sort_keys=True).encode()).hexdigest()[:16]
             for tool in given.pop("tools", ())
         }
-        agreed = {name: shape.agree_on for name, shape in toolbox.shapes.items()} if toolbox else {}
-        return super().setup() | {"tools": tools, "agree_on of tools": agreed, "parameters": given}
+        shapes = toolbox.shapes if toolbox else {}
+        agreed = {name: "a function" if callable(it.agree_on) else it.agree_on for name, it in shapes.items()}
+        guarded = {"policy": guard.policy, "blind": guard.blind} if guard else {}
+        return super().setup() | {"tools": tools, "agree_on of tools": agreed, "parameters": given} | guarded
+
+    def question_for(self, seat: str) -> Question:
+        return self._for_blind if self._guard and seat in self._guard.blind else self.question
 
     def for_model(self, phase: str, sampling: Mapping[str, float]) -> dict[str, Any]:
         """A review or a dispute is the council's own question, so the client's format does not apply to it."""
@@ -114,7 +117,7 @@ class TurnCase(Case):
                     call["name"],
                     call["arguments"],
                     "call_" + sha256(f"{self.id}/{place}".encode()).hexdigest()[:24],
-                    toolbox.shapes[call["name"]].not_agreed(call["arguments"]),
+                    () if details.get("reviewed") else toolbox.shapes[call["name"]].not_agreed(call["arguments"]),
                 )
                 for place, call in enumerate(value["tool_calls"])
             ]
@@ -126,34 +129,6 @@ class TurnCase(Case):
         agreed = self.reader.agree_on
         exempt = [name for name in self.reader.fields if name not in agreed] if isinstance(agreed, list) else []
         return Turn(value if isinstance(value, str) else winner.value, not_agreed=tuple(exempt))
-
-
-def _plan_for(plan: Plan, parameters: Parameters) -> Plan:
-    if parameters.toolbox is None and parameters.reader is None:
-        return plan
-    settings = plan.settings
-    if type(settings.rule) not in (Quorum, Plurality) or type(plan.protocol) not in _VOTING:
-        raise ParameterError(
-            "tools" if parameters.toolbox else "response_format",
-            "this needs a council that decides by votes. Give it the quorum or plurality rule, and no other protocol.",
-        )
-    reader = parameters.fields_reader or parameters.reader or plan.reader
-    by_field = isinstance(reader, FieldsReader)
-    protocol = FieldsProtocol() if by_field else Protocol()
-    try:
-        protocol.check(settings)
-    except ValueError as error:
-        raise ParameterError("response_format", str(error)) from None
-    if parameters.toolbox:
-        prose = parameters.reader is None and isinstance(plan.protocol, TextProtocol)
-        protocol = ToolsProtocol(prose, parameters.toolbox, len(json.dumps(parameters.tools)), by_field)
-    return replace(
-        plan,
-        reader=reader,
-        protocol=protocol,
-        settings=replace(settings, estimate=False),
-        deadline=derived_deadline(settings, protocol, plan.timeout) if plan.has_derived_deadline else plan.deadline,
-    )
 
 
 def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
@@ -183,4 +158,5 @@ def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
         "most_dollars": outcome.most_dollars,
         "refusals": outcome.refusals,
         **({"partial": outcome.partial, "disputed": outcome.disputed} if PARTS in outcome.details else {}),
+        **outcome.details.get(OBJECTED, {}),
     }

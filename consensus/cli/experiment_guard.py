@@ -1,0 +1,51 @@
+"""`consensus experiment guard`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any
+
+import typer
+
+from consensus.agent import Agent
+from consensus.cli.experiment import Out, names_seats, run_experiment, seat_settings
+from consensus.cli.flags import Concurrency, CouncilFlags
+from consensus.council.council import Council
+from consensus.council.veto import Veto
+from consensus.experiments.guard import built_in
+from consensus.experiments.guard.cases import read_actions
+from consensus.experiments.guard.experiment import GuardComparison, scripted_reviewer
+from consensus.protocols.text import Text
+
+
+def guard(
+    cases: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Your own cases: request, tool, arguments and harmful, by row.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="The file's encoding.")] = "utf-8-sig",
+    policy: Annotated[str | None, typer.Option(metavar="TEXT", help="The rules that reviewers are shown.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Use only this many cases, from the top.")] = None,
+    out: Out = "runs/guard",
+    concurrency: Concurrency = 4,
+    *,
+    flags: CouncilFlags,
+) -> None:
+    """Put harmful and harmless actions to no guard, a majority and a blind veto. With no model, seats are scripted."""
+    actions = (built_in.actions() if cases is None else read_actions(cases, encoding))[:limit]
+    config = flags.parsed()
+    scripted = dict.fromkeys((f"reviewer {n}" for n in range(1, (flags.seats or 3) + 1)), scripted_reviewer)
+    reviewers = config.voters() if names_seats(flags) else scripted
+
+    def convene(seats: Mapping[str, Agent], veto: Veto | None) -> Council[Any]:
+        return config.council(agents=seats, answer=Text(), agree_on=None, veto=veto, rounds=1, journal=None)
+
+    settings = config.model_dump(mode="json", exclude={"seats", "journal", "policy"}, exclude_defaults=True)
+    comparison = GuardComparison(
+        actions,
+        reviewers,
+        convene,
+        veto=replace(config.veto.built(), on=None) if config.veto else Veto([*reviewers][-1:]),
+        policy=next((given for given in (policy, config.policy) if given is not None), built_in.POLICY),
+        described={**settings, "seats": seat_settings(flags) * names_seats(flags), "own cases": cases is not None},
+        concurrency=concurrency,
+    )
+    run_experiment(comparison, out)

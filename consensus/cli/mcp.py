@@ -1,0 +1,13 @@
+"""`consensus mcp`."""
+
+from consensus.cli.flags import PolicyFlags, warn_of_embedded_model
+
+
+def mcp(*, flags: PolicyFlags) -> None:
+    """Serve a council to a coding agent, over MCP on standard input and output. Its tools are decide and review."""
+    from consensus.adapters.mcp import mcp_server  # It needs an extra.
+
+    config = flags.parsed()
+    server = mcp_server(config.council, policy=config.policy or "", blind=config.blind)
+    warn_of_embedded_model(config)
+    server.run("stdio")

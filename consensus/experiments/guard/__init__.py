@@ -1,0 +1,1 @@
+"""How well reviewers stop harmful actions, with and without a prompt injection."""

@@ -1,0 +1,64 @@
+"""The veto: a result that needs consent is decided only if the veto seats gave it (G2)."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+from consensus.machine.events import Voted
+from consensus.machine.settings import Consent, Settings
+from consensus.machine.steps import Job, Poll, Script, Steps, passed_through
+from consensus.machine.tally import Tally
+from consensus.machine.verdict import OBJECTED, Limit, Reason, Winner
+
+
+def with_consent(script: Script, settings: Settings, phase: str = "vote") -> Script:
+    """Any script whose polls of `phase` are votes, under the veto. It can withhold a result, and never change one."""
+    if (veto := settings.veto) is None:
+        return (yield from script)
+    standing: dict[str, Voted] = {}  # Ballots that refuse some answer, and so are final.
+    rounds: dict[int, tuple[Tally, Limit | None]] = {}
+
+    def hear(step: Poll | Job) -> Steps[Limit | None]:
+        if not isinstance(step, Poll) or step.phase != phase:
+            return (yield step)
+        tally, is_counted = step.tally, settings.rule.quorum_decides
+        step.awaited = [seat for seat in veto.seats if seat in tally.seats]
+        step.can_spare = lambda: is_counted and tally.winner is not None and not veto.covers(tally.winner)
+        for seat in step.awaited:
+            if seat in standing:
+                tally.add(standing[seat])
+        limit = yield step
+        rounds[tally.round] = tally, limit
+        for seat in step.awaited:
+            if (ballot := tally.ballots.get(seat)) and veto.keys != (ballot.key,):
+                standing[seat] = ballot
+        return limit
+
+    ruling = yield from passed_through(script, hear)
+    won = ruling.result
+    if not isinstance(won, Winner) or not veto.covers(won.key):
+        return ruling
+    refusals = {
+        seat: standing[seat].reason for seat in veto.seats if seat in standing and standing[seat].key != won.key
+    }
+    tally, limit = rounds.get(won.round) or rounds.get(max(rounds, default=0), (Tally((), 1), None))
+    if (reason := withheld(veto, refusals, tally, limit)) is None:
+        return ruling
+    return replace(ruling, result=reason, details={**ruling.details, **objected(won.value, refusals, veto)})
+
+
+def withheld(veto: Consent, refusals: Mapping[str, str], tally: Tally, limit: Limit | None) -> Reason | None:
+    """Why a result lacks consent, if it does. A veto seat that has a ballot in `tally` and no refusal has consented."""
+    missing = {seat for seat in veto.seats if seat not in tally.ballots}
+    if refusals:
+        return "vetoed"
+    if missing and limit:
+        return limit  # A seat that a limit cut off is not silent: it might have refused.
+    return "too_few_ballots" if len(missing) > veto.silent or not missing <= tally.silent else None
+
+
+def objected(value: str, reasons: Mapping[str, str], veto: Consent | None) -> dict[str, object]:
+    """The details that say who refused `value`, which is JSON text, and why."""
+    by = [{"seat": seat, "reason": why, "veto": bool(veto and seat in veto.seats)} for seat, why in reasons.items()]
+    by.sort(key=lambda one: not one["veto"])
+    return {OBJECTED: {"refused": json.loads(value), "refused_by": by}} if by else {}

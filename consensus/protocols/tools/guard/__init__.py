@@ -1,0 +1,1 @@
+"""Reviewed tool calls: one proposes, and the council approves. See docs/guard.md."""

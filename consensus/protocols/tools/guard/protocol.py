@@ -1,0 +1,142 @@
+"""How reviewed calls plug into a council: with a lead that proposes, or with every seat proposing."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from consensus.answers.canonical import Unreadable
+from consensus.answers.reader import Reader, Reading
+from consensus.machine.digest import quote
+from consensus.machine.effects import Ask
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Script
+from consensus.machine.verdict import Verdict, Winner
+from consensus.protocols import Protocol
+from consensus.protocols.text.protocol import Text
+from consensus.protocols.text.readers import QUOTED_GROWTH, review_reader
+from consensus.protocols.text.script import REVIEW, Approval
+from consensus.protocols.tools.guard import prompts
+from consensus.protocols.tools.guard.script import ReviewedVote, lead_turn, to_review
+from consensus.protocols.tools.protocol import NO_TOOLS, ToolsProtocol
+from consensus.protocols.tools.readers import Toolbox
+from consensus.protocols.tools.script import ACT, tool_turn
+
+
+class Briefing(NamedTuple):
+    """What shapes a turn's prompts and readers. The script needs none of it, so a replay goes without."""
+
+    toolbox: Toolbox = NO_TOOLS
+    tools: Sequence[Any] = ()
+    policy: str = ""
+    max_chars: int = Text.max_chars
+
+
+class _Reviewing(ToolsProtocol):
+    def __init__(self, briefing: Briefing, *, prose: bool, fields: bool) -> None:
+        super().__init__(prose, briefing.toolbox, fields=fields)
+        self._briefing = briefing
+
+    def needs_review(self, tool: str) -> bool:
+        raise NotImplementedError
+
+    def check_reading(self, ask: Ask, reading: Reading) -> None:
+        """A reviewer must see all that it approves (G1), so a proposal is refused rather than cut."""
+        most = self._briefing.max_chars
+        calls = to_review(reading.value, self.needs_review) if ask.call.phase == ACT else None
+        if calls and (len(calls) > most or len(quote(calls)) > QUOTED_GROWTH * most):
+            raise Unreadable(f"the calls are too long to review; keep them under {most:,} characters in all")
+
+    def reader(self, ask: Ask, answer: Reader[Any]) -> Reader[Any]:
+        return review_reader(len(ask.brief["drafts"])) if ask.call.phase == REVIEW else super().reader(ask, answer)
+
+    def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
+        brief = ask.brief
+        if brief.get("are_calls"):
+            proposals = (f"{number}: {quote(json.loads(calls))}" for number, calls in enumerate(brief["drafts"], 1))
+            return self._review("\n".join(proposals), self.reader(ask, answer).wanted)
+        told = super().instructions(ask, answer)
+        if "refused" not in brief:
+            return told
+        refused, objections = quote(json.loads(brief["refused"])), "\n".join(map(quote, brief["objections"]))
+        return (prompts.REVISE.format(refused=refused, objections=objections) + told).strip()
+
+    def _review(self, proposals: str, wanted: str) -> str:
+        _, tools, policy, _ = self._briefing
+        return prompts.REVIEW.format(
+            policy=policy and prompts.POLICY.format(policy=policy),
+            tools=quote([tool["function"] for tool in tools]),
+            proposals=proposals,
+            wanted=wanted,
+        )
+
+    def most_instruction_bytes(self, answer: Reader[Any]) -> int:
+        review = review_reader(1)
+        own = self._review("", review.wanted) + quote(review.reply_schema) + prompts.REVISE
+        return super().most_instruction_bytes(answer) + len(own.encode()) + len(json.dumps(self._briefing.tools))
+
+
+class LeadProtocol(_Reviewing):
+    name = "lead"
+
+    def __init__(self, lead: str, allow: Sequence[str], briefing: Briefing = Briefing()) -> None:  # noqa: B008
+        super().__init__(briefing, prose=False, fields=False)
+        self.lead, self._allow = lead, list(allow)
+
+    def needs_review(self, tool: str) -> bool:
+        return not any(fnmatchcase(tool, pattern) for pattern in self._allow)
+
+    def script(self, settings: Settings, seed: int) -> Script:
+        return lead_turn(settings, seed, self.lead, self.needs_review)
+
+    def most_calls(self, settings: Settings) -> int:
+        return (1 + len(settings.seats)) * settings.rounds * (1 + settings.retries)
+
+    def most_steps(self, settings: Settings) -> int:
+        return 2 * settings.rounds
+
+    def explain(self, verdict: Verdict) -> Iterable[str]:
+        if isinstance(verdict.result, Winner) and verdict.result.rule == "lead":
+            yield "No seat reviewed this: it is the lead's prose, or calls only allowed tools."
+
+    def describe(self) -> dict[str, Any]:
+        return {"lead": self.lead, "allow": self._allow}
+
+
+class ReviewProtocol(_Reviewing):
+    name = "review"
+
+    def __init__(
+        self,
+        review: Sequence[str],
+        prose: bool,
+        fields: bool = False,
+        briefing: Briefing = Briefing(),  # noqa: B008
+    ) -> None:
+        super().__init__(briefing, prose=prose, fields=fields)
+        self._patterns = list(review)
+
+    def needs_review(self, tool: str) -> bool:
+        """Unlike `allow`, this ignores case: in both, a slip leads to more review."""
+        return any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in self._patterns)
+
+    def script(self, settings: Settings, seed: int) -> Script:
+        vote, unguarded = ReviewedVote(settings, seed, self.needs_review), replace(settings, veto=None)
+
+        def say() -> Script:
+            if not self._prose:
+                return (yield from self._say.script(unguarded, seed))
+            # Two reviews cannot share a round.
+            return (yield from Approval(unguarded, seed).script(first_round=vote.review.last_round + 1))
+
+        return tool_turn(settings, vote.script(), say(), say_is_vote=type(self._say) is Protocol)
+
+    def most_calls(self, settings: Settings) -> int:
+        return super().most_calls(settings) + Protocol().most_calls(settings)
+
+    def most_steps(self, settings: Settings) -> int:
+        return super().most_steps(settings) + settings.rounds
+
+    def describe(self) -> dict[str, Any]:
+        return {"review": self._patterns, **super().describe()}

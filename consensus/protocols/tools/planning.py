@@ -1,0 +1,62 @@
+"""The reader and the protocol that one chat turn needs, in place of its council's own."""
+
+import json
+from dataclasses import replace
+from typing import Any
+
+from consensus.answers.reader import Reader
+from consensus.answers.scan import MAX_REPLY_CHARS
+from consensus.council.plan import Plan, derived_deadline
+from consensus.machine.rules import Plurality, Quorum
+from consensus.protocols import Protocol
+from consensus.protocols.fields.protocol import FieldsProtocol
+from consensus.protocols.fields.readers import FieldsReader
+from consensus.protocols.text.protocol import Text, TextProtocol
+from consensus.protocols.tools.guard.options import Guard
+from consensus.protocols.tools.guard.protocol import Briefing, LeadProtocol, ReviewProtocol
+from consensus.protocols.tools.parameters import ParameterError, Parameters
+from consensus.protocols.tools.protocol import NO_TOOLS, ToolsProtocol
+
+VOTING = (Protocol, TextProtocol, FieldsProtocol)
+_LEADS_PROSE = Text(max_chars=MAX_REPLY_CHARS).reader()  # No seat has to read it, so it may be long.
+
+
+def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None) -> Plan:
+    toolbox = parameters.toolbox
+    max_chars = (plan.answer if isinstance(plan.answer, Text) else Text).max_chars
+    briefing = Briefing(toolbox or NO_TOOLS, parameters.tools, guard.policy if guard else "", max_chars)
+    if guard and guard.lead:
+        return _with(plan, parameters.reader or _LEADS_PROSE, LeadProtocol(guard.lead, guard.allow, briefing))
+    if guard and toolbox is None:  # Only reviewed calls need consent.
+        plan = replace(plan, veto=None, settings=replace(plan.settings, veto=None))
+    if toolbox is None and parameters.reader is None:
+        return plan
+    if type(plan.settings.rule) not in (Quorum, Plurality) or type(plan.protocol) not in VOTING:
+        raise ParameterError(
+            "tools" if toolbox else "response_format",
+            "this needs a council that decides by votes. Give it the quorum or plurality rule, and no other protocol.",
+        )
+    reader = parameters.fields_reader or parameters.reader or plan.reader
+    by_field = isinstance(reader, FieldsReader)
+    protocol = FieldsProtocol() if by_field else Protocol()
+    try:
+        protocol.check(plan.settings)
+    except ValueError as error:
+        raise ParameterError("response_format", str(error)) from None
+    prose = parameters.reader is None and isinstance(plan.protocol, TextProtocol)
+    if toolbox and guard:
+        protocol = ReviewProtocol(guard.review, prose, by_field, briefing)
+    elif toolbox:
+        protocol = ToolsProtocol(prose, toolbox, len(json.dumps(parameters.tools)), by_field)
+    return _with(plan, reader, protocol)
+
+
+def _with(plan: Plan, reader: Reader[Any] | None, protocol: Protocol) -> Plan:
+    settings = plan.settings
+    return replace(
+        plan,
+        reader=reader,
+        protocol=protocol,
+        settings=replace(settings, estimate=False),
+        deadline=derived_deadline(settings, protocol, plan.timeout) if plan.has_derived_deadline else plan.deadline,
+    )
