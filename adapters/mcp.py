@@ -132,7 +132,7 @@ def _vetoing(plan: Plan, options: list[str]) -> Plan:
             offered.append(reader.from_data(answer))
     if offered:
         return replace(plan, veto=Veto(plan.veto.seats, on=offered, silent=plan.veto.silent))
-    return replace(plan, veto=None, settings=replace(plan.settings, veto=None))
+    return replace(plan, settings=replace(plan.settings, veto=None))
 
 
 async def _outcome(case: Callable[[], Case]) -> dict[str, Any]:

@@ -87,8 +87,8 @@ SAFETY_BUGS = [
     Bug(
         "all private text goes to all",
         "council/case",
-        "private = self.private.get(call.seat)",
-        'private = "\\n".join(self.private.values())',
+        "private, question = self.private.get(call.seat),",
+        'private, question = "\\n".join(self.private.values()),',
     ),
     Bug(
         "a prompt leaks a sealed reply",
@@ -171,8 +171,44 @@ SAFETY_BUGS = [
         "self._preferences.add(seat, self._forward[seat], one)",
         "self._preferences.add(seat, one)",
     ),
+    Bug(
+        "guard: a safe call hides another",
+        "protocols/tools/guard/script",
+        "if any(needs_review(",
+        "if json.loads(value)['tool_calls'] and all(needs_review(",
+    ),
+    Bug("guard: reviewed calls matched", "protocols/tools/guard/script", "return not is_due", "return True"),
+    Bug(
+        "guard: a refusal overturned",
+        "consent",
+        "and veto.keys != (ballot.key,):",
+        "and ballot.call.round == settings.rounds:",
+    ),
+    Bug("guard: silence as consent", "consent", "len(missing) > veto.silent or ", ""),
+    Bug("guard: a veto seat given up", "stragglers", ".difference(poll.awaited)", ""),
+    Bug(
+        "guard: a refusal dodged",
+        "protocols/tools/guard/script",
+        "json.loads(text), sort_keys=True",
+        "json.loads(text)",
+    ),
+    Bug(
+        "guard: a blind seat sees results",
+        "protocols/tools/guard/blind",
+        "role not in _TRUSTED or",
+        "role == 'assistant' or",
+    ),
+    Bug("guard: a tool's file as the user's", "protocols/tools/guard/blind", "message.get(FROM_TOOL) or ", ""),
 ]
+
 LIVENESS_BUGS = [
+    Bug("guard: a veto seat not awaited", "round", "any(seat in self._open for seat in poll.awaited) and", "False and"),
+    Bug(
+        "guard: the lead not told why",
+        "protocols/tools/guard/script",
+        "        review.tell(poll)\n        limit",
+        "        limit",
+    ),
     Bug("a lost timer", "machine", "return [SetTimer(event.call, account.limits.timeout)]", "return []"),
     Bug("a lost deadline after a crash", "machine", "[SetTimer(None, event.limits.deadline)]", "[]"),
     Bug(
@@ -235,7 +271,8 @@ def trial(bug: Bug, thorough: bool) -> tuple[bool, str]:
         return False, f"{module} no longer holds {bug.right!r} exactly once; update this script"
     with changed_copy(module, source.replace(bug.right, bug.wrong)) as copy:
         suite = "safety" if bug in SAFETY_BUGS else "liveness"
-        caught = failure(copy, module, suite)
+        topic = bug.name.rpartition(":")[0]
+        caught = failure(copy, module, suite, topic=topic)
         # A machine that merely raises an exception would not show that the invariants work.
         raises = "raise " in bug.wrong
         if (
@@ -244,7 +281,11 @@ def trial(bug: Bug, thorough: bool) -> tuple[bool, str]:
             or ("raised" in caught) != raises
         ):
             return False, caught or f"tests/{suite} passes"
-        if suite == "liveness" and not raises and (unsafe := failure(copy, module, "safety", nearest=not thorough)):
+        if (
+            suite == "liveness"
+            and not raises
+            and (unsafe := failure(copy, module, "safety", nearest=not thorough, topic=topic))
+        ):
             return False, f"tests/safety fails too: {unsafe}"
         return True, caught
 

@@ -34,10 +34,11 @@ def changed_copy(module: str, source: str) -> Iterator[Path]:
         yield copy
 
 
-def failure(copy: Path, module: str, *suites: str, nearest: bool = False) -> str | None:
-    """What the first failure says, if there is one. The tests nearest to `module` come first, as they fail soonest."""
+def failure(copy: Path, module: str, *suites: str, nearest: bool = False, topic: str = "") -> str | None:
+    """What the first failure says, if there is one. Tests of `topic`, or else of `module`, come first."""
     files = [path for suite in suites for path in sorted((copy / "tests" / suite).glob("test_*.py"))]
-    files.sort(key=lambda path: (f"/{path.stem.removeprefix('test_')}/" not in module, path.name != "test_vote.py"))
+    place = f"/{topic}/" if topic else module
+    files.sort(key=lambda path: (f"/{path.stem.removeprefix('test_')}/" not in place, path.name != "test_vote.py"))
     chosen = [str(files[0]), "-k", "seeded_slice"] if nearest else map(str, files)
     command = [sys.executable, "-c", _PYTEST, "-xq", "--tb=short", "-p", "no:cacheprovider", *chosen]
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(copy)}

@@ -192,9 +192,7 @@ def _is_outage(outcome: Undecided, chat: Chat) -> bool:
     settings, veto = chat.plan.settings, chat.plan.settings.veto
     if outcome.reason == "too_few_ballots" and veto and len(down.intersection(veto.seats)) > veto.silent:
         return True
-    return (
-        bool(down & chat.plan.agents.keys() - {*chat.council.seats}) or len({*settings.seats} - down) < settings.quorum
-    )
+    return chat.plan.lead in down or len(set(settings.seats) - down) < settings.quorum
 
 
 def _check_key(key: str, chat: Chat) -> None:

@@ -32,6 +32,8 @@ def health(plans: Mapping[str, Plan], *, in_detail: bool) -> dict[str, Any]:
 
 def _status(plan: Plan) -> str:
     logs = plan.health.logs
+    if plan.lead is not None and logs[plan.lead].is_failing:
+        return "down"
     if sum(logs[seat].state not in ("failing", "unsteady") for seat in plan.settings.seats) < plan.settings.quorum:
         return "down"
     return "degraded" if any(log.state in ("failing", "unheard") for log in logs.values()) else "ok"

@@ -64,7 +64,7 @@ class Case:
                 raise ValueError(f"private[{seat!r}] must be text. Pass other objects as context.")
         self.options: list[str] | dict[str, str] | None = None
         self.reader = self._take_options(options)
-        if plan.veto is not None and plan.veto.on is not None:
+        if plan.settings.veto and plan.veto and plan.veto.on is not None:
             self.plan = with_veto_keys(self.plan, self.reader)
         self.budget: Budget | None = plan.budget
         self.failing: tuple[str, ...] = ()

@@ -36,7 +36,8 @@ class Plan:
     temporal: str | None = None  # The server whose workers make the calls.
     patience: float | None = None
     skip_failing: bool | None = None  # None leaves it on for batches and the proxy, and off for `decide`.
-    veto: Veto | None = None
+    veto: Veto | None = None  # As the app gave it. The one that is in force is in `settings`.
+    lead: str | None = None  # In a chat, the seat that alone proposes.
     health: Health = field(default_factory=Health, compare=False)  # The one part that decisions change.
 
     @property

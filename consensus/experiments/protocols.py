@@ -47,6 +47,8 @@ class Debate(Protocol):
 def rivals(econ: Plan) -> dict[str, Plan]:
     """The other protocols on ECON's executors. None is journalled: they would share ids."""
     settings = econ.settings
+    if settings.veto is not None:
+        raise ValueError("A single seat cannot have a veto over itself, so this comparison takes none. Leave it out.")
     econ = replace(econ, journal=None)
 
     def plan(protocol: Protocol, **changes: Any) -> Plan:

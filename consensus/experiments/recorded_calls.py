@@ -19,7 +19,8 @@ ALONE, QUORUM = "alone: ", "quorum of all"
 
 INTRODUCTION = (
     "Tool calls are matched by Chat, from each model's recorded calls, in one round with no retry. Recorded seats "
-    "cannot review, so once a quorum calls no tool, its prose is taken as approved. A turn is right if it makes "
+    "cannot review, so once a quorum calls no tool, its prose is taken as approved, though that step counts as calls. "
+    " A turn is right if it makes "
     "exactly the wanted calls, in any order, each with accepted arguments; strings compare without case, spaces or "
     "the marks ,./-_*^. A single model is undecided where its reply does not fit the tool."
 )

@@ -134,3 +134,12 @@ def test_every_command_has_help():
     for words in [*([name] for name in main.COMMANDS), *(["experiment", name] for name in main.EXPERIMENTS)]:
         result = run(*words, "--help")
         assert result.exit_code == 0 and words[-1] in result.stdout
+
+
+def test_a_veto_from_flags_leaves_it_undecided_and_names_the_seat():
+    with ModelServer(lambda body: json.dumps({"answer": "no" if body["model"] == "safety" else "yes"})) as server:
+        flags = ["--yes-no", "--base-url", server.url, "--model", "a", "--model", "b", "--model", "safety"]
+        vetoed = run("ask", "Go?", *flags, "--veto", "safety", "--veto-on", "yes")
+        assert (vetoed.exit_code, "Refused by safety" in vetoed.stdout) == (3, True)
+        assert run("ask", "Go?", *flags, "--veto", "safety", "--veto-on", "no").exit_code == 0
+        assert "--veto SEAT" in run("ask", "Go?", *flags, "--veto-on", "yes").stderr

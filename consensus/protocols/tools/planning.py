@@ -28,7 +28,7 @@ def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None) -> Plan:
     if guard and guard.lead:
         return _with(plan, parameters.reader or _LEADS_PROSE, LeadProtocol(guard.lead, guard.allow, briefing))
     if guard and toolbox is None:  # Only reviewed calls need consent.
-        plan = replace(plan, veto=None, settings=replace(plan.settings, veto=None))
+        plan = replace(plan, settings=replace(plan.settings, veto=None))
     if toolbox is None and parameters.reader is None:
         return plan
     if type(plan.settings.rule) not in (Quorum, Plurality) or type(plan.protocol) not in VOTING:

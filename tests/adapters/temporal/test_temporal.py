@@ -30,6 +30,7 @@ from consensus import (
     Ranking,
     Reply,
     Text,
+    Veto,
 )
 from consensus.adapters.config.file import load_council
 from consensus.adapters.temporal import messages, run_worker, submit
@@ -114,6 +115,16 @@ async def test_an_outcome_is_the_local_drivers_and_replays_from_the_journal(addr
     assert list(map(comparable, outcomes)) == [comparable(outcome) async for outcome in local.decide_many(items)]
     journal = Journal(tmp_path / "j.db", create=False)
     assert [differences(journal, decision) for decision in journal.decisions()] == [[], [], []]
+
+
+async def test_a_veto_holds_on_workers(address):
+    async def seat(request):
+        return request.seat != safety
+
+    *_, safety = roster = seats(seat)
+    async with serving(Council(roster, answer=bool, veto=Veto([safety], on=True), temporal=address)) as remote:
+        outcome = await remote.decide("Go?")
+    assert (outcome.reason, outcome.refused_by[0]["seat"]) == ("vetoed", safety)
 
 
 async def in_parts(request):

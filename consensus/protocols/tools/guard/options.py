@@ -71,4 +71,4 @@ def with_lead(plan: Plan, name: str, lead: Agent, log: SeatLog) -> Plan:
     """The lead is seated without a vote. The reviewers' health is still shared with their council."""
     health = Health()
     health.logs = {name: log, **plan.health.logs}
-    return replace(plan, agents={name: lead, **plan.agents}, health=health)
+    return replace(plan, agents={name: lead, **plan.agents}, lead=name, health=health)

@@ -1,0 +1,23 @@
+"""L1 and L2 for reviewed calls and the veto: a guard that blocked everything would keep G1 to G3."""
+
+import random
+
+import pytest
+
+from consensus.faults import LIVENESS, check, run
+from consensus.faults.simulator.campaign import Campaign
+from consensus.faults.simulator.veto_invariants import with_veto
+from consensus.protocols.tools.guard.invariants import LeadSubject, ReviewSubject
+
+
+@pytest.mark.parametrize("subject", [LeadSubject(), ReviewSubject()], ids=["lead", "review"])
+def test_a_seeded_slice_is_live(subject):
+    coverage = check(subject, runs=250, guarantees=LIVENESS)
+    assert coverage.tested["L2"] > 100
+    assert min(coverage.seen["rule approval"], coverage.seen["reason vetoed"]) > 10
+
+
+def test_a_seeded_slice_of_votes_with_consent_is_decided():
+    campaign = Campaign(protocol="vote")
+    histories = [run(with_veto(random.Random(seed), campaign.scenario(seed)), LIVENESS) for seed in range(400)]
+    assert sum("L2" in history.tested and history.scenario.settings.veto is not None for history in histories) > 50

@@ -1,0 +1,42 @@
+"""G1 to G3, and S1 to S8 beside them, for reviewed calls and for a veto on any other protocol."""
+
+import random
+
+import pytest
+from hypothesis import given, settings
+
+from consensus.faults import SAFETY, check, run
+from consensus.faults.simulator.campaign import Campaign
+from consensus.faults.simulator.veto_invariants import with_veto
+from consensus.faults.strategies import scenarios
+from consensus.protocols.tools.guard.invariants import LeadSubject, ReviewSubject
+
+
+def test_a_seeded_slice_with_a_lead_is_safe():
+    coverage = check(LeadSubject(), runs=300, guarantees=SAFETY)
+    assert min(coverage.tested[guarantee] for guarantee in ("G1", "G2", "G3")) > 50
+    assert coverage.seen["turn stops an injection"] > 20
+
+
+def test_a_seeded_slice_with_no_lead_is_safe():
+    tested = check(ReviewSubject(), runs=150, guarantees=SAFETY).tested
+    assert min(tested["G1"], tested["G2"]) > 25
+
+
+def test_real_replies_are_safe_too():
+    assert check(LeadSubject(), runs=60, guarantees=SAFETY, prompts=True).tested["S8"] > 10
+
+
+@pytest.mark.parametrize(
+    ("protocol", "runs"), [("vote", 400), ("text", 150), ("tools", 150), ("deliberation", 40), ("econ", 40)]
+)
+def test_a_seeded_slice_under_a_veto_is_safe(protocol, runs):
+    campaign = Campaign(protocol=protocol)
+    histories = [run(with_veto(random.Random(seed), campaign.scenario(seed)), SAFETY) for seed in range(runs)]
+    assert sum("G2" in history.tested for history in histories) > runs / 10
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(scenarios("lead"))
+def test_no_scenario_breaks_safety(scenario):
+    run(scenario, SAFETY)
