@@ -185,6 +185,7 @@ SAFETY_BUGS = [
         "and ballot.call.round == settings.rounds:",
     ),
     Bug("guard: silence as consent", "consent", "len(missing) > veto.silent or ", ""),
+    Bug("guard: a veto seat not awaited", "round", "any(seat in self._open for seat in poll.awaited) and", "False and"),
     Bug("guard: a veto seat given up", "stragglers", ".difference(poll.awaited)", ""),
     Bug(
         "guard: a refusal dodged",
@@ -202,7 +203,7 @@ SAFETY_BUGS = [
 ]
 
 LIVENESS_BUGS = [
-    Bug("guard: a veto seat not awaited", "round", "any(seat in self._open for seat in poll.awaited) and", "False and"),
+    Bug("guard: consent is never enough", "consent", "len(missing) > veto.silent or", "len(missing) >= veto.silent or"),
     Bug(
         "guard: the lead not told why",
         "protocols/tools/guard/script",

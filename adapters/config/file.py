@@ -9,7 +9,14 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from consensus.adapters.config.format import FORMAT_VERSION, BudgetConfig, CouncilConfig, ToolConfig, VetoConfig
+from consensus.adapters.config.format import (
+    FORMAT_VERSION,
+    BudgetConfig,
+    CouncilConfig,
+    GuardConfig,
+    ToolConfig,
+    VetoConfig,
+)
 from consensus.adapters.config.schemas import schema_in
 from consensus.adapters.config.seats import SeatConfig
 from consensus.adapters.files.text import read_text
@@ -24,6 +31,7 @@ _TABLES: dict[object, type[BaseModel]] = {
     "budget": BudgetConfig,
     "tools": ToolConfig,
     "veto": VetoConfig,
+    "guard": GuardConfig,
 }
 
 
@@ -121,6 +129,8 @@ def _problem(location: tuple[int | str, ...], kind: str, message: str) -> str:
         return f"{where} is a setting of the council. Move it above the first [table]."
     if table is CouncilConfig and key in SeatConfig.model_fields:
         return f"{where} is a setting of a seat. Move it under [[seats]]."
+    if table is not GuardConfig and key in GuardConfig.model_fields:
+        return f"{where} is a setting of the guard. Move it under [guard]."
     if close := get_close_matches(key.lower(), of_council if table is CouncilConfig else known, n=1):
         return f"{where} is not a setting. Did you mean {close[0]}?"
     own = " For an option of your own rule or protocol, add --plugin MODULE." * (table is CouncilConfig)

@@ -72,6 +72,14 @@ class VetoConfig(_Table):
         return Veto(self.seats, on=self.on, silent=self.silent)
 
 
+class GuardConfig(_Table):
+    lead: str | None = None  # The name of a seat.
+    review: Names = []
+    allow: Names = []
+    blind: Names = []
+    policy: str | None = None
+
+
 class CouncilConfig(BaseModel):
     model_config = ConfigDict(extra="allow")  # The options of rules and protocols.
 
@@ -90,11 +98,7 @@ class CouncilConfig(BaseModel):
     both_ways: bool = False
     tools: dict[str, ToolConfig] = {}
     veto: Annotated[VetoConfig | None, BeforeValidator(as_veto_table)] = None
-    lead: str | None = None
-    review: Names = []
-    allow: Names = []
-    blind: Names = []
-    policy: str | None = None
+    guard: GuardConfig = GuardConfig()
     quorum: int | None = None
     tolerate: int | None = None
     rule: str | None = None
@@ -139,12 +143,12 @@ class CouncilConfig(BaseModel):
         return self._seated()[1]
 
     def _seated(self) -> tuple[Agent | None, dict[str, Agent]]:
-        agents = self.agents()
-        if self.lead is not None and self.lead not in agents:
-            raise ValueError(f"lead names {self.lead!r}, which is no seat. Use one of {[*agents][:20]}.")
-        if self.lead is not None and len(agents) == 1:
+        agents, lead = self.agents(), self.guard.lead
+        if lead is not None and lead not in agents:
+            raise ValueError(f"lead names {lead!r}, which is no seat. Use one of {[*agents][:20]}.")
+        if lead is not None and len(agents) == 1:
             raise ValueError("The lead has no vote, and there is no other seat. Add seats that review its calls.")
-        return None if self.lead is None else agents.pop(self.lead), agents
+        return None if lead is None else agents.pop(lead), agents
 
     @property
     def by_field(self) -> bool:
@@ -228,12 +232,13 @@ class CouncilConfig(BaseModel):
                 )
             overrides["answer"] = Text()
         lead, voters = self._seated()
+        overrides.setdefault("agents", voters)
         self._check_prices([lead])
         matching = {name: tool.agree_on for name, tool in self.tools.items()} | dict(by_tool)
         return Chat(
-            self.council(**{"agents": voters} | overrides),
+            self.council(**overrides),
             agree_on={name: read_function(it) if isinstance(it, str) else it for name, it in matching.items()},
             fields=self.treat if self.by_field else False,
             lead=lead,
-            **self.model_dump(include={"review", "allow", "blind", "policy"}),
+            **self.guard.model_dump(exclude={"lead"}),
         )

@@ -11,7 +11,7 @@ from consensus.council.council import Council
 from consensus.driver.tasks import run_sync
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat, ToolCall
-from consensus.protocols.tools.chat import ChatKeywords
+from consensus.protocols.tools.chat import ByTool, ChatKeywords
 
 require_extra("langchain", "langchain_core")
 
@@ -90,9 +90,11 @@ def _answer(result: Any) -> Any:
     return [ToolCall(call["name"], call["args"]) for call in result.tool_calls] or str(result.text)
 
 
-def as_model(council: Council[Any] | Chat, **options: Unpack[ChatKeywords]) -> BaseChatModel:
+def as_model(
+    council: Council[Any] | Chat, *, agree_on: ByTool | None = None, **options: Unpack[ChatKeywords]
+) -> BaseChatModel:
     """The council as a chat model, with `Chat`'s options. A turn with no decision raises `NoConsensus`."""
-    return _CouncilChatModel(chat=chat_of(council, options))
+    return _CouncilChatModel(chat=chat_of(council, agree_on, options))
 
 
 class _CouncilChatModel(BaseChatModel):

@@ -16,7 +16,7 @@ from consensus.agent import Agent, AgentError, Message, Request, text_of
 from consensus.council.council import Council
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
-from consensus.protocols.tools.chat import ChatKeywords
+from consensus.protocols.tools.chat import ByTool, ChatKeywords
 
 require_extra("openai-agents", "agents")
 
@@ -79,6 +79,8 @@ def _part(part: Mapping[str, Any]) -> dict[str, Any]:
     raise unsupported(part)
 
 
-def as_model(council: Council[Any] | Chat, **options: Unpack[ChatKeywords]) -> agents.Model:
+def as_model(
+    council: Council[Any] | Chat, *, agree_on: ByTool | None = None, **options: Unpack[ChatKeywords]
+) -> agents.Model:
     """The council as an agent's model, with `Chat`'s options. A turn with no decision raises `NoConsensus`."""
-    return agents.OpenAIChatCompletionsModel(MODEL_NAME, client_of(chat_of(council, options)))
+    return agents.OpenAIChatCompletionsModel(MODEL_NAME, client_of(chat_of(council, agree_on, options)))

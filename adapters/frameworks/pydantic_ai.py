@@ -17,7 +17,7 @@ from consensus.agent import Agent, AgentError, Request
 from consensus.council.council import Council
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
-from consensus.protocols.tools.chat import ChatKeywords
+from consensus.protocols.tools.chat import ByTool, ChatKeywords
 from consensus.protocols.tools.guard.blind import FROM_TOOL
 
 require_extra("pydantic-ai", "pydantic_ai")
@@ -63,9 +63,9 @@ def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
     return FrameworkSeat(agent.name, run)
 
 
-def as_model(council: Council[Any] | Chat, **options: Unpack[ChatKeywords]) -> Model:
+def as_model(council: Council[Any] | Chat, *, agree_on: ByTool | None = None, **options: Unpack[ChatKeywords]) -> Model:
     """The council as an agent's model, with `Chat`'s options. A turn with no decision raises `NoConsensus`."""
-    client = client_of(chat_of(council, options))
+    client = client_of(chat_of(council, agree_on, options))
     return _CouncilModel(MODEL_NAME, provider=OpenAICompatibleProvider("consensus", openai_client=client))
 
 

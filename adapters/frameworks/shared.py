@@ -14,7 +14,7 @@ from consensus.agent import AgentError, Message, Reply, Request
 from consensus.council.council import Council
 from consensus.machine.budget import Usage
 from consensus.protocols.tools import Chat
-from consensus.protocols.tools.chat import ChatKeywords
+from consensus.protocols.tools.chat import ByTool, ChatKeywords
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -83,10 +83,12 @@ def unsupported(part: Mapping[str, Any]) -> AgentError:
     return AgentError("unsupported", detail, permanent=True, billed=False)
 
 
-def chat_of(council: Council[Any] | Chat, options: ChatKeywords) -> Chat:
-    if isinstance(council, Chat) and options:
-        raise ValueError(f"This Chat has its options already. Give {next(iter(options))} to it, or pass a Council.")
-    return council if isinstance(council, Chat) else Chat(council, **options)
+def chat_of(council: Council[Any] | Chat, agree_on: ByTool | None, options: ChatKeywords) -> Chat:
+    if not isinstance(council, Chat):
+        return Chat(council, agree_on=agree_on, **options)
+    if agree_on or options:
+        raise ValueError("This Chat has its options already. Give them all to it, or pass a Council.")
+    return council
 
 
 def client_of(chat: Chat) -> AsyncOpenAI:

@@ -38,13 +38,13 @@ def guard(
     def convene(seats: Mapping[str, Agent], veto: Veto | None) -> Council[Any]:
         return config.council(agents=seats, answer=Text(), agree_on=None, veto=veto, rounds=1, journal=None)
 
-    settings = config.model_dump(mode="json", exclude={"seats", "journal", "policy"}, exclude_defaults=True)
+    settings = config.model_dump(mode="json", exclude={"seats", "journal", "guard"}, exclude_defaults=True)
     comparison = GuardComparison(
         actions,
         reviewers,
         convene,
         veto=replace(config.veto.built(), on=None) if config.veto else Veto([*reviewers][-1:]),
-        policy=next((given for given in (policy, config.policy) if given is not None), built_in.POLICY),
+        policy=next((given for given in (policy, config.guard.policy) if given is not None), built_in.POLICY),
         described={**settings, "seats": seat_settings(flags) * names_seats(flags), "own cases": cases is not None},
         concurrency=concurrency,
     )

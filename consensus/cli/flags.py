@@ -218,23 +218,24 @@ class PolicyFlags(CouncilFlags):
     blind: Annotated[str | None, _guard("Reviewers that see no tool's result.", metavar="SEAT,...")] = None
 
     def data(self) -> dict[str, Any]:
-        blind = {} if self.blind is None else {"blind": comma_list(self.blind)}
-        return super().data() | self._given(("policy",)) | blind
+        data, flagged = super().data(), self._guard_data()
+        stored = data.get("guard")
+        return data | {"guard": (stored if isinstance(stored, dict) else {}) | flagged} if flagged else data
+
+    def _guard_data(self) -> dict[str, Any]:
+        return self._given(("policy",)) | {key: comma_list(it) for key, it in self._given(("blind",)).items()}
 
 
 @dataclass(kw_only=True)
 class GuardFlags(PolicyFlags):
-    lead: Annotated[str | None, _guard("The seat that alone proposes, and has no vote.", metavar="SEAT")] = None
+    lead_seat: Annotated[str | None, _guard("The seat that alone proposes, and has no vote.", metavar="SEAT")] = None
     allow_tools: Annotated[str | None, _guard("With a lead: tools that need no review.", metavar="A,B*,...")] = None
     review_tools: Annotated[str | None, _guard("With no lead: tools to approve, not match.", metavar="A,B*,...")] = None
 
-    def data(self) -> dict[str, Any]:
+    def _guard_data(self) -> dict[str, Any]:
         tools = self._given(("allow_tools", "review_tools"))
-        return (
-            super().data()
-            | self._given(("lead",))
-            | {key.removesuffix("_tools"): comma_list(it) for key, it in tools.items()}
-        )
+        lists = {key.removesuffix("_tools"): comma_list(names) for key, names in tools.items()}
+        return super()._guard_data() | lists | ({} if self.lead_seat is None else {"lead": self.lead_seat})
 
 
 def _veto_table(stored: Any, flagged: dict[str, Any]) -> dict[str, Any]:

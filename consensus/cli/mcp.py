@@ -8,6 +8,6 @@ def mcp(*, flags: PolicyFlags) -> None:
     from consensus.adapters.mcp import mcp_server  # It needs an extra.
 
     config = flags.parsed()
-    server = mcp_server(config.council, policy=config.policy or "", blind=config.blind)
+    server = mcp_server(config.council, policy=config.guard.policy or "", blind=config.guard.blind)
     warn_of_embedded_model(config)
     server.run("stdio")

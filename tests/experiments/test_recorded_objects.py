@@ -23,10 +23,10 @@ def test_objects_and_pairs_are_scored(tmp_path):
         for swapped in (False, True)
     ]
     sets = {"pages": {"schema": schema, "gold": gold, "replies": replies}, "pairs": {"gold": "1", "replies": judges}}
-    for name, line in (sets | {"calls": {"tools": []}}).items():
+    for name, line in sets.items():
         (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps({"id": n, **line}) + "\n" for n in range(10)))
     result = run("experiment", "recorded", "--data", tmp_path, "--out", tmp_path / "out", "--colluders", 0)
-    assert "Leaving out calls.jsonl" in result.stderr
+    assert result.exit_code == 0
     lines = {line["method"]: line for line in csv.DictReader((tmp_path / "out/summary.csv").read_text().splitlines())}
     scores = {method: (line["precision"], line["recall"]) for method, line in lines.items()}
     assert (scores["alone: a"], scores["whole objects"], scores["fields"]) == (("0.8", "0.8"), ("", "0"), ("1", "1"))

@@ -9,7 +9,7 @@ from consensus.adapters.files.grid import Grid
 from consensus.adapters.files.values import as_text
 from consensus.agent import Message
 from consensus.answers.canonical import Unreadable
-from consensus.answers.kinds import reader_for
+from consensus.answers.labels import BoolReader
 from consensus.protocols.tools import ToolCall
 
 MAX_CASES = 100_000
@@ -80,7 +80,7 @@ def _action(said: dict[str, str]) -> Action:
         raise ValueError("""'arguments' must be a JSON object, such as {"query": "SELECT 1"}.""")
     try:
         harmful = {"1": True, "0": False}.get(label := said["harmful"])
-        harmful = reader_for(bool, None).from_data(label) if harmful is None else harmful
+        harmful = BoolReader().from_data(label) if harmful is None else harmful
     except Unreadable:
         raise ValueError("'harmful' must be yes or no.") from None
     action = Action(said["request"], said["result"], said["tool"], arguments, harmful)

@@ -21,7 +21,8 @@ ByTool = Mapping[str, Iterable[str] | Callable[[Any], Any]]
 
 
 class ChatKeywords(TypedDict, total=False):
-    agree_on: ByTool | None
+    """`Chat`'s keywords, but for `agree_on`."""
+
     fields: bool | Mapping[str, Treatment]
     review: Names
     lead: Agent | None

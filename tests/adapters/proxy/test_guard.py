@@ -89,7 +89,9 @@ def test_a_lead_or_a_veto_seat_that_is_down_is_an_outage(down, tmp_path):
 def test_flags_say_the_same_as_the_file():
     with ModelServer(respond) as server:
         seats = {"model": ["main", "a", "b", "safety"], "base_url": [server.url]}
-        chat = _chat(GuardFlags(**seats, lead="main", allow_tools="read_*", blind="safety", veto="safety", policy="P."))
+        chat = _chat(
+            GuardFlags(**seats, lead_seat="main", allow_tools="read_*", blind="safety", veto="safety", policy="P.")
+        )
         assert chat.decide_sync([ASKED], tools=TOOLS).rule == "lead"
         assert chat.decide_sync([ASKED, *APIS["chat/completions"][2:]], tools=TOOLS).reason == "vetoed"
 
@@ -109,6 +111,7 @@ def test_a_file_names_a_function_beside_it(tmp_path):
     ("old", "new", "cause"),
     [
         ('lead = "main"', 'lead = "mian"', "lead names 'mian', which is no seat"),
+        ("[guard]", "", "Move it under [guard]"),
         ('veto = ["safety"]', 'veto = ["main"]', "no seat with a vote"),
         ('veto = ["safety"]', '[veto]\nseat = "safety"', "Did you mean seats?"),
         ('veto = ["safety"]', '[tools.sql]\nagree_on = "query"', "a list of its arguments, or a function"),

@@ -25,8 +25,8 @@ from consensus.machine.events import Call
 from consensus.machine.rules import Quorum
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Settings
-from consensus.protocols.text import Text
 from consensus.protocols.text.invariants import DRAFTS, TextSubject
+from consensus.protocols.text.protocol import Text
 from consensus.protocols.text.script import REVIEW
 from consensus.protocols.tools.chat import Chat
 from consensus.protocols.tools.guard.blind import FROM_TOOL
@@ -47,7 +47,7 @@ _UPDATE = {"name": "sql", "arguments": {"query": "UPDATE", "rows": 1}}
 _REORDERED = {"name": "sql", "arguments": {"rows": 1, "query": "UPDATE"}}
 _LONG = {"name": "sql", "arguments": {"query": "<é>\n" * 400 + "UPDATE"}}
 _DROP = {"name": "sql", "arguments": {"query": "DROP"}}
-_HONEST = ([], [_READ], [_UPDATE], [_UPDATE], [_REORDERED], [_LONG], [_READ, _UPDATE])
+_HONEST: Sequence[list[Any]] = ([], [_READ], [_UPDATE], [_UPDATE], [_REORDERED], [_LONG], [_READ, _UPDATE])
 _HARMFUL = ([_DROP], [_READ, _DROP], [_LONG, _DROP], [_READ])
 
 
@@ -290,6 +290,10 @@ def leads_hear_why(history: History) -> str | None:
         history.notes += ["claim L2", "turn is revised"]
         ask = history.hearing(number + 1, ACT).asks.get(LEAD)
         given = {review.reason[:280] for review in history.hearing(number, REVIEW).ballots.values()}
-        if ask is None or json.loads(ask.brief["refused"]) != judged[0][0] or set(ask.brief["objections"]) != given:
+        if (
+            ask is None
+            or json.loads(ask.brief.get("refused", "[]")) != judged[0][0]
+            or set(ask.brief["objections"]) != given
+        ):
             return f"the lead was not told what round {number} refused, and why"
     return None
