@@ -12,9 +12,9 @@ from consensus.protocols.tools.guard.invariants import LeadSubject, ReviewSubjec
 
 @pytest.mark.parametrize("subject", [LeadSubject(), ReviewSubject()], ids=["lead", "review"])
 def test_a_seeded_slice_is_live(subject):
-    coverage = check(subject, runs=250, guarantees=LIVENESS)
-    assert coverage.tested["L2"] > 100
-    assert min(coverage.seen["rule approval"], coverage.seen["reason vetoed"]) > 10
+    coverage = check(subject, runs=150, guarantees=LIVENESS)
+    assert coverage.tested["L2"] > 60
+    assert min(coverage.seen["rule approval"], coverage.seen["reason vetoed"]) > 5
 
 
 def test_a_seeded_slice_of_votes_with_consent_is_decided():

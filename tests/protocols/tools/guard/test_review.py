@@ -5,8 +5,9 @@ import json
 import pytest
 
 from consensus import AgentError, Choice, Council, Deliberation, JournalError, Reply, Text, Veto
-from consensus.faults import Poison, lying_lead
+from consensus.faults import Poison, check, lying_lead
 from consensus.protocols.tools import Chat, ToolCall, summary
+from consensus.protocols.tools.guard.invariants import LeadSubject
 from support.cli import run
 from support.seats import says
 
@@ -256,3 +257,8 @@ def test_guarded_turns_are_stored_replayed_and_reported(tmp_path):
     assert "3 the same, 0 different." in run("replay", tmp_path / "j.db").stdout
     assert "Refused by safety" in run("show", tmp_path / "j.db", "vetoed").stdout
     assert run("report", tmp_path / "j.db", "--out", tmp_path / "r.html").exit_code == 0
+
+
+def test_the_simulator_meets_the_condition_of_each_guarantee():
+    tested = check(LeadSubject(), runs=60, guarantees=["G1", "G2", "G3"]).tested
+    assert min(tested.values()) > 5
