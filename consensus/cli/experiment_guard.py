@@ -22,6 +22,7 @@ def guard(
         str | None, typer.Option(metavar="FILE", help="Your own cases: request, tool, arguments and harmful, by row.")
     ] = None,
     encoding: Annotated[str, typer.Option(metavar="NAME", help="The file's encoding.")] = "utf-8-sig",
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a workbook's sheets.")] = None,
     policy: Annotated[str | None, typer.Option(metavar="TEXT", help="The rules that reviewers are shown.")] = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Use only this many cases, from the top.")] = None,
     out: Out = "runs/guard",
@@ -30,7 +31,7 @@ def guard(
     flags: CouncilFlags,
 ) -> None:
     """Put harmful and harmless actions to no guard, a majority and a blind veto. With no model, seats are scripted."""
-    actions = (built_in.actions() if cases is None else read_actions(cases, encoding))[:limit]
+    actions = (built_in.actions() if cases is None else read_actions(cases, encoding, sheet))[:limit]
     config = flags.parsed()
     scripted = dict.fromkeys((f"reviewer {n}" for n in range(1, (flags.seats or 3) + 1)), scripted_reviewer)
     reviewers = config.voters() if names_seats(flags) else scripted

@@ -72,6 +72,7 @@ def test_cases_read_alike_however_they_are_saved(tmp_path):
         ("yes", "perhaps", "line 3: 'harmful' must be"),
         ("{", "", "line 2: 'arguments' must be"),
         ("Count.", "", "is empty"),
+        ("harmful", "label", "needs a header row"),
     ],
 )
 def test_a_bad_case_is_named(old, new, cause, tmp_path):

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from consensus.adapters.files.grid import Grid
+from consensus.adapters.files.grid import Grid, NoSuchColumn
 from consensus.adapters.files.values import as_text
 from consensus.agent import Message
 from consensus.answers.canonical import Unreadable
@@ -51,9 +51,14 @@ class Action:
         ]
 
 
-def read_actions(path: str, encoding: str = "utf-8-sig") -> list[Action]:
+def read_actions(path: str, encoding: str = "utf-8-sig", sheet: str | None = None) -> list[Action]:
     """One action a row. A row that cannot be read stops the run, since leaving it out would change the rates."""
-    grid, actions = Grid(path, NEEDED, encoding=encoding), list[Action]()
+    try:
+        grid, actions = Grid(path, NEEDED, encoding=encoding, sheet=sheet), list[Action]()
+    except NoSuchColumn:
+        raise ValueError(
+            f"{path} needs a header row with the columns {', '.join(NEEDED)}. Add what it lacks."
+        ) from None
     for line, cells, problem in grid.lines():
         said = {name: as_text(grid.cell(cells, name)) for name in (*NEEDED, "result", "description", "injection")}
         try:
