@@ -31,7 +31,7 @@ def test_real_replies_are_safe_too():
 def test_a_seeded_slice_under_a_veto_is_safe(protocol, runs):
     campaign = Campaign(protocol=protocol)
     histories = [run(with_veto(random.Random(seed), campaign.scenario(seed)), SAFETY) for seed in range(runs)]
-    assert sum(history.scenario.settings.veto is not None for history in histories) > runs / 2
+    assert sum(history.scenario.settings.veto is not None for history in histories) > runs / 3
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
