@@ -44,6 +44,8 @@ def with_consent(script: Script, settings: Settings, phase: str = "vote") -> Scr
     tally, limit = rounds.get(won.round) or rounds.get(max(rounds, default=0), (Tally((), 1), None))
     if (reason := withheld(veto, refusals, tally, limit)) is None:
         return ruling
+    if reason == "too_few_ballots":  # But for a limit, a later round might have heard the seat.
+        reason = next((cut for _, cut in rounds.values() if cut), reason)
     return replace(ruling, result=reason, details={**ruling.details, **objected(won.value, refusals, veto)})
 
 

@@ -4,10 +4,12 @@ import random
 
 import pytest
 
+from consensus import Plurality, Veto
 from consensus.faults import LIVENESS, check, run
 from consensus.faults.simulator.campaign import Campaign
 from consensus.faults.simulator.veto_invariants import with_veto
 from consensus.protocols.tools.guard.invariants import LeadSubject, ReviewSubject
+from support.seats import council, hangs
 
 
 @pytest.mark.parametrize("subject", [LeadSubject(), ReviewSubject()], ids=["lead", "review"])
@@ -21,3 +23,13 @@ def test_a_seeded_slice_of_votes_with_consent_is_decided():
     campaign = Campaign(protocol="vote")
     histories = [run(with_veto(random.Random(seed), campaign.scenario(seed)), LIVENESS) for seed in range(400)]
     assert sum("L2" in history.tested and history.scenario.settings.veto is not None for history in histories) > 50
+
+
+def test_a_deadline_that_cuts_off_a_veto_seats_later_round_is_the_reason():
+    def seat(request):
+        if request.seat == "cy" and request.round == 1:
+            raise RuntimeError("down")
+        return hangs(request) if request.round > 1 else "deny" if request.seat == "dee" else "refund"
+
+    seats = council(*[seat] * 4, rule=Plurality(), tolerate=0, veto=Veto("cy"), deadline=1)
+    assert seats.decide_sync("Refund?").reason == "deadline"
