@@ -20,6 +20,7 @@ def transcript(history: History) -> str:
     lines = [
         f"{scenario.protocol.name}, {rule}, " + " ".join(f"{n}={getattr(settings, n)}" for n in _SHOWN),
         _limits(scenario.limits) + ("" if scenario.heals is None else f"; faults heal in round {scenario.heals}"),
+        *([f"veto={settings.veto}"] if settings.veto else []),
         *(f"  {name}: {_seat(seat)}" for name, seat in scenario.seats.items()),
         "Calls are written seat/round.attempt.",
     ]
