@@ -18,7 +18,7 @@ from suites import ROOT, changed_copy, failure
 
 
 class Bug(NamedTuple):
-    name: str
+    name: str  # One that opens with "guard:" is put to test_guard.py first, and so on.
     module: str  # Of consensus/machine, or a path inside consensus.
     right: str
     wrong: str
@@ -110,7 +110,7 @@ SAFETY_BUGS = [
     Bug("a late fact gets no proposal", "protocols/deliberation/script", "if is_outdated and", "if False and"),
     Bug("a draft is measured unquoted", "protocols/text/readers", "len(quote(data)) - 2", "len(data)"),
     Bug("facts are measured unquoted", "protocols/deliberation/protocol", "len(quote(shown))", "len(str(shown))"),
-    Bug("seats share a brief", "council/case", "own_copy(ask.brief)", "ask.brief"),
+    Bug("prompts: seats share a brief", "council/case", "own_copy(ask.brief)", "ask.brief"),
     Bug("a sealed win is called late", "vote", "sealed.counts.get(pick.key, 0) <= self.settings.tolerate", "True"),
     Bug("a refused call is charged", "round", "            record.account.release(price)\n", ""),
     Bug("a sent call is refunded", "round", "refused is not None and refused.waiting", "refused is not None"),
