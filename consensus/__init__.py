@@ -15,6 +15,7 @@ from consensus.protocols.ranking import Ranking
 from consensus.protocols.text import Text
 from consensus.rules.adaptive import Adaptive
 from consensus.rules.calibrated import Calibrated
+from consensus.rules.ladder import Ladder
 
 __all__ = [
     "Adaptive",
@@ -30,6 +31,7 @@ __all__ = [
     "Fact",
     "Fields",
     "JournalError",
+    "Ladder",
     "Lottery",
     "Median",
     "Outcome",

@@ -10,7 +10,7 @@ import typer
 from rich.markup import escape
 
 from consensus.plugins.options import Option, as_flag, options_by_key
-from consensus.plugins.registry import KINDS, selectable
+from consensus.plugins.registry import KINDS, is_built_in, selectable
 
 Plugins = Annotated[
     list[str] | None,
@@ -68,9 +68,17 @@ def _help(option: Option) -> str:
     return f"{option.owner.name}: {option.help.removesuffix('.') or option.name}{default}."
 
 
+def _sharing_a_flag(options: list[Option]) -> list[Option]:
+    """A built-in switch stays a switch, so a built-in option that takes a value is left with its long flag."""
+    built_in = [option for option in options if is_built_in(option.owner)]
+    has_switch = any(option.types == (bool,) for option in built_in)
+    return [option for option in options if not (has_switch and option in built_in and option.types != (bool,))]
+
+
 def _option_flags(taken: Collection[str]) -> Iterator[tuple[str, inspect.Parameter]]:
     """Values stay text until it is known whose they are."""
-    for key, options in options_by_key(taken).items():
+    keyed = {key: _sharing_a_flag(options) for key, options in options_by_key(taken).items()}
+    for key, options in keyed.items():
         if not key.isidentifier():
             continue
         switch, first = all(option.types == (bool,) for option in options), options[0]
@@ -78,7 +86,7 @@ def _option_flags(taken: Collection[str]) -> Iterator[tuple[str, inspect.Paramet
             f"{as_flag(key)}/{as_flag(f'no_{key}')}" if switch else as_flag(key),
             help=escape(" ".join(map(_help, options))),
             metavar=None if switch else "PATH" if first.is_path else "VALUE",
-            hidden=key != first.name and first.name not in taken,
+            hidden=key != first.name and first in keyed.get(first.name, ()),
             rich_help_panel="Options of rules and protocols",
             show_default=False,
         )

@@ -92,17 +92,19 @@ class Case:
         return reader
 
     def limits(self) -> Limits:
-        plan = self.plan
+        plan, ceilings = self.plan, self._ceilings()
+        prices = {seat: ceiling.dollars for seat, ceiling in ceilings.items() if ceiling.dollars is not None}
         is_stretched = bool(self.failing or self.probed) and plan.has_derived_deadline
         return Limits(
             timeout=plan.timeout,
             deadline=plan.deadline * (STRETCH_FOR_FAILING if is_stretched else 1),
             budget=self.budget,
-            ceilings=self._ceilings(),
+            ceilings=ceilings,
             patience=plan.patience,
             failing=self.failing,
             probed=self.probed,
             revision=REVISION,
+            order=plan.settings.priced_order(prices),
         )
 
     def _ceilings(self) -> dict[str, Ceiling]:
@@ -127,9 +129,7 @@ class Case:
         return _bytes([self.question, self.reader.reply_schema]) + len(", ") + instructions + FRAMING_BYTES
 
     def machine(self, limits: Limits) -> Machine:
-        settings = self.plan.settings
-        if settings.revision != limits.revision:
-            settings = dataclasses.replace(settings, revision=limits.revision)
+        settings = self.plan.settings.under(limits)
         script = script_of(self.plan.protocol, settings, self.seed)
         return Machine(script, limits, retries=settings.retries, seed=self.seed)
 
@@ -142,7 +142,7 @@ class Case:
         """What the journal keeps of the case. All of it must match for a decision to be resumed."""
         plan, agree_on = self.plan, self.reader.agree_on
         settings = {field.name: getattr(plan.settings, field.name) for field in dataclasses.fields(plan.settings)}
-        del settings["revision"]
+        del settings["revision"], settings["order"]
         if veto := settings.pop("veto"):
             settings["veto"] = dataclasses.asdict(veto)
         return {

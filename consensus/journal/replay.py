@@ -28,7 +28,7 @@ def restore_settings(setup: Mapping[str, Any]) -> Settings:
 
 def restore_machine(setup: Mapping[str, Any], limits: Limits, seed: int) -> Machine:
     """The machine for what `Case.setup` described."""
-    settings = dataclasses.replace(restore_settings(setup), revision=limits.revision)
+    settings = restore_settings(setup).under(limits)
     script = script_of(restore("protocol", setup["protocol"]), settings, seed)
     return Machine(script, limits, retries=settings.retries, seed=seed)
 

@@ -77,6 +77,7 @@ class Limits:
     failing: tuple[str, ...] = ()  # Seats that kept failing in earlier decisions.
     probed: tuple[str, ...] = ()  # Such seats that get one chance in this one.
     revision: int = 1
+    order: tuple[str, ...] = ()  # Of staged asking, where prices changed it. A resumed decision keeps its first.
 
 
 class Price(NamedTuple):

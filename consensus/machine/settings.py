@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-from consensus.machine.budget import REVISION
+from consensus.machine.budget import REVISION, Limits
 from consensus.machine.plugin import Plugin
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Reason
@@ -40,6 +40,7 @@ class Rule(Plugin):
     needs_tolerate: ClassVar[bool] = False
     quorum_decides: ClassVar[bool] = True  # If false, only the rule decides, and its order of asking is kept.
     draws: ClassVar[bool] = False  # If true, `decide` gets the sealed round and a random `draw`.
+    always_staged: ClassVar[bool] = False  # If true, it is staged without being told.
 
     def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
         """Rule on a round that is complete, or `settled`."""
@@ -54,7 +55,15 @@ class Rule(Plugin):
         return tally.winner is not None or tally.top + len(open_seats) < tally.quorum
 
     def order(self, settings: Settings) -> Sequence[str]:
-        return settings.seats
+        return settings.order or settings.seats
+
+    def order_by_price(self, settings: Settings, prices: Mapping[str, float]) -> Sequence[str]:
+        """When staged: what becomes `settings.order`. By default, equal votes are asked for from the cheapest up.
+
+        A seat with no price may be free or dear, so it keeps its place.
+        """
+        cheapest = iter(sorted((seat for seat in settings.seats if seat in prices), key=prices.__getitem__))
+        return [next(cheapest) if seat in prices else seat for seat in settings.seats] if self.quorum_decides else ()
 
     def tally(self, settings: Settings, round: int) -> Tally:
         """A rule that needs running totals of its own returns a subclass."""
@@ -81,11 +90,23 @@ class Settings:
     seed: int
     revision: int = REVISION  # Stored with the limits, where older releases pass over it.
     veto: Consent | None = None  # Stored only if there is one.
+    order: tuple[str, ...] = ()  # Stored with the limits, so that a change of prices does not make another decision.
 
     @property
     def enough(self) -> int:
         """n - f: the ballots that a round is sure to get."""
         return len(self.seats) - self.tolerate
+
+    def priced_order(self, prices: Mapping[str, float]) -> tuple[str, ...]:
+        """The `order` for these prices of a call. It is empty where they change nothing."""
+        order = tuple(self.rule.order_by_price(self, prices)) if self.staged else ()
+        return () if order == tuple(self.rule.order(self)) else order
+
+    def under(self, limits: Limits) -> Settings:
+        """With what is stored among a decision's first limits."""
+        if (self.revision, self.order) == (limits.revision, limits.order):
+            return self
+        return replace(self, revision=limits.revision, order=limits.order)
 
     @classmethod
     def of(
@@ -135,7 +156,7 @@ class Settings:
             rounds=rounds,
             stable=stable,
             retries=_whole("retries", retries, 0),
-            staged=bool(staged),
+            staged=bool(staged) or rule.always_staged,
             wait_for_all=bool(wait_for_all),
             estimate=estimate,
             seed=_whole("seed", seed, 0),

@@ -68,6 +68,35 @@ class Tally:
         return [ballot for ballot in self.in_roster_order() if ballot.key == key]
 
 
+class PrefixTally(Tally):
+    """Also counts a `prefix` of the roster, which stops growing at the first unheard seat, or once it `is_enough`.
+
+    Short replies arrive first, so counting in order of arrival would favour them, and break S5.
+    """
+
+    def __init__(self, seats: Sequence[str], quorum: int, round: int, is_enough: Callable[[Tally], bool]) -> None:
+        super().__init__(seats, quorum, round)
+        self.prefix, self._is_enough = Tally(seats, quorum, round), is_enough
+
+    def add(self, ballot: Voted) -> None:
+        super().add(ballot)
+        self._extend()
+
+    def abstain(self, seat: str) -> None:
+        super().abstain(seat)
+        self._extend()
+
+    def _extend(self) -> None:
+        while self.prefix.pending and not self._is_enough(self.prefix):
+            seat = self.seats[-self.prefix.pending]
+            if seat in self.ballots:
+                self.prefix.add(self.ballots[seat])
+            elif seat in self.silent:
+                self.prefix.abstain(seat)
+            else:
+                return
+
+
 class Sieve(Tally):
     """Keeps every ballot, and passes on to `inner` those that it `passes`. To `inner`, any other is silence."""
 

@@ -140,6 +140,8 @@ def winners_are_described(history: History) -> str | None:
     if winner.rule not in ("quorum", "commitment", settings.rule.name):
         return f"it was decided by {winner.rule!r}, which is not its rule"
     withstands = {"lottery": 0, "median": (counts.total() - 1) // 2}.get(winner.rule, winner.support - 1)
+    if history.verdict.details.get("fallback"):
+        withstands = 0
     if settings.estimate and settings.rule.quorum_decides and not settings.rule.draws and winner.round > 1:
         withstands = min(settings.tolerate, (len(sealed) - 1) // 2)
     if winner.withstands != withstands:

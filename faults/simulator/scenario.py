@@ -104,7 +104,7 @@ class Scenario:
         """
         failing = self.limits.failing if self.subject.skips_drafts(self) else ()
         wait_for_all = self.settings.wait_for_all if failing else self.seed % 4 == 1
-        settings = replace(self.settings, staged=not self.settings.staged, wait_for_all=wait_for_all)
+        settings = replace(self.settings, staged=not self.settings.staged, wait_for_all=wait_for_all, order=())
         timeout = self.limits.timeout
         limits = Limits(timeout=timeout, deadline=1000 * derived_deadline(settings, self.protocol, timeout))
         limits = replace(limits, failing=failing, revision=self.limits.revision)

@@ -4,6 +4,7 @@ import json
 import pkgutil
 import random
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar, TypeVar, cast
@@ -190,7 +191,9 @@ def draw_settings(rng: random.Random, seats: Sequence[str], rule: Rule, **fixed:
         "staged": chance(rng, 35),
         "wait_for_all": chance(rng, 12),
     }
-    return Settings.of(seats, rule, **(drawn | fixed))
+    settings = Settings.of(seats, rule, **(drawn | fixed))
+    prices = {seat: rng.randrange(4) for seat in seats if chance(rng, 80)} if settings.staged else {}
+    return replace(settings, order=settings.priced_order(prices))
 
 
 def registered(base: type[T], what: str) -> dict[type, type[T]]:

@@ -91,7 +91,7 @@ def failing_seats_come_last(history: History) -> str | None:
         return None
     reorders = settings.staged and not settings.wait_for_all and settings.stable == 1 and not settings.estimate
     reorders = reorders and settings.rule.name in ("quorum", "plurality") and settings.quorum < len(settings.seats)
-    order = list(settings.rule.order(settings))
+    order = list(settings.order or settings.rule.order(settings))
     if reorders:
         history.notes.append("claim L4")
         order.sort(key=limits.failing.__contains__)

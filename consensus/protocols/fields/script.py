@@ -75,7 +75,7 @@ def script(settings: Settings) -> Script:
 
 def _poll(settings: Settings, tally: FieldTally, phase: str, brief: Mapping[str, Any] = {}, *, may_stop: bool) -> Poll:
     # The brief goes into the prompt, and its schemas into the request's.
-    poll = Poll(tally, phase, brief=lambda seat: brief, fewest=settings.quorum)
+    poll = Poll(tally, phase, brief=lambda seat: brief, fewest=settings.quorum, order=settings.order)
     poll.added_bytes = 2 * quoted_size(brief) if brief else 0
     if may_stop and not settings.wait_for_all:
         poll.settled = tally.is_final

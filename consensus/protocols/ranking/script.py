@@ -72,7 +72,7 @@ class Contest:
         self._forward: dict[str, list[str]] = {}
 
     def script(self) -> Script:
-        settings, seats = self._settings, self._settings.seats
+        settings, seats = self._settings, self._settings.order or self._settings.seats
         if not self._both_ways:
             limit = yield self._counted(seats, RANK, self._preferences.add)
         elif settings.staged and not settings.wait_for_all:

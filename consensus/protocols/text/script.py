@@ -168,6 +168,7 @@ class Approval:
             brief=lambda seat: {"drafts": [texts[author] for author in approvals.shown_to(seat)], **self.brief},
             added_bytes=sum(quoted_size(text) + _BYTES_PER_DRAFT for text in texts.values()),
             fewest=settings.quorum,
+            order=settings.order,
             leaves_time=lambda: not last or approvals.winner is not None,
             awaited=settings.veto.seats if settings.veto else (),
         )

@@ -6,10 +6,9 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Annotated, cast
 
-from consensus.machine.events import Voted
 from consensus.machine.rules import shortfall
 from consensus.machine.settings import Pick, Rule, Settings
-from consensus.machine.tally import Tally
+from consensus.machine.tally import PrefixTally, Tally
 from consensus.machine.verdict import Reason
 
 
@@ -21,43 +20,6 @@ def chance_of_mode(top: int, second: int) -> Fraction:
         tail += ways
         ways = ways * (coins - heads) // (heads + 1)
     return 1 - Fraction(tail, 2**coins)
-
-
-class PrefixTally(Tally):
-    """Also counts a `prefix` of the roster, which stops growing at the first unheard seat, or once it is `enough`.
-
-    Short replies arrive first, so counting in order of arrival would favour them, and break S5.
-    """
-
-    def __init__(self, settings: Settings, round: int, confidence: float) -> None:
-        super().__init__(settings.seats, settings.quorum, round)
-        self._tolerate, self._confidence = settings.tolerate, confidence
-        self.prefix = Tally(settings.seats, settings.quorum, round)
-
-    def add(self, ballot: Voted) -> None:
-        super().add(ballot)
-        self._extend()
-
-    def abstain(self, seat: str) -> None:
-        super().abstain(seat)
-        self._extend()
-
-    def enough(self, more: int = 0) -> bool:
-        """Whether the prefix's leader wins, if the next `more` seats back it too."""
-        top, second = self.prefix.top + more, self.prefix.second
-        if top <= max(second, self._tolerate):
-            return False
-        return top > second + self.prefix.pending - more or chance_of_mode(top, second) >= self._confidence
-
-    def _extend(self) -> None:
-        while self.prefix.pending and not self.enough():
-            seat = self.seats[-self.prefix.pending]
-            if seat in self.ballots:
-                self.prefix.add(self.ballots[seat])
-            elif seat in self.silent:
-                self.prefix.abstain(seat)
-            else:
-                return
 
 
 @dataclass(frozen=True)
@@ -85,16 +47,23 @@ class Adaptive(Rule):
             raise ValueError("Adaptive counts equal answers, so it cannot decide an Estimate. Use answer=int or float.")
 
     def tally(self, settings: Settings, round: int) -> Tally:
-        return PrefixTally(settings, round, self.confidence)
+        return PrefixTally(settings.seats, settings.quorum, round, lambda prefix: self._is_sure(prefix, settings))
 
     def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
-        tally = cast(PrefixTally, tally)
-        return Pick(tally.prefix.leader) if tally.prefix.leader is not None and tally.enough() else shortfall(tally)
+        prefix = cast(PrefixTally, tally).prefix
+        return Pick(prefix.leader) if prefix.leader is not None and self.settled(tally, settings) else shortfall(tally)
 
     def settled(self, tally: Tally, settings: Settings) -> bool:
-        return cast(PrefixTally, tally).enough()
+        return self._is_sure(cast(PrefixTally, tally).prefix, settings)
 
     def needs_more(self, tally: Tally, settings: Settings, open_seats: Collection[str]) -> bool:
-        tally = cast(PrefixTally, tally)
-        heard_out_of_turn = tally.prefix.pending - tally.pending
-        return not tally.enough(len(open_seats) + heard_out_of_turn)
+        prefix = cast(PrefixTally, tally).prefix
+        heard_out_of_turn = prefix.pending - tally.pending
+        return not self._is_sure(prefix, settings, len(open_seats) + heard_out_of_turn)
+
+    def _is_sure(self, prefix: Tally, settings: Settings, more: int = 0) -> bool:
+        """Whether the prefix's leader wins, if the next `more` seats back it too."""
+        top, second = prefix.top + more, prefix.second
+        if top <= max(second, settings.tolerate):
+            return False
+        return top > second + prefix.pending - more or chance_of_mode(top, second) >= self.confidence

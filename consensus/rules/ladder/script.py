@@ -1,0 +1,67 @@
+"""The first answer that enough seats give, going down the roster."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Annotated, cast
+
+from consensus.machine.settings import Pick, Rule, Settings
+from consensus.machine.tally import PrefixTally, Tally
+from consensus.machine.verdict import Reason, Verdict
+
+
+def _needed(settings: Settings) -> int:
+    return max(2, settings.tolerate + 1)
+
+
+@dataclass(frozen=True)
+class Ladder(Rule):
+    """Ask the seats in roster order, and stop once `tolerate + 1` agree, and at least two.
+
+    If none do, the answer of the `fallback` seat stands, and that outcome withstands no liar.
+    """
+
+    fallback: Annotated[str | None, "The seat whose answer stands if too few agree."] = None
+
+    name = "ladder"
+    default_rounds = 1
+    needs_tolerate = always_staged = True
+    quorum_decides = False
+
+    def check(self, settings: Settings) -> None:
+        if settings.rounds != 1:
+            raise ValueError("A ladder compares sealed ballots, so it takes one round. Leave out rounds and stable.")
+        if settings.estimate:
+            raise ValueError("A ladder counts equal answers, so it cannot decide an Estimate. Use answer=int or float.")
+        if len(settings.seats) < 2:
+            raise ValueError("A ladder stops when two seats agree, so it needs at least two. Add a seat.")
+        if self.fallback is not None and self.fallback not in settings.seats:
+            raise ValueError(f"fallback={self.fallback!r} names no seat. Use one of {list(settings.seats[:20])}.")
+
+    def tally(self, settings: Settings, round: int) -> Tally:
+        return PrefixTally(settings.seats, settings.quorum, round, lambda prefix: self._stops(prefix, settings))
+
+    def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
+        prefix = cast(PrefixTally, tally).prefix
+        if prefix.leader is not None and prefix.top >= _needed(settings):
+            return Pick(prefix.leader)
+        if self.fallback in prefix.ballots:
+            return Pick(prefix.ballots[self.fallback].key, withstands=0, details={"fallback": self.fallback})
+        return "split" if len(prefix.counts) > 1 else "too_few_ballots"
+
+    def settled(self, tally: Tally, settings: Settings) -> bool:
+        return self._stops(cast(PrefixTally, tally).prefix, settings)
+
+    def needs_more(self, tally: Tally, settings: Settings, open_seats: Collection[str]) -> bool:
+        """Seats that are needed whatever the others say are asked together, which saves time and costs nothing."""
+        return tally.top + len(open_seats) < _needed(settings)
+
+    def explain(self, verdict: Verdict) -> Iterable[str]:
+        if self.fallback is not None and verdict.details.get("fallback") == self.fallback:
+            yield f"Too few seats agreed, so the answer of the fallback seat {self.fallback} stands."
+
+    def _stops(self, prefix: Tally, settings: Settings) -> bool:
+        awaits_fallback = not (
+            self.fallback is None or self.fallback in prefix.ballots or self.fallback in prefix.silent
+        )
+        is_hopeless = prefix.top + prefix.pending < _needed(settings)
+        return prefix.top >= _needed(settings) or (is_hopeless and not awaits_fallback)
