@@ -5,6 +5,7 @@ from consensus.answers.kinds import Choice, Estimate
 from consensus.council.council import Council
 from consensus.council.veto import Veto
 from consensus.errors import JournalError
+from consensus.learning.labels import Labels
 from consensus.machine.budget import Budget
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.outcome import Decided, Outcome, Undecided
@@ -31,6 +32,7 @@ __all__ = [
     "Fact",
     "Fields",
     "JournalError",
+    "Labels",
     "Ladder",
     "Lottery",
     "Median",

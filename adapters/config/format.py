@@ -15,6 +15,8 @@ from consensus.council.plan import numbered
 from consensus.council.veto import Veto
 from consensus.machine.budget import Budget
 from consensus.machine.plugin import Plugin
+from consensus.machine.rules import Quorum
+from consensus.machine.settings import Settings
 from consensus.plugins.options import Choices
 from consensus.plugins.registry import KINDS, selectable
 from consensus.protocols import Protocol
@@ -211,6 +213,13 @@ class CouncilConfig(BaseModel):
             keywords["budget"] = Budget(**self.budget.model_dump())
         self._check_prices(agents)
         return Council(agents, **keywords | overrides)
+
+    def voting(self) -> Settings:
+        """How its voters' sealed ballots are counted."""
+        seats = numbered([seat.label() for seat in self.seat_list() for _ in range(seat.count)])
+        rule = self._plugins((), ()).get("rule") or Quorum()
+        given = self.model_dump(include={"quorum", "tolerate", "staged", "wait_for_all"}, exclude_none=True)
+        return Settings.of([seat for seat in seats if seat != self.guard.lead], rule, rounds=1, **given)
 
     def _check_prices(self, agents: Any) -> None:
         if self.budget is None or self.budget.dollars is None:

@@ -24,7 +24,11 @@ def health(plans: Mapping[str, Plan], *, in_detail: bool) -> dict[str, Any]:
     report: dict[str, Any] = {"status": min(statuses.values(), key=_WORST_FIRST.index)}
     if in_detail:
         report["councils"] = {
-            name: {"status": statuses[name], "seats": {seat: asdict(it) for seat, it in plan.health.report().items()}}
+            name: {
+                "status": statuses[name],
+                "seats": {seat: asdict(it) for seat, it in plan.seat_health().items()},
+                "drift": asdict(plan.drift.alarm) if plan.drift and plan.drift.alarm else None,
+            }
             for name, plan in plans.items()
         }
     return report
@@ -42,20 +46,23 @@ def _status(plan: Plan) -> str:
 def metrics(plans: Mapping[str, Plan], open_decisions: int, worker: int | None = None) -> str:
     """Each of several workers has its own counters, and any of them may answer."""
     own = [] if worker is None else [f'worker="{worker}"']
-    seats = {
-        ",".join([f"council={_quoted(name)}", f"seat={_quoted(seat)}", *own]): log
-        for name, plan in plans.items()
-        for seat, log in plan.health.logs.items()
-    }
-    return "".join(f"{line}\n" for line in _lines(seats, open_decisions, f"{{{own[0]}}}" if own else ""))
+    seats, drifted = {}, set()
+    for name, plan in plans.items():
+        for seat, log in plan.health.logs.items():
+            seats[labels := ",".join([f"council={_quoted(name)}", f"seat={_quoted(seat)}", *own])] = log
+            if plan.drift and plan.drift.alarm and seat in plan.drift.alarm.seats:
+                drifted.add(labels)
+    return "".join(f"{line}\n" for line in _lines(seats, drifted, open_decisions, f"{{{own[0]}}}" if own else ""))
 
 
-def _lines(seats: Mapping[str, SeatLog], open_decisions: int, own_labels: str) -> Iterator[str]:
+def _lines(seats: Mapping[str, SeatLog], drifted: set[str], open_decisions: int, own_labels: str) -> Iterator[str]:
     yield from _heading("open_decisions", "gauge", "Decisions in progress.")
     yield f"consensus_open_decisions{own_labels} {open_decisions}"
     yield from _heading("seat_state", "gauge", "1 for the state that the seat is in.")
     for labels, log in seats.items():
         yield from (f'consensus_seat_state{{{labels},state="{s}"}} {int(s == log.state)}' for s in get_args(State))
+    yield from _heading("seat_drift", "gauge", "1 once a drift alarm has named the seat.")
+    yield from (f"consensus_seat_drift{{{labels}}} {int(labels in drifted)}" for labels in seats)
     for name, meaning in _COUNTERS.items():
         yield from _heading(f"seat_{name}_total", "counter", meaning)
         yield from (f"consensus_seat_{name}_total{{{labels}}} {getattr(log, name)}" for labels, log in seats.items())

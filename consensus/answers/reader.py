@@ -104,6 +104,16 @@ class Reader(Generic[T]):
             return storable(self.key(self.from_data(given)))
         return self.read(given).key
 
+    def reading_of_given(self, given: object) -> Reading:
+        """The same as a ballot, for an answer that is to be stored."""
+        check_size(given)
+        try:
+            return self.reading(self.from_data(given), "", given)
+        except Unreadable:
+            if type(given) is not str:
+                raise
+        return self.read(given)
+
     def read(self, reply: object) -> Reading:
         """Turn text, JSON data or a value of the answer type into a ballot, or raise `Unreadable`."""
         if type(reply) is str:

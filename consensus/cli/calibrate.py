@@ -5,21 +5,25 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import typer
 
+from consensus.adapters.config.format import ANSWER_KEYS
 from consensus.answers.kinds import Choice
 from consensus.cli.batch_output import files_to_write
-from consensus.cli.experiment import seat_settings, table_text
+from consensus.cli.experiment import names_seats, seat_settings, table_text
 from consensus.cli.flags import Concurrency, CouncilFlags
-from consensus.cli.progress import progress_bar
+from consensus.cli.progress import Bar, progress_bar
 from consensus.cli.table_flags import MAX_COMPLAINTS, GoldFlags, usable
 from consensus.cli.terminal import CHECK_FAILED, INTERRUPTED, say, warn
 from consensus.driver.tasks import run_sync
 from consensus.errors import require_extra
 from consensus.explain import count, printable
+from consensus.journal.store import Journal
+from consensus.paths import user_path
 from consensus.rules.calibrated.bound import certified
+from consensus.rules.calibrated.from_journal import Gathered, JournalExamples
 from consensus.rules.calibrated.profile import answer_kind
 from consensus.rules.calibrated.report import bound_table, seat_table
 from consensus.rules.calibrated.rule import Calibrated, check_max_error, why_uncertified
@@ -33,7 +37,12 @@ class CalibrateFlags(CouncilFlags, GoldFlags):
 
 
 def calibrate(
-    file: Annotated[str, typer.Argument(help="A CSV, TSV or JSON Lines file, with a question and its answer a row.")],
+    file: Annotated[
+        str | None, typer.Argument(help="A table with a question and its answer a row.", show_default=False)
+    ] = None,
+    from_journal: Annotated[
+        str | None, typer.Option(help="Learn from this journal's labels and ballots instead.", metavar="JOURNAL")
+    ] = None,
     out: Annotated[str, typer.Option(help="The profile.", metavar="FILE")] = "profile.json",
     report: Annotated[str | None, typer.Option(help="The report (beside the profile).", metavar="FILE")] = None,
     concurrency: Concurrency = 8,
@@ -45,47 +54,85 @@ def calibrate(
 ) -> None:
     """Learn from labelled rows how much to trust each seat. The same command goes on where it stopped.
 
+    With --from-journal, seats need only be named if ballots are missing there.
+
     With --max-error, it exits with 1 if the profile cannot certify that.
     """
     require_extra("calibrate", "matplotlib", "numpy", "scipy")
     from consensus.rules.calibrated.fit import fit
 
-    table, config = flags.labelled_table(file), flags.parsed()
-    report, journal = report or str(Path(out).with_suffix(".html")), config.journal or f"{out}.db"
-    files_to_write(table.path, flags.config, {"--out": out, "--report": report, "--journal": journal})
+    if (file is None) == (from_journal is None):
+        raise ValueError("Say where the labels are in one way: a FILE of questions, or --from-journal JOURNAL.")
+    config, report = flags.parsed(), report or str(Path(out).with_suffix(".html"))
+    journal = from_journal or config.journal or f"{out}.db"
+    written: dict[str, str | None] = {"--out": out, "--report": report, "--journal": None if from_journal else journal}
     max_error = config.choices().arguments(Calibrated).get("max_error")
     if max_error is not None:
         check_max_error(max_error)
+    files_to_write(user_path(file or journal), flags.config, written)
+    try:
+        with progress_bar("calibrate") as bar:
+            asking = _Asking(concurrency=concurrency, progress=bar)
+            seats, answer, found = run_sync(
+                _from_journal(journal, flags, asking, retry_failed)
+                if file is None
+                else _from_file(file, journal, flags, asking, retry_failed)
+            )
+    except KeyboardInterrupt:
+        warn(f"Interrupted. {journal} holds every reply so far, and the same command goes on from there.")
+        raise typer.Exit(INTERRUPTED) from None
+    profile, tolerate = fit(seats, answer, found.sample, found.picked), config.tolerate or 0
+    summary = profile.summary(tolerate=tolerate)
+    profile.save(out)
+    profile.save_report(report, tolerate=tolerate)
+    table = seat_table(profile, tolerate)
+    say(table_text(dataclasses.replace(table, columns=table.columns[:-1], rows=[row[:-1] for row in table.rows])))
+    if profile.measured:
+        say(f"\n{table_text(bound_table(profile, tolerate))}")
+    say(f"\n{summary}")
+    say(printable(f"Wrote {out} and {report}.", 2000))
+    for warning in found.warnings:
+        warn(warning)
+    _warn_of_outages([*found.sample, *found.picked])
+    trials = profile.certificate.trials[tolerate]
+    if max_error is not None and not certified(trials, max_error):
+        warn(why_uncertified(profile, trials, max_error))
+        raise typer.Exit(CHECK_FAILED)
+
+
+class _Asking(TypedDict):
+    concurrency: int
+    progress: Bar
+
+
+async def _from_file(
+    file: str, journal: str, flags: CalibrateFlags, asking: _Asking, retry_failed: bool
+) -> tuple[list[str], str, Gathered]:
+    table = flags.labelled_table(file)
     # A config file may name the very profile that is about to be made, so its rule is set aside.
     open_labels = {"answer": Choice()} if flags.options_column else {}
     plan = flags.council(journal=journal, rule=None, **open_labels).plan
     answer, survey = answer_kind(plan), Survey(dataclasses.replace(plan, budget=None), seat_settings(flags))
     examples = list(usable(table, lambda row: survey.label((row.question, row.gold, {"options": row.options}))))
     check_enough(examples)
-    try:
-        with progress_bar("calibrate") as bar:
-            observations = run_sync(
-                survey.observe(
-                    examples, concurrency=concurrency, budget=plan.budget, retry_failed=retry_failed, progress=bar
-                )
-            )
-    except KeyboardInterrupt:
-        warn(f"Interrupted. {journal} holds every reply so far, and the same command goes on from there.")
-        raise typer.Exit(INTERRUPTED) from None
-    profile, tolerate = fit(list(plan.agents), answer, observations), config.tolerate or 0
-    profile.save(out)
-    profile.save_report(report, tolerate=tolerate)
-    seats = seat_table(profile)
-    say(table_text(dataclasses.replace(seats, columns=seats.columns[:-1], rows=[row[:-1] for row in seats.rows])))
-    say(f"\n{table_text(bound_table(profile, tolerate))}\n\n{profile.summary(tolerate=tolerate)}")
-    say(printable(f"Wrote {out} and {report}.", 2000))
-    if repeats := len(examples) - len(observations):
-        warn(f"{count(repeats, 'row')} only repeated another, and did not count again.")
-    _warn_of_outages(observations)
-    trials = profile.certificate.trials[tolerate]
-    if max_error is not None and not certified(trials, max_error):
-        warn(why_uncertified(profile, trials, max_error))
-        raise typer.Exit(CHECK_FAILED)
+    observations = await survey.observe(examples, budget=plan.budget, retry_failed=retry_failed, **asking)
+    repeats = len(examples) - len(observations)
+    warnings = [f"{count(repeats, 'row')} only repeated another, and did not count again."] * bool(repeats)
+    return list(plan.agents), answer, Gathered(observations, [], warnings)
+
+
+async def _from_journal(
+    path: str, flags: CalibrateFlags, asking: _Asking, retry_failed: bool
+) -> tuple[list[str], str, Gathered]:
+    journal, plan, budget = Journal(path, create=False), None, None
+    if names_seats(flags):
+        open_labels = {} if flags.data().keys() & set(ANSWER_KEYS) else {"answer": Choice()}
+        plan = flags.council(journal=path, rule=None, **open_labels).plan
+        journal, budget, plan = plan.journal or journal, plan.budget, dataclasses.replace(plan, budget=None)
+    stored = JournalExamples(journal, plan, retry_failed=retry_failed)
+    if calls := await stored.ask_the_missing(budget=budget, **asking):
+        warn(f"Used {count(calls, 'call')} for the ballots that were missing.")
+    return stored.seats, stored.answer, stored.gathered()
 
 
 def _warn_of_outages(observations: Sequence[Observation]) -> None:

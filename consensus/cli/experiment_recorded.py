@@ -4,10 +4,12 @@ from typing import Annotated
 
 import typer
 
-from consensus.cli.experiment import Out, choices, run_experiment, whole_numbers
+from consensus.cli.experiment import Out, choices, run_experiment, table_text, whole_numbers
 from consensus.cli.flags import comma_list
+from consensus.cli.terminal import say
 from consensus.errors import require_extra
 from consensus.experiments.recordings import FEWEST_QUESTIONS, files_in
+from consensus.report import Table
 from consensus.rules.calibrated.rule import check_max_error
 
 
@@ -25,7 +27,8 @@ def recorded(
 ) -> None:
     """Compare single models, votes, calibration, Fields, Ranking and Chat on real models' recorded replies."""
     require_extra("experiments", "matplotlib", "numpy", "scipy")
-    from consensus.experiments.recorded import RecordedReplies
+    from consensus.experiments.recorded import BEST, RecordedReplies
+    from consensus.experiments.recorded_learning import cost_findings
 
     files = files_in(data)
     if sets is not None:
@@ -38,4 +41,6 @@ def recorded(
     for bound in bounds:
         check_max_error(bound)
     added = whole_numbers("--colluders", colluders, 0, 20)
-    run_experiment(RecordedReplies(files, colluders=added, max_errors=bounds, most=questions), out)
+    results = run_experiment(RecordedReplies(files, colluders=added, max_errors=bounds, most=questions), out)
+    for table in (block for block in cost_findings(results.rows, BEST) if isinstance(block, Table)):
+        say(f"\n{table_text(table)}\n{table.caption}")

@@ -21,6 +21,7 @@ from consensus.council.veto import Veto, consent_for
 from consensus.driver.decide import decide
 from consensus.driver.tasks import blocking, run_sync
 from consensus.journal.store import Journal
+from consensus.learning.drift import DriftWatch
 from consensus.machine.budget import Budget
 from consensus.machine.rules import Median, Quorum
 from consensus.machine.settings import Rule, Settings
@@ -145,6 +146,7 @@ class Council(Generic[T]):
             skip_failing=None if skip_failing is None else bool(skip_failing),
             veto=veto,
             health=Health(seats),
+            drift=DriftWatch(settings.seats),
         )
         if veto is not None and reader is not None:
             self.plan = with_veto_keys(self.plan, reader)
@@ -164,8 +166,8 @@ class Council(Generic[T]):
         return self.plan.settings.tolerate
 
     def health(self) -> dict[str, SeatHealth]:
-        """Each seat's state, latency, faults and cost, over this council's decisions in this process."""
-        return self.plan.health.report()
+        """Each seat's state, latency, faults, cost and drift, over this council's decisions in this process."""
+        return self.plan.seat_health()
 
     def __repr__(self) -> str:
         return f"<Council of {len(self.seats)}: quorum={self.quorum}, tolerate={self.tolerate}>"
@@ -225,18 +227,21 @@ class Council(Generic[T]):
 
     async def calibrate(
         self,
-        examples: Iterable[Example],
+        examples: Iterable[Example] | None = None,
         *,
         concurrency: int = 8,
         budget: Budget | None = None,
         retry_failed: bool = False,
     ) -> Profile:
-        """Put each `(question, gold)` to every seat alone, and learn how much to trust each. A journal resumes it."""
+        """Put each `(question, gold)` to every seat alone, and learn how much to trust each. A journal resumes it.
+
+        With no `examples`, it learns from the journal's labels, and asks only for the ballots that are missing there.
+        """
         return await calibrate(self.plan, examples, concurrency=concurrency, budget=budget, retry_failed=retry_failed)
 
     def calibrate_sync(
         self,
-        examples: Iterable[Example],
+        examples: Iterable[Example] | None = None,
         *,
         concurrency: int = 8,
         budget: Budget | None = None,

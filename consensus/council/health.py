@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left
 from collections import Counter, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -35,6 +35,7 @@ class SeatHealth:
     tokens: int
     dollars: float
     last_fault: str | None
+    drift: str | None = None  # The id of the decision at which an alarm named this seat.
 
 
 @dataclass(slots=True)
@@ -100,7 +101,7 @@ class Health:
     def __init__(self, seats: Iterable[str] = ()) -> None:
         self.logs = {seat: SeatLog() for seat in seats}
 
-    def report(self) -> dict[str, SeatHealth]:
+    def report(self, drift: Mapping[str, str] = {}) -> dict[str, SeatHealth]:
         return {
             seat: SeatHealth(
                 state=log.state,
@@ -112,6 +113,7 @@ class Health:
                 tokens=log.tokens,
                 dollars=round(log.dollars, 9),
                 last_fault=log.last_fault,
+                drift=drift.get(seat),
             )
             for seat, log in self.logs.items()
         }

@@ -8,10 +8,11 @@ from typing import Any
 from consensus.agent import Agent
 from consensus.answers.canonical import Unreadable
 from consensus.answers.reader import AgreeOn, Reader
-from consensus.council.health import Health
+from consensus.council.health import Health, SeatHealth
 from consensus.council.veto import Veto, consent_for
 from consensus.explain import printable
 from consensus.journal.store import Journal
+from consensus.learning.drift import DriftWatch
 from consensus.machine.budget import Budget
 from consensus.machine.settings import Rule, Settings
 from consensus.protocols import Protocol
@@ -38,7 +39,12 @@ class Plan:
     skip_failing: bool | None = None  # None leaves it on for batches and the proxy, and off for `decide`.
     veto: Veto | None = None  # As the app gave it. The one that is in force is in `settings`.
     lead: str | None = None  # In a chat, the seat that alone proposes.
-    health: Health = field(default_factory=Health, compare=False)  # The one part that decisions change.
+    health: Health = field(default_factory=Health, compare=False)  # Decisions change only this and the next.
+    drift: DriftWatch | None = field(default=None, compare=False)
+
+    def seat_health(self) -> dict[str, SeatHealth]:
+        alarm = self.drift and self.drift.alarm
+        return self.health.report(dict.fromkeys(alarm.seats, alarm.id) if alarm else {})
 
     @property
     def plugins(self) -> tuple[Protocol, Rule]:

@@ -8,6 +8,7 @@ from typing import Any
 from consensus.council.case import Case
 from consensus.council.health import HealthWatcher
 from consensus.driver.calls import Calls, Heard
+from consensus.driver.drift import watch_for_drift
 from consensus.driver.entry import Entry, open_entry
 from consensus.driver.logs import log_watchers
 from consensus.driver.spans import app_tracer, traced
@@ -28,7 +29,7 @@ async def decide(case: Case, watchers: Sequence[Watcher] = ()) -> Outcome[Any]:
 
 
 async def _decide(case: Case, watchers: Sequence[Watcher], calls: Calls) -> Outcome[Any]:
-    health = case.plan.health
+    health, is_new = case.plan.health, True
     if case.plan.skip_failing:
         case.failing, case.probed = health.take_failing()
     try:
@@ -36,9 +37,12 @@ async def _decide(case: Case, watchers: Sequence[Watcher], calls: Calls) -> Outc
             verdict = await _drive(case, None, watchers, calls)
         else:
             async with open_entry(case.plan.journal, case) as entry:
+                is_new = entry.verdict is None
                 verdict = entry.verdict or await _drive(case, entry, watchers, calls)
     finally:
         health.end_probes(case.probed)
+    if is_new:
+        await watch_for_drift(case, verdict)
     return case.outcome(verdict) if case.is_quick_to_conclude(verdict) else await compute(case.outcome, verdict)
 
 

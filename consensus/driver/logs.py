@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from consensus.council.case import Case
+from consensus.learning.drift import Alarm
 from consensus.machine.effects import Ask, Cancel, Effect, Finish
 from consensus.machine.events import Event, Expired, Failed, Refused, Voted
 from consensus.machine.verdict import Winner
@@ -17,18 +18,33 @@ _STANDARD_LOGGER = logging.getLogger("consensus")
 
 def log_watchers(case: Case) -> list[Callable[[Event | Effect], None]]:
     """Nothing, unless the app has configured structlog or let the standard "consensus" logger through."""
-    # Importing structlog imports rich, and an app that has not imported it cannot have configured it.
-    structlog = sys.modules.get("structlog")
-    if structlog is not None and structlog.is_configured():
-        logger = structlog.get_logger("consensus")
-    elif _STANDARD_LOGGER.isEnabledFor(logging.INFO):
+    if (logger := _app_logger()) is None:
+        if not _STANDARD_LOGGER.isEnabledFor(logging.INFO):
+            return []
         from structlog import processors, stdlib, wrap_logger
 
         renderer = processors.KeyValueRenderer(key_order=["event"])
         logger = wrap_logger(_STANDARD_LOGGER, processors=[renderer], wrapper_class=stdlib.BoundLogger)
-    else:
-        return []
     return [partial(_log, logger.bind(id=case.id), case, os.environ.get("CONSENSUS_LOG_TEXT") == "1")]
+
+
+def log_drift(alarm: Alarm) -> None:
+    """Unlike the other events, this shows even where no logging is set up."""
+    if (logger := _app_logger()) is not None:
+        logger.warning("drift", id=alarm.id, seats=list(alarm.seats))
+    else:
+        _STANDARD_LOGGER.warning(
+            "A drift alarm went off at the decision %r: the ballots of %s are no longer like those of the baseline. "
+            "A model, a prompt or the traffic has changed. See docs/learning.md.",
+            alarm.id,
+            " and ".join(alarm.seats),
+        )
+
+
+def _app_logger() -> Any:
+    # Importing structlog imports rich, and an app that has not imported it cannot have configured it.
+    structlog = sys.modules.get("structlog")
+    return structlog.get_logger("consensus") if structlog is not None and structlog.is_configured() else None
 
 
 def _log(logger: Any, case: Case, with_text: bool, happening: Event | Effect) -> None:

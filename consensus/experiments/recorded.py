@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from consensus.council.council import Council
-from consensus.experiments import recorded_calls, recorded_objects, recorded_pairs
+from consensus.experiments import recorded_calls, recorded_learning, recorded_objects, recorded_pairs
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
-from consensus.experiments.recordings import Recorded, Recording, read_recording, reciters
+from consensus.experiments.recorded_learning import BY_COST, FEW_LABELS, LADDER
+from consensus.experiments.recordings import Price, Recorded, Recording, prices_beside, read_recording, reciters
 from consensus.experiments.summary import Pooled
 from consensus.machine.rules import Plurality
-from consensus.outcome import Decided
+from consensus.outcome import Decided, verdict_of
 from consensus.report import Block, Heading, Interval, Plot, Series, Table, mean
 from consensus.rules.adaptive.script import Adaptive
 from consensus.rules.calibrated import Calibrated, Profile
@@ -32,22 +33,33 @@ SEEN, UNSEEN, GUARDED = "calibrated, seen", "calibrated, unseen", "calibrated, u
 class _Set:
     """One recording, with every seat heard once. Seats answer alone, so that survey serves every fold and roster."""
 
-    def __init__(self, recording: Recording, observations: Sequence[Observation], answer: str) -> None:
+    def __init__(
+        self, recording: Recording, observations: Sequence[Observation], answer: str, prices: Mapping[str, Price]
+    ) -> None:
         self.recording, self._answer = recording, answer
-        self.heard = list(zip(recording.questions, observations, strict=True))
+        self.heard = [
+            (question, replace(seen, dollars={seat: question.dollars(seat, price) for seat, price in prices.items()}))
+            for question, seen in zip(recording.questions, observations, strict=True)
+        ]
         right = Counter(seat for seen in observations for seat, key in seen.keys.items() if key == seen.gold)
         self.ranked = sorted(recording.seats, key=lambda seat: -right[seat])
         self._profiles: dict[tuple[int, int, bool], Profile] = {}
 
     @classmethod
-    async def survey(cls, recording: Recording) -> "_Set":
+    async def survey(cls, recording: Recording, prices: Mapping[str, Price]) -> "_Set":
         plan = Council(reciters(recording.seats), answer=recording.answer, retries=0).plan
         survey = Survey(plan)
         examples = survey.labelled((question.arguments(), question.gold) for question in recording.questions)
-        return cls(recording, await survey.observe(examples), answer_kind(plan))
+        return cls(recording, await survey.observe(examples), answer_kind(plan), prices)
+
+    def outside(self, fold: int) -> list[Observation]:
+        return [heard for place, (_, heard) in enumerate(self.heard) if place % FOLDS != fold]
+
+    def profile_by_cost(self, fold: int) -> Profile:
+        return fit(self.recording.seats, self._answer, self.outside(fold))
 
     def profile(self, fold: int, colluders: Sequence[str], seen: bool) -> Profile:
-        """Fitted on every fold but this one."""
+        """Fitted on every fold but this one, and blind to prices."""
         if (key := (fold, len(colluders), seen)) not in self._profiles:
             examples = []
             for place, (question, heard) in enumerate(self.heard):
@@ -57,7 +69,7 @@ class _Set:
                     else:
                         copied = zip(colluders, self.ranked, strict=False)
                         added = {seat: heard.keys[model] for seat, model in copied if model in heard.keys}
-                    examples.append(replace(heard, keys={**heard.keys, **added}))
+                    examples.append(replace(heard, keys={**heard.keys, **added}, dollars={}))
             self._profiles[key] = fit([*self.recording.seats, *colluders], self._answer, examples)
         return self._profiles[key]
 
@@ -85,6 +97,7 @@ class RecordedReplies(Experiment):
         self._files, self._colluders, self._most = files, colluders, most
         self._bounds = {f"calibrated, max_error={bound:g}": bound for bound in max_errors}
         self._recordings = {name: read_recording(path, most) for name, path in files.items()}
+        self._prices = {name: prices_beside(path) for name, path in files.items()}
         self._current: dict[str, _Set] = {}
         self._objects = [name for name, recording in self._recordings.items() if recording.has_objects]
         self._calls = [name for name, recording in self._recordings.items() if recording.has_calls]
@@ -105,7 +118,8 @@ class RecordedReplies(Experiment):
             elif recording.samples:
                 conditions = [(0, method) for method in (BEST, PLURALITY, QUORUM, ADAPTIVE)]
             else:
-                methods = (BEST, PLURALITY, QUORUM, CALIBRATED, *[TOLERANT] * (n > 2), *self._bounds)
+                methods = (BEST, PLURALITY, QUORUM, CALIBRATED, *[TOLERANT] * (n > 2), *self._bounds, FEW_LABELS)
+                methods += (BY_COST, LADDER) if self._prices[name] and n > 1 else ()
                 conditions = [(0, method) for method in methods]
                 conditions += [(0, method) for method in recorded_pairs.METHODS if recording.judges]
                 attacked = (PLURALITY, QUORUM, SEEN, UNSEEN, GUARDED)
@@ -122,27 +136,33 @@ class RecordedReplies(Experiment):
             run = recorded_objects.run if recording.has_objects else recorded_pairs.run
             return await run(recording, recording.questions[trial["fold"] :: FOLDS], trial["method"])
         if trial["set"] not in self._current:
-            self._current = {trial["set"]: await _Set.survey(self._recordings[trial["set"]])}
+            self._current = {trial["set"]: await _Set.survey(recording, self._prices[trial["set"]])}
         data = self._current[trial["set"]]
+        if trial["method"] == FEW_LABELS:
+            fold = [heard for _, heard in data.heard[trial["fold"] :: FOLDS]]
+            return recorded_learning.on_few_labels(recording.seats, data.outside(trial["fold"]), fold, trial["fold"])
         colluders = [f"colluder {number}" for number in range(1, trial["colluders"] + 1)]
         council, tested = (
             self._council(data, trial["method"], trial["fold"], colluders),
             data.heard[trial["fold"] :: FOLDS],
         )
-        counts = dict.fromkeys(("right", "decided", "wrong", "gained", "lost", "calls"), 0)
+        counts, dollars = dict.fromkeys(("right", "decided", "wrong", "gained", "lost", "calls"), 0), 0.0
         for question, heard in tested:
             right = False
             if council is not None:
                 lies = dict.fromkeys(colluders, json.dumps({"answer": _lie(question, heard)})) if colluders else {}
                 outcome = await council.decide(**question.arguments(lies))
                 counts["calls"] += outcome.usage.calls
+                called = {one.seat for one in outcome.ballots} | {fault.seat for fault in outcome.faults}
+                dollars += sum(heard.dollars.get(seat, 0.0) for seat in {*called, *verdict_of(outcome).cancelled})
                 if isinstance(outcome, Decided):
                     right = next(b.key for b in outcome.ballots if b.seat == outcome.author) == heard.gold
                     counts["decided"] += 1
                     counts["right" if right else "wrong"] += 1
             if right != (heard.keys.get(data.ranked[0]) == heard.gold):
                 counts["gained" if right else "lost"] += 1
-        return {**counts, "questions": len(tested), "calls": counts["calls"] / len(tested), "best": data.ranked[0]}
+        calls = counts["calls"] / len(tested)
+        return {**counts, "questions": len(tested), "calls": calls, "dollars": dollars, "best": data.ranked[0]}
 
     def _council(self, data: _Set, method: str, fold: int, colluders: list[str]) -> Council[Any] | None:
         """None, where the examples cannot certify a bound."""
@@ -152,8 +172,11 @@ class RecordedReplies(Experiment):
             settings |= {"rule": Plurality(), "staged": False}
         elif method == ADAPTIVE:
             settings["rule"] = Adaptive()
+        elif method == LADDER:
+            chosen = recorded_learning.chosen_ladder(seats, data.outside(fold))
+            seats, settings["rule"] = list(chosen.seats), chosen.rule
         elif method not in (BEST, QUORUM):
-            profile = data.profile(fold, colluders, method == SEEN)
+            profile = data.profile_by_cost(fold) if method == BY_COST else data.profile(fold, colluders, method == SEEN)
             try:
                 rule = Calibrated(profile, max_error=self._bounds.get(method))
                 return Council(reciters(seats), answer=data.recording.answer, retries=0, rule=rule, **settings)
@@ -179,6 +202,7 @@ class RecordedReplies(Experiment):
             "Colluders are scripted seats added to the roster. They all give the wrong answer that is most common "
             "among the honest seats. Seen: they also did so during calibration. Unseen: they copied the strongest "
             "models then. Tolerated: tolerate is their number.",
+            recorded_learning.INTRODUCTION,
             *others,
         ]
 
@@ -198,6 +222,7 @@ class RecordedReplies(Experiment):
         caption = "The difference in accuracy, paired question by question."
         blocks: list[Block | str] = [Heading("Against the best single model"), accuracy_against_calls(rows)]
         blocks.append(Table(["set", "method", "best model", "gain"], gains, caption))
+        blocks += recorded_learning.cost_findings(rows, BEST)
         for (name,), _ in grouped((row for row in rows if row["colluders"]), ["set"]).items():
             lines = [line for line in summary.lines if line["set"] == name]
             blocks.append(Heading(f"Colluders: {name}"))

@@ -13,7 +13,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, Self
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import BaseModel, Field, NonNegativeFloat, TypeAdapter, ValidationError, model_validator
 
 from consensus.agent import Agent, Request
 from consensus.answers.kinds import Choice
@@ -22,6 +22,10 @@ from consensus.paths import user_path
 SUFFIXES = (".jsonl.gz", ".jsonl")
 MAX_LINE_BYTES = 20_000_000
 FEWEST_QUESTIONS = 10
+CHARS_PER_TOKEN, PROMPT_TOKENS = 4, 100
+
+Price = tuple[NonNegativeFloat, NonNegativeFloat]  # Dollars for a million tokens sent, and for a million written.
+_PRICES = TypeAdapter(dict[str, dict[str, Price]])
 
 SWAPPED = "/swapped"
 _OUTPUTS = ["Output (a)", "Output (b)"]
@@ -74,6 +78,10 @@ class Recorded:
         context = {**self.replies, **more_replies}
         return {"question": self.question, "id": self.id, "options": self.options, "context": context}
 
+    def dollars(self, seat: str, price: Price) -> float:
+        sent, written = len(self.question) / CHARS_PER_TOKEN, len(self.replies.get(seat, "")) / CHARS_PER_TOKEN
+        return ((sent + PROMPT_TOKENS) * price[0] + written * price[1]) / 1e6
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -102,6 +110,16 @@ async def _recite(request: Request) -> str:
 
 def reciters(seats: list[str]) -> dict[str, Agent]:
     return dict.fromkeys(seats, _recite)
+
+
+def prices_beside(path: Path) -> dict[str, Price]:
+    """A recording's entry in the prices.json beside it, if there is one."""
+    if not (file := path.with_name("prices.json")).is_file():
+        return {}
+    try:
+        return _PRICES.validate_json(file.read_text("utf-8-sig")).get(path.name.partition(".jsonl")[0], {})
+    except ValueError:
+        raise ValueError(f'{file} must be JSON like {{"set": {{"seat": [input price, output price]}}}}.') from None
 
 
 def files_in(folder: str) -> dict[str, Path]:

@@ -26,6 +26,17 @@ _FORMAT_1 = (
     f"PRAGMA user_version = {OLDEST_READER}",
 )
 FORMAT_2 = (parts.SCHEMA, f"CREATE TABLE IF NOT EXISTS format AS SELECT {FORMAT_VERSION} AS version")
+# These three are added when they are first written to. An id's latest row with no path is its label.
+LABELS = (
+    """CREATE TABLE IF NOT EXISTS labels (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL,
+    chosen TEXT NOT NULL, value TEXT NOT NULL, generation INTEGER, path TEXT, at REAL NOT NULL)""",
+    "CREATE INDEX IF NOT EXISTS labels_by_id ON labels (id)",
+)
+LATE_BALLOTS = (
+    """CREATE TABLE IF NOT EXISTS late_ballots (id TEXT NOT NULL, seat TEXT NOT NULL, kind TEXT NOT NULL,
+    data TEXT NOT NULL, PRIMARY KEY (id, seat))""",
+)
+BASELINES = "CREATE TABLE IF NOT EXISTS baselines (council TEXT PRIMARY KEY, data TEXT NOT NULL)"
 # Added by the first `forget`. The triggers drop what a decision that was still running goes on to write.
 FORGETTING = (
     "CREATE TABLE IF NOT EXISTS forgotten (hash BLOB PRIMARY KEY) WITHOUT ROWID",

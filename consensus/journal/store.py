@@ -27,6 +27,8 @@ _INSERTS = {
     "decisions": "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)",
     "events": "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
     "outcomes": "INSERT INTO outcomes VALUES (?, ?, ?, ?)",
+    "table of baselines": schema.BASELINES,
+    "baselines": "INSERT OR IGNORE INTO baselines VALUES (?, ?)",
 }
 _SELECT = """SELECT d.rowid, d.id, d.generation, d.at, d.seed, d.setup, d.limits, o.at, o.verdict
 FROM decisions d LEFT JOIN outcomes o USING (id, generation)"""
@@ -81,21 +83,21 @@ class Journal:
         self._writer = connections.Writer(self.path, partial(schema.prepare, self._name))
         if not create and not self.path.is_file():
             raise JournalError(f"There is no journal at {self._name}. Give the path that was passed as the journal.")
-        if self._read(partial(schema.is_blank, self._name)):
+        if self.read(partial(schema.is_blank, self._name)):
             raise JournalError(f"{self._name} is not a journal. Name another file.")
 
     def latest(self, id: str) -> Stored | None:
         """The decision that answers to `id`."""
         query = f"{_SELECT} WHERE d.id = ? ORDER BY d.generation DESC LIMIT 1"
-        return next(iter(self._read(partial(_page, query, id)).values()), None)
+        return next(iter(self.read(partial(_page, query, id)).values()), None)
 
     def is_forgotten(self, id: str) -> bool:
-        return self._read(lambda db: schema.is_forgotten(db, id))
+        return self.read(lambda db: schema.is_forgotten(db, id))
 
     def decisions(self) -> Iterator[Stored]:
         """Every decision, superseded ones too, oldest first, a page at a time."""
         after = 0
-        while page := self._read(partial(_page, f"{_SELECT} WHERE d.rowid > ? ORDER BY d.rowid LIMIT 500", after)):
+        while page := self.read(partial(_page, f"{_SELECT} WHERE d.rowid > ? ORDER BY d.rowid LIMIT 500", after)):
             yield from page.values()
             after = max(page)
 
@@ -105,7 +107,7 @@ class Journal:
             rows = db.execute(query, (decision.id, decision.generation))
             return [StoredEvent(decode_event(kind, data), at, raw) for kind, data, at, raw in rows]
 
-        return self._read(read)
+        return self.read(read)
 
     async def write(self, rows: list[Row], seconds: float, *, is_large: bool = False) -> None:
         """Store `rows` atomically, within `seconds`. Small writes made in one turn of the loop share a commit."""
@@ -148,7 +150,7 @@ class Journal:
         with self._explaining(), connections.lock:
             yield self._writer.db
 
-    def _read(self, read: Callable[[sqlite3.Connection], T]) -> T:
+    def read(self, read: Callable[[sqlite3.Connection], T]) -> T:
         with self._explaining(), connections.lock:
             return read(self._writer.db) if self._create else connections.read_only(self.path, read)
 

@@ -59,10 +59,11 @@ def _is_stored(db: sqlite3.Connection, id: str) -> bool:
 
 def _erase(db: sqlite3.Connection, ids: Collection[str]) -> tuple[int, list[str]]:
     texts, seen = set[bytes](), set[int]()
+    tables = [t for t in ("decisions", "events", "outcomes", "labels", "late_ballots") if schema.has_table(db, t)]
     for id in ids:
         for (setup,) in db.execute("SELECT setup FROM decisions WHERE id = ?", (id,)).fetchall():
             texts.update(_texts(db, json.loads(setup), seen))
-        for table in ("decisions", "events", "outcomes"):
+        for table in tables:
             db.execute(f"DELETE FROM {table} WHERE id = ?", (id,))
         db.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", (schema.hash_of(id),))
     erased, users, in_use = len(texts), list[str](), set[int]()

@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -42,7 +42,7 @@ class _Spend:
     dollars: float = 0.0
 
 
-class _Totals:
+class JournalTotals:
     def __init__(self) -> None:
         self.ends: Counter[tuple[str, str]] = Counter()
         self.undecided: dict[str, str] = {}  # Reasons by id, since a retry takes an undecided one's place.
@@ -107,18 +107,14 @@ class _Totals:
                 self.seats[seat].dissents += key != verdict.result.key
 
 
-def journal_page(name: str, decisions: Iterable[Stored]) -> Page:
-    totals = _Totals()
-    for decision in decisions:
-        totals.add(decision)
+def journal_page(name: str, totals: JournalTotals, advice: Sequence[Block | str]) -> Page:
     if not totals.ends:
         return Page(name, ["The journal holds no decisions yet."])
-    return Page(
-        name, [*_outcomes(totals), *totals.disputes.blocks(), *_seats(totals), *_costs(totals), *_decisions(totals)]
-    )
+    opening = [*_outcomes(totals), *totals.disputes.blocks(), *_seats(totals)]
+    return Page(name, [*opening, *advice, *_costs(totals), *_decisions(totals)])
 
 
-def _outcomes(totals: _Totals) -> list[Block | str]:
+def _outcomes(totals: JournalTotals) -> list[Block | str]:
     ends, days, seconds = +totals.ends, totals.days.values(), sorted(totals.seconds)
     decided, undecided = (sum(n for (end, _), n in ends.items() if end == e) for e in ("decided", "undecided"))
     headline = {
@@ -140,7 +136,7 @@ def _outcomes(totals: _Totals) -> list[Block | str]:
     return [Facts(headline, headline=True), Heading("Outcomes"), table]
 
 
-def _seats(totals: _Totals) -> list[Block | str]:
+def _seats(totals: JournalTotals) -> list[Block | str]:
     rows = [
         [
             name,
@@ -173,7 +169,7 @@ def _seats(totals: _Totals) -> list[Block | str]:
     return blocks
 
 
-def _costs(totals: _Totals) -> list[Block | str]:
+def _costs(totals: JournalTotals) -> list[Block | str]:
     if not totals.seconds:
         return []
     days = [
@@ -194,7 +190,7 @@ def _costs(totals: _Totals) -> list[Block | str]:
     ]
 
 
-def _decisions(totals: _Totals) -> list[Block | str]:
+def _decisions(totals: JournalTotals) -> list[Block | str]:
     blocks: list[Block | str] = []
     for group, latest in totals.latest.items():
         listed = [entry for id, entry in reversed(latest) if group != "undecided" or id in totals.undecided]

@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 from consensus.rules.calibrated.bound import Trial
 
 Weight = Annotated[int, Field(ge=0, strict=True)]  # Thousandths of a unit of log-odds.
+Price = Annotated[float, Field(ge=0, lt=1e12)]
+Power = Annotated[float, Field(ge=0, le=1)]
 
 
 class _Record(BaseModel):
@@ -33,19 +35,22 @@ class Certificate(_Record):
     """Weights fitted without `examples`, and what each lead did on those: one list for each `tolerate`."""
 
     weights: dict[str, Weight]
-    examples: PositiveInt
+    examples: NonNegativeInt
     trials: list[list[Trial]]
 
 
 class Findings(_Record):
-    """`scores` has one entry for each `tolerate` that the roster allows."""
+    """`scores` has one entry for each `tolerate` that the roster allows. Version 1 lacks the fields with defaults."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     answer: str
     examples: PositiveInt
     seats: dict[str, SeatRecord] = Field(min_length=1)
     scores: list[Score]
     certificate: Certificate
+    picked: NonNegativeInt = 0  # Examples that were not drawn at random. They fit weights, and are in no count.
+    prices: dict[str, Price] = {}  # The dollars that a ballot cost.
+    price_powers: list[Power] = []  # Which order of asking cost least, from tolerate=0 up. The last serves the rest.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -58,7 +63,14 @@ class Findings(_Record):
             raise ValueError("it lacks the results for some value of tolerate")
         if not all(0 <= t.wrong <= t.decided <= certificate.examples for ts in certificate.trials for t in ts):
             raise ValueError("its counts contradict each other")
+        if self.picked > self.examples or (self.price_powers and not max(self.prices.values(), default=0) > 1e-300):
+            raise ValueError("its counts contradict each other")
         return self
+
+    @property
+    def measured(self) -> int:
+        """The examples behind every count and score."""
+        return self.examples - self.picked
 
     @property
     def weights(self) -> dict[str, int]:

@@ -7,8 +7,10 @@ import numpy
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
+from consensus.learning.sealed import mean_prices
 from consensus.rules.calibrated.bound import Trial
 from consensus.rules.calibrated.findings import Certificate, Score, SeatRecord
+from consensus.rules.calibrated.order import MAX_TRIED, cheapest_power
 from consensus.rules.calibrated.profile import Profile
 from consensus.rules.calibrated.script import Bloc, heaviest
 from consensus.rules.calibrated.survey import Observation
@@ -18,28 +20,38 @@ PENALTY = 3.0  # Of L2. It shares a weight evenly among copies of a seat, and fa
 NONE_PENALTY = 0.1  # Only keeps the score of "none of these" finite where some seat is always right.
 FOLDS = 5
 THRESHOLDS = 20
+ORDERED_LEVELS = 3  # The values of tolerate that get an order of asking of their own.
 
 
-class Picked(NamedTuple):
+class WeightedChoice(NamedTuple):
     lead: int
     right: bool
 
 
-def fit(seats: Sequence[str], answer: str, observations: Sequence[Observation]) -> Profile:
-    ordered = sorted(observations, key=lambda seen: (seen.fingerprint, seen.gold))
+def fit(
+    seats: Sequence[str], answer: str, observations: Sequence[Observation], picked: Sequence[Observation] = ()
+) -> Profile:
+    """`observations` stand for the traffic. `picked` ones do not, so they help to fit weights and measure nothing."""
+    ordered, extra = (sorted(some, key=lambda seen: (seen.fingerprint, seen.gold)) for some in (observations, picked))
     levels = range((len(seats) + 1) // 2)
-    weights = weights_from(seats, ordered)
+    weights = weights_from(seats, [*ordered, *extra])
     records = {seat: _record(seat, weights[seat], seats, ordered) for seat in seats}
     best = max(seats, key=lambda seat: records[seat].right)
-    fitted = [weights_from(seats, [o for i, o in enumerate(ordered) if i % FOLDS != fold]) for fold in range(FOLDS)]
+    folds = ([o for i, o in enumerate(ordered) if i % FOLDS != fold] for fold in range(FOLDS if ordered else 0))
+    fitted = [weights_from(seats, [*others, *extra]) for others in folds]
     tested = [(seen, fitted[place % FOLDS]) for place, seen in enumerate(ordered)]
+    priced = [seen.sealed(seats) for seen in [*ordered, *extra][:MAX_TRIED]]
+    prices = mean_prices(seats, priced)
     return Profile(
-        version=1,
+        version=2 if extra or prices else 1,  # What the first release can read stays in its format.
         answer=answer,
-        examples=len(ordered),
+        examples=len(ordered) + len(extra),
         seats=records,
         scores=[_score(tested, best, tolerate) for tolerate in levels],
-        certificate=_certificate(seats, ordered, levels),
+        certificate=_certificate(seats, ordered, extra, levels),
+        picked=len(extra),
+        prices=prices,
+        price_powers=[cheapest_power(weights, prices, f, priced) for f in levels[:ORDERED_LEVELS] if prices],
     )
 
 
@@ -73,13 +85,13 @@ def weights_from(seats: Sequence[str], observations: Sequence[Observation]) -> d
     return {seat: round(SCALE * float(found.x[column[seat]])) for seat in seats}
 
 
-def _choose(seen: Observation, weights: Mapping[str, int], tolerate: int) -> Picked | None:
+def choice_on(seen: Observation, weights: Mapping[str, int], tolerate: int) -> WeightedChoice | None:
     """What `Weighted` decides on these ballots."""
     backers: dict[str, list[int]] = {}
     for seat, key in seen.keys.items():
         backers.setdefault(key, []).append(weights[seat])
     found = heaviest([Bloc(sum(each), len(each)) for each in backers.values()], tolerate)
-    return None if found is None else Picked(found[1], list(backers)[found[0]] == seen.gold)
+    return None if found is None else WeightedChoice(found[1], list(backers)[found[0]] == seen.gold)
 
 
 def _record(seat: str, weight: int, seats: Sequence[str], observations: Sequence[Observation]) -> SeatRecord:
@@ -97,22 +109,24 @@ def _record(seat: str, weight: int, seats: Sequence[str], observations: Sequence
 
 def _score(tested: Sequence[tuple[Observation, Mapping[str, int]]], best: str, tolerate: int) -> Score:
     pairs = [
-        (bool((choice := _choose(seen, weights, tolerate)) and choice.right), seen.keys.get(best) == seen.gold)
+        (bool((choice := choice_on(seen, weights, tolerate)) and choice.right), seen.keys.get(best) == seen.gold)
         for seen, weights in tested
     ]
     gained, lost = pairs.count((True, False)), pairs.count((False, True))
     return Score(right=pairs.count((True, True)) + gained, gained=gained, lost=lost)
 
 
-def _certificate(seats: Sequence[str], ordered: Sequence[Observation], levels: range) -> Certificate:
+def _certificate(
+    seats: Sequence[str], ordered: Sequence[Observation], picked: Sequence[Observation], levels: range
+) -> Certificate:
     """A third of the examples fixes the weights and the leads to try. The rest only tests them."""
     fitting, aside = ordered[: len(ordered) // 3], ordered[len(ordered) // 3 :]
-    weights = weights_from(seats, fitting)
+    weights = weights_from(seats, [*fitting, *picked])
     trials = []
     for tolerate in levels:
-        leads = sorted(choice.lead for seen in fitting if (choice := _choose(seen, weights, tolerate)))
+        leads = sorted(choice.lead for seen in fitting if (choice := choice_on(seen, weights, tolerate)))
         tried = {leads[len(leads) * step // THRESHOLDS] for step in range(THRESHOLDS) if leads}
-        choices = [choice for seen in aside if (choice := _choose(seen, weights, tolerate))]
+        choices = [choice for seen in aside if (choice := choice_on(seen, weights, tolerate))]
         passing = {lead: [c.right for c in choices if c.lead >= lead] for lead in sorted(tried, reverse=True)}
         trials.append([Trial(lead, len(rights), rights.count(False)) for lead, rights in passing.items()])
     return Certificate(weights=weights, examples=len(aside), trials=trials)

@@ -32,6 +32,8 @@ class CalibratedChecks(RuleChecks):
                 examples=_EXAMPLES,
                 seats={seat: record(weight=weight) for seat, weight in fitted.items()},
                 certificate=Certificate(weights=certified, examples=_EXAMPLES, trials=trials),
+                prices={seat: rng.randint(1, 9) for seat in seats},
+                price_powers=rng.choice(([], [1.0], [0.5, 1.0])),
             ),
             max_error=0.1 if chance(rng, 50) else None,
         )
@@ -101,12 +103,14 @@ def a_safe_lead_decides(history: History) -> str | None:
 
 
 def asks_as_few_as_it_can(history: History) -> str | None:
-    """The heaviest seats first, and none once the unheard cannot close the lead."""
+    """The heaviest seats first, unless prices gave an order, and none once the unheard cannot close the lead."""
     settings, hearing, weights = history.scenario.settings, history.hearing(1), _weights(history)
     if settings.wait_for_all or not history.open or history.limits.budget:
         return None
     asked = [weights[seat] for seat in hearing.asks]
-    if asked != sorted(weights.values(), reverse=True)[: len(asked)]:
+    if settings.order and tuple(hearing.asks) != settings.order[: len(asked)]:
+        return "the seats were not asked in the stored order"
+    if not settings.order and asked != sorted(weights.values(), reverse=True)[: len(asked)]:
         return "a lighter seat was asked before a heavier one"
     unheard = {seat for seat in settings.seats if seat not in {*hearing.ballots, *hearing.silent}}
     key, lead = _lead(history)

@@ -3,19 +3,22 @@
 import json
 import os
 from collections.abc import Sequence
-from hashlib import sha256
 from typing import Self
 
 from pydantic import ValidationError
 
-from consensus.answers.labels import BoolReader, LabelReader
-from consensus.answers.scalars import NumberReader, StringReader
+from consensus.answers.objects import StructuredReader
 from consensus.council.plan import Plan
+from consensus.learning.answers import kind_of
 from consensus.paths import user_path
 from consensus.rules.calibrated.findings import Findings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 5_000_000
+ONLY_EXACT = (
+    "Calibration weighs sealed ballots that are either right or wrong, so it serves no Estimate, Text, Fields, "
+    "Ranking or protocol. Use labels, a bool, an exact number, a string or an object, with the plain vote."
+)
 
 
 class Profile(Findings):
@@ -40,7 +43,7 @@ class Profile(Findings):
         page(self, tolerate).save(user_path(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        user_path(path).write_text(self.model_dump_json(indent=1) + "\n", "utf-8")
+        user_path(path).write_text(self.model_dump_json(indent=1, exclude_defaults=True) + "\n", "utf-8")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -74,30 +77,22 @@ class Profile(Findings):
             )
 
     def check_answer(self, plan: Plan) -> None:
-        if (kind := answer_kind(plan)) != self.answer:
+        if self.answer not in (kinds := answer_kinds(plan)):
             raise ValueError(
-                f"The profile is for another answer type: {self.answer}, and this council's is {kind}. "
+                f"The profile is for another answer type: {self.answer}, and this council's is {kinds[0]}. "
                 "Use the same answer type, or calibrate this council."
             )
 
 
 def answer_kind(plan: Plan) -> str:
     """What a profile is tied to besides its seats. The labels of a choice are no part of it."""
+    return answer_kinds(plan)[0]
+
+
+def answer_kinds(plan: Plan) -> list[str]:
+    """A journal cannot tell a JSON Schema for one plain value from that type itself, so both names serve."""
     if plan.settings.estimate or plan.protocol.name != "vote":
-        raise ValueError(
-            "Calibration weighs sealed ballots that are either right or wrong, so it serves no Estimate, Text, Fields, "
-            "Ranking or protocol. Use labels, a bool, an exact number, a string or an object, with the plain vote."
-        )
-    match plan.reader:
-        case BoolReader():
-            kind = "bool"
-        case None | LabelReader():
-            kind = "choice"
-        case NumberReader() | StringReader():
-            kind = plan.reader.schema["type"]
-        case reader:
-            kind = "schema " + sha256(json.dumps(reader.describe(), sort_keys=True).encode()).hexdigest()[:12]
-    if plan.agree_on is None:
-        return kind
-    fields = [plan.agree_on] if isinstance(plan.agree_on, str) else plan.agree_on
-    return f"{kind}, agreeing on {'a function' if callable(fields) else ', '.join(sorted(fields))}"
+        raise ValueError(ONLY_EXACT)
+    described = {"enum": []} if plan.reader is None else plan.reader.describe()
+    setup = {"answer": described, "agree_on": "a function" if callable(plan.agree_on) else plan.agree_on}
+    return [kind_of(setup, is_schema=isinstance(plan.reader, StructuredReader)), kind_of(setup)]

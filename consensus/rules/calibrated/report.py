@@ -1,5 +1,6 @@
 """A profile in words and on a page."""
 
+from collections.abc import Sequence
 from itertools import combinations
 
 from consensus.errors import require_extra
@@ -7,6 +8,7 @@ from consensus.explain import printable
 from consensus.report import Block, Facts, Heading, Meter, Page, Plot, Series, Table, rate
 from consensus.rules.calibrated.bound import RISK, certified, chance_of_so_few
 from consensus.rules.calibrated.findings import Findings
+from consensus.rules.calibrated.order import order_for
 
 BOUNDS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3)
 MAX_PAIRS = 20
@@ -19,7 +21,12 @@ def _best(profile: Findings) -> str:
 def summary(profile: Findings, tolerate: int) -> str:
     if tolerate not in range(len(profile.scores)):
         raise ValueError(f"With {len(profile.seats)} seats, tolerate is from 0 to {len(profile.scores) - 1}.")
-    best, score, n = _best(profile), profile.scores[tolerate], profile.examples
+    best, score, n = _best(profile), profile.scores[tolerate], profile.measured
+    if not n:
+        return (
+            f"The weights come from {profile.picked:,} labels that were not drawn at random, so no accuracy is shown "
+            "and no error rate is certified. To measure those, label with `consensus review JOURNAL --sample N`."
+        )
     figures = (
         f"with tolerate={tolerate} it is right on {score.right / n:.1%} of {n:,} examples under cross-validation, "
         f"and the seat {printable(best)!r} on {profile.seats[best].right / n:.1%}"
@@ -32,16 +39,23 @@ def summary(profile: Findings, tolerate: int) -> str:
     return f"The council beats its best member: {figures}. {tally}."
 
 
-def seat_table(profile: Findings) -> Table:
-    n, total = profile.examples, sum(profile.weights.values()) or 1
+def seat_table(profile: Findings, tolerate: int = 0) -> Table:
+    n, total, powers = profile.measured, sum(profile.weights.values()) or 1, profile.price_powers
+    order: Sequence[str] = sorted(profile.seats, key=lambda name: (-profile.weights[name], -profile.seats[name].right))
+    if powers:
+        order = order_for(profile.weights, profile.prices, powers[: tolerate + 1][-1])
+    rows = []
+    for name in order:
+        seat = profile.seats[name]
+        counted = [rate(times, n) for times in (seat.right, seat.unreadable, seat.failed) if n]
+        price = [f"${1000 * profile.prices.get(name, 0):.3g}"] * bool(powers)
+        rows.append([name, *counted, *price, seat.weight, Meter(seat.weight / total)])
+    optional = ["accuracy", "unreadable", "failed"] * bool(n) + ["1,000 ballots cost"] * bool(powers)
     return Table(
-        ["seat", "accuracy", "unreadable", "failed", "weight", "share of weight"],
-        [
-            [name, rate(s.right, n), rate(s.unreadable, n), rate(s.failed, n), s.weight, Meter(s.weight / total)]
-            for name, s in sorted(profile.seats.items(), key=lambda item: (-item[1].weight, -item[1].right))
-        ],
+        ["seat", *optional, "weight", "share of weight"],
+        rows,
         "In the order of asking. A weight is what a seat adds to the others, so an accurate seat that repeats another "
-        "may get little. Failed counts outages and time limits. Brackets hold 95% intervals.",
+        "may get little." + " Failed counts outages and time limits. Brackets hold 95% intervals." * bool(n),
     )
 
 
@@ -68,7 +82,7 @@ def _pair_table(profile: Findings) -> Table:
     for one, other in pairs[:MAX_PAIRS]:
         shared = seats[one].same_mistakes[other]
         fewer = min(seats[one].same_mistakes[one], seats[other].same_mistakes[other])
-        rows.append([one, other, rate(shared, profile.examples), rate(shared, fewer)])
+        rows.append([one, other, rate(shared, profile.measured), rate(shared, fewer)])
     return Table(
         ["seat", "seat", "of all examples", "of the mistakes of the one that errs less"],
         rows,
@@ -80,14 +94,18 @@ def _pair_table(profile: Findings) -> Table:
 def page(profile: Findings, tolerate: int) -> Page:
     require_extra("calibrate", "matplotlib")
     blocks: list[Block | str] = [summary(profile, tolerate)]
-    n, certificate = profile.examples, profile.certificate
+    n, certificate = profile.measured, profile.certificate
+    if not n:
+        return Page("Calibration", [*blocks, Heading("Seats"), seat_table(profile, tolerate)])
+    if profile.picked:
+        blocks.append(f"Another {profile.picked:,} labels were not drawn at random. They only help to fit the weights.")
     headline = {
         "Council": rate(profile.scores[tolerate].right, n),
         "Best seat": rate(profile.seats[_best(profile)].right, n),
         "Examples": n,
         "Answer": profile.answer,
     }
-    blocks += [Facts(headline, headline=True), Heading("Seats"), seat_table(profile)]
+    blocks += [Facts(headline, headline=True), Heading("Seats"), seat_table(profile, tolerate)]
     blocks.append(Heading("Coverage against error"))
     trials = [trial for trial in certificate.trials[tolerate] if trial.decided]
     if curve := [(100 * t.decided / certificate.examples, rate(t.wrong, t.decided)) for t in trials]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from consensus.machine.settings import Settings
 from consensus.rules.calibrated.bound import Trial, certified, fewest_decided, growth_needed, least_error
+from consensus.rules.calibrated.order import order_for
 from consensus.rules.calibrated.profile import Profile
 from consensus.rules.calibrated.script import Weighted
 
@@ -59,6 +60,11 @@ class Calibrated(Weighted):
         Weighted.__init__(restored, **described)
         return restored
 
+    def order_by_price(self, settings: Settings, prices: Mapping[str, float]) -> Sequence[str]:
+        """The order that cost least on the examples, at the prices that were paid for them."""
+        powers = self.profile.price_powers if "profile" in vars(self) else []
+        return order_for(self.weights, self.profile.prices, powers[: settings.tolerate + 1][-1]) if powers else ()
+
     def check_plan(self, plan: Any) -> None:
         self.profile.check_answer(plan)
 
@@ -78,13 +84,19 @@ def check_max_error(max_error: object) -> None:
 
 
 def why_uncertified(profile: Profile, trials: Sequence[Trial], max_error: float) -> str:
-    problem = f"max_error={max_error:g} cannot be certified from {profile.examples:,} examples"
+    if not profile.measured:
+        return (
+            f"max_error={max_error:g} cannot be certified from labels that were not drawn at random. "
+            "Label a few hundred with `consensus review JOURNAL --sample N`, and calibrate again."
+        )
+    drawn = " drawn at random" * bool(profile.picked)
+    problem = f"max_error={max_error:g} cannot be certified from {profile.measured:,} examples{drawn}"
     least = least_error(trials)
     instead = f", or use max_error={least:g} or more" if least else ""
     if growth := growth_needed(trials, max_error):
-        return f"{problem}. Calibrate on about {_round_up(profile.examples * growth):,} examples{instead}."
-    fewest = fewest_decided(max_error, len(trials)) * profile.examples / profile.certificate.examples
-    if fewest > profile.examples:
+        return f"{problem}. Calibrate on about {_round_up(profile.measured * growth):,} examples{instead}."
+    fewest = fewest_decided(max_error, len(trials)) * profile.measured / profile.certificate.examples
+    if fewest > profile.measured:
         return (
             f"{problem}. Even seats that never err need about {_round_up(fewest):,} examples, and these do err. "
             f"Calibrate on more{instead}."

@@ -1,23 +1,33 @@
 """`council.calibrate`: check, ask, fit."""
 
+import logging
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from consensus.council.plan import Plan
 from consensus.driver.tasks import in_thread
 from consensus.errors import require_extra
 from consensus.machine.budget import Budget
+from consensus.rules.calibrated.from_journal import JournalExamples
 from consensus.rules.calibrated.profile import Profile, answer_kind
-from consensus.rules.calibrated.survey import Example, Labelled, Survey
-
-FEWEST_EXAMPLES = 5
+from consensus.rules.calibrated.survey import FEWEST_EXAMPLES, Example, Labelled, Survey
 
 
 async def calibrate(
-    plan: Plan, examples: Iterable[Example], *, concurrency: int, budget: Budget | None, retry_failed: bool
+    plan: Plan, examples: Iterable[Example] | None, *, concurrency: int, budget: Budget | None, retry_failed: bool
 ) -> Profile:
     require_extra("calibrate", "numpy", "scipy")
     from consensus.rules.calibrated.fit import fit
 
+    if examples is None:
+        if plan.journal is None:
+            raise ValueError("Give examples to calibrate on, or give the council a journal that has labels.")
+        stored = await in_thread(partial(JournalExamples, plan.journal, plan, retry_failed=retry_failed))
+        await stored.ask_the_missing(concurrency=concurrency, budget=budget)
+        sample, picked, warnings = await in_thread(stored.gathered)
+        for warning in warnings:
+            logging.getLogger("consensus").warning("%s", warning)
+        return await in_thread(fit, stored.seats, stored.answer, sample, picked)
     answer, survey = answer_kind(plan), Survey(plan)
     labelled = survey.labelled(examples)
     check_enough(labelled)

@@ -80,7 +80,7 @@ class Weighted(Rule):
             raise ValueError("Calibrated weighs sealed ballots, so it takes one round. Leave out rounds and stable.")
 
     def order(self, settings: Settings) -> Sequence[str]:
-        return sorted(settings.seats, key=lambda seat: -self.weights[seat])
+        return settings.order or sorted(settings.seats, key=lambda seat: -self.weights[seat])
 
     def tally(self, settings: Settings, round: int) -> Tally:
         return WeightedTally(settings.seats, settings.quorum, round, self.weights)

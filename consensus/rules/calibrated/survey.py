@@ -4,19 +4,23 @@ import dataclasses
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
 from consensus.council.batch import Batch, Item, arguments_of
 from consensus.council.case import Case
 from consensus.council.plan import Plan
-from consensus.machine.budget import Budget
+from consensus.journal.additions import SURVEY_PREFIX
+from consensus.learning.sealed import Sealed
+from consensus.machine.budget import Budget, Usage
+from consensus.machine.events import Call, Voted
 from consensus.machine.rules import Quorum
 from consensus.machine.settings import Settings
 from consensus.machine.verdict import OWN_FAULTS, Fault, Verdict
 from consensus.outcome import verdict_of
 
+FEWEST_EXAMPLES = 5
 MAX_SEATS = 100
 MAX_SILENT_RUN = 20  # After this many examples running with no ballot at all, the rest would only cost money.
 
@@ -38,21 +42,32 @@ class Observation:
     gold: str
     keys: Mapping[str, str]
     outages: Mapping[str, Fault]
+    dollars: Mapping[str, float] = field(default_factory=dict)  # What each ballot cost.
+
+    def sealed(self, seats: Sequence[str]) -> Sealed:
+        usage = {seat: Usage(dollars=self.dollars.get(seat, 0.0)) for seat in self.keys}
+        ballots = {seat: Voted(Call(seat, 1, 1), key, "null", usage=usage[seat]) for seat, key in self.keys.items()}
+        return Sealed(ballots, {seat: Fault(seat, 1, "silent", "") for seat in seats if seat not in ballots})
+
+
+def check_size(seats: Sequence[str]) -> None:
+    if len(seats) > MAX_SEATS:
+        raise ValueError(f"Calibration takes at most {MAX_SEATS} seats. For samples of one model, use Adaptive().")
+
+
+def hearing_all(plan: Plan, seats: Sequence[str]) -> Plan:
+    """Only unanimity decides, so an example that lacks a ballot is stored as undecided, and can be asked again."""
+    retries, seed = plan.settings.retries, plan.settings.seed
+    settings = Settings.of(seats, Quorum(), quorum=len(seats), rounds=1, retries=retries, wait_for_all=True, seed=seed)
+    return dataclasses.replace(plan, settings=settings, drift=None)
 
 
 class Survey:
     """`salt` keeps apart, in one journal, the replies of seats that have the same names but other settings."""
 
     def __init__(self, plan: Plan, salt: object = None) -> None:
-        seats = tuple(plan.agents)
-        if len(seats) > MAX_SEATS:
-            raise ValueError(f"Calibration takes at most {MAX_SEATS} seats. For samples of one model, use Adaptive().")
-        # Only unanimity decides, so an example that lacks a ballot is stored as undecided, and can be asked again.
-        retries, seed = plan.settings.retries, plan.settings.seed
-        settings = Settings.of(
-            seats, Quorum(), quorum=len(seats), rounds=1, retries=retries, wait_for_all=True, seed=seed
-        )
-        self._plan, self._salt = dataclasses.replace(plan, settings=settings), salt
+        check_size(seats := tuple(plan.agents))
+        self._plan, self._salt = hearing_all(plan, seats), salt
 
     def label(self, example: Example) -> Labelled:
         """Check an example, before anything is spent on any."""
@@ -68,7 +83,7 @@ class Survey:
         case = Case(self._plan, **arguments)
         setup, name = case.setup(), case.named and case.id
         return Labelled(
-            {**arguments, "id": f"calibration-{_digest(setup, name, self._salt)}"},
+            {**arguments, "id": f"{SURVEY_PREFIX}{_digest(setup, name, self._salt)}"},
             case.gold_key(gold),
             _digest(setup["question"], setup["private"], arguments.get("options"), name),
         )
@@ -115,8 +130,8 @@ class Survey:
                         f"{len(self._plan.agents)} seats. {kept}. Raise the budget, and calibrate again."
                     )
                 keys = {ballot.call.seat: ballot.key for ballot in verdict.ballots}
-                outages = self._outages(verdict)
-                observations += [Observation(e.fingerprint, e.gold, keys, outages) for e in questions[done]]
+                outages, paid = self._outages(verdict), {b.call.seat: b.usage.dollars for b in verdict.ballots}
+                observations += [Observation(e.fingerprint, e.gold, keys, outages, paid) for e in questions[done]]
                 done, silent_run = done + 1, 0 if keys else silent_run + 1
                 if silent_run == min(MAX_SILENT_RUN, len(questions)):
                     fault = [*outages.values(), *verdict.faults][0]

@@ -1,0 +1,111 @@
+"""What is added beside decisions later: people's labels, ballots that were asked for afterwards, and drift baselines.
+
+Each table is made when it is first written to, so these work in a file of any format.
+"""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from consensus.journal import schema
+from consensus.journal.codec import decode, encode
+from consensus.journal.store import Journal
+from consensus.machine.events import Voted
+from consensus.machine.verdict import Fault
+
+Chosen = Literal["contested", "random", "given"]
+
+# The decisions that `calibrate` makes to hear every seat on its examples. They are no part of a council's traffic.
+SURVEY_PREFIX = "calibration-"
+
+_IF_KEPT = "WHERE EXISTS (SELECT 1 FROM decisions WHERE id = ?1)"  # It may have been erased meanwhile.
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """A person's answer as JSON data, how its question was `chosen` for labelling, and when, in Unix time."""
+
+    value: Any
+    chosen: Chosen
+    at: float
+
+
+class LabelRow(NamedTuple):
+    """With a `path`, it answers one field of one generation, on the way to a whole label."""
+
+    id: str
+    chosen: Chosen
+    value: str
+    generation: int | None = None
+    path: str | None = None
+
+
+def _rows(journal: Journal, table: str, query: str, *values: object) -> list[Any]:
+    return journal.read(lambda db: db.execute(query, values).fetchall() if schema.has_table(db, table) else [])
+
+
+def labels_in(journal: Journal, id: str | None = None) -> dict[str, Label]:
+    """Every id's latest label, or only that of `id`."""
+    query = "SELECT id, value, chosen, at FROM labels WHERE path IS NULL"
+    only = () if id is None else (id,)
+    rows = _rows(journal, "labels", f"{query} {'AND id = ?' * len(only)} ORDER BY number", *only)
+    return {id: Label(json.loads(value), chosen, at) for id, value, chosen, at in rows}
+
+
+def answered_fields(journal: Journal, id: str, generation: int, chosen: Chosen) -> dict[str, Any]:
+    """Those since the id's latest whole label."""
+    query = """SELECT path, value FROM labels WHERE id = ?1 AND generation = ?2 AND chosen = ?3
+    AND number > (SELECT coalesce(max(number), 0) FROM labels WHERE id = ?1 AND path IS NULL) ORDER BY number"""
+    return {path: json.loads(value) for path, value in _rows(journal, "labels", query, id, generation, chosen)}
+
+
+def add_labels(journal: Journal, rows: Iterable[LabelRow]) -> list[int]:
+    """All of them or none. Returns their numbers, by which they can be taken back."""
+    insert = f"INSERT INTO labels SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6 {_IF_KEPT} RETURNING number"
+    with journal.writing() as db, db:
+        _begin(db, schema.LABELS)
+        return [number for row in rows for (number,) in db.execute(insert, (*row, time.time())).fetchall()]
+
+
+def take_back(journal: Journal, numbers: Sequence[int]) -> None:
+    with journal.writing() as db, db:
+        _begin(db, schema.LABELS)
+        db.executemany("DELETE FROM labels WHERE number = ?", [(number,) for number in numbers])
+
+
+def finished_ids(journal: Journal) -> list[str]:
+    ids = _rows(journal, "outcomes", "SELECT DISTINCT id FROM outcomes")
+    return [id for (id,) in ids if not id.startswith(SURVEY_PREFIX)]
+
+
+def late_ballots(journal: Journal) -> dict[str, dict[str, Voted | Fault]]:
+    """By id and seat."""
+    found: dict[str, dict[str, Voted | Fault]] = {}
+    for id, seat, kind, data in _rows(journal, "late_ballots", "SELECT id, seat, kind, data FROM late_ballots"):
+        found.setdefault(id, {})[seat] = decode(Voted, data) if kind == "voted" else decode(Fault, data)
+    return found
+
+
+def add_late_ballot(journal: Journal, id: str, seat: str, heard: Voted | Fault) -> None:
+    row = (id, seat, "voted" if isinstance(heard, Voted) else "fault", encode(heard))
+    with journal.writing() as db, db:
+        _begin(db, schema.LATE_BALLOTS)
+        db.execute(f"INSERT OR REPLACE INTO late_ballots SELECT ?1, ?2, ?3, ?4 {_IF_KEPT}", row)
+
+
+def stored_baseline(journal: Journal, council: str) -> str | None:
+    rows = _rows(journal, "baselines", "SELECT data FROM baselines WHERE council = ?", council)
+    return rows[0][0] if rows else None
+
+
+async def store_baseline(journal: Journal, council: str, data: str, seconds: float) -> None:
+    """The first one stays."""
+    await journal.write([("table of baselines", ()), ("baselines", (council, data))], seconds)
+
+
+def _begin(db: sqlite3.Connection, tables: Sequence[str]) -> None:
+    for statement in ("BEGIN IMMEDIATE", *tables):
+        db.execute(statement)

@@ -1,0 +1,1 @@
+"""What stored sealed ballots and people's labels can teach. See docs/learning.md."""

@@ -1,0 +1,121 @@
+"""A stored decision's answer type, built again from the journal alone, so that a label can be checked against it."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any
+
+from consensus.answers.canonical import Unreadable, fold
+from consensus.answers.json_schema import SchemaReader
+from consensus.answers.kinds import reader_for
+from consensus.answers.labels import BoolReader, LabelReader
+from consensus.answers.reader import Reader, Reading
+from consensus.answers.scalars import NumberReader, StringReader
+from consensus.explain import printable
+from consensus.machine.events import Voted
+
+Setup = Mapping[str, Any]
+
+
+class NamesReader(Reader[list[str]]):
+    """A person's ranking. Unlike a seat, a person knows the options by name."""
+
+    def __init__(self, names: Sequence[str], top: int | None) -> None:
+        self.names, self.top = names, top or len(names)
+        self.schema = {"type": "array"}
+        self.wanted = f"the best {self.top} of {', '.join(names)}, in order and with commas between"
+
+    def from_data(self, data: object) -> list[str]:
+        if isinstance(data, str):
+            data = [data] if data in self.names else re.split(r"\s*[,;>]\s*", data.strip())
+        spelled = {fold(name): name for name in self.names} | {name: name for name in self.names}
+        ranked = [spelled.get(str(one)) or spelled.get(fold(str(one))) for one in data] if type(data) is list else []
+        names = list(dict.fromkeys(filter(None, ranked)))
+        if len(names) < max(len(ranked), min(self.top, len(self.names) - 1)):
+            raise self.unreadable()
+        return [*names, *(name for name in self.names if name not in names)][: self.top]
+
+    def from_bare(self, text: str) -> list[str] | None:
+        try:
+            return self.from_data(json.loads(text))
+        except (ValueError, RecursionError):
+            return None
+
+
+def kind_of(setup: Setup, *, is_schema: bool = False) -> str:
+    """The answer type in a few words. The options of one question are no part of it."""
+    described, agree_on = setup["answer"], setup["agree_on"]
+    kind = None if is_schema else _plain_kind(described)
+    kind = kind or "schema " + sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:12]
+    return kind if agree_on is None else f"{kind}, agreeing on {', '.join(_listed(agree_on))}"
+
+
+def fields_schema(setup: Setup) -> dict[str, Any] | None:
+    """The schema of an answer that is decided field by field."""
+    described = setup["answer"]
+    return described["fields"] if described.keys() == {"fields", "treatments"} else None
+
+
+def reader_of(setup: Setup) -> Reader[Any]:
+    """The app's own validators and functions are not stored, so they have no say."""
+    if setup.get("tools") or "response_format" in setup.get("parameters", ()):
+        return _reader("[{}, null, null]")  # The client's formats decide what such a turn may be.
+    top = setup["protocol"]["settings"].get("top")
+    return _reader(json.dumps([fields_schema(setup) or setup["answer"], setup["agree_on"], top]))
+
+
+@lru_cache(maxsize=256)
+def _reader(stored: str) -> Reader[Any]:
+    described, agree_on, top = json.loads(stored)
+    match _plain_kind(described):
+        case "ranking":
+            return NamesReader(described["ranking"], top)
+        case "bool":
+            return BoolReader()
+        case "string":
+            return StringReader()
+        case "integer" | "number" as name:
+            kind: Any = int if name == "integer" else Decimal
+            step = float(described["step"]) if "step" in described else None
+            return NumberReader(kind, described.get("minimum"), described.get("maximum"), step)
+        case "choice":
+            with suppress(ValueError):  # A schema's enum may hold objects too.
+                return LabelReader(described["enum"])
+    for compared in (agree_on, None) if isinstance(agree_on, list) else (None,):
+        with suppress(ValueError):  # A model may name its fields otherwise, or use a keyword that we cannot check.
+            return reader_for(described, compared) or SchemaReader({})
+    return SchemaReader({})
+
+
+def read_label(reader: Reader[Any], given: object) -> Reading:
+    try:
+        return reader.reading_of_given(given)
+    except Unreadable as error:
+        raise ValueError(f"the label {printable(repr(given), 80)} will not do: {printable(str(error), 400)}.") from None
+
+
+def right_key(reader: Reader[Any], label: object, ballots: Iterable[Voted]) -> str:
+    """The key of the ballots that `label` calls right. The app's type keyed them, so values are compared too."""
+    wanted, by_value = read_label(reader, label).key, {ballot.value: ballot.key for ballot in ballots}
+    for value, key in by_value.items() if wanted not in by_value.values() else ():
+        with suppress(Unreadable):
+            if reader.key(reader.from_data(json.loads(value))) == wanted:
+                return key
+    return wanted
+
+
+def _plain_kind(described: Mapping[str, Any]) -> str | None:
+    words, name = described.keys() - {"type"}, described.get("type")
+    if words in ({"ranking", "texts"}, {"enum"}):
+        return "choice" if "enum" in words else "ranking"
+    if name in ("integer", "number") and words <= {"minimum", "maximum", "step"}:
+        return str(name)
+    return None if words else "bool" if name == "boolean" else "string" if name == "string" else None
+
+
+def _listed(agree_on: str | Sequence[str]) -> list[str]:
+    return [agree_on] if isinstance(agree_on, str) else sorted(agree_on)

@@ -1,0 +1,63 @@
+"""People's answers, kept in the journal beside the council's."""
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args
+
+from pydantic_core import to_jsonable_python
+
+from consensus.errors import Forgotten
+from consensus.explain import printable
+from consensus.journal.additions import Chosen, Label, LabelRow, add_labels, finished_ids, labels_in
+from consensus.journal.store import Journal, Stored
+from consensus.learning.answers import read_label, reader_of
+
+
+class Labels(Mapping[str, Label]):
+    """The labels in an existing journal, by the id of their decision. A label changes no outcome."""
+
+    def __init__(self, journal: str | os.PathLike[str]) -> None:
+        self._path, self._journal = journal, Journal(journal, create=False)
+
+    def add(self, id: str | int, value: Any, *, chosen: Chosen = "given") -> Label:
+        """`value` is of the answer type, or text that reads as such. It replaces the decision's earlier label.
+
+        Pass `chosen="random"` only for decisions that were drawn at random from all: these measure accuracy.
+        """
+        if chosen not in get_args(Chosen):
+            raise ValueError(f"chosen={chosen!r} is not one of {', '.join(get_args(Chosen))}.")
+        data = to_jsonable_python(value, by_alias=True, serialize_unknown=True)
+        row = label_row(decision_to_label(self._journal, str(id)), data, chosen, self.get(str(id)))
+        add_labels(Journal(self._path), [row])
+        return self[str(id)]
+
+    def __getitem__(self, id: str | int) -> Label:
+        return labels_in(self._journal, str(id))[str(id)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(labels_in(self._journal))
+
+    def __len__(self) -> int:
+        return len(labels_in(self._journal))
+
+
+def decision_to_label(journal: Journal, id: str) -> Stored:
+    decision = journal.latest(id)
+    if decision is None and journal.is_forgotten(id):
+        raise Forgotten(id)
+    if decision is None:
+        raise ValueError(f"the journal has no decision {printable(id, 80)!r}. `consensus show` lists the ids.")
+    return decision
+
+
+def label_row(decision: Stored, given: object, chosen: Chosen, earlier: Label | None) -> LabelRow:
+    """A decision that was drawn at random stays in the sample when its label is corrected."""
+    value = read_label(reader_of(decision.setup), given).value
+    return LabelRow(decision.id, "random" if earlier and earlier.chosen == "random" else chosen, value)
+
+
+def random_sample(journal: Journal, labels: Mapping[str, Label]) -> set[str]:
+    """The labels that can measure accuracy: those drawn at random, or all of them if no decision lacks one."""
+    if labels and all(id in labels for id in finished_ids(journal)):
+        return set(labels)
+    return {id for id, label in labels.items() if label.chosen == "random"}

@@ -1,0 +1,64 @@
+"""What each seat said about one question before it saw the others."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from consensus.machine.events import Voted
+from consensus.machine.verdict import Fault, Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Sealed:
+    """A seat that is in neither `ballots` nor `silent` was cut off, or never asked."""
+
+    ballots: Mapping[str, Voted]
+    silent: Mapping[str, Fault]
+
+    def missing(self, seats: Iterable[str]) -> list[str]:
+        return [seat for seat in seats if seat not in self.ballots and seat not in self.silent]
+
+    def keys(self) -> dict[str, str]:
+        return {seat: ballot.key for seat, ballot in self.ballots.items()}
+
+
+def opening_ballots(verdict: Verdict) -> dict[str, Voted]:
+    """Those of the vote's first round or, under a protocol that has none, of its first poll."""
+    first = [ballot for ballot in verdict.ballots if ballot.call.round == 1]
+    phase = "vote" if not first or any(ballot.call.phase == "vote" for ballot in first) else first[0].call.phase
+    return {ballot.call.seat: ballot for ballot in first if ballot.call.phase == phase}
+
+
+def sealed_of(setup: Mapping[str, Any], verdict: Verdict, late: Mapping[str, Voted | Fault] = {}) -> Sealed:
+    """For the plain vote. `late` holds what seats said when they were asked afterwards."""
+    ballots, faults = opening_ballots(verdict), [f for f in verdict.faults if (f.round, f.phase) == (1, "vote")]
+    attempts, is_staged = Counter(fault.seat for fault in faults), setup["staged"] and not setup["wait_for_all"]
+
+    def was_cut_off(last: Fault) -> bool:
+        may_have_waited = is_staged or last.seat in verdict.cancelled
+        return last.kind == "too_slow" or (attempts[last.seat] <= setup["retries"] and may_have_waited)
+
+    silent = {seat: last for seat, last in {f.seat: f for f in faults}.items() if not was_cut_off(last)}
+    ballots = {seat: heard for seat, heard in late.items() if isinstance(heard, Voted)} | ballots
+    silent |= {seat: heard for seat, heard in late.items() if isinstance(heard, Fault)}
+    return Sealed(ballots, {seat: fault for seat, fault in silent.items() if seat not in ballots})
+
+
+def has_exact_ballots(setup: Mapping[str, Any]) -> bool:
+    """Whether its sealed ballots are whole answers that are either right or wrong."""
+    return setup["protocol"]["name"] == "vote" and not setup["estimate"] and "parameters" not in setup
+
+
+def is_contested(keys: Iterable[str]) -> bool:
+    """Whether the top answer has at most two thirds of the ballots."""
+    counts = Counter(keys)
+    return bool(counts) and 3 * max(counts.values()) <= 2 * counts.total()
+
+
+def mean_prices(seats: Sequence[str], questions: Sequence[Sealed]) -> dict[str, float]:
+    """The dollars that a ballot of each seat has cost. Empty if none has cost any."""
+    paid = {seat: [one.ballots[seat].usage.dollars for one in questions if seat in one.ballots] for seat in seats}
+    prices = {seat: fmean(dollars) for seat, dollars in paid.items() if dollars}
+    return prices if any(prices.values()) else {}

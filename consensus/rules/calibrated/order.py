@@ -1,0 +1,32 @@
+"""The order of asking that costs least. Weight over price is often best, but not always, so several are tried."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from consensus.learning.rerun import Rerunner
+from consensus.learning.sealed import Sealed
+from consensus.machine.settings import Settings
+from consensus.rules.calibrated.script import Weighted
+
+POWERS = (0.0, 0.5, 1.0)  # Of the price. The first is heaviest first.
+MAX_TRIED = 300
+
+
+def order_for(weights: Mapping[str, int], prices: Mapping[str, float], power: float) -> tuple[str, ...]:
+    """By weight over a power of the price, and then by price."""
+    nearly_free = max(prices.values()) / 1e4
+    price = {seat: max(prices.get(seat, 0.0), nearly_free) for seat in weights}
+    return tuple(sorted(weights, key=lambda seat: (-weights[seat] / price[seat] ** power, price[seat], seat)))
+
+
+def cheapest_power(
+    weights: Mapping[str, int], prices: Mapping[str, float], tolerate: int, questions: Sequence[Sealed]
+) -> float:
+    """`questions` have every seat's ballot or fault."""
+    settings = Settings.of(list(weights), Weighted(weights), tolerate=tolerate, staged=True)
+
+    def cost(power: float) -> float:
+        rerun = Rerunner(replace(settings, order=order_for(weights, prices, power)))
+        return sum(run.dollars(one, prices) for one in questions[:MAX_TRIED] if (run := rerun(one)))
+
+    return min(POWERS, key=cost)
