@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -30,3 +31,20 @@ def ollama_url():
     if not url:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Ollama is not running; use scripts/ollama.sh make test")
     return url
+
+
+@pytest.fixture
+def browser_page():
+    """A page in real Chromium. An error in its script, or a request that leaves loopback, fails the test."""
+    chromium = os.environ.get("CONSENSUS_TEST_CHROMIUM") or shutil.which("chromium")
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Install chromium, or set CONSENSUS_TEST_CHROMIUM")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        page, errors, urls = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(), [], []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: urls.append(request.url))
+        yield page
+    assert not errors and all(url.startswith(("http://127.0.0.1:", "file:", "blob:", "data:")) for url in urls)

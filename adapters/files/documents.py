@@ -24,7 +24,7 @@ def with_documents(question: Question, paths: Sequence[str | Path], encoding: st
     """Text files alone leave a question as text, which any agent can take."""
     if not paths:
         return question
-    parts = [_part(path, encoding) for path in paths]
+    parts = [part_of(path, encoding) for path in paths]
     if not isinstance(question, str):
         return [*question, {"role": "user", "content": parts}]
     parts = [{"type": "text", "text": question}] * bool(question.strip()) + parts
@@ -33,7 +33,12 @@ def with_documents(question: Question, paths: Sequence[str | Path], encoding: st
     return [{"role": "user", "content": parts}]
 
 
-def _part(name: str | Path, encoding: str) -> dict[str, Any]:
+def is_attached(name: str) -> bool:
+    """Whether such a file is sent as it is, and not as text."""
+    return Path(name).suffix.lower() in (*_IMAGES, ".pdf")
+
+
+def part_of(name: str | Path, encoding: str = "utf-8-sig") -> dict[str, Any]:
     path = user_path(name)
     suffix = path.suffix.lower()
     if suffix in _IMAGES:

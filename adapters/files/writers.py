@@ -101,7 +101,7 @@ class WorkbookWriter:
         from openpyxl.styles import Font
         from openpyxl.utils import get_column_letter
 
-        sheet = self._sheets[name] = self._book.create_sheet(re.sub(r"[^\w .-]", "_", name or "results")[:28])
+        sheet = self._sheets[name] = self._book.create_sheet(sheet_title(name or "results"))
         sheet.freeze_panes = "A2"
         for number, column in enumerate(columns, 1):
             sheet.column_dimensions[get_column_letter(number)].width = min(40, max(20, len(column) + 3))
@@ -142,6 +142,10 @@ class WorkbookWriter:
 
     def finish(self) -> None:
         self._book.save(self._path)
+
+
+def sheet_title(name: str) -> str:
+    return re.sub(r"[^\w .-]", "_", name)[:28]
 
 
 def _in_xml(text: str) -> str:

@@ -9,10 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
+from consensus.adapters.files.grid import folded
 from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.adapters.files.writers import MAX_WORKBOOK_ROWS
 from consensus.cli.batch_columns import AddedColumns
-from consensus.cli.batch_output import Sheet, columns_of, default_output, files_to_write, is_workbook
+from consensus.cli.batch_output import Sheet, columns_of, default_output, files_to_write, is_workbook, keep_if_filled_in
 from consensus.cli.batch_watch import Outages, Progress
 from consensus.cli.flags import Concurrency, CouncilFlags, comma_list, flag
 from consensus.cli.table_flags import MAX_COMPLAINTS, TableFlags, usable
@@ -24,6 +25,7 @@ from consensus.driver.tasks import run_sync
 from consensus.errors import Forgotten, JournalError
 from consensus.explain import printable
 from consensus.journal import claims
+from consensus.journal.additions import labels_in
 from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import verdict_of
 from consensus.paths import real_path, user_path
@@ -66,7 +68,9 @@ def batch(
 ) -> None:
     """Decide every row of a file, under one budget. The same command goes on where it stopped.
 
-    Exits with 0 if every row is decided, and 3 if not.
+    A row that has a label in the journal gets that person's answer.
+
+    Exits with 0 if every row has an answer, and 3 if not.
     """
     config, source = flags.parsed(), user_path(file)
     out = out or default_output(source)
@@ -80,18 +84,19 @@ def batch(
     if has_workbook and progress.total > MAX_WORKBOOK_ROWS:
         raise ValueError(f"A workbook holds at most {MAX_WORKBOOK_ROWS:,} rows. Name a .csv or .parquet file.")
     per_field = flags.field_columns or (None if flags.field_columns is None and has_workbook else False)
-    added = AddedColumns(plan, per_field=per_field, per_seat=flags.seat_columns)
+    labels = labels_in(plan.journal) if plan.journal else {}
+    added = AddedColumns(plan, per_field=per_field, per_seat=flags.seat_columns, labels=labels)
     claim = paths["--journal"], f"\0batch {paths['--out']}"
     if not claims.try_claim(*claim):
         raise ValueError(f"Another batch is writing {out}. Wait for it, or stop it.")
     with ExitStack() as stack:
         stack.callback(claims.release, *claim)
         columns = columns_of(table)
-        sheets = [
-            stack.enter_context(closing(Sheet(paths[option], table, columns, names, added.lists)))
-            for option, names in (("--out", added.names), ("--review", [*added.names, "tally"]))
-            if option in paths
-        ]
+        sheets = [stack.enter_context(closing(Sheet(paths["--out"], table, columns, added.names, added.lists)))]
+        if "--review" in paths:
+            names, has_ids = [*added.names, "tally"], folded(flags.id_column or "") == "id"
+            sheet = Sheet(paths["--review"], table, columns, names, added.lists, adds_ids=not has_ids)
+            sheets.append(stack.enter_context(closing(sheet)))
         run = _Run(plan, table, sheets, added, progress, concurrency, retry_undecided)
         if progress.live.console.is_terminal:
             stack.enter_context(progress.live)
@@ -100,10 +105,12 @@ def batch(
         except KeyboardInterrupt:
             warn(f"Interrupted. {journal} holds every reply so far, and the same command goes on from there.")
             raise typer.Exit(INTERRUPTED) from None
+        if "--review" in paths and plan.journal:
+            keep_if_filled_in(paths["--review"], table, columns, plan.journal)
         for sheet in sheets:
             sheet.finish()
     run.report(f"{out} and {review}" if review else out, journal)
-    if progress.decided < run.rows:
+    if progress.decided + run.settled < run.rows:
         raise typer.Exit(UNDECIDED)
 
 
@@ -137,11 +144,13 @@ class _Run:
             budget=plan.budget,
             retry=lambda verdict: retry and _was_hindered(verdict),
             on_finish=self._hear,
+            settled=added.labels,
         )
         self._outages, self._health = Outages(plan.settings), plan.health
         self._outage: str | None = None
         self._read: deque[Row] = deque()
         self.rows = self._bad = self._refused = self._unasked = self._hindered = 0
+        self.settled = self._by_people = 0  # Of the rows that people have answered: the undecided ones, and all.
 
     async def through(self) -> None:
         async with aclosing(self._batch.run_all(self._items())) as finished:
@@ -153,10 +162,13 @@ class _Run:
                     self._unasked += 1
                     self._write(self._read.popleft(), {"reason": "not_asked"}, review=False)
                 elif work.result is not None:
-                    verdict = verdict_of(work.result)
-                    self._hindered += verdict.result != "budget" and _was_hindered(verdict)
+                    verdict, is_labelled = verdict_of(work.result), work.result.id in self._added.labels
+                    is_open = not (work.result.decided or is_labelled)
+                    self._by_people += is_labelled
+                    self.settled += is_labelled and not work.result.decided
+                    self._hindered += is_open and verdict.result != "budget" and _was_hindered(verdict)
                     cells, list_rows = self._added.cells(work.result), list(self._added.list_rows(work.result))
-                    self._write(self._read.popleft(), cells, list_rows, review=not work.result.decided)
+                    self._write(self._read.popleft(), cells, list_rows, review=is_open)
         self._write_bad_rows()
 
     def _items(self) -> Iterator[Item]:
@@ -204,9 +216,12 @@ class _Run:
 
     def report(self, written: str, journal: str) -> None:
         progress = self._progress
-        counts = {"undecided": progress.undecided, "not asked": self._unasked, "bad": self._bad}
+        counts = {"settled by a person": self.settled, "undecided": progress.undecided - self.settled}
+        counts |= {"not asked": self._unasked, "bad": self._bad}
         others = "".join(f", {number:,} {name}" for name, number in counts.items() if number)
         stored = f" {progress.stored:,} came from {journal}." if progress.stored else ""
+        if checked := self._by_people - self.settled:
+            stored += f" A person's answer stands in for {checked:,} of the decided."
         summary = f"{progress.decided:,} of {self.rows:,} rows decided{others}.{stored} Used {progress.spend()}."
         say(printable(f"{summary} Wrote {written}.", 2000))
         if self._outage:

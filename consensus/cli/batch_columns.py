@@ -7,6 +7,7 @@ from typing import Any
 from consensus.adapters.files.writers import Marked
 from consensus.council.plan import Plan
 from consensus.explain import headline, printable, rival_text
+from consensus.journal.additions import Label
 from consensus.machine.verdict import Winner
 from consensus.outcome import Outcome, verdict_of
 from consensus.protocols.fields import Fields
@@ -22,9 +23,10 @@ _Disputed = Mapping[str, list[dict[str, Any]]]
 class AddedColumns:
     """`lists` names the columns of each list of objects, for which a workbook has a sheet."""
 
-    def __init__(self, plan: Plan, *, per_field: bool | None, per_seat: bool) -> None:
+    def __init__(self, plan: Plan, *, per_field: bool | None, per_seat: bool, labels: Mapping[str, Label]) -> None:
         """With `per_field` left as `None`, an answer has a column for each field if it is decided that way."""
         self._in_parts = getattr(plan.answer, "is_decided_in_parts", False)
+        self.labels = labels
         self._seats = list(plan.agents) if per_seat else []
         root = _root(plan.answer) if per_field or (per_field is None and isinstance(plan.answer, Fields)) else None
         self._fields = dict(_columns(root)) if root else {}
@@ -42,14 +44,17 @@ class AddedColumns:
             *("value", "support", "reason", "faults", "cost"),
             *(("partial", "disputed") if self._in_parts else ()),
             *(f"seat.{seat}" for seat in self._seats),
+            *(["decided_by"] if labels else ()),
         ]
 
     def cells(self, outcome: Outcome[Any]) -> dict[str, Any]:
-        verdict, disputed = verdict_of(outcome), outcome.disputed
+        verdict, (data, disputed) = verdict_of(outcome), self._standing(outcome)
         faults = dict.fromkeys(f"{fault.seat or fault.phase}: {fault.kind}" for fault in outcome.faults)
         cells: dict[str, Any] = {"faults": "; ".join(faults), "cost": outcome.usage.dollars}
-        if isinstance(verdict.result, Winner):
-            cells |= {"value": json.loads(verdict.result.value), "support": verdict.result.support}
+        if outcome.id in self.labels:
+            cells |= {"value": data, "decided_by": "person"}
+        elif isinstance(verdict.result, Winner):
+            cells |= {"value": data, "support": verdict.result.support, "decided_by": "council"}
         else:
             tally = "; ".join(f"{key} ×{n}" for key, n in outcome.tally.items())
             why = outcome.details.get("invalid") or headline(verdict)
@@ -60,7 +65,6 @@ class AddedColumns:
                 "disputed": disputed or None,
             }
             cells["value"] = _marked(None, "", disputed) if disputed else Marked(None, str(why))
-        data = _agreed(outcome)
         for path, (steps, _) in self._fields.items():
             cells[f"value.{path}"] = _marked(_at(data, steps), path, disputed)
         for ballot in verdict.ballots if self._seats else ():
@@ -70,7 +74,7 @@ class AddedColumns:
 
     def list_rows(self, outcome: Outcome[Any]) -> Iterator[tuple[str, list[Any]]]:
         """For each list's sheet, the cells of each of its rows. Rows that are themselves disputed come last."""
-        data, disputed = _agreed(outcome) if self._lists else None, outcome.disputed
+        data, disputed = self._standing(outcome) if self._lists else (None, {})
         for path, (steps, columns) in self._lists.items():
             by_row: dict[str, dict[str, Any]] = {}
             for inner in filter(lambda inner: inner.startswith(f"{path}." if path else ""), disputed):
@@ -82,6 +86,13 @@ class AddedColumns:
                 cells = [_marked(_at(row, inner), f"{row_path}.{name}", own) for name, (inner, _) in columns.items()]
                 rival = next((one["value"] for one in own.get(row_path, ()) if one["value"] is not None), None)
                 yield path or "rows", [at + 1, *cells, _marked(rival, row_path, own) if rival else None]
+
+    def _standing(self, outcome: Outcome[Any]) -> tuple[Any, _Disputed]:
+        """A person's answer, or else what the council agreed and what it left disputed."""
+        if label := self.labels.get(outcome.id):
+            return label.value, {}
+        result = verdict_of(outcome).result
+        return json.loads(result.value) if isinstance(result, Winner) else outcome.partial, outcome.disputed
 
 
 def _root(answer: Any) -> Part | None:
@@ -104,11 +115,6 @@ def _columns(root: Part) -> Iterator[tuple[str, tuple[_Steps, Part]]]:
         elif steps:
             yield path, (steps, part)
     raise ValueError(f"The answer has over {MAX_FIELD_COLUMNS:,} fields. Pass --no-field-columns.")
-
-
-def _agreed(outcome: Outcome[Any]) -> Any:
-    result = verdict_of(outcome).result
-    return json.loads(result.value) if isinstance(result, Winner) else outcome.partial
 
 
 def _at(data: Any, steps: _Steps) -> Any:

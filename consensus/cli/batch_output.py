@@ -2,16 +2,20 @@
 
 import codecs
 import itertools
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from consensus.adapters.files import writers
 from consensus.adapters.files.binary_tables import OTHER_WORKBOOKS, PARQUET
-from consensus.adapters.files.grid import JSON_LINES
+from consensus.adapters.files.grid import JSON_LINES, folded
 from consensus.adapters.files.tables import QuestionTable, Row
+from consensus.adapters.review.label_file import ID_COLUMN, LabelFile
 from consensus.cli.terminal import warn
 from consensus.explain import count
+from consensus.journal.additions import labels_in
+from consensus.journal.store import Journal
 from consensus.paths import real_path
 
 MAX_COLUMNS = 16_000
@@ -52,13 +56,16 @@ class Sheet:
         columns: Sequence[str],
         added: Sequence[str],
         lists: Mapping[str, Sequence[str]],
+        *,
+        adds_ids: bool = False,
     ) -> None:
+        self._ids = [ID_COLUMN] * adds_ids
         self._path, self._table, self._columns, self._added = path, table, columns, added
         taken, prefix = {name.strip().casefold() for name in columns}, ""
         while any((prefix + name).casefold() in taken for name in added):
             prefix += "consensus_"
         try:
-            self._writer = self._writer_for([*self._copied(columns), *(prefix + name for name in added)])
+            self._writer = self._writer_for([*self._copied(columns), *(prefix + name for name in added), *self._ids])
         except OSError as error:
             raise ValueError(f"{path} cannot be written: {error.strerror}. Check its folder.") from None
         if isinstance(self._writer, writers.WorkbookWriter):
@@ -87,7 +94,7 @@ class Sheet:
         lacking = ... if isinstance(self._writer, writers.JsonWriter) else None
         cells = row.cells
         own = self._copied(cells) if isinstance(cells, list) else [cells.get(name, lacking) for name in self._columns]
-        self._writer.write([*own, *map(added.get, self._added)])
+        self._writer.write([*own, *map(added.get, self._added), *(row.id for _ in self._ids)])
         self._rows += 1
         for name, inner in list_rows if isinstance(self._writer, writers.WorkbookWriter) else ():
             self._writer.write([self._rows, own[0], *inner], name)
@@ -106,6 +113,20 @@ class Sheet:
             partial_path(self._path).replace(self._path)
         except OSError as error:
             raise ValueError(f"{self._path} cannot be replaced: {error.strerror}. Close it, and run again.") from None
+
+
+def keep_if_filled_in(review: Path, table: QuestionTable, columns: Sequence[str], journal: Journal) -> None:
+    """A review file is about to be replaced. Answers in it that the journal lacks must not go with it."""
+    try:
+        stored, reads_label = labels_in(journal), "label" not in map(folded, columns)
+        rows = LabelFile(str(review), encoding=table.encoding).rows(journal, reads_label=reads_label)
+        if not any(row.problem or (row.decision and row.decision.id not in stored) for row in rows):
+            return
+    except (ValueError, OSError):  # There is none yet, or it is no review file.
+        return
+    copies = (review.with_stem(f"{review.stem}.filled{number or ''}") for number in itertools.count())
+    kept = shutil.copy2(review, next(copy for copy in copies if not copy.exists()))
+    warn(f"{review.name} had answers that the journal lacks. They are kept in {kept}, for `consensus label`.")
 
 
 def files_to_write(source: Path, config: str | None, named: dict[str, str | None]) -> dict[str, Path]:

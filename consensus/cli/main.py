@@ -17,6 +17,8 @@ COMMANDS = {
     "batch": "consensus.cli.batch:batch",
     "serve": "consensus.cli.serve:serve",
     "mcp": "consensus.cli.mcp:mcp",
+    "review": "consensus.cli.review:review",
+    "label": "consensus.cli.review:label",
     "calibrate": "consensus.cli.calibrate:calibrate",
     "train": "consensus.cli.train:train",
     "worker": "consensus.cli.worker:worker",

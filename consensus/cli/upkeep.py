@@ -28,7 +28,7 @@ def forget(
     if bool(id) == (older_than is not None):
         raise ValueError("Say what to erase in one way: --id ID, or --older-than 30d.")
     before = None if older_than is None else time.time() - _seconds(older_than)
-    erased = upkeep.forget(_existing(path), id or (), before=before)
+    erased = upkeep.forget(existing(path), id or (), before=before)
     say(f"Erased {count(erased.ids, 'decision')}.")
     if erased.shared_texts:
         texts = count(erased.shared_texts, "question or message text")
@@ -42,11 +42,12 @@ def migrate(path: JournalPath) -> None:
 
     Afterwards, the first release can no longer look up or resume a conversation in it.
     """
-    changed = upkeep.migrate(_existing(path))
+    changed = upkeep.migrate(existing(path))
     say(f"The journal is in today's format. {count(changed, 'decision')} changed.")
 
 
-def _existing(path: str) -> Journal:
+def existing(path: str) -> Journal:
+    """For writing to a journal that must be there already."""
     Journal(path, create=False)
     return Journal(path)
 

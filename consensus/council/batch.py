@@ -1,7 +1,7 @@
 """Many questions: a bounded number at once, under one budget, with the outcomes in the order of the questions."""
 
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Container, Iterable, Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
@@ -58,6 +58,7 @@ class Batch:
         budget: Budget | None,
         retry: Callable[[Verdict], bool],
         on_finish: Callable[[BatchItem], None] = lambda work: None,
+        settled: Container[str] = (),
     ) -> None:
         if isinstance(concurrency, bool) or not isinstance(concurrency, int) or concurrency < 1:
             raise ValueError(f"concurrency must be a whole number from 1 up; got {concurrency!r}.")
@@ -65,6 +66,7 @@ class Batch:
             raise ValueError(f"budget={budget!r} is not a Budget. Pass an instance, such as budget=Budget(calls=100).")
         self.stopped = False  # Once set, only stored outcomes are looked up.
         self._plan, self._concurrency, self._retry, self._on_finish = plan, concurrency, retry, on_finish
+        self._settled = settled  # Ids that are never asked again, since a person has answered them.
         self._shared = None if budget is None else SharedBudget(budget)
         self._cancellers: dict[BatchItem, Callable[[], object]] = {}
         self._running = 0
@@ -124,7 +126,7 @@ class Batch:
         stored = journal.latest(case.id) if journal and case.named else None
         if stored is None or stored.verdict is None:
             return False
-        if isinstance(stored.verdict.result, Winner):
+        if isinstance(stored.verdict.result, Winner) or case.id in self._settled:
             return True
         # Where an earlier batch's budget ran out is where the work goes on.
         wanted = case.retry_undecided or self._ran_dry(stored.verdict) or self._retry(stored.verdict)

@@ -62,14 +62,14 @@ def for_the_record(question: Question) -> Question:
     if isinstance(question, str):
         return question
     return [
-        {**message, "content": [_part_for_the_record(part) for part in message["content"]]}
+        {**message, "content": [part_for_the_record(part) for part in message["content"]]}
         if isinstance(message.get("content"), list)
         else message
         for message in question
     ]
 
 
-def _part_for_the_record(part: dict[str, Any]) -> dict[str, Any]:
+def part_for_the_record(part: dict[str, Any]) -> dict[str, Any]:
     if part.get("type") == "text":
         return part
     return {"type": part.get("type"), "sha256": sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()}

@@ -81,6 +81,12 @@ def finished_ids(journal: Journal) -> list[str]:
     return [id for (id,) in ids if not id.startswith(SURVEY_PREFIX)]
 
 
+def outcomes_after(journal: Journal, number: int) -> list[tuple[int, str, str]]:
+    """The next few outcomes in the order that they were stored: their numbers, ids and verdicts as JSON text."""
+    query = "SELECT rowid, id, verdict FROM outcomes WHERE rowid > ? ORDER BY rowid LIMIT 200"
+    return _rows(journal, "outcomes", query, number)
+
+
 def late_ballots(journal: Journal) -> dict[str, dict[str, Voted | Fault]]:
     """By id and seat."""
     found: dict[str, dict[str, Voted | Fault]] = {}

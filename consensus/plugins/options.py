@@ -49,7 +49,9 @@ class Option:
                 return TypeAdapter(str if get_origin(kind) is os.PathLike else kind).validate_python(value)
             except ValidationError as error:
                 problem = error.errors()[0]["msg"]
-        raise ValueError(f"{self.name}, of the {self.what} {self.owner.name}: {problem}.")
+        # A switch of the same name belongs to another rule or protocol.
+        cure = f" Give it as {as_flag(self.long_key)} VALUE." * (isinstance(given, bool) and bool not in self.types)
+        raise ValueError(f"{self.name}, of the {self.what} {self.owner.name}: {problem}.{cure}")
 
 
 def options_of(owner: type[Plugin]) -> list[Option]:

@@ -48,7 +48,7 @@ class Part:
         given = [_Given(_checked(form, path, treatment), treatment) for path, treatment in treatments.items()]
         given.sort(key=lambda entry: [step == ANY for step in entry.steps])  # A name counts for more than a star.
         root = cls(form, tuple(given), {})
-        for (path, _), steps in zip(treatments.items(), map(_steps, treatments), strict=True):
+        for (path, _), steps in zip(treatments.items(), map(steps_of, treatments), strict=True):
             if not root.reaches(steps):
                 raise ValueError(f"{path!r} lies inside a field that is treated as a whole. Leave out one of the two.")
         return root
@@ -133,7 +133,7 @@ def suits(treatment: Treatment, form: Form) -> bool:
     return form.is_number if treatment == "median" else form.kind == "list" if treatment == "ordered" else True
 
 
-def _steps(path: str) -> tuple[str, ...]:
+def steps_of(path: str) -> tuple[str, ...]:
     return tuple(re.sub(r"\\(.?)", r"\1", step, flags=re.S) for step in _STEP.findall(path)) if path else ()
 
 
@@ -146,7 +146,7 @@ def _checked(root: Form, path: str, treatment: Treatment) -> tuple[str, ...]:
             f"{treatment!r}, given for {path!r}, is no treatment.{close} Use {', '.join(TREATMENTS)} or a function."
         )
     found = [(root, False)]  # Each form that the path has led to, and whether that lies in a list.
-    for step in (steps := _steps(path)):
+    for step in (steps := steps_of(path)):
         inner = [(one, is_row or form.kind == "list") for form, is_row in found for one in _taken(form, step)]
         found = list({(form.identity, is_row): (form, is_row) for form, is_row in inner}.values())
     if not found or (not steps and treatment != "ordered"):
