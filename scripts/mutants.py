@@ -59,6 +59,8 @@ SAFETY_BUGS = [
         "values[k] <= Decimal(pick.key) <= values[-1 - k]",
         "values[0] <= Decimal(pick.key) <= values[-1]",
     ),
+    Bug("a ladder that f seats climb", "rules/ladder/script", "max(2, settings.tolerate + 1)", "2"),
+    Bug("a fallback that withstands liars", "rules/ladder/script", "withstands=0,", "withstands=1,"),
     Bug("numbers sorted as text", "rules", "(Decimal(ballot.key), ballot.key)", "(ballot.key, ballot.key)"),
     Bug("a median of too few", "rules", "len(ranked) < settings.enough and tally.winner is None", "not ranked"),
     Bug("a median taken early", "rules", "return ranked[middle - tally.pending] == ranked[middle]", "return True"),
@@ -243,6 +245,7 @@ LIVENESS_BUGS = [
         "else bool(self.tally.ballots)",
     ),
     Bug("a slow staged call is not hedged", "stragglers", "        if has_spare_seats:", "        if False:"),
+    Bug("prices are ignored", "settings", "return settings.order or settings.seats", "return settings.seats"),
     Bug("a failing seat is asked first", "round", "if self._holds and call.seat in", "if False and call.seat in"),
     Bug(
         "a skipped draft is never heard",

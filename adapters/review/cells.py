@@ -28,6 +28,13 @@ _FORMATS: dict[str, Callable[[str], object]] = {
     "time": time.fromisoformat,
     "uuid": UUID,
 }
+_IN_WORDS = {
+    '{"type": "string"}': "text",
+    '{"type": "integer"}': "a whole number",
+    '{"type": "number"}': "a number",
+    '{"type": "boolean"}': "true or false",
+    '{"format": "date", "type": "string"}': "a date like 2026-01-31",
+}
 
 
 class FieldCells:
@@ -56,7 +63,8 @@ class FieldCells:
         return part
 
     def wanted(self, path: str) -> str:
-        return json.dumps(schema, ensure_ascii=False) if (schema := self._schema_at(path)) else ""
+        text = json.dumps(schema, ensure_ascii=False, sort_keys=True) if (schema := self._schema_at(path)) else ""
+        return _IN_WORDS.get(text) or (text and f"JSON that fits {text}")
 
     def _schema_at(self, path: str) -> Any:
         schema = self._reader.schema_at([None if step.isdecimal() else step for step in steps_of(path)])

@@ -1,8 +1,11 @@
 // The server holds all state, and this shows it. It writes only text, never markup.
-const KEYS = "1234567890";
+const DIGITS = "1234567890";
+const LETTERS = "abcdefghij";
 const token = encodeURIComponent(new URLSearchParams(location.search).get("token"));
 const at = (id) => document.getElementById(id);
 let state = null;
+let keys = DIGITS;
+let shownId;
 let isActing = false;
 let latest = 0; // The number of the newest request. An older one's reply is out of date.
 let timer;
@@ -62,9 +65,12 @@ function show(next, didAct) {
 }
 
 function showCard(card) {
-  if (at("id").textContent !== card.id) {
+  const [id] = JSON.parse(card.step);
+  if (shownId !== id) {
+    shownId = id;
+    scrollTo(0, 0);
     at("id").textContent = card.id;
-    for (const shown of at("question").querySelectorAll("[src]")) URL.revokeObjectURL(shown.src);
+    for (const shown of at("question").querySelectorAll("[src]")) URL.revokeObjectURL(shown.src.split("#")[0]);
     at("question").replaceChildren();
     at("question").scrollTop = 0;
     for (const part of card.question) showPart(add(at("question"), "div"), part);
@@ -73,6 +79,8 @@ function showCard(card) {
   at("asked").textContent = field ? `${field.path} (field ${field.number} of ${field.of})` : "What is the right answer?";
   at("outcome").textContent = card.outcome || "";
   at("around").textContent = field?.around ? `Beside it: ${field.around}` : "";
+  // The key 2 must not pick the answer 3.
+  keys = card.offers.some(({ text }, place) => /^\d$/.test(text) && text !== DIGITS[place]) ? LETTERS : DIGITS;
   showOffers(at("offers"), card.offers, true);
   at("wanted").textContent = card.wanted && `It must be ${card.wanted}.`;
   at("typed").value = card.draft;
@@ -86,7 +94,7 @@ async function showPart(box, part) {
   const note = add(box, "p", "Looking for the file…");
   const response = await fetch(`/original?token=${token}&sha256=${encodeURIComponent(part.sha256)}`);
   if (response.ok) {
-    const src = URL.createObjectURL(await response.blob());
+    const src = URL.createObjectURL(await response.blob()) + (part.is_image ? "" : "#navpanes=0&view=FitH");
     note.replaceWith(Object.assign(document.createElement(part.is_image ? "img" : "iframe"), { src, title: "The document" }));
   } else {
     note.textContent = "The journal holds only this file's hash. To see it, run the review with --documents FOLDER.";
@@ -99,7 +107,7 @@ function showOffers(box, offers, canPick) {
     const entry = add(box, "div", "", "offer");
     const head = add(entry, canPick ? "button" : "div");
     if (canPick) {
-      add(head, "kbd", KEYS[place]);
+      add(head, "kbd", keys[place].toUpperCase());
       head.onclick = () => answer(place);
     }
     add(head, "span", offer.text, "value");
@@ -123,7 +131,7 @@ function showLast(last) {
 document.onkeydown = (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const key = event.key.toLowerCase();
-  const place = KEYS.indexOf(key);
+  const place = keys.indexOf(key);
   let action;
   if (event.target !== at("typed")) {
     action = { u: undo, s: skip, t: () => at("typed").focus() }[key];

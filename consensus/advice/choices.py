@@ -1,5 +1,6 @@
 """Councils that labels choose, each judged on labels that did not choose it."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -32,6 +33,8 @@ class Judged(NamedTuple):
 def judged_choices(seats: Sequence[str], questions: Sequence[Known], prices: Prices) -> Iterator[Judged]:
     """`questions` are labelled, and have every seat's ballot or fault."""
     choosers: list[Chooser] = [partial(_best_few, size) for size in (1, 3, 5) if size <= len(seats)]
+    if len(set(prices.values())) > 1:
+        choosers.append(_best_cheap_seat)
     if len(seats) > 1:
         choosers.append(ladder)
     if 1 < len(seats) <= MAX_SEATS and find_spec("scipy"):
@@ -47,6 +50,11 @@ def judged_choices(seats: Sequence[str], questions: Sequence[Known], prices: Pri
 def _best_few(size: int, seats: Sequence[str], questions: Sequence[Known], prices: Prices) -> Alternative:
     name = "best seat" if size == 1 else f"majority of the best {size}"
     return Alternative.of(name, ranked(seats, questions)[:size], Quorum(), prices)
+
+
+def _best_cheap_seat(seats: Sequence[str], questions: Sequence[Known], prices: Prices) -> Alternative:
+    cheap = sorted(seats, key=lambda seat: prices.get(seat, math.inf))[: (len(seats) + 2) // 3]
+    return Alternative.of("best of the cheapest third", ranked(cheap, questions)[:1], Quorum(), prices)
 
 
 def ladder(seats: Sequence[str], questions: Sequence[Known], prices: Prices) -> Alternative:

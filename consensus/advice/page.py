@@ -122,7 +122,7 @@ def _best_choices(advice: Data) -> list[Block | str]:
     caption = (
         f"On the {rows[0]['on_labels']['labels']:,} labels of the random sample. An undecided question is a miss. "
         f"Where labels choose the council, each of {FOLDS} folds is judged under the choice of the others, and the "
-        "config is the choice of all. Best: nothing else is as accurate for as little. Mind the intervals."
+        "config is the choice of all. Best: no other row is as accurate for as little. Mind the intervals."
     )
     columns = ["council", "best", "withstands", "accuracy", "calls", "cost of 1,000"][: len(cells[0])]
     return [
@@ -152,9 +152,9 @@ def _plot(named: Sequence[Data], rows: Sequence[Data], cost: str) -> Plot:
         on = row["on_labels"]
         return on[cost] * (1000 if cost == "dollars" else 1), rate(on["right"], on["labels"])
 
-    series = [Series(row["name"], [point(row)], "scatter") for row in named]
     others = [(x, y.value) for x, y in (point(row) for row in rows if row not in named)]
-    series.append(Series("the other councils", others, "scatter", "#c4c9cf"))
+    series = [Series("the other councils", others, "scatter", "#c4c9cf")]
+    series += [Series(row["name"], [point(row)], "scatter") for row in named]
     x = "dollars for 1,000 decisions" if cost == "dollars" else "calls for a decision"
     is_spread = 0 < 10 * point(rows[0])[0] < point(rows[-1])[0]
     return Plot("Up and to the left is better", series, x=x, y="accuracy", percent=True, log_x=is_spread)

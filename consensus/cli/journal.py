@@ -11,6 +11,7 @@ from consensus.agent import text_of
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.errors import Forgotten, JournalError
 from consensus.explain import count, printable
+from consensus.journal.additions import labels_in
 from consensus.journal.replay import differences, explain_stored
 from consensus.journal.store import Journal, Stored
 from consensus.machine.events import Voted
@@ -87,6 +88,8 @@ def _show_one(journal: Journal, decision: Stored, raw: bool) -> None:
             say(f"  round {ballot.call.round}  {printable(ballot.call.seat)}  {printable(ballot.value)}")
     else:
         say(explain_stored(decision, decision.verdict))
+    for label in labels_in(journal, decision.id).values():
+        say(f"A person's label ({label.chosen}): {printable(json.dumps(label.value, ensure_ascii=False), 1000)}")
     for event, _, text in events if raw else ():
         if text is not None and (call := getattr(event, "call", None)):
             say(f"{printable(call.seat)}, round {call.round}, attempt {call.attempt}: {json.dumps(text)}")

@@ -15,9 +15,9 @@ from consensus.learning.sealed import opening_ballots
 from consensus.machine.verdict import Verdict
 
 BASELINE_DECISIONS = 300
-Z = 2
+Z = 2.5  # Of the baseline's bounds. At 2, one of the many indicators is too often outside its own by chance.
 RATIOS = (2, 16)  # How many times the odds of an indicator are supposed to rise or fall.
-QUIET_DECISIONS = 40_000  # Sets the threshold: about so many unchanged decisions pass for each test's false alarm.
+QUIET_DECISIONS = 40_000  # Sets the threshold. More gives fewer false alarms, and later true ones.
 MAX_WATCHED_SEATS = 30  # Each is compared with each.
 
 Indicator = tuple[str, ...]  # Two seats, for whether they agree. One, for whether its reply is long.

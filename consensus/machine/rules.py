@@ -1,7 +1,7 @@
 """The basic rules."""
 
 from bisect import insort
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, cast
@@ -20,8 +20,17 @@ def _shortfall_is_known(tally: Tally) -> bool:
     return len(tally.ballots) >= tally.quorum or tally.hopeless(tally.quorum)
 
 
+class _EqualVotes(Rule):
+    def order_by_price(self, settings: Settings, prices: Mapping[str, float]) -> Sequence[str]:
+        """The cheapest first. A seat with no price may be free or dear, so it keeps its place."""
+        if not prices or type(self).order is not Rule.order:
+            return ()
+        cheapest = iter(sorted((seat for seat in settings.seats if seat in prices), key=prices.__getitem__))
+        return [next(cheapest) if seat in prices else seat for seat in settings.seats]
+
+
 @dataclass(frozen=True)
-class Quorum(Rule):
+class Quorum(_EqualVotes):
     """Only a quorum decides."""
 
     name = "quorum"
@@ -34,7 +43,7 @@ class Quorum(Rule):
 
 
 @dataclass(frozen=True)
-class Plurality(Rule):
+class Plurality(_EqualVotes):
     """The sole leader decides, if it has more than `tolerate` ballots."""
 
     name = "plurality"
@@ -63,7 +72,7 @@ class RankedTally(Tally):
 
 
 @dataclass(frozen=True)
-class Median(Rule):
+class Median(_EqualVotes):
     """The lower median of at least n - f ballots decides."""
 
     name = "median"

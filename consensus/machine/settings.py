@@ -58,12 +58,8 @@ class Rule(Plugin):
         return settings.order or settings.seats
 
     def order_by_price(self, settings: Settings, prices: Mapping[str, float]) -> Sequence[str]:
-        """When staged: what becomes `settings.order`. By default, equal votes are asked for from the cheapest up.
-
-        A seat with no price may be free or dear, so it keeps its place.
-        """
-        cheapest = iter(sorted((seat for seat in settings.seats if seat in prices), key=prices.__getitem__))
-        return [next(cheapest) if seat in prices else seat for seat in settings.seats] if self.quorum_decides else ()
+        """For the library's own rules, when staged: what becomes `settings.order`. Empty leaves `order` as it is."""
+        return ()
 
     def tally(self, settings: Settings, round: int) -> Tally:
         """A rule that needs running totals of its own returns a subclass."""

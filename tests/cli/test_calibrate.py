@@ -86,18 +86,22 @@ def test_the_worked_example(tmp_path):
         labels = {row["text"]: row["label"] for row in csv.DictReader(file)}
 
     def sort(body):
+        """The seat with examples knows every ticket. The other two mostly guess alike."""
         asked = body["messages"][-1]["content"]
-        return "no idea" if "anybody" in asked else next((labels[t] for t in labels if t in asked), "login")
+        knows = "Refund my payment" in body["messages"][0]["content"] or len(asked) % 4 == 0
+        return next(labels[text] for text in labels if text in asked) if knows else "login"
 
     with ModelServer(sort) as server:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         environment = {**os.environ, "CONSENSUS_TEST_OLLAMA": server.url, "PATH": path}
-        subprocess.run([EXAMPLE / "run.sh", tmp_path], env=environment, check=True, capture_output=True)
-    results, review = (
-        list(csv.DictReader((tmp_path / n).read_text().splitlines())) for n in ("results.csv", "review.csv")
-    )
-    assert [row["value"] for row in results] == ["login"] * 9 + [""]
-    assert [row["id"] for row in review] == ["T110"]
+        ran = subprocess.run(
+            [EXAMPLE / "run.sh", tmp_path], env=environment, check=True, capture_output=True, text=True
+        )
+    first = list(csv.DictReader((tmp_path / "first.csv").read_text().splitlines()))
+    assert all(row["value"] == labels[row["text"]] for row in first)
+    assert {row["decided_by"] for row in first} == {"council", "person"}
+    majority, calibrated = (int(line.split()[1]) for line in ran.stdout.splitlines()[-2:])
+    assert majority < 20 and calibrated == 30
 
 
 def test_recorded_replies_are_compared_with_and_without_colluders(tmp_path):
@@ -110,10 +114,15 @@ def test_recorded_replies_are_compared_with_and_without_colluders(tmp_path):
             print(json.dumps(line), file=quiz)
             samples = [{"agent": place, "text": None, "source_answer": "7"} for place in range(9)]
             print(json.dumps({"id": n, "gold": "7", "replies": samples}), file=draws)
+    (tmp_path / "prices.json").write_text('{"quiz": {"expert": [5, 5], "novice": [1, 1], "parrot": [1, 2]}}')
     result = run("experiment", "recorded", "--data", tmp_path, "--out", tmp_path / "out", "--colluders", "2")
     assert result.exit_code == 0
     lines = csv.DictReader((tmp_path / "out" / "summary.csv").read_text().splitlines())
-    found = {(x["set"], int(x["colluders"]), x["method"]): (float(x["accuracy"]), float(x["calls"])) for x in lines}
+    found = {
+        (x["set"], int(x["colluders"]), x["method"]): (float(x["accuracy"]), float(x["calls"] or 0)) for x in lines
+    }
+    assert found["quiz", 0, "30 contested labels"][0] == found["quiz", 0, "ladder"][0] == 1
+    assert "calibrated, by cost" in result.stdout.partition("  cost\n")[2]
     assert found["quiz", 0, "best single"] == found["quiz", 0, "calibrated"] == (1, 1)
     assert found["quiz", 0, "plurality"] == (0, 3)
     assert found["quiz", 2, "calibrated, seen"] == (1, 1)

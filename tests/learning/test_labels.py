@@ -23,6 +23,7 @@ def test_a_label_is_checked_replaces_the_last_and_changes_no_outcome(tmp_path):
     labels.add(7, "Billing")
     assert labels.add("7", "shipping", chosen="random") == labels[7] and dict(labels).keys() == {"7"}
     assert (labels[7].value, labels[7].chosen) == ("shipping", "random")
+    assert 'label (random): "shipping"' in run("show", journal, "7").stdout
     for arguments, message in [(("7", "other"), "must be one of"), (("8", "login"), "no decision '8'")]:
         with pytest.raises(ValueError, match=message):
             labels.add(*arguments)

@@ -4,7 +4,20 @@ import itertools
 
 import pytest
 
-from consensus import Adaptive, Budget, Calibrated, Choice, Council, Estimate, Fields, Ladder, Plurality, Ranking, Text
+from consensus import (
+    Adaptive,
+    Budget,
+    Calibrated,
+    Choice,
+    Council,
+    Estimate,
+    Fields,
+    Ladder,
+    Plurality,
+    Quorum,
+    Ranking,
+    Text,
+)
 from support.cli import run
 from support.journals import TOPICS, decide_tickets, skilled, truth
 from support.seats import council
@@ -74,6 +87,11 @@ def test_its_flag_and_config_key_leave_deliberations_switch_alone(tmp_path):
     assert "--ladder-fallback" in run("ask", "--help").stdout
 
 
+class FromTheTop(Quorum):
+    def order(self, settings):
+        return settings.seats
+
+
 def priced(reply, **prices):
     seats = {name: lambda request: reply(request) if callable(reply) else reply for name in prices}
     for name, dollars in prices.items():
@@ -101,6 +119,7 @@ def asked(seats, **settings):
             {"cheap", "fair"},
         ),
         ("a", {"rule": Ladder(), "tolerate": 1}, {"dear", "fair"}),
+        ("a", {"rule": FromTheTop()}, {"dear", "fair"}),
         ("a", {"rule": Adaptive(), "tolerate": 1}, {"dear", "fair"}),
     ],
 )

@@ -50,8 +50,9 @@ def test_labels_and_fields_are_reviewed_by_keyboard_and_a_reload_loses_nothing(b
         page.goto(server.url)
         expect(page.locator("#id")).to_have_text("t3")
         press("1", "lines.0.count", "#asked")
+        assert page.locator("#offers kbd").all_inner_texts() == ["A", "B", "C"]  # Since the answers are digits.
         count = int(page.locator("#offers .value").nth(2).inner_text())
-        press("3", "Nothing is left", "#end:visible")
+        press("c", "Nothing is left", "#end:visible")
     invoice = {"vendor": "Acme", "total": 99.5, "lines": [{"sku": "A", "count": count}, {"sku": "B", "count": 1}]}
     given = {"t1": "shipping", "t2": "login", "t3": "billing", "inv": invoice}
     assert values(journal) == {id: (value, "contested") for id, value in given.items()}
