@@ -28,7 +28,7 @@ def best_ladder(seats: Sequence[str], questions: Sequence[Known], prices: Mappin
     by_accuracy = ranked(seats, questions)
     price = {seat: prices.get(seat, 0.0) if prices else 1.0 for seat in seats}
     tried = [*by_accuracy[:MOST_ACCURATE], *sorted(by_accuracy[MOST_ACCURATE:], key=price.__getitem__)[:CHEAPEST]]
-    search = _Search(tried, questions, price)
+    search = _LadderSearch(tried, questions, price)
     found = list(search.ladders())
     enough = min(search.right[tried[0]].bit_count() - MARGIN * len(questions), max(one.right for one in found))
     return min((one for one in found if one.right >= enough), key=lambda one: (one.cost, -one.right, len(one.seats)))
@@ -42,7 +42,7 @@ def _right(seat: str, questions: Sequence[Known]) -> int:
     return _bits(seat in sealed.ballots and sealed.ballots[seat].key == key for sealed, key in questions)
 
 
-class _Search:
+class _LadderSearch:
     def __init__(self, seats: Sequence[str], questions: Sequence[Known], price: Mapping[str, float]) -> None:
         self._seats, self._price, self._all = seats, price, (1 << len(questions)) - 1
         self.right = {seat: _right(seat, questions) for seat in seats}

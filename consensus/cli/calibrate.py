@@ -37,12 +37,10 @@ class CalibrateFlags(CouncilFlags, GoldFlags):
 
 
 def calibrate(
-    file: Annotated[
-        str | None, typer.Argument(help="A table with a question and its answer a row.", show_default=False)
-    ] = None,
+    file: Annotated[str, typer.Argument(help="A table with a question and its answer a row, or a journal.")],
     from_journal: Annotated[
-        str | None, typer.Option(help="Learn from this journal's labels and ballots instead.", metavar="JOURNAL")
-    ] = None,
+        bool, typer.Option("--from-journal", help="FILE is a journal: learn from its labels and stored ballots.")
+    ] = False,
     out: Annotated[str, typer.Option(help="The profile.", metavar="FILE")] = "profile.json",
     report: Annotated[str | None, typer.Option(help="The report (beside the profile).", metavar="FILE")] = None,
     concurrency: Concurrency = 8,
@@ -61,21 +59,19 @@ def calibrate(
     require_extra("calibrate", "matplotlib", "numpy", "scipy")
     from consensus.rules.calibrated.fit import fit
 
-    if (file is None) == (from_journal is None):
-        raise ValueError("Say where the labels are in one way: a FILE of questions, or --from-journal JOURNAL.")
     config, report = flags.parsed(), report or str(Path(out).with_suffix(".html"))
-    journal = from_journal or config.journal or f"{out}.db"
+    journal = file if from_journal else config.journal or f"{out}.db"
     written: dict[str, str | None] = {"--out": out, "--report": report, "--journal": None if from_journal else journal}
     max_error = config.choices().arguments(Calibrated).get("max_error")
     if max_error is not None:
         check_max_error(max_error)
-    files_to_write(user_path(file or journal), flags.config, written)
+    files_to_write(user_path(file), flags.config, written)
     try:
         with progress_bar("calibrate") as bar:
             asking = _Asking(concurrency=concurrency, progress=bar)
             seats, answer, found = run_sync(
                 _from_journal(journal, flags, asking, retry_failed)
-                if file is None
+                if from_journal
                 else _from_file(file, journal, flags, asking, retry_failed)
             )
     except KeyboardInterrupt:

@@ -28,7 +28,7 @@ from consensus.machine.settings import Rule, Settings
 from consensus.outcome import Outcome
 from consensus.protocols import Protocol
 from consensus.rules.calibrated import Profile
-from consensus.rules.calibrated.run import calibrate
+from consensus.rules.calibrated.run import calibrate, from_journal
 from consensus.rules.calibrated.survey import Example
 
 if TYPE_CHECKING:
@@ -227,21 +227,18 @@ class Council(Generic[T]):
 
     async def calibrate(
         self,
-        examples: Iterable[Example] | None = None,
+        examples: Iterable[Example],
         *,
         concurrency: int = 8,
         budget: Budget | None = None,
         retry_failed: bool = False,
     ) -> Profile:
-        """Put each `(question, gold)` to every seat alone, and learn how much to trust each. A journal resumes it.
-
-        With no `examples`, it learns from the journal's labels, and asks only for the ballots that are missing there.
-        """
+        """Put each `(question, gold)` to every seat alone, and learn how much to trust each. A journal resumes it."""
         return await calibrate(self.plan, examples, concurrency=concurrency, budget=budget, retry_failed=retry_failed)
 
     def calibrate_sync(
         self,
-        examples: Iterable[Example] | None = None,
+        examples: Iterable[Example],
         *,
         concurrency: int = 8,
         budget: Budget | None = None,
@@ -249,6 +246,18 @@ class Council(Generic[T]):
     ) -> Profile:
         """`calibrate` for blocking code."""
         return run_sync(self.calibrate(examples, concurrency=concurrency, budget=budget, retry_failed=retry_failed))
+
+    async def calibrate_from_journal(
+        self, *, concurrency: int = 8, budget: Budget | None = None, retry_failed: bool = False
+    ) -> Profile:
+        """Learn from the journal's labels and sealed ballots. Seats are asked only for the ballots that it lacks."""
+        return await from_journal(self.plan, concurrency=concurrency, budget=budget, retry_failed=retry_failed)
+
+    def calibrate_from_journal_sync(
+        self, *, concurrency: int = 8, budget: Budget | None = None, retry_failed: bool = False
+    ) -> Profile:
+        """`calibrate_from_journal` for blocking code."""
+        return run_sync(self.calibrate_from_journal(concurrency=concurrency, budget=budget, retry_failed=retry_failed))
 
 
 def _protocol_for(answer: object, given: Protocol | None) -> Protocol:

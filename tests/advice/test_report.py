@@ -66,7 +66,7 @@ def test_missing_ballots_are_counted_and_give_no_accuracy():
     assert found["rows"]["only worst"]["on_labels"] is None and found["choices"] == []
     same = found["rows"]["quorum 3 of 5"]
     assert (same["missing"], same["same"], same["calls"]) == (0, 60, found["rows"]["as it ran"]["calls"])
-    sorters("j.db").calibrate_sync()
+    sorters("j.db").calibrate_from_journal_sync()
     assert report()["choices"] and report()["rows"]["only worst"]["on_labels"]["labels"] == 40
 
 

@@ -73,7 +73,7 @@ def test_forgetting_erases_labels_and_late_ballots(tmp_path):
     decide_tickets(council, range(10))
     for number in range(10):
         Labels(journal).add(number, truth(number))
-    council.calibrate_sync()
+    council.calibrate_from_journal_sync()
     id = next(iter(late_ballots(Journal(journal))))
     assert run("forget", journal, "--id", id).exit_code == 0
     assert len(Labels(journal)) == 9 and id not in late_ballots(Journal(journal))

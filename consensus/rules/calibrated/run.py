@@ -14,25 +14,30 @@ from consensus.rules.calibrated.survey import FEWEST_EXAMPLES, Example, Labelled
 
 
 async def calibrate(
-    plan: Plan, examples: Iterable[Example] | None, *, concurrency: int, budget: Budget | None, retry_failed: bool
+    plan: Plan, examples: Iterable[Example], *, concurrency: int, budget: Budget | None, retry_failed: bool
 ) -> Profile:
     require_extra("calibrate", "numpy", "scipy")
     from consensus.rules.calibrated.fit import fit
 
-    if examples is None:
-        if plan.journal is None:
-            raise ValueError("Give examples to calibrate on, or give the council a journal that has labels.")
-        stored = await in_thread(partial(JournalExamples, plan.journal, plan, retry_failed=retry_failed))
-        await stored.ask_the_missing(concurrency=concurrency, budget=budget)
-        sample, picked, warnings = await in_thread(stored.gathered)
-        for warning in warnings:
-            logging.getLogger("consensus").warning("%s", warning)
-        return await in_thread(fit, stored.seats, stored.answer, sample, picked)
     answer, survey = answer_kind(plan), Survey(plan)
     labelled = survey.labelled(examples)
     check_enough(labelled)
     observations = await survey.observe(labelled, concurrency=concurrency, budget=budget, retry_failed=retry_failed)
     return await in_thread(fit, list(plan.agents), answer, observations)
+
+
+async def from_journal(plan: Plan, *, concurrency: int, budget: Budget | None, retry_failed: bool) -> Profile:
+    require_extra("calibrate", "numpy", "scipy")
+    from consensus.rules.calibrated.fit import fit
+
+    if plan.journal is None:
+        raise ValueError("This council has no journal. Give it the one that holds the labels, with journal=.")
+    stored = await in_thread(partial(JournalExamples, plan.journal, plan, retry_failed=retry_failed))
+    await stored.ask_the_missing(concurrency=concurrency, budget=budget)
+    sample, picked, warnings = await in_thread(stored.gathered)
+    for warning in warnings:
+        logging.getLogger("consensus").warning("%s", warning)
+    return await in_thread(fit, stored.seats, stored.answer, sample, picked)
 
 
 def check_enough(examples: Sequence[Labelled]) -> None:

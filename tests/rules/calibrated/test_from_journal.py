@@ -55,9 +55,9 @@ def test_only_the_random_sample_is_measured():
     council = sorters("j.db", wait_for_all=True)
     outcomes = decide_tickets(council, range(260))
     label(range(200), "random")
-    alone = council.calibrate_sync()
+    alone = council.calibrate_from_journal_sync()
     label(outcome.id for outcome in contested(outcomes[200:]))
-    mixed = council.calibrate_sync()
+    mixed = council.calibrate_from_journal_sync()
     assert mixed.measured == 200 < mixed.examples and mixed.weights != alone.weights and calls(council) == 260 * 5
     assert [seat.right for seat in mixed.seats.values()] == [seat.right for seat in alone.seats.values()]
     assert mixed.certificate.examples == 134 and Calibrated(mixed, max_error=0.2).leads
@@ -68,9 +68,9 @@ def test_labels_on_every_decision_are_as_good_as_a_sample():
     council = sorters("j.db", wait_for_all=True)
     decide_tickets(council, range(12))
     label(range(11), "given")
-    assert council.calibrate_sync().measured == 0
+    assert council.calibrate_from_journal_sync().measured == 0
     label([11], "given")
-    assert council.calibrate_sync().measured == 12
+    assert council.calibrate_from_journal_sync().measured == 12
 
 
 def test_seats_that_a_quorum_cut_off_are_asked_once():
@@ -82,9 +82,9 @@ def test_seats_that_a_quorum_cut_off_are_asked_once():
     assert Profile.load("profile.json").measured == 0
     missing, before = 30 * 5 - sum(one.usage.calls for one in decide_tickets(council, range(30))), calls(council)
     with pytest.raises(ValueError, match="budget ran out"):
-        council.calibrate_sync(budget=Budget(calls=5), concurrency=1)
+        council.calibrate_from_journal_sync(budget=Budget(calls=5), concurrency=1)
     assert calls(council) == before + 5
-    profile = council.calibrate_sync()
+    profile = council.calibrate_from_journal_sync()
     assert calls(council) == before + missing and profile.measured == 30
     paid_again = sorters(None).calibrate_sync([(f"Ticket {number}", truth(number)) for number in range(30)])
     assert profile.seats == paid_again.seats
@@ -116,8 +116,8 @@ def test_an_outage_is_not_stored_and_private_text_is_not_guessed(caplog):
         return Council({**council.plan.agents, "new": agent}, answer=Choice(TOPICS), journal="j.db")
 
     with pytest.raises(ValueError, match=r"new could not be heard \(connection: no route"):
-        with_seat(down).calibrate_sync()
-    assert with_seat(lambda request: "login").calibrate_sync().examples == 6
+        with_seat(down).calibrate_from_journal_sync()
+    assert with_seat(lambda request: "login").calibrate_from_journal_sync().examples == 6
     assert "Left out 1 of 7 labels" in caplog.text
 
 
@@ -127,11 +127,11 @@ def test_what_cannot_be_calibrated_says_why():
         assert result.exit_code == 2
         return result.stderr
 
-    assert "in one way" in refusal() and "no journal" in refusal("--from-journal", "j.db")
+    assert "no journal" in refusal("--from-journal", "j.db")
     decide_invoice("j.db")
     assert "no labels yet" in refusal("--from-journal", "j.db")
     assert "would overwrite" in refusal("--from-journal", "j.db", "--out", "j.db")
     Labels("j.db").add("inv", {"vendor": "A", "total": 1, "lines": []})
     assert "Fields" in refusal("--from-journal", "j.db")
-    with pytest.raises(ValueError, match="Give examples"):
-        sorters(None).calibrate_sync()
+    with pytest.raises(ValueError, match="no journal"):
+        sorters(None).calibrate_from_journal_sync()
