@@ -122,7 +122,8 @@ async def _from_journal(
 ) -> tuple[list[str], str, Gathered]:
     journal, plan, budget = Journal(path, create=False), None, None
     if names_seats(flags):
-        open_labels = {} if flags.data().keys() & set(ANSWER_KEYS) else {"answer": Choice()}
+        has_answer = flags.data().keys() & set(ANSWER_KEYS) and not flags.options_column
+        open_labels = {} if has_answer else {"answer": Choice()}
         plan = flags.council(journal=path, rule=None, **open_labels).plan
         journal, budget, plan = plan.journal or journal, plan.budget, dataclasses.replace(plan, budget=None)
     stored = JournalExamples(journal, plan, retry_failed=retry_failed)

@@ -95,7 +95,8 @@ def read_label(reader: Reader[Any], given: object) -> Reading:
     try:
         return reader.reading_of_given(given)
     except Unreadable as error:
-        raise ValueError(f"the label {printable(repr(given), 80)} will not do: {printable(str(error), 400)}.") from None
+        cause = printable(str(error).removeprefix("no answer was found; "), 400)
+        raise ValueError(f"the label {printable(repr(given), 80)} will not do: {cause}.") from None
 
 
 def right_key(reader: Reader[Any], label: object, ballots: Iterable[Voted]) -> str:

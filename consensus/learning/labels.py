@@ -1,7 +1,8 @@
 """People's answers, kept in the journal beside the council's."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import ItemsView, Iterator, Mapping, ValuesView
+from functools import cached_property
 from typing import Any, get_args
 
 from pydantic_core import to_jsonable_python
@@ -17,7 +18,7 @@ class Labels(Mapping[str, Label]):
     """The labels in an existing journal, by the id of their decision. A label changes no outcome."""
 
     def __init__(self, journal: str | os.PathLike[str]) -> None:
-        self._path, self._journal = journal, Journal(journal, create=False)
+        self._journal = Journal(journal, create=False)
 
     def add(self, id: str | int, value: Any, *, chosen: Chosen = "given") -> Label:
         """`value` is of the answer type, or text that reads as such. It replaces the decision's earlier label.
@@ -28,8 +29,19 @@ class Labels(Mapping[str, Label]):
             raise ValueError(f"chosen={chosen!r} is not one of {', '.join(get_args(Chosen))}.")
         data = to_jsonable_python(value, by_alias=True, serialize_unknown=True)
         row = label_row(decision_to_label(self._journal, str(id)), data, chosen, self.get(str(id)))
-        add_labels(Journal(self._path), [row])
+        add_labels(self._writer, [row])
         return self[str(id)]
+
+    @cached_property
+    def _writer(self) -> Journal:
+        """Opened only for `add`, so that labels can be read from a read-only folder."""
+        return Journal(self._journal.path)
+
+    def items(self) -> ItemsView[str, Label]:
+        return labels_in(self._journal).items()
+
+    def values(self) -> ValuesView[Label]:
+        return labels_in(self._journal).values()
 
     def __getitem__(self, id: str | int) -> Label:
         return labels_in(self._journal, str(id))[str(id)]

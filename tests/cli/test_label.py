@@ -142,6 +142,7 @@ def test_the_marked_cells_of_a_workbook_are_read_back():
 
     with ModelServer(respond_with_invoices) as server:
         extract(server, *flags)
+        assert "filled" not in extract(server, *flags).stderr
         assert "no label" in run("label", "j.db", "review.xlsx").stderr
         fill("results", 2, "value.total", 12.5)
         assert "lines.0.count is still disputed" in run("label", "j.db", "review.xlsx").stderr
@@ -166,3 +167,12 @@ def test_only_the_disputed_cells_of_a_text_file_count():
     write("review.csv", [first | {"value.total": "4", "value.lines": "[]", "value.vendor": "garbled"}, second])
     assert run("label", "j.db", "review.csv").exit_code == 0
     assert [label.value for label in Labels("j.db").values()] == [{"vendor": "Acme", "total": 4, "lines": []}]
+
+
+@pytest.mark.parametrize("name", ["review.jsonl", "review.json"])
+def test_a_review_file_in_json(name):
+    with ModelServer(respond_with_invoices) as server:
+        extract(server, "--out", "out.csv", "--review", name)
+    text, whole = Path(name).read_text(), {"vendor": "Acme", "total": 4, "lines": []}
+    Path(name).write_text(text.replace('"value": null', f'"value": {json.dumps(whole)}', 1))
+    assert run("label", "j.db", name).exit_code == 0 and list(stored().values()) == [(whole, "contested")]
