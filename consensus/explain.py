@@ -26,7 +26,8 @@ _REASONS = {
 def printable(text: str, limit: int = 200) -> str:
     """One short line that cannot move a terminal's cursor or pose as another line."""
     line = " ".join(text[: 4 * limit].split())
-    line = "".join(char if char.isprintable() else "\ufffd" for char in line)
+    if not line.isprintable():
+        line = "".join(char if char.isprintable() else "\ufffd" for char in line)
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -55,5 +55,5 @@ def cost_findings(rows: Sequence[Row], best: str) -> list[Block | str]:
         for (name, method), folds in by_method.items()
         if (name, best) in dollars
     ]
-    caption = "Cost is a multiple of the best single model's."
+    caption = f"Cost is a multiple of the best single model's. Only '{BY_COST}' and the ladder are told the prices."
     return [Heading("Cost"), Table(["set", "method", "accuracy", "cost"], lines, caption)] if lines else []
