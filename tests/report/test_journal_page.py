@@ -7,14 +7,12 @@ from base64 import b64decode
 from html import unescape
 
 import pytest
-from playwright.sync_api import expect
 
 from consensus import Choice, Council, Reply
 from consensus.journal.store import Journal
 from consensus.report import Transcript
 from consensus.report.archive import Archive
 from support.cli import run
-from support.journals import decide_tickets, sorters
 
 # Each question lists what ann, bob and cy say in each round.
 SCRIPTS = {"plain": "aaa", "dissent": "aab", "fault": "aa!", "split": "abc abc", "herd": "abc ccc"}
@@ -116,19 +114,3 @@ def test_the_page_needs_no_extra(tmp_path, council):
     bare = "import sys; sys.modules.update(numpy=None, matplotlib=None); from consensus.cli.main import main; main()"
     subprocess.run([sys.executable, "-c", bare, "report", tmp_path / "j.db"], check=True, capture_output=True)
     assert (tmp_path / "j.html").exists()
-
-
-def test_the_search_works_in_a_browser(browser_page, tmp_path):
-    decide_tickets(sorters(tmp_path / "j.db"), range(40))
-    run("report", tmp_path / "j.db")
-    page = browser_page
-    page.goto((tmp_path / "j.html").as_uri())
-    expect(page.locator("output")).to_have_text("25 shown.")
-    page.click(".more")
-    expect(page.locator("output")).to_have_text("40 found.")
-    for words, found in (("id:3", 1), ("TICKET expert", 40), ("<b>nothing", 0), ("ticket id:17", 1)):
-        page.fill("input", words)
-        page.keyboard.press("Enter")
-        expect(page.locator("output")).to_have_text(f"{found} found." if found < 25 else "25 shown.")
-    page.click(".found summary")
-    expect(page.locator(".found pre")).to_contain_text("Ticket 17")

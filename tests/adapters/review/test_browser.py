@@ -1,4 +1,4 @@
-"""The review page in real Chromium, by keyboard."""
+"""The review page and the report in real Chromium, by keyboard."""
 
 import base64
 
@@ -6,7 +6,8 @@ from playwright.sync_api import expect
 
 from consensus import Choice, Council, Labels, Reply
 from consensus.adapters.files.documents import with_documents
-from support.journals import TOPICS, decide_as_told, decide_invoice, reviewing
+from support.cli import run
+from support.journals import TOPICS, decide_as_told, decide_invoice, decide_tickets, reviewing, sorters
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 MARKUP = '<img src=x onerror="document.title=`owned`"></pre><script>document.title="owned"</script>'
@@ -72,3 +73,19 @@ def test_a_sample_shows_ballots_only_afterwards_and_text_stays_text(browser_page
         expect(page.locator("#last")).to_contain_text(MARKUP + " secret")
         assert page.title() == "Review" and page.locator("img").count() == page.locator("script").count() == 1
     assert values(journal) == {MARKUP: ("sure", "random")}
+
+
+def test_the_reports_search(browser_page, tmp_path):
+    decide_tickets(sorters(tmp_path / "j.db"), range(40))
+    run("report", tmp_path / "j.db")
+    page = browser_page
+    page.goto((tmp_path / "j.html").as_uri())
+    expect(page.locator("output")).to_have_text("25 shown.")
+    page.click(".more")
+    expect(page.locator("output")).to_have_text("40 found.")
+    for words, found in (("id:3", 1), ("TICKET expert", 40), ("<b>nothing", 0), ("ticket id:17", 1)):
+        page.fill("input", words)
+        page.keyboard.press("Enter")
+        expect(page.locator("output")).to_have_text(f"{found} found." if found < 25 else "25 shown.")
+    page.click(".found summary")
+    expect(page.locator(".found pre")).to_contain_text("Ticket 17")

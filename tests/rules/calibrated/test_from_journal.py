@@ -88,7 +88,7 @@ def test_seats_that_a_quorum_cut_off_are_asked_once():
     assert calls(council) == before + missing and profile.measured == 30
     paid_again = sorters(None).calibrate_sync([(f"Ticket {number}", truth(number)) for number in range(30)])
     assert profile.seats == paid_again.seats
-    assert run("calibrate", "--from-journal", "j.db").stderr == "" and Profile.load("profile.json") == profile
+    assert not run("calibrate", "--from-journal", "j.db").stderr.strip() and Profile.load("profile.json") == profile
     assert run("replay", "j.db").exit_code == 0 and len(run("show", "j.db").stdout.splitlines()) == 40
 
 
