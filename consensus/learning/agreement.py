@@ -11,12 +11,10 @@ class Alpha:
     """Krippendorff's alpha, a question at a time. Keys are equal or not or, with `interval`, numbers far or near."""
 
     def __init__(self, *, interval: bool) -> None:
-        self.questions = 0  # Those with two ballots or more.
         self._interval, self._within, self._all = interval, 0.0, Counter[str]()
 
     def add(self, keys: Collection[str]) -> None:
         if len(keys) > 1:
-            self.questions += 1
             self._within += self._distances(Counter(keys)) / (len(keys) - 1)
             self._all.update(keys)
 
