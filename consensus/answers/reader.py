@@ -99,19 +99,13 @@ class Reader(Generic[T]):
         return canonical({name: fields.get(name) for name in self.agree_on})
 
     def key_of_given(self, given: object) -> str:
-        """The key of an answer that the app names: a value of the answer type, or text such as a seat might reply."""
-        with suppress(Unreadable):
-            return storable(self.key(self.from_data(given)))
-        return self.read(given).key
+        return self.reading_of_given(given).key
 
     def reading_of_given(self, given: object) -> Reading:
-        """The same as a ballot, for an answer that is to be stored."""
+        """An answer that the app or a person names: a value of the answer type, or text such as a seat might reply."""
         check_size(given)
-        try:
+        with suppress(Unreadable):
             return self.reading(self.from_data(given), "", given)
-        except Unreadable:
-            if type(given) is not str:
-                raise
         return self.read(given)
 
     def read(self, reply: object) -> Reading:

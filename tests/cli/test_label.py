@@ -132,13 +132,14 @@ def respond_with_invoices(body):
     return json.dumps(invoice)
 
 
+def fill(sheet, row, column, value):
+    book = openpyxl.load_workbook("review.xlsx")
+    book[sheet].cell(row, [cell.value for cell in book[sheet][1]].index(column) + 1, value)
+    book.save("review.xlsx")
+
+
 def test_the_marked_cells_of_a_workbook_are_read_back():
     flags = ["--out", "out.xlsx", "--review", "review.xlsx"]
-
-    def fill(sheet, row, column, value):
-        book = openpyxl.load_workbook("review.xlsx")
-        book[sheet].cell(row, [cell.value for cell in book[sheet][1]].index(column) + 1, value)
-        book.save("review.xlsx")
 
     with ModelServer(respond_with_invoices) as server:
         extract(server, *flags)
@@ -176,3 +177,25 @@ def test_a_review_file_in_json(name):
     text, whole = Path(name).read_text(), {"vendor": "Acme", "total": 4, "lines": []}
     Path(name).write_text(text.replace('"value": null', f'"value": {json.dumps(whole)}', 1))
     assert run("label", "j.db", name).exit_code == 0 and list(stored().values()) == [(whole, "contested")]
+
+
+def test_rows_with_the_same_first_cell_keep_their_own_list_rows():
+    Path("invoice.json").write_text(json.dumps(INVOICE))
+    Path("in.csv").write_text("name,question\nsame,one\nsame,uno\n")
+    flags = ["--schema", "invoice.json", "--fields", "--treat", "lines.*.sku=key", "--review", "review.xlsx"]
+    with ModelServer(respond_with_invoices) as server:
+        batch(server, *flags, "--field-columns")
+    for row, count in ((2, 5), (3, 6)):
+        fill("results", row, "value.total", 1)
+        fill("lines", 2 * row - 2, "count", count)
+    assert run("label", "j.db", "review.xlsx").exit_code == 0
+    assert [label.value["lines"][0]["count"] for label in Labels("j.db").values()] == [5, 6]
+
+
+def test_cells_of_a_decision_that_was_made_again_are_refused():
+    with ModelServer(lambda body: "?" if body["model"] == "cy" else respond_with_invoices(body)) as server:
+        extract(server, "--out", "out.csv", "--review", "review.csv", "--field-columns")
+        server.respond = respond_with_invoices
+        extract(server, "--out", "out.csv", "--retry-undecided")
+    write("review.csv", [rows_of("review.csv")[0] | {"value.total": "4", "value.lines": "[]"}])
+    assert "decided again" in run("label", "j.db", "review.csv").stderr and not stored()

@@ -18,6 +18,8 @@ from consensus import (
     Ranking,
     Text,
 )
+from consensus.rules.calibrated.order import cheapest_power, order_for
+from consensus.rules.calibrated.survey import Observation
 from support.cli import run
 from support.journals import TOPICS, decide_tickets, skilled, truth
 from support.seats import council
@@ -154,3 +156,11 @@ def test_a_calibrated_council_asks_in_the_order_that_cost_least(tmp_path):
     heaviest_first = decided(profile.model_copy(update={"price_powers": []}), None)
     assert values == heaviest_first[0] and dollars < 0.6 * heaviest_first[1]
     assert run("replay", tmp_path / "j.db").exit_code == 0
+
+
+def test_weight_over_price_is_not_used_where_it_costs_more():
+    """The heavy seat outweighs the others together, so asking them first only adds to the bill."""
+    weights, prices = {"heavy": 10, "a": 1, "b": 1}, {"heavy": 1.0, "a": 0.05, "b": 0.05}
+    heard = [Observation("", "x", dict.fromkeys(weights, "x"), {}, prices).sealed(list(weights))]
+    assert order_for(weights, prices, 1.0)[0] == "a"
+    assert order_for(weights, prices, cheapest_power(weights, prices, 0, heard))[0] == "heavy"

@@ -6,6 +6,7 @@ from dataclasses import replace
 from consensus.learning.rerun import Rerunner
 from consensus.learning.sealed import Sealed
 from consensus.machine.settings import Settings
+from consensus.rules.calibrated.findings import Findings
 from consensus.rules.calibrated.script import Weighted
 
 POWERS = (0.0, 0.5, 1.0)  # Of the price. The first is heaviest first.
@@ -17,6 +18,12 @@ def order_for(weights: Mapping[str, int], prices: Mapping[str, float], power: fl
     nearly_free = max(prices.values()) / 1e4
     price = {seat: max(prices.get(seat, 0.0), nearly_free) for seat in weights}
     return tuple(sorted(weights, key=lambda seat: (-weights[seat] / price[seat] ** power, price[seat], seat)))
+
+
+def fitted_order(profile: Findings, weights: Mapping[str, int], tolerate: int) -> tuple[str, ...]:
+    """Empty if the examples had no prices."""
+    powers = profile.price_powers[: tolerate + 1]
+    return order_for(weights, profile.prices, powers[-1]) if powers else ()
 
 
 def cheapest_power(

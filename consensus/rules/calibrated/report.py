@@ -1,6 +1,5 @@
 """A profile in words and on a page."""
 
-from collections.abc import Sequence
 from itertools import combinations
 
 from consensus.errors import require_extra
@@ -8,7 +7,7 @@ from consensus.explain import printable
 from consensus.report import Block, Facts, Heading, Meter, Page, Plot, Series, Table, rate
 from consensus.rules.calibrated.bound import RISK, certified, chance_of_so_few
 from consensus.rules.calibrated.findings import Findings
-from consensus.rules.calibrated.order import order_for
+from consensus.rules.calibrated.order import fitted_order
 
 BOUNDS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3)
 MAX_PAIRS = 20
@@ -41,11 +40,9 @@ def summary(profile: Findings, tolerate: int) -> str:
 
 def seat_table(profile: Findings, tolerate: int = 0) -> Table:
     n, total, powers = profile.measured, sum(profile.weights.values()) or 1, profile.price_powers
-    order: Sequence[str] = sorted(profile.seats, key=lambda name: (-profile.weights[name], -profile.seats[name].right))
-    if powers:
-        order = order_for(profile.weights, profile.prices, powers[: tolerate + 1][-1])
+    by_weight = sorted(profile.seats, key=lambda name: (-profile.weights[name], -profile.seats[name].right))
     rows = []
-    for name in order:
+    for name in fitted_order(profile, profile.weights, tolerate) or by_weight:
         seat = profile.seats[name]
         counted = [rate(times, n) for times in (seat.right, seat.unreadable, seat.failed) if n]
         price = [f"${1000 * profile.prices.get(name, 0):.3g}"] * bool(powers)

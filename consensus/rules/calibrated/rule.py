@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from consensus.machine.settings import Settings
 from consensus.rules.calibrated.bound import Trial, certified, fewest_decided, growth_needed, least_error
-from consensus.rules.calibrated.order import order_for
+from consensus.rules.calibrated.order import fitted_order
 from consensus.rules.calibrated.profile import Profile
 from consensus.rules.calibrated.script import Weighted
 
@@ -62,8 +62,7 @@ class Calibrated(Weighted):
 
     def order_by_price(self, settings: Settings, prices: Mapping[str, float]) -> Sequence[str]:
         """The order that cost least on the examples, at the prices that were paid for them."""
-        powers = self.profile.price_powers if "profile" in vars(self) else []
-        return order_for(self.weights, self.profile.prices, powers[: settings.tolerate + 1][-1]) if powers else ()
+        return fitted_order(self.profile, self.weights, settings.tolerate) if "profile" in vars(self) else ()
 
     def check_plan(self, plan: Any) -> None:
         self.profile.check_answer(plan)

@@ -77,6 +77,7 @@ def test_a_sample_resumes_extends_asks_again_and_cannot_be_skipped(journal):
         Labels(journal).add(number, "login", chosen="contested")
     sitting = Sitting(Journal(journal), 10)
     assert "because" not in json.dumps(sitting.state()) and offers(sitting) == TOPICS
+    assert sitting.state()["card"]["outcome"] is None
     with pytest.raises(ValueError, match="no longer random"):
         sitting.skip(sitting.state()["card"]["step"])
     drawn = answer_all(sitting, most=4) + answer_all(Sitting(Journal(journal), 10))

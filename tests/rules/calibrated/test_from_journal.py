@@ -9,7 +9,7 @@ from consensus.rules.calibrated import Profile
 from consensus.rules.calibrated.fit import weights_from
 from consensus.rules.calibrated.survey import Observation
 from support.cli import run
-from support.journals import SKILLS, TOPICS, decide_invoice, decide_tickets, sorters, truth
+from support.journals import SKILLS, TOPICS, decide_invoice, decide_tickets, skilled, sorters, truth
 from support.server import ModelServer
 
 
@@ -135,3 +135,20 @@ def test_what_cannot_be_calibrated_says_why():
     assert "Fields" in refusal("--from-journal", "j.db")
     with pytest.raises(ValueError, match="no journal"):
         sorters(None).calibrate_from_journal_sync()
+
+
+@pytest.mark.parametrize(
+    ("settings", "retry_failed", "right"),
+    [({"staged": True}, False, 6), ({"wait_for_all": True}, False, 0), ({"wait_for_all": True}, True, 6)],
+)
+def test_a_seat_that_failed_is_asked_again_if_its_retry_was_cut_off_or_on_request(settings, retry_failed, right):
+    async def down(request):
+        raise AgentError("connection", "no route")
+
+    def council(first):
+        seats = {"first": first, "second": skilled(1), "third": skilled(1)}
+        return Council(seats, answer=Choice(TOPICS), journal="j.db", **settings)
+
+    decide_tickets(council(down), range(6))
+    label(range(6))
+    assert council(skilled(1)).calibrate_from_journal_sync(retry_failed=retry_failed).seats["first"].right == right
