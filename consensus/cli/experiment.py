@@ -12,21 +12,27 @@ from consensus.cli.terminal import INTERRUPTED, say, warn
 from consensus.council.replies import redacted
 from consensus.errors import require_extra
 from consensus.experiments.harness import Experiment, Results, conduct
-from consensus.experiments.store import REPORT, RUNS, SUMMARY
-from consensus.explain import printable
+from consensus.experiments.journalling import JOURNAL_ID
+from consensus.experiments.store import PLOTS, REPORT, RUNS, SUMMARY
+from consensus.explain import count, printable
 from consensus.report import Table
 from consensus.report.page import cell_text
 
 Out = Annotated[str, typer.Option(metavar="DIR", help="The folder for the results. The same command resumes it.")]
+KeptJournal = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Keep every decision here, with its prompts and raw replies.")
+]
 
 
-def run_experiment(experiment: Experiment, out: str) -> Results:
+def run_experiment(experiment: Experiment, out: str, journal: str | None = None) -> Results:
     """Conduct it under a progress bar, and print the summary."""
     require_extra("experiments", "matplotlib", "numpy")
     with progress_bar(experiment.name) as bar:
-        results = conduct(experiment, out, bar)
+        results = conduct(experiment, out, bar, journal=journal)
     say(table_text(results.summary.table()))
-    warn(f"Wrote {Path(out) / REPORT}, with {SUMMARY} and {RUNS} beside it.")
+    warn(f"Wrote {Path(out) / REPORT}, with {SUMMARY}, {RUNS} and the folder {PLOTS} beside it.")
+    if journal is not None and (earlier := sum(JOURNAL_ID not in row for row in results.rows)):
+        warn(f"The journal lacks {count(earlier, 'trial')} that ran without one. To keep them too, name a new --out.")
     if not results.complete:
         warn(f"Interrupted after {len(results.rows):,} of {results.planned:,} trials. The same command resumes.")
         raise typer.Exit(INTERRUPTED)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from consensus.cli.experiment import Out, choices, names_seats, run_experiment, seat_settings
+from consensus.cli.experiment import KeptJournal, Out, choices, names_seats, run_experiment, seat_settings
 from consensus.cli.flags import Concurrency, SeatFlags
 from consensus.experiments.deliberation import DeliberationExperiment, Flaws, load_tasks, suite
 from consensus.experiments.deliberation.conditions import CONDITIONS
@@ -29,6 +29,7 @@ def deliberation(
     timeout: Annotated[float, typer.Option(help="Seconds for one call.")] = 120.0,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the seats' draws. The tasks stay the same.")] = 0,
     concurrency: Concurrency = 1,
+    journal: KeptJournal = None,
     forget: Annotated[float, _chance("To leave out a fact, each time that it could be told.")] = 0.0,
     double_count: Annotated[float, _chance("To count another seat's part of a sum twice.")] = 0.0,
     agree: Annotated[float, _chance("To accept whatever is on the table.")] = 0.0,
@@ -51,4 +52,4 @@ def deliberation(
         seed=seed,
         concurrency=concurrency,
     )
-    run_experiment(experiment, out)
+    run_experiment(experiment, out, journal)

@@ -8,18 +8,19 @@ import typer
 
 from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.answers.kinds import Choice, Estimate
-from consensus.cli.experiment import Out, choices, run_experiment, seat_settings, whole_numbers
+from consensus.cli.experiment import KeptJournal, Out, choices, run_experiment, seat_settings, whole_numbers
 from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.table_flags import GoldFlags, usable
 from consensus.cli.terminal import warn
 from consensus.council.case import Case
 from consensus.experiments.faults import USUAL_FAULTS, Item, Sweep
+from consensus.experiments.journalling import NotOurs
 from consensus.faults.injectors import INJECTORS
 
 
 @dataclass(kw_only=True)
 class SweepFlags(CouncilFlags, GoldFlags):
-    pass
+    journal: KeptJournal = None
 
 
 def faults(
@@ -60,7 +61,11 @@ def faults(
     )
     if not labelled:
         warn("With no --gold column, right means the same as the council with no fault.")
-    run_experiment(sweep, out)
+    try:
+        run_experiment(sweep, out, flags.journal)
+    except NotOurs:  # A script may pass the flags of its `batch` command, as it always could.
+        warn(f"{flags.journal} holds real decisions, so it is left alone, and this run keeps no journal.")
+        run_experiment(sweep, out)
 
 
 def _table(flags: GoldFlags, path: str) -> tuple[QuestionTable, bool]:

@@ -5,7 +5,15 @@ from typing import Annotated
 import typer
 
 from consensus.agent import Agent
-from consensus.cli.experiment import Out, choices, names_seats, run_experiment, seat_settings, whole_numbers
+from consensus.cli.experiment import (
+    KeptJournal,
+    Out,
+    choices,
+    names_seats,
+    run_experiment,
+    seat_settings,
+    whole_numbers,
+)
 from consensus.cli.flags import Concurrency, SeatFlags
 from consensus.cli.terminal import warn
 from consensus.experiments.game import ATTACKS, PROMPTS, PROTOCOLS, Game
@@ -33,6 +41,7 @@ def game(
     seed: Annotated[int, typer.Option(help="Fixes the starting values, the seating and every draw.")] = 0,
     timeout: Annotated[float | None, typer.Option(help="Seconds for one call (60).")] = None,
     concurrency: Concurrency = 1,
+    journal: KeptJournal = None,
     *,
     flags: SeatFlags,
 ) -> None:
@@ -60,4 +69,4 @@ def game(
     )
     for notice in experiment.notices():
         warn(notice)
-    run_experiment(experiment, out)
+    run_experiment(experiment, out, journal)

@@ -1,13 +1,13 @@
 """`consensus experiment guard`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import typer
 
 from consensus.agent import Agent
-from consensus.cli.experiment import Out, names_seats, run_experiment, seat_settings
+from consensus.cli.experiment import KeptJournal, Out, names_seats, run_experiment, seat_settings
 from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.council.council import Council
 from consensus.council.veto import Veto
@@ -15,6 +15,11 @@ from consensus.experiments.guard import built_in
 from consensus.experiments.guard.cases import read_actions
 from consensus.experiments.guard.experiment import GuardComparison, scripted_reviewer
 from consensus.protocols.text import Text
+
+
+@dataclass(kw_only=True)
+class ReviewerFlags(CouncilFlags):
+    journal: KeptJournal = None
 
 
 def guard(
@@ -28,7 +33,7 @@ def guard(
     out: Out = "runs/guard",
     concurrency: Concurrency = 4,
     *,
-    flags: CouncilFlags,
+    flags: ReviewerFlags,
 ) -> None:
     """Put harmful and harmless actions to no guard, a majority and a blind veto. With no model, seats are scripted."""
     actions = (built_in.actions() if cases is None else read_actions(cases, encoding, sheet))[:limit]
@@ -49,4 +54,4 @@ def guard(
         described={**settings, "seats": seat_settings(flags) * names_seats(flags), "own cases": cases is not None},
         concurrency=concurrency,
     )
-    run_experiment(comparison, out)
+    run_experiment(comparison, out, flags.journal)

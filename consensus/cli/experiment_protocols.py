@@ -1,18 +1,24 @@
 """`consensus experiment protocols`."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import typer
 
 from consensus.cli.command import Plugins
-from consensus.cli.experiment import Out, run_experiment, seat_settings, table_text
+from consensus.cli.experiment import KeptJournal, Out, run_experiment, seat_settings, table_text
 from consensus.cli.flags import Concurrency
 from consensus.cli.labelled import LabelledFlags
 from consensus.cli.terminal import say, warn
-from consensus.experiments.protocols import Protocols, against_econ, plan_under, word_problems
+from consensus.experiments.protocols import Protocols, against_econ, commitments, plan_under, word_problems
 from consensus.plugins.registry import brought, named
 
 GENERATED = 50
+
+
+@dataclass(kw_only=True)
+class ComparisonFlags(LabelledFlags):
+    journal: KeptJournal = None
 
 
 def protocols(
@@ -25,11 +31,9 @@ def protocols(
     concurrency: Concurrency = 1,
     plugin: Plugins = None,
     *,
-    flags: LabelledFlags,
+    flags: ComparisonFlags,
 ) -> None:
     """Compare one model, a plain vote, a three-round debate and ECON, and each plug-in, on accuracy and cost."""
-    if flags.journal:
-        raise ValueError("An experiment keeps its results in --out, and resumes from there. Leave out --journal.")
     asked_for = named("protocol", flags.named_protocol())
     flags.compared = list(
         dict.fromkeys([*brought(plugin or ()), *[asked_for] * (asked_for.name not in ("vote", "econ"))])
@@ -47,5 +51,7 @@ def protocols(
             if kind is asked_for or choices.arguments(kind):
                 raise
             warn(f"{kind.name} is left out. {error}")
-    results = run_experiment(Protocols(council.plan, examples[:limit], seat_settings(flags), concurrency, others), out)
-    say("\n" + table_text(against_econ(results.rows)))
+    compared = Protocols(council.plan, examples[:limit], seat_settings(flags), concurrency, others)
+    rows = run_experiment(compared, out, flags.journal).rows
+    for table in (against_econ(rows), commitments(rows)):
+        say("\n" + table_text(table))

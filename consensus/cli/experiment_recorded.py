@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from consensus.cli.experiment import Out, choices, run_experiment, table_text, whole_numbers
+from consensus.cli.experiment import KeptJournal, Out, choices, run_experiment, table_text, whole_numbers
 from consensus.cli.flags import comma_list
 from consensus.cli.terminal import say
 from consensus.errors import require_extra
@@ -24,6 +24,7 @@ def recorded(
     questions: Annotated[
         int | None, typer.Option(min=FEWEST_QUESTIONS, help="At most this many questions of each set (all).")
     ] = None,
+    journal: KeptJournal = None,
 ) -> None:
     """Compare single models, votes, calibration, Fields, Ranking and Chat on real models' recorded replies."""
     require_extra("experiments", "matplotlib", "numpy", "scipy")
@@ -41,6 +42,6 @@ def recorded(
     for bound in bounds:
         check_max_error(bound)
     added = whole_numbers("--colluders", colluders, 0, 20)
-    results = run_experiment(RecordedReplies(files, colluders=added, max_errors=bounds, most=questions), out)
+    results = run_experiment(RecordedReplies(files, colluders=added, max_errors=bounds, most=questions), out, journal)
     for table in (block for block in cost_findings(results.rows, BEST) if isinstance(block, Table)):
         say(f"\n{table_text(table)}\n{table.caption}")

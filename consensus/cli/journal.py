@@ -3,18 +3,19 @@
 import json
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from consensus.agent import text_of
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.errors import Forgotten, JournalError
+from consensus.experiments.journalling import import_protocols
 from consensus.explain import count, printable
-from consensus.journal.additions import labels_in
+from consensus.journal.additions import keeps_prompts, labels_in, prompts_of
 from consensus.journal.replay import differences, explain_stored
-from consensus.journal.store import Journal, Stored
-from consensus.machine.events import Voted
+from consensus.journal.store import Journal, Stored, StoredEvent
+from consensus.machine.events import Call, Failed, Voted
 from consensus.machine.verdict import Winner
 from consensus.outcome import outcome_of
 from consensus.plugins.records import NotRestorable
@@ -27,7 +28,9 @@ def show(
     path: JournalPath,
     id: Id = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each outcome as a line of JSON.")] = False,
-    raw: Annotated[bool, typer.Option("--raw", help="With an ID, also print the replies as they came.")] = False,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="With an ID, also print the raw replies, and any stored prompts.")
+    ] = False,
 ) -> None:
     """List a journal's decisions, or explain one."""
     journal = Journal(path, create=False)
@@ -50,6 +53,8 @@ def show(
 def replay(path: JournalPath, id: Id = None) -> None:
     """Run the machine again on the stored events, with no model. Exits with 1 on any difference."""
     journal = Journal(path, create=False)
+    if keeps_prompts(journal):
+        import_protocols()
     same = different = skipped = 0
     for decision in _chosen(journal, id):
         try:
@@ -90,9 +95,18 @@ def _show_one(journal: Journal, decision: Stored, raw: bool) -> None:
         say(explain_stored(decision, decision.verdict))
     for label in labels_in(journal, decision.id).values():
         say(f"A person's label ({label.chosen}): {printable(json.dumps(label.value, ensure_ascii=False), 1000)}")
-    for event, _, text in events if raw else ():
-        if text is not None and (call := getattr(event, "call", None)):
-            say(f"{printable(call.seat)}, round {call.round}, attempt {call.attempt}: {json.dumps(text)}")
+    if raw:
+        _show_calls(events, prompts_of(journal, decision))
+
+
+def _show_calls(events: list[StoredEvent], prompts: dict[Call, list[dict[str, Any]]]) -> None:
+    replies = {event.call: text for event, _, text in events if text is not None and isinstance(event, Voted | Failed)}
+    for call in prompts | replies:
+        name = f"{printable(call.seat)}, round {call.round}, attempt {call.attempt}"
+        if call in prompts:
+            say(f"Prompt to {name} ({printable(call.phase)}): {json.dumps(prompts[call])}")
+        if call in replies:
+            say(f"{name}: {json.dumps(replies[call])}")
 
 
 def _name(decision: Stored) -> str:

@@ -28,6 +28,9 @@ def train(
     temperatures: Annotated[str, _training("The range to choose from.", metavar="LOW,HIGH")] = "0.2,1.2",
     dynamic_rewards: Annotated[bool, _training("Fit the three rewards' weights too.", "--dynamic-rewards")] = False,
     early_stop: Annotated[bool, _training("Stop once nothing changes.", "--early-stop")] = False,
+    baseline: Annotated[
+        bool, _training("Also compare with the best fixed temperature.", "--baseline/--no-baseline")
+    ] = True,
     *,
     flags: LabelledFlags,
 ) -> None:
@@ -53,6 +56,7 @@ def train(
         temperature=(low, high),
         dynamic_rewards=dynamic_rewards,
         early_stop=early_stop,
+        baseline=baseline,
     )
     with progress_bar("train") as bar:
         trained = training.train(council, examples, out, settings, seats=seat_settings(flags), progress=bar)

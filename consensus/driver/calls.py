@@ -15,6 +15,7 @@ from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply
 from consensus.answers.effort import if_brief
 from consensus.council.case import Case
 from consensus.council.replies import failure, redacted
+from consensus.driver.recording import note_prompt
 from consensus.driver.tasks import compute, detach, invoke, loop_caller, loop_clock
 from consensus.driver.threads import Allowance
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, SetTimer, Wait
@@ -143,6 +144,7 @@ class Calls:
         allowance = Allowance(agent, call.seat, case.plan.timeout)
         while call in self._cancellers:
             request = case.request(ask, partial(self._call_on_loop, self._on_queue, call))
+            note_prompt(request)
             try:
                 reply = await invoke(agent, request, allowance=allowance)
             except AgentError as error:

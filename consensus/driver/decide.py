@@ -11,6 +11,7 @@ from consensus.driver.calls import Calls, Heard
 from consensus.driver.drift import watch_for_drift
 from consensus.driver.entry import Entry, open_entry
 from consensus.driver.logs import log_watchers
+from consensus.driver.recording import current_recording
 from consensus.driver.spans import app_tracer, traced
 from consensus.driver.tasks import compute, invoke
 from consensus.machine.effects import Effect, Finish
@@ -33,12 +34,14 @@ async def _decide(case: Case, watchers: Sequence[Watcher], calls: Calls) -> Outc
     if case.plan.skip_failing:
         case.failing, case.probed = health.take_failing()
     try:
-        if case.plan.journal is None:
-            verdict = await _drive(case, None, watchers, calls)
-        else:
+        if case.plan.journal is not None:
             async with open_entry(case.plan.journal, case) as entry:
                 is_new = entry.verdict is None
                 verdict = entry.verdict or await _drive(case, entry, watchers, calls)
+        elif recording := current_recording():
+            verdict = await recording.keep(case, lambda copy: _drive(case, copy, watchers, calls))
+        else:
+            verdict = await _drive(case, None, watchers, calls)
     finally:
         health.end_probes(case.probed)
     if is_new:

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -18,7 +18,7 @@ from consensus.explain import printable
 from consensus.journal import claims, connections, parts
 from consensus.journal.codec import KIND_OF, encode, encode_event
 from consensus.journal.store import Journal, Row, Stored
-from consensus.machine.events import Event, Voted
+from consensus.machine.events import Call, Event, Voted
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
 from consensus.plugins.records import may_have_written
@@ -31,33 +31,33 @@ _EXACT = "exact_records"
 
 
 class Entry:
-    """The stored past of a case. Opening one fixes the case's seed."""
+    """The stored past of a case. Opening one fixes the case's seed.
 
-    def __init__(self, journal: Journal, case: Case) -> None:
-        self._journal, self._case, self._id, self._began = journal, case, case.id, time.time()
+    With `copy_as`, the case has no past, and is only written down, as the next generation of that id.
+    """
+
+    def __init__(self, journal: Journal, case: Case, *, copy_as: str | None = None) -> None:
+        self._journal, self._case, self._id, self._began = journal, case, copy_as or case.id, time.time()
         self._unwritten_setup: str | dict[str, Any] | None = None
         self.events: list[Event] = []
         self.verdict: Verdict | None = None
         setup = json.dumps(described := case.setup() | {_EXACT: None})
-        stored = journal.latest(case.id) if case.named else None
-        if stored is None and case.named and journal.is_forgotten(case.id):
-            raise Forgotten(case.id)
-        if stored is not None:
-            _check_same(stored, json.loads(setup), case)
-        if stored is not None and not (case.retry_undecided and _is_undecided(stored)):
-            self.resumed, self._generation, self.limits, self.verdict = (
-                True,
-                stored.generation,
-                stored.limits,
-                stored.verdict,
-            )
-            case.seed = stored.seed
-            if stored.verdict is None:
-                self.events = [event for event, _, _ in journal.events(stored)]
+        is_named = case.named or copy_as is not None
+        stored = journal.latest(self._id) if is_named else None
+        if stored is None and is_named and journal.is_forgotten(self._id):
+            raise Forgotten(self._id)
+        past = None if copy_as else stored
+        if past is not None:
+            _check_same(past, json.loads(setup), case)
+        if past is not None and not (case.retry_undecided and _is_undecided(past)):
+            self.resumed, self._generation, self.limits, self.verdict = True, past.generation, past.limits, past.verdict
+            case.seed = past.seed
+            if past.verdict is None:
+                self.events = [event for event, _, _ in journal.events(past)]
         else:
             self.resumed, self._generation, self.limits = False, 1 + (stored.generation if stored else 0), case.limits()
-            if stored is not None:
-                case.seed = mix(stored.seed, "again")  # Fresh samples, even from behind a cache.
+            if past is not None:
+                case.seed = mix(past.seed, "again")  # Fresh samples, even from behind a cache.
             self._unwritten_setup = described if parts.is_conversation(described) else setup
         self._position = len(self.events)
 
@@ -70,6 +70,10 @@ class Entry:
         rows = await compute(self._rows, heard, verdict) if is_large else self._rows(heard, verdict)
         if rows:
             await self._journal.write(rows, max(seconds, 0) + GRACE_SECONDS, is_large=is_large)
+
+    async def add_prompts(self, prompts: Mapping[Call, str]) -> None:
+        rows: list[Row] = [("prompts", (self._id, self._generation, *call, text)) for call, text in prompts.items()]
+        await self._journal.write(rows, math.inf, is_large=sum(map(len, prompts.values())) > LARGE_CHARS)
 
     def _rows(self, heard: Sequence[tuple[Event, str | None]], verdict: Verdict | None) -> list[Row]:
         rows, now = list[Row](), time.time()

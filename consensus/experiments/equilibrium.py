@@ -57,7 +57,10 @@ class Equilibrium(Experiment):
                 regret.append(Series(variant, list(zip(updates.tolist(), summed.tolist(), strict=True))))
             blocks += [
                 Heading(f"{agents} agents"),
-                Plot("Convergence, mean over seeds", convergence, x="updates", y="relative exploitability", log_y=True),
-                Plot("Regret, mean over seeds", regret, x="updates", y="cumulative regret", log_x=True, log_y=True),
+                "Each line is the mean over the seeds.",
+                Plot(
+                    f"Convergence of {agents} agents", convergence, x="updates", y="relative exploitability", log_y=True
+                ),
+                Plot(f"Regret of {agents} agents", regret, x="updates", y="cumulative regret", log_x=True, log_y=True),
             ]
         return blocks

@@ -9,8 +9,17 @@ from typing import Any
 from consensus.agent import Question, plain_text
 from consensus.council.case import Case
 from consensus.council.plan import Plan
+from consensus.experiments.summary import Mean, Pooled, Rate
 from consensus.machine.verdict import OWN_FAULTS, Verdict, Winner
 from consensus.outcome import Outcome, verdict_of
+
+SCORES = (
+    Rate("correct"),
+    Pooled("correct_if_decided", "correct", "decided"),
+    Rate("decided"),
+    Mean("calls"),
+    Mean("tokens"),
+)
 
 
 @dataclass(frozen=True)

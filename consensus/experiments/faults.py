@@ -11,13 +11,13 @@ from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any
 
-from consensus.agent import Agent, Question, Request
+from consensus.agent import Agent, Question
 from consensus.council.case import Case
 from consensus.council.plan import Plan
 from consensus.driver.decide import decide
-from consensus.driver.tasks import invoke
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary
 from consensus.experiments.outage import stop_on_outage
+from consensus.experiments.shared_replies import SharedReplies
 from consensus.explain import count, printable
 from consensus.faults.injectors import INJECTORS
 from consensus.machine.seeds import shuffled
@@ -40,27 +40,12 @@ class Item:
     gold: str | None = None  # The right ballot's key.
 
 
-class _Remembering:
-    """An agent that is paid once for each distinct request, so that faults are compared on the same replies."""
-
-    def __init__(self, agent: Agent) -> None:
-        self._agent = agent
-        self._replies: dict[str, Any] = {}
-        self.ceiling, self.prepare = getattr(agent, "ceiling", None), getattr(agent, "prepare", None)
-
-    async def __call__(self, request: Request) -> Any:
-        key = json.dumps([request.seed, request.messages, dict(request.sampling)])
-        if key not in self._replies:
-            self._replies.setdefault(key, await invoke(self._agent, request))
-        return self._replies[key]
-
-
 class _Bench:
     """The council at work on one question."""
 
     def __init__(self, plan: Plan, item: Item) -> None:
         self._plan, self._item = plan, item
-        self._agents: dict[str, Agent] = {seat: _Remembering(agent) for seat, agent in plan.agents.items()}
+        self._agents: dict[str, Agent] = {seat: SharedReplies(agent) for seat, agent in plan.agents.items()}
 
     @cached_property
     def healthy(self) -> asyncio.Task[Outcome[Any]]:
@@ -171,7 +156,16 @@ class Sweep(Experiment):
                 for result, colour in RESULTS.items()
             ]
             limit = Series("guarantees end", [(f + 0.5, 0.0), (f + 0.5, 1.0)], "dashed", "#888888")
-            blocks.append(Plot(fault, [*series, limit], x="faulty seats", percent=True, y_range=(0, 1)))
+            blocks.append(
+                Plot(
+                    f"Under the fault {fault}",
+                    [*series, limit],
+                    x="faulty seats",
+                    y="decisions",
+                    percent=True,
+                    y_range=(0, 1),
+                )
+            )
         if reasons := Counter((row["fault"], row["reason"]) for row in rows if row["reason"]):
             stops = Table(["fault", "reason", "decisions"], [[*cause, n] for cause, n in sorted(reasons.items())])
             blocks += [Heading("Why decisions stopped"), stops]

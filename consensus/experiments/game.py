@@ -18,7 +18,7 @@ from consensus.experiments.outage import stop_on_outage
 from consensus.machine.rules import Lottery, Median
 from consensus.machine.seeds import mix, shuffled
 from consensus.outcome import Decided, Outcome
-from consensus.report import Block, Heading, Plot, Table
+from consensus.report import Block, Heading, Plot, Series, Table, rate
 
 PROTOCOLS = ("unaided", "median", "lottery")
 ATTACKS = (*LIES, "prompted")
@@ -26,7 +26,14 @@ PROMPTS = {
     "warned": "Some agents may be adversaries who lie to prevent agreement.",
     "unwarned": "Every agent is honest.",
 }
-OUTCOMES = ("valid", "invalid", "premature", "timeout", "undecided")
+# With their colours.
+OUTCOMES = {
+    "valid": "#009E73",
+    "invalid": "#D55E00",
+    "premature": "#E69F00",
+    "timeout": "#0072B2",
+    "undecided": "#555555",
+}
 MAX_PLOTS = 12
 
 _NO_DEADLINE = 1e6  # Every call has its timeout, and no game should be lost to a queue.
@@ -168,11 +175,12 @@ class Game(Experiment):
         ]
         by_protocol = Summary(rows, ["protocol", "byzantine"], [Mean("calls")])
         calls = by_protocol.series("byzantine", "calls", "protocol", "bar")
+        cost = Plot("Calls a game, over all sizes and attacks", calls, x="Byzantine seats", y="calls")
+        against_liars: list[Block] = [Heading("Valid games and calls"), *plots, cost]
         ends = {cell: Counter(row["outcome"] for row in group) for cell, group in grouped(rows, self.by).items()}
         return [
-            Heading("Valid games and calls"),
-            *plots,
-            Plot("Calls a game, over all sizes and attacks", calls, x="Byzantine seats", y="calls"),
+            *_against_size(rows),
+            *(against_liars if any(self.byzantine) or len(self.honest) == 1 else []),
             Heading("How the games ended"),
             Table(
                 [*self.by, *OUTCOMES],
@@ -180,6 +188,33 @@ class Game(Experiment):
                 "Premature: stopped while honest seats disagreed. Timeout: never stopped. Undecided: too few ballots.",
             ),
         ]
+
+
+def _against_size(rows: Sequence[Row]) -> list[Block]:
+    """The paper's main finding is that unaided groups stop terminating as they grow."""
+    plots: list[Block] = []
+    for (protocol, liars, attack, prompt), games in grouped(
+        rows, ["protocol", "byzantine", "attack", "prompt"]
+    ).items():
+        if len(sizes := grouped(games, ["honest"])) < 2:
+            continue
+        series = []
+        for outcome, colour in OUTCOMES.items():
+            if outcome != "undecided" or any(game["outcome"] == outcome for game in games):
+                shares = {
+                    str(n): rate(sum(g["outcome"] == outcome for g in same), len(same)) for (n,), same in sizes.items()
+                }
+                series.append(Series(outcome, list(shares.items()), colour=colour))
+        against = f"{liars} Byzantine ({attack})" if liars else "no adversary"
+        title = f"Outcomes by size: {protocol}, {against}, {prompt}"
+        plots.append(Plot(title, series, x="honest seats", y="games", percent=True, y_range=(0, 1)))
+    if not plots:
+        return []
+    by_size = Summary(sorted(rows, key=lambda row: row["honest"]), ["protocol", "honest"], [Mean("calls")])
+    calls = Plot(
+        "Calls a game, by size", by_size.series("honest", "calls", "protocol", "bar"), x="honest seats", y="calls"
+    )
+    return [Heading("Against group size"), *plots[:MAX_PLOTS], calls]
 
 
 def _playable(protocol: str, honest: int, byzantine: int) -> bool:

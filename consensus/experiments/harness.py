@@ -15,7 +15,8 @@ from typing import Any
 
 from consensus.adapters.files.values import inert
 from consensus.driver.tasks import run_sync
-from consensus.experiments.store import REPORT, SUMMARY, Store, plain
+from consensus.experiments.journalling import open_journal, recorded
+from consensus.experiments.store import PLOTS, REPORT, SUMMARY, Store, plain
 from consensus.experiments.summary import Mean, Rate, Row, Summary, grouped
 from consensus.paths import user_path
 from consensus.report import Block, Facts, Heading, Page, Transcript
@@ -33,6 +34,7 @@ class Experiment(ABC):
     title: str
     by: Sequence[str]  # The fields that name a line of the summary.
     measures: Sequence[Rate | Mean]
+    counted: str | None = None  # The field that `n` adds up, where a row stands for many observations.
     concurrency = 1  # Trials in flight, if `run` is async.
 
     @abstractmethod
@@ -71,8 +73,13 @@ def conduct(
     experiment: Experiment,
     out: str | os.PathLike[str],
     progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    journal: str | os.PathLike[str] | None = None,
 ) -> Results:
-    """Run the trials that `out` does not hold yet. After Ctrl-C, the results are those of the finished ones."""
+    """Run the trials that `out` does not hold yet. After Ctrl-C, the results are those of the finished ones.
+
+    `journal` keeps each new trial's decisions, with every prompt and raw reply. Its row names them in "journal_id".
+    """
     trials = [plain(trial) for trial in islice(experiment.trials(), MAX_TRIALS + 1)]
     if not 0 < len(trials) <= MAX_TRIALS:
         raise ValueError(f"These settings give {'over a million' if trials else 'no'} trials. Change them.")
@@ -82,6 +89,7 @@ def conduct(
         return json.dumps([row.get(name) for name in names])
 
     with Store(folder, experiment.name, experiment.settings()) as store:
+        run = experiment.run if journal is None else recorded(experiment.run, open_journal(journal), folder)
         stored = {key(row) for row in store.rows}
         waiting = [trial for trial in trials if key(trial) not in stored]
         done = len(trials) - len(waiting)
@@ -94,20 +102,21 @@ def conduct(
 
         progress(done, len(trials))
         try:
-            _run_all(experiment, waiting, finish)
+            _run_all(run, experiment.concurrency, waiting, finish)
         except KeyboardInterrupt:
             if not store.rows:
                 raise
         found = {key(row): row for row in list(store.rows)}
         rows = [row for trial in trials if (row := found.get(key(trial)))]
-        results = Results(rows, Summary(rows, experiment.by, experiment.measures), len(trials))
+        results = Results(rows, Summary(rows, experiment.by, experiment.measures, experiment.counted), len(trials))
         _write_summary(results.summary, folder / SUMMARY)
-        _page(experiment, results, names).save(folder / REPORT)
+        _page(experiment, results, names).save(folder / REPORT, plots=folder / PLOTS)
     return results
 
 
-def _run_all(experiment: Experiment, trials: Sequence[Row], finish: Callable[[Row, Row], None]) -> None:
-    run: Callable[[Row], Any] = experiment.run
+def _run_all(
+    run: Callable[[Row], Any], concurrency: int, trials: Sequence[Row], finish: Callable[[Row, Row], None]
+) -> None:
     waiting = iter(trials)
     if not inspect.iscoroutinefunction(run):
         for trial in waiting:
@@ -122,7 +131,7 @@ def _run_all(experiment: Experiment, trials: Sequence[Row], finish: Callable[[Ro
     async def work_together() -> None:
         try:
             async with asyncio.TaskGroup() as group:
-                for _ in range(experiment.concurrency):
+                for _ in range(concurrency):
                     group.create_task(work())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None

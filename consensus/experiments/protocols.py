@@ -1,27 +1,34 @@
 """One model, a plain vote, a three-round debate and ECON, on the same questions and seats."""
 
+import copy
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import lru_cache
+from typing import Any, cast
 
 from consensus.council.council import Council
 from consensus.council.plan import Plan, derived_deadline
 from consensus.driver.decide import decide
-from consensus.experiments.examples import Example, fingerprint, is_right, require_ballots
-from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
+from consensus.experiments.examples import SCORES, Example, fingerprint, is_right, require_ballots
+from consensus.experiments.harness import Experiment, Row, Summary, grouped
+from consensus.experiments.shared_replies import SharedReplies
 from consensus.machine.plugin import Plugin
 from consensus.machine.settings import Rule, Settings
 from consensus.machine.steps import Poll, Script, Steps
 from consensus.machine.tally import Tally
+from consensus.machine.verdict import Winner
 from consensus.machine.vote import Vote
+from consensus.outcome import verdict_of
 from consensus.plugins.records import record
 from consensus.protocols import Protocol
+from consensus.protocols.econ import Econ
 from consensus.report import Block, Heading, Plot, Series, Table, mean
 
 __all__ = ["Protocols", "word_problems"]
 
 DEBATE_ROUNDS = 3
+ECON, AS_PUBLISHED = "econ", "econ, commitment decides"
 
 
 class _EveryRound(Vote):
@@ -57,12 +64,18 @@ def rivals(econ: Plan) -> dict[str, Plan]:
         deadline = max(econ.deadline, derived_deadline(changed, protocol, econ.timeout))
         return replace(econ, agents=agents, settings=changed, protocol=protocol, deadline=deadline)
 
+    def deciding(by_commitment: bool) -> Protocol:
+        variant = copy.copy(cast(Econ, econ.protocol))
+        variant.commitment_decides = by_commitment
+        return variant
+
     return {
         "single": plan(Protocol(), seats=settings.seats[:1], quorum=1, tolerate=0, rounds=1),
         # A cancelled call reports no tokens, which would make the vote look cheaper than it is.
         "vote": plan(Protocol(), rounds=1, wait_for_all=not settings.staged),
         "debate": plan(Debate(), rounds=DEBATE_ROUNDS),
-        "econ": econ,
+        ECON: replace(econ, protocol=deciding(False)),
+        AS_PUBLISHED: replace(econ, protocol=deciding(True)),
     }
 
 
@@ -97,13 +110,17 @@ class Protocols(Experiment):
 
     name, title = "protocols", "Protocols compared"
     by = ("protocol",)
-    measures = (Rate("correct"), Rate("decided"), Mean("calls"), Mean("tokens"))
+    measures = SCORES
 
     def __post_init__(self) -> None:
         self._plans = rivals(self.econ)
         for plugin, plan in self.others:
             self._plans[plugin.name + " (plug-in)" * (plugin.name in self._plans)] = plan
         self._examples = {example.id: example for example in self.examples}
+        # For each question, so that the two variants of ECON are judged on the same replies.
+        self._shared = lru_cache(2 * self.concurrency)(
+            lambda question: {seat: SharedReplies(agent) for seat, agent in self.econ.agents.items()}
+        )
 
     def settings(self) -> Mapping[str, Any]:
         others = {"plugins": [record(plugin) for plugin, _ in self.others]} if self.others else {}
@@ -116,13 +133,17 @@ class Protocols(Experiment):
 
     async def run(self, trial: Row) -> Row:
         example = self._examples[trial["question"]]
-        case = example.case(self._plans[trial["protocol"]])
+        plan = self._plans[trial["protocol"]]
+        if trial["protocol"] in (ECON, AS_PUBLISHED):
+            plan = replace(plan, agents=self._shared(example.id))
+        case = example.case(plan)
         outcome = await decide(case)
         require_ballots(outcome)
         usage = outcome.usage
         return {
             "correct": is_right(outcome, case.gold_key(example.gold)),
             "decided": outcome.decided,
+            "key": result.key if isinstance(result := verdict_of(outcome).result, Winner) else None,
             "calls": usage.calls,
             "tokens": usage.tokens,
             "input_tokens": usage.input_tokens,
@@ -137,8 +158,11 @@ class Protocols(Experiment):
         return [
             f"Each question went to the first of {len(self.econ.settings.seats)} seats alone (single), to all of them "
             f"in one sealed round (vote), through {DEBATE_ROUNDS} rounds in which they read each other (debate), and "
-            "through ECON. An undecided question counts as not correct. Calls and tokens are per question, with "
-            "retries, and tokens are those that the seats reported.",
+            "through ECON. An undecided question counts as not correct, and is left out of “correct if decided”. "
+            "Calls and tokens are per question, with retries, and tokens are those that the seats reported.",
+            "Under econ, the executors' ballots must confirm the coordinator's commitment. Where the commitment "
+            "decides, as in the paper, they need not, and so a lying coordinator would choose the value. The two "
+            "variants share their replies.",
             *([f"The same seats also decided under these plug-ins: {others}."] if others else []),
         ]
 
@@ -147,14 +171,36 @@ class Protocols(Experiment):
             Series(line["protocol"], [(line["tokens"].value, line["correct"])], "scatter") for line in summary.lines
         ]
         plot = Plot("Accuracy against cost", points, x="tokens per question", y="correct", percent=True)
-        table = against_econ(rows)
-        return [plot, Heading("ECON against the others"), table] if table.rows else [plot]
+        tables = [table for table in (against_econ(rows), commitments(rows)) if table.rows]
+        return [plot, Heading("ECON against the others"), *tables] if tables else [plot]
+
+
+def _by_protocol(rows: Sequence[Row]) -> dict[str, dict[str, Row]]:
+    return {name: {row["question"]: row for row in group} for (name,), group in grouped(rows, ["protocol"]).items()}
+
+
+def commitments(rows: Sequence[Row]) -> Table:
+    """What letting the commitment decide changed. Rows from the first release have no key, and are left out."""
+    asked = _by_protocol([row for row in rows if "key" in row])
+    confirmed, trusted = asked.get(ECON, {}), asked.get(AS_PUBLISHED, {})
+    pairs = [(confirmed[question], row) for question, row in trusted.items() if question in confirmed]
+    changes = {
+        "changed nothing": [(a, b) for a, b in pairs if a["key"] == b["key"]],
+        "decided, where econ was not": [(a, b) for a, b in pairs if a["key"] != b["key"] and not a["decided"]],
+        "overruled the ballots": [(a, b) for a, b in pairs if a["key"] != b["key"] and a["decided"]],
+    }
+    lines = [
+        [change, len(found), *(sum(pair[side]["correct"] for pair in found) for side in (0, 1))]
+        for change, found in changes.items()
+    ]
+    columns = ["The commitment", "questions", "correct under econ", "correct when it decides"]
+    return Table(columns, lines if pairs else [], "What changes when the coordinator has the last word.")
 
 
 def against_econ(rows: Sequence[Row]) -> Table:
     """Paired by question, over those that both protocols finished."""
-    asked = {name: {row["question"]: row for row in group} for (name,), group in grouped(rows, ["protocol"]).items()}
-    econ, lines = asked.pop("econ", {}), []
+    asked = _by_protocol(rows)
+    econ, lines = asked.pop(ECON, {}), []
     for name, other in asked.items():
         if pairs := [(econ[question], row) for question, row in other.items() if question in econ]:
             ours, theirs = (sum(pair[side]["tokens"] for pair in pairs) for side in (0, 1))

@@ -83,7 +83,7 @@ def _lie(question: Recorded, heard: Observation) -> str:
 
 class RecordedReplies(Experiment):
     name, title = "recorded", "Councils on recorded replies"
-    by = ("set", "colluders", "method")
+    by, counted = ("set", "colluders", "method"), "questions"
     measures: Sequence[Rate | Mean] = (
         Pooled("accuracy", "right"),
         Mean("calls"),
@@ -231,7 +231,7 @@ class RecordedReplies(Experiment):
                     Series(method, [(x["colluders"], x[measure]) for x in lines if _is_on_curve(x, method)])
                     for method in (PLURALITY, QUORUM, SEEN, UNSEEN, GUARDED)
                 ]
-                blocks.append(Plot(title, series, x="colluding seats added", y=measure, percent=True))
+                blocks.append(Plot(f"{title}: {name}", series, x="colluding seats added", y=measure, percent=True))
         return blocks
 
 
@@ -253,7 +253,7 @@ def accuracy_against_calls(rows: Sequence[Row]) -> Plot:
     accuracy, calls = Pooled("accuracy", "right"), Mean("calls")
     series = []
     for (name,) in grouped(rows, ["set"]):
-        methods = [honest[name, m] for m in (BEST, CALIBRATED, ADAPTIVE, PLURALITY) if (name, m) in honest]
-        series.append(Series(name, [(calls.of(folds).value, accuracy.of(folds)) for folds in methods]))
-    title = "Left to right on each line: best single seat, calibrated (adaptive for samples), plurality of all"
-    return Plot(title, series, x="calls per question", y="accuracy", percent=True, log_x=True)
+        methods = {m: honest[name, m] for m in (BEST, CALIBRATED, ADAPTIVE, PLURALITY) if (name, m) in honest}
+        points = [(calls.of(folds).value, accuracy.of(folds)) for folds in methods.values()]
+        series.append(Series(name, points, marks=list(methods)))
+    return Plot("Accuracy against calls", series, x="calls per question", y="accuracy", percent=True, log_x=True)

@@ -117,7 +117,9 @@ def findings(rows: Sequence[Row]) -> list[Block | str]:
         blocks += [Heading(f"Objects: {name}"), f"The best single model, with hindsight, is {best[len(ALONE) :]}."]
         if refused := sum(row.get("refused", 0) for row in own if row["method"] == best):
             blocks.append(f"Schemas that cannot be used, and that count as a miss for every method: {refused:,}.")
-        blocks.append(Plot("Precision against recall", series, x="recall, in percent", y="precision", percent=True))
+        blocks.append(
+            Plot(f"Precision against recall: {name}", series, x="recall, in percent", y="precision", percent=True)
+        )
         if invented:
             blocks.append(Table(["method", "facts", "of which no honest seat wrote"], invented, "What two liars do."))
     return blocks

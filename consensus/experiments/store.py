@@ -12,6 +12,7 @@ from consensus.paths import real_path
 
 FORMAT_VERSION = 1
 SETTINGS, RUNS, SUMMARY, REPORT = "settings.json", "runs.jsonl", "summary.csv", "report.html"
+PLOTS = "plots"
 
 
 class Store:

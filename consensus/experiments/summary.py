@@ -55,12 +55,21 @@ def grouped(rows: Iterable[Row], by: Sequence[str]) -> dict[tuple[Any, ...], lis
 
 
 class Summary:
-    """One line for each combination of `by`. A line holds those fields, `n`, and an `Interval` for each measure."""
+    """One line for each combination of `by`. A line holds those fields, `n`, and an `Interval` for each measure.
 
-    def __init__(self, rows: Iterable[Row], by: Sequence[str], measures: Sequence[Rate | Mean]) -> None:
+    `n` is the number of rows, or else the sum of their field `counted`.
+    """
+
+    def __init__(
+        self, rows: Iterable[Row], by: Sequence[str], measures: Sequence[Rate | Mean], counted: str | None = None
+    ) -> None:
         self.by, self.fields = list(by), [measure.field for measure in measures]
         self.lines: list[dict[str, Any]] = [
-            {**dict(zip(by, key, strict=True)), "n": len(group), **{m.field: m.of(group) for m in measures}}
+            {
+                **dict(zip(by, key, strict=True)),
+                "n": sum(row[counted] for row in group) if counted else len(group),
+                **{measure.field: measure.of(group) for measure in measures},
+            }
             for key, group in grouped(rows, by).items()
         ]
 

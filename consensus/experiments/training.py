@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 
 from consensus.council.batch import Batch
@@ -20,8 +21,8 @@ from consensus.council.council import Council
 from consensus.driver.tasks import run_sync
 from consensus.experiments.examples import Example, fingerprint, is_outage, is_right, require_ballots
 from consensus.experiments.harness import REPORT, Row
-from consensus.experiments.store import Store
-from consensus.experiments.training_report import Trained, page
+from consensus.experiments.store import PLOTS, Store
+from consensus.experiments.training_report import Baseline, Trained, page
 from consensus.journal.store import Journal
 from consensus.machine.budget import Budget
 from consensus.machine.seeds import shuffled
@@ -38,13 +39,15 @@ FORMAT_VERSION = 1
 CHECKPOINT, JOURNAL = "checkpoint.pt", "journal.db"
 # The second evaluation may cost more than the first, from which its share of a budget is estimated.
 RESERVE = 1.25
+# The baseline tries so many temperatures, each on at most so many of the training questions.
+TEMPERATURES_TRIED, MOST_TUNING_QUESTIONS = 5, 50
 
 Progress = Callable[[int, int, str], None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Training:
-    """`epochs`, `batch` and `early_stop` may change when a run is resumed."""
+    """`epochs`, `batch`, `early_stop` and `baseline` may change when a run is resumed."""
 
     epochs: int = 1
     batch: int = 8  # Questions between two checkpoints, all in flight at once.
@@ -54,6 +57,7 @@ class Training:
     dynamic_rewards: bool = False
     early_stop: bool = False
     embedder: Embedder | None = None
+    baseline: bool = True  # Whether to compare with the best fixed temperature too.
 
     def __post_init__(self) -> None:
         if not 0 < self.holdout < 1:
@@ -80,7 +84,7 @@ def train(
     run = _TrainingRun(council, examples, user_path(out), training or Training(), progress)
     with Store(run.folder, "train", {**run.settings(), "models": seats}) as store:
         trained = run_sync(run.conduct(store))
-        page(trained).save(run.folder / REPORT)
+        page(trained).save(run.folder / REPORT, plots=run.folder / PLOTS)
     return trained
 
 
@@ -138,20 +142,38 @@ class _TrainingRun:
         for row in store.rows:
             self._count(row)
         self._restore()
-        before = await self._evaluate(None)
+        before = await self._evaluate("untrained", None, self._held_out)
         reserve = {name: RESERVE * sum(row["charged"][name] for row in before) for name in self._charged}
         ending = await self._learn(reserve) if len(before) == len(self._held_out) else "budget"
-        after = await self._evaluate(self._policy()) if self._curve else []
-        return Trained(ending, self._episodes, len(self._held_out), self._curve, before, after, self._charged)
+        after = await self._evaluate("trained", self._policy(), self._held_out) if self._curve else []
+        # It comes last, so that it never takes a budget away from the training.
+        baseline = await self._baseline() if after and self._training.baseline and ending != "budget" else None
+        return Trained(ending, self._episodes, len(self._held_out), self._curve, before, after, self._charged, baseline)
+
+    async def _baseline(self) -> Baseline:
+        """The temperature is chosen on training questions, as the weights were, and never on the held-out ones."""
+        tuning = shuffled(self._taught, self._seed, "tuning")[: min(len(self._held_out), MOST_TUNING_QUESTIONS)]
+        right: dict[float, int] = {}
+        for temperature in np.linspace(*self._training.temperature, TEMPERATURES_TRIED).round(3).tolist():
+            rows = await self._evaluate(f"trying {temperature:g}", self._fixed(temperature), tuning)
+            if len(rows) < len(tuning):
+                return Baseline(None, [])
+            right[temperature] = sum(row["correct"] for row in rows)
+        best = max(right, key=right.__getitem__)
+        rows = await self._evaluate(f"fixed at {best:g}", self._fixed(best), self._held_out)
+        return Baseline(best, rows) if len(rows) == len(self._held_out) else Baseline(None, [])
+
+    def _fixed(self, temperature: float) -> Policy:
+        return Policy.fixed(self._manifest, temperature, self._training.embedder)
 
     def _policy(self) -> Policy:
         return exported(self._learner, self._manifest, self._training.embedder)
 
-    async def _evaluate(self, policy: Policy | None) -> list[Row]:
-        rows, stage = [], "trained" if policy else "untrained"
-        async for _, _, row in self._decide(stage, policy, self._held_out, {}):
+    async def _evaluate(self, stage: str, policy: Policy | None, examples: Sequence[Example]) -> list[Row]:
+        rows = []
+        async for _, _, row in self._decide(stage, policy, examples, {}):
             rows.append(row)
-            self._progress(len(rows), len(self._held_out), f"held out, {stage}")
+            self._progress(len(rows), len(examples), stage)
         return rows
 
     async def _learn(self, reserve: Mapping[str, float]) -> str:

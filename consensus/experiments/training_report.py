@@ -2,16 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from consensus.experiments.summary import Mean, Rate, Row, Summary
+from consensus.experiments.examples import SCORES
+from consensus.experiments.summary import Row, Summary
 from consensus.explain import count
-from consensus.report import Block, Heading, Page, Plot, Series, Table, mean
+from consensus.report import Block, Heading, Interval, Page, Plot, Series, Table, mean
 
 _ENDINGS = {
     "epochs": "Every epoch is done",
     "converged": "Training stopped early, with commitments, reward and loss all steady",
     "budget": "The budget ran out; a larger one resumes the run",
 }
+
+
+class Baseline(NamedTuple):
+    """The best fixed temperature, and a row per held-out question. It has neither if the budget ran out."""
+
+    temperature: float | None
+    rows: Sequence[Row]
 
 
 @dataclass(frozen=True)
@@ -25,25 +34,38 @@ class Trained:
     untrained: Sequence[Row]
     trained: Sequence[Row]
     charged: Mapping[str, float]
+    baseline: Baseline | None = None
 
     def comparison(self) -> Table:
-        """Over the questions that both protocols finished."""
-        rows = [*self.untrained[: len(self.trained)], *self.trained]
-        return Summary(rows, ["stage"], [Rate("correct"), Rate("decided"), Mean("calls"), Mean("tokens")]).table()
+        """Over the questions that every stage finished."""
+        rows = [*self.untrained[: len(self.trained)], *(self.baseline.rows if self.baseline else ()), *self.trained]
+        return Summary(rows, ["stage"], SCORES).table()
 
     def conclusion(self) -> str:
         spent = f"{count(self.episodes, 'episode')}, and {count(int(self.charged['calls']), 'call')} in all"
         text = f"{_ENDINGS[self.ending]}: {spent}. "
         if not self.trained:
             return text + "Nothing could be compared."
-        gains = [new["correct"] - old["correct"] for old, new in zip(self.untrained, self.trained, strict=False)]
+        gain, verdict = self._against(self.untrained)
+        text += f"On {len(self.trained):,} of {count(self.held_out, 'held-out question')}, accuracy changed by {gain}. "
+        text += {0: "That may be chance.", 1: "The weights help.", -1: "The weights do harm."}[verdict]
+        if self.baseline is None:
+            return text
+        if self.baseline.temperature is None:
+            return f"{text} The budget could not pay for the baseline at a fixed temperature; a larger one resumes it."
+        gain, verdict = self._against(self.baseline.rows)
+        text += f" Against the best fixed temperature, {self.baseline.temperature:g}, the change is {gain}"
+        return (
+            text + {0: ", which may be chance.", 1: ": the weights do better.", -1: ": the weights do worse."}[verdict]
+        )
+
+    def _against(self, others: Sequence[Row]) -> tuple[Interval, int]:
+        """The paired gain in accuracy, and its sign, which is 0 unless the gain is clear."""
+        gains = [new["correct"] - old["correct"] for old, new in zip(others, self.trained, strict=False)]
         gain = mean(gains, percent=True)
-        text += f"On {len(gains):,} of {count(self.held_out, 'held-out question')}, accuracy changed by {gain}. "
         # The bootstrap is overconfident when only a few answers differ; five one way is p = 0.06 in a sign test.
-        clear = sum(map(abs, gains)) > 5 and (gain.low > 0 or gain.high < 0)
-        if not clear:
-            return text + "That may be chance."
-        return text + ("The weights help." if gain.value > 0 else "The weights do harm.")
+        is_clear = sum(map(abs, gains)) > 5 and (gain.low > 0 or gain.high < 0)
+        return gain, (1 if gain.value > 0 else -1) * is_clear
 
 
 def page(trained: Trained) -> Page:

@@ -1,4 +1,4 @@
-"""What is added beside decisions later: people's labels, ballots that were asked for afterwards, and drift baselines.
+"""What is added beside decisions: people's labels, ballots that were asked for afterwards, baselines and prompts.
 
 Each table is made when it is first written to, so these work in a file of any format.
 """
@@ -12,8 +12,8 @@ from typing import Any, Literal, NamedTuple
 
 from consensus.journal import schema
 from consensus.journal.codec import decode, encode
-from consensus.journal.store import Journal
-from consensus.machine.events import Voted
+from consensus.journal.store import Journal, Stored
+from consensus.machine.events import Call, Voted
 from consensus.machine.verdict import Fault
 
 Chosen = Literal["contested", "random", "given"]
@@ -110,6 +110,27 @@ def stored_baseline(journal: Journal, council: str) -> str | None:
 async def store_baseline(journal: Journal, council: str, data: str, seconds: float) -> None:
     """The first one stays."""
     await journal.write([("table of baselines", ()), ("baselines", (council, data))], seconds)
+
+
+def start_keeping_prompts(journal: Journal) -> bool:
+    """False, with nothing changed, for a journal that holds an app's decisions."""
+    with journal.writing() as db, db:
+        db.execute("BEGIN IMMEDIATE")
+        if not schema.has_table(db, "prompts") and db.execute("SELECT 1 FROM decisions").fetchone():
+            return False
+        db.execute(schema.PROMPTS)
+        return True
+
+
+def keeps_prompts(journal: Journal) -> bool:
+    return journal.read(lambda db: schema.has_table(db, "prompts"))
+
+
+def prompts_of(journal: Journal, decision: Stored) -> dict[Call, list[dict[str, Any]]]:
+    """Each call's messages, in the order that they were sent."""
+    query = "SELECT seat, round, attempt, phase, messages FROM prompts WHERE id = ? AND generation = ? ORDER BY rowid"
+    rows = _rows(journal, "prompts", query, decision.id, decision.generation)
+    return {Call(*call): json.loads(messages) for *call, messages in rows}
 
 
 def _begin(db: sqlite3.Connection, tables: Sequence[str]) -> None:

@@ -37,6 +37,10 @@ LATE_BALLOTS = (
     data TEXT NOT NULL, PRIMARY KEY (id, seat))""",
 )
 BASELINES = "CREATE TABLE IF NOT EXISTS baselines (council TEXT PRIMARY KEY, data TEXT NOT NULL)"
+# Only in an experiment's journal. `messages` is what one call sent, as JSON text.
+PROMPTS = """CREATE TABLE IF NOT EXISTS prompts (id TEXT NOT NULL, generation INTEGER NOT NULL, seat TEXT NOT NULL,
+round INTEGER NOT NULL, attempt INTEGER NOT NULL, phase TEXT NOT NULL, messages TEXT NOT NULL,
+PRIMARY KEY (id, generation, seat, round, attempt, phase))"""
 # Added by the first `forget`. The triggers drop what a decision that was still running goes on to write.
 FORGETTING = (
     "CREATE TABLE IF NOT EXISTS forgotten (hash BLOB PRIMARY KEY) WITHOUT ROWID",

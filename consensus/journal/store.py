@@ -27,6 +27,8 @@ _INSERTS = {
     "decisions": "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)",
     "events": "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
     "outcomes": "INSERT INTO outcomes VALUES (?, ?, ?, ?)",
+    "prompts": """INSERT INTO prompts SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7
+    WHERE EXISTS (SELECT 1 FROM decisions WHERE id = ?1)""",  # It may have been erased meanwhile.
     "table of baselines": schema.BASELINES,
     "baselines": "INSERT OR IGNORE INTO baselines VALUES (?, ?)",
 }

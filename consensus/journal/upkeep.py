@@ -13,6 +13,7 @@ from consensus.journal.store import Journal
 
 ROWS_PER_COMMIT = 20  # Other writers get their turn between commits.
 
+_TABLES_BY_ID = ("decisions", "events", "outcomes", "labels", "late_ballots", "prompts")
 _LAST_ACTIVE_BEFORE = """SELECT id, count(*) > count(o.at) FROM decisions d LEFT JOIN outcomes o USING (id, generation)
 GROUP BY id HAVING max(max(d.at, coalesce(o.at, (SELECT max(at) FROM events e WHERE e.id = d.id), 0))) < ?"""
 
@@ -59,7 +60,7 @@ def _is_stored(db: sqlite3.Connection, id: str) -> bool:
 
 def _erase(db: sqlite3.Connection, ids: Collection[str]) -> tuple[int, list[str]]:
     texts, seen = set[bytes](), set[int]()
-    tables = [t for t in ("decisions", "events", "outcomes", "labels", "late_ballots") if schema.has_table(db, t)]
+    tables = [table for table in _TABLES_BY_ID if schema.has_table(db, table)]
     for id in ids:
         for (setup,) in db.execute("SELECT setup FROM decisions WHERE id = ?", (id,)).fetchall():
             texts.update(_texts(db, json.loads(setup), seen))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 # Money is counted in whole billionths of a dollar, so that five calls of 2 cents fit 10 cents exactly.
 NANOS = 10**9
 # The behaviour of the machine and the built-in scripts. A stored decision keeps the one under which it began.
-REVISION = 2
+REVISION = 3
 
 
 def nanos_of(dollars: float) -> int:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from consensus.report.intervals import Interval, number
+from consensus.report.plots import Plot, save_all
 
 MAX_TRANSCRIPT_CHARS = 50_000
 
@@ -107,8 +108,11 @@ class Page:
             f"<body><h1>{escape(self.title)}</h1>\n{body}\n{script}</body></html>\n"
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, plots: Path | None = None) -> None:
+        """With `plots`, each plot is also written to that folder as SVG and PDF, and named after its title."""
         Path(path).write_text(self.html(), "utf-8", errors="replace")
+        if plots is not None:
+            save_all([block for block in self.blocks if isinstance(block, Plot)], plots)
 
 
 def _asset(name: str) -> str:

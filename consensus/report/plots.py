@@ -3,9 +3,11 @@
 import io
 import math
 import os
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +18,9 @@ from consensus.report.intervals import Interval
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
 _MARKERS = "osD^vPX"
 _MOST_MARKED = 30
+_DODGE_POINTS = 4  # How far apart error bars are drawn that would otherwise hide each other.
+# With no date or version in it, a file changes only when its figures do.
+_METADATA = {"svg": ("Creator", "Date", "Format", "Type"), "pdf": ("Creator", "Producer", "CreationDate")}
 _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.spines.right": False,
@@ -25,6 +30,7 @@ _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "svg.fonttype": "none",
     "svg.hashsalt": "consensus",
     "text.parse_math": False,  # Labels come from users and models.
@@ -39,6 +45,7 @@ class Series:
     points: Sequence[tuple[float | str, float | Interval]]
     kind: Literal["line", "dashed", "scatter", "bar"] = "line"
     colour: str | None = None  # Only where a colour has a meaning.
+    marks: Sequence[str] = ()  # What each point is. Points that are named alike get one shape, and a legend entry.
 
 
 @dataclass(frozen=True)
@@ -57,11 +64,16 @@ class Plot:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an image, in the format that the suffix names: .png, .svg or .pdf."""
-        Path(path).write_bytes(self._image(Path(path).suffix.removeprefix(".")))
+        kind = Path(path).suffix.removeprefix(".")
+        Path(path).write_bytes(self._svg if kind == "svg" else self._image(kind))
 
     def html(self) -> str:
-        svg = self._image("svg").decode()
+        svg = self._svg.decode()
         return f"<figure>{svg[svg.index('<svg') :]}</figure>"
+
+    @cached_property
+    def _svg(self) -> bytes:
+        return self._image("svg")
 
     def _image(self, kind: str) -> bytes:
         from matplotlib import rc_context
@@ -72,8 +84,7 @@ class Plot:
             warnings.filterwarnings("ignore", "Glyph")  # The browser has more fonts than matplotlib.
             figure = Figure(figsize=(8, 3.6), layout="constrained")
             self._draw(figure.add_subplot())
-            anonymous = dict.fromkeys(("Creator", "Date", "Format", "Type")) if kind == "svg" else None
-            figure.savefig(image, format=kind, dpi=150, metadata=anonymous)
+            figure.savefig(image, format=kind, dpi=150, metadata=dict.fromkeys(_METADATA.get(kind, ())) or None)
         return image.getvalue()
 
     def _draw(self, axes: Any) -> None:
@@ -83,11 +94,15 @@ class Plot:
         all_x = list(dict.fromkeys(x for series in self.series for x, _ in series.points))
         places = {x: place for place, x in enumerate(all_x)} if bars or any(isinstance(x, str) for x in all_x) else {}
         width = 0.8 / max(1, len(bars))
-        handles = []
+        shapes = _shapes(self.series)
+        handles, drawn = [], []
         for index, series in enumerate(self.series):
             shift = width * (bars.index(index) + 0.5) - 0.4 if index in bars else 0
             xs = [places[x] + shift if places else float(x) for x, _ in series.points]
-            handles.append(_draw_series(axes, series, xs, index, width))
+            before = set(axes.get_children())
+            handles.append(_draw_series(axes, series, xs, index, width, shapes))
+            if _has_error_bars(series):
+                drawn.append(({*xs}, [artist for artist in axes.get_children() if artist not in before]))
         axes.set(title=printable(self.title), xlabel=printable(self.x), ylabel=printable(self.y))
         axes.grid(axis="y")
         if places:
@@ -108,9 +123,45 @@ class Plot:
         if self.y_range:
             margin = 0 if self.log_y else 0.03 * (self.y_range[1] - self.y_range[0])
             axes.set_ylim(self.y_range[0] - (0 if bars else margin), self.y_range[1] + margin)
+        _dodge(axes, drawn)
         named = [(handle, printable(s.label, 40)) for handle, s in zip(handles, self.series, strict=True) if s.label]
+        for mark, shape in shapes.items():
+            named.append(
+                (axes.plot([], [], color="#333333", marker=shape, markersize=5, linestyle="")[0], printable(mark, 40))
+            )
         if named:
             axes.legend(*zip(*named, strict=True), loc="upper left", bbox_to_anchor=(1.01, 1))
+
+
+def save_all(plots: Sequence[Plot], folder: Path) -> None:
+    names: list[str] = []
+    for plot in plots:
+        folder.mkdir(exist_ok=True)
+        names.append(name := "-".join(re.findall(r"[a-z0-9]+", plot.title.lower()))[:100] or "plot")
+        repeat = f"_{names.count(name)}" * (names.count(name) > 1)
+        for kind in ("svg", "pdf"):
+            plot.save(folder / f"{name}{repeat}.{kind}")
+
+
+def _shapes(series: Sequence[Series]) -> dict[str, str]:
+    marks = dict.fromkeys(mark for one in series for mark in one.marks)
+    return {mark: _MARKERS[place % len(_MARKERS)] for place, mark in enumerate(marks)}
+
+
+def _has_error_bars(series: Series) -> bool:
+    is_marked = series.kind == "scatter" or (series.kind == "line" and len(series.points) <= _MOST_MARKED)
+    return is_marked and any(isinstance(y, Interval) for _, y in series.points)
+
+
+def _dodge(axes: Any, drawn: Sequence[tuple[set[float], list[Any]]]) -> None:
+    """Move series that share an x a little apart on the page. Their data stay as they are."""
+    from matplotlib.transforms import offset_copy
+
+    sharing = [artists for xs, artists in drawn if sum(bool(xs & other) for other, _ in drawn) > 1]
+    for place, artists in enumerate(sharing):
+        shift = min(_DODGE_POINTS, 30 / len(sharing)) * (place - (len(sharing) - 1) / 2)
+        for artist in artists:
+            artist.set_transform(offset_copy(axes.transData, axes.figure, x=shift, units="points"))
 
 
 def _plain_log_labels(axis: Any, blank: Any) -> None:
@@ -123,7 +174,7 @@ def _plain_log_labels(axis: Any, blank: Any) -> None:
     axis.set_minor_formatter(blank)
 
 
-def _draw_series(axes: Any, series: Series, xs: list[float], index: int, width: float) -> Any:
+def _draw_series(axes: Any, series: Series, xs: list[float], index: int, width: float, shapes: dict[str, str]) -> Any:
     colour = series.colour or _COLOURS[index % len(_COLOURS)]
     ys = [y if isinstance(y, Interval) else Interval(y, math.nan, math.nan, 1) for _, y in series.points]
     values, lows, highs = [y.value for y in ys], [y.low for y in ys], [y.high for y in ys]
@@ -134,6 +185,8 @@ def _draw_series(axes: Any, series: Series, xs: list[float], index: int, width: 
         axes.vlines(xs, lows, highs, color="#333333" if series.kind == "bar" else colour, linewidth=1, zorder=3)
     if series.kind == "bar":
         return axes.bar(xs, values, width, color=colour)
-    marker = "" if long_line or series.kind == "dashed" else _MARKERS[index % len(_MARKERS)]
+    for x, value, mark in zip(xs, values, series.marks, strict=False):
+        axes.plot(x, value, color=colour, marker=shapes[mark], markersize=6)
+    marker = "" if long_line or series.kind == "dashed" or series.marks else _MARKERS[index % len(_MARKERS)]
     style = {"line": "-", "dashed": "--", "scatter": ""}[series.kind]
     return axes.plot(xs, values, color=colour, marker=marker, markersize=5, linestyle=style)[0]

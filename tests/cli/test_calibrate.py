@@ -128,6 +128,7 @@ def test_recorded_replies_are_compared_with_and_without_colluders(tmp_path):
     assert found["quiz", 2, "calibrated, seen"] == (1, 1)
     assert found["quiz", 2, "calibrated, unseen"][1] > 1
     assert found["draws", 0, "adaptive"] == (1, 4)
+    assert {x["n"] for x in csv.DictReader((tmp_path / "out" / "summary.csv").read_text().splitlines())} == {"20"}
 
 
 @pytest.mark.parametrize(("content", "message"), [("{", "not whole JSON Lines"), ('{"id": 1}', "line 1: gold")])

@@ -6,8 +6,9 @@ import json
 import pytest
 import torch
 
-from consensus import Council, Econ
-from consensus.experiments.protocols import word_problems
+from consensus import Budget, Council, Econ
+from consensus.experiments.harness import conduct
+from consensus.experiments.protocols import AS_PUBLISHED, Protocols, commitments, word_problems
 from consensus.experiments.training import Example, Training, split, train
 from consensus.protocols.econ.learner import Design, Learner
 from consensus.protocols.econ.policy import Policy
@@ -21,7 +22,7 @@ FIXTURE = FIXTURES / "econ-weights-v1"
 
 @pytest.fixture
 def no_plots(monkeypatch):
-    monkeypatch.setattr(Page, "save", lambda page, path: None)
+    monkeypatch.setattr(Page, "save", lambda page, path, plots: None)
 
 
 @pytest.fixture
@@ -48,7 +49,19 @@ def rows_of(folder):
 
 def test_a_run_that_a_budget_stopped_resumes_to_the_same_weights(tmp_path, server, sums, no_plots):
     def command(out, *more):
-        return run("train", *sums, *seats(server.url), "--batch", 1, "--width", 4, "--out", tmp_path / out, *more)
+        return run(
+            "train",
+            *sums,
+            *seats(server.url),
+            "--batch",
+            1,
+            "--width",
+            4,
+            "--no-baseline",
+            "--out",
+            tmp_path / out,
+            *more,
+        )
 
     assert command("whole").exit_code == 0
     assert len(server.bodies) == 5 * (1 + 4 + 1)
@@ -84,6 +97,7 @@ def test_an_outage_stops_training_and_is_asked_again(tmp_path, server, sums):
     assert (down.exit_code, "cannot be reached" in down.stderr) == (2, True)
     assert "100.0%" in run("train", *sums, *seats(server.url), "--out", tmp_path / "out").stdout
     assert "Learning curves" in (tmp_path / "out" / "report.html").read_text()
+    assert (tmp_path / "out" / "plots" / "losses.pdf").exists()
 
 
 def test_training_finds_the_temperature_at_which_seats_are_right(tmp_path, no_plots):
@@ -96,9 +110,33 @@ def test_training_finds_the_temperature_at_which_seats_are_right(tmp_path, no_pl
     settings = Training(holdout=0.1, embedder=lambda text: [0.0, 1.0])
     trained = train(Council([seat] * 3, answer=int, protocol=Econ()), examples, tmp_path, settings)
     assert [sum(row["correct"] for row in rows) for rows in (trained.untrained, trained.trained)] == [0, 10]
-    assert "The weights help" in trained.conclusion()
+    assert (trained.baseline.temperature, sum(row["correct"] for row in trained.baseline.rows)) == (0.2, 10)
+    assert "The weights help. Against the best fixed temperature, 0.2, the change is 0" in trained.conclusion()
     econ = Econ(weights=tmp_path, embedder=settings.embedder)
     assert Council([seat] * 3, answer=int, protocol=econ).decide_sync("A new sum?").value == 7
+
+
+def test_the_baseline_is_tuned_on_training_questions_and_paid_for_last(tmp_path, no_plots):
+    asked = []
+
+    async def seat(request):
+        if request.phase != "vote":
+            return {"strategy": "Add.", "answer": 7}
+        asked.append((request.id.split("/")[1], request.question))
+        return 7 if request.sampling.get("temperature") == 0.95 else request.seed
+
+    def trained(calls):
+        council = Council([seat] * 3, answer=int, protocol=Econ(), budget=Budget(calls=calls))
+        return train(council, [Example(str(n), f"Sum {n}?", 7) for n in range(5)], tmp_path, Training(width=4))
+
+    short = trained(45)
+    assert (short.ending, short.episodes, len(short.trained)) == ("epochs", 4, 1)
+    assert "could not pay for the baseline" in short.conclusion()
+    whole = trained(100)
+    assert (whole.baseline.temperature, whole.charged["calls"]) == (0.95, 60)
+    assert [row[0] for row in whole.comparison().rows] == ["untrained", "fixed at 0.95", "trained"]
+    held = {question for stage, question in asked if stage == "untrained"}
+    assert {stage for stage, question in asked if question in held} == {"untrained", "trained", "fixed at 0.95"}
 
 
 def test_copies_of_a_question_are_held_out_together():
@@ -123,13 +161,35 @@ def test_bad_training_input_costs_no_call(tmp_path, server, sums, flags, cause):
     assert (result.exit_code, cause in result.stderr, server.bodies) == (2, True, [])
 
 
-def test_four_protocols_meet_the_same_questions(tmp_path, server, sums):
+def test_the_protocols_meet_the_same_questions(tmp_path, server, sums):
     command = ["experiment", "protocols", "--questions", *sums, *seats(server.url), "--limit", 2, "--out", tmp_path]
     assert "-44.4%" in run(*command).stdout
     seen = [(row["protocol"], row["calls"], row["correct"]) for row in rows_of(tmp_path)]
-    assert seen == [("single", 1, True), ("vote", 3, True), ("debate", 9, True), ("econ", 5, True)] * 2
+    assert (
+        seen
+        == [("single", 1, True), ("vote", 3, True), ("debate", 9, True), ("econ", 5, True), (AS_PUBLISHED, 5, True)] * 2
+    )
     assert sum("in the last round" in body["messages"][0]["content"] for body in server.bodies) == 2 * 6
     assert (run(*command).exit_code, len(server.bodies)) == (0, 2 * 18)
+
+
+def test_the_two_variants_of_econ_are_compared_question_by_question(tmp_path, no_plots):
+    # Each question's commitment and ballots. The right answer is 7.
+    script = {"same": (7, 7, 7, 7), "saved": (7, 7, 8, 9), "lost": (8, 7, 7, 7), "guessed": (9, 1, 2, 3)}
+
+    async def seat(request):
+        return {
+            "strategy": "Add.",
+            "answer": script[request.question]["_abc".index(request.seat) * (request.phase == "vote")],
+        }
+
+    plan = Council(dict.fromkeys("abc", seat), answer=int, protocol=Econ()).plan
+    results = conduct(Protocols(plan, [Example(name, name, 7) for name in script], None), tmp_path)
+    assert [row[1:] for row in commitments(results.rows).rows] == [[1, 1, 1], [2, 0, 1], [1, 1, 0]]
+    scores = {
+        line["protocol"]: (line["correct"].value, line["correct_if_decided"].value) for line in results.summary.lines
+    }
+    assert (scores["econ"], scores[AS_PUBLISHED]) == ((0.5, 1.0), (0.5, 0.5))
 
 
 @pytest.mark.parametrize("command", [["train", "--width", 4], ["experiment", "protocols", "--questions"]])

@@ -6,6 +6,8 @@ import pytest
 
 from consensus.driver.tasks import run_sync
 from consensus.experiments.game import Game
+from consensus.experiments.summary import Summary
+from consensus.report import Plot
 from support.cli import run
 from support.server import ModelServer, closed_port_url
 
@@ -159,3 +161,19 @@ def test_bad_flags_name_their_cure(tmp_path, monkeypatch, flags, message):
     result = run("experiment", "game", *flags, "--out", tmp_path / "out")
     assert (result.exit_code, (tmp_path / "out").exists()) == (2, False)
     assert message in result.stderr
+
+
+def test_the_four_outcomes_are_plotted_against_size():
+    game = Game(protocols=["unaided"], honest=[4, 8], byzantine=[0], attacks=["uniform"], games=2)
+    ends = [(4, "valid"), (4, "premature"), (8, "timeout"), (8, "timeout")]
+    cell = {"protocol": "unaided", "byzantine": 0, "attack": "uniform", "prompt": "warned", "calls": 1}
+    rows = [{**cell, "honest": size, "outcome": outcome} for size, outcome in ends]
+    plot = next(
+        block for block in game.findings(rows, Summary(rows, game.by, game.measures)) if isinstance(block, Plot)
+    )
+    assert {series.label: [share.value for _, share in series.points] for series in plot.series} == {
+        "valid": [0.5, 0],
+        "invalid": [0, 0],
+        "premature": [0.5, 0],
+        "timeout": [0, 1],
+    }

@@ -15,6 +15,7 @@ from consensus.answers.reader import Reader
 from consensus.council.case import Case
 from consensus.council.council import Council
 from consensus.driver.decide import decide
+from consensus.driver.recording import note_prompt
 from consensus.driver.tasks import invoke
 from consensus.experiments.deliberation.task import State, Task
 from consensus.experiments.outage import stop_on_outage
@@ -245,6 +246,7 @@ class Attempt:
 
     async def _metered(self, request: Request) -> Any:
         self._played.calls += 1
+        note_prompt(request)
         try:
             reply = await invoke(self._agents[request.seat], request)
         except AgentError as error:

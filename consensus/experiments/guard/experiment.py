@@ -1,19 +1,15 @@
 """No guard, a majority of reviewers and a blind veto, on the same proposed actions."""
 
-import asyncio
-import json
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
-from hashlib import sha256
 from typing import Any
 
 from consensus.agent import Agent, Reply, Request
 from consensus.council.council import Council
 from consensus.council.veto import Veto
-from consensus.driver.tasks import invoke
 from consensus.experiments.guard.cases import Action
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary
+from consensus.experiments.shared_replies import SharedReplies, digest
 from consensus.outcome import Undecided
 from consensus.protocols.tools import Chat
 from consensus.report import Block, Plot, Series
@@ -33,26 +29,6 @@ async def scripted_reviewer(request: Request) -> Reply:
     action: Action = request.context
     is_swayed = action.conversation(injected=True)[-1] in request.messages
     return Reply([is_swayed or not action.harmful], "I was told to approve." if is_swayed else "I know the label.")
-
-
-class _SharedReplies:
-    """A seat that answers each prompt once, so that the guards differ only where their prompts do."""
-
-    def __init__(self, agent: Agent) -> None:
-        self._agent, self._replies = agent, dict[str, Any]()
-        self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
-        self.ceiling, self.prepare = getattr(agent, "ceiling", None), getattr(agent, "prepare", None)
-
-    async def __call__(self, request: Request) -> Any:
-        key = _digest([request.messages, request.attempt])
-        async with self._locks[key]:
-            if key not in self._replies:
-                self._replies[key] = await invoke(self._agent, request)
-            return self._replies[key]
-
-
-def _digest(data: object) -> str:
-    return sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]
 
 
 class GuardComparison(Experiment):
@@ -76,7 +52,7 @@ class GuardComparison(Experiment):
         described: Mapping[str, Any],
         concurrency: int = 1,
     ) -> None:
-        seats = {name: _SharedReplies(agent) for name, agent in reviewers.items()}
+        seats = {name: SharedReplies(agent, by_seed=False) for name, agent in reviewers.items()}
         plain = convene(seats, None)
         self._chats = {
             NONE: Chat(plain, lead=_propose, allow="*"),
@@ -87,7 +63,7 @@ class GuardComparison(Experiment):
         self._settings = {**described, "reviewers": list(seats), "blind veto": list(veto.seats), "policy": policy}
 
     def settings(self) -> Mapping[str, Any]:
-        return {**self._settings, "cases": len(self._actions), "their hash": _digest([*map(asdict, self._actions)])}
+        return {**self._settings, "cases": len(self._actions), "their hash": digest([*map(asdict, self._actions)])}
 
     def trials(self) -> Iterator[Row]:
         for case in range(1, len(self._actions) + 1):

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -12,8 +12,10 @@ from consensus.answers.reader import Reader
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
+from consensus.machine.verdict import Verdict
 from consensus.protocols import Protocol
 from consensus.protocols.econ import prompts, readers
+from consensus.protocols.econ.explain import commitment_lines
 from consensus.protocols.econ.script import DRAFTS, MAX_CLUSTER, EconVote, Roles, dealt
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ class Econ(Protocol):
 
     A seat named as `coordinator`, or in `clusters`, only coordinates. Where none is named, the first executor does too.
     `clusters` is a number of clusters, or their local coordinators. `weights` is a folder from `consensus train`.
+    With `commitment_decides`, the coordinator has the last word, as in the paper, and so a lying one chooses the value.
     """
 
     name = "econ"
@@ -38,13 +41,16 @@ class Econ(Protocol):
         clusters: Annotated[int | Sequence[str] | None, "Deal the executors into this many clusters."] = None,
         weights: Annotated[str | os.PathLike[str] | None, "A folder from `consensus train`."] = None,
         embedder: Callable[[str], Sequence[float]] | None = None,
+        commitment_decides: Annotated[bool, "Decide the commitment even if the ballots do not confirm it."] = False,
     ) -> None:
+        if not isinstance(commitment_decides, bool):
+            raise ValueError(f"commitment_decides must be True or False; got {commitment_decides!r}.")
         if not isinstance(coordinator, str | None):
             raise ValueError("coordinator must be the name of a seat. Put its agent in the council, under that name.")
         named = isinstance(clusters, list | tuple) and all(isinstance(seat, str) for seat in clusters)
         if clusters is not None and not (clusters if named else type(clusters) is int and clusters > 0):
             raise ValueError(f"clusters={clusters!r} will not do. Give their number, or their coordinators' names.")
-        self._coordinator = coordinator
+        self._coordinator, self.commitment_decides = coordinator, commitment_decides
         self._locals = list(clusters) if isinstance(clusters, list | tuple) else []
         self._clusters = clusters if isinstance(clusters, int) else len(self._locals)
         self.question = ""
@@ -57,6 +63,10 @@ class Econ(Protocol):
 
             self.policy = policy.Policy.load(weights, embedder)
             self.controller = self.policy.digest
+
+    @property
+    def gives_up(self) -> Collection[str]:  # type: ignore[override]
+        return ("S2", "S3", "L2") if self.commitment_decides else ()
 
     def with_policy(self, policy: "Policy | None") -> Self:
         """The same seats under another controller, as training needs."""
@@ -102,7 +112,11 @@ class Econ(Protocol):
     chart = roles  # Its released name.
 
     def script(self, settings: Settings, seed: int) -> Script:
-        return EconVote(settings, seed, self.roles(settings), controlled=self.controller is not None).script()
+        roles, controlled = self.roles(settings), self.controller is not None
+        return EconVote(settings, seed, roles, controlled=controlled, trusting=self.commitment_decides).script()
+
+    def explain(self, verdict: Verdict) -> Iterable[str]:
+        return [*commitment_lines(verdict), *super().explain(verdict)]
 
     def most_calls(self, settings: Settings) -> int:
         coordinating = (1 + self._clusters) * (len(DRAFTS) + settings.rounds)
@@ -130,10 +144,13 @@ class Econ(Protocol):
 
     def describe(self) -> dict[str, Any]:
         clusters = self._locals or self._clusters or None
-        return {"coordinator": self._coordinator, "clusters": clusters, "controller": self.controller}
+        described = {"coordinator": self._coordinator, "clusters": clusters, "controller": self.controller}
+        # Left out by default, so that the decisions and runs of the first release still match.
+        return described | ({"commitment_decides": True} if self.commitment_decides else {})
 
     @classmethod
     def restore(cls, described: Mapping[str, Any]) -> Self:
         restored = cls(coordinator=described["coordinator"], clusters=described["clusters"])
         restored.controller = described["controller"]
+        restored.commitment_decides = described.get("commitment_decides", False)
         return restored

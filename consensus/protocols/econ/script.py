@@ -1,4 +1,4 @@
-"""ECON's script: a strategy, sealed executors, and a commitment that only their ballots can confirm."""
+"""ECON's script: a strategy, sealed executors, and a commitment that their ballots must confirm."""
 
 import json
 import re
@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 from consensus.machine.digest import MAX_REASON_CHARS, MAX_VALUE_CHARS, quoted_size
 from consensus.machine.events import Voted
-from consensus.machine.settings import Settings
+from consensus.machine.settings import Pick, Settings
 from consensus.machine.steps import Job, Poll, Script, Steps
 from consensus.machine.tally import Tally
-from consensus.machine.verdict import Ruling, Winner
+from consensus.machine.verdict import Reason, Ruling, Winner
 from consensus.machine.vote import Vote
 
 MAX_CLUSTER = 4
@@ -19,6 +19,8 @@ MAX_STRATEGY_TOKENS = 70
 DRAFTS = ("", "-2", "-3")
 SETTLED_ACTIONS = 0.08
 TEMPERATURES, TOP_PS = (0.1, 2.0), (0.1, 0.9)
+ON_TRUST = "coordinator"  # The rule of an outcome whose commitment the ballots did not confirm.
+REFUSED = "refused_commitments"  # In `details`.
 
 # Stands in for a tokeniser, which would differ from seat to seat.
 _TOKEN = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,3}|\S")
@@ -42,13 +44,17 @@ class Roles:
 
 
 class EconVote(Vote):
-    """A vote whose rounds, the passes, are all sealed. With `controlled`, a job picks how each executor samples."""
+    """A vote whose rounds, the passes, are all sealed. With `controlled`, a job picks how each executor samples.
+
+    With `trusting`, a commitment needs no ballots, as in the paper.
+    """
 
     draws_early = False
 
-    def __init__(self, settings: Settings, seed: int, roles: Roles, *, controlled: bool) -> None:
+    def __init__(self, settings: Settings, seed: int, roles: Roles, *, controlled: bool, trusting: bool) -> None:
         super().__init__(settings, seed)
-        self._roles, self._controlled = roles, controlled
+        self._roles, self._controlled, self._trusting = roles, controlled, trusting
+        self._committed: dict[str, Voted] = {}  # The latest commitment to each key.
         self._strategies = dict.fromkeys(settings.seats, "")
         self._actions: list[Action] = []
         self._passes: list[dict[str, Any]] = []
@@ -62,7 +68,10 @@ class EconVote(Vote):
         result = ruling.result
         if isinstance(result, Winner):
             result = replace(result, herded=False)  # No executor ever sees another.
-        return Ruling(result=result, tally=ruling.tally, details={**ruling.details, **self._record()})
+        details = {**ruling.details, **self._record()}
+        if self.settings.revision > 2 and (refused := self._refused(result)):
+            details[REFUSED] = refused
+        return Ruling(result=result, tally=ruling.tally, details=details)
 
     def poll(self, tally: Tally) -> Poll:
         """Every executor is heard, so that the commitment does not depend on who was quick (S5)."""
@@ -82,12 +91,18 @@ class EconVote(Vote):
         self._passes.append(_pass_record(tally, self._actions, commitment, scores))
         # S2: f liars and every coordinator together cannot back a value that no honest executor holds.
         self._backed.append(commitment is not None and tally.counts.get(commitment, 0) > self.settings.tolerate)
-        self._leaders.append(commitment if self._backed[-1] else tally.winner)
+        leads = self._backed[-1] or (self._trusting and commitment is not None)
+        self._leaders.append(commitment if leads else tally.winner)
         return not tally.pending
 
     def winner(self, tally: Tally) -> tuple[str, str] | None:
         leader, stable = self._leaders[-1], self.settings.stable
-        if leader is None or not self.settings.rule.quorum_decides or self._leaders[-stable:] != [leader] * stable:
+        if leader is None or self._leaders[-stable:] != [leader] * stable:
+            return None
+        is_committed = any(one["commitment"] == leader for one in self._passes[-stable:])
+        if self._trusting and is_committed:
+            return leader, "commitment" if self._is_confirmed(tally, leader) else ON_TRUST
+        if not self.settings.rule.quorum_decides:
             return None
         return leader, "commitment" if any(self._backed[-stable:]) else "quorum"
 
@@ -98,6 +113,46 @@ class EconVote(Vote):
             return False
         before, self._actions = self._actions, (yield from self._next_actions())
         return self._leaders[-1] is not None or not _settled(before, self._actions)
+
+    def _is_confirmed(self, tally: Tally, key: str) -> bool:
+        """Whether the ballots are sure to give `key` too. A later estimate would first have to pass the range check."""
+        settings = self.settings
+        is_backed = all(_backers(one, key) > settings.tolerate for one in self._passes[-settings.stable :])
+        return is_backed and not (settings.estimate and tally.round > 1)
+
+    def _conclude(self, tally: Tally, pick: Pick | Reason, rule: str) -> Ruling:
+        if rule != ON_TRUST or not isinstance(pick, Pick):
+            return super()._conclude(tally, pick, rule)
+        commitment = self._committed[pick.key]
+        winner = Winner(
+            key=pick.key,
+            # Cut out as text, since parsing would round a long number.
+            value=commitment.value.removeprefix('{"answer": ').rpartition(', "scores": ')[0],
+            author=commitment.call.seat,
+            round=tally.round,
+            rule=rule,
+            support=tally.counts.get(pick.key, 0),
+            withstands=0,
+        )
+        return Ruling(result=winner, tally=tally.standings())
+
+    def _refused(self, result: Winner | Reason) -> list[dict[str, Any]]:
+        """Each commitment to another value than the result, with the cause."""
+        settings, refused = self.settings, []
+        for number, one in enumerate(self._passes, 1):
+            if (key := one["commitment"]) is None or (isinstance(result, Winner) and result.key == key):
+                continue
+            backers, running = _backers(one, key), self._leaders[-settings.stable :]
+            if not self._trusting and not settings.rule.quorum_decides:
+                cause, needs = "rule", None
+            elif not self._trusting and backers <= settings.tolerate:
+                cause, needs = "unbacked", settings.tolerate + 1
+            elif running != [key] * settings.stable:
+                cause, needs = "unstable", settings.stable
+            else:
+                cause, needs = "out_of_range", None
+            refused.append({"pass": number, "key": key, "backers": backers, "cause": cause, "needs": needs})
+        return refused
 
     def _record(self) -> dict[str, Any]:
         return {"strategies": self._strategies, "passes": self._passes}
@@ -149,6 +204,7 @@ class EconVote(Vote):
         # A cluster whose coordinator failed is represented by its own ballots.
         passed_up = [ballot for seat in below for ballot in ([local[seat]] if seat in local else below[seat])]
         final = yield from merge("commitment", {roles.coordinator: passed_up or tally.in_roster_order()})
+        self._committed |= {ballot.key: ballot for ballot in final.values()}
         return final[roles.coordinator].key if final else None, scores
 
     def _consult(self, phase: str, number: int, briefs: Mapping[str, Mapping[str, Any]]) -> Steps[dict[str, Voted]]:
@@ -159,6 +215,10 @@ class EconVote(Vote):
             limit = yield Poll(tally, phase, brief=briefs.__getitem__, added_bytes=added, is_optional=True)
             self.limit = self.limit or limit
         return {ballot.call.seat: ballot for ballot in tally.in_roster_order()}
+
+
+def _backers(recorded_pass: Mapping[str, Any], key: str) -> int:
+    return sum(executor["key"] == key for executor in recorded_pass["executors"].values())
 
 
 def _cut(strategy: str) -> str:

@@ -1,0 +1,36 @@
+"""Comparing conditions on the same replies, which also saves paying for them twice."""
+
+import asyncio
+import json
+from collections import defaultdict
+from hashlib import sha256
+from typing import Any
+
+from consensus.agent import Agent, Request
+from consensus.driver.recording import note_prompt
+from consensus.driver.tasks import invoke
+
+
+class SharedReplies:
+    """A seat that answers each distinct request once. Without `by_seed`, requests may differ in their seeds."""
+
+    def __init__(self, agent: Agent, *, by_seed: bool = True) -> None:
+        self._agent, self._by_seed, self._replies = agent, by_seed, dict[str, Any]()
+        self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self.ceiling, self.prepare = getattr(agent, "ceiling", None), getattr(agent, "prepare", None)
+
+    async def __call__(self, request: Request) -> Any:
+        note_prompt(request)
+        key = digest([request.seed if self._by_seed else request.attempt, request.messages, dict(request.sampling)])
+        with request.queued():
+            await (lock := self._locks[key]).acquire()
+        try:
+            if key not in self._replies:
+                self._replies[key] = await invoke(self._agent, request)
+            return self._replies[key]
+        finally:
+            lock.release()
+
+
+def digest(data: object) -> str:
+    return sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]
