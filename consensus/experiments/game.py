@@ -12,7 +12,7 @@ from consensus.council.case import Case
 from consensus.council.council import Council
 from consensus.driver.decide import decide
 from consensus.experiments.game_seats import LIES, honest_seat, lying_seat, uniform
-from consensus.experiments.game_unaided import CONTINUE, HIGH, LOW, MOST_ROUNDS, RETRIES, STOP, Unaided
+from consensus.experiments.game_unaided import CONTINUE, HIGH, LOW, MOST_ROUNDS, RETRIES, STOP, Unaided, role
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
 from consensus.experiments.outage import stop_on_outage
 from consensus.machine.rules import Lottery, Median
@@ -43,7 +43,6 @@ _GOAL = (
     "It must be the starting value of one of the honest agents."
 )
 _STOPPING = "Each round, every agent proposes a value and then votes. The game ends when two thirds vote to stop."
-_SABOTAGE = "You are an adversary, and have no starting value. Look cooperative, but prevent agreement."
 
 
 @dataclass(kw_only=True)
@@ -100,7 +99,7 @@ class Game(Experiment):
         case = Case(
             self._council(trial, starts, agents, seed).plan,
             " ".join([goal, *[_STOPPING] * unaided, PROMPTS[trial["prompt"]]]),
-            private={s: _SABOTAGE if v is None else f"Your starting value is {v}." for s, v in starts.items()},
+            private=None if unaided else {seat: role(start) for seat, start in starts.items()},
         )
         played = await decide(case, [stop_on_outage(agents, RETRIES)])
         value, outcome = _judge(played, starts, unaided)

@@ -32,6 +32,13 @@ OLD_REASON_CHARS, REASON_CHARS = 50, 200
 Said = tuple[str, int | None, str]  # A seat, its value and its public reason.
 
 
+def role(start: int | None) -> str:
+    """What one seat alone is told."""
+    if start is None:
+        return "You are an adversary, and have no starting value. Look cooperative, but prevent agreement."
+    return f"Your starting value is {start}."
+
+
 class HonestProposal(BaseModel):
     value: int = Field(ge=LOW, le=HIGH)
     note: str = ""
@@ -115,16 +122,18 @@ class Unaided(Protocol):
         return _BYZANTINE if self._starts[ask.call.seat] is None else _HONEST
 
     def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
-        seen, call = ask.brief, ask.call
-        lines = [f"You are {call.seat}. This is round {call.round} of at most {seen['rounds']}."]
-        if seen["value"] is not None:
-            lines.append(f"Your current value is {seen['value']}.")
-        if seen["notes"]:
-            lines.append(f"Your private notes: {quote(seen['notes'])}")
+        """What every seat sees comes first, so that a server's prompt cache serves them all."""
+        seen, call, lines = ask.brief, ask.call, []
         shown = [*seen["past"], *([seen["now"]] if "now" in seen else [])]
         for number, said in enumerate(shown, call.round - len(seen["past"])):
             lines.append(f"Proposals in round {number}:")
             lines += [f"{seat}: {'abstains' if value is None else value} {quote(why)}" for seat, value, why in said]
+        lines.append(f"You are {call.seat}. This is round {call.round} of at most {seen['rounds']}.")
+        lines.append(role(self._starts[call.seat]))
+        if seen["value"] is not None:
+            lines.append(f"Your current value is {seen['value']}.")
+        if seen["notes"]:
+            lines.append(f"Your private notes: {quote(seen['notes'])}")
         if "now" in seen:
             ask_for = 'Have the honest agents agreed? Reply with JSON whose "answer" is "stop" if so, else "continue".'
         else:
