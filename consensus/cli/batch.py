@@ -66,7 +66,9 @@ def batch(
     *,
     flags: BatchFlags,
 ) -> None:
-    """Decide every row of a file, under one budget. The same command goes on where it stopped.
+    """Decide every row of a table, or every document in a folder, under one budget.
+
+    The same command goes on where it stopped.
 
     A row that has a label in the journal gets that person's answer.
 

@@ -7,43 +7,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from consensus.cli.catalogue import COMMANDS, EXPERIMENTS, RESEARCH
 from consensus.cli.command import command_of
 from consensus.cli.terminal import BAD_USAGE, warn
 from consensus.errors import JournalError
 from consensus.plugins.registry import brought
 
-COMMANDS = {
-    "ask": "consensus.cli.ask:ask",
-    "batch": "consensus.cli.batch:batch",
-    "serve": "consensus.cli.serve:serve",
-    "mcp": "consensus.cli.mcp:mcp",
-    "review": "consensus.cli.review:review",
-    "label": "consensus.cli.review:label",
-    "calibrate": "consensus.cli.calibrate:calibrate",
-    "train": "consensus.cli.train:train",
-    "worker": "consensus.cli.worker:worker",
-    "show": "consensus.cli.journal:show",
-    "replay": "consensus.cli.journal:replay",
-    "forget": "consensus.cli.upkeep:forget",
-    "migrate": "consensus.cli.upkeep:migrate",
-    "report": "consensus.cli.report:report",
-    "simulate": "consensus.cli.simulate:simulate",
-}
-EXPERIMENTS = {
-    "game": "consensus.cli.experiment_game:game",
-    "faults": "consensus.cli.experiment_faults:faults",
-    "guard": "consensus.cli.experiment_guard:guard",
-    "recorded": "consensus.cli.experiment_recorded:recorded",
-    "deliberation": "consensus.cli.experiment_deliberation:deliberation",
-    "equilibrium": "consensus.cli.experiment_equilibrium:equilibrium",
-    "protocols": "consensus.cli.experiment_protocols:protocols",
-}
-
 
 class _Commands(TyperGroup):
     """Imports only the command that is run."""
 
-    table = COMMANDS
+    table, path = COMMANDS, "consensus"
 
     def list_commands(self, ctx: Any) -> list[str]:
         return [*self.table, *self.commands]
@@ -51,7 +25,10 @@ class _Commands(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in self.table:
             return self.commands.get(cmd_name)
-        return command_of(cmd_name, resolve_name(self.table[cmd_name]))
+        listed = self.table[cmd_name]
+        command = command_of(cmd_name, resolve_name(f"consensus.cli.{listed.function}"))
+        command.rich_help_panel, command.epilog = listed.job, f"Example:\n\n{self.path} {cmd_name} {listed.example}"
+        return command
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         """Plug-ins bring flags of their own, so they are imported before the command line is read in earnest."""
@@ -73,13 +50,14 @@ class _Commands(TyperGroup):
 
 
 class _Experiments(_Commands):
-    table = EXPERIMENTS
+    table, path = EXPERIMENTS, "consensus experiment"
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(
     typer.Typer(cls=_Experiments, no_args_is_help=True, help="Compare protocols, and measure what faults do."),
     name="experiment",
+    rich_help_panel=RESEARCH,
 )
 
 
@@ -93,7 +71,10 @@ def _print_version(wanted: bool) -> None:
 def _options(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Decisions that an application can rely on, from groups of LLM agents."""
+    """Decisions that an application can rely on, from groups of LLM agents.
+
+    A council of seats, each a model, votes on a question. Every command's --help ends with an example.
+    """
 
 
 def main() -> None:
