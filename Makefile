@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint docs setup
 
 demo: .venv/.local
 	$(BIN)/consensus ask "A customer writes: 'I was charged twice for my subscription.' Which team should handle it?" --options shipping,billing,security
@@ -15,6 +15,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/mypy tests/typed_usage.py
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python scripts/reference.py
+	$(BIN)/mkdocs build
 
 setup: .venv/.dev
 

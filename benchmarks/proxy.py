@@ -1,7 +1,7 @@
 """`consensus serve` under load, before five scripted seats on loopback. Three processes: clients, proxy and seats.
 
     python benchmarks/proxy.py                  # latency, then 200 clients for one minute
-    python benchmarks/proxy.py --seconds 300    # the figures in docs/proxy.md
+    python benchmarks/proxy.py --seconds 300    # the figures in docs/results/performance.md
     python benchmarks/proxy.py --seconds 0      # latency only
 
 Each request names its own order, and every seat refunds that order, so a reply that belongs to another request shows.

@@ -81,7 +81,8 @@ def differing_fields(verdict: Verdict) -> list[str]:
     except ValueError:  # The key is a hash, or comes from the app's function.
         return []
     where = f"The objects differ in: {printable(', '.join(paths), 400)}." if any(paths) else "The lists differ."
-    return [where, "Fields(...), or --fields, votes on each part by itself. See docs/fields.md."] if paths else []
+    cure = "Fields(...), or --fields, votes on each part by itself. See docs/reference/fields.md."
+    return [where, cure] if paths else []
 
 
 def _differing(values: list[Any], path: str) -> Iterator[str]:

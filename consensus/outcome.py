@@ -114,6 +114,7 @@ class _Outcome:
         }
 
     def to_json(self, *, indent: int | None = None) -> str:
+        """`to_dict` as JSON text."""
         return json.dumps(self.to_dict(), indent=indent)
 
 

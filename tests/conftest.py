@@ -34,6 +34,14 @@ def ollama_url():
 
 
 @pytest.fixture
+def temporal_address():
+    found = os.environ.get("CONSENSUS_TEST_TEMPORAL")
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Temporal is not running; use scripts/temporal.sh")
+    return found
+
+
+@pytest.fixture
 def browser_page():
     """A page in real Chromium. An error in its script, or a request that leaves loopback, fails the test."""
     chromium = os.environ.get("CONSENSUS_TEST_CHROMIUM") or shutil.which("chromium")

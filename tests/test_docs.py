@@ -1,60 +1,170 @@
-"""Every Python block of the README and the docs runs. A page's blocks share a namespace."""
+"""The manual's examples run, in Python and in the shell, and its pages keep to their parts."""
 
-import ast
-import asyncio
-import inspect
 import json
+import os
 import re
+import socket
+import subprocess
 import sys
 import types
+import zlib
 from pathlib import Path
 
 import pytest
+import reference
+import typer
+from released.councils import fitting
 
+from consensus import Choice, Council
+from consensus.cli.main import app
+from consensus.report import Page
+from support.manual import BLOCK, Follower, commands_in, words_of
 from support.server import ModelServer
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```python\n(.*?)^```$", re.S | re.M)
-TOML = re.compile(r"^```toml\n# (\S+\.toml)\n(.*?)^```$", re.S | re.M)
+README = ROOT / "README.md"
+GUIDE, REFERENCE, RESULTS = (sorted(ROOT.glob(f"docs/{part}/*.md")) for part in ("guide", "reference", "results"))
+FOLLOWED = [page for page in (README, *GUIDE, *REFERENCE) if BLOCK.search(page.read_text()) and page.name != "api.md"]
+LABELS = ["refund", "deny", "escalate"]
 
 
-def first_allowed(schema):
-    if "enum" in schema:
-        return schema["enum"][0]
-    if schema.get("type") == "object":
-        return {name: first_allowed(part) for name, part in schema.get("properties", {}).items()}
-    return {"boolean": True, "string": "text", "array": []}.get(schema.get("type"), schema.get("minimum", 1))
+def name_of(page):
+    return str(page.relative_to(ROOT))
 
 
 def respond(body):
-    return json.dumps(first_allowed(body.get("response_format", {}).get("json_schema", {}).get("schema", {})))
+    """Any schema is met. Models differ on labels, so that there is something to review and to learn."""
+    schema = body.get("response_format", {}).get("json_schema", {}).get("schema", {})
+    answer = schema.get("properties", {}).get("answer", {})
+    if ranked := answer.get("items", {}).get("enum"):
+        return json.dumps({"answer": ranked})
+    labels = answer.get("enum", [None])[:2]
+    return json.dumps(fitting(schema, labels[zlib.crc32(body["model"].encode()) % len(labels)]))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def block_saved_as(name, page):
+    return re.search(rf"```toml\n(# {name}\n.*?)```", (ROOT / "docs" / page).read_text(), re.S)[1]
+
+
+def give_files_of_the_guide(localised):
+    Path("council.toml").write_text(localised(block_saved_as("council.toml", "guide/first-decision.md")))
+    for name in ("replies.csv", "more.csv"):
+        Path(name).write_text("id,text\n" + "".join(f"{n},Reply {n}\n" for n in range(6)))
+
+
+def give_files_of_the_reference(localised):
+    """Those that the reference takes for granted."""
+    rows = [(f"ticket-{n}", f"Parcel {n} was lost.", LABELS[n % 2]) for n in range(3, 9)]
+    seats = localised(block_saved_as("council.toml", "guide/first-decision.md"))
+    council = f"options = {LABELS}\n" + seats.replace(" }", ", input_price = 1, output_price = 1 }")
+    recorded = [{"id": n, "gold": "7", "replies": [{"agent": seat, "text": "7"} for seat in "ab"]} for n in range(10)]
+    rule = next(block for _, _, block in BLOCK.findall((ROOT / "docs/reference/extending.md").read_text()))
+    files = {
+        "council.toml": council,
+        **dict.fromkeys(["cheaper.toml", "stricter.toml"], council),
+        "panel.toml": seats,
+        "my_agent.py": "import openai\nopenai.OpenAI(api_key='unused').models.list()",
+        "guard.toml": localised(block_saved_as("guard.toml", "guide/guard.md")),
+        **dict.fromkeys(["tickets.csv", "inbox.csv", "next.csv"], "text\n" + "\n".join(row[1] for row in rows)),
+        "labelled.csv": "text,label\n" + "\n".join(",".join(row[1:]) for row in rows),
+        "quiz.csv": "question,label\nIt was lost.,refund\n",
+        "labels.csv": "id,label\n" + "\n".join(f"{id},{label}" for id, _, label in rows),
+        "review.csv": "id,label\nticket-7,deny\n",
+        "pairs.csv": "question,old,new\nWhich?,No.,Yes.\n",
+        **dict.fromkeys(["question.txt", "ann.txt", "bob.txt", "invoices/a.txt"], "Some text."),
+        "invoice.pdf": "%PDF-1.4",
+        "invoice.json": '{"type": "object", "properties": {"total": {"type": "number"}}}',
+        "models.py": "import dataclasses\n@dataclasses.dataclass\nclass Invoice:\n    total: int\n",
+        "myrules.py": rule.partition("def voting")[0],
+        "replies/sums.jsonl": "\n".join(map(json.dumps, recorded)),
+    }
+    for name, text in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text)
+    agents = dict.fromkeys(["ann", "bob", "cy"], lambda request: "refund")
+    earlier = Council(agents, answer=Choice(LABELS), journal="tickets.db", wait_for_all=True)
+    for id, text, _ in rows:
+        earlier.decide_sync(text, id=id)
+
+
+@pytest.mark.parametrize("page", FOLLOWED, ids=name_of)
+def test_examples_run(page, tmp_path, monkeypatch, request):
+    """The README gets an empty folder and a real shell."""
+    text = page.read_text()
+    temporal = request.getfixturevalue("temporal_address") if "localhost:7233" in text else ""
     monkeypatch.chdir(tmp_path)
-    module = types.ModuleType("example")
-    monkeypatch.setitem(sys.modules, "example", module)
-    with ModelServer(respond) as server:
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
+    monkeypatch.setattr(Page, "save", lambda *_, **__: None)  # Other tests draw the plots.
+    with ModelServer(respond) as server, socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+        spare.close()
+
+        def localised(text):
+            text = re.sub(r"(--port |127\.0\.0\.1:)8000", rf"\g<1>{port}", text).replace("localhost:7233", temporal)
+            return re.sub(r"https?://[^\s\"']+:11434/v1\b", server.url, text)
+
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        text = re.sub(r"https?://[^\s\"']+/v1\b", server.url, page.read_text())
         for variable in re.findall(r'api_key_env = "(\w+)"', text):
             monkeypatch.setenv(variable, "example")
-        for name, content in TOML.findall(text):
-            Path(name).write_text(content)
-        for block in BLOCK.findall(text):
-            result = eval(compile(block, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), vars(module))
-            if inspect.iscoroutine(result):
-                asyncio.run(result)
+        if page in GUIDE:
+            give_files_of_the_guide(localised)
+        elif page in REFERENCE and "```sh" in text:
+            give_files_of_the_reference(localised)
+        with Follower(vars(module), in_shell=page == README) as reader:
+            reader.follow(localised(text))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", RESULTS, ids=name_of)
+def test_the_long_commands_behind_the_results_exist(page):
+    text, group = page.read_text(), typer.main.get_command(app)
+    assert [path for path in re.findall(r"\b(?:benchmarks|scripts)/[\w.]*\w", text) if not (ROOT / path).exists()] == []
+    for name, flags in re.findall(r"consensus experiment (\w+)((?:\\\n|[^`\n])*)", text):
+        command = group.get_command(None, "experiment").get_command(None, name)
+        assert set(re.findall(r"--[\w-]+", flags)) <= {flag for given in command.params for flag in given.opts}
+
+
+def test_a_shell_block_is_split_into_its_commands():
+    block = "pip install x\n# Note\ncat > a <<'END'\nb\n\nEND\nconsensus ask 'a b' \\\n    --yes-no  # Why\n"
+    written, asked = commands_in(block)
+    assert (written, words_of(asked)) == ("cat > a <<'END'\nb\n\nEND", ["consensus", "ask", "a b", "--yes-no"])
+
+
+@pytest.mark.parametrize("page", [README, ROOT / "CONTRIBUTING.md", *GUIDE, *REFERENCE, *RESULTS], ids=name_of)
 def test_links_lead_somewhere(page):
+    """As plain Markdown. `make docs` checks the anchors too."""
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+@pytest.mark.parametrize("pages", [GUIDE, REFERENCE, RESULTS], ids=lambda pages: pages[0].parent.name)
+def test_each_part_lists_its_pages(pages):
+    index = pages[0].with_name("README.md").read_text()
+    assert [page.name for page in pages if f"]({page.name})" not in index] == ["README.md"]
+
+
+def test_pages_that_the_source_names_exist():
+    sources = (path for folder in ("consensus", "adapters", "faults") for path in (ROOT / folder).rglob("*.py"))
+    named = {page for path in sources for page in re.findall(r"docs/[\w/-]+\.md", path.read_text())}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
+
+
+def test_the_guide_is_short():
+    assert sum(len(page.read_text().split()) for page in GUIDE) < 5000
+
+
+def test_measured_figures_stand_only_in_the_results():
+    figure = re.compile(r"(?<![\d.])\d+\.\d+(?:%| ms\b)")
+    assert [name_of(page) for page in GUIDE + REFERENCE if figure.search(page.read_text())] == []
+    measured = {found for page in RESULTS for found in re.findall(r"\d+\.\d+", page.read_text())}
+    repeated = {re.match(r"[\d.]+", found)[0] for found in figure.findall(README.read_text())}
+    assert repeated and repeated <= measured
+
+
+def test_the_generated_pages_are_current():
+    """The commands come from a process of their own, since other tests leave plug-ins behind, which add flags."""
+    code = "import reference; print(reference.commands_page())"
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "scripts"), "PYTHONUTF8": "1"}
+    commands = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, check=True).stdout.decode()
+    assert commands == (reference.FOLDER / "commands.md").read_text("utf-8"), "Run make docs."
+    assert reference.api_page() + "\n" == (reference.FOLDER / "api.md").read_text("utf-8"), "Run make docs."

@@ -19,7 +19,7 @@ _SMALL_REPLY_CHARS = 50_000
 
 
 class ModelAgent(ServedAgent):
-    """`model` is "provider:name", or a pydantic-ai `Model`. docs/models.md explains each setting."""
+    """`model` is "provider:name", or a pydantic-ai `Model`. docs/reference/models.md explains each setting."""
 
     def __init__(
         self,

@@ -29,7 +29,7 @@ _SECRET_NAME = re.compile("key|auth|token|secret|sig|code|cookie", re.I)
 
 
 class OpenAIAgent(ServedAgent):
-    """One model on one endpoint. Prices are dollars per million tokens. docs/models.md explains each setting."""
+    """One model on one endpoint. Prices are dollars per million tokens. See docs/reference/models.md."""
 
     def __init__(
         self,

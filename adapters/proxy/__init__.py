@@ -1,4 +1,4 @@
-"""A server that speaks OpenAI's and Anthropic's APIs, and whose model is a council. docs/proxy.md describes it."""
+"""A server that speaks OpenAI's and Anthropic's APIs, and whose model is a council. See docs/reference/proxy.md."""
 
 from consensus.errors import require_extra
 

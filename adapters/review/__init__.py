@@ -1,1 +1,1 @@
-"""How a person's answers reach the journal: from a local page, or from a file. See docs/learning.md."""
+"""How a person's answers reach the journal: from a local page, or from a file. See docs/reference/learning.md."""

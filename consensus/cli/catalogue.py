@@ -32,7 +32,7 @@ COMMANDS = {
     "forget": Listed("upkeep:forget", OPERATE, "tickets.db --older-than 30d"),
     "migrate": Listed("upkeep:migrate", OPERATE, "tickets.db"),
     "worker": Listed("worker:worker", OPERATE, "--config council.toml --temporal localhost:7233"),
-    "simulate": Listed("simulate:simulate", RESEARCH, "--runs 100 --protocol fields"),
+    "simulate": Listed("simulate:simulate", RESEARCH, "--runs 50 --protocol fields"),
     "train": Listed("train:train", RESEARCH, "labelled.csv --column text --config council.toml"),
 }
 EXPERIMENTS = {

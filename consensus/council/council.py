@@ -63,7 +63,7 @@ class _Keywords(TypedDict, total=False):
 
 
 class Council(Generic[T]):
-    """A roster of agents and the settings by which they decide. docs/council.md explains each setting."""
+    """A roster of agents and the settings by which they decide. docs/reference/council.md explains each setting."""
 
     @overload
     def __init__(self, agents: Agents, *, answer: TypeForm[T], **settings: Unpack[_Keywords]) -> None: ...

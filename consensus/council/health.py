@@ -24,7 +24,7 @@ State = Literal["unknown", "healthy", "unsteady", "unheard", "failing"]
 
 @dataclass(frozen=True, kw_only=True)
 class SeatHealth:
-    """One seat's figures since the council was built. docs/operating.md explains each."""
+    """One seat's figures since the council was built. docs/reference/operating.md explains each."""
 
     state: State
     ballots: int

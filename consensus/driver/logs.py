@@ -35,7 +35,7 @@ def log_drift(alarm: Alarm) -> None:
     else:
         _STANDARD_LOGGER.warning(
             "A drift alarm went off at the decision %r: the ballots of %s are no longer like those of the baseline. "
-            "A model, a prompt or the traffic has changed. See docs/learning.md.",
+            "A model, a prompt or the traffic has changed. See docs/reference/learning.md.",
             alarm.id,
             " and ".join(alarm.seats),
         )

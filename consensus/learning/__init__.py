@@ -1,1 +1,1 @@
-"""What stored sealed ballots and people's labels can teach. See docs/learning.md."""
+"""What stored sealed ballots and people's labels can teach. See docs/reference/learning.md."""

@@ -18,7 +18,7 @@ from consensus.report.intervals import Interval
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
 _MARKERS = "osD^vPX"
 _MOST_MARKED = 30
-_DODGE_POINTS = 4  # How far apart error bars are drawn that would otherwise hide each other.
+_DODGE = 0.01  # How far apart overlapping error bars are drawn, as a share of the x axis.
 # With no date or version in it, a file changes only when its figures do.
 _METADATA = {"svg": ("Creator", "Date", "Format", "Type"), "pdf": ("Creator", "Producer", "CreationDate")}
 _STYLE: dict[Any, Any] = {
@@ -95,14 +95,11 @@ class Plot:
         places = {x: place for place, x in enumerate(all_x)} if bars or any(isinstance(x, str) for x in all_x) else {}
         width = 0.8 / max(1, len(bars))
         shapes = _shapes(self.series)
-        handles, drawn = [], []
-        for index, series in enumerate(self.series):
+        all_xs = [[float(places.get(x, x)) for x, _ in series.points] for series in self.series]
+        handles = []
+        for index, (series, xs) in enumerate(zip(self.series, _dodged(self.series, all_xs, self.log_x), strict=True)):
             shift = width * (bars.index(index) + 0.5) - 0.4 if index in bars else 0
-            xs = [places[x] + shift if places else float(x) for x, _ in series.points]
-            before = set(axes.get_children())
-            handles.append(_draw_series(axes, series, xs, index, width, shapes))
-            if _has_error_bars(series):
-                drawn.append(({*xs}, [artist for artist in axes.get_children() if artist not in before]))
+            handles.append(_draw_series(axes, series, [x + shift for x in xs], index, width, shapes))
         axes.set(title=printable(self.title), xlabel=printable(self.x), ylabel=printable(self.y))
         axes.grid(axis="y")
         if places:
@@ -123,7 +120,6 @@ class Plot:
         if self.y_range:
             margin = 0 if self.log_y else 0.03 * (self.y_range[1] - self.y_range[0])
             axes.set_ylim(self.y_range[0] - (0 if bars else margin), self.y_range[1] + margin)
-        _dodge(axes, drawn)
         named = [(handle, printable(s.label, 40)) for handle, s in zip(handles, self.series, strict=True) if s.label]
         for mark, shape in shapes.items():
             named.append(
@@ -148,20 +144,22 @@ def _shapes(series: Sequence[Series]) -> dict[str, str]:
     return {mark: _MARKERS[place % len(_MARKERS)] for place, mark in enumerate(marks)}
 
 
-def _has_error_bars(series: Series) -> bool:
-    is_marked = series.kind == "scatter" or (series.kind == "line" and len(series.points) <= _MOST_MARKED)
-    return is_marked and any(isinstance(y, Interval) for _, y in series.points)
-
-
-def _dodge(axes: Any, drawn: Sequence[tuple[set[float], list[Any]]]) -> None:
-    """Move series that share an x a little apart on the page. Their data stay as they are."""
-    from matplotlib.transforms import offset_copy
-
-    sharing = [artists for xs, artists in drawn if sum(bool(xs & other) for other, _ in drawn) > 1]
-    for place, artists in enumerate(sharing):
-        shift = min(_DODGE_POINTS, 30 / len(sharing)) * (place - (len(sharing) - 1) / 2)
-        for artist in artists:
-            artist.set_transform(offset_copy(axes.transData, axes.figure, x=shift, units="points"))
+def _dodged(all_series: Sequence[Series], all_xs: list[list[float]], is_log: bool) -> list[list[float]]:
+    """Each series' x values. Only points whose error bars would hide each other are moved, a little apart."""
+    at: dict[float, list[tuple[int, int, Interval]]] = {}
+    for index, series in enumerate(all_series):
+        if series.kind == "scatter" or (series.kind == "line" and len(series.points) <= _MOST_MARKED):
+            for place, (_, y) in enumerate(series.points):
+                if isinstance(y, Interval):
+                    at.setdefault(all_xs[index][place], []).append((index, place, y))
+    spread = [math.log(x) if is_log else x for xs in all_xs for x in xs if x > 0 or not is_log]
+    step, moved = _DODGE * (max(spread, default=0) - min(spread, default=0)), [list(xs) for xs in all_xs]
+    for x, bars in at.items():
+        hidden = [bar for bar in bars if sum(y.low <= bar[2].high and bar[2].low <= y.high for *_, y in bars) > 1]
+        for rank, (index, place, _) in enumerate(hidden):
+            shift = step * (rank - (len(hidden) - 1) / 2)
+            moved[index][place] = x * math.exp(shift) if is_log else x + shift
+    return moved
 
 
 def _plain_log_labels(axis: Any, blank: Any) -> None:

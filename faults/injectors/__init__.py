@@ -1,4 +1,4 @@
-"""Wrappers that make any agent fail, lie or waver. docs/faults.md describes each.
+"""Wrappers that make any agent fail, lie or waver. docs/reference/faults.md describes each.
 
 An injector takes an agent and returns one, so injectors nest. The outermost that fires has the last word.
 """

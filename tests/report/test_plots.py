@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from matplotlib.figure import Figure
 
 from consensus.report import Page, Plot, Series, rate
@@ -10,20 +11,13 @@ def drawn(plot):
     return axes
 
 
-def places(axes):
-    """Where each series' first error bar is on the page."""
-    return [bars.get_transform().transform(bars.get_segments()[0][0])[0] for bars in axes.collections]
-
-
-def test_error_bars_at_one_x_are_drawn_apart_and_a_lone_one_stays():
-    def series(x):
-        return Series("s", [(x, rate(1, 2))])
-
-    axes = drawn(Plot("t", [series(1), series(1), series(5)]))
-    first, second, lone = places(axes)
-    assert first + 3 < second
-    assert abs(lone - axes.transData.transform((5, 0))[0]) < 1e-6
-    assert axes.get_xlim()[0] < 1 < 5 < axes.get_xlim()[1]
+@pytest.mark.parametrize("log_x", [False, True])
+def test_only_error_bars_that_overlap_are_drawn_apart(log_x):
+    shares = [(1, 50), (1, 55), (1, 99), (5, 50)]
+    axes = drawn(Plot("t", [Series("s", [(x, rate(hits, 100))]) for x, hits in shares], log_x=log_x))
+    first, second, clear, alone = (bars.get_segments()[0][0][0] for bars in axes.collections)
+    assert 0.97 < first < 1 < second < 1.03
+    assert (clear, alone) == (1, 5)
 
 
 def test_named_points_share_a_shape_and_a_legend_entry():

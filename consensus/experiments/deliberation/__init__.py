@@ -1,4 +1,4 @@
-"""Where talk breaks down when each seat knows only part. See docs/deliberation-benchmark.md."""
+"""Where talk breaks down when each seat knows only part. See docs/reference/deliberation-benchmark.md."""
 
 from consensus.experiments.deliberation.experiment import DeliberationExperiment
 from consensus.experiments.deliberation.scripted import Flaws

@@ -1,4 +1,4 @@
-"""Joint decisions when each seat knows only part. See docs/deliberation.md."""
+"""Joint decisions when each seat knows only part. See docs/reference/deliberation.md."""
 
 from consensus.protocols.deliberation.facts import Fact
 from consensus.protocols.deliberation.ledger import Ledger

@@ -1,4 +1,4 @@
-"""Deliberation: disclose, merge, propose, check, challenge, vote. docs/deliberation.md states D1 to D6."""
+"""Deliberation: disclose, merge, propose, check, challenge, vote. docs/reference/deliberation.md states D1 to D6."""
 
 import json
 from collections import Counter

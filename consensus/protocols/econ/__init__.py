@@ -1,4 +1,4 @@
-"""ECON: a coordinator and sealed executors, with a controller that can be trained. See docs/econ.md."""
+"""ECON: a coordinator and sealed executors, with a controller that can be trained. See docs/reference/econ.md."""
 
 from consensus.protocols.econ.protocol import Econ
 

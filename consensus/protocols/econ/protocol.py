@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Econ(Protocol):
-    """Executors answer alone under a coordinator's strategy. docs/econ.md explains the rest.
+    """Executors answer alone under a coordinator's strategy. docs/reference/econ.md explains the rest.
 
     A seat named as `coordinator`, or in `clusters`, only coordinates. Where none is named, the first executor does too.
     `clusters` is a number of clusters, or their local coordinators. `weights` is a folder from `consensus train`.

@@ -1,4 +1,4 @@
-"""Objects that are decided field by field. See docs/fields.md."""
+"""Objects that are decided field by field. See docs/reference/fields.md."""
 
 from consensus.protocols.fields.protocol import Fields
 

@@ -1,4 +1,4 @@
-"""Putting options in order. See docs/ranking.md."""
+"""Putting options in order. See docs/reference/ranking.md."""
 
 from consensus.protocols.ranking.protocol import Ranking
 

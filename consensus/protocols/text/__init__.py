@@ -1,4 +1,4 @@
-"""Prose that a quorum approves. See docs/text.md."""
+"""Prose that a quorum approves. See docs/reference/text.md."""
 
 from consensus.protocols.text.protocol import Text
 

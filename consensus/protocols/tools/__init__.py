@@ -1,4 +1,4 @@
-"""A council in the place of a chat model. See docs/tool-calls.md."""
+"""A council in the place of a chat model. See docs/reference/tool-calls.md."""
 
 from consensus.protocols.tools.chat import Chat
 from consensus.protocols.tools.parameters import ParameterError

@@ -32,11 +32,11 @@ class ChatKeywords(TypedDict, total=False):
 
 
 class Chat:
-    """Seats only propose tool calls; the app runs the agreed ones. docs/tool-calls.md explains how calls match.
+    """Seats only propose tool calls; the app runs the agreed ones. See docs/reference/tool-calls.md.
 
     `agree_on` gives, by the name of a tool or a response schema, the arguments that must match, or a function of them
     whose results must. By default all must. With `fields`, which may be a mapping of treatments, a `response_format`
-    is decided field by field. With `review` or `lead`, calls are approved instead: see docs/guard.md.
+    is decided field by field. With `review` or `lead`, calls are approved instead: see docs/reference/guard.md.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Stopping early on samples of one model. See docs/calibration.md."""
+"""Stopping early on samples of one model. See docs/reference/calibration.md."""
 
 from consensus.rules.adaptive.script import Adaptive
 

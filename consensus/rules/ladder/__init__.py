@@ -1,4 +1,4 @@
-"""Asking seat after seat until enough agree. See docs/learning.md."""
+"""Asking seat after seat until enough agree. See docs/reference/learning.md."""
 
 from consensus.rules.ladder.script import Ladder
 

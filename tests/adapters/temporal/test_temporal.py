@@ -63,11 +63,8 @@ def _no_real_account(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def address():
-    found = os.environ.get("CONSENSUS_TEST_TEMPORAL")
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Temporal is not running; use scripts/temporal.sh")
-    return found
+def address(temporal_address):
+    return temporal_address
 
 
 def seats(agent, n=3):
