@@ -18,7 +18,7 @@ lint: setup
 
 docs: setup
 	$(BIN)/python scripts/reference.py
-	$(BIN)/mkdocs build
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --nitpicky -c docs -d build/doctrees . site
 
 setup: .venv/.dev
 

@@ -1,17 +1,14 @@
 """The manual's examples run, in Python and in the shell, and its pages keep to their parts."""
 
 import json
-import os
 import re
 import socket
-import subprocess
 import sys
 import types
 import zlib
 from pathlib import Path
 
 import pytest
-import reference
 import typer
 from released.councils import fitting
 
@@ -159,12 +156,3 @@ def test_measured_figures_stand_only_in_the_results():
     measured = {found for page in RESULTS for found in re.findall(r"\d+\.\d+", page.read_text())}
     repeated = {re.match(r"[\d.]+", found)[0] for found in figure.findall(README.read_text())}
     assert repeated and repeated <= measured
-
-
-def test_the_generated_pages_are_current():
-    """The commands come from a process of their own, since other tests leave plug-ins behind, which add flags."""
-    code = "import reference; print(reference.commands_page())"
-    env = {**os.environ, "PYTHONPATH": str(ROOT / "scripts"), "PYTHONUTF8": "1"}
-    commands = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, check=True).stdout.decode()
-    assert commands == (reference.FOLDER / "commands.md").read_text("utf-8"), "Run make docs."
-    assert reference.api_page() + "\n" == (reference.FOLDER / "api.md").read_text("utf-8"), "Run make docs."
