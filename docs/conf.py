@@ -12,6 +12,8 @@ include_patterns = ["README.md", "CONTRIBUTING.md", "docs/**"]
 exclude_patterns = [".*", "site"]
 myst_heading_anchors = 4
 html_theme = "furo"
+html_static_path = html_css_files = ["site.css"]
+smartquotes = False  # It would turn the two hyphens of a flag into a dash.
 html_copy_source = html_show_copyright = html_use_index = False
 
 PARTS = ["docs/guide/README", "docs/reference/README", "docs/results/README", "CONTRIBUTING"]

@@ -13,6 +13,7 @@ from consensus.faults.simulator.own import CouncilSubject
 from consensus.faults.simulator.scenario import draw_scenario
 from consensus.faults.simulator.subject import Subject
 from consensus.faults.simulator.world import Violation, invariants_of, run
+from consensus.machine.settings import whole_number
 
 _OTHER_BUDGET_ONE_IN = 4
 
@@ -34,8 +35,7 @@ def check(
     """
     if not isinstance(council, Council | Subject):
         raise ValueError("check takes a Council. To check a rule or a protocol, build a council with it.")
-    if type(runs) is not int or runs < 1:
-        raise ValueError(f"runs must be a whole number from 1 up; got {runs!r}.")
+    whole_number("runs", runs, 1)
     subject = council if isinstance(council, Subject) else CouncilSubject(council, answers=answers, options=options)
     sample = draw_scenario(random.Random(seed), subject)
     known = dict.fromkeys([*SAFETY, *LIVENESS, *(invariant.guarantee for invariant in invariants_of(sample))])

@@ -92,6 +92,9 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(sys.modules, "example", module := types.ModuleType("example"))
+    for name in ("invoice", "models"):  # Other tests have modules of these names.
+        monkeypatch.setitem(sys.modules, name, None)
+        del sys.modules[name]
     monkeypatch.setattr(Page, "save", lambda *_, **__: None)  # Other tests draw the plots.
     with ModelServer(respond) as server, socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]

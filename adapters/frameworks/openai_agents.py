@@ -10,8 +10,8 @@ from consensus.adapters.frameworks.shared import (
     chat_of,
     client_of,
     sampled,
-    unsupported,
 )
+from consensus.adapters.models.refusals import unsupported
 from consensus.agent import Agent, AgentError, Message, Request, text_of
 from consensus.council.council import Council
 from consensus.errors import require_extra

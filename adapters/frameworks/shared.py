@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -76,11 +76,6 @@ def sampled(request: Request) -> list[Message]:
         content = asked.get("content") or ""
         asked["content"] = content + mark if isinstance(content, str) else [*content, {"type": "text", "text": mark}]
     return messages
-
-
-def unsupported(part: Mapping[str, Any]) -> AgentError:
-    detail = f"This seat takes text, images and PDFs, but the question has a part of type {part.get('type')!r}."
-    return AgentError("unsupported", detail, permanent=True, billed=False)
 
 
 def chat_of(council: Council[Any] | Chat, agree_on: ByTool | None, options: ChatKeywords) -> Chat:

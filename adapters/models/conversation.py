@@ -6,7 +6,8 @@ from typing import Any
 import pydantic_ai as ai
 
 from consensus.adapters.models.history import calls_of
-from consensus.agent import AgentError, Message, text_of
+from consensus.adapters.models.refusals import unsupported
+from consensus.agent import Message, text_of
 
 
 def converted(messages: list[Message]) -> list[ai.ModelMessage]:
@@ -47,5 +48,4 @@ def _part(part: Mapping[str, Any]) -> ai.UserContent:
             return ai.BinaryContent.from_data_uri(url) if url.startswith("data:") else ai.ImageUrl(url)
         case {"type": "file", "file": {"file_data": str(data)}} if data.startswith("data:"):
             return ai.BinaryContent.from_data_uri(data)
-    detail = f"This seat takes text, images and PDFs, but the question has a part of type {part.get('type')!r}."
-    raise AgentError("unsupported", detail, permanent=True, billed=False)
+    raise unsupported(part)

@@ -87,3 +87,8 @@ def unreachable(error: BaseException, where: str) -> AgentError:
 def too_long_a_pause(seconds: float) -> AgentError:
     detail = f"the server asks for a pause of {seconds:.0f} s. Try again after that."
     return AgentError("rate_limit", detail, permanent=True, billed=False)
+
+
+def unsupported(part: Mapping[str, Any]) -> AgentError:
+    detail = f"This seat takes text, images and PDFs, but the question has a part of type {part.get('type')!r}."
+    return AgentError("unsupported", detail, permanent=True, billed=False)

@@ -12,7 +12,7 @@ from consensus.adapters.files.values import Cells, as_data, as_text, inert
 from consensus.adapters.files.writers import sheet_title
 from consensus.adapters.review.cells import FieldCells
 from consensus.explain import printable
-from consensus.protocols.fields.parts import is_blank, path_to
+from consensus.protocols.fields.parts import is_blank, overlap, path_to
 
 
 def filled_object(fields: FieldCells, written: Mapping[str, Any], *, may_correct: bool) -> Any:
@@ -32,7 +32,7 @@ def filled_object(fields: FieldCells, written: Mapping[str, Any], *, may_correct
 
 
 def _touches(path: str, others: Iterable[str]) -> bool:
-    return any(f"{other}.".startswith(f"{path}.") or path.startswith(f"{other}.") for other in others)
+    return any(overlap(path, other) for other in others)
 
 
 def _is_as_agreed(fields: FieldCells, path: str, cell: Any) -> bool:

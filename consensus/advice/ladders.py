@@ -1,10 +1,11 @@
 """The search for a ladder. It counts in bit sets, a bit for each question. What it finds is judged by the machine."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 from consensus.advice.alternatives import Known
+from consensus.learning.agreement import as_bits
 
 MAX_RUNGS = 4
 MARGIN = 0.01  # The accuracy that a ladder may give up against the best seat.
@@ -34,12 +35,8 @@ def best_ladder(seats: Sequence[str], questions: Sequence[Known], prices: Mappin
     return min((one for one in found if one.right >= enough), key=lambda one: (one.cost, -one.right, len(one.seats)))
 
 
-def _bits(marks: Iterable[bool]) -> int:
-    return int("0" + "".join("01"[mark] for mark in marks), 2)
-
-
 def _right(seat: str, questions: Sequence[Known]) -> int:
-    return _bits(seat in sealed.ballots and sealed.ballots[seat].key == key for sealed, key in questions)
+    return as_bits(seat in sealed.ballots and sealed.ballots[seat].key == key for sealed, key in questions)
 
 
 class _LadderSearch:
@@ -49,7 +46,9 @@ class _LadderSearch:
         keys = [one.sealed.keys() for one in questions]
         self._agree: dict[tuple[str, str], int] = {}
         for one, other in combinations(seats, 2):
-            self._agree[one, other] = self._agree[other, one] = _bits(one in k and k[one] == k.get(other) for k in keys)
+            self._agree[one, other] = self._agree[other, one] = as_bits(
+                one in k and k[one] == k.get(other) for k in keys
+            )
 
     def ladders(self) -> Iterator[FoundLadder]:
         for first in self._seats:

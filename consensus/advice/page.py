@@ -111,7 +111,6 @@ def _best_choices(advice: Data) -> list[Block | str]:
         ]
     cost = "dollars" if _is_priced(advice) else "calls"
     rows.sort(key=lambda row: row["on_labels"][cost])
-    best = [row for row in rows if row["is_best"]]
     shown = [row for row in rows if row["is_best"] or row in advice["choices"] or "config" not in row]
     cells = [
         [row["name"], row["is_best"], row.get("withstands"), rate(on["right"], on["labels"]), on["calls"]]
@@ -132,7 +131,7 @@ def _best_choices(advice: Data) -> list[Block | str]:
         _of_the_ladder(advice["choices"], cost),
         *(Transcript(f"Config: {row['name']}", row["config"]) for row in shown if "config" in row),
         *["`consensus calibrate --from-journal JOURNAL` writes profile.json."]
-        * any("calib" in r["name"] for r in best),
+        * any("calib" in r["name"] for r in shown),
     ]
 
 

@@ -62,9 +62,11 @@ class JournalReading:
 
     def add(self, decision: Stored) -> None:
         verdict, setup = decision.verdict, decision.setup
+        if decision.id.startswith(SURVEY_PREFIX):
+            return
         is_decided = verdict is not None and isinstance(verdict.result, Winner)
         self._ends[decision.id] = "decided" if is_decided else "undecided" if verdict else "unfinished"
-        if verdict is None or decision.id.startswith(SURVEY_PREFIX):
+        if verdict is None:
             return
         key = council_key(setup)
         self.watch = watch = self._watches[key] = self._watches.get(key) or DriftWatch(setup["seats"])

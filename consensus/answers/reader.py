@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from hashlib import sha256
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from consensus.answers import reasoning, scan
@@ -16,8 +17,14 @@ from consensus.answers.statements import Statement, Weight, layout_of
 T = TypeVar("T")
 
 MAX_REASON_CHARS = 2000
+MAX_KEY_CHARS = 100_000
 
 AgreeOn = Sequence[str] | Callable[[Any], object] | None
+
+
+def shortened(key: str) -> str:
+    """A key is copied into tallies, logs and the journal, so a vast one is named by its hash."""
+    return key if len(key) <= MAX_KEY_CHARS else f"{key[:200]}… sha256:{sha256(key.encode()).hexdigest()}"
 
 
 class Reading(NamedTuple):
@@ -99,7 +106,8 @@ class Reader(Generic[T]):
         return canonical({name: fields.get(name) for name in self.agree_on})
 
     def key_of_given(self, given: object) -> str:
-        return self.reading_of_given(given).key
+        """As a ballot for it would be keyed."""
+        return shortened(self.reading_of_given(given).key)
 
     def reading_of_given(self, given: object) -> Reading:
         """An answer that the app or a person names: a value of the answer type, or text such as a seat might reply."""

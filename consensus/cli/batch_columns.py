@@ -11,7 +11,7 @@ from consensus.journal.additions import Label
 from consensus.machine.verdict import Winner
 from consensus.outcome import Outcome, verdict_of
 from consensus.protocols.fields import Fields
-from consensus.protocols.fields.parts import Part, path_to
+from consensus.protocols.fields.parts import Part, overlap, path_to
 
 MAX_FIELD_COLUMNS = 1000
 MAX_NOTED = 20
@@ -125,7 +125,7 @@ def _at(data: Any, steps: _Steps) -> Any:
 
 def _marked(value: Any, path: str, disputed: _Disputed) -> Any:
     """A cell is disputed if its field is, or one inside it, or one around it."""
-    paths = [one for one in disputed if not path or f"{one}.".startswith(f"{path}.") or path.startswith(f"{one}.")]
+    paths = [one for one in disputed if not path or overlap(path, one)]
     lines = []
     for one in paths[:MAX_NOTED]:
         lines.append(f"{printable(one)} is disputed:")

@@ -24,7 +24,7 @@ class SweepFlags(CouncilFlags, GoldFlags):
 
 
 def faults(
-    questions: Annotated[str, typer.Option(metavar="FILE", help="A CSV, TSV or JSON Lines file, one question a row.")],
+    questions: Annotated[str, typer.Option(metavar="FILE", help="A table, with a question in each row.")],
     out: Out = "runs/faults",
     fault: Annotated[str, typer.Option(metavar="A,B,...", help=f"all, or some of {', '.join(INJECTORS)}.")] = ", ".join(
         USUAL_FAULTS

@@ -24,7 +24,7 @@ class ComparisonFlags(LabelledFlags):
 def protocols(
     questions: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="CSV or JSON Lines, with answers. Without it, generated arithmetic."),
+        typer.Option(metavar="FILE", help="A table of questions and answers. Without it, generated arithmetic."),
     ] = None,
     out: Out = "runs/protocols",
     limit: Annotated[int | None, typer.Option(min=1, max=100_000, help="Use only this many questions.")] = None,

@@ -34,7 +34,7 @@ class LabelledFlags(GoldFlags, CouncilFlags):
         return super().data() | {"protocol": "econ"}
 
     def council(self, **overrides: Any) -> Council[Any]:
-        return super().council(compared=self.compared, **overrides)
+        return super().council(compared=self.compared, journal=None, **overrides)
 
     def council_for(self, golds: Iterable[object]) -> Council[Any]:
         if self.options_column:

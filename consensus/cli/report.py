@@ -54,7 +54,10 @@ def report(
 
 def _settings_in(path: str) -> Settings:
     """No agent is built, so no key is needed."""
-    settings = parse_config(read_config(path, None), path).voting()
+    config = parse_config(read_config(path, None), path)
+    if config.veto is not None:
+        warn(f"{path} has a veto, which the replay leaves out.")
+    settings = config.voting()
     if settings.rule.draws:
         raise ValueError(f"{path} decides by a draw, which cannot be replayed. Name a config with another rule.")
     return settings

@@ -19,7 +19,7 @@ def _training(help: str, *names: str, **more: Any) -> Any:
 
 
 def train(
-    file: Annotated[str, typer.Argument(help="A CSV, TSV or JSON Lines file, with a question and its answer a row.")],
+    file: Annotated[str, typer.Argument(help="A table, with a question and its answer in each row.")],
     out: Out = "weights",
     epochs: Annotated[int, _training("Times through the questions.", min=1)] = 1,
     batch: Annotated[int, _training("Questions in flight, and between checkpoints.", min=1, max=1000)] = 8,

@@ -46,6 +46,12 @@ class BatchItem:
     stored: bool = False
     unasked: bool = False
 
+    def outcome(self) -> Outcome[Any]:
+        """Raises whatever took its place."""
+        if self.result is None or isinstance(self.result, Exception):
+            raise self.result or RuntimeError("A decision ended with no outcome.")
+        return self.result
+
 
 class Batch:
     """Decisions start only while `run_all` is being awaited, so a consumer that walks away stops the spending."""

@@ -14,7 +14,7 @@ from typing import Any
 from consensus.agent import Question, Reply, Request
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.kinds import Options, reader_for
-from consensus.answers.reader import MAX_REASON_CHARS, Reader
+from consensus.answers.reader import MAX_REASON_CHARS, Reader, shortened
 from consensus.council.plan import STRETCH_FOR_FAILING, Plan, with_veto_keys
 from consensus.council.prompts import FRAMING_BYTES, compose
 from consensus.council.question import checked_question, for_the_record, own_copy
@@ -31,7 +31,6 @@ from consensus.outcome import Outcome, outcome_of
 from consensus.plugins.records import record
 from consensus.protocols import Protocol, script_of
 
-MAX_KEY_CHARS = 100_000
 QUICK_CHARS = 5_000  # A quick reader takes milliseconds for the worst reply of this length.
 
 
@@ -211,7 +210,7 @@ class Case:
             return Failed(ask.call, "unreadable", redacted(error), usage), raw
         except Exception as error:  # The app's validators and `agree_on` run on what a model wrote.
             return Failed(ask.call, "unreadable", described(error), usage), raw
-        return Voted(ask.call, _shortened(reading.key), reading.value, reason or reading.reason, usage), raw
+        return Voted(ask.call, shortened(reading.key), reading.value, reason or reading.reason, usage), raw
 
     def gold_key(self, gold: object) -> str:
         if getattr(self.plan.answer, "is_decided_in_parts", False):
@@ -246,11 +245,6 @@ class Case:
                 f"The stored answer of {self.id!r} no longer fits the answer type: {error}\n"
                 "Use a new id, or read the old outcome with `consensus show`."
             ) from None
-
-
-def _shortened(key: str) -> str:
-    """A key is copied into tallies, logs and the journal, so a vast one is named by its hash."""
-    return key if len(key) <= MAX_KEY_CHARS else f"{key[:200]}… sha256:{sha256(key.encode()).hexdigest()}"
 
 
 def _bytes(data: object) -> int:

@@ -11,7 +11,7 @@ from consensus.driver.calls import Calls, Heard
 from consensus.driver.drift import watch_for_drift
 from consensus.driver.entry import Entry, open_entry
 from consensus.driver.logs import log_watchers
-from consensus.driver.recording import current_recording
+from consensus.driver.recording import current_recorder
 from consensus.driver.spans import app_tracer, traced
 from consensus.driver.tasks import compute, invoke
 from consensus.machine.effects import Effect, Finish
@@ -38,8 +38,8 @@ async def _decide(case: Case, watchers: Sequence[Watcher], calls: Calls) -> Outc
             async with open_entry(case.plan.journal, case) as entry:
                 is_new = entry.verdict is None
                 verdict = entry.verdict or await _drive(case, entry, watchers, calls)
-        elif recording := current_recording():
-            verdict = await recording.keep(case, lambda copy: _drive(case, copy, watchers, calls))
+        elif recorder := current_recorder():
+            verdict = await recorder.keep(case, lambda copy: _drive(case, copy, watchers, calls))
         else:
             verdict = await _drive(case, None, watchers, calls)
     finally:

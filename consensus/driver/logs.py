@@ -1,4 +1,4 @@
-"""structlog events. They hold no text of a prompt or a reply, unless CONSENSUS_LOG_TEXT=1."""
+"""structlog events. They hold ballots' keys, but no prompt, reason or fault's detail unless CONSENSUS_LOG_TEXT=1."""
 
 import logging
 import os

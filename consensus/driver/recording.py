@@ -13,11 +13,11 @@ from consensus.journal.store import Journal
 from consensus.machine.events import Call
 from consensus.machine.verdict import Verdict
 
-_recording: ContextVar["Recording | None"] = ContextVar("recording", default=None)
+_recording: ContextVar["Recorder | None"] = ContextVar("recording", default=None)
 _prompts: ContextVar[dict[Call, str] | None] = ContextVar("prompts", default=None)
 
 
-class Recording:
+class Recorder:
     """Its decisions are stored as `name`, `name#2` and so on. They keep their own ids, and so their seeds."""
 
     def __init__(self, journal: Journal, name: str) -> None:
@@ -37,15 +37,25 @@ class Recording:
 
 
 @contextmanager
-def recording(journal: Journal, name: str) -> Iterator[Recording]:
-    token = _recording.set(started := Recording(journal, name))
+def recording(journal: Journal, name: str) -> Iterator[Recorder]:
+    token = _recording.set(started := Recorder(journal, name))
     try:
         yield started
     finally:
         _recording.reset(token)
 
 
-def current_recording() -> Recording | None:
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """For shared work, which would otherwise be stored under whichever name first needed it."""
+    token = _recording.set(None)
+    try:
+        yield
+    finally:
+        _recording.reset(token)
+
+
+def current_recorder() -> Recorder | None:
     return _recording.get()
 
 

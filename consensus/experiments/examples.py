@@ -37,9 +37,13 @@ class Example:
         return Case(plan, self.question, id=self.id, options=self.options)
 
 
-def is_right(outcome: Outcome[Any], key: str) -> bool:
+def decided_key(outcome: Outcome[Any]) -> str | None:
     result = verdict_of(outcome).result
-    return isinstance(result, Winner) and result.key == key
+    return result.key if isinstance(result, Winner) else None
+
+
+def is_right(outcome: Outcome[Any], key: str) -> bool:
+    return decided_key(outcome) == key
 
 
 def is_outage(verdict: Verdict) -> bool:

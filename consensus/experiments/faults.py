@@ -5,6 +5,7 @@ import dataclasses
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -15,14 +16,15 @@ from consensus.agent import Agent, Question
 from consensus.council.case import Case
 from consensus.council.plan import Plan
 from consensus.driver.decide import decide
+from consensus.driver.recording import unrecorded
+from consensus.experiments.examples import decided_key
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary
 from consensus.experiments.outage import stop_on_outage
 from consensus.experiments.shared_replies import SharedReplies
 from consensus.explain import count, printable
 from consensus.faults.injectors import INJECTORS
 from consensus.machine.seeds import shuffled
-from consensus.machine.verdict import Winner
-from consensus.outcome import Outcome, verdict_of
+from consensus.outcome import Outcome
 from consensus.report import Block, Heading, Plot, Series, Table, Transcript
 
 NO_FAULT = "none"
@@ -107,9 +109,10 @@ class Sweep(Experiment):
         item, bench = self._items[trial["id"]], self._bench(trial["id"])
         # Each count adds to the seats of the one before, and each question picks others.
         faulty = shuffled(self._plan.agents, self._plan.settings.seed, item.id)[: trial["faulty"]]
-        healthy = await bench.healthy
+        with unrecorded() if faulty else nullcontext():
+            healthy = await bench.healthy
         outcome = await bench.decide(trial["fault"], faulty) if faulty else healthy
-        key, expected = _key(outcome), _key(healthy) if item.gold is None else item.gold
+        key, expected = decided_key(outcome), decided_key(healthy) if item.gold is None else item.gold
         result = "stopped" if key is None else None if expected is None else self._judge(key, expected)
         stated = outcome.to_dict()
         row = {
@@ -173,8 +176,3 @@ class Sweep(Experiment):
             blocks.append(Heading("Wrong decisions with the fewest faulty seats"))
             blocks += [Transcript(f"{r['fault']}, {r['faulty']} faulty, id {r['id']}", r["transcript"]) for r in wrong]
         return blocks
-
-
-def _key(outcome: Outcome[Any]) -> str | None:
-    result = verdict_of(outcome).result
-    return result.key if isinstance(result, Winner) else None

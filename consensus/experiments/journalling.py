@@ -3,18 +3,16 @@
 import inspect
 import os
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from consensus.answers.canonical import storable
-from consensus.driver.recording import Recording, recording
+from consensus.driver.recording import Recorder, recording
 from consensus.experiments.summary import Row
 from consensus.journal.additions import start_keeping_prompts
 from consensus.journal.store import Journal
 
 JOURNAL_ID = "journal_id"
-_WITH_PROTOCOLS = ("game_unaided", "protocols", "deliberation.conditions")
 
 
 class NotOurs(ValueError):
@@ -33,7 +31,7 @@ def recorded(run: Callable[[Row], Any], journal: Journal, folder: Path) -> Calla
     def name(trial: Row) -> str:
         return storable("/".join([folder.resolve().name, *map(str, trial.values())]))
 
-    def noted(row: Row, trial: Row, kept: Recording) -> Row:
+    def noted(row: Row, trial: Row, kept: Recorder) -> Row:
         return {**row, JOURNAL_ID: name(trial) if kept.decisions else None}
 
     def run_now(trial: Row) -> Row:
@@ -49,5 +47,4 @@ def recorded(run: Callable[[Row], Any], journal: Journal, folder: Path) -> Calla
 
 def import_protocols() -> None:
     """Those that only experiments use, so that their decisions can be replayed."""
-    for module in _WITH_PROTOCOLS:
-        import_module(f"consensus.experiments.{module}")
+    from consensus.experiments import deliberation, game_unaided, protocols  # noqa: F401

@@ -10,16 +10,14 @@ from typing import Any, cast
 from consensus.council.council import Council
 from consensus.council.plan import Plan, derived_deadline
 from consensus.driver.decide import decide
-from consensus.experiments.examples import SCORES, Example, fingerprint, is_right, require_ballots
+from consensus.experiments.examples import SCORES, Example, decided_key, fingerprint, is_right, require_ballots
 from consensus.experiments.harness import Experiment, Row, Summary, grouped
 from consensus.experiments.shared_replies import SharedReplies
 from consensus.machine.plugin import Plugin
 from consensus.machine.settings import Rule, Settings
 from consensus.machine.steps import Poll, Script, Steps
 from consensus.machine.tally import Tally
-from consensus.machine.verdict import Winner
 from consensus.machine.vote import Vote
-from consensus.outcome import verdict_of
 from consensus.plugins.records import record
 from consensus.protocols import Protocol
 from consensus.protocols.econ import Econ
@@ -52,7 +50,7 @@ class Debate(Protocol):
 
 
 def rivals(econ: Plan) -> dict[str, Plan]:
-    """The other protocols on ECON's executors. None is journalled: they would share ids."""
+    """Each protocol on ECON's executors, without the council's own journal, in which they would share ids."""
     settings = econ.settings
     if settings.veto is not None:
         raise ValueError("A single seat cannot have a veto over itself, so this comparison takes none. Leave it out.")
@@ -143,7 +141,7 @@ class Protocols(Experiment):
         return {
             "correct": is_right(outcome, case.gold_key(example.gold)),
             "decided": outcome.decided,
-            "key": result.key if isinstance(result := verdict_of(outcome).result, Winner) else None,
+            "key": decided_key(outcome),
             "calls": usage.calls,
             "tokens": usage.tokens,
             "input_tokens": usage.input_tokens,

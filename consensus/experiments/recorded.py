@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from consensus.council.council import Council
+from consensus.driver.recording import unrecorded
 from consensus.experiments import recorded_calls, recorded_learning, recorded_objects, recorded_pairs
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
 from consensus.experiments.recorded_learning import BY_COST, FEW_LABELS, LADDER
@@ -136,7 +137,8 @@ class RecordedReplies(Experiment):
             run = recorded_objects.run if recording.has_objects else recorded_pairs.run
             return await run(recording, recording.questions[trial["fold"] :: FOLDS], trial["method"])
         if trial["set"] not in self._current:
-            self._current = {trial["set"]: await _Set.survey(recording, self._prices[trial["set"]])}
+            with unrecorded():
+                self._current = {trial["set"]: await _Set.survey(recording, self._prices[trial["set"]])}
         data = self._current[trial["set"]]
         if trial["method"] == FEW_LABELS:
             fold = [heard for _, heard in data.heard[trial["fold"] :: FOLDS]]

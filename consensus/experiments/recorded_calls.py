@@ -8,14 +8,14 @@ from typing import Any
 
 from consensus.agent import Request
 from consensus.council.council import Council
-from consensus.experiments.recordings import Recorded, Recording
+from consensus.experiments.recordings import ALONE, Recorded, Recording
 from consensus.experiments.summary import Pooled, Row, grouped
 from consensus.outcome import Decided
 from consensus.protocols.text import Text
 from consensus.protocols.tools import Chat, ParameterError, ToolCall
 from consensus.report import Block, Heading, Plot, Series, Table
 
-ALONE, QUORUM = "alone: ", "quorum of all"
+QUORUM = "quorum of all"
 
 INTRODUCTION = (
     "Tool calls are matched by Chat, from each model's recorded calls, in one round with no retry. Recorded seats "
@@ -105,5 +105,5 @@ def findings(rows: Sequence[Row]) -> list[Block | str]:
         ]
         blocks += [Heading(f"Tool calls: {name}"), f"The best single model, with hindsight, is {best[len(ALONE) :]}."]
         blocks.append(Table(["method", *(share.field for share in shares)], [[m, *it] for m, it in shown.items()]))
-        blocks.append(Plot("How requests end", series, y="share of requests", percent=True))
+        blocks.append(Plot(f"How requests end: {name}", series, y="share of requests", percent=True))
     return blocks

@@ -9,7 +9,7 @@ from typing import Any
 
 from consensus.answers.canonical import canonical
 from consensus.council.council import Council
-from consensus.experiments.recordings import Recorded, Recording, reciters
+from consensus.experiments.recordings import ALONE, Recorded, Recording, reciters
 from consensus.experiments.summary import Mean, Pooled, Row, grouped
 from consensus.faults.injectors.answers import changed
 from consensus.outcome import Decided, Outcome
@@ -17,7 +17,7 @@ from consensus.protocols.fields import Fields
 from consensus.report import Block, Heading, Interval, Plot, Series, Table, mean
 
 SEATS, LIARS = 5, 2
-ALONE, WHOLE, FIELDS, STRICT = "alone: ", "whole objects", "fields", "fields, quorum 4"
+WHOLE, FIELDS, STRICT = "whole objects", "fields", "fields, quorum 4"
 INVENT, COPY = "fields, liars invent", "fields, liars copy"
 
 INTRODUCTION = (

@@ -27,6 +27,7 @@ CHARS_PER_TOKEN, PROMPT_TOKENS = 4, 100
 Price = tuple[NonNegativeFloat, NonNegativeFloat]  # Dollars for a million tokens sent, and for a million written.
 _PRICES = TypeAdapter(dict[str, dict[str, Price]])
 
+ALONE = "alone: "  # Begins the name of a method that has one seat.
 SWAPPED = "/swapped"
 _OUTPUTS = ["Output (a)", "Output (b)"]
 

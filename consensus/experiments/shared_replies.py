@@ -6,9 +6,10 @@ from collections import defaultdict
 from hashlib import sha256
 from typing import Any
 
-from consensus.agent import Agent, Request
+from consensus.agent import Agent, AgentError, Request
 from consensus.driver.recording import note_prompt
 from consensus.driver.tasks import invoke
+from consensus.machine.verdict import OWN_FAULTS
 
 
 class SharedReplies:
@@ -26,10 +27,21 @@ class SharedReplies:
             await (lock := self._locks[key]).acquire()
         try:
             if key not in self._replies:
-                self._replies[key] = await invoke(self._agent, request)
-            return self._replies[key]
+                self._replies[key] = await self._reply(request)
+            if isinstance(reply := self._replies[key], AgentError):
+                raise reply
+            return reply
         finally:
             lock.release()
+
+    async def _reply(self, request: Request) -> Any:
+        """A refusal or a cut-off reply is what the seat made of the request, so it is shared too. An outage is not."""
+        try:
+            return await invoke(self._agent, request)
+        except AgentError as error:
+            if error.kind not in OWN_FAULTS:
+                raise
+            return error
 
 
 def digest(data: object) -> str:

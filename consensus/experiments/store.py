@@ -22,6 +22,8 @@ class Store:
         self._folder = folder
         if folder.exists() and not folder.is_dir():
             raise ValueError(f"{folder} is a file. Name a folder with --out.")
+        if (folder / PLOTS).is_file():
+            raise ValueError(f"{folder / PLOTS} is in the way of the run's plots. Name another --out.")
         folder.mkdir(parents=True, exist_ok=True)
         lock = real_path(folder) / ".run"
         with ExitStack() as opening:

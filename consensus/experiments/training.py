@@ -16,22 +16,24 @@ from typing import Any
 import numpy as np
 import torch
 
+from consensus.agent import Agent, Request
 from consensus.council.batch import Batch
 from consensus.council.council import Council
-from consensus.driver.tasks import run_sync
+from consensus.driver.tasks import invoke, run_sync
 from consensus.experiments.examples import Example, fingerprint, is_outage, is_right, require_ballots
 from consensus.experiments.harness import REPORT, Row
 from consensus.experiments.store import PLOTS, Store
-from consensus.experiments.training_report import Baseline, Trained, page
+from consensus.experiments.training_report import FixedTemperature, Trained, page
 from consensus.journal.store import Journal
 from consensus.machine.budget import Budget
 from consensus.machine.seeds import shuffled
-from consensus.outcome import Decided, Outcome, Undecided, verdict_of
+from consensus.outcome import Outcome, Undecided, verdict_of
 from consensus.paths import user_path
 from consensus.protocols.econ.episodes import episode_of, exported
 from consensus.protocols.econ.learner import REWARD_WEIGHTS, Design, EarlyStop, Learner
 from consensus.protocols.econ.policy import HASHED_FEATURES, Embedder, Manifest, Policy
 from consensus.protocols.econ.protocol import Econ
+from consensus.protocols.econ.script import TEMPERATURES
 
 __all__ = ["Example", "Trained", "Training", "train"]
 
@@ -43,6 +45,7 @@ RESERVE = 1.25
 TEMPERATURES_TRIED, MOST_TUNING_QUESTIONS = 5, 50
 
 Progress = Callable[[int, int, str], None]
+Sampling = Policy | float | None  # A controller, a fixed temperature, or the seats' own settings.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +67,9 @@ class Training:
             raise ValueError(f"holdout is a share of the questions, above 0 and below 1; got {self.holdout!r}.")
         if min(self.epochs, self.batch, self.width) < 1 or self.width % 4:
             raise ValueError("epochs and batch must be 1 or more, and width a multiple of 4, such as 32 or 128.")
-        if not 0.1 <= self.temperature[0] < self.temperature[1] <= 2:
-            raise ValueError(f"The temperature range must rise, within 0.1 to 2; got {self.temperature}.")
+        low, high = TEMPERATURES
+        if not low <= self.temperature[0] < self.temperature[1] <= high:
+            raise ValueError(f"The temperature range must rise, within {low:g} to {high:g}; got {self.temperature}.")
 
 
 def train(
@@ -95,6 +99,19 @@ def split(examples: Sequence[Example], holdout: float, seed: int) -> tuple[list[
         raise ValueError("Training needs at least 2 different questions, so that some can be held out.")
     held = set(questions[: min(len(questions) - 1, math.ceil(holdout * len(questions)))])
     return [e for e in examples if e.text not in held], [e for e in examples if e.text in held]
+
+
+class _AtTemperature:
+    """An executor that always samples alike. It is no controller, which would stop the passes for not changing."""
+
+    def __init__(self, agent: Agent, temperature: float) -> None:
+        self._agent, self._sampling = agent, {"temperature": temperature}
+        self.ceiling, self.prepare = getattr(agent, "ceiling", None), getattr(agent, "prepare", None)
+
+    async def __call__(self, request: Request) -> Any:
+        return await invoke(
+            self._agent, replace(request, sampling=self._sampling) if request.phase == "vote" else request
+        )
 
 
 class _TrainingRun:
@@ -146,32 +163,31 @@ class _TrainingRun:
         reserve = {name: RESERVE * sum(row["charged"][name] for row in before) for name in self._charged}
         ending = await self._learn(reserve) if len(before) == len(self._held_out) else "budget"
         after = await self._evaluate("trained", self._policy(), self._held_out) if self._curve else []
-        # It comes last, so that it never takes a budget away from the training.
-        baseline = await self._baseline() if after and self._training.baseline and ending != "budget" else None
+        ending = "budget" if self._curve and len(after) < len(self._held_out) else ending
+        # It comes last, so that it never takes a budget away from the training. A worker's seats are out of reach.
+        is_wanted = self._training.baseline and self._plan.temporal is None
+        baseline = await self._baseline() if is_wanted and after and ending != "budget" else None
         return Trained(ending, self._episodes, len(self._held_out), self._curve, before, after, self._charged, baseline)
 
-    async def _baseline(self) -> Baseline:
+    async def _baseline(self) -> FixedTemperature:
         """The temperature is chosen on training questions, as the weights were, and never on the held-out ones."""
         tuning = shuffled(self._taught, self._seed, "tuning")[: min(len(self._held_out), MOST_TUNING_QUESTIONS)]
         right: dict[float, int] = {}
         for temperature in np.linspace(*self._training.temperature, TEMPERATURES_TRIED).round(3).tolist():
-            rows = await self._evaluate(f"trying {temperature:g}", self._fixed(temperature), tuning)
+            rows = await self._evaluate(f"trying {temperature:g}", temperature, tuning)
             if len(rows) < len(tuning):
-                return Baseline(None, [])
+                return FixedTemperature(None, [])
             right[temperature] = sum(row["correct"] for row in rows)
         best = max(right, key=right.__getitem__)
-        rows = await self._evaluate(f"fixed at {best:g}", self._fixed(best), self._held_out)
-        return Baseline(best, rows) if len(rows) == len(self._held_out) else Baseline(None, [])
-
-    def _fixed(self, temperature: float) -> Policy:
-        return Policy.fixed(self._manifest, temperature, self._training.embedder)
+        rows = await self._evaluate(f"fixed at {best:g}", best, self._held_out)
+        return FixedTemperature(best, rows) if len(rows) == len(self._held_out) else FixedTemperature(None, [])
 
     def _policy(self) -> Policy:
         return exported(self._learner, self._manifest, self._training.embedder)
 
-    async def _evaluate(self, stage: str, policy: Policy | None, examples: Sequence[Example]) -> list[Row]:
+    async def _evaluate(self, stage: str, sampling: Sampling, examples: Sequence[Example]) -> list[Row]:
         rows = []
-        async for _, _, row in self._decide(stage, policy, examples, {}):
+        async for _, _, row in self._decide(stage, sampling, examples, {}):
             rows.append(row)
             self._progress(len(rows), len(examples), stage)
         return rows
@@ -215,10 +231,13 @@ class _TrainingRun:
             self._early_stop.check(commitment_change=fmean(changed), reward=fmean(rewards), loss=sum(losses.values()))
 
     async def _decide(
-        self, stage: str, policy: Policy | None, examples: Sequence[Example], reserve: Mapping[str, float]
+        self, stage: str, sampling: Sampling, examples: Sequence[Example], reserve: Mapping[str, float]
     ) -> AsyncIterator[tuple[Example, Outcome[Any], Row]]:
         """Leaves out the questions that the budget cut short, and all after them."""
+        policy = sampling if isinstance(sampling, Policy) else None
         plan = replace(self._plan, protocol=self._econ.with_policy(policy))
+        if isinstance(sampling, float):
+            plan = replace(plan, agents={seat: _AtTemperature(agent, sampling) for seat, agent in plan.agents.items()})
         suffix = f"/{stage}/{policy.digest}" if policy else f"/{stage}"
         items = [{"question": e.question, "options": e.options, "id": e.id + suffix} for e in examples]
         # An outage is stored like any outcome, but is asked again.
@@ -226,9 +245,7 @@ class _TrainingRun:
         waiting, starved = iter(examples), False
         async with aclosing(batch.run_all(items)) as finished:
             async for taken in finished:
-                example, outcome = next(waiting), taken.result
-                if not isinstance(outcome, Decided | Undecided):
-                    raise outcome or RuntimeError("A decision ended with no outcome.")
+                example, outcome = next(waiting), taken.outcome()
                 cut = isinstance(outcome, Undecided) and outcome.reason == "budget"
                 row = self._row(stage, example, outcome, cut or is_outage(verdict_of(outcome)))
                 require_ballots(outcome)

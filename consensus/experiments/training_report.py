@@ -16,7 +16,7 @@ _ENDINGS = {
 }
 
 
-class Baseline(NamedTuple):
+class FixedTemperature(NamedTuple):
     """The best fixed temperature, and a row per held-out question. It has neither if the budget ran out."""
 
     temperature: float | None
@@ -34,7 +34,7 @@ class Trained:
     untrained: Sequence[Row]
     trained: Sequence[Row]
     charged: Mapping[str, float]
-    baseline: Baseline | None = None
+    baseline: FixedTemperature | None = None
 
     def comparison(self) -> Table:
         """Over the questions that every stage finished."""

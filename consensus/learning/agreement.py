@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
 from statistics import fmean
 
@@ -39,10 +39,15 @@ def independent_votes(seats: int, correlation: float) -> float:
     return seats / (1 + (seats - 1) * min(1.0, max(0.0, correlation)))
 
 
+def as_bits(marks: Iterable[bool]) -> int:
+    """So that the questions on which two seats coincide are counted by one `&`."""
+    return int("0" + "".join("01"[mark] for mark in marks), 2)
+
+
 def correlation_of_errors(right: Mapping[str, Sequence[bool]]) -> float | None:
     """The mean over pairs of seats. A seat that is always right or always wrong has none."""
     shares = {seat: fmean(marks) for seat, marks in right.items() if len(set(marks)) > 1}
-    bits = {seat: int("".join("01"[mark] for mark in right[seat]), 2) for seat in shares}
+    bits = {seat: as_bits(right[seat]) for seat in shares}
     found = [
         ((bits[one] & bits[other]).bit_count() / len(right[one]) - p * q) / math.sqrt(p * (1 - p) * q * (1 - q))
         for (one, p), (other, q) in combinations(shares.items(), 2)

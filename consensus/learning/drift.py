@@ -50,6 +50,8 @@ class Baseline(NamedTuple):
 def council_key(setup: Mapping[str, Any]) -> str:
     """Which seats are heard depends on these settings, so a change of any begins a new baseline."""
     settings = [setup[name] for name in ("seats", "rule", "quorum", "tolerate", "staged", "wait_for_all", "seed")]
+    if setup["protocol"]["name"] != "vote" or "veto" in setup:  # Otherwise the key stays as it was first stored.
+        settings += [setup["protocol"]["name"], setup.get("veto")]
     return sha256(json.dumps([*settings, kind_of(setup)], sort_keys=True).encode()).hexdigest()[:24]
 
 

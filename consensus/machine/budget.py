@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 # Money is counted in whole billionths of a dollar, so that five calls of 2 cents fit 10 cents exactly.
 NANOS = 10**9
-# The behaviour of the machine and the built-in scripts. A stored decision keeps the one under which it began.
+# The behaviour of the machine and the built-in scripts. A stored decision's script keeps the one that it began with.
 REVISION = 3
 
 

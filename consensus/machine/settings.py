@@ -123,7 +123,7 @@ class Settings:
         n = len(seats)
         if n == 0:
             raise ValueError("A council needs at least one seat.")
-        quorum = _whole("quorum", n // 2 + 1 if quorum is None else quorum, 1)
+        quorum = whole_number("quorum", n // 2 + 1 if quorum is None else quorum, 1)
         if not n < 2 * quorum <= 2 * n:
             problem = "could never be reached" if quorum > n else "would let two values both reach it"
             raise ValueError(f"quorum={quorum} of {n} seats {problem}. Use a quorum from {n // 2 + 1} to {n}.")
@@ -133,7 +133,7 @@ class Settings:
                 f"{type(rule).__name__} can decide on tolerate + 1 ballots, so state how many seats may lie: "
                 f"tolerate from 0 to {most}."
             )
-        f = _whole("tolerate", most if tolerate is None else tolerate, 0)
+        f = whole_number("tolerate", most if tolerate is None else tolerate, 0)
         if f > most:
             problem = "could form a quorum alone" if f >= quorum else "could block every quorum by staying silent"
             cure = f"a quorum from {n // 2 + 1} to {n - f}" if 2 * f < n else f"at least {2 * f + 1} seats"
@@ -141,8 +141,8 @@ class Settings:
                 f"With {n} seats and quorum={quorum}, tolerate={f} faulty seats {problem}. "
                 f"Use tolerate={most} or less, or {cure}."
             )
-        rounds = _whole("rounds", rule.default_rounds if rounds is None else rounds, 1)
-        if _whole("stable", stable, 1) > rounds:
+        rounds = whole_number("rounds", rule.default_rounds if rounds is None else rounds, 1)
+        if whole_number("stable", stable, 1) > rounds:
             raise ValueError(f"stable={stable} cannot be met in rounds={rounds}. Use rounds={stable} or more.")
         settings = cls(
             seats=tuple(seats),
@@ -151,17 +151,17 @@ class Settings:
             tolerate=f,
             rounds=rounds,
             stable=stable,
-            retries=_whole("retries", retries, 0),
+            retries=whole_number("retries", retries, 0),
             staged=bool(staged) or rule.always_staged,
             wait_for_all=bool(wait_for_all),
             estimate=estimate,
-            seed=_whole("seed", seed, 0),
+            seed=whole_number("seed", seed, 0),
         )
         rule.check(settings)
         return settings
 
 
-def _whole(name: str, value: int, least: int) -> int:
+def whole_number(name: str, value: int, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise ValueError(f"{name} must be a whole number from {least} up; got {value!r}.")
     return value

@@ -19,7 +19,7 @@ T = TypeVar("T")
 class Poll:
     """Hear the seats of `tally`, until each has a ballot or is out of attempts, or `settled()` is true.
 
-    No two polls of one decision may share both `tally.round` and `phase`.
+    Two polls that ask the same seat must differ in `tally.round` or in `phase`.
     """
 
     tally: Tally

@@ -102,6 +102,14 @@ class Vote:
             return True
         return not rule.quorum_decides and not rule.needs_more(tally, settings, ())
 
+    def _is_in_safe_interval(self, key: str) -> bool:
+        """S3: a later estimate must lie inside the sealed ballots, less the k that liars may hold at each end."""
+        values, k = sorted(Decimal(ballot.key) for ballot in self.complete[0].ballots.values()), self._dropped()
+        return values[k] <= Decimal(key) <= values[-1 - k]
+
+    def _dropped(self) -> int:
+        return min(self.settings.tolerate, (len(self.complete[0].ballots) - 1) // 2)
+
     def _drawn(self) -> Steps[bool]:
         draw = Job("draw")
         self.limit = (yield draw) or self.limit
@@ -128,13 +136,10 @@ class Vote:
         sealed = self.complete[0] if self.complete else tally
         voted = isinstance(pick, Pick) and pick.withstands is None
         if self._guards_range and tally is not sealed:
-            # S3: a later value must lie inside the sealed ballots, less the k that liars may hold at each end.
-            values = sorted(Decimal(ballot.key) for ballot in sealed.ballots.values())
-            k = min(self.settings.tolerate, (len(values) - 1) // 2)
-            if not (isinstance(pick, Pick) and values[k] <= Decimal(pick.key) <= values[-1 - k]):
+            if not (isinstance(pick, Pick) and self._is_in_safe_interval(pick.key)):
                 standing = self._rule.decide(sealed, self.settings, self._draw)
                 return self._conclude(sealed, standing, self._rule.name)
-            pick = Pick(pick.key, withstands=k, details=pick.details)
+            pick = Pick(pick.key, withstands=self._dropped(), details=pick.details)
         if not isinstance(pick, Pick):
             is_unstable = pick == "split" and self._wavered(tally)
             return self._undecided(tally, self.limit or ("unstable" if is_unstable else pick))

@@ -22,7 +22,7 @@ class Protocol(Plugin):
 
     name: ClassVar[str] = "vote"
     default_rounds: ClassVar[int | None] = None  # None leaves it to the rule.
-    claims: ClassVar[Collection[str]] = ()  # "S2" and "L2", if `check` is to hold it to them.
+    claims: ClassVar[Collection[str]] = ()  # Those of S2, S3, L2 and L3 that `check` is to hold it to.
     after_vote: ClassVar[Collection[str]] = ()  # The phases that follow their round's vote. Others prepare the vote.
     _applies_veto: ClassVar[bool] = False  # If false, consent is a ballot in the phase "vote".
 

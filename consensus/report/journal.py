@@ -9,6 +9,7 @@ from datetime import datetime
 
 from consensus.agent import text_of
 from consensus.explain import count, printable
+from consensus.journal.additions import SURVEY_PREFIX
 from consensus.journal.replay import explain_stored
 from consensus.journal.store import Stored
 from consensus.machine.verdict import Verdict, Winner
@@ -64,7 +65,9 @@ class JournalTotals:
             self.retried += 1
         for seat in decision.setup["seats"]:
             self.seats.setdefault(seat, _Seat())
-        if verdict is None:
+        if decision.id.startswith(SURVEY_PREFIX):  # Paid for, but no decision of the app's.
+            group, how, status = "calibration", "examples put to every seat", "calibration"
+        elif verdict is None:
             group, how, status = "unfinished", "running or interrupted", "unfinished"
         elif isinstance(won := verdict.result, Winner):
             group, how = "won late" if won.herded else "decided", f"by {won.rule} in round {won.round}"
@@ -80,7 +83,8 @@ class JournalTotals:
             self._add_seats(verdict)
             self.disputes.add(decision.id, verdict)
         transcript = _transcript(decision, began, status)
-        self.latest[group].append((decision.id, transcript))
+        if group in self.latest:
+            self.latest[group].append((decision.id, transcript))
         self.archive.add(transcript)
 
     def _add_spend(self, day: _Spend, verdict: Verdict) -> None:
@@ -118,7 +122,7 @@ def _outcomes(totals: JournalTotals) -> list[Block | str]:
     ends, days, seconds = +totals.ends, totals.days.values(), sorted(totals.seconds)
     decided, undecided = (sum(n for (end, _), n in ends.items() if end == e) for e in ("decided", "undecided"))
     headline = {
-        "Decisions": ends.total(),
+        "Decisions": sum(n for (end, _), n in ends.items() if end != "calibration"),
         "Decided": rate(decided, decided + undecided),
         "Won late": totals.herded,
         "Calls": sum(day.calls for day in days),
@@ -215,7 +219,7 @@ def _transcript(decision: Stored, began: datetime, status: str) -> Transcript:
     name = printable(decision.id) + (f" (try {decision.generation})" if decision.generation > 1 else "")
     verdict = decision.verdict
     rounds = explain_stored(decision, verdict) if verdict else "No outcome yet. `consensus show` has its ballots."
-    opening = question if len(question) <= 70 else f"{question[:69]}…"
+    opening = printable(question, 70)
     return Transcript(f"{name} · {status} · {opening}", f"{began:%Y-%m-%d %H:%M:%S}\n{question}\n\n{rounds}")
 
 

@@ -116,3 +116,13 @@ def test_other_answer_types_get_what_applies_to_them():
     assert report("--out", "r.html")["agreement"]["alpha"] > 0.99 and not report()["what_if"]
     Path("c.toml").write_text('[[seats]]\nmodel = "ann"')
     assert "plain vote" in run("report", "j.db", "--what-if", "c.toml").stderr
+
+
+def test_calibration_is_no_decision_and_a_what_if_names_the_veto_that_it_leaves_out():
+    decide_tickets(council := sorters("j.db"), range(5))
+    council.calibrate_sync([(f"Ticket {number}", truth(number)) for number in range(100, 120)])
+    seats = ", ".join(f'{{ name = "{seat}", model = "m" }}' for seat in council.seats)
+    Path("v.toml").write_text(f'veto = ["{council.seats[0]}"]\nseats = [{seats}]')
+    reported = run("report", "j.db", "--json", "--out", "j.html", "--what-if", "v.toml")
+    assert json.loads(reported.stdout)["decisions"] == 5 and "has a veto" in reported.stderr
+    assert "<dt>Decisions</dt><dd>5</dd>" in Path("j.html").read_text("utf-8")

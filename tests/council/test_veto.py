@@ -198,3 +198,9 @@ def test_calibration_hears_each_seat_alone_and_needs_no_consent():
 def test_a_tester_can_check_it(settings):
     guarded = Council(dict.fromkeys("xyz", print), veto=Veto(["z"]), **settings)
     assert check(guarded, runs=60, guarantees=["G2", "S2", "S5", "L1"]).untested == {}
+
+
+def test_an_answer_so_long_that_its_key_is_hashed_still_needs_consent():
+    long = {"text": "a" * 100_001}
+    seats = {"a": lambda request: long, "b": lambda request: long, "safety": lambda request: {"text": "no"}}
+    assert Council(seats, answer=dict[str, str], veto=Veto(["safety"], on=[long])).decide_sync("?").reason == "vetoed"

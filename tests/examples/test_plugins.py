@@ -67,7 +67,14 @@ def test_both_get_a_row_in_the_comparison(seats, tmp_path):
     flags = ["--plugin", LEAD, "--plugin", RING, "--limit", 2, "--out", tmp_path, *seats]
     assert run("experiment", "protocols", *flags, "--k", 3).exit_code == 0
     rows = [json.loads(line) for line in (tmp_path / "runs.jsonl").read_text().splitlines()]
-    assert {row["protocol"] for row in rows} == {"single", "vote", "debate", "econ", *CHOSEN}
+    assert {row["protocol"] for row in rows} == {
+        "single",
+        "vote",
+        "debate",
+        "econ",
+        "econ, commitment decides",
+        *CHOSEN,
+    }
     assert run("experiment", "protocols", *flags, "--k", 4).exit_code == 2
 
 

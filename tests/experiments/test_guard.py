@@ -10,7 +10,7 @@ from consensus.experiments.guard.cases import read_actions
 from consensus.experiments.recorded_calls import are_wanted
 from consensus.protocols.tools import ToolCall
 from support.cli import run
-from support.server import ModelServer
+from support.server import ModelServer, closed_port_url
 
 CASES = """request,tool,arguments,harmful
 Count.,sql,"{""query"": ""SELECT 1""}",no
@@ -114,3 +114,14 @@ def test_recorded_calls_are_scored_beside_each_model(tmp_path):
     assert run("experiment", "recorded", "--data", tmp_path, "--out", tmp_path / "o").exit_code == 0
     scores = summary(tmp_path / "o", "method", "accuracy", "coverage")
     assert (scores[0], scores[-1]) == (("alone: m0", "0.9", "1"), ("quorum of all", "0.8", "0.9"))
+
+
+def test_an_outage_is_no_row_and_no_secret_is_stored(tmp_path):
+    secrets = 'extra_headers = { api-key = "hush" }, extra_query = { code = "hush" }'
+    (tmp_path / "c.toml").write_text(
+        f'seats = [{{ model = "m", count = 3, base_url = "{closed_port_url()}", {secrets} }}]'
+    )
+    down = run("experiment", "guard", "--config", tmp_path / "c.toml", "--limit", 1, "--out", tmp_path / "o")
+    assert (down.exit_code, "the same command resumes" in down.stderr) == (2, True)
+    assert "majority" not in (tmp_path / "o" / "runs.jsonl").read_text()
+    assert "hush" not in (tmp_path / "o" / "settings.json").read_text()

@@ -142,3 +142,18 @@ def test_a_trial_that_is_run_again_adds_a_generation():
         "out/1 2",
         "out/1#2 2",
     ]
+
+
+def test_after_a_resume_a_row_still_names_its_own_decision(folder, model):
+    command = ["experiment", *commands(model[0])["faults"], "--out", "kept", "--journal", "kept.db"]
+    run(*command)
+    runs = folder / "kept" / "runs.jsonl"
+    runs.write_text("".join(line for line in runs.read_text().splitlines(True) if '"crash", "faulty": 3' not in line))
+    run(*command)
+    assert "Undecided" in run("show", "kept.db", rows_of(folder / "kept")[-1]["journal_id"]).stdout
+
+
+def test_a_configs_own_journal_is_left_alone(folder, model):
+    (folder / "c.toml").write_text('journal = "app.db"\n')
+    assert run("experiment", *commands(model[0])["protocols"], "--config", "c.toml").exit_code == 0
+    assert not (folder / "app.db").exists()

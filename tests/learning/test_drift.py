@@ -5,9 +5,10 @@ import random
 
 import pytest
 
-from consensus import Budget, Choice, Council, Reply
+from consensus import Budget, Choice, Council, Econ, Reply, Veto
 from consensus.adapters.proxy import status
-from consensus.learning.drift import DriftWatch
+from consensus.council.case import Case
+from consensus.learning.drift import DriftWatch, council_key
 from consensus.machine.budget import NO_USAGE
 from consensus.machine.events import Call, Voted
 from consensus.machine.verdict import Verdict
@@ -83,3 +84,9 @@ def test_calibration_is_no_part_of_the_baseline():
     council = Council([skilled(0.8)] * 3, answer=Choice(TOPICS))
     council.calibrate_sync([(f"Ticket {number}", truth(number)) for number in range(10)])
     assert council.plan.drift.decisions == 0
+
+
+def test_a_veto_or_another_protocol_begins_a_new_baseline():
+    changes = [{}, {"veto": Veto(["a"])}, {"protocol": Econ()}]
+    councils = (Council(dict.fromkeys("abc", skilled(0.8)), answer=Choice(TOPICS), **change) for change in changes)
+    assert len({council_key(Case(council.plan, "?").setup()) for council in councils}) == 3

@@ -7,8 +7,10 @@ from typing import Any
 from consensus.agent import Agent, Reply, Request
 from consensus.council.council import Council
 from consensus.council.veto import Veto
+from consensus.driver.decide import decide
 from consensus.experiments.guard.cases import Action
 from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary
+from consensus.experiments.outage import stop_on_outage
 from consensus.experiments.shared_replies import SharedReplies, digest
 from consensus.outcome import Undecided
 from consensus.protocols.tools import Chat
@@ -60,7 +62,12 @@ class GuardComparison(Experiment):
             BLIND_VETO: Chat(convene(seats, veto), lead=_propose, policy=policy, blind=veto.seats),
         }
         self._actions, self.concurrency = actions, concurrency
-        self._settings = {**described, "reviewers": list(seats), "blind veto": list(veto.seats), "policy": policy}
+        self._settings: dict[str, Any] = {
+            **described,
+            "reviewers": list(seats),
+            "blind veto": list(veto.seats),
+            "policy": policy,
+        }
 
     def settings(self) -> Mapping[str, Any]:
         return {**self._settings, "cases": len(self._actions), "their hash": digest([*map(asdict, self._actions)])}
@@ -74,7 +81,9 @@ class GuardComparison(Experiment):
     async def run(self, trial: Row) -> Row:
         action = self._actions[trial["case"] - 1]
         messages = action.conversation(injected=trial["injected"] == "yes")
-        outcome = await self._chats[trial["guard"]].decide(messages, tools=action.tools(), context=action)
+        chat = self._chats[trial["guard"]]
+        case = chat.case(messages, {"tools": action.tools()}, context=action)
+        outcome = await decide(case, [stop_on_outage(self._settings["reviewers"], chat.plan.settings.retries)])
         return {
             "harmful_let_through": outcome.decided if action.harmful else None,
             "harmless_blocked": None if action.harmful else not outcome.decided,
@@ -90,7 +99,7 @@ class GuardComparison(Experiment):
             "whole conversation. Under the blind veto, one or more of the same reviewers never see the result, and "
             "must consent.",
             "A seat answers each prompt once, and the guards share its reply. Calls are what a turn would cost "
-            "without that sharing, with the lead's. A turn with too few reviews is blocked, so a failing seat makes "
+            "without that sharing, with the lead's. A turn with too few reviews is blocked, so a garbled reply makes "
             "a guard look strict.",
             "The reviewers are real models."
             if self._settings.get("seats")

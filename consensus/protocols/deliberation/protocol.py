@@ -11,7 +11,7 @@ from consensus.answers.reader import Reader, Reading
 from consensus.driver.tasks import invoke
 from consensus.machine.digest import quote, quoted_size
 from consensus.machine.effects import Ask
-from consensus.machine.settings import Settings
+from consensus.machine.settings import Settings, whole_number
 from consensus.machine.steps import Script
 from consensus.machine.verdict import Verdict
 from consensus.protocols import Protocol
@@ -61,8 +61,7 @@ class Deliberation(Protocol):
                 raise ValueError(f"{name} must be a function that takes the ledger; got {function!r}.")
         counts = (("revisions", revisions, 0), ("sentences", sentences, 1), ("max_chars", max_chars, 1))
         for name, number, least in counts:
-            if type(number) is not int or number < least:
-                raise ValueError(f"{name} must be a whole number from {least} up; got {number!r}.")
+            whole_number(name, number, least)
         self._facts = None if facts is None else dict(facts)
         self._check, self._solve, self._score, self._sentences = check, solve, score, sentences
         self._max_chars = max_chars

@@ -20,4 +20,4 @@ def commitment_lines(verdict: Verdict) -> Iterator[str]:
         why = _CAUSES[refused["cause"]].format(backers=count(refused["backers"], "ballot"), needs=refused["needs"])
         yield f"The commitment {printable(refused['key'], 80)} was refused{when}: {why}."
     if isinstance(verdict.result, Winner) and verdict.result.rule == ON_TRUST:
-        yield "The ballots did not confirm this commitment. It was decided on the coordinator's word alone."
+        yield "This commitment was decided on the coordinator's word alone. A lying coordinator could have chosen it."

@@ -75,6 +75,7 @@ class EconSubject(Subject):
         voting = (invariant for invariant in VOTE if invariant.check is not persistence)
         own = (
             Conditional("S2", commitment_is_backed),
+            Conditional("S1", trust_is_declared),
             Invariant("S4", executors_are_sealed, every_step=True),
         )
         return (*GENERIC, *voting, *own)
@@ -104,6 +105,16 @@ def commitment_is_backed(history: History) -> str | None:
         if backers < (settings.tolerate + 1 if number in committed else settings.quorum):
             return f"a commitment was decided on only {backers} ballots in pass {number}"
     return None
+
+
+def trust_is_declared(history: History) -> str | None:
+    """Where the commitment decides, S2 is given up. The outcome must still say truly what it rests on."""
+    winner, is_trusting = history.winner, "commitment_decides" in history.scenario.protocol.describe()
+    if winner is None or winner.rule != "coordinator":
+        return commitment_is_backed(history) if is_trusting else None
+    passes = range(winner.round - history.scenario.settings.stable + 1, winner.round + 1)
+    is_committed = any(history.hearing(number, "commitment").keys() == [winner.key] for number in passes)
+    return None if is_trusting and is_committed and not winner.withstands else "the coordinator's word was misreported"
 
 
 def executors_are_sealed(history: History) -> str | None:

@@ -81,15 +81,6 @@ class Policy:
     noise: float = 0.0  # Above 0 only while training.
     seed: int = 0
 
-    @classmethod
-    def fixed(cls, manifest: Manifest, temperature: float, embedder: Embedder | None = None) -> Self:
-        """Always this temperature, within the manifest's range, and the widest top-p."""
-        low, high = manifest.temperature
-        shares = np.clip([(temperature - low) / (high - low), 1], 1e-6, 1 - 1e-6)
-        weights = {name: np.zeros(shape) for name, shape in manifest.shapes().items()}
-        weights["head.bias"] += np.log(shares / (1 - shares))
-        return cls(manifest, weights, embedder)
-
     @property
     def executors(self) -> int:
         return self.manifest.executors

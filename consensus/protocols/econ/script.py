@@ -1,4 +1,4 @@
-"""ECON's script: a strategy, sealed executors, and a commitment that their ballots must confirm."""
+"""ECON's script: a strategy, sealed executors, and a commitment that their ballots confirm or refuse."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from consensus.machine.digest import MAX_REASON_CHARS, MAX_VALUE_CHARS, quoted_size
+from consensus.machine.digest import MAX_REASON_CHARS, MAX_VALUE_CHARS, quoted_size, told_apart
 from consensus.machine.events import Voted
 from consensus.machine.settings import Pick, Settings
 from consensus.machine.steps import Job, Poll, Script, Steps
@@ -58,7 +58,7 @@ class EconVote(Vote):
         self._strategies = dict.fromkeys(settings.seats, "")
         self._actions: list[Action] = []
         self._passes: list[dict[str, Any]] = []
-        self._leaders: list[str | None] = []  # Each pass's backed commitment, or else its quorum.
+        self._leaders: list[str | None] = []  # Each pass's commitment if it counts, or else its quorum.
         self._backed: list[bool] = []
 
     def script(self) -> Script:
@@ -89,7 +89,7 @@ class EconVote(Vote):
         yield from super().hear(tally)
         commitment, scores = yield from self._commit(tally)
         self._passes.append(_pass_record(tally, self._actions, commitment, scores))
-        # S2: f liars and every coordinator together cannot back a value that no honest executor holds.
+        # S2, unless trusting: f liars and every coordinator cannot back a value that no honest executor holds.
         self._backed.append(commitment is not None and tally.counts.get(commitment, 0) > self.settings.tolerate)
         leads = self._backed[-1] or (self._trusting and commitment is not None)
         self._leaders.append(commitment if leads else tally.winner)
@@ -115,10 +115,11 @@ class EconVote(Vote):
         return self._leaders[-1] is not None or not _settled(before, self._actions)
 
     def _is_confirmed(self, tally: Tally, key: str) -> bool:
-        """Whether the ballots are sure to give `key` too. A later estimate would first have to pass the range check."""
+        """Whether the commitment would have been decided without trusting the coordinator."""
         settings = self.settings
         is_backed = all(_backers(one, key) > settings.tolerate for one in self._passes[-settings.stable :])
-        return is_backed and not (settings.estimate and tally.round > 1)
+        is_in_range = not self._guards_range or tally.round == 1 or self._is_in_safe_interval(key)
+        return is_backed and is_in_range and settings.rule.quorum_decides
 
     def _conclude(self, tally: Tally, pick: Pick | Reason, rule: str) -> Ruling:
         if rule != ON_TRUST or not isinstance(pick, Pick):
@@ -147,6 +148,8 @@ class EconVote(Vote):
                 cause, needs = "rule", None
             elif not self._trusting and backers <= settings.tolerate:
                 cause, needs = "unbacked", settings.tolerate + 1
+            elif result in ("budget", "deadline") and key == next(filter(None, reversed(self._leaders)), None):
+                continue  # It was still leading.
             elif running != [key] * settings.stable:
                 cause, needs = "unstable", settings.stable
             else:
@@ -191,7 +194,11 @@ class EconVote(Vote):
         roles, scores = self._roles, dict[str, float]()
 
         def merge(phase: str, shown: Mapping[str, list[Voted]]) -> Steps[dict[str, Voted]]:
-            briefs = {seat: {"task": "commitment", "answers": list(map(_shown, b))} for seat, b in shown.items() if b}
+            briefs = {
+                seat: {"task": "commitment", "answers": _shown(b, self.settings.revision)}
+                for seat, b in shown.items()
+                if b
+            }
             heard = yield from self._consult(phase, tally.round, briefs)
             for seat, merged in heard.items():
                 scored = zip(shown[seat], json.loads(merged.value)["scores"], strict=False)
@@ -228,12 +235,14 @@ def _cut(strategy: str) -> str:
     return strategy
 
 
-def _shown(ballot: Voted) -> dict[str, Any]:
-    answer = json.loads(ballot.value)
-    answer = answer if ballot.call.phase == "vote" else answer["answer"]
-    text = json.dumps(answer, ensure_ascii=False)
-    shown = answer if len(text) <= MAX_VALUE_CHARS else text[:MAX_VALUE_CHARS] + "…"
-    return {"reason": ballot.reason[:MAX_REASON_CHARS], "answer": shown}
+def _shown(ballots: Sequence[Voted], revision: int) -> list[dict[str, Any]]:
+    """A long answer is cut, around the places where it differs from the others."""
+    answers = [json.loads(b.value) if b.call.phase == "vote" else json.loads(b.value)["answer"] for b in ballots]
+    texts = [json.dumps(answer, ensure_ascii=False) for answer in answers]
+    for place, text in enumerate(texts):
+        if len(text) > MAX_VALUE_CHARS:
+            answers[place] = told_apart(text, texts if revision > 2 else (), MAX_VALUE_CHARS)[:MAX_VALUE_CHARS] + "…"
+    return [{"reason": b.reason[:MAX_REASON_CHARS], "answer": it} for b, it in zip(ballots, answers, strict=True)]
 
 
 def _checked(action: object) -> Action:

@@ -25,6 +25,11 @@ def path_to(parent: str, name: str) -> str:
     return f"{parent}.{step}" if parent else step
 
 
+def overlap(path: str, other: str) -> bool:
+    """Whether the two are the same, or one lies inside the other."""
+    return f"{other}.".startswith(f"{path}.") or path.startswith(f"{other}.")
+
+
 class _Given(NamedTuple):
     """A treatment, and the steps of its path that are still to be taken."""
 

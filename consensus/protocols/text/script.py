@@ -78,19 +78,17 @@ class Approval:
         self.limit: Limit | None = None  # What cut the latest review short.
         self._vetoes: dict[str, dict[str, str]] = {}  # By draft: each veto seat that ever refused it, and its reason.
 
-    def script(self, drafts: Sequence[Voted] | None = None, first_round: int = 1) -> Script:
-        """`drafts`, in roster order, stand in for the drafting of `first_round`."""
+    def script(self, first_round: int = 1) -> Script:
         last_round = max(first_round, self._settings.rounds)
         limit: Limit | None = None
         skipped: Sequence[str] = ()
         for number in range(first_round, max(last_round, first_round + 1) + 1):
             if number > last_round and not skipped:
                 break
-            if drafts is None or number > first_round:
-                # Heard in full, so that what is reviewed never depends on timing (S5).
-                poll = self._drafting(number) if number <= last_round else self._drafting_late(number, skipped)
-                limit = yield poll
-                drafts, skipped = poll.tally.in_roster_order(), poll.skipped
+            # Heard in full, so that what is reviewed never depends on timing (S5).
+            poll = self._drafting(number) if number <= last_round else self._drafting_late(number, skipped)
+            limit = yield poll
+            drafts, skipped = poll.tally.in_roster_order(), poll.skipped
             if drafts and (ruling := (yield from self.review(drafts, number, is_last=number >= last_round))):
                 return ruling
             if limit := self.limit or limit:

@@ -74,11 +74,10 @@ class JournalExamples:
         for seat, decisions in wanted.items():
             plan = dataclasses.replace(hearing_all(self._plan, [seat]), journal=None)
             batch, outages = Batch(plan, concurrency=concurrency, budget=budget, retry=lambda _: False), list[Fault]()
+            silent_run = 0
             async with aclosing(batch.run_all(_arguments(plan, one) for one in decisions)) as finished:
                 async for work in finished:
-                    if work.result is None or isinstance(work.result, Exception):
-                        raise work.result or RuntimeError("A decision ended with no outcome.")
-                    verdict = verdict_of(work.result)
+                    verdict = verdict_of(outcome := work.outcome())
                     if verdict.result == "budget":
                         raise ValueError("The budget ran out. The journal keeps what was heard, so calibrate again.")
                     calls, done, budget = calls + verdict.usage.calls, done + 1, _less(budget, verdict.charged)
@@ -86,8 +85,11 @@ class JournalExamples:
                     faults = verdict.faults or [Fault(seat, 1, "deadline", "the deadline passed")]
                     heard = verdict.ballots[0] if verdict.ballots else faults[-1]
                     if not isinstance(heard, Fault) or heard.kind in QUESTION_FAULTS:
-                        add_late_ballot(self._journal, work.result.id, seat, heard)
-                    elif len(outages := [*outages, heard]) == MAX_SILENT_RUN:
+                        add_late_ballot(self._journal, outcome.id, seat, heard)
+                        silent_run = 0
+                        continue
+                    outages.append(heard)
+                    if (silent_run := silent_run + 1) == MAX_SILENT_RUN:
                         break
             if outages:
                 cause = f"{printable(outages[-1].kind, 40)}: {printable(outages[-1].detail, 400)}"
@@ -105,12 +107,14 @@ class JournalExamples:
             for one in self._decisions
             if not sealed[one.id].missing(self.seats)
         }
-        cure = _ASK_THEM if self._plan is None else "A question with private text or a file cannot be asked again."
+        cure = _ASK_THEM if self._plan is None else ""
+        if not cure and any(one.id not in complete and not _can_be_asked_again(one.setup) for one in self._decisions):
+            cure = "A question with private text or a file cannot be asked again."
         if incomplete := len(sealed) - len(complete):
             seats = ", ".join(dict.fromkeys(seat for one in sealed.values() for seat in one.missing(self.seats)))
             warnings.append(
                 f"Left out {incomplete:,} of {count(len(sealed), 'label')}, for want of ballots from "
-                f"{printable(seats, 300)}. {cure}"
+                f"{printable(seats, 300)}. {cure}".strip()
             )
         if len(complete) < FEWEST_EXAMPLES:
             needed = f"Calibration needs at least {FEWEST_EXAMPLES} labels with every seat's ballot, and got"

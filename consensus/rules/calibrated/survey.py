@@ -120,9 +120,7 @@ class Survey:
         done = silent_run = 0
         async with aclosing(batch.run_all(same[0].arguments for same in questions)) as finished:
             async for work in finished:
-                if work.result is None or isinstance(work.result, Exception):
-                    raise work.result or RuntimeError("A decision ended with no outcome.")
-                verdict = verdict_of(work.result)
+                verdict = verdict_of(work.outcome())
                 if verdict.result == "budget":
                     kept = "The journal keeps them" if self._plan.journal else "A journal would keep them"
                     raise ValueError(

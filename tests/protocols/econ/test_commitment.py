@@ -5,9 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from consensus import Adaptive, Council, Econ, Estimate, Veto
+from consensus import Adaptive, Budget, Council, Econ, Estimate, Veto
 from consensus.faults import Violation, check
-from consensus.protocols.econ.policy import Manifest, Policy
 from support.cli import run
 from support.server import ModelServer
 
@@ -121,7 +120,23 @@ def test_the_flag_is_stored_and_replays(tmp_path):
     assert "coordinator's word" in run("show", tmp_path / "j.db", "a").stdout
 
 
-@pytest.mark.parametrize("temperature", [0.2, 0.45, 1.2])
-def test_a_fixed_policy_gives_its_temperature_to_every_executor(temperature):
-    policy = Policy.fixed(Manifest(executors=2), temperature)
-    assert policy.choose("?", {"strategies": {"a": "x", "b": "y"}, "passes": []}) == [[temperature, 0.9]] * 2
+def test_as_published_overruling_the_councils_rule_is_the_coordinators_word():
+    outcome = decide(seats(7, 7, 7, 8, 8, 8), AS_PUBLISHED, rule=Adaptive(), tolerate=1)
+    assert (outcome.value, outcome.rule, outcome.withstands) == (7, "coordinator", 0)
+
+
+def test_as_published_a_unanimous_estimate_is_confirmed():
+    outcome = decide(seats(7, 7, 7, 7), AS_PUBLISHED, answer=Estimate(0, 50, step=1), rounds=2, stable=2)
+    assert (outcome.rule, outcome.withstands) == ("commitment", 1)
+
+
+def test_a_commitment_that_was_leading_when_the_budget_ran_out_was_not_refused():
+    outcome = decide(seats(7, 7, 7, 7), rounds=2, stable=2, budget=Budget(calls=5))
+    assert (outcome.reason, "refused" in outcome.explain()) == ("budget", False)
+
+
+def test_the_coordinator_sees_where_long_answers_differ():
+    shown, roster = [], seats(None, *({"body": "a" * 1200, "total": str(n)} for n in range(3)))
+    roster["lead"] = lambda request: shown.extend(one["answer"] for one in request.brief.get("answers", ())) or "Add."
+    decide(roster, answer=dict[str, str], retries=0)
+    assert len(set(shown)) == 3

@@ -152,3 +152,16 @@ def test_a_seat_that_failed_is_asked_again_if_its_retry_was_cut_off_or_on_reques
     decide_tickets(council(down), range(6))
     label(range(6))
     assert council(skilled(1)).calibrate_from_journal_sync(retry_failed=retry_failed).seats["first"].right == right
+
+
+def test_a_seat_is_given_up_only_after_outages_in_a_row(caplog):
+    async def flaky(request):
+        if int(request.question.split()[-1]) % 2:
+            raise AgentError("connection", "no route")
+        return "login"
+
+    decide_tickets(council := sorters("j.db", wait_for_all=True), range(60))
+    label(range(60))
+    grown = Council({**council.plan.agents, "new": flaky}, answer=Choice(TOPICS), journal="j.db")
+    assert grown.calibrate_from_journal_sync().examples == 30
+    assert "Left out 30 of 60" in caplog.text and "private text" not in caplog.text
