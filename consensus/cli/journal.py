@@ -10,7 +10,6 @@ import typer
 from consensus.agent import text_of
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.errors import Forgotten, JournalError
-from consensus.experiments.journalling import import_protocols
 from consensus.explain import count, printable
 from consensus.journal.additions import keeps_prompts, labels_in, prompts_of
 from consensus.journal.replay import differences, explain_stored
@@ -53,8 +52,8 @@ def show(
 def replay(path: JournalPath, id: Id = None) -> None:
     """Run the machine again on the stored events, with no model. Exits with 1 on any difference."""
     journal = Journal(path, create=False)
-    if keeps_prompts(journal):
-        import_protocols()
+    if keeps_prompts(journal):  # Experiments have some protocols of their own.
+        from consensus.experiments import deliberation, game_unaided, protocols  # noqa: F401
     same = different = skipped = 0
     for decision in _chosen(journal, id):
         try:

@@ -43,8 +43,3 @@ def recorded(run: Callable[[Row], Any], journal: Journal, folder: Path) -> Calla
             return noted(await run(trial), trial, kept)
 
     return run_async if inspect.iscoroutinefunction(run) else run_now
-
-
-def import_protocols() -> None:
-    """Those that only experiments use, so that their decisions can be replayed."""
-    from consensus.experiments import deliberation, game_unaided, protocols  # noqa: F401
