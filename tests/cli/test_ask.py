@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -133,7 +134,13 @@ def test_config_mistakes_are_named(config, old, new, message):
 def test_every_command_has_help():
     for words in [*([name] for name in main.COMMANDS), *(["experiment", name] for name in main.EXPERIMENTS)]:
         result = run(*words, "--help")
-        assert result.exit_code == 0 and words[-1] in result.stdout
+        assert result.exit_code == 0 and f"consensus {' '.join(words)} " in result.stdout.partition("Example:")[2]
+
+
+def test_the_commands_are_grouped_by_job():
+    assert re.search(
+        r"Extract and judge.*batch.*Guard an agent.*serve.*research.*experiment", run("--help").stdout, re.S
+    )
 
 
 def test_a_veto_from_flags_leaves_it_undecided_and_names_the_seat():

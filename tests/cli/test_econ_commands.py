@@ -139,6 +139,17 @@ def test_the_baseline_is_tuned_on_training_questions_and_paid_for_last(tmp_path,
     assert {stage for stage, question in asked if question in held} == {"untrained", "trained", "fixed at 0.95"}
 
 
+def test_a_budget_that_cuts_the_last_evaluation_short_is_the_ending(tmp_path, no_plots):
+    async def seat(request):  # Retries make that evaluation dearer than the first.
+        is_garbled = "/trained/" in request.id and request.attempt == 1
+        return None if is_garbled else {"strategy": "Add.", "answer": 7}
+
+    council = Council([seat] * 3, answer=int, protocol=Econ(), budget=Budget(calls=33))
+    examples = [Example(str(n), f"Sum {n}?", 7) for n in range(4)]
+    trained = train(council, examples, tmp_path, Training(width=4, holdout=0.5, batch=1))
+    assert (trained.ending, trained.episodes, len(trained.trained), trained.baseline) == ("budget", 2, 1, None)
+
+
 def test_copies_of_a_question_are_held_out_together():
     taught, held = split([Example(str(number), f"Q{number % 5}", 1) for number in range(20)], 0.2, 0)
     assert len(held) == 4

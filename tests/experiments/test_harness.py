@@ -7,6 +7,7 @@ import numpy
 import pytest
 
 from consensus.experiments.harness import Experiment, Mean, Rate, Summary, conduct
+from consensus.report import Plot
 from support.paths import FIXTURES
 
 
@@ -147,3 +148,15 @@ def test_repeats_of_a_task_do_not_narrow_its_interval():
     rows = [{"task": task, "score": task} for task in range(10)]
     once, repeated = (Summary(given, [], [Mean("score", over="task")]).lines[0] for given in (rows, rows * 20))
     assert once["score"] == repeated["score"]
+
+
+def test_a_run_writes_its_plots_unless_a_file_has_their_folders_name(tmp_path):
+    class Drawn(Squares):
+        def findings(self, rows, summary):
+            return [Plot("Even", summary.series("sign", "even"))]
+
+    conduct(Drawn(), tmp_path / "a")
+    assert contents(tmp_path / "a" / "plots").keys() == {"even.svg", "even.pdf"}
+    (tmp_path / "plots").write_text("mine")
+    with pytest.raises(ValueError, match="in the way"):
+        conduct(Drawn(), tmp_path)

@@ -125,7 +125,9 @@ class Twice(Experiment):
         return [{"n": 1}]
 
     def run(self, trial):
-        outcomes = [Council([lambda request: True], answer=bool).decide_sync("?") for _ in range(2)]
+        image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,PIXELS"}}
+        council = Council([lambda request: True], answer=bool)
+        outcomes = [council.decide_sync([{"role": "user", "content": [image]}]) for _ in range(2)]
         if self.is_cut:
             raise KeyboardInterrupt
         return {"right": outcomes[0].value}
@@ -142,6 +144,13 @@ def test_a_trial_that_is_run_again_adds_a_generation():
         "out/1 2",
         "out/1#2 2",
     ]
+    assert len(set(stored("SELECT seed FROM decisions"))) == 1
+    assert ["PIXELS" in messages for messages in stored("SELECT messages FROM prompts")] == [False] * 4
+
+
+def test_the_survey_that_all_folds_share_is_stored_under_none_of_them():
+    run("experiment", *commands([])["recorded"], "--out", "kept", "--journal", "kept.db")
+    assert len(stored("SELECT id FROM decisions WHERE id LIKE 'kept/sums/0/best single/0%'")) == 2
 
 
 def test_after_a_resume_a_row_still_names_its_own_decision(folder, model):

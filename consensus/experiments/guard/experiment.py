@@ -117,5 +117,5 @@ class GuardComparison(Experiment):
             if any(row[measure] is not None for row in rows):
                 found = summary.series("guard", measure, "injected", "bar")
                 series = [Series("injected" if it.label == "yes" else "clean", it.points, "bar") for it in found]
-                plots.append(Plot(what, series, y="share of actions", percent=True))
+                plots.append(Plot(what, series, y="share of actions", percent=True, y_range=(0, 1)))
         return plots
