@@ -31,6 +31,7 @@ class Reading(NamedTuple):
     key: str
     value: str  # JSON text
     reason: str
+    unit: str = ""  # Of a number, where the reply names a known one. Two different units never count together.
 
 
 class Found(NamedTuple, Generic[T]):

@@ -14,6 +14,7 @@ from typing import Any
 from consensus.agent import Question, Reply, Request
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.kinds import Options, reader_for
+from consensus.answers.quotations import in_reply_to
 from consensus.answers.reader import MAX_REASON_CHARS, Reader, shortened
 from consensus.council.plan import STRETCH_FOR_FAILING, Plan, with_veto_keys
 from consensus.council.prompts import FRAMING_BYTES, compose
@@ -201,7 +202,9 @@ class Case:
             reason = storable(reply.reason[:MAX_REASON_CHARS]) if isinstance(reply.reason, str) else ""
         raw = answer if type(answer) is str else None
         try:
-            reading = (reader := self.plan.protocol.reader(ask, self.reader)).read(answer)
+            reader = self.plan.protocol.reader(ask, self.reader)
+            with in_reply_to(lambda: self.request(ask).prompt):
+                reading = reader.read(answer)
             self.plan.protocol.check_reading(ask, reading)
             if reader is self.reader and not reader.is_quick and ask.call.phase == "vote":
                 with suppress(Exception):  # `outcome` then meets it, and explains it.
