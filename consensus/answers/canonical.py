@@ -17,6 +17,22 @@ MAX_ANSWER_CHARS = 2_000_000  # Written out in full.
 # Some letters, and the marks that may belong to the last. Real text never has this many marks in a row.
 _STRETCH = re.compile(r"(?s).{1,200}(?:[^\w\s\x00-\x7f]|[\u1160-\u11ff]){0,56}")
 
+# East Asian width alone. NFKC would also turn x² into x2.
+_USUAL_WIDTH = {
+    code: int(parts[1], 16)
+    for code in (0x3000, *range(0xFF01, 0xFFEF))
+    if (parts := unicodedata.decomposition(chr(code)).split())
+}
+_CLOSING_STOP = re.compile(r"(?<=[^\s./\\])[.。]\Z")  # Not that of "cd .." or "git add .".
+_DIGIT_OR_URL = re.compile(r"\d|://|\bwww\.|\w\.[a-z]{2,20}/", re.I)
+_UNIT_PREFIX = "[pnuµμmcdhkgt]"
+_UNIT_SYMBOL = "[abcfghjklmnstvwω]|hz|pa|wh|ah|va|ev|sv|gy|bq|ci|mol|eq|ib|bits?|bps|cal|bar|ohms?"
+_UNIT = re.compile(
+    rf"(?![ap]\.?m\b){_UNIT_PREFIX}?(?:{_UNIT_SYMBOL})(?![\w'’&-])"  # 5 PM is a time.
+    r"|(?-i:[a-zµμ]{1,2}[A-Z])",  # Only a unit is spelled like mOsm.
+    re.I,
+)
+
 
 class Unreadable(ValueError):
     """A reply that is no ballot. The message goes back to the seat, so it says what to change."""
@@ -47,6 +63,23 @@ def within_limit(parts: Iterable[str]) -> list[str]:
 def fold(text: str) -> str:
     """`text` without differences of case, spacing or Unicode composition."""
     return " ".join(composed(text).casefold().split())
+
+
+def text_key(text: str) -> str:
+    """The key under which two short texts agree.
+
+    Spacing, composition, width and a closing full stop do not count. Nor does case, except where it changes the
+    meaning: in a word with a digit, in a unit after a number, and in a URL.
+    """
+    if not text.isascii():
+        text = composed(text.translate(_USUAL_WIDTH)).replace("µ", "μ")
+    words = _CLOSING_STOP.sub("", text.strip()).split()
+    keyed, follows_number = [], False
+    for word in words:
+        keeps_case = _DIGIT_OR_URL.search(word) or (follows_number and _UNIT.match(word))
+        keyed.append(word if keeps_case else word.casefold())
+        follows_number = word[-1].isnumeric()
+    return " ".join(keyed)
 
 
 def bounded(number: int | float | Decimal) -> Decimal:

@@ -4,9 +4,11 @@ import re
 import unicodedata
 from decimal import Context, Decimal
 from http import HTTPStatus
+from typing import NamedTuple
 
 from consensus.answers.canonical import MAX_DIGITS
 from consensus.answers.phrases import ends_statement, is_conditional, plain, same_thought
+from consensus.answers.units import CURRENCIES, CURRENCY_SIGN, unit_named
 
 # Each spelling, with its thousands mark and its decimal mark. "1,000" is a thousand; "1.000" and "0,125" are not.
 _SPELLINGS = (
@@ -30,18 +32,29 @@ _SCALES = {
     12: "trillion",
 }
 _EASTERN_UNITS = "美?元|[个個]月?|[人岁歲天日年米次只本件名块円]|小[时時]|分[钟鐘]|公[里斤]|[원개명]"
+_ROUGHLY = r"(?:(?:about|approximately|roughly|around|[~≈])\s*)?"
+_OPENS, _CLOSES = r"[{$]*\s*", r"[}$]*"  # LaTeX
+_SIGNS = rf"(?P<sign>[-+−–]?)(?:(?P<currency>{CURRENCY_SIGN}) ?)?(?P<late_sign>[-−]?)"
+_WHOLE_PART = r"(?:(?P<whole>\d{1,30}) (?=\d{1,2}/\d))?"
+_DIGITS = "|".join(rf"(?P<spelling{index}>{it[0]})(?![.,]?\d)" for index, it in enumerate(_SPELLINGS))
+_DIVISOR = r"(?: ?/ ?(?P<divisor>[1-9]\d{0,30})(?![.,]?\d))?"
+_SCALE = "|".join(rf"(?P<scale{power}>{words})" for power, words in reversed(_SCALES.items()))
+_SYMBOL = rf"(?: ?(?P<symbol>[%€£¥₹₩₽¢]|\^?\{{?\\circ\}}?|°[CF]?|{_EASTERN_UNITS}))?"
+_UNIT_WORD = r" \{? ?(?!(?:because|since|as|given|due)\b)[a-zµ]{1,20}\}?"
+_PER_UNIT = r"/(?![ivx]\b|pi\b|e\b)[a-z]{1,8}"
 _NUMBER = re.compile(
-    r"(?:(?:about|approximately|roughly|around|[~≈])\s*)?[{$]*\s*(?P<sign>[-+−–]?)(?:(?:[$€£¥₹]|USD|EUR|GBP) ?)?"
-    r"(?P<late_sign>[-−]?)(?:(?P<whole>\d{1,30}) (?=\d{1,2}/\d))?(?:"
-    + "|".join(rf"(?P<spelling{index}>{pattern})(?![.,]?\d)" for index, (pattern, _, _) in enumerate(_SPELLINGS))
-    + r")(?: ?/ ?(?P<divisor>[1-9]\d{0,30})(?![.,]?\d))?[}$]*(?: ?(?:"
-    + "|".join(rf"(?P<scale{power}>{words})" for power, words in reversed(_SCALES.items()))
-    + r")(?![a-zа-я]))?"
-    rf"(?: ?(?:[%€£¥₹]|\^?\{{?\\circ\}}?|°[CF]?|{_EASTERN_UNITS}))?[}}$]*"
-    r"(?P<unit>(?: \{? ?(?!(?:because|since|as|given|due)\b)[a-zµ]{1,20}\}?){0,3}(?:/(?![ivx]\b|pi\b|e\b)[a-z]{1,8})?)"
-    r"[}$]*",
+    rf"{_ROUGHLY}{_OPENS}{_SIGNS}{_WHOLE_PART}(?:{_DIGITS}){_DIVISOR}{_CLOSES}"
+    rf"(?: ?(?:{_SCALE})(?![a-zа-я]))?{_SYMBOL}{_CLOSES}(?P<unit>(?:{_UNIT_WORD}){{0,3}}(?:{_PER_UNIT})?){_CLOSES}",
     re.I,
 )
+# Accounts write a negative amount as (123.45), $(123.45), (123.45) EUR or 88.10-.
+_BESIDE = r"[^\d()\n-]{0,4}"
+_IN_BRACKETS = re.compile(rf"({_BESIDE})\(({_BESIDE}\d[^()\n-]{{0,60}})\)({_BESIDE})")
+_MINUS_LAST = re.compile(rf"({_BESIDE})(\d[^()\n-]{{0,60}})(?<=[\d€£¥₹$])[-−]({_BESIDE})")
+# "(5)" may name an option, and "(3,50)" a pair.
+_LIKE_MONEY = re.compile(r"\d\.\d\d(?!\d)|\d[,'’]\d{3}(?!\d)|\d[. ]\d{3},\d\d(?!\d)")
+_DECIMAL_COMMA = re.compile(r"\d,\d\d(?!\d)")
+_UNIT_ASIDE = re.compile(r" ?\((?:in )?([^\d()]{1,30})\)")
 _FRACTION = re.compile(r" ?\\[dt]?frac\{(-?\d{1,30})\}\{(\d{1,30})\}")
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 # What may stand before a result: a name, or a sum with no unknown in it. "2x = 10" states no answer.
@@ -69,17 +82,44 @@ _EXACT = Context(prec=2 * MAX_DIGITS)
 _QUOTIENTS = Context(prec=28)
 
 
-def stated_number(text: str) -> Decimal | None:
-    """The number that `text` opens with, or the result of the one sum on its first line, as in "x = 3 + 4 = 7"."""
+class Amount(NamedTuple):
+    number: Decimal
+    unit: str = ""  # The normal spelling of a known unit or currency.
+
+
+def stated_amount(text: str) -> Amount | None:
+    """The amount that a whole value states, such as a field's."""
+    return negative_in_accounts(text) or concluded_amount(text)
+
+
+def negative_in_accounts(text: str) -> Amount | None:
+    """The amount of a `text` that is all like "(123.45)" or "88.10-"."""
+    text = plain(text[: 3 * MAX_DIGITS])
+    found = _IN_BRACKETS.fullmatch(text) or _MINUS_LAST.fullmatch(text)
+    if found is None:
+        return None
+    written = "".join(found.groups())
+    match, amount = _NUMBER.fullmatch(written), opening_amount(written)
+    if match is None or amount is None or match["sign"] or match["late_sign"]:
+        return None
+    is_money = amount.unit in CURRENCIES and not match["unit"].islower()  # "(5 dollars)" is an aside.
+    looks_like_money = _LIKE_MONEY.search(written) or (found.re is _MINUS_LAST and _DECIMAL_COMMA.search(written))
+    if is_money or (looks_like_money and not match["unit"]):
+        return amount._replace(number=amount.number.copy_negate())
+    return None
+
+
+def concluded_amount(text: str) -> Amount | None:
+    """The amount that `text` opens with, or the result of the one sum on its first line, as in "x = 3 + 4 = 7"."""
     line = plain(text[: 3 * MAX_DIGITS]).partition("\n")[0].rstrip(". \r")
     working, equals, result = line.rpartition("=")
     if equals and _WORKING.fullmatch(working + equals) and _NUMBER.fullmatch(result.strip()):
-        return opening_number(result)
-    return opening_number(text)
+        return opening_amount(result.removesuffix("$") if working.startswith("$") else result)
+    return opening_amount(text)
 
 
-def opening_number(text: str) -> Decimal | None:
-    """The number that `text` states at its start, with or without a unit."""
+def opening_amount(text: str) -> Amount | None:
+    """The amount that `text` states at its start."""
     if (step := _STEP.match(text)) and ("\n" in step[1] or re.search(rf"\s{int(step[2]) + 1}[.)]\W*\s", text)):
         return None
     text = _with_plain_fractions(plain(text[: 3 * MAX_DIGITS].replace("{,}", ",")))
@@ -93,7 +133,8 @@ def opening_number(text: str) -> Decimal | None:
         for index, (_, grouping, point) in enumerate(_SPELLINGS)
         if match[f"spelling{index}"]
     )
-    if not _stands_alone(digits, text[match.end() :]):
+    rest = text[match.end() :]
+    if not _stands_alone(digits, rest) or (unit := _unit(match, rest)) is None:
         return None
     number = Decimal(digits.translate(dict.fromkeys(map(ord, grouping))).replace(point, "."))
     if match["divisor"]:
@@ -103,7 +144,20 @@ def opening_number(text: str) -> Decimal | None:
             return None
         number = _QUOTIENTS.add(number, Decimal(match["whole"]))
     number = _EXACT.scaleb(number, next((power for power in _SCALES if match[f"scale{power}"]), 0))
-    return number.copy_negate() if match["sign"].strip("+") or match["late_sign"] else number
+    is_negative = match["sign"].strip("+") or match["late_sign"]
+    return Amount(number.copy_negate() if is_negative else number, unit)
+
+
+def _unit(number: re.Match[str], rest: str) -> str | None:
+    """`None` if the number has two, as "€5 dollars" has."""
+    sign = number["currency"] or ""
+    if sign in ("", "$"):
+        sign = "$" if number[0].count("$") % 2 else ""  # A pair of them is LaTeX.
+    symbol = "°" if "circ" in (number["symbol"] or "") else number["symbol"] or ""
+    words = f"{symbol} {re.sub('[{}]', '', number['unit'])}".strip()
+    if not words and (aside := _UNIT_ASIDE.match(rest)):
+        words = aside[1]
+    return unit_named(re.sub(r"°\s+", "°", words), sign=sign)
 
 
 def _with_plain_fractions(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from consensus.answers.canonical import Unreadable, bounded, fold, number_key
-from consensus.answers.numbers import opening_number, stated_number
+from consensus.answers.numbers import concluded_amount, opening_amount, stated_amount
 from consensus.answers.reader import Reader
 
 N = TypeVar("N", int, float, Decimal)
@@ -42,21 +42,22 @@ class NumberReader(Reader[N]):
         return number_key(value)
 
     def from_data(self, data: object) -> N:
-        number = stated_number(data) if isinstance(data, str) else data
+        amount = stated_amount(data) if isinstance(data, str) else None
+        number = amount.number if amount else data
         if isinstance(number, bool) or not isinstance(number, int | float | Decimal):
             raise self.unreadable("that is not a number")
         return self._validate(bounded(number))
 
     def from_statement(self, text: str) -> N | None:
-        number = stated_number(text)
-        return None if number is None else self._validate(bounded(number))
+        amount = concluded_amount(text)
+        return None if amount is None else self._validate(bounded(amount.number))
 
     def from_bare(self, text: str) -> N | None:
         # "1. First, ..." numbers a list, and "3 boxes, so ..." starts a sum: neither states an answer.
         if re.match(r"\W*1[.):]\s+\S|[^\n.a-z]{1,40} [a-z ]{1,60}[,:(\n]", text, re.I):
             return None
-        number = opening_number(text) if "\n" in text else stated_number(text)
-        return None if number is None else self._validate(bounded(number))
+        amount = opening_amount(text) if "\n" in text else stated_amount(text)
+        return None if amount is None else self._validate(bounded(amount.number))
 
     def _validate(self, number: Decimal) -> N:
         if self._range is not None:
