@@ -22,6 +22,8 @@ from langchain_core.outputs import ChatGeneration, ChatResult, LLMResult  # noqa
 from langchain_core.runnables import Runnable, RunnableConfig  # noqa: E402
 from langchain_core.utils.function_calling import convert_to_openai_tool  # noqa: E402
 
+from consensus.adapters.frameworks.langchain_parts import model_of  # noqa: E402
+
 __all__ = ["as_model", "as_seat"]
 
 
@@ -40,7 +42,7 @@ def as_seat(runnable: Runnable[Any, Any], *, input: Callable[[Request], Any] | N
         return _answer(await _with_tools(runnable, request).ainvoke(given, config))
 
     name = getattr(runnable, "model_name", None) or runnable.name
-    return FrameworkSeat(name, run, proposes_calls=hasattr(runnable, "bind_tools"))
+    return FrameworkSeat(name, run, model_of(runnable), proposes_calls=hasattr(runnable, "bind_tools"))
 
 
 class _SpendingCallback(AsyncCallbackHandler):

@@ -11,6 +11,7 @@ from consensus.adapters.frameworks.shared import (
     client_of,
     sampled,
 )
+from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.refusals import unsupported
 from consensus.agent import Agent, AgentError, Message, Request, text_of
 from consensus.council.council import Council
@@ -21,6 +22,7 @@ from consensus.protocols.tools.chat import ByTool, ChatKeywords
 require_extra("openai-agents", "agents")
 
 import agents  # noqa: E402
+from agents.models import get_default_model  # noqa: E402
 
 __all__ = ["as_model", "as_seat"]
 
@@ -43,7 +45,17 @@ def as_seat(agent: agents.Agent[Any], **run_options: Any) -> Agent:
             )
         return result.final_output
 
-    return FrameworkSeat(agent.name, run)
+    return FrameworkSeat(agent.name, run, _model_of(agent, run_options.get("run_config")))
+
+
+def _model_of(agent: agents.Agent[Any], config: agents.RunConfig | None) -> str | None:
+    model = getattr(config, "model", None)
+    if model is None and agent.handoffs:  # Another agent may give the answer.
+        return None
+    model = model or agent.model or get_default_model()
+    if isinstance(model, str):
+        return model_id(model)
+    return model_id(getattr(model, "model", None), getattr(getattr(model, "_client", model), "base_url", None))
 
 
 class _SpendingHooks(agents.RunHooks[Any]):

@@ -30,6 +30,7 @@ from pydantic_ai.models.openai import OpenAIChatModel  # noqa: E402
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider  # noqa: E402
 
 from consensus.adapters.models.conversation import converted, user_content  # noqa: E402
+from consensus.adapters.models.providers import model_of  # noqa: E402
 
 __all__ = ["as_model", "as_seat"]
 
@@ -60,7 +61,7 @@ def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
             )
         return result.output
 
-    return FrameworkSeat(agent.name, run)
+    return FrameworkSeat(agent.name, run, model_of(agent.model))
 
 
 def as_model(council: Council[Any] | Chat, *, agree_on: ByTool | None = None, **options: Unpack[ChatKeywords]) -> Model:

@@ -40,6 +40,7 @@ class FrameworkSeat:
 
     name: str | None
     run: Callable[[Request, Spending], Awaitable[Any]]
+    model_id: str | None
     proposes_calls: bool = False
 
     async def __call__(self, request: Request) -> Reply:

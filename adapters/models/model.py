@@ -40,7 +40,7 @@ class ModelAgent(ServedAgent):
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         require_extra("pydantic-ai", "pydantic_ai")
-        from consensus.adapters.models.providers import Source
+        from consensus.adapters.models.providers import Source, model_of
 
         require(structured in ("json_schema", "off"), "structured must be 'json_schema' or 'off' for this provider")
         key, url = checked_key(api_key), base_url and checked_url(base_url)
@@ -59,6 +59,7 @@ class ModelAgent(ServedAgent):
             structured="json_schema" if source.is_decision_model else structured,
             send_seed=send_seed,
         )
+        self.model_id = model_of(source.sample)
         self._key, self._secrets = next(iter(source.secrets), None), source.secrets
 
     def __repr__(self) -> str:

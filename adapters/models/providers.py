@@ -11,6 +11,7 @@ from pydantic_ai import UserError
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
+from consensus.adapters.models.identity import model_id, only_model
 from consensus.adapters.models.transport import without_ambient_headers
 
 _NO_KEY = "unused"
@@ -27,6 +28,21 @@ def is_provider(name: str) -> bool:
     except ImportError:
         pass
     return True
+
+
+def model_of(model: Model | str | None) -> str | None:
+    if not isinstance(model, Model):
+        return model_id(model and (model.partition(":")[2] or model))
+    if model.system in ("function", "test"):  # Code stands in for a model.
+        return None
+    return only_model(model_id(inner.model_name, inner.base_url) for inner in inner_models(model))
+
+
+def inner_models(model: Model) -> list[Model]:
+    """Those that send requests: without their wrappers, and the first choice before its fallbacks."""
+    if isinstance(wrapped := getattr(model, "wrapped", None), Model):
+        return inner_models(wrapped)
+    return [inner for choice in getattr(model, "models", ()) for inner in inner_models(choice)] or [model]
 
 
 class Source:
@@ -49,13 +65,11 @@ class Source:
             self.sample = self._first(model)
         self.identity = (model, base_url, key) if isinstance(model, str) else id(model)
         self.base_url = str(self.sample.base_url or "").rstrip("/")
-        inner = self.sample
-        while isinstance(wrapped := getattr(inner, "wrapped", None), Model):
-            inner = wrapped
+        inner, *fallbacks = inner_models(self.sample)
         self.inner, self.ignored_settings = inner, inner.unsupported_settings
         self.is_decision_model = not inner.profile.get("supports_text_output", True)
         client = getattr(inner, "client", None)
-        found = (key, getattr(client, "api_key", None), getattr(inner.provider, "_api_key", None))
+        found = [key, *(secret for model in (inner, *fallbacks) for secret in _keys_of(model))]
         self.secrets = tuple(dict.fromkeys(secret for secret in found if isinstance(secret, str) and secret))
         self.headers = _own_headers_only(client, self.base_url) if isinstance(model, str) else {}
         self._unused: Model | None = self.sample
@@ -106,6 +120,10 @@ class Source:
             raise ValueError(f"The provider {name} takes no base URL or key here. Build its model, and pass that.")
         provider: Provider[Any] = kind(**arguments)
         return provider
+
+
+def _keys_of(model: Model) -> tuple[object, object]:
+    return getattr(getattr(model, "client", None), "api_key", None), getattr(model.provider, "_api_key", None)
 
 
 def _own_headers_only(client: Any, base_url: str) -> dict[str, Any]:

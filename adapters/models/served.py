@@ -12,6 +12,7 @@ from consensus.adapters.models import history, wire
 from consensus.adapters.models.dialect import NO_SEED, Dialect
 from consensus.adapters.models.endpoint import Endpoint, Lane
 from consensus.adapters.models.history import Body
+from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.prices import GivenPrices, ListedPrices, Tokens, listed_prices
 from consensus.adapters.models.refusals import ErrorResponse, server_fault, too_long_a_pause
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request, text_of
@@ -63,6 +64,7 @@ class ServedAgent:
         require(top_p is None or 0 < top_p <= 1, "top_p must be above 0 and at most 1")
         require(structured in _STRUCTURED, f"structured must be one of {_STRUCTURED}")
         self.model = self.name = model
+        self.model_id = model_id(model, base_url)
         self.base_url, self._where = base_url, urlsplit(base_url).netloc or model
         self._system, self._concurrency, self._structured = system, concurrency, structured
         self._max_tokens = self._raised_max_tokens = max_tokens

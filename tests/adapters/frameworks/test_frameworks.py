@@ -32,7 +32,7 @@ from consensus.adapters.models.openai import OpenAIAgent
 from consensus.protocols.tools import Chat, NoConsensus
 from support.paths import EXAMPLES
 from support.proxy import running_proxy
-from support.server import ModelServer, completion, error
+from support.server import ModelServer, closed_port_url, completion, error
 
 pytestmark = pytest.mark.anyio
 
@@ -232,6 +232,24 @@ async def test_agents_as_seats_run_their_own_tools_and_report_every_token(framew
     assert (outcome.usage.input_tokens, outcome.usage.output_tokens) == (60, 30)
     assert shop.ran == [("look_up", "A1")] * 3  # Once per seat, as the docs warn.
     assert len({json.dumps(body["messages"]) for body in server.bodies}) == 6  # No cache could merge them.
+
+
+def test_a_seat_knows_its_model(framework):
+    seats = seated(framework, closed_port_url(), ["GPT-4o", "qwen3", "default"], tools=Shop().tools)
+    *named, placeholder = (seat.model_id for seat in seats.values())
+    assert named == ["gpt-4o", "qwen3"] and placeholder.startswith("default@")
+
+
+def test_a_seat_on_several_models_or_none_has_no_model_id():
+    one, other = (LangChain().remote(closed_port_url(), name) for name in ("qwen3", "mistral"))
+    graph = StateGraph(MessagesState).add_node("only", lambda state: one.invoke("?")).add_edge(START, "only").compile()
+    known = [one, one.with_retry() | StrOutputParser(), other.bind(model="qwen3"), graph]
+    unknown = [one | other, one.with_fallbacks([other]), StrOutputParser(), GenericFakeChatModel(messages=iter(""))]
+    assert [langchain_adapter.as_seat(it).model_id for it in known + unknown] == ["qwen3"] * 4 + [None] * 4
+    assert pydantic_adapter.as_seat(pydantic_ai.Agent("test")).model_id is None
+    agent = agents.Agent(name="a", model="qwen3", handoffs=[agents.Agent(name="b")])
+    assert agents_adapter.as_seat(agent).model_id is None
+    assert agents_adapter.as_seat(agent, run_config=agents.RunConfig(model="mistral")).model_id == "mistral"
 
 
 async def test_a_seats_structured_output_is_its_ballot(framework, stack):

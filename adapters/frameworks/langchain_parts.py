@@ -1,0 +1,53 @@
+"""Finding the chat models that a LangChain chain or graph is built on."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
+
+from consensus.adapters.models.identity import model_id, only_model
+
+# Where bindings, sequences, maps, fallbacks, branches, graphs and their nodes keep their parts.
+_HOLDERS = ("bound", "steps", "steps__", "mapper", "runnable", "fallbacks", "branches", "default", "alternatives")
+_GRAPH_HOLDERS = ("nodes", "func", "afunc")
+_NAMES = ("model_name", "model", "model_id", "deployment_name")
+_URLS = ("openai_api_base", "base_url", "anthropic_api_url")
+
+
+def model_of(runnable: Runnable[Any, Any]) -> str | None:
+    return only_model(_models(runnable, None, {}))
+
+
+def _models(part: Any, bound_name: str | None, seen: dict[tuple[int, str | None], Any]) -> Iterator[str | None]:
+    if (id(part), bound_name) in seen:
+        return
+    seen[id(part), bound_name] = part  # While it is kept, no other part can have its id.
+    if isinstance(part, BaseChatModel):
+        yield model_id(bound_name or _first_text(part, _NAMES), _first_text(part, _URLS))
+        return
+    if isinstance(bound := getattr(part, "kwargs", None), Mapping):
+        bound_name = bound_name or bound.get("model")
+    for inner in _parts(part):
+        yield from _models(inner, bound_name, seen)
+
+
+def _parts(part: Any) -> list[Any]:
+    if isinstance(part, list | tuple):
+        return list(part)
+    if isinstance(part, Mapping):
+        return list(part.values())
+    if not inspect.isfunction(part):
+        held = (getattr(part, name, None) for name in (*_HOLDERS, *_GRAPH_HOLDERS))
+        return [inner for inner in held if inner is not None]
+    with suppress(ValueError):  # It uses a variable that has no value yet.
+        used = inspect.getclosurevars(part)
+        return [value for value in (*used.nonlocals.values(), *used.globals.values()) if isinstance(value, Runnable)]
+    return []
+
+
+def _first_text(model: BaseChatModel, names: tuple[str, ...]) -> str | None:
+    values = (getattr(model, name, None) for name in names)
+    return next((value for value in values if isinstance(value, str)), None)
