@@ -71,7 +71,7 @@ class Reader(Generic[T]):
 
     def load(self, stored: str) -> T:
         """The value of a stored ballot."""
-        return self.from_data(scan.parse_json(stored))
+        return self.from_data(scan.parse_stored(stored))
 
     def describe(self) -> dict[str, Any]:
         """What must stay the same for a stored decision to be resumed."""
@@ -177,7 +177,7 @@ class Reader(Generic[T]):
                 value = self.from_statement(said)
                 return None if value is None else Found(value, prose, value)
             if said is None:
-                return Unreadable("the JSON is not valid")
+                return Unreadable(scan.INVALID)
             return self.from_list(said) if isinstance(said, list) else self.from_object(said)
         except Unreadable as error:
             return error

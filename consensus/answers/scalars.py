@@ -7,13 +7,27 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from consensus.answers.canonical import Unreadable, bounded, fold, number_key
+from consensus.answers import scan
+from consensus.answers.canonical import Unreadable, bounded, number_key, text_key
 from consensus.answers.numbers import concluded_amount, opening_amount, stated_amount
 from consensus.answers.reader import Reader
 
 N = TypeVar("N", int, float, Decimal)
 
 MAX_STRING_CHARS = 1000
+
+_REFUSAL = re.compile(
+    r"(?:i(?:['’]m| am) (?:sorry|unable|not (?:able|sure))|i (?:can['’]?t|cannot|can not|won['’]t|apologi[sz]e)"
+    r"|i (?:do not|don['’]t) know|sorry,|as an ai|(?:http )?error\b\W|[45]\d\d [a-z]|internal server error"
+    r"|service unavailable|bad gateway|too many requests|rate limit (?:exceeded|reached)|traceback \()",
+    re.I,
+)
+# The mark may not recur inside, since "a" AND "b" is not in quotes. An apostrophe may.
+_WRAPPERS = (r'"([^"]+)"', r"“([^“”]+)”", r"'((?:[^']|(?<=\w)'(?=\w))+)'", r"`([^`]+)`", r"\*\*([^*]+)\*\*")
+_WRAPPED = re.compile(rf"(?:{'|'.join(_WRAPPERS)})\.?")
+_OUTER_EMPHASIS = re.compile(r"\A[*_]+\s")  # It closes "**Answer:**".
+_ABBREVIATION = r"\b(?:[A-Za-z]\.[A-Za-z]|Ph\.D|Ltd|Inc|Corp|Co|Bros|Jr|Sr|St|Ave|etc)"
+_OWN_STOP = re.compile(rf"(?:[\s./\\]|{_ABBREVIATION})\.\Z")
 
 
 class NumberReader(Reader[N]):
@@ -76,42 +90,54 @@ class NumberReader(Reader[N]):
 
 
 class StringReader(Reader[str]):
-    """A short free answer, such as a name. Case, spacing, outer quotes and a full stop do not matter."""
+    """A short free answer, such as a name. Its value is as it was written, and only its key is normalised."""
 
     is_quick = takes_any_words = True
-    _REFUSAL = re.compile(
-        r"(?:i(?:['’]m| am) (?:sorry|unable|not (?:able|sure))|i (?:can['’]?t|cannot|can not|won['’]t|apologi[sz]e)"
-        r"|i (?:do not|don['’]t) know|sorry,|as an ai|(?:http )?error\b\W|[45]\d\d [a-z]|internal server error"
-        r"|service unavailable|bad gateway|too many requests|rate limit (?:exceeded|reached)|traceback \()",
-        re.I,
-    )
 
     def __init__(self) -> None:
         self.schema, self.wanted = {"type": "string"}, "a short string, with no explanation in it"
 
     def own_key(self, value: str) -> str:
-        return fold(value)
+        return text_key(_unwrapped(value))
 
     def load(self, stored: str) -> str:
         return str(json.loads(stored))
 
     def from_data(self, data: object) -> str:
-        if isinstance(data, int | float | Decimal) and not isinstance(data, bool):
-            return number_key(data)
-        if not isinstance(data, str):
+        if isinstance(data, scan.Exponential | bool) or not isinstance(data, str | int | float | Decimal):
             raise self.unreadable("that is not a string")
+        if isinstance(data, Decimal):
+            return f"{bounded(data):f}"
+        if not isinstance(data, str):
+            return number_key(data)
         if len(data) > MAX_STRING_CHARS:
             raise Unreadable(f"the answer is longer than {MAX_STRING_CHARS:,} characters")
-        value = data.strip().removesuffix(".")
-        while wrapped := re.fullmatch(r"([*`\"'_])(.+)\1|“(.+)”", value, re.S):
-            value = (wrapped[2] or wrapped[3]).strip().removesuffix(".")
-        if not value.strip(" .…-?*`\"'_{}"):
+        if not data.strip().strip(" .…-?*`\"'“”_{}"):
             raise self.unreadable("the answer is blank")
-        return value
+        return data.strip()
 
     def from_statement(self, text: str) -> str | None:
-        line = re.sub(r"^\*+\s", "", text).strip().partition("\n")[0]
-        return self.from_data(line) if line else None
+        line = _OUTER_EMPHASIS.sub("", text).strip().partition("\n")[0].strip()
+        if not line:
+            return None
+        if line.count("**") == 1:  # It closes "**Answer: Paris**".
+            line = re.sub(r"\*\*\.?\Z", "", line)
+        return self.from_data(_without_stop(_unwrapped(self.from_data(line))))
 
     def from_bare(self, text: str) -> str | None:
-        return None if "\n" in text or self._REFUSAL.match(text) else self.from_data(text)
+        if "\n" in text or _REFUSAL.match(text):
+            return None
+        return self.from_data(_unwrapped(self.from_data(text)))
+
+
+def _unwrapped(text: str) -> str:
+    """`text` without the quotes or the bold that enclose all of it, and the stop that prose puts inside them."""
+    while found := _WRAPPED.fullmatch(text):
+        inner = found[found.lastindex or 0].strip()
+        text = inner if text.startswith("`") else _without_stop(inner)
+    return text
+
+
+def _without_stop(text: str) -> str:
+    """`text` without a full stop that can only be its sentence's."""
+    return text if _OWN_STOP.search(text) else text.removesuffix(".").removesuffix("。")

@@ -9,10 +9,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 from consensus.answers.canonical import MAX_DIGITS, Unreadable
+from consensus.answers.escapes import has_suspects, strict_string
 from consensus.answers.size import MAX_NESTING, MAX_VALUES, check_size, has_too_many_values
 from consensus.answers.windows import matches
 
@@ -20,27 +22,36 @@ MAX_REPLY_CHARS = 1_000_000
 MAX_LOOSE_CHARS = 100_000  # Longer JSON must be exact, since respelling is slow.
 MAX_PARTS = 10_000  # Objects, or statements of an answer.
 
+# The tokens of nearly-JSON. A string or a comment that never ends takes all the rest.
+_IN_DOUBLE_QUOTES = r'(?:[^"\\]++|\\.)*+'
+_IN_SINGLE_QUOTES = r"(?:[^'\\\n]++|\\.)*+"
+_IN_COMMENT = r"(?:[^*]++|\*(?!/))*+"
+_STRING = rf"""(?:"{_IN_DOUBLE_QUOTES}"?|'{_IN_SINGLE_QUOTES}'?)"""
+_COMMENT = rf"//[^\n]*+|/\*{_IN_COMMENT}\*/"
+_WORD = r"(?<![\w.])(?P<word>[A-Za-z_]\w*+)(?P<is_key>(?= ?:))?"
+_LOOSE_TOKEN = re.compile(
+    rf"""(?P<reason>"reason(?:ing)?"\s*+:\s*+)?(?P<string>{_STRING})|(?P<idle>{_COMMENT})|/\*.*+|{_WORD}""", re.S
+)
+_LAST_COMMA = re.compile(rf'("{_IN_DOUBLE_QUOTES}")|,(?=\s*+[}}\]])', re.S)
+
+# A bracket, or what may hide one. The first character is matched alone, which lets the search skip ahead.
+_REST_OF_STRING = rf"""(?<="){_IN_DOUBLE_QUOTES}"?|(?<=')(?<!\w'){_IN_SINGLE_QUOTES}'?"""
+_REST_OF_COMMENT = rf"(?<=/)(?<!:/)(?:/[^\n]*+|\*{_IN_COMMENT}(?:\*/)?)"
+_TOKEN = re.compile(rf"""["'/{{}}\[\]](?:{_REST_OF_STRING}|{_REST_OF_COMMENT})?""", re.S)
+
 _FIRST_KEY = r"""(?:"|'[^'\n]{1,100}+'\s*+:|/[/*]|[A-Za-z_]\w{0,60}+ ?:\s*+["'\[{\d])"""
 _START = re.compile(rf'\{{(?:\s*+"|(?<![\w^}}]\{{)\s*+{_FIRST_KEY})|\[\s*+\{{\s*+{_FIRST_KEY}')
-_TOKEN = re.compile(
-    r"""["'/{}\[\]](?:(?<=")(?:[^"\\]++|\\.)*+"?|(?<=')(?<!\w')(?:[^'\\\n]++|\\.)*+'?"""
-    r"""|(?<=/)(?<!:/)(?:/[^\n]*+|\*(?:[^*]++|\*(?!/))*+(?:\*/)?))?""",
-    re.S,
-)
-_COMMENT = r"//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+\*/"
-_LOOSE_TOKEN = re.compile(
-    rf"""(?P<string>"(?:[^"\\]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?)|(?P<idle>{_COMMENT})|/\*.*+"""
-    r"|(?<![\w.])(?P<word>[A-Za-z_]\w*+)(?P<is_key>(?= ?:))?",
-    re.S,
-)
-_LAST_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+")|,(?=\s*+[}\]])', re.S)
-_ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|.)|"', re.S)
 _WORDS = {"True": "true", "False": "false", "None": "null"}
-_ANSWER_FIELD = re.compile(r"""["']answer["']\s*+:\s*+(?:"([^"\n]{0,500})"|'([^'\n]{0,500})'|([^\s,{}\[\]]{1,100}))""")
+_ANSWER_FIELD = re.compile(r"""["']answer["']\s*+:\s*+(?:("[^"\n]{0,500}"|'[^'\n]{0,500}')|([^\s,{}\[\]]{1,100}))""")
 _CLOSING = re.compile(r"\s*+,?\s*+\}[ \t`]*+(?:\r?\n|\Z)")
 _NEXT_FIELD = re.compile(r"""\s*+,\s*+["']\w{1,40}["']\s*+:""")
 _EXPONENT = re.compile(r"[eE](?<=\d[eE])")
-_INVALID = "the JSON is not valid"
+
+INVALID = "the JSON is not valid; mind its quotes, and double any backslash that is text"
+
+
+class Exponential(Decimal):
+    """A number that was written like 12e3, and so cannot be given back as it was written."""
 
 
 class Embedded(NamedTuple):
@@ -118,8 +129,12 @@ def _only_answer(broken: str) -> str | None:
     field, before = fields[0], broken[1 : fields[0].start()].rstrip()
     is_last = _CLOSING.match(broken, field.end()) and not before.endswith("{")
     is_first = not before and _NEXT_FIELD.match(broken, field.end()) and broken.rstrip()[:-1].rstrip().endswith('"')
-    answer = next(group for group in field.groups() if group is not None)
-    return answer if (is_last or (is_first and broken.endswith("}"))) and answer not in ("None", "null") else None
+    quoted, bare = field.groups()
+    if not (is_last or (is_first and broken.endswith("}"))) or bare in ("None", "null"):
+        return None
+    with suppress(ValueError):
+        return str(bare or _DECODER.decode(strict_string(quoted)))
+    return None
 
 
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -132,28 +147,27 @@ def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _decimal(written: str) -> Decimal:
     if len(written) > 10 * MAX_DIGITS:
         raise Unreadable(f"the number has more than {MAX_DIGITS} digits")
-    return Decimal(written)
+    return Exponential(written) if "e" in written or "E" in written else Decimal(written)
 
 
 _DECODER = json.JSONDecoder(strict=False, parse_float=_decimal, object_pairs_hook=_without_conflicts)
 
 
+def parse_stored(text: str) -> Any:
+    """JSON that a program wrote, in which every escape means what it says."""
+    return json.loads(text, parse_float=Decimal)
+
+
 def parse_json(text: str, *, one_of: int = 1) -> Any:
-    """JSON with exact decimals. It may have raw line breaks, comments, last commas and Python's spellings."""
+    """A model's JSON, with exact decimals. It may have raw line breaks, comments, last commas and Python's words."""
     if len(text) > MAX_VALUES and has_too_many_values(text.encode(errors="replace"), MAX_VALUES):
         raise Unreadable(f"the answer holds more than {MAX_VALUES:,} values")
     try:
-        try:
-            data = _DECODER.decode(text)
-        except json.JSONDecodeError:
-            if len(text) > MAX_LOOSE_CHARS or not text.lstrip().startswith(("{", "[")):
-                raise
-            strict = _LOOSE_TOKEN.sub(_respelled, text)
-            data = _DECODER.decode(_LAST_COMMA.sub(lambda token: token[1] or "", strict))
+        data = _decoded(text)
     except Unreadable:
         raise
     except (ValueError, ArithmeticError, RecursionError):
-        raise Unreadable(_INVALID) from None
+        raise Unreadable(INVALID) from None
     # Short text with no deep nesting and no exponent is within every limit.
     if len(text) * one_of > MAX_VALUES or text.count("[") + text.count("{") > MAX_NESTING or _EXPONENT.search(text):
         check_size(data, one_of=one_of)
@@ -164,34 +178,31 @@ def _parsed_or_none(text: str) -> Any:
     try:
         return parse_json(text)
     except Unreadable as error:
-        if str(error) != _INVALID:
+        if str(error) != INVALID:
             raise
         return None
 
 
-def _respelled(token: re.Match[str]) -> str:
+def _decoded(text: str) -> Any:
+    if not has_suspects(text):
+        with suppress(json.JSONDecodeError):
+            return _DECODER.decode(text)
+    if len(text) > MAX_LOOSE_CHARS or not text.lstrip().startswith(("{", "[")):
+        raise Unreadable(INVALID)
+    strict = _LOOSE_TOKEN.sub(partial(_respelled, has_answer='"answer"' in text), text)
+    return _DECODER.decode(_LAST_COMMA.sub(lambda token: token[1] or "", strict))
+
+
+def _respelled(token: re.Match[str], *, has_answer: bool) -> str:
     if word := token["word"]:
         return f'"{word}"' if token["is_key"] is not None else _WORDS.get(word, word)
     if not (string := token["string"]):
         return " " if token["idle"] else token[0]
     if len(string) < 2 or string[-1] != string[0]:
         raise ValueError("the string does not end")
-    kinds = set()
-
-    def escaped(found: re.Match[str]) -> str:
-        mark = found[0][-1]
-        if found[0] == '"' or len(found[0]) > 2 or mark in '"\\/bfnrt':
-            kinds.add("control" if len(found[0]) == 2 and mark in "bfnrt" else "")
-            return '\\"' if found[0] == '"' else found[0]
-        if mark in "'_*":  # Python's escape, and Markdown's.
-            return mark
-        kinds.add("literal")
-        return "\\" + found[0]
-
-    inner = _ESCAPE.sub(escaped, string[1:-1])
-    if {"control", "literal"} <= kinds:
-        raise ValueError(r"in C:\Users\new, \n may or may not be a line break")
-    return f'"{inner}"'
+    # A doubt in the reason that is given for an answer must not cost the ballot.
+    is_reason = has_answer and token["reason"] is not None
+    return (token["reason"] or "") + strict_string(string, must_be_exact=not is_reason)
 
 
 def container_in(text: str) -> Any:

@@ -48,7 +48,7 @@ _MARKER = re.compile(
     r'|(?P<field>"(?:final_)?answer" ?:)'
     rf"|\b(?P<final>final[ _])?(?:{_NOUNS}|(?:correct|best|closest) (?:option|choice))(?: (?:{_QUALITIES}))?"
     r"(?: to (?:the|this|your) (?:question|problem))?\b[*_ ]{0,4}"
-    rf"(?:(?P<colon>[:=：])|(?P<heading>(?=\r?\n))|(?:{_VERBS})\b[*_ ]{{0,4}}:?)(?: ?(?:\.{{3}}|…))?"
+    rf"(?:(?P<colon>[:=：])|(?P<heading>(?=\r?\n))|(?:{_VERBS})\b(?:[*_ ]{{0,4}}:)?)(?: ?(?:\.{{3}}|…))?"
     r"|(?:答案|答え|정답)[* ]{0,3}(?:(?P<wide_colon>[:：])|[是为為は은][:：]?)"
     r"|(?:我[选選][择擇]?|[选選][择擇])(?= ?[(（]?[A-Z]\b))",
     re.I | re.M,
