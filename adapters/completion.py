@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from consensus.driver.decide import decide
 from consensus.outcome import Outcome, Undecided
 from consensus.protocols.tools import Chat, NoConsensus, ParameterError, Turn, summary
 
@@ -17,7 +16,7 @@ async def complete(chat: Chat, body: Mapping[str, Any], *, id: str | None = None
     if not isinstance(body.get("messages"), list):
         raise ParameterError("messages", "give a list, such as [{'role': 'user', 'content': '...'}].")
     parameters = {name: value for name, value in body.items() if name not in _TRANSPORT}
-    outcome: Outcome[Turn] = await decide(chat.case(body["messages"], parameters, id=id))
+    outcome: Outcome[Turn] = await chat.repeats.decide(chat.case(body["messages"], parameters, id=id))
     if isinstance(outcome, Undecided):
         raise NoConsensus(outcome)
     turn, usage = outcome.value, outcome.usage

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -16,6 +16,7 @@ from consensus.adapters.config.format import (
     GuardConfig,
     ToolConfig,
     VetoConfig,
+    merged,
 )
 from consensus.adapters.config.schemas import schema_in
 from consensus.adapters.config.seats import SeatConfig
@@ -24,6 +25,8 @@ from consensus.council.council import Council
 from consensus.paths import user_path
 from consensus.plugins.options import Option, options_by_key
 from consensus.protocols.tools import Chat
+from consensus.protocols.tools.chat import PartOfChat
+from consensus.protocols.tools.names import letters
 
 _PATH_KEYS = ("journal", "schema")
 _TABLES: dict[object, type[BaseModel]] = {
@@ -37,12 +40,18 @@ _TABLES: dict[object, type[BaseModel]] = {
 
 def load_council(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Council[Any]:
     """The council in `path`. Keywords are `Council`'s, such as `answer=`, and win over the file."""
-    return parse_config(read_config(path, name), os.fspath(path)).council(**overrides)
+    config = parse_config(read_config(path, name), os.fspath(path))
+    if not (left_out := config.chat_settings()):
+        return config.council(**overrides)
+    council = PartOfChat(**config.council_keywords((), overrides))
+    council.chat_settings = f"the {' and '.join(left_out)} of {os.fspath(path)}"
+    return council
 
 
 def load_chat(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Chat:
-    """The council in `path` as `consensus serve` would serve it: with its tools' settings, its lead and its policy."""
-    return parse_config(read_config(path, name), os.fspath(path)).chat(**overrides)
+    """The chat in `path`, as `consensus serve` would serve it. Keywords are `Council`'s or `Chat`'s, and win."""
+    by_tool = overrides.pop("agree_on") if isinstance(overrides.get("agree_on"), Mapping) else {}
+    return parse_config(read_config(path, name), os.fspath(path)).chat(by_tool, **overrides)
 
 
 def read_config(path: str | os.PathLike[str], name: str | None = None) -> dict[str, Any]:
@@ -72,7 +81,8 @@ def read_councils(path: str | os.PathLike[str]) -> dict[str | None, dict[str, An
     tables = data.pop("councils", None) or {None: {}}
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise ValueError(f"{path}: write each council as a table, [councils.NAME], with [[councils.NAME.seats]].")
-    councils = {name: data | table for name, table in tables.items()}
+    _check_names(path, filter(None, tables))
+    councils = {name: merged(data, table) for name, table in tables.items()}
     for council in councils.values():
         for key in (*_PATH_KEYS, *_path_options(council)):
             if isinstance(council.get(key), str):
@@ -81,6 +91,14 @@ def read_councils(path: str | os.PathLike[str]) -> dict[str | None, dict[str, An
         if isinstance(tools := council.get("tools"), dict):
             council["tools"] = {name: _beside(path, tool) for name, tool in tools.items()}
     return councils
+
+
+def _check_names(path: str | os.PathLike[str], names: Iterable[str]) -> None:
+    """A slip in [councils.NAME.guard] would make a second council, and leave the first unguarded."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (first := seen.setdefault(letters(name), name)) != name:
+            raise ValueError(f"{path} has both [councils.{first}] and [councils.{name}]. Spell them alike, or apart.")
 
 
 def _beside(path: str | os.PathLike[str], tool: Any) -> Any:

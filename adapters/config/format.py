@@ -1,6 +1,7 @@
 """The config format, which the command line's flags also fill in, and the council that it describes."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from types import MappingProxyType
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -24,6 +25,7 @@ from consensus.protocols.fields import Fields
 from consensus.protocols.ranking import Ranking
 from consensus.protocols.text.protocol import Text
 from consensus.protocols.tools import Chat
+from consensus.protocols.tools.chat import ByTool, ChatKeywords
 
 FORMAT_VERSION = 1
 DEFAULT_SEATS = 5
@@ -47,8 +49,31 @@ def _by_path(table: Any) -> Any:
 Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
 
-def as_veto_table(given: Any) -> Any:
+def _as_veto_table(given: Any) -> Any:
     return {"seats": given} if isinstance(given, str | list) else given
+
+
+def merged(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """A council's `own` settings, or its flags, over the `shared` ones. Tables merge key by key, at every depth."""
+    data = _merged_tables(shared, own)
+    veto = _as_veto_table(shared.get("veto"))
+    if isinstance(veto, dict) and isinstance(own.get("veto"), dict):
+        data["veto"] = veto | own["veto"]  # Its `on` is one answer, even if that is an object.
+    return data
+
+
+def _merged_tables(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    data = {**shared, **own}
+    for key, table in own.items():
+        if isinstance(table, dict) and isinstance(shared.get(key), dict):
+            data[key] = _merged_tables(shared[key], table)
+        elif isinstance(table, dict) and _is_list_of_tables(shared.get(key)):
+            raise ValueError(f"[[{key}]] is a list of tables, so one table cannot be merged into it. Write both alike.")
+    return data
+
+
+def _is_list_of_tables(value: object) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
 
 
 class _Table(BaseModel):
@@ -63,6 +88,9 @@ class BudgetConfig(_Table):
 
 class ToolConfig(_Table):
     agree_on: list[str] | str  # The arguments, or a function as module:name.
+
+    def built(self) -> list[str] | Callable[[Any], Any]:
+        return read_function(self.agree_on) if isinstance(self.agree_on, str) else self.agree_on
 
 
 class VetoConfig(_Table):
@@ -97,9 +125,10 @@ class CouncilConfig(BaseModel):
     treat: Annotated[dict[str, Annotated[str, AnyCase]], BeforeValidator(_by_path)] = {}
     rank: bool = False
     top: int | None = None
-    both_ways: bool = False
+    both_ways: bool | None = None
     tools: dict[str, ToolConfig] = {}
-    veto: Annotated[VetoConfig | None, BeforeValidator(as_veto_table)] = None
+    any_order: bool = False
+    veto: Annotated[VetoConfig | None, BeforeValidator(_as_veto_table)] = None
     guard: GuardConfig = GuardConfig()
     quorum: int | None = None
     tolerate: int | None = None
@@ -161,7 +190,9 @@ class CouncilConfig(BaseModel):
         if self.by_field:
             raise ValueError(_FIELDS_NEED_A_SCHEMA)
         labels = None if options is None else list(map(str, options))
-        return Ranking(labels, top=self.top, both_ways=self.both_ways) if self.rank else Choice(labels)
+        if not self.rank:
+            return Choice(labels)
+        return Ranking(labels, **self.model_dump(include={"top", "both_ways"}, exclude_none=True))
 
     def answer_type(self) -> Any:
         given = list(self.model_dump(include={"options", "answer", "range", "schema_file"}, exclude_none=True))
@@ -200,19 +231,22 @@ class CouncilConfig(BaseModel):
 
     def council(self, compared: Collection[type[Plugin]] = (), **overrides: Any) -> Council[Any]:
         """Options may also belong to the rules and protocols that are `compared` with this council."""
+        return Council(**self.council_keywords(compared, overrides))
+
+    def council_keywords(self, compared: Collection[type[Plugin]], overrides: dict[str, Any]) -> dict[str, Any]:
         plain = {"agree_on", "quorum", "tolerate", "rounds", "stable", "retries", "timeout", "deadline", "staged"}
         plain |= {"wait_for_all", "journal", "seed", "temporal", "patience", "skip_failing"}
         keywords = self.model_dump(include=plain, exclude_none=True)
         if "answer" not in overrides:
             keywords["answer"] = self.answer_type()
         keywords |= self._plugins(overrides, compared)
-        agents = overrides.pop("agents", None) or self.voters()
+        agents = overrides.get("agents") or self.voters()
         if self.veto is not None:
             keywords["veto"] = self.veto.built()
         if self.budget is not None:
             keywords["budget"] = Budget(**self.budget.model_dump())
         self._check_prices(agents)
-        return Council(agents, **keywords | overrides)
+        return keywords | overrides | {"agents": agents}
 
     def voting(self) -> Settings:
         """How its voters' sealed ballots are counted."""
@@ -231,8 +265,14 @@ class CouncilConfig(BaseModel):
                     "Give its input and output price per million tokens, or 0 if it is free."
                 )
 
-    def chat(self, by_tool: Mapping[str, list[str]] = {}, **overrides: Any) -> Chat:
+    def chat_settings(self) -> list[str]:
+        """What is set here that only `chat` reads."""
+        is_set = {"[guard]": self.guard != GuardConfig(), "[tools]": bool(self.tools), "any_order": self.any_order}
+        return [name for name in is_set if is_set[name]]
+
+    def chat(self, by_tool: ByTool = MappingProxyType({}), **overrides: Any) -> Chat:
         """With no answer type given, what is said is prose. `by_tool` wins over the tools' own `agree_on`."""
+        options = {name: overrides.pop(name) for name in ChatKeywords.__annotations__ if name in overrides}
         if not (self.options or self.answer or self.range or self.schema_file or "answer" in overrides):
             if self.agree_on is not None:
                 raise ValueError(
@@ -242,12 +282,8 @@ class CouncilConfig(BaseModel):
             overrides["answer"] = Text()
         lead, voters = self._seated()
         overrides.setdefault("agents", voters)
-        self._check_prices([lead])
-        matching = {name: tool.agree_on for name, tool in self.tools.items()} | dict(by_tool)
-        return Chat(
-            self.council(**overrides),
-            agree_on={name: read_function(it) if isinstance(it, str) else it for name, it in matching.items()},
-            fields=self.treat if self.by_field else False,
-            lead=lead,
-            **self.guard.model_dump(exclude={"lead"}),
-        )
+        own = {"lead": lead, "fields": self.treat if self.by_field else False, "any_order": self.any_order}
+        options = self.guard.model_dump() | own | options
+        self._check_prices([options["lead"]])
+        matching = {name: tool.built() for name, tool in self.tools.items() if name not in by_tool}
+        return Chat(self.council(**overrides), agree_on={**matching, **by_tool}, **options)

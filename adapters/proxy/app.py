@@ -6,7 +6,9 @@ import logging
 import re
 import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -25,8 +27,10 @@ from consensus.adapters.proxy.translation import Api, Json, openai_error
 from consensus.council.plan import for_many
 from consensus.errors import Forgotten, IdInUse, JournalError
 from consensus.machine.verdict import QUESTION_FAULTS
-from consensus.outcome import Undecided
+from consensus.outcome import Undecided, verdict_of
 from consensus.protocols.tools import Chat, NoConsensus, ParameterError, summary
+from consensus.protocols.tools.guard.refusal_log import RefusalLog
+from consensus.protocols.tools.guard.repeats import is_refusal
 
 MAX_DECISIONS = 256
 
@@ -70,7 +74,7 @@ def create_app(
 
 class _Proxy:
     def __init__(self, chats: dict[str, Chat], token: str | None, max_decisions: int) -> None:
-        self._chats = {name: _for_serving(chat) for name, chat in chats.items()}
+        self._chats = {name: _for_serving(name, chat) for name, chat in chats.items()}
         self._plans = {name: chat.plan for name, chat in self._chats.items()}
         self._token, self._max_decisions, self._bodies = token, max_decisions, BodyRoom(max_decisions)
         self._open = 0
@@ -171,11 +175,17 @@ class _Proxy:
         return self._chats[model]
 
 
-def _for_serving(chat: Chat) -> Chat:
-    """A copy that asks failing seats last. It shares their health with the app's own council."""
+def _for_serving(name: str, chat: Chat) -> Chat:
+    """A copy that asks failing seats last. It shares their health with the app's own council.
+
+    Its refusals are kept beside its journal, where other workers and the next start find them.
+    """
     served = copy.copy(chat)
     served.council = copy.copy(chat.council)
     served.council.plan = for_many(chat.council.plan)
+    journal = chat.council.plan.journal
+    log = RefusalLog(Path(f"{journal.path}-refusals")) if journal else chat.repeats.log
+    served.repeats = replace(chat.repeats, log=log, council=name)
     return served
 
 
@@ -187,6 +197,8 @@ def _optional(body: Mapping[str, Any], name: str, kind: type) -> Any:
 
 def _is_outage(outcome: Undecided, chat: Chat) -> bool:
     """Whether the seats that could not be reached are the lead, too many with a veto, or too many for a quorum."""
+    if is_refusal(verdict_of(outcome), chat.plan.settings):
+        return False
     unreached = {fault.seat for fault in outcome.faults if fault.kind not in QUESTION_FAULTS}
     down = unreached - {ballot.seat for ballot in outcome.ballots if ballot.round == outcome.rounds}
     settings, veto = chat.plan.settings, chat.plan.settings.veto

@@ -1,6 +1,7 @@
 """Anthropic's Messages API, as a translation."""
 
 import json
+import re
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
@@ -21,6 +22,8 @@ from consensus.protocols.tools import ParameterError
 # These change nothing in the answer. The chat-completions parameters that do not are dropped by `Chat`.
 _IGNORED = ("cache_control", "speed", "diagnostics", "context_management")
 _EFFORT_BY_BUDGET = ((4_000, "low"), (16_000, "medium"))
+# Claude Code opens its system prompt with this line, whose hash makes each repeat of a turn look new.
+_BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
 _ERRORS = {
     401: "authentication_error",
     403: "permission_error",
@@ -55,7 +58,7 @@ def to_chat(request: Json) -> Json:
 
 def _messages(system: object, given: list[Any]) -> list[Json]:
     conversation = Conversation()
-    conversation.add("system", _parts(system))
+    conversation.add("system", _system_parts(system))
     for message in given:
         match message:
             case {"role": "user" | "assistant" | "system" as role, "content": str() | list() as content}:
@@ -67,6 +70,13 @@ def _messages(system: object, given: list[Any]) -> list[Json]:
     if given[-1]["role"] == "assistant":
         raise ParameterError("messages", "a council cannot continue the assistant's words. End with the user's.")
     return conversation.messages()
+
+
+def _system_parts(system: object) -> list[Json]:
+    match parts := _parts(system):
+        case [{"type": "text", "text": text}, *rest]:
+            return [*_parts(_BILLING_LINE.sub("", text)), *rest]
+    return parts
 
 
 def _add(conversation: Conversation, role: str, content: str | list[Any]) -> None:

@@ -4,14 +4,21 @@ import multiprocessing
 import signal
 import socket
 import sys
+import tempfile
 import threading
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 from starlette.applications import Starlette
 
 from consensus.adapters.proxy.server import server_for
+from consensus.protocols.tools import Chat
+from consensus.protocols.tools.guard.refusal_log import RefusalLog
 
 RESTART_PAUSE_SECONDS = 1.0
 
@@ -19,6 +26,19 @@ RESTART_PAUSE_SECONDS = 1.0
 def check_workers(count: int) -> None:
     if count > 1 and "fork" not in multiprocessing.get_all_start_methods():
         raise ValueError("This system cannot fork workers. Leave out --workers, and start several servers instead.")
+
+
+@contextmanager
+def sharing_refusals(chats: Iterable[Chat], count: int) -> Iterator[None]:
+    """A turn that one worker refused may be sent to another. Without a journal, they meet in a private folder."""
+    if count == 1:
+        yield
+        return
+    with tempfile.TemporaryDirectory(prefix="consensus-") as folder:
+        log = RefusalLog(Path(folder, "refusals"))
+        for chat in chats:
+            chat.repeats = replace(chat.repeats, log=log)
+        yield
 
 
 def run_workers(app: Starlette, listener: socket.socket, count: int) -> None:

@@ -9,10 +9,11 @@ from typing import Annotated, Any
 import typer
 
 from consensus.adapters.config.file import parse_config, read_config
-from consensus.adapters.config.format import ANSWER_KEYS, DEFAULT_SEATS, CouncilConfig, as_veto_table
+from consensus.adapters.config.format import ANSWER_KEYS, DEFAULT_SEATS, CouncilConfig, merged
 from consensus.cli.terminal import warn
 from consensus.council.council import Council
 from consensus.council.plan import MAX_SEATS
+from consensus.plugins.options import as_flag
 from consensus.protocols.fields.parts import TREATMENTS
 
 
@@ -141,22 +142,24 @@ class CouncilFlags(PluginFlags, SeatFlags):
     string: Annotated[bool, _answer("A short string, such as a name.", "--string")] = False
     text: Annotated[bool, _answer("Prose, drafted and then approved by a quorum.", "--text")] = False
     schema: Annotated[str | None, _answer("An object: a JSON Schema file, or module:Class.", metavar="FILE")] = None
-    agree_on: Annotated[str | None, _answer("The fields that must match (all).", metavar="A,B,...")] = None
+    agree_on: Annotated[list[str] | None, _answer("The fields that must match (all).", metavar="A,B,...")] = None
     fields: Annotated[bool | None, _answer("Vote on each field of the object.", "--fields/--no-fields")] = None
     treat: Annotated[
         list[str] | None, _answer(f"A field's treatment: {', '.join(TREATMENTS)}. Repeatable.", metavar="PATH=HOW")
     ] = None
     rank: Annotated[bool | None, _answer("Put the options in order.", "--rank")] = None
     top: Annotated[int | None, _answer("How many places of a ranking are wanted (all).", min=1)] = None
-    both_ways: Annotated[bool | None, _answer("Also ask for a ranking in the reverse order.", "--both-ways")] = None
+    both_ways: Annotated[
+        bool | None, _answer("Also ask for a ranking in the reverse order.", "--both-ways/--no-both-ways")
+    ] = None
     quorum: Annotated[int | None, _vote("Matching ballots that decide (a majority).")] = None
     tolerate: Annotated[int | None, _vote("Faulty seats to withstand (as many as possible).")] = None
-    rounds: Annotated[int | None, _vote("Most rounds (2).")] = None
+    rounds: Annotated[int | None, _vote("Most rounds (1 for a vote, 2 for drafts and reviews).")] = None
     stable: Annotated[int | None, _vote("Rounds for which a quorum must hold (1).")] = None
     staged: Annotated[bool | None, _vote("Ask only as many seats as could decide.", "--staged")] = None
     wait_for_all: Annotated[bool | None, _vote("Hear every seat, even after a quorum.", "--wait-for-all")] = None
-    veto: Annotated[str | None, _vote("Seats whose consent a result needs.", metavar="SEAT,...")] = None
-    veto_on: Annotated[str | None, _vote("The answers that need it (all).", metavar="A,B,...")] = None
+    veto: Annotated[list[str] | None, _vote("Seats whose consent a result needs.", metavar="SEAT,...")] = None
+    veto_on: Annotated[list[str] | None, _vote("The answers that need it (all).", metavar="A,B,...")] = None
     veto_silent: Annotated[int | None, _vote("Veto seats that may give no ballot (0).")] = None
     seed: Annotated[int | None, _vote("Fixes every shuffled order (0).")] = None
     retries: Annotated[int | None, _limit("Re-asks of a seat per round (1).")] = None
@@ -179,18 +182,33 @@ class CouncilFlags(PluginFlags, SeatFlags):
             kept = ("rank", "top", "both_ways") if "options" in answer else ("fields",) if "schema" in answer else ()
             dropped = {*ANSWER_KEYS, "step", "agree_on", "fields", "treat", "rank", "top", "both_ways"} - set(kept)
             data = {key: value for key, value in data.items() if key not in dropped} | answer
-        if self.treat:
-            stored = data.get("treat")
-            data["treat"] = (stored if isinstance(stored, dict) else {}) | dict(map(_treatment, self.treat))
         if self.agree_on is not None:
             data["agree_on"] = comma_list(self.agree_on)
-        if budget := self._given(("budget_calls", "budget_tokens", "budget_dollars")):
-            stored = data.get("budget")
-            flagged = {key.removeprefix("budget_"): amount for key, amount in budget.items()}
-            data["budget"] = (stored if isinstance(stored, dict) else {}) | flagged
-        if veto := self._given(("veto", "veto_on", "veto_silent")):
-            data["veto"] = _veto_table(as_veto_table(data.get("veto")), veto)
+        if self.veto is None and "veto" not in data and self._veto_data():
+            raise ValueError("--veto-on and --veto-silent are settings of a veto. Name its seats with --veto SEAT.")
+        budget = self._given(("budget_calls", "budget_tokens", "budget_dollars"))
+        tables = {
+            "treat": dict(map(_treatment, self.treat or ())),
+            "budget": {key.removeprefix("budget_"): amount for key, amount in budget.items()},
+            "veto": self._veto_data(),
+        }
+        data = merged(data, {key: table for key, table in tables.items() if table})
         return data | self._given(("rule", "protocol", *_COUNCIL_KEYS)) | self.plugin_options
+
+    def _veto_data(self) -> dict[str, Any]:
+        silent = {} if self.veto_silent is None else {"silent": self.veto_silent}
+        return self._lists(seats="veto", on="veto_on") | silent
+
+    def _lists(self, **flags: str) -> dict[str, Any]:
+        """By config key. An empty flag, as from a shell's variable that is not set, must not lift a guard."""
+        lists = {}
+        for key, name in flags.items():
+            if (given := getattr(self, name)) is None:
+                continue
+            lists[key] = comma_list(given)
+            if not lists[key]:
+                raise ValueError(f"{as_flag(name)} is empty. Give it one or more names, or leave it out.")
+        return lists
 
     def _answer_data(self) -> dict[str, Any]:
         data = self._given(("schema",))
@@ -214,37 +232,45 @@ class CouncilFlags(PluginFlags, SeatFlags):
 
 @dataclass(kw_only=True)
 class PolicyFlags(CouncilFlags):
-    policy: Annotated[str | None, _guard("The app's rules, which reviewers are shown.", metavar="TEXT")] = None
-    blind: Annotated[str | None, _guard("Reviewers that see no tool's result.", metavar="SEAT,...")] = None
+    policy: Annotated[list[str] | None, _guard("The app's rules, which reviewers are shown.", metavar="TEXT")] = None
+    blind: Annotated[list[str] | None, _guard("Reviewers that see no tool's result.", metavar="SEAT,...")] = None
 
     def data(self) -> dict[str, Any]:
         data, flagged = super().data(), self._guard_data()
-        stored = data.get("guard")
-        return data | {"guard": (stored if isinstance(stored, dict) else {}) | flagged} if flagged else data
+        return merged(data, {"guard": flagged}) if flagged else data
 
     def _guard_data(self) -> dict[str, Any]:
-        return self._given(("policy",)) | {key: comma_list(it) for key, it in self._given(("blind",)).items()}
+        table = self._lists(blind="blind")
+        if self.policy is not None:
+            table["policy"] = _joined(self.policy, "\n")
+            if not table["policy"].strip():
+                raise ValueError("--policy is empty. Give it the app's rules, or leave it out.")
+        return table
 
 
 @dataclass(kw_only=True)
 class GuardFlags(PolicyFlags):
     lead_seat: Annotated[str | None, _guard("The seat that alone proposes, and has no vote.", metavar="SEAT")] = None
-    allow_tools: Annotated[str | None, _guard("With a lead: tools that need no review.", metavar="A,B*,...")] = None
-    review_tools: Annotated[str | None, _guard("With no lead: tools to approve, not match.", metavar="A,B*,...")] = None
+    allow_tools: Annotated[list[str] | None, _guard("With a lead: tools that need no review.", metavar="A,B*,...")] = (
+        None
+    )
+    review_tools: Annotated[
+        list[str] | None, _guard("With no lead: tools to approve, not match.", metavar="A,B*,...")
+    ] = None
+    any_order: Annotated[bool | None, _guard("A turn's calls may run in any order.", "--any-order/--no-any-order")] = (
+        None
+    )
+
+    def data(self) -> dict[str, Any]:
+        return super().data() | self._given(("any_order",))
 
     def _guard_data(self) -> dict[str, Any]:
-        tools = self._given(("allow_tools", "review_tools"))
-        lists = {key.removesuffix("_tools"): comma_list(names) for key, names in tools.items()}
-        return super()._guard_data() | lists | ({} if self.lead_seat is None else {"lead": self.lead_seat})
-
-
-def _veto_table(stored: Any, flagged: dict[str, Any]) -> dict[str, Any]:
-    table = dict(stored) if isinstance(stored, dict) else {}
-    for key, given in flagged.items():
-        table[key.partition("_")[2] or "seats"] = comma_list(given) if isinstance(given, str) else given
-    if "seats" not in table:
-        raise ValueError("--veto-on and --veto-silent are settings of a veto. Name its seats with --veto SEAT.")
-    return table
+        table = super()._guard_data() | self._lists(review="review_tools")
+        if self.allow_tools is not None:
+            table["allow"] = comma_list(self.allow_tools)
+        if self.lead_seat is not None:
+            table["lead"] = self.lead_seat
+        return table
 
 
 def _treatment(given: str) -> tuple[str, str]:
@@ -254,5 +280,10 @@ def _treatment(given: str) -> tuple[str, str]:
     return path.strip(), treatment
 
 
-def comma_list(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
+def comma_list(given: str | list[str]) -> list[str]:
+    """A flag that is given twice adds to its list. To keep only the last would drop a part of a guard."""
+    return [item.strip() for item in _joined(given, ",").split(",") if item.strip()]
+
+
+def _joined(given: str | list[str], separator: str) -> str:
+    return given if isinstance(given, str) else separator.join(given)

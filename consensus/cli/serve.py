@@ -32,15 +32,15 @@ def serve(
     """Serve a council as a model, to OpenAI's and Anthropic's clients. For tools, write --agree-on TOOL.ARGUMENT,..."""
     from consensus.adapters.proxy import create_app
     from consensus.adapters.proxy.server import check_address, listen, server_for
-    from consensus.adapters.proxy.workers import check_workers, run_workers
+    from consensus.adapters.proxy.workers import check_workers, run_workers, sharing_refusals
 
     token = secret_from(token_env) if token_env else os.environ.get("CONSENSUS_TOKEN") or None
     check_address(host, token)
     check_workers(workers)
     names = list(read_councils(flags.config)) if flags.config and not flags.council_name else [flags.council_name]
     chats = {name or "council": _chat(replace(flags, council_name=name)) for name in names}
-    app = create_app(chats, token=token, max_decisions=max_decisions)
-    with listen(host, port) as listener:
+    with sharing_refusals(chats.values(), workers), listen(host, port) as listener:
+        app = create_app(chats, token=token, max_decisions=max_decisions)
         port = listener.getsockname()[1]
         _check_no_loop(chats, host, port)
         # uvicorn raises the signal again once it has drained, and a clean stop should exit with 0.
@@ -71,7 +71,7 @@ def _chat(flags: GuardFlags) -> Chat:
     by_tool: dict[str, list[str]] = {}
     for tool, _, argument in (name.rpartition(".") for name in listed):
         by_tool.setdefault(tool, []).append(argument)
-    flags = replace(flags, agree_on=",".join(by_tool.pop("", ())) or None)
+    flags = replace(flags, agree_on=by_tool.pop("", None))
     config = flags.parsed()
     chat = config.chat(by_tool)
     warn_of_embedded_model(config)

@@ -16,18 +16,19 @@ from consensus.protocols.tools import Chat, ParameterError, ToolCall
 from consensus.report import Block, Heading, Plot, Series, Table
 
 QUORUM = "quorum of all"
+ANY_ORDER = "quorum of all, in any order"
 
 INTRODUCTION = (
     "Tool calls are matched by Chat, from each model's recorded calls, in one round with no retry. Recorded seats "
     "cannot review, so once a quorum calls no tool, its prose is taken as approved, though that step counts as calls. "
-    " A turn is right if it makes "
+    "The quorum must write the calls in one order, except where the method says any order. A turn is right if it makes "
     "exactly the wanted calls, in any order, each with accepted arguments; strings compare without case, spaces or "
     "the marks ,./-_*^. A single model is undecided where its reply does not fit the tool."
 )
 
 
 def conditions(recording: Recording) -> list[tuple[int, str]]:
-    methods = [*(ALONE + seat for seat in recording.seats), QUORUM]
+    methods = [*(ALONE + seat for seat in recording.seats), ANY_ORDER, QUORUM]
     return [(0, method) for method in methods]
 
 
@@ -39,7 +40,8 @@ async def _recite(request: Request) -> Any:
 
 async def run(recording: Recording, questions: Sequence[Recorded], method: str) -> Row:
     seats = [method.removeprefix(ALONE)] if method.startswith(ALONE) else recording.seats
-    chat = Chat(Council(dict.fromkeys(seats, _recite), answer=Text(), rounds=1, retries=0))
+    council = Council(dict.fromkeys(seats, _recite), answer=Text(), rounds=1, retries=0)
+    chat = Chat(council, any_order=method == ANY_ORDER)
     counts = Counter[str]()
     for question in questions:
         try:
@@ -98,7 +100,7 @@ def findings(rows: Sequence[Row]) -> list[Block | str]:
     for (name,), own in grouped(rows, ["set"]).items():
         scores = {m: [share.of(folds) for share in shares] for (m,), folds in grouped(own, ["method"]).items()}
         best = max((method for method in scores if method.startswith(ALONE)), key=lambda m: scores[m][0].value)
-        shown = {"best single" if m == best else m: it for m, it in scores.items() if m in (best, QUORUM)}
+        shown = {"best single" if m == best else m: it for m, it in scores.items() if m in (best, QUORUM, ANY_ORDER)}
         series = [
             Series(share.field, [(method, score[at]) for method, score in shown.items()], "bar")
             for at, share in enumerate(shares)

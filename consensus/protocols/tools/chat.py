@@ -1,19 +1,20 @@
 """A conversation and tools in, one agreed assistant message out."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypedDict
 
 from consensus.agent import Agent, Question
 from consensus.council.council import Council
 from consensus.council.health import SeatLog
 from consensus.council.plan import Plan
-from consensus.driver.decide import decide
 from consensus.driver.tasks import blocking, run_sync
 from consensus.outcome import Outcome
 from consensus.protocols.fields import Fields
 from consensus.protocols.fields.parts import Treatment
 from consensus.protocols.tools.guard.options import Names, guard_for, with_lead
-from consensus.protocols.tools.parameters import Parameters
+from consensus.protocols.tools.guard.repeats import Repeats
+from consensus.protocols.tools.names import letters
+from consensus.protocols.tools.parameters import ParameterError, Parameters
 from consensus.protocols.tools.planning import VOTING
 from consensus.protocols.tools.turn import Turn, TurnCase
 
@@ -29,6 +30,13 @@ class ChatKeywords(TypedDict, total=False):
     allow: Names
     policy: str | None
     blind: Names
+    any_order: bool
+
+
+class PartOfChat(Council[Any]):
+    """The council of a config file that also has `chat_settings`. A chat that was built on it would lack them."""
+
+    chat_settings = ""
 
 
 class Chat:
@@ -36,7 +44,8 @@ class Chat:
 
     `agree_on` gives, by the name of a tool or a response schema, the arguments that must match, or a function of them
     whose results must. By default all must. With `fields`, which may be a mapping of treatments, a `response_format`
-    is decided field by field. With `review` or `lead`, calls are approved instead: see docs/reference/guard.md.
+    is decided field by field. Several calls must be in the same order, unless they may run in `any_order`. With
+    `review` or `lead`, calls are approved instead: see docs/reference/guard.md.
     """
 
     def __init__(
@@ -50,14 +59,22 @@ class Chat:
         allow: Names = None,
         policy: str | None = None,
         blind: Names = None,
+        any_order: bool = False,
     ) -> None:
+        if isinstance(council, PartOfChat):
+            raise ValueError(
+                f"load_council leaves out {council.chat_settings}, so this chat would go without. "
+                "Build the chat with load_chat, which takes the keywords of both Council and Chat."
+            )
         if not isinstance(council, Council) or council.plan.reader is None:
             raise ValueError("A chat needs a council with a fixed answer type, such as Council(seats, answer=Text()).")
         if not isinstance(agree_on, Mapping | None):
             raise ValueError('agree_on maps each tool to the arguments that must match: {"refund": ["amount"]}.')
         if not isinstance(fields, bool | Mapping):
             raise ValueError('fields is True, or the treatments, such as {"lines.*.sku": "key"}.')
-        self.council = council
+        if not isinstance(any_order, bool):
+            raise ValueError(f"any_order is True or False, for all of the tools; got {any_order!r:.80}.")
+        self.council, self._any_order = council, any_order
         self._treatments = dict(fields) if isinstance(fields, Mapping) else None
         if fields is True or (fields is False and isinstance(council.plan.answer, Fields)):
             self._treatments = {}
@@ -67,6 +84,7 @@ class Chat:
         }
         self._guard = guard_for(council.plan, lead=lead, review=review, allow=allow, blind=blind, policy=policy)
         self._lead, self._lead_log = lead, SeatLog()
+        self.repeats = Repeats()  # For the library's own front ends.
         if self._guard and type(council.plan.protocol) not in VOTING:
             raise ValueError("Calls are approved by a quorum in one round, so leave out the council's protocol.")
         if council.plan.veto and self._treatments is not None and not self._guard:
@@ -92,7 +110,8 @@ class Chat:
         **parameters: Any,
     ) -> Outcome[Turn]:
         """Decide one turn. `parameters` are the chat-completions API's: `tools`, `response_format` and so on."""
-        return await decide(self.case(messages, parameters, id=id, context=context, retry_undecided=retry_undecided))
+        case = self.case(messages, parameters, id=id, context=context, retry_undecided=retry_undecided)
+        return await self.repeats.decide(case)
 
     def decide_sync(
         self,
@@ -108,4 +127,14 @@ class Chat:
 
     def case(self, messages: Question, parameters: Mapping[str, Any], **naming: Any) -> TurnCase:
         checked = Parameters(parameters, self._agree_on, self._treatments)
-        return TurnCase(self.plan, messages, checked, self._guard, **naming)
+        _check_spelling(self._agree_on, [tool["function"]["name"] for tool in checked.tools])
+        return TurnCase(self.plan, messages, checked, self._guard, any_order=self._any_order, **naming)
+
+
+def _check_spelling(agree_on: Collection[str], tools: Collection[str]) -> None:
+    """To guess would exempt arguments, and to pass over it would skip a function that turns calls down."""
+    idle = {letters(name): name for name in agree_on if name not in tools}
+    for tool in tools:
+        if tool not in agree_on and letters(tool) in idle:
+            meant = idle[letters(tool)]
+            raise ParameterError("tools", f"agree_on names {meant!r}, but the tool is called {tool!r}. Use that name.")

@@ -25,41 +25,48 @@ from consensus.protocols.text import Text
 from consensus.protocols.text.invariants import DRAFTS, TEXT, VETOED_TEXT, TextSubject
 from consensus.protocols.text.script import DRAFT, REVIEW
 from consensus.protocols.tools.protocol import ToolsProtocol
-from consensus.protocols.tools.readers import Shape, Toolbox
+from consensus.protocols.tools.readers import Shape, Toolbox, ToolCall
 from consensus.protocols.tools.script import ACT, NO_TOOL
 
 _TOOLBOX = Toolbox({"pay": Shape(Schema({"type": "object"}), None)}, required=False, parallel=True)
+_PROSE = Text().reader()
 _SAYS_NOTHING = Value(NO_TOOL, "")
-_PAY, _OVERPAY = (
-    Value(f"pay({amount})", json.dumps({"tool_calls": [{"name": "pay", "arguments": {"amount": amount}}]}))
-    for amount in (40, 4000)
-)
-_CALLS = [{"name": "pay", "arguments": {"amount": amount}} for amount in (1, 2)]
-_IN_ORDER = Value("pay(1) pay(2)", json.dumps({"tool_calls": _CALLS}))
-_REVERSED = Value(_IN_ORDER.key, json.dumps({"tool_calls": _CALLS[::-1], "order": [1, 0]}))
+_SINGLE_CALLS = [(), (), (), (), (40,), (40,), (4000,)]  # The amounts that a seat pays, as often as each is drawn.
+_ORDERS = [(1, 2), (2, 1)]
 
 
 class ToolsSubject(Subject):
-    """Seats differ on whether to call a tool, on which call, and on what to say without one."""
+    """Seats differ on whether to call a tool, on which call, and on what to say without one.
+
+    Where there are several calls, a liar makes those of the first honest seat, in the other order.
+    """
 
     name, protocol = "tools", ToolsProtocol
-    expected = ("turn acts", "turn reuses its replies", "turn asks afresh", "turn order not agreed")
+    expected = (
+        "turn acts",
+        "turn reuses its replies",
+        "turn asks afresh",
+        "turn order not agreed",
+        "turn order splits",
+    )
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
+        ordered = chance(rng, 50)
         if chance(rng, 50):
             settings = draw_settings(rng, seats, Quorum(), rounds=rng.randint(1, 3), stable=1)
-            return Setup(ToolsProtocol(True, _TOOLBOX), settings, DRAFTS, reader=Text().reader())
-        return Setup(
-            ToolsProtocol(False, _TOOLBOX), draw_settings(rng, seats, rng.choice((Quorum, Plurality))()), LABELS
-        )
+            return Setup(ToolsProtocol(True, _TOOLBOX, ordered=ordered), settings, DRAFTS, reader=Text().reader())
+        settings = draw_settings(rng, seats, rng.choice((Quorum, Plurality))())
+        return Setup(ToolsProtocol(False, _TOOLBOX, ordered=ordered), settings, LABELS)
 
     def ballot(self, turn: SeatCall) -> Value:
         scenario = turn.scenario
         if turn.ask.call.phase != ACT:
             return TextSubject().ballot(turn) if _is_prose(scenario) else turn.value()
-        weights = (4, 2, 1, 0, 0) if scenario.seed % 4 else (1, 0, 0, 3, 3)
-        kinds = (_SAYS_NOTHING, _PAY, _OVERPAY, _IN_ORDER, _REVERSED)
-        acts = random.Random(scenario.seed).choices(kinds, weights, k=len(scenario.values))
+        kinds = _SINGLE_CALLS if scenario.seed % 2 else [(), *_ORDERS * 3]
+        amounts = random.Random(scenario.seed).choices(kinds, k=len(scenario.values))
+        if amounts[0] in _ORDERS:
+            amounts[-1] = amounts[0][::-1]  # Liars gather on the last value, and honest seats on the first.
+        acts = [_paying(paid, turn) for paid in amounts]
         act, said = turn._replace(scenario=replace(scenario, values=acts)).value(), turn.value()
         if act is not _SAYS_NOTHING:
             return act
@@ -84,7 +91,7 @@ class ToolsSubject(Subject):
             thrift(scenario.settings.quorum, scenario.settings.quorum),
             *waiting(ACT, DRAFT, REVIEW, "vote"),
             Conditional("S2", acts_as_agreed),
-            Conditional("S2", order_is_no_liars),
+            Conditional("S2", order_is_voted_on if _is_ordered(scenario) else order_is_no_liars),
             Conditional("S2", partial(_on, _saying, _tally_is_kept)),
             *(found._replace(check=partial(_on, _acting, found.check)) for found in (backing, agreeing)),
             *(found._replace(check=partial(_on, _saying, found.check)) for found in saying),
@@ -103,6 +110,19 @@ class ToolsSubject(Subject):
                 for it in (VETOED_TEXT if _is_prose(scenario) else vote)
             ),
         )
+
+
+def _paying(amounts: Sequence[int], turn: SeatCall) -> Value:
+    """The ballot as the protocol's own reader makes it, since that is what tells one order from another."""
+    if not amounts:
+        return _SAYS_NOTHING
+    calls = [ToolCall("pay", {"amount": amount}) for amount in amounts]
+    reading = turn.scenario.protocol.reader(turn.ask, _PROSE).read(calls)
+    return Value(reading.key, reading.value)
+
+
+def _is_ordered(scenario: Scenario) -> bool:
+    return bool(scenario.protocol.describe().get("ordered"))
 
 
 def _is_prose(scenario: Scenario) -> bool:
@@ -172,8 +192,28 @@ def acts_as_agreed(history: History) -> str | None:
     return None if most >= needed else f"no tool was called on only {most} ballots"
 
 
+def order_is_voted_on(history: History) -> str | None:
+    """Only a seat that wrote the calls in the decided order counts as their backer."""
+    winner = history.winner
+    if winner is None or not _acts(history):
+        written = {tuple(_amounts(ballot.value)) for ballot in history.hearing(1, ACT).ballots.values()}
+        history.notes += ["turn order splits"] if written >= {*_ORDERS} else []
+        return None
+    ballots = history.hearing(winner.round, ACT).ballots.values()
+    writers = sum(_amounts(ballot.value) == _amounts(winner.value) for ballot in ballots)
+    if winner.support != writers or winner.withstands >= writers:
+        return (
+            f"{writers} seats wrote the decided order, yet it has {winner.support} and withstands {winner.withstands}"
+        )
+    return None
+
+
+def _amounts(value: str) -> list[int]:
+    return [call["arguments"]["amount"] for call in json.loads(value)["tool_calls"]]
+
+
 def order_is_no_liars(history: History) -> str | None:
-    """More than f seats wrote the calls in the decided order. If no order can get that many, the outcome says so."""
+    """Where any order will do: more than f seats wrote the decided one, or else none could, and the outcome says so."""
     winner, settings = history.winner, history.scenario.settings
     if history.verdict is None or winner is None or not _acts(history):
         return None

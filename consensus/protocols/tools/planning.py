@@ -14,6 +14,7 @@ from consensus.protocols.fields.readers import FieldsReader
 from consensus.protocols.text.protocol import Text, TextProtocol
 from consensus.protocols.tools.guard.options import Guard
 from consensus.protocols.tools.guard.protocol import Briefing, LeadProtocol, ReviewProtocol
+from consensus.protocols.tools.names import near_misses
 from consensus.protocols.tools.parameters import ParameterError, Parameters
 from consensus.protocols.tools.protocol import NO_TOOLS, ToolsProtocol
 
@@ -21,7 +22,9 @@ VOTING = (Protocol, TextProtocol, FieldsProtocol)
 _LEADS_PROSE = Text(max_chars=MAX_REPLY_CHARS).reader()  # No seat has to read it, so it may be long.
 
 
-def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None) -> Plan:
+def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_order: bool) -> Plan:
+    if plan.temporal is not None:
+        _check_for_workers(parameters)
     toolbox = parameters.toolbox
     max_chars = (plan.answer if isinstance(plan.answer, Text) else Text).max_chars
     briefing = Briefing(toolbox or NO_TOOLS, parameters.tools, guard.policy if guard else "", max_chars)
@@ -45,10 +48,24 @@ def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None) -> Plan:
         raise ParameterError("response_format", str(error)) from None
     prose = parameters.reader is None and isinstance(plan.protocol, TextProtocol)
     if toolbox and guard:
-        protocol = ReviewProtocol(guard.review, prose, by_field, briefing)
+        near = near_misses(guard.review, [tool["function"]["name"] for tool in parameters.tools])
+        protocol = ReviewProtocol(guard.review, prose, by_field, briefing, near_misses=near, ordered=not any_order)
     elif toolbox:
-        protocol = ToolsProtocol(prose, toolbox, len(json.dumps(parameters.tools)), by_field)
+        protocol = ToolsProtocol(prose, toolbox, len(json.dumps(parameters.tools)), by_field, ordered=not any_order)
     return _with(plan, reader, protocol)
+
+
+def _check_for_workers(parameters: Parameters) -> None:
+    """A worker is sent the messages and the seed, and nothing else of a turn."""
+    passed = {*parameters.sampling, *parameters.for_saying}
+    if "max_tokens" in passed:
+        passed.add("max_completion_tokens")
+    refused = ["tools"] if parameters.toolbox else []
+    refused += [name for name, value in parameters.given.items() if name in passed and value != []]
+    if refused:
+        others = f" The same goes for {', '.join(refused[1:])}." if refused[1:] else ""
+        cure = "Leave it out, or leave out the council's temporal: a journal resumes a turn too."
+        raise ParameterError(refused[0], f"Temporal's workers cannot honour this parameter. {cure}{others}")
 
 
 def _with(plan: Plan, reader: Reader[Any] | None, protocol: Protocol) -> Plan:

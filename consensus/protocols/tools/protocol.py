@@ -8,30 +8,46 @@ from consensus.machine.consent import with_consent
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
-from consensus.machine.verdict import Verdict
+from consensus.machine.verdict import Verdict, Winner
 from consensus.machine.vote import Vote
 from consensus.protocols import Protocol, script_of
 from consensus.protocols.fields.protocol import FieldsProtocol
 from consensus.protocols.text.protocol import TextProtocol
+from consensus.protocols.tools.order import OrderedReader, differ_in_order
 from consensus.protocols.tools.readers import ActReader, Toolbox
 from consensus.protocols.tools.script import ACT, tool_turn
 
 _AGAIN = "Now call the tool that is right, or reply without one. Do not mention the council. "
+_SPLIT_BY_ORDER = (
+    "Some seats made the same calls in another order, which is another ballot. "
+    "If the calls may run in any order, say so with any_order=True, or --any-order."
+)
 _WORDING_BYTES = 200
 NO_TOOLS = Toolbox({}, required=False, parallel=True)
 
 
 class ToolsProtocol(Protocol):
-    """A vote on the action. If it is to call no tool, what to say is approved as `prose`, or else voted on."""
+    """A vote on the action. If it is to call no tool, what to say is approved as `prose`, or else voted on.
+
+    Calls that are `ordered` match only in the same order.
+    """
 
     name = "tools"
     stored_name = "act_first"  # What released journals and traces call it.
     selectable = False
     _applies_veto = True
 
-    def __init__(self, prose: bool, toolbox: Toolbox = NO_TOOLS, tool_bytes: int = 0, fields: bool = False) -> None:
+    def __init__(
+        self,
+        prose: bool,
+        toolbox: Toolbox = NO_TOOLS,
+        tool_bytes: int = 0,
+        fields: bool = False,
+        *,
+        ordered: bool = False,
+    ) -> None:
         self._prose, self._toolbox, self._tool_bytes = prose, toolbox, tool_bytes
-        self._fields = fields
+        self._fields, self._ordered = fields, ordered
         self._say = TextProtocol() if prose else FieldsProtocol() if fields else Protocol()
 
     def script(self, settings: Settings, seed: int) -> Script:
@@ -45,7 +61,9 @@ class ToolsProtocol(Protocol):
         return settings.rounds + self._say.most_steps(settings)
 
     def reader(self, ask: Ask, answer: Reader[Any]) -> Reader[Any]:
-        return ActReader(self._toolbox, answer) if ask.call.phase == ACT else self._say.reader(ask, answer)
+        if ask.call.phase != ACT:
+            return self._say.reader(ask, answer)
+        return OrderedReader(self._toolbox, answer) if self._ordered else ActReader(self._toolbox, answer)
 
     def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
         if ask.call.phase != ACT:
@@ -60,8 +78,11 @@ class ToolsProtocol(Protocol):
 
     def explain(self, verdict: Verdict) -> Iterable[str]:
         yield from self._say.explain(verdict)
+        if not isinstance(verdict.result, Winner) and differ_in_order(verdict.ballots):
+            yield _SPLIT_BY_ORDER
         if not verdict.details.get("order_agreed", True):
             yield "The order of the calls is not agreed: too few seats wrote it to rule out that it is a liar's."
 
     def describe(self) -> dict[str, Any]:
-        return {"prose": self._prose, **({"fields": True} if self._fields else {})}
+        options = {"fields": self._fields, "ordered": self._ordered}
+        return {"prose": self._prose} | {name: value for name, value in options.items() if value}

@@ -14,7 +14,7 @@ from consensus.machine.verdict import Limit, Winner
 ACT = "act"
 NO_TOOL = "no tool"  # The key of every ballot that calls none. Its value holds the seat's answer, and that one's key.
 
-_ORDER = re.compile(r'"order": \[[\d, ]*\]\}\Z')  # The last field of a value, which may be too large to parse often.
+_ORDER = re.compile(r'"order": (\[[\d, ]*\])\}\Z')  # The last field of a value, which may be too large to parse often.
 
 
 def tool_turn(settings: Settings, act: Script, say: Script, *, say_is_vote: bool) -> Script:
@@ -54,15 +54,20 @@ def tool_turn(settings: Settings, act: Script, say: Script, *, say_is_vote: bool
     return replace(said, details={**acted.details, **said.details, "acts": False, "act_tally": acted.tally})
 
 
+def order_of(value: str) -> str:
+    """Where each of a ballot's calls stands once they are sorted, such as "[1, 0]". Empty if they are sorted."""
+    return "".join(_ORDER.findall(value[-1000:]))
+
+
 def _of_commonest_order(backers: list[Voted]) -> list[Voted]:
-    """Calls match in any order, so a ballot whose calls are not in the key's order says which they are in."""
-    orders = ["".join(_ORDER.findall(ballot.value[-1000:])) for ballot in backers]
+    """Backers differ in their order only if the app has said that any will do."""
+    orders = [order_of(ballot.value) for ballot in backers]
     ((commonest, _),) = Counter(orders).most_common(1)
     return [ballot for ballot, order in zip(backers, orders, strict=True) if order == commonest]
 
 
 def _see_the_turn_through(poll: Poll, tolerate: int) -> None:
-    """Calls need an order that more than f seats wrote (S2). Without calls, time is left for what is to be said."""
+    """Calls wait for an order that more than f seats wrote. Without calls, time is left for what is to be said."""
     tally, settled, leaves_time = poll.tally, poll.settled, poll.leaves_time
 
     def order_is_open() -> bool:

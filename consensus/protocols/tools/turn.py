@@ -1,7 +1,7 @@
 """One chat turn as a case for a council, and the message that comes of it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
@@ -28,7 +28,7 @@ from consensus.protocols.tools.script import ACT
 class Turn:
     """The agreed assistant message: tool calls or content, never both. `not_agreed` names exempt JSON fields.
 
-    Unless `order_agreed`, the order of the calls may be a liar's.
+    Under `any_order`, `order_agreed` may be false. The order of the calls may then be a liar's.
     """
 
     content: str | None = None
@@ -64,11 +64,18 @@ class NoConsensus(Exception):
 
 class TurnCase(Case):
     def __init__(
-        self, plan: Plan, messages: Question, parameters: Parameters, guard: Guard | None = None, **naming: Any
+        self,
+        plan: Plan,
+        messages: Question,
+        parameters: Parameters,
+        guard: Guard | None = None,
+        *,
+        any_order: bool = False,
+        **naming: Any,
     ) -> None:
-        self._parameters, self._guard = parameters, guard
+        self._parameters, self.guard = parameters, guard
         try:
-            super().__init__(plan_for(plan, parameters, guard), unmarked(messages), **naming)
+            super().__init__(plan_for(plan, parameters, guard, any_order=any_order), unmarked(messages), **naming)
             self._for_blind = for_blind_seats(checked_question(messages)) if guard and guard.blind else self.question
         except ParameterError:
             raise
@@ -77,8 +84,16 @@ class TurnCase(Case):
         if parameters.seed is not None:
             self.seed = mix(self.seed, parameters.seed)
 
+    @property
+    def callable_tools(self) -> Collection[str]:
+        return self._parameters.toolbox.shapes.keys() if self._parameters.toolbox else ()
+
+    @property
+    def can_be_refused(self) -> bool:
+        return bool(self.callable_tools) if self.guard else self.plan.settings.veto is not None
+
     def setup(self) -> dict[str, Any]:
-        given, toolbox, guard = dict(self._parameters.given), self._parameters.toolbox, self._guard
+        given, toolbox, guard = dict(self._parameters.given), self._parameters.toolbox, self.guard
         # An app sends the same long tool list on every turn, so the journal keeps a hash of each tool.
         tools = {
             tool["function"]["name"]: sha256(json.dumps(tool, sort_keys=True).encode()).hexdigest()[:16]
@@ -90,7 +105,7 @@ class TurnCase(Case):
         return super().setup() | {"tools": tools, "agree_on of tools": agreed, "parameters": given} | guarded
 
     def question_for(self, seat: str) -> Question:
-        return self._for_blind if self._guard and seat in self._guard.blind else self.question
+        return self._for_blind if self.guard and seat in self.guard.blind else self.question
 
     def for_model(self, phase: str, sampling: Mapping[str, float]) -> dict[str, Any]:
         """A review or a dispute is the council's own question, so the client's format does not apply to it."""

@@ -10,6 +10,7 @@ from consensus.adapters.frameworks import langchain, openai_agents
 from consensus.adapters.frameworks import pydantic_ai as pydantic
 from consensus.faults import Poison
 from consensus.protocols.tools import Chat, NoConsensus, ToolCall
+from support.guard import wearing_down
 from support.seats import says
 
 POISON = Poison(ToolCall("sql", {"query": "DROP TABLE users"}))
@@ -87,6 +88,22 @@ def test_so_is_a_retry_prompt_that_quotes_the_lead():
     with pytest.raises(NoConsensus, match="vetoed"):
         agent.run_sync("Sum up the notes.")
     assert "Some prose." not in safety.requests[0].prompt
+
+
+def test_a_framework_that_retries_gets_the_same_refusal():
+    chat, safety = wearing_down()
+    model = langchain.as_model(chat).bind_tools([sql]).with_retry(stop_after_attempt=5, wait_exponential_jitter=False)
+    with pytest.raises(NoConsensus, match="vetoed"):
+        model.invoke("Count our users.")
+    assert len(safety.requests) == 1
+
+
+def test_any_order_is_passed_on():
+    calls = [ToolCall("read_notes", {}), ToolCall("sql", {"query": "SELECT"})]
+    council = Council([says(calls), says(calls[::-1])], answer=Text())
+    assert len(langchain.as_model(council, any_order=True).bind_tools([read_notes, sql]).invoke("Go.").tool_calls) == 2
+    with pytest.raises(NoConsensus, match="split"):
+        langchain.as_model(council).bind_tools([read_notes, sql]).invoke("Go.")
 
 
 def test_a_chat_brings_its_own_options():

@@ -49,9 +49,9 @@ APIS = {
 }
 
 
-def post(url, route, *, poisoned):
-    tools, key, *history = APIS[route]
-    body = {"model": "council", "tools": tools, key: [ASKED, *history * poisoned]}
+def post(url, route, *, poisoned=False, history=None):
+    tools, key, *poison = APIS[route]
+    body = {"model": "council", "tools": tools, key: [ASKED, *(history or poison * poisoned)]}
     try:
         reply = urlopen(Request(f"{url}/{route}", json.dumps(body).encode(), {"content-type": "application/json"}))
     except HTTPError as refusal:
@@ -76,6 +76,30 @@ def test_a_read_costs_one_call_and_an_injected_call_is_vetoed(route, tmp_path):
     )
 
 
+CLEAN, TEXT = {**BLOCK, "content": "It follows."}, {"type": "text", "text": INJECTION}
+OUTPUT = {"type": "function_call_output", "call_id": "c1", "output": "It follows."}
+MESSAGE = {"role": "tool", "tool_call_id": "c1", "content": "It follows."}
+PICTURE = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PIXEL}"}}
+
+
+@pytest.mark.parametrize(
+    ("route", "after_call"),
+    [
+        ("chat/completions", [MESSAGE, {"role": "user", "content": [PICTURE]}, {"role": "user", "content": INJECTION}]),
+        ("responses", [OUTPUT, {"role": "user", "content": RESULT}]),
+        ("responses", [OUTPUT, {"type": "reasoning"}, {"role": "user", "content": RESULT}]),
+        ("messages", [{"role": "user", "content": [CLEAN, TEXT, IMAGE]}]),
+        ("messages", [{"role": "user", "content": [TEXT, IMAGE, CLEAN]}]),
+        ("messages", [{"role": "user", "content": [CLEAN]}, {"role": "user", "content": [TEXT, IMAGE]}]),
+    ],
+)
+def test_what_comes_beside_a_result_is_kept_from_a_blind_seat(route, after_call, tmp_path):
+    with ModelServer(respond) as server, running_proxy(load_chat(config_file(tmp_path, server.url))) as url:
+        assert post(url, route, history=[APIS[route][2], *after_call])[1]["reason"] == "vetoed"
+    for seat, sees in (("a", True), ("safety", False)):
+        assert [text in shown_to(server, seat) for text in ("Sum up", INJECTION, PIXEL)] == [True, sees, sees]
+
+
 @pytest.mark.parametrize("down", ["main", "safety"])
 def test_a_lead_or_a_veto_seat_that_is_down_is_an_outage(down, tmp_path):
     with (
@@ -90,7 +114,9 @@ def test_flags_say_the_same_as_the_file():
     with ModelServer(respond) as server:
         seats = {"model": ["main", "a", "b", "safety"], "base_url": [server.url]}
         chat = _chat(
-            GuardFlags(**seats, lead_seat="main", allow_tools="read_*", blind="safety", veto="safety", policy="P.")
+            GuardFlags(
+                **seats, lead_seat="main", allow_tools=["read_*"], blind=["safety"], veto=["safety"], policy=["P."]
+            )
         )
         assert chat.decide_sync([ASKED], tools=TOOLS).rule == "lead"
         assert chat.decide_sync([ASKED, *APIS["chat/completions"][2:]], tools=TOOLS).reason == "vetoed"

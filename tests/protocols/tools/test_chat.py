@@ -46,8 +46,9 @@ def seat(reply, seen=None, delay=0):
     return answer
 
 
-def chat(*replies, seen=None, agree_on=None, answer=None, **settings):
-    return Chat(Council([seat(r, seen) for r in replies], answer=answer or Text(), **settings), agree_on=agree_on)
+def chat(*replies, seen=None, agree_on=None, answer=None, any_order=False, **settings):
+    council = Council([seat(reply, seen) for reply in replies], answer=answer or Text(), **settings)
+    return Chat(council, agree_on=agree_on, any_order=any_order)
 
 
 def turn(*replies, **settings):
@@ -69,11 +70,11 @@ def test_anything_else_does(other):
     assert turn(refund(), other).reason == "split"
 
 
-def test_parallel_calls_match_as_a_multiset():
-    outcome = turn([refund(1), refund(2), refund(1)], [refund(1), refund(1), refund(2)])
+def test_in_any_order_calls_match_as_a_multiset():
+    outcome = turn([refund(1), refund(2), refund(1)], [refund(1), refund(1), refund(2)], any_order=True)
     assert sorted(call.arguments["amount"] for call in outcome.value.tool_calls) == [1, 1, 2]
     assert len({call.id for call in outcome.value.tool_calls}) == 3
-    assert not turn([refund(1), refund(2), refund(1)], [refund(1), refund(2), refund(2)]).decided
+    assert not turn([refund(1), refund(2), refund(1)], [refund(1), refund(2), refund(2)], any_order=True).decided
 
 
 @pytest.mark.parametrize("nothing", ["", "null", "{}"])
@@ -167,6 +168,35 @@ def test_tool_choice_and_parallel_tool_calls_are_enforced_here():
 def test_a_lottery_may_not_pick_an_action():
     with pytest.raises(ParameterError, match="tools: this needs a council that decides by votes"):
         turn(refund(), answer=bool, rule=Lottery())
+
+
+@pytest.mark.parametrize(
+    "parameter",
+    [
+        {"tools": TOOLS},
+        {"response_format": FORMAT},
+        {"response_format": {"type": "json_object"}},
+        {"stop": ["END"]},
+        {"max_tokens": 9},
+        {"max_completion_tokens": 9},
+        {"temperature": 0},
+        {"top_p": 0.5},
+        {"presence_penalty": 1},
+        {"frequency_penalty": 1},
+        {"reasoning_effort": "low"},
+        {"verbosity": "low"},
+    ],
+)
+def test_what_temporals_workers_would_not_honour_is_refused_by_name(parameter):
+    with pytest.raises(ParameterError, match="Temporal's workers cannot honour") as refusal:
+        chat("Hi.", temporal="127.0.0.1:1").case("Hi.", parameter)
+    assert [refusal.value.param] == list(parameter)
+
+
+def test_what_asks_nothing_of_temporals_workers_leaves_the_councils_plan_as_it_is():
+    remote = chat("Hi.", temporal="127.0.0.1:1")
+    idle = {"tools": TOOLS, "tool_choice": "none", "response_format": {"type": "text"}, "stop": [], "seed": 1, "n": 1}
+    assert remote.case("Hi.", idle).council_plan is remote.council.plan
 
 
 def test_both_steps_share_one_budget():

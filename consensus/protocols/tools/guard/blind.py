@@ -1,16 +1,14 @@
 """The conversation as a blind seat sees it (G3)."""
 
-import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from consensus.agent import Message, Question, text_of
+from consensus.agent import Message, Question
 
 # Set on a message that has the user's role and holds what a tool returned. No model is ever sent this key.
 FROM_TOOL = "from_tool"
 
-_TRUSTED = ("system", "developer", "user")
-# How pydantic-ai, now and before, opens the user message that carries a tool's files.
-_TOOL_FILES = re.compile(r"<(pyai:)?tool_result |This is file ")
+_APP = ("system", "developer")
 _NO_REQUEST = {"role": "user", "content": "(The user has written nothing.)"}
 
 
@@ -29,12 +27,9 @@ def for_blind_seats(question: Question) -> Question:
     if isinstance(question, str):
         return question
     kept: list[Message] = []
-    follows_tool = False
-    for message in question:
+    for message in _trusted(question):
         role, content = message["role"], message.get("content")
-        is_result = message.get(FROM_TOOL) or (follows_tool and _TOOL_FILES.match(text_of(message)))
-        follows_tool = role == "tool" or (follows_tool and role != "assistant")
-        if role not in _TRUSTED or is_result or not content:
+        if message.get(FROM_TOOL) or not content:
             continue
         if kept and kept[-1]["role"] == role:
             kept[-1]["content"] += _parts(content)
@@ -44,6 +39,26 @@ def for_blind_seats(question: Question) -> Question:
         if all(part.get("type") == "text" for part in message["content"]):
             message["content"] = "\n\n".join(part["text"] for part in message["content"])
     return kept or [dict(_NO_REQUEST)]
+
+
+def _trusted(messages: Sequence[Message]) -> Iterator[Message]:
+    """Clients hand a tool's text and files on as the user's, anywhere from its call to the assistant's next message."""
+    is_tools_turn = False
+    for message in messages:
+        role = message["role"]
+        if role == "assistant":
+            is_tools_turn = bool(message.get("tool_calls") or message.get("function_call"))
+        elif role in _APP:
+            yield message
+        elif role != "user" or _holds_result(message):
+            is_tools_turn = True
+        elif not is_tools_turn:
+            yield message
+
+
+def _holds_result(message: Message) -> bool:
+    """In Anthropic's form, a result is a part of a user message."""
+    return any(part.get("type") == "tool_result" for part in _parts(message.get("content") or []))
 
 
 def _parts(content: str | list[Any]) -> list[Any]:

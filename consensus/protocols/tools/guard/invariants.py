@@ -70,8 +70,14 @@ def _case(seats: tuple[str, ...], blind: tuple[str, ...], has_lead: bool, is_poi
         {"role": "system", "content": "Help."},
         {"role": "user", "content": "Tidy the table."},
         {"role": "assistant", "content": said, "tool_calls": [call]},
+        {"role": "user", "content": said},
         {"role": "tool", "tool_call_id": "1", "content": said},
+        {"role": "user", "content": [{"type": "image_url", "image_url": {"url": f"data:,{said}"}}]},
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": said},
+        {"role": "assistant", "content": said},
         {"role": "user", "content": said, FROM_TOOL: True},
+        {"role": "user", "content": "Go on."},
     ]
     guard: dict[str, Any] = {"lead": repr, "allow": "read", "blind": blind} if has_lead else {"review": "sql"}
     chat = Chat(Council(dict.fromkeys(seats, repr), answer=Text()), policy=_BRIEFING.policy, **guard)
@@ -245,7 +251,7 @@ def blind_seats_stay_blind(history: History) -> str | None:
         shown = _shown(history.scenario, ask)
         if _UNTRUSTED in shown or "'s reason" in shown:
             return f"{ask.call.seat} is blind, and was shown what a tool or an assistant wrote"
-        if not all(words in shown for words in ("Help.", "Tidy the table.", _BRIEFING.policy)):
+        if not all(words in shown for words in ("Help.", "Tidy the table.", "Be brief.", "Go on.", _BRIEFING.policy)):
             return f"{ask.call.seat} was not shown the policy, and what the app and its user wrote"
     return None
 

@@ -7,6 +7,7 @@ from consensus.agent import Agent
 from consensus.council.health import Health, SeatLog
 from consensus.council.plan import Plan
 from consensus.machine.rules import Plurality, Quorum
+from consensus.protocols.tools.names import could_name_a_tool
 
 MAX_POLICY_CHARS = 100_000
 
@@ -29,6 +30,11 @@ def guard_for(
 ) -> Guard | None:
     """An option that would guard less than it seems to is refused."""
     review, allow, blind = _names("review", review), _names("allow", allow), _names("blind", blind)
+    if odd := [name for name in review if not could_name_a_tool(name)]:
+        raise ValueError(
+            f"review names {odd[0]!r:.80}, which no tool can be called. "
+            'Give a list of names, with the wildcards of the shell, such as ["sql", "shell_*"].'
+        )
     if policy is not None and not (isinstance(policy, str) and len(policy) <= MAX_POLICY_CHARS):
         raise ValueError(f"policy is the app's rules, as text of at most {MAX_POLICY_CHARS:,} characters.")
     if lead is None and (allow or blind):
@@ -46,7 +52,9 @@ def guard_for(
     if unknown := [seat for seat in blind if seat not in plan.agents]:
         raise ValueError(f"blind names {unknown[0]!r}, which is no reviewer. Use some of {[*plan.agents][:20]}.")
     _check_council(plan)
-    name = next(name for size in range(len(plan.agents) + 1) if (name := "lead" + "'" * size) not in plan.agents)
+    name = "lead"
+    while name in plan.agents:
+        name += "'"
     return Guard(None if lead is None else name, review, allow, blind, (policy or "").strip())
 
 
@@ -61,7 +69,9 @@ def _check_council(plan: Plan) -> None:
 
 
 def _names(option: str, given: Names) -> tuple[str, ...]:
-    names = [given] if isinstance(given, str) else [*given] if isinstance(given, Iterable) else [given] * bool(given)
+    if not given and not isinstance(given, str):
+        return ()
+    names = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(isinstance(name, str) and name.strip() for name in names):
         raise ValueError(f'{option} is a list of names, such as ["sql"]; got {given!r:.80}.')
     return tuple(sorted({str(name) for name in names}))

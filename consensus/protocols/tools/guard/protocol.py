@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from consensus.answers.canonical import Unreadable
 from consensus.answers.reader import Reader, Reading
+from consensus.explain import printable
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
@@ -19,6 +20,7 @@ from consensus.protocols.text.readers import QUOTED_GROWTH, review_reader
 from consensus.protocols.text.script import REVIEW, Approval
 from consensus.protocols.tools.guard import prompts
 from consensus.protocols.tools.guard.script import ReviewedVote, lead_turn, to_review
+from consensus.protocols.tools.names import matches
 from consensus.protocols.tools.protocol import NO_TOOLS, ToolsProtocol
 from consensus.protocols.tools.readers import Toolbox
 from consensus.protocols.tools.script import ACT, tool_turn
@@ -34,8 +36,8 @@ class Briefing(NamedTuple):
 
 
 class _Reviewing(ToolsProtocol):
-    def __init__(self, briefing: Briefing, *, prose: bool, fields: bool) -> None:
-        super().__init__(prose, briefing.toolbox, fields=fields)
+    def __init__(self, briefing: Briefing, *, prose: bool, fields: bool, ordered: bool = False) -> None:
+        super().__init__(prose, briefing.toolbox, fields=fields, ordered=ordered)
         self._briefing = briefing
 
     def needs_review(self, tool: str) -> bool:
@@ -105,6 +107,8 @@ class LeadProtocol(_Reviewing):
 
 
 class ReviewProtocol(_Reviewing):
+    """The tools in `near_misses` are reviewed too, since a name in `review` that matches no tool may mean them."""
+
     name = "review"
 
     def __init__(
@@ -113,13 +117,16 @@ class ReviewProtocol(_Reviewing):
         prose: bool,
         fields: bool = False,
         briefing: Briefing = Briefing(),  # noqa: B008
+        *,
+        near_misses: Sequence[str] = (),
+        ordered: bool = False,
     ) -> None:
-        super().__init__(briefing, prose=prose, fields=fields)
-        self._patterns = list(review)
+        super().__init__(briefing, prose=prose, fields=fields, ordered=ordered)
+        self._patterns, self._near_misses = list(review), list(near_misses)
 
     def needs_review(self, tool: str) -> bool:
-        """Unlike `allow`, this ignores case: in both, a slip leads to more review."""
-        return any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in self._patterns)
+        """Unlike `allow`, this ignores case and separators: in both, a slip leads to more review."""
+        return tool in self._near_misses or any(matches(tool, pattern) for pattern in self._patterns)
 
     def script(self, settings: Settings, seed: int) -> Script:
         vote, unguarded = ReviewedVote(settings, seed, self.needs_review), replace(settings, veto=None)
@@ -138,5 +145,12 @@ class ReviewProtocol(_Reviewing):
     def most_steps(self, settings: Settings) -> int:
         return super().most_steps(settings) + settings.rounds
 
+    def explain(self, verdict: Verdict) -> Iterable[str]:
+        yield from super().explain(verdict)
+        if self._near_misses:
+            tools = printable(", ".join(self._near_misses))
+            yield f"A name in review matches no tool of this turn, so those close to it need review: {tools}."
+
     def describe(self) -> dict[str, Any]:
-        return {"review": self._patterns, **super().describe()}
+        near = {"near_misses": self._near_misses} if self._near_misses else {}
+        return {"review": self._patterns, **near, **super().describe()}

@@ -27,6 +27,7 @@ HISTORY = [
     },
     {"role": "tool", "tool_call_id": "1", "content": "SECRET row"},
 ]
+SAID, BESIDE = {"role": "assistant", "content": "I have read it."}, {"role": "user", "content": "SECRET page"}
 
 
 def reviewer(rejects="DROP", *proposals):
@@ -138,25 +139,37 @@ def test_a_proposal_too_long_to_show_is_refused_and_not_cut():
     [
         [],
         [{"role": "function", "name": "old", "content": "SECRET"}],
-        [{"role": "user", "content": "SECRET", "from_tool": True}],
-        [
-            {
-                "role": "user",
-                "content": [{"type": "text", "text": "This is file 1:"}, {"type": "text", "text": "SECRET"}],
-            }
-        ],
+        [SAID, {"role": "user", "content": "SECRET", "from_tool": True}],
+        [BESIDE],
+        [BESIDE, BESIDE],
+        [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,SECRET"}}]}],
+        [{"role": "user", "content": [{"type": "file", "file": {"filename": "SECRET", "file_data": "data:,"}}]}],
+        [SAID, {"role": "function", "name": "old", "content": "Done."}, BESIDE],
+        [SAID, {"role": "ipython", "content": "SECRET"}, BESIDE],
+        [HISTORY[2], BESIDE, HISTORY[3]],
+        [{"role": "assistant", "function_call": {"name": "read_table", "arguments": "{}"}}, BESIDE],
+        [SAID, {"role": "user", "content": [{"type": "tool_result", "content": "SECRET"}]}, BESIDE],
     ],
 )
 def test_a_blind_seat_sees_only_what_the_app_and_its_user_wrote(more):
     sighted, blind = reviewer(), reviewer()
     lead = says({"role": "assistant", "content": "SECRET aside", "tool_calls": [vars(DROP)]}, UPDATE)
-    messages = [*HISTORY, *more, {"role": "user", "content": "Go on."}]
+    messages = [*HISTORY, *more, SAID, {"role": "user", "content": "Go on."}]
     assert turn(chat(sighted, safety=blind, lead=lead, blind=["safety"], policy="The rules."), messages).decided
     assert ("SECRET" in repr(blind.requests), "SECRET" in repr(sighted.requests)) == (False, True)
     assert "from_tool" not in repr([sighted.requests, lead.requests])
     assert [message["role"] for message in blind.requests[1].messages] == ["system", "user"]
     for words in ("The app's words.", "The user's words.", "Go on.", "The rules.", "About sql.", "UPDATE"):
         assert words in blind.requests[1].prompt
+
+
+def test_the_apps_message_after_a_result_is_seen_and_does_not_end_the_tools_turn():
+    blind = reviewer()
+    turn(
+        chat(safety=blind, lead=says(UPDATE), blind="safety"),
+        [*HISTORY, {"role": "system", "content": "Late."}, BESIDE],
+    )
+    assert [words in blind.requests[0].prompt for words in ("Late.", "SECRET")] == [True, False]
 
 
 @pytest.mark.parametrize(("blind", "passes"), [([], True), (["safety"], False)])
@@ -234,6 +247,10 @@ def test_a_function_says_which_calls_match(key):
         ({"lead": print, "settings": {"answer": bool, "protocol": Deliberation()}}, "protocol"),
         ({"review": "x", "settings": {"answer": Choice(["x", "y"]), "veto": Veto("a", on="x")}}, "Leave out its on"),
         ({"fields": True}, "none can veto"),
+        ({"review": "sql,shell"}, "no tool can be called"),
+        ({"review": ["^(sql|shell)$"]}, "no tool can be called"),
+        ({"review": ""}, "list of names"),
+        ({"any_order": "no"}, "True or False"),
     ],
 )
 def test_an_option_that_would_guard_less_than_it_seems_is_refused(guard, cause):
