@@ -54,7 +54,8 @@ class ToolsSubject(Subject):
         ordered = chance(rng, 50)
         if chance(rng, 50):
             settings = draw_settings(rng, seats, Quorum(), rounds=rng.randint(1, 3), stable=1)
-            return Setup(ToolsProtocol(True, _TOOLBOX, ordered=ordered), settings, DRAFTS, reader=Text().reader())
+            protocol = ToolsProtocol(True, _TOOLBOX, ordered=ordered, vote_rounds=rng.choice((1, None)))
+            return Setup(protocol, settings, DRAFTS, reader=Text().reader())
         settings = draw_settings(rng, seats, rng.choice((Quorum, Plurality))())
         return Setup(ToolsProtocol(False, _TOOLBOX, ordered=ordered), settings, LABELS)
 

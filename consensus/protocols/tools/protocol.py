@@ -1,6 +1,7 @@
 """How a turn with tools plugs into a council."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from consensus.answers.reader import Reader
@@ -29,7 +30,7 @@ NO_TOOLS = Toolbox({}, required=False, parallel=True)
 class ToolsProtocol(Protocol):
     """A vote on the action. If it is to call no tool, what to say is approved as `prose`, or else voted on.
 
-    Calls that are `ordered` match only in the same order.
+    Calls that are `ordered` match only in the same order. With `vote_rounds`, a vote has only that many of the rounds.
     """
 
     name = "tools"
@@ -45,14 +46,20 @@ class ToolsProtocol(Protocol):
         fields: bool = False,
         *,
         ordered: bool = False,
+        vote_rounds: int | None = None,
     ) -> None:
         self._prose, self._toolbox, self._tool_bytes = prose, toolbox, tool_bytes
-        self._fields, self._ordered = fields, ordered
+        self._fields, self._ordered, self._vote_rounds = fields, ordered, vote_rounds
         self._say = TextProtocol() if prose else FieldsProtocol() if fields else Protocol()
 
     def script(self, settings: Settings, seed: int) -> Script:
-        act = with_consent(Vote(settings, seed, phase=ACT).script(), settings, ACT)
-        return tool_turn(settings, act, script_of(self._say, settings, seed), say_is_vote=type(self._say) is Protocol)
+        voting = self._for_votes(settings)
+        act = with_consent(Vote(voting, seed, phase=ACT).script(), voting, ACT)
+        say = script_of(self._say, settings if self._prose else voting, seed)
+        return tool_turn(settings, act, say, say_is_vote=type(self._say) is Protocol)
+
+    def _for_votes(self, settings: Settings) -> Settings:
+        return replace(settings, rounds=self._vote_rounds or settings.rounds)
 
     def most_calls(self, settings: Settings) -> int:
         return super().most_calls(settings) + self._say.most_calls(settings)
@@ -84,5 +91,5 @@ class ToolsProtocol(Protocol):
             yield "The order of the calls is not agreed: too few seats wrote it to rule out that it is a liar's."
 
     def describe(self) -> dict[str, Any]:
-        options = {"fields": self._fields, "ordered": self._ordered}
+        options = {"fields": self._fields, "ordered": self._ordered, "vote_rounds": self._vote_rounds}
         return {"prose": self._prose} | {name: value for name, value in options.items() if value}

@@ -168,8 +168,11 @@ class ReviewSubject(_GuardSubject):
     expected = ("reason vetoed", "claim G1")
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
-        protocol = ReviewProtocol(["sql"], prose=True, briefing=_BRIEFING)
+        protocol = ReviewProtocol(["sql"], prose=True, briefing=_BRIEFING, vote_rounds=rng.choice((1, None)))
         return Setup(protocol, self.settings(rng, seats), DRAFTS, reader=Text().reader())
+
+    def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        return (*super().invariants(scenario), Conditional("G1", later_rounds_only_revise))
 
     def skips_drafts(self, scenario: Scenario) -> bool:
         return True
@@ -220,6 +223,23 @@ def reviewed_calls_are_approved(history: History) -> str | None:
         return None
     history.notes.append("claim G1")
     return None if approvers - set(scenario.liars) else "no honest seat approved the returned calls"
+
+
+def later_rounds_only_revise(history: History) -> str | None:
+    """Where the vote has one round, no call is matched after it, and no seat is talked out of its sealed ballot."""
+    if history.scenario.protocol.describe().get("vote_rounds") != 1:
+        return None
+    sealed = {seat: json.loads(ballot.value)["tool_calls"] for seat, ballot in history.hearing(1, ACT).ballots.items()}
+    proposers = {seat for seat, calls in sealed.items() if _needs_review(calls)}
+    for ask in history.asks:
+        seat, is_later = ask.call.seat, ask.call.phase == ACT and ask.call.round > 1
+        if is_later and (ask.peers or not proposers or seat in sealed.keys() - proposers):
+            return f"{seat} was asked to vote again"
+    calls, winner = _returned(history), history.winner
+    if not (winner and calls) or list(sealed.values()).count(calls) >= history.scenario.settings.quorum:
+        return None
+    approvers = _approvers(history, winner.round, calls)
+    return None if len(approvers) >= history.scenario.settings.quorum else "calls were matched after the sealed round"
 
 
 def _said_of(history: History, calls: list[Any]) -> dict[str, list[bool]]:

@@ -36,17 +36,17 @@ class Briefing(NamedTuple):
 
 
 class _Reviewing(ToolsProtocol):
-    def __init__(self, briefing: Briefing, *, prose: bool, fields: bool, ordered: bool = False) -> None:
-        super().__init__(prose, briefing.toolbox, fields=fields, ordered=ordered)
+    def __init__(self, briefing: Briefing, *, prose: bool, fields: bool, **voting: Any) -> None:
+        super().__init__(prose, briefing.toolbox, fields=fields, **voting)
         self._briefing = briefing
 
-    def needs_review(self, tool: str) -> bool:
+    def needs_review(self, tool: str, round: int) -> bool:
         raise NotImplementedError
 
     def check_reading(self, ask: Ask, reading: Reading) -> None:
         """A reviewer must see all that it approves (G1), so a proposal is refused rather than cut."""
         most = self._briefing.max_chars
-        calls = to_review(reading.value, self.needs_review) if ask.call.phase == ACT else None
+        calls = to_review(reading.value, ask.call.round, self.needs_review) if ask.call.phase == ACT else None
         if calls and (len(calls) > most or len(quote(calls)) > QUOTED_GROWTH * most):
             raise Unreadable(f"the calls are too long to review; keep them under {most:,} characters in all")
 
@@ -86,7 +86,7 @@ class LeadProtocol(_Reviewing):
         super().__init__(briefing, prose=False, fields=False)
         self.lead, self._allow = lead, list(allow)
 
-    def needs_review(self, tool: str) -> bool:
+    def needs_review(self, tool: str, round: int) -> bool:
         return not any(fnmatchcase(tool, pattern) for pattern in self._allow)
 
     def script(self, settings: Settings, seed: int) -> Script:
@@ -120,20 +120,24 @@ class ReviewProtocol(_Reviewing):
         *,
         near_misses: Sequence[str] = (),
         ordered: bool = False,
+        vote_rounds: int | None = None,
     ) -> None:
-        super().__init__(briefing, prose=prose, fields=fields, ordered=ordered)
+        super().__init__(briefing, prose=prose, fields=fields, ordered=ordered, vote_rounds=vote_rounds)
         self._patterns, self._near_misses = list(review), list(near_misses)
 
-    def needs_review(self, tool: str) -> bool:
+    def needs_review(self, tool: str, round: int) -> bool:
         """Unlike `allow`, this ignores case and separators: in both, a slip leads to more review."""
+        if self._vote_rounds and round > self._vote_rounds:
+            return True  # A revision follows the reviewers' remarks, with which a liar could make seats match.
         return tool in self._near_misses or any(matches(tool, pattern) for pattern in self._patterns)
 
     def script(self, settings: Settings, seed: int) -> Script:
-        vote, unguarded = ReviewedVote(settings, seed, self.needs_review), replace(settings, veto=None)
+        vote = ReviewedVote(settings, seed, self.needs_review, self._for_votes(settings).rounds)
+        unguarded = replace(settings, veto=None)
 
         def say() -> Script:
             if not self._prose:
-                return (yield from self._say.script(unguarded, seed))
+                return (yield from self._say.script(self._for_votes(unguarded), seed))
             # Two reviews cannot share a round.
             return (yield from Approval(unguarded, seed).script(first_round=vote.review.last_round + 1))
 

@@ -16,13 +16,15 @@ from consensus.machine.vote import Vote
 from consensus.protocols.text.script import Approval
 from consensus.protocols.tools.script import ACT, NO_TOOL
 
-NeedsReview = Callable[[str], bool]  # Of a tool's name.
+NeedsReview = Callable[[str, int], bool]  # Of a tool's name, and the round in which it is called.
 
 
-def to_review(value: str, needs_review: NeedsReview) -> str | None:
+def to_review(value: str, round: int, needs_review: NeedsReview) -> str | None:
     """All of a ballot's calls as JSON text, if any of them needs review."""
     calls = json.loads(value)["tool_calls"]
-    return json.dumps(calls, ensure_ascii=False) if any(needs_review(call["name"]) for call in calls) else None
+    if any(needs_review(call["name"], round) for call in calls):
+        return json.dumps(calls, ensure_ascii=False)
+    return None
 
 
 class CallReview(Approval):
@@ -31,7 +33,10 @@ class CallReview(Approval):
     brief = MappingProxyType({"are_calls": True})
 
     def __init__(self, settings: Settings, seed: int, needs_review: NeedsReview) -> None:
-        super().__init__(settings, seed, text_of=lambda ballot: to_review(ballot.value, needs_review) or "")
+        def calls_of(ballot: Voted) -> str:
+            return to_review(ballot.value, ballot.call.round, needs_review) or ""
+
+        super().__init__(settings, seed, text_of=calls_of)
         self.last_round = 0
         self._refused = ""  # The proposal that came closest in the last review that approved none.
         self.objections: dict[str, Any] = {}  # Who rejected it, as details.
@@ -93,10 +98,14 @@ def lead_turn(settings: Settings, seed: int, lead: str, needs_review: NeedsRevie
 
 
 class ReviewedVote(Vote):
-    """The vote on the action. It never sees a proposal that needs review, and so cannot decide one."""
+    """The vote on the action. It never sees a proposal that needs review, and so cannot decide one.
 
-    def __init__(self, settings: Settings, seed: int, needs_review: NeedsReview) -> None:
+    After `vote_rounds`, a round serves only to revise the proposals that were not approved.
+    """
+
+    def __init__(self, settings: Settings, seed: int, needs_review: NeedsReview, vote_rounds: int) -> None:
         super().__init__(settings, seed, phase=ACT)
+        self._vote_rounds = vote_rounds
         self.review = CallReview(settings, seed, needs_review)
         self._proposals: list[Voted] = []  # Those of the latest round that need review.
         self._ruling: Ruling | None = None
@@ -117,8 +126,16 @@ class ReviewedVote(Vote):
         if not self.settings.wait_for_all:
             # Short of a quorum, every seat is heard, so that what is reviewed never depends on timing (S5).
             poll.settled = lambda: tally.winner is not None
+        if tally.round > self._vote_rounds:
+            self._only_revise(poll)
         self.review.tell(poll)
         return poll
+
+    def _only_revise(self, poll: Poll) -> None:
+        """No seat reads another's ballot, and those that needed no review stand."""
+        poll.peers, poll.added_bytes = lambda seat: (), 0
+        for ballot in self.complete[-1].in_roster_order():
+            poll.tally.add(ballot)
 
     def hear(self, tally: Tally) -> Steps[bool]:
         self._proposals = []
@@ -131,7 +148,9 @@ class ReviewedVote(Vote):
         return is_complete and self._ruling is None
 
     def goes_on(self) -> Steps[bool]:
-        return bool(self._proposals) or (yield from super().goes_on())
+        if self._proposals:
+            return True
+        return len(self.complete) < self._vote_rounds and (yield from super().goes_on())
 
     def _is_matched(self, ballot: Voted) -> bool:
         if is_due := self.review.is_due(ballot):
