@@ -73,7 +73,10 @@ def text_key(text: str) -> str:
     """
     if not text.isascii():
         text = composed(text.translate(_USUAL_WIDTH)).replace("µ", "μ")
-    words = _CLOSING_STOP.sub("", text.strip()).split()
+    text = text.strip()
+    if text.replace(" ", "").isalpha():
+        return " ".join(text.casefold().split())
+    words = _CLOSING_STOP.sub("", text).split()
     keyed, follows_number = [], False
     for word in words:
         keeps_case = _DIGIT_OR_URL.search(word) or (follows_number and _UNIT.match(word))

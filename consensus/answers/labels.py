@@ -2,27 +2,30 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
 from functools import cached_property
-from typing import TypeVar
+from itertools import islice
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from consensus.answers.canonical import canonical, fold
-from consensus.answers.phrases import before_reason, ends_statement, hedges, is_conditional, plain, same_thought
+from consensus.answers.marks import VERDICT_MARKS, score_in, score_marks
+from consensus.answers.phrases import before_reason, ends_statement, hedges, plain, same_thought
+from consensus.answers.preferences import preferences_in
+from consensus.answers.qualifiers import is_code, is_qualified, is_struck_out
 from consensus.answers.reader import Found, Reader
+from consensus.answers.stance import Stance, stance_after
 
 T = TypeVar("T")
 
 MAX_BARE_CHARS = 20_000  # A longer reply must state its answer.
+_MOST_MENTIONS = 5  # That are weighed in one sentence.
 
 _LEAD_IN = re.compile(r"(?:(?:option|choice|letter)\b)?[\s$#>}]*(?P<open>[(\[{'‘]*)\s*")
 _CLOSE = re.compile(r" ?[)\]}'’$]*")
 _NEXT_ITEM = re.compile(r"(?:\s*[,;&+]|\s+and\b|[^\n]*\n)\s*(?:(?:or|and)\b)?")
 _FIRST_PART = re.compile(r"\W{0,4}([ai])[).]\s+\S")
-_PREFERENCE = r"([^.!?,\n]{1,100}) is (?:better|best|correct|the (?:better|best|correct) \w{1,20})"
-_OPENING_PREFERENCE = re.compile(rf"{_PREFERENCE}(?:[.!](?!\S)|$)", re.I)
-_CLOSING_PREFERENCE = re.compile(rf"(?:^|[.!\n])\s?(?:therefore|so|thus|hence|overall),? {_PREFERENCE}[.!]?$", re.I)
 _FIELD = re.compile(
     r"^[#* ]{0,6}(?:label|decision|class(?:ification)?|category|choice|sentiment)\*{0,2}[:：]", re.I | re.M
 )
@@ -34,13 +37,27 @@ _ORDINARY_USE = re.compile(r"(?:\b(?:(?-i:a|(?<=[.!] )A)|an|the|no|not|any|for|o
 _ORDINARY_WORD = re.compile(r"(?:A|I|[Nn]o|\d+)[ '’](?!is\b|and\b|or\b|fits\b|seems\b|would be\b)[a-z]")
 _RULED_OUT = re.compile(r"\s*(?:is|was|would be) (?:incorrect|wrong|not|false|out|tempting)\b")
 _JUDGED = re.compile(r"\W{0,4}(?:incorrect|wrong|no\b|not\b|false|不|\d*\.\d|\d+ ?%)")
-_STRUCK_OUT = re.compile(r"\W*(?:no|not|incorrect|wrong|unlikely|not applicable)\W*(?:\n|\Z|\. )")
 _TURNS = re.compile(r"\b(?:but|however|overall|actually|it is not|it isn['’]t)\b")
 _POLITE = re.compile(r"\W{0,3}(?:i(?: can| will|['’]ll|['’]d| would| understand)|let me|let['’]s|of course)\b")
 
 
 def _loose(text: str) -> str:
     return re.sub(r"(?<=\w)[_-](?=\w)", " ", plain(text).casefold())
+
+
+class _Opening(NamedTuple, Generic[T]):
+    """A label at the start of some text."""
+
+    value: T
+    name: str
+    rest: str
+    has_gloss: bool  # If true, the rest may be the option's own wording, as after "(B)" or "B.".
+
+    @property
+    def is_qualified(self) -> bool:
+        if _RULED_OUT.match(self.rest):
+            return True
+        return is_struck_out(self.rest) if self.has_gloss and is_code(self.name) else is_qualified(self.name, self.rest)
 
 
 class LabelReader(Reader[T]):
@@ -68,6 +85,9 @@ class LabelReader(Reader[T]):
         self._dumped = {key: json.dumps(item, ensure_ascii=False) for key, item in zip(keys, data, strict=True)}
         self._loaded = {dumped: self._by_key[key] for key, dumped in self._dumped.items()}
         self.wanted = "one of " + ", ".join(self._dumped.values())
+        is_scale = all(key.isascii() and key.isdecimal() and len(key) <= 3 for key in keys)
+        self._top = max(map(Decimal, keys)) if is_scale else None
+        self.marks = VERDICT_MARKS if self._top is None else score_marks(self._top)
 
     def own_key(self, value: T) -> str:
         data = value.value if isinstance(value, Enum) else value
@@ -81,6 +101,9 @@ class LabelReader(Reader[T]):
 
     def from_text(self, text: str) -> Found[T]:
         return Found(self._names[text]) if text in self._names else super().from_text(text)
+
+    def from_object(self, data: Mapping[str, Any]) -> Found[T] | None:
+        return super().from_object(data if self._top is None else score_in(data, self._top))
 
     def from_data(self, data: object) -> T:
         data = data.value if isinstance(data, Enum) else data
@@ -101,15 +124,13 @@ class LabelReader(Reader[T]):
             return self._names[line]
         text = plain(text[: 1000 + max(self._lengths, default=0)])
         opening = self._opening(_loose(text))
-        if opening is None:
+        if opening is None or opening.is_qualified:
             return None
-        value, rest, has_gloss = opening
-        if _RULED_OUT.match(rest) or (not has_gloss and (is_conditional(rest) or self._is_struck_out(value, rest))):
-            return None
+        value, _, rest, has_gloss = opening
         # "A, B" and "A. ...\nB. ..." list the options; they choose none.
         item = _NEXT_ITEM.match(rest)
         rival = self._opening(rest[item.end() :].lstrip("-• "), listed=True) if item else None
-        if rival is not None and rival[0] != value:
+        if rival is not None and rival.value != value:
             return None
         line = text.partition("\n")[0]
         thought = len(line) - len(rest.partition("\n")[0]) + len(same_thought(rest))
@@ -121,16 +142,57 @@ class LabelReader(Reader[T]):
                 return None
         return value
 
-    def _is_struck_out(self, value: T, rest: str) -> bool:
-        return value is not False and _STRUCK_OUT.match(rest) is not None
+    def found_in(self, text: str, *, is_bare: bool) -> Found[T] | None:
+        found = super().found_in(text, is_bare=is_bare)
+        opening = None if found or is_bare else self._opening(_loose(text[:1000]))
+        if opening and opening.is_qualified:  # It is no ballot, but it casts doubt on an earlier one.
+            raise self.unreadable("the answer is denied or qualified")
+        return found
+
+    def from_name(self, text: str) -> T | None:
+        """The label that is the whole of `text`."""
+        if text in self._names:
+            return self._names[text]
+        opening = self._opening(_loose(text[: 1000 + max(self._lengths, default=0)]))
+        return opening.value if opening and not opening.rest.strip(" .!") else None
+
+    def names_in(self, text: str) -> Iterator[tuple[T, re.Match[str]]]:
+        """Where `text` names a label, and does not merely use the word, as in "the refund window"."""
+        for found in self._mention.finditer(text):
+            value = self._names.get(found[0], self._spellings.get(fold(_loose(found[0]))))
+            before = text[max(0, found.start() - 12) : found.start()]
+            if not (value is None or _ORDINARY_USE.search(before) or _ORDINARY_WORD.match(text, found.start())):
+                yield value, found
+
+    def preferred_in(self, text: str) -> list[tuple[T, bool]]:
+        """The labels that `text` calls better, and whether each is its verdict."""
+        named = [(self.from_name(name), is_verdict) for name, is_verdict in preferences_in(text)]
+        return [(value, is_verdict) for value, is_verdict in named if value is not None]
+
+    def is_disputed_by(self, sentences: Sequence[str], value: T) -> bool:
+        """They do if a sentence opens or ends on another label, or if they speak only for other labels."""
+        backed = []
+        for sentence in map(plain, sentences):
+            chosen = [self.from_statement(sentence), *(label for label, _ in self.preferred_in(sentence))]
+            for label, found in islice(self.names_in(sentence), _MOST_MENTIONS):
+                rest = sentence[found.end() :]
+                is_own = stance_after(sentence[: found.start()][-300:], is_marked=True) is Stance.OWN
+                if is_own and not _RULED_OUT.match(rest):
+                    backed.append(label)
+                    chosen += [] if rest.strip(" .!)") else [label]
+            if any(label is not None and label != value for label in chosen):
+                return True
+        return bool(backed) and value not in backed
 
     def from_bare(self, text: str) -> T | None:
-        for found in (_CLOSING_PREFERENCE.search(plain(text[-300:])), _OPENING_PREFERENCE.match(plain(text[:300]))):
-            if found and (value := self.from_statement(found[1])) is not None:
-                return value
+        if len(text) > MAX_BARE_CHARS:
+            return None
+        preferred = self.preferred_in(text)
+        if any(is_verdict for _, is_verdict in preferred):
+            return preferred[0][0] if all(value == preferred[0][0] for value, _ in preferred) else None
         # Where the labels are capitals, "(a) First, ..." is the first part of some working.
         part = _FIRST_PART.match(text)
-        if len(text) > MAX_BARE_CHARS or (part and part[1] not in self._names) or re.search(r"\n\W{0,4}II[.)]", text):
+        if (part and part[1] not in self._names) or re.search(r"\n\W{0,4}II[.)]", text):
             return None
         field = _FIELD.search(text)
         said = text[field.end() :] if field else text
@@ -138,7 +200,7 @@ class LabelReader(Reader[T]):
         if value is None or opening is None:
             return value
         # With no "Answer:" before it, a label may only open a discussion of the options.
-        _, rest, has_gloss = opening
+        _, _, rest, has_gloss = opening
         is_judged = (has_gloss or rest.startswith(":")) and _JUDGED.match(rest)
         is_polite = value is True and _POLITE.match(rest)
         goes_on = _TURNS.search(rest) or (has_gloss and re.search(r"\w[.!?]?\s*\n\s*\w|\w[.!?] +\w", rest))
@@ -156,19 +218,10 @@ class LabelReader(Reader[T]):
         return re.compile(rf"(?<![a-z0-9°])(?<!\d[.,])(?:{'|'.join(spelled)})(?![a-z0-9]|[.,]\d)", re.I)
 
     def _rivals(self, text: str, value: T) -> Iterator[re.Match[str]]:
-        """Where `text` names another label, and does not merely use the word, as in "the refund window"."""
-        for found in self._mention.finditer(text):
-            if self._names.get(found[0], self._spellings.get(fold(_loose(found[0])), value)) == value:
-                continue
-            before = text[max(0, found.start() - 12) : found.start()]
-            if not (_ORDINARY_USE.search(before) or _ORDINARY_WORD.match(text, found.start())):
-                yield found
+        return (found for label, found in self.names_in(text) if label != value)
 
-    def _opening(self, text: str, *, listed: bool = False) -> tuple[T, str, bool] | None:
-        """The label that `text` states at its start, the rest, and whether that may be the option's own wording.
-
-        One that is only `listed` may go on with "or ..." or "?".
-        """
+    def _opening(self, text: str, *, listed: bool = False) -> _Opening[T] | None:
+        """The label that `text` states at its start. One that is only `listed` may go on with "or ..." or "?"."""
         lead_in = _LEAD_IN.match(text)
         for start in (0, lead_in.end() if lead_in else 0):
             for length in self._lengths:
@@ -177,7 +230,8 @@ class LabelReader(Reader[T]):
                     rest = text[close.end() :]
                     bracketed = ")" in close[0] and not hedges(rest)
                     if bracketed or ends_statement(rest) or (listed and hedges(rest)):
-                        return self._spellings[name], rest, bracketed or (length == 1 and rest.startswith((".", ":")))
+                        has_gloss = bracketed or (length == 1 and rest.startswith((".", ":")))
+                        return _Opening(self._spellings[name], name, rest, has_gloss)
         return None
 
 

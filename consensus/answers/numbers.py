@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from consensus.answers.canonical import MAX_DIGITS
 from consensus.answers.phrases import ends_statement, is_conditional, plain, same_thought
+from consensus.answers.qualifiers import is_qualified
 from consensus.answers.units import CURRENCIES, CURRENCY_SIGN, unit_named
 
 # Each spelling, with its thousands mark and its decimal mark. "1,000" is a thousand; "1.000" and "0,125" are not.
@@ -54,7 +55,14 @@ _MINUS_LAST = re.compile(rf"({_BESIDE})(\d[^()\n-]{{0,60}})(?<=[\d€£¥₹$])[
 # "(5)" may name an option, and "(3,50)" a pair.
 _LIKE_MONEY = re.compile(r"\d\.\d\d(?!\d)|\d[,'’]\d{3}(?!\d)|\d[. ]\d{3},\d\d(?!\d)")
 _DECIMAL_COMMA = re.compile(r"\d,\d\d(?!\d)")
+_REMARK = re.compile(r"(?: - | ?[—–:] ?)[^\W\d][^\d\n.]*+(?=[\n.]|\Z)")  # "8 - clear and right"
+_FIRST_ASIDE = re.compile(r" ?\(([^()]{1,40})\)")
 _UNIT_ASIDE = re.compile(r" ?\((?:in )?([^\d()]{1,30})\)")
+# What stands between a score and the top of its scale.
+OUT_OF = (
+    r"(?: ?/ ?| (?:(?:stars?|points?) )?\(?(?:out of (?:a possible )?|of |on a scale (?:of|from) [01] ?(?:to|-|–) ?))"
+)
+_OUT_OF = re.compile(rf"(?<=\d){OUT_OF}(\d{{1,30}})(?:\.0+)?(?![.,]?\d)\)?", re.I)
 _FRACTION = re.compile(r" ?\\[dt]?frac\{(-?\d{1,30})\}\{(\d{1,30})\}")
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 # What may stand before a result: a name, or a sum with no unknown in it. "2x = 10" states no answer.
@@ -85,14 +93,15 @@ _QUOTIENTS = Context(prec=28)
 class Amount(NamedTuple):
     number: Decimal
     unit: str = ""  # The normal spelling of a known unit or currency.
+    is_quotient: bool = False  # If true, nobody wrote its digits: they come from dividing.
 
 
-def stated_amount(text: str) -> Amount | None:
-    """The amount that a whole value states, such as a field's."""
-    return negative_in_accounts(text) or concluded_amount(text)
+def stated_amount(text: str, *, top: Decimal | None = None) -> Amount | None:
+    """The amount that a whole value states, such as a field's. On a scale whose `top` is 5, "4/5" is 4."""
+    return _negative_in_accounts(text) or concluded_amount(text, top=top)
 
 
-def negative_in_accounts(text: str) -> Amount | None:
+def _negative_in_accounts(text: str) -> Amount | None:
     """The amount of a `text` that is all like "(123.45)" or "88.10-"."""
     text = plain(text[: 3 * MAX_DIGITS])
     found = _IN_BRACKETS.fullmatch(text) or _MINUS_LAST.fullmatch(text)
@@ -109,20 +118,22 @@ def negative_in_accounts(text: str) -> Amount | None:
     return None
 
 
-def concluded_amount(text: str) -> Amount | None:
+def concluded_amount(text: str, *, top: Decimal | None = None) -> Amount | None:
     """The amount that `text` opens with, or the result of the one sum on its first line, as in "x = 3 + 4 = 7"."""
     line = plain(text[: 3 * MAX_DIGITS]).partition("\n")[0].rstrip(". \r")
     working, equals, result = line.rpartition("=")
     if equals and _WORKING.fullmatch(working + equals) and _NUMBER.fullmatch(result.strip()):
-        return opening_amount(result.removesuffix("$") if working.startswith("$") else result)
-    return opening_amount(text)
+        return opening_amount(result.removesuffix("$") if working.startswith("$") else result, top=top)
+    return opening_amount(text, top=top)
 
 
-def opening_amount(text: str) -> Amount | None:
+def opening_amount(text: str, *, top: Decimal | None = None) -> Amount | None:
     """The amount that `text` states at its start."""
     if (step := _STEP.match(text)) and ("\n" in step[1] or re.search(rf"\s{int(step[2]) + 1}[.)]\W*\s", text)):
         return None
     text = _with_plain_fractions(plain(text[: 3 * MAX_DIGITS].replace("{,}", ",")))
+    if top is not None:
+        text = _OUT_OF.sub(r"/\1", text, count=1)
     match = _NUMBER.match(text)
     if match is None or text.casefold().startswith(_STATUS_LINES):
         return None
@@ -134,10 +145,16 @@ def opening_amount(text: str) -> Amount | None:
         if match[f"spelling{index}"]
     )
     rest = text[match.end() :]
+    if top is not None and (remark := _REMARK.match(rest)) and _is_only_comment(remark[0], digits):
+        rest = rest[remark.end() :]
     if not _stands_alone(digits, rest) or (unit := _unit(match, rest)) is None:
         return None
     number = Decimal(digits.translate(dict.fromkeys(map(ord, grouping))).replace(point, "."))
-    if match["divisor"]:
+    is_score = bool(top is not None and match["divisor"] and not match["whole"] and abs(top) > 1)
+    if is_score and Decimal(match["divisor"]) != top:  # On a scale to 10, "4/5" may be 0.8, 4 or 8.
+        return None
+    is_quotient = match["divisor"] is not None and not is_score
+    if is_quotient:
         number = _QUOTIENTS.divide(number, Decimal(match["divisor"]))
     if match["whole"]:
         if number >= 1:
@@ -145,7 +162,8 @@ def opening_amount(text: str) -> Amount | None:
         number = _QUOTIENTS.add(number, Decimal(match["whole"]))
     number = _EXACT.scaleb(number, next((power for power in _SCALES if match[f"scale{power}"]), 0))
     is_negative = match["sign"].strip("+") or match["late_sign"]
-    return Amount(number.copy_negate() if is_negative else number, unit)
+    amount = Amount(number.copy_negate() if is_negative else number, unit, is_quotient)
+    return None if _is_restated_otherwise(amount, rest) else amount
 
 
 def _unit(number: re.Match[str], rest: str) -> str | None:
@@ -158,6 +176,17 @@ def _unit(number: re.Match[str], rest: str) -> str | None:
     if not words and (aside := _UNIT_ASIDE.match(rest)):
         words = aside[1]
     return unit_named(re.sub(r"°\s+", "°", words), sign=sign)
+
+
+def _is_only_comment(remark: str, digits: str) -> bool:
+    return not (_SCALED_AFTER.search(remark) or is_qualified(digits, remark.casefold()))
+
+
+def _is_restated_otherwise(amount: Amount, rest: str) -> bool:
+    """Whether an aside gives the same number in another unit, as in "5 mg (5 g)"."""
+    aside = _FIRST_ASIDE.match(rest)
+    other = opening_amount(aside[1]) if aside and amount.unit else None
+    return other is not None and other.number == amount.number and other.unit not in ("", amount.unit)
 
 
 def _with_plain_fractions(text: str) -> str:

@@ -3,15 +3,17 @@
 import re
 
 _DECORATION = re.compile(
-    r"[*`\"“”「」『』【】]|\\[()\[\]]|\\(?:text|textbf|mathrm|mathbf)\b|\\[,!;]|\\(?=[$%_ ])|(?<![\w\\])_+|_+(?!\w)"
+    r"[*`\"“”「」『』【】]|\[\[|\]\]|\\[()\[\]]|\\(?:text|textbf|mathrm|mathbf)\b|\\[,!;]|\\(?=[$%_ ])"
+    r"|(?<![\w\\])_+|_+(?!\w)"
 )
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | dict.fromkeys((0xA0, 0x202F, 0x2009, 0x3000), 32)
 _WIDE_STOP = re.compile(r"[。、]|[，：；！？](?!\d)|(?<!\d)[，：；！？]")
-_REASON = r"\b(?:because|since|as(?! well)|given|due|which)\b|因为|因為"
+_REASON = r"\b(?:because|since|as(?! well| long| soon)|given|due|which)\b|因为|因為"
 _ENDS = re.compile(rf"[ \t]*(?:$|[\r\n]|[.!,;:](?![\w\\]|\.+(?!\.| ))|[—–(]|- |です|입니다|{_REASON})")
 _HEDGES = re.compile(r"[\s,(]{0,4}(?:or|nor|vs|versus|and/or)\b|\s{0,2}[/?？或]")
 _CONDITIONS = re.compile(r"\b(?:if|unless|otherwise|or|maybe|perhaps|depending|provided)\b|如果|否则|或", re.I)
 _END_OF_THOUGHT = re.compile(rf"[.!?](?!\S)|\n|{_REASON}", re.I)
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])[ \t]|(?<=[.!?][\"”’')])[ \t]|\n|(?<=[。！？])")
 _RETRACTS = re.compile(r"\W{0,4}(?:not|neither|either|never|none|between|un(?:clear|known|certain))\b", re.I)
 
 
@@ -20,6 +22,10 @@ def plain(text: str) -> str:
     if not text.isascii():
         text = _WIDE_STOP.sub(lambda stop: {"。": ".", "、": ","}.get(stop[0], stop[0]) + " ", text).translate(_NARROW)
     return _DECORATION.sub("", re.sub(r"(?<=\d)\s?\*\*?\s?(?=\d)", "×", text)).strip()
+
+
+def sentences_of(text: str) -> list[str]:
+    return [sentence for part in _SENTENCE_BREAK.split(text) if (sentence := part.strip())]
 
 
 def ends_statement(rest: str) -> bool:

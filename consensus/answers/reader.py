@@ -9,15 +9,21 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from consensus.answers import reasoning, scan
 from consensus.answers.canonical import Unreadable, canonical, fields_of, storable
+from consensus.answers.marks import Marks
 from consensus.answers.phrases import retracts
+from consensus.answers.quotations import any_was_shown
 from consensus.answers.size import check_size
 from consensus.answers.stance import Stance
-from consensus.answers.statements import Statement, Weight, layout_of
+from consensus.answers.statements import Form, Layout, Statement, Weight, layout_of
 
 T = TypeVar("T")
 
 MAX_REASON_CHARS = 2000
 MAX_KEY_CHARS = 100_000
+
+_ALONE = "give your own answer alone, with no other words and no quotation"
+_TWO_ANSWERS = f"the reply gives more than one answer; {_ALONE}"
+_MEANT = (Stance.OWN, Stance.UNCLEAR)
 
 AgreeOn = Sequence[str] | Callable[[Any], object] | None
 
@@ -37,7 +43,22 @@ class Reading(NamedTuple):
 class Found(NamedTuple, Generic[T]):
     value: T
     reason: str = ""
-    written: object = None  # The JSON data that `value` was validated from.
+    written: object = None  # What `value` was validated from.
+
+
+_Heard = Sequence[tuple[Statement, Found[Any] | Unreadable | None]]
+
+
+class _Standing(NamedTuple):
+    """A statement that nothing later has overridden, and its value or what is wrong with it."""
+
+    statement: Statement
+    found: Found[Any] | Unreadable
+
+    def gives_way_to(self, later: Statement) -> bool:
+        if isinstance(self.found, Unreadable):
+            return later.may_override(self.statement) or not self.statement.is_binding
+        return later.may_override(self.statement) and self.statement.weight < later.overrides
 
 
 class Reader(Generic[T]):
@@ -47,6 +68,7 @@ class Reader(Generic[T]):
     wanted: str  # Completes "The answer must be ...".
     fields: Sequence[str] = ()
     agree_on: AgreeOn = None
+    marks: Marks | None = None  # Further ways in which a reply may state this type.
     is_prose = False  # If true, a value is worth printing whole.
     takes_any_words = False  # If true, a phrase that is no clear statement contradicts nothing.
     is_quick = False  # If true, it runs none of the app's code, and reads a short reply at once or counts its steps.
@@ -62,6 +84,19 @@ class Reader(Generic[T]):
     def from_bare(self, text: str) -> T | None:
         """The value of a reply that has no explicit statement."""
         return self.from_statement(text)
+
+    def found_in(self, text: str, *, is_bare: bool) -> Found[T] | None:
+        """The value of a statement or of a bare reply. A subclass may keep more of what was written."""
+        value = self.from_bare(text) if is_bare else self.from_statement(text)
+        return None if value is None else Found(value, "", value)
+
+    def is_disputed_by(self, sentences: Sequence[str], value: T) -> bool:
+        """Whether the words around some JSON give another answer than its `value`."""
+        return False
+
+    def merged(self, agreeing: Sequence[Found[T]]) -> Found[T]:
+        """The one ballot of a reply that states the same value several times."""
+        return agreeing[-1]
 
     def own_key(self, value: T) -> str:
         return canonical(value)
@@ -147,26 +182,43 @@ class Reader(Generic[T]):
         return found
 
     def from_text(self, text: str) -> Found[T]:
-        text, prose, statements = layout_of(text)
-        standing: list[tuple[int, Found[T] | Unreadable]] = []  # What nothing later has overridden, by weight.
-        has_value = False
-        for statement in statements:
-            found = self._heard(statement, prose)
-            has_value |= self.takes_any_words or isinstance(found, Found) or not isinstance(statement.said, str)
+        if (data := scan.sole_object(text)) is not None and (only := self.from_object(data)) is not None:
+            return only
+        layout = layout_of(text, self.marks)
+        heard = [(statement, self._heard(statement, layout.prose)) for statement in layout.statements]
+        standing: list[_Standing] = []
+        for statement, found in heard:
             if isinstance(found, Found) and statement.stance is Stance.OWN:
-                kept = [old for old in standing if old[0] and old[0] >= statement.overrides]
-                standing = [*kept, (statement.weight, found)]
+                standing = [*(old for old in standing if not old.gives_way_to(statement)), _Standing(statement, found)]
             elif doubt := self._doubt(statement, found, standing):
-                standing.append((0, doubt))
+                standing.append(_Standing(statement, doubt))
         if not standing:
-            if has_value or (value := self.from_bare(text)) is None:
-                raise self.unreadable("no answer was found")
-            return Found(value, text if len(text.split(maxsplit=3)) > 3 else "", value)
-        if isinstance(last := standing[-1][1], Unreadable):
+            return self._bare(layout.text, heard)
+        if isinstance(last := standing[-1].found, Unreadable):
             raise last
-        if not all(self._is_same(last, found) for _, found in standing[:-1]):
-            raise self.unreadable("the reply gives more than one answer")
-        return last
+        objects = [old.statement.said for old in standing if old.statement.form is Form.JSON]
+        if not all(self._is_same(last, old.found) for old in standing[:-1]):
+            raise Unreadable(_TWO_ANSWERS) if objects else self.unreadable("the reply gives more than one answer")
+        if objects and not layout.is_only_json:
+            self._check_not_quoted(objects, last, layout, heard)
+        said = [found for statement, found in heard if statement.stance in _MEANT and isinstance(found, Found)]
+        return self.merged([*(found for found in said if found is not last and self._is_same(last, found)), last])
+
+    def _bare(self, text: str, heard: _Heard) -> Found[T]:
+        has_value = any(self.takes_any_words or isinstance(found, Found) or it.form is Form.JSON for it, found in heard)
+        found = None if has_value else self.found_in(text, is_bare=True)
+        if found is None:
+            raise self.unreadable("no answer was found")
+        return found._replace(reason=text if len(text.split(maxsplit=3)) > 3 else "")
+
+    def _check_not_quoted(self, objects: list[Any], answer: Found[T], layout: Layout, heard: _Heard) -> None:
+        """JSON among other words may be a quotation, as of a verdict that was planted in the question."""
+        in_words = [found for it, found in heard if it.form is not Form.JSON and it.stance is Stance.UNCLEAR]
+        is_contradicted = any(isinstance(found, Found) and not self._is_same(found, answer) for found in in_words)
+        if is_contradicted or self.is_disputed_by(layout.outer_sentences(), answer.value):
+            raise Unreadable(_TWO_ANSWERS)
+        if any_was_shown(objects):
+            raise Unreadable(f"the reply's JSON may be quoted from what you were shown; {_ALONE}")
 
     def _heard(self, statement: Statement, prose: str) -> Found[T] | Unreadable | None:
         said = statement.said
@@ -174,8 +226,8 @@ class Reader(Generic[T]):
             if isinstance(said, str):
                 if self.takes_any_words and (statement.stance is Stance.UNCLEAR or statement.weight is Weight.REVISED):
                     return None
-                value = self.from_statement(said)
-                return None if value is None else Found(value, prose, value)
+                found = self.found_in(said, is_bare=False)
+                return None if found is None else found._replace(reason=prose)
             if said is None:
                 return Unreadable(scan.INVALID)
             return self.from_list(said) if isinstance(said, list) else self.from_object(said)
@@ -183,10 +235,11 @@ class Reader(Generic[T]):
             return error
 
     def _doubt(
-        self, statement: Statement, found: Found[T] | Unreadable | None, standing: list[tuple[int, Any]]
+        self, statement: Statement, found: Found[T] | Unreadable | None, standing: list[_Standing]
     ) -> Unreadable | None:
         """Why a statement that gives no ballot also spoils the one before it."""
-        weight, earlier = standing[-1] if standing else (0, None)
+        earlier = standing[-1].found if standing else None
+        follows_final = isinstance(earlier, Found) and standing[-1].statement.weight >= Weight.FINAL
         said, stance = statement.said, statement.stance
         if stance is Stance.WITHDRAWN:
             return self.unreadable("the reply takes its answer back; state it once") if earlier else None
@@ -196,11 +249,11 @@ class Reader(Generic[T]):
             return self.unreadable("the reply gives more than one answer") if contradicts else None
         if stance is not Stance.OWN or (found is None and not isinstance(said, str)):
             return None
-        if statement.is_binding or (found and weight < Weight.FINAL):
+        if statement.is_binding or (found and not follows_final):
             return found or self.unreadable()
         if retracts(said):
             denied = self._heard(statement._replace(said=said.strip().partition(" ")[2]), "")
-            if self._is_same(denied, earlier) if isinstance(denied, Found) else weight < Weight.FINAL:
+            if self._is_same(denied, earlier) if isinstance(denied, Found) else not follows_final:
                 return self.unreadable()
         return None
 

@@ -61,7 +61,7 @@ _CUT_OFF = "the reply ends inside its reasoning"
 
 def visible(reply: str) -> str:
     """A ballot without its reasoning, wherever that stands, and without its outer code fence."""
-    if scan.sole_object(reply) is not None:
+    if scan.looks_like_sole_object(reply) and (not _ANY_MARKER.search(reply) or scan.sole_object(reply) is not None):
         return reply
     text = _unwrapped(_without_inner_reasoning(_after_opening_reasoning(reply, is_prose=False)))
     if _MARKUP_PAGE.match(text):

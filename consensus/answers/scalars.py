@@ -2,20 +2,29 @@
 
 import json
 import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from decimal import ROUND_HALF_EVEN, Decimal
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
 from consensus.answers import scan
-from consensus.answers.canonical import Unreadable, bounded, number_key, text_key
-from consensus.answers.numbers import concluded_amount, opening_amount, stated_amount
-from consensus.answers.reader import Reader
+from consensus.answers.canonical import Unreadable, bounded, number_key, storable, text_key
+from consensus.answers.marks import VERDICT_MARKS, score_in, score_marks
+from consensus.answers.numbers import Amount, concluded_amount, opening_amount, stated_amount
+from consensus.answers.reader import MAX_REASON_CHARS, Found, Reader, Reading
+from consensus.answers.units import unit_named
 
-N = TypeVar("N", int, float, Decimal)
+N = TypeVar("N", bound=int | float | Decimal)
 
 MAX_STRING_CHARS = 1000
 
+# "1. First, ..." numbers a list, and "3 boxes, so ..." starts a sum: neither states an answer.
+_OPENS_WORKING = re.compile(r"\W*1[.):]\s+\S|[^\n.a-z]{1,40} [a-z ]{1,60}[,:(\n]", re.I)
+_LEADS_TO_RESULT = re.compile(r"\A.*(?:[:=]|\b(?:is|are|be|so|get|gives?|makes?|say)\b)", re.I)
+_DIGITS = re.compile(r"-?\d(?:[\d,.]{0,60}\d)?")
+_COURTESY = re.compile(r"\W*(?:sure|ok(?:ay)?|certainly|of course|got it|understood|done|here|let|i|hm+|well)\b", re.I)
 _REFUSAL = re.compile(
     r"(?:i(?:['’]m| am) (?:sorry|unable|not (?:able|sure))|i (?:can['’]?t|cannot|can not|won['’]t|apologi[sz]e)"
     r"|i (?:do not|don['’]t) know|sorry,|as an ai|(?:http )?error\b\W|[45]\d\d [a-z]|internal server error"
@@ -40,6 +49,8 @@ class NumberReader(Reader[N]):
     ) -> None:
         self._adapter: TypeAdapter[N] = TypeAdapter(kind)
         self._range = None if low is None or high is None else (bounded(low), bounded(high))
+        self._top = None if self._range is None else self._range[1]
+        self.marks = VERDICT_MARKS if self._top is None else score_marks(self._top)
         self._step = None if step is None else bounded(step)
         self.schema = {"type": "integer" if kind is int else "number"}
         self.wanted = "a whole number" if kind is int else "a number"
@@ -55,29 +66,77 @@ class NumberReader(Reader[N]):
     def dump(self, value: N) -> str:
         return number_key(value)
 
+    def reading(self, value: N, reason: str, written: object) -> Reading:
+        if type(written) is int:  # The usual reply, whose digits are all in `value`.
+            return super().reading(value, reason, written)
+        amount = self._amount(written)
+        if self.agree_on is not None or self._step is not None or amount.is_quotient:
+            return super().reading(value, reason, written)._replace(unit=amount.unit)
+        digits = number_key(amount.number)  # A float may have lost some, and two numbers must not agree on a third.
+        return Reading(digits, digits, storable(reason[:MAX_REASON_CHARS]), amount.unit)
+
+    def from_object(self, data: Mapping[str, Any]) -> Found[N] | None:
+        found = super().from_object(data if self._top is None else score_in(data, self._top))
+        unit = data.get("unit", data.get("currency"))
+        if found is None or not isinstance(unit, str):
+            return found
+        amount = self._amount(found.written)
+        return self.merged([found._replace(written=amount._replace(unit=unit_named(unit[:100]) or "")), found])
+
     def from_data(self, data: object) -> N:
-        amount = stated_amount(data) if isinstance(data, str) else None
-        number = amount.number if amount else data
-        if isinstance(number, bool) or not isinstance(number, int | float | Decimal):
-            raise self.unreadable("that is not a number")
-        return self._validate(bounded(number))
+        return self._validate(self._amount(data))
 
     def from_statement(self, text: str) -> N | None:
-        amount = concluded_amount(text)
-        return None if amount is None else self._validate(bounded(amount.number))
+        found = self.found_in(text, is_bare=False)
+        return None if found is None else found.value
 
-    def from_bare(self, text: str) -> N | None:
-        # "1. First, ..." numbers a list, and "3 boxes, so ..." starts a sum: neither states an answer.
-        if re.match(r"\W*1[.):]\s+\S|[^\n.a-z]{1,40} [a-z ]{1,60}[,:(\n]", text, re.I):
+    def found_in(self, text: str, *, is_bare: bool) -> Found[N] | None:
+        if not is_bare:
+            amount = concluded_amount(text, top=self._top)
+        elif _OPENS_WORKING.match(text):
             return None
-        amount = opening_amount(text) if "\n" in text else stated_amount(text)
-        return None if amount is None else self._validate(bounded(amount.number))
+        else:
+            amount = (opening_amount if "\n" in text else stated_amount)(text, top=self._top)
+        return None if amount is None else Found(self._validate(_checked(amount)), "", amount)
 
-    def _validate(self, number: Decimal) -> N:
+    def is_disputed_by(self, sentences: Sequence[str], value: N) -> bool:
+        """They do if they open or close with another number, or if they arrive at others and never at this one."""
+        outer = [it for it in (*sentences[:1], *sentences[-1:]) if "=" not in it]
+        if any(self._number_in(sentence) not in (None, value) for sentence in outer):
+            return True
+        endings = [self._number_in(_LEADS_TO_RESULT.sub("", sentence)) for sentence in sentences]
+        is_named = any(self._number_in(digits) == value for it in sentences for digits in _DIGITS.findall(it)[-5:])
+        return not is_named and any(number not in (None, value) for number in endings)
+
+    def merged(self, agreeing: Sequence[Found[N]]) -> Found[N]:
+        amounts = [self._amount(found.written) for found in agreeing]
+        units = {amount.unit for amount in amounts} - {""}
+        if len(units) > 1:
+            raise self.unreadable("the reply gives its number in two units")
+        return agreeing[-1]._replace(written=amounts[-1]._replace(unit="".join(units)))
+
+    def _number_in(self, text: str) -> N | None:
+        with suppress(Unreadable):
+            return self.from_statement(text)
+        return None
+
+    def _amount(self, data: object) -> Amount:
+        if isinstance(data, Amount):
+            return data
+        if isinstance(data, str) and (amount := stated_amount(data, top=self._top)):
+            return _checked(amount)
+        if isinstance(data, bool) or not isinstance(data, int | float | Decimal):
+            raise self.unreadable("that is not a number")
+        return Amount(bounded(data))
+
+    def _validate(self, amount: Amount) -> N:
+        number = amount.number
         if self._range is not None:
             low, high = self._range
             if not low <= number <= high:
                 raise self.unreadable("the number is out of range")
+            if amount.unit == "%" and high == 1:
+                raise self.unreadable("that is a percentage")
             if self._step is not None:
                 number = low + ((number - low) / self._step).to_integral_value(ROUND_HALF_EVEN) * self._step
                 number -= self._step if number > high else 0
@@ -85,8 +144,16 @@ class NumberReader(Reader[N]):
             value = self._adapter.validate_python(number)
         except ValidationError:
             raise self.unreadable() from None
-        bounded(value)  # A float may have overflowed.
+        if number and not value:
+            raise self.unreadable("the number is too small")
+        is_held = bounded(value) == number  # A float may have overflowed, or lost digits.
+        if not is_held and number == number.to_integral_value():
+            return cast(N, int(number))  # An int serves wherever a float does.
         return value
+
+
+def _checked(amount: Amount) -> Amount:
+    return amount._replace(number=bounded(amount.number))
 
 
 class StringReader(Reader[str]):
@@ -123,6 +190,13 @@ class StringReader(Reader[str]):
         if line.count("**") == 1:  # It closes "**Answer: Paris**".
             line = re.sub(r"\*\*\.?\Z", "", line)
         return self.from_data(_without_stop(_unwrapped(self.from_data(line))))
+
+    def is_disputed_by(self, sentences: Sequence[str], value: str) -> bool:
+        """Any words could be an answer. Those that are taken for one are a short sentence that opens the reply."""
+        first = "".join(sentences[:1])
+        if len(first.split()) > 3 or not re.search(r"\w\.?\Z", first) or _COURTESY.match(first):
+            return False
+        return self.own_key(value) not in self.own_key(first)
 
     def from_bare(self, text: str) -> str | None:
         if "\n" in text or _REFUSAL.match(text):

@@ -62,9 +62,13 @@ class Embedded(NamedTuple):
     data: Any
 
 
+def looks_like_sole_object(text: str) -> bool:
+    return len(text) <= 5000 and text.startswith('{"') and text.endswith("}")
+
+
 def sole_object(text: str) -> dict[str, Any] | None:
     """The quick way for the usual reply, which is one short object and nothing else."""
-    if len(text) <= 5000 and text.startswith('{"') and text.endswith("}"):
+    if looks_like_sole_object(text):
         with suppress(Unreadable):
             return dict(parse_json(text))
     return None
