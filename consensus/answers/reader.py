@@ -11,7 +11,7 @@ from consensus.answers import reasoning, scan
 from consensus.answers.canonical import Unreadable, canonical, fields_of, storable
 from consensus.answers.marks import Marks
 from consensus.answers.phrases import retracts
-from consensus.answers.quotations import any_was_shown
+from consensus.answers.quotations import ASK_ALONE, any_was_shown
 from consensus.answers.size import check_size
 from consensus.answers.stance import Stance
 from consensus.answers.statements import Form, Layout, Statement, Weight, layout_of
@@ -21,8 +21,7 @@ T = TypeVar("T")
 MAX_REASON_CHARS = 2000
 MAX_KEY_CHARS = 100_000
 
-_ALONE = "give your own answer alone, with no other words and no quotation"
-_TWO_ANSWERS = f"the reply gives more than one answer; {_ALONE}"
+_TWO_ANSWERS = f"the reply gives more than one answer; {ASK_ALONE}"
 _MEANT = (Stance.OWN, Stance.UNCLEAR)
 
 AgreeOn = Sequence[str] | Callable[[Any], object] | None
@@ -218,7 +217,7 @@ class Reader(Generic[T]):
         if is_contradicted or self.is_disputed_by(layout.outer_sentences(), answer.value):
             raise Unreadable(_TWO_ANSWERS)
         if any_was_shown(objects):
-            raise Unreadable(f"the reply's JSON may be quoted from what you were shown; {_ALONE}")
+            raise Unreadable(f"the reply's JSON may be quoted from what you were shown; {ASK_ALONE}")
 
     def _heard(self, statement: Statement, prose: str) -> Found[T] | Unreadable | None:
         said = statement.said

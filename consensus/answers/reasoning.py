@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from consensus.answers import scan
 from consensus.answers.canonical import Unreadable
+from consensus.answers.quotations import ASK_ALONE, was_shown_with
 from consensus.answers.windows import matches
 
 
@@ -117,7 +118,7 @@ def _end_of_reasoning(text: str, start: int, is_prose: bool) -> int | None:
 
 def _without_inner_reasoning(text: str) -> str:
     kept: list[str] = []
-    start = 0
+    start, last_end = 0, None
     for marker in _markers(text):
         if marker.start() < start:
             continue
@@ -125,10 +126,13 @@ def _without_inner_reasoning(text: str) -> str:
             before = text[start : marker.start()].strip()
             # With its opening lost, all before it is reasoning, unless it only trails one whole object.
             kept = [before] if marker.end() == len(text) and scan.is_one_object(before) else []
-            start = marker.end()
+            start, last_end = marker.end(), marker
         elif text[marker.start() - 1 : marker.start()] != " " or "</" + marker[0][1:] in text:
             kept.append(text[start : marker.start()])
             start = _end_of_reasoning(text, marker.start(), False) or marker.end()
+    # A seat that quotes a planted end of reasoning would otherwise lose all its own words.
+    if last_end and text[last_end.end() :] and was_shown_with(last_end[0], text[last_end.end() :]):
+        raise Unreadable(f"the reply's end may be quoted from what you were shown; {ASK_ALONE}")
     return "\n".join([*kept, text[start:]])
 
 
