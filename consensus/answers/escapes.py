@@ -13,8 +13,9 @@ _SHORT_COMMAND = r"(?:t(?:au|an|op|o)|n(?:exists|mid|eg|ot|e|i|u))(?![A-Za-z])" 
 _TEXT = rf"b[A-Za-z]|[fr][a-z]|{_COMMAND}"  # Nobody means a backspace, a form feed or a lone return inside a word.
 _PATH = r"(?:(?<=\b[C-PR-Z]:\\)|(?<=[\"'][c-z]:\\))[nt][a-z]"  # C:\new
 _FORMULA = rf"(?<=[\"' $({{^_=]\\){_SHORT_COMMAND}|{_SHORT_COMMAND}(?=[$^_{{}}])"  # x \to 0
+_FILE = r"[nt][a-z][\w-]{0,60}\.\w{1,4}[\"']"  # The end of docs\new.txt
 
-_PAIR_OR_SUSPECT = re.compile(rf"\\(?:\\|(?=(?P<suspect>{_TEXT}|{_PATH}|{_FORMULA})))")
+_PAIR_OR_SUSPECT = re.compile(rf"\\(?:\\|(?=(?P<suspect>{_TEXT}|{_PATH}|{_FILE}|{_FORMULA})))")
 # The name of the group that matches is the escape's kind.
 _ESCAPE = re.compile(
     r"\\(?:(?P<exact>u[0-9a-fA-F]{4}|[\"'/])|(?P<doubled>\\)"
@@ -23,6 +24,7 @@ _ESCAPE = re.compile(
     re.S,
 )
 _ALL_FORMULA = re.compile(r"""["']\$[^$]++\$["']""")
+_RELATIVE_PATH = re.compile(rf"""["'](?:\.\.?|[\w-]++)(?:\\[nt][\w-]++(?=\\))*+\\{_FILE}""")
 _NAME_IN_MARKDOWN = re.compile(r"""["']\w++(?:\\_\w++)++["']""")
 _QUOTE_OR_ESCAPE = re.compile(r'"|\\.', re.S)
 _STRICT_QUOTES = {'"': '\\"', "\\'": "'"}
@@ -47,7 +49,7 @@ def strict_string(string: str, *, must_be_exact: bool = True) -> str:
         is_in_doubt = knows_escapes
         string = _ESCAPE.sub(_as_text, string)
     else:
-        is_in_doubt = has_formula or "path" in kinds
+        is_in_doubt = has_formula or "path" in kinds or _RELATIVE_PATH.fullmatch(string) is not None
     if is_in_doubt and must_be_exact:
         raise ValueError("a backslash may or may not be text")
     inner = _QUOTE_OR_ESCAPE.sub(lambda found: _STRICT_QUOTES.get(found[0], found[0]), string[1:-1])

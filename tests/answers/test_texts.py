@@ -112,7 +112,8 @@ def test_a_backslash_that_was_not_doubled_is_kept(text):
 
 
 @pytest.mark.parametrize(
-    "text", [r"x \to 0", r"\nu", r"C:\new", r"see D:\temp\test", r"\frac{1}{2}\nmore", r"\begin{array}1\\2"]
+    "text",
+    [r"x \to 0", r"\nu", r"C:\new", r"docs\new.txt", r"see D:\temp\test", r"\frac{1}{2}\nmore", r"\begin{array}1\\2"],
 )
 def test_a_backslash_in_doubt_costs_the_answer_but_not_the_reason(text):
     assert ballot(str, f'{{"answer": "{text}"}}') is None
@@ -124,6 +125,7 @@ def test_a_backslash_in_doubt_costs_the_answer_but_not_the_reason(text):
     [
         "a\nb\tc",
         "one\r\ntwo",
+        "a.txt\nbig.txt",
         "if x:\n\treturn",
         "n = 1\ni = 0",
         "f(\ni,\nj)",
