@@ -46,5 +46,3 @@ __all__ = [
     "Undecided",
     "Veto",
 ]
-
-__path__.append(f"{__path__[0]}/released")  # Old import paths.

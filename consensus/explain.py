@@ -58,8 +58,6 @@ def headline(verdict: Verdict) -> str:
     )
     if not won.herded:
         return line
-    if verdict.revision == 1:  # A stored decision keeps the words that it was first explained in.
-        return f"{line} Herded: few seats held it before they saw each other."
     return f"{line} It won late: few seats held it in the sealed round."
 
 

@@ -1,6 +1,5 @@
 """Fault injectors for real agents, and a simulator that checks the guarantees."""
 
-import consensus
 from consensus.faults.checking import check
 from consensus.faults.injectors import (
     INJECTORS,
@@ -72,5 +71,3 @@ __all__ = [
     "swayed",
     "withhold",
 ]
-
-__path__.append(f"{consensus.__path__[0]}/released/faults")  # Old import paths.

@@ -15,7 +15,6 @@ from support.server import ModelServer  # noqa: E402
 
 APP = """
 import adapters, consensus.adapters.models.openai, consensus.faults, importlib.util
-import consensus.adapters.openai, consensus.faults.invariants, consensus.protocol  # Released paths.
 print(adapters.OWNER, importlib.util.find_spec("faults"))
 """
 
@@ -39,9 +38,9 @@ def build_wheel(work: Path) -> Path:
     run(sys.executable, "-m", "build", "--outdir", work, "clone", cwd=work)
     (wheel,) = work.glob("*.whl")
     tracked = run("git", "ls-files", "consensus", "adapters", "faults", cwd=work / "clone").split()
-    wanted = {"consensus/" + name.removeprefix("consensus/").removeprefix("released/") for name in tracked}
+    wanted = {"consensus/" + name.removeprefix("consensus/") for name in tracked}
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
-    unpacked = {"consensus/adapters", "consensus/faults", "consensus/README.md"}
+    unpacked = {"consensus/adapters", "consensus/faults"}
     expect(packed ^ wanted, unpacked, "the wheel holds every source and data file")
     return wheel
 

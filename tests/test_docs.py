@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 import typer
-from released.councils import fitting
 
 from consensus import Choice, Council
 from consensus.cli.main import app
 from consensus.report import Page
 from support.manual import BLOCK, Follower, commands_in, words_of
+from support.schemas import fitting
 from support.server import ModelServer
 
 ROOT = Path(__file__).parent.parent

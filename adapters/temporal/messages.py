@@ -14,7 +14,7 @@ from consensus.machine.verdict import Verdict
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WORKFLOW, ACTIVITY, REFUSED = "consensus.decide", "consensus.call", "consensus.refused"
 
 # Temporal allows 2 MB in a payload, 4 MB in a message, and 50 MB or 51,200 events in a history.
@@ -59,6 +59,17 @@ class Submission:
     # What a journal holds of a decision that was begun without Temporal: its events, and its first limits.
     past: list[Note]
     first_limits: Limits | None
+
+    @property
+    def is_older(self) -> bool:
+        return self.version < FORMAT_VERSION
+
+    def why_not_run(self) -> str:
+        """For one that `is_older`: today's rules cannot go on from where other rules stopped."""
+        return (
+            f"The decision {self.id!r} was submitted by an older release, in format {self.version}, and has not "
+            "finished. Let a worker of that release finish it, or terminate its workflow and submit it again."
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,11 +1,14 @@
 """What submitters and workers share: the connection, the queue's name, and reading a submission back."""
 
 import json
+from collections.abc import Mapping
 from hashlib import sha256
+from typing import Any
 
-from temporalio.client import Client, WorkflowHandle
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowHandle
 from temporalio.common import RawValue
 from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError, RPCStatusCode
 
 from consensus.adapters.temporal.messages import Submission, unpack
 from consensus.council.plan import Plan
@@ -29,6 +32,11 @@ def digest(data: object) -> str:
     return sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def name_of(setup: Mapping[str, Any], id: str) -> str:
+    """A workflow's id is this, and its generation."""
+    return f"consensus/{digest(setup)}/{id}"
+
+
 def queue_of(plan: Plan) -> str:
     """Named after what a worker supplies, so that none is handed a call that it would read differently."""
     reader, protocol = plan.reader, plan.protocol
@@ -41,3 +49,13 @@ async def submission_of(client: Client, handle: WorkflowHandle[object, object]) 
     payloads = first.workflow_execution_started_event_attributes.input.payloads
     (given,) = await client.data_converter.decode(payloads, [RawValue])
     return unpack(Submission, given)
+
+
+async def status_of(handle: WorkflowHandle[Any, Any]) -> WorkflowExecutionStatus | None:
+    """`None` if there is no such workflow."""
+    try:
+        return (await handle.describe()).status
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+        return None

@@ -11,14 +11,15 @@ from typing import Any
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError, WorkflowHandle
 from temporalio.common import RawValue, WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
-from temporalio.service import RPCError, RPCStatusCode
+from temporalio.service import RPCError
 
 from consensus.adapters.temporal import messages
 from consensus.adapters.temporal.messages import Note, Result, Submission, pack, unpack
-from consensus.adapters.temporal.server import connect, digest, queue_of, submission_of
+from consensus.adapters.temporal.older import name_in_use
+from consensus.adapters.temporal.server import connect, queue_of, status_of, submission_of
 from consensus.answers.canonical import storable
 from consensus.council.case import Case
 from consensus.council.health import HealthWatcher
@@ -107,8 +108,9 @@ class _Server:
         """As in the journal, a retry is the id's next generation, and the latest generation answers to the id."""
         client = self._connected = self._connected or await connect(self._address)
         queue = queue_of(case.council_plan)
-        name, generation, retry = f"consensus/{digest(wanted.setup)}/{wanted.id}", 1, case.retry_undecided
+        generation, retry = 1, case.retry_undecided
         try:
+            name = await name_in_use(client, case, wanted)
             while True:
                 handle, submission, is_new = await self._start(client, f"{name}/{generation}", queue, wanted)
                 # An outcome that is still on its way is a fresh one.
@@ -117,7 +119,7 @@ class _Server:
                 generation += 1
                 if is_new or isinstance(result.verdict.result, Winner):
                     return submission, result
-                if await _exists(client.get_workflow_handle(f"{name}/{generation}")) or retry:
+                if await status_of(client.get_workflow_handle(f"{name}/{generation}")) or retry:
                     wanted = dataclasses.replace(wanted, seed=mix(submission.seed, "again"))
                 else:
                     return submission, result
@@ -144,6 +146,8 @@ class _Server:
         stored = await submission_of(client, handle)
         if (stored.question, stored.private) != (wanted.question, wanted.private):
             raise ValueError(f"On Temporal, the id {wanted.id!r} already names another question. Use a new id.")
+        if stored.is_older and await status_of(handle) is WorkflowExecutionStatus.RUNNING:
+            raise ValueError(stored.why_not_run())
         return handle, stored, False
 
     async def _result(self, client: Client, handle: Handle, queue: str, submission: Submission) -> Result:
@@ -182,13 +186,3 @@ class _Server:
 def _server(address: str, process: int) -> _Server:
     """One connection per process, since it cannot cross a fork."""
     return _Server(address)
-
-
-async def _exists(handle: Handle) -> bool:
-    try:
-        await handle.describe()
-    except RPCError as error:
-        if error.status != RPCStatusCode.NOT_FOUND:
-            raise
-        return False
-    return True

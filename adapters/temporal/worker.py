@@ -66,6 +66,8 @@ class _Seats:
 
     async def _case(self, id: str, run: str) -> tuple[Case, Submission]:
         given = await submission_of(self._client, self._client.get_workflow_handle(id, run_id=run))
+        if given.is_older:
+            raise ValueError(given.why_not_run())
         plan = dataclasses.replace(self._plan, settings=restore_settings(given.setup))
         case = Case(plan, given.question, id=given.id, options=given.options, private=given.private)
         case.seed, case.budget = given.seed, given.limits.budget

@@ -31,6 +31,11 @@ class Decision:
         submission = unpack(Submission, given)
         if submission.version > messages.FORMAT_VERSION:
             raise refusal(f"The decision has format {submission.version}, too new for its worker. Upgrade the workers.")
+        if submission.is_older and workflow.unsafe.is_replaying():
+            # Only this task fails, so a worker of that release can still use the replies that were paid for.
+            raise RuntimeError(submission.why_not_run())
+        if submission.is_older:
+            raise refusal(submission.why_not_run())
         try:
             result = pack(await _Driver(submission).drive())
         except NotRestorable as error:

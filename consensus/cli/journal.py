@@ -50,11 +50,14 @@ def show(
 
 
 def replay(path: JournalPath, id: Id = None) -> None:
-    """Run the machine again on the stored events, with no model. Exits with 1 on any difference."""
+    """Run the machine again on the stored events, with no model. Exits with 1 if a decision differs.
+
+    One that an older release made under its own rules is only reported.
+    """
     journal = Journal(path, create=False)
     if keeps_prompts(journal):  # Experiments have some protocols of their own.
         from consensus.experiments import deliberation, game_unaided, protocols  # noqa: F401
-    same = different = skipped = 0
+    same = different = older = skipped = 0
     for decision in _chosen(journal, id):
         try:
             found = differences(journal, decision)
@@ -62,11 +65,18 @@ def replay(path: JournalPath, id: Id = None) -> None:
             skipped += 1
             say(f"{_name(decision)} was not replayed: {error}.")
             continue
-        same, different = same + (not found), different + bool(found)
-        if found:
+        if not found:
+            same += 1
+        elif decision.is_older:
+            older += 1
+            say("\n  ".join([f"{_name(decision)} was made under older rules:", *found]))
+        else:
+            different += 1
             say("\n  ".join([f"{_name(decision)} differs:", *found]))
+    made_earlier = f", {older:,} made under older rules" if older else ""
     left_out = f" {skipped:,} could not be replayed." if skipped else ""
-    say(f"Replayed {count(same + different, 'decision')}: {same:,} the same, {different:,} different.{left_out}")
+    replayed = count(same + different + older, "decision")
+    say(f"Replayed {replayed}: {same:,} the same, {different:,} different{made_earlier}.{left_out}")
     if different or skipped:
         raise typer.Exit(CHECK_FAILED)
 
@@ -87,7 +97,8 @@ def _show_one(journal: Journal, decision: Stored, raw: bool) -> None:
     events = journal.events(decision)
     if decision.verdict is None:
         ballots = [event for event, _, _ in events if isinstance(event, Voted)]
-        say(f"Unfinished, with {count(len(ballots), 'stored ballot')}. Decide it again under this id to resume.")
+        then = "begin afresh, since an older release began it" if decision.is_older else "resume"
+        say(f"Unfinished, with {count(len(ballots), 'stored ballot')}. Decide it again under this id to {then}.")
         for ballot in ballots:
             say(f"  round {ballot.call.round}  {printable(ballot.call.seat)}  {printable(ballot.value)}")
     else:

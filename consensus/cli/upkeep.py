@@ -38,10 +38,7 @@ def forget(
 
 
 def migrate(path: JournalPath) -> None:
-    """Store an older journal's conversations as a new one does, each message once. It is safe to interrupt.
-
-    Afterwards, the first release can no longer look up or resume a conversation in it.
-    """
+    """Store an older journal's conversations as a new one does, each message once. It is safe to interrupt."""
     changed = upkeep.migrate(existing(path))
     say(f"The journal is in today's format. {count(changed, 'decision')} changed.")
 

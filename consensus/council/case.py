@@ -22,7 +22,7 @@ from consensus.council.question import checked_question, for_the_record, own_cop
 from consensus.council.replies import described, redacted, usage_of
 from consensus.errors import JournalError
 from consensus.explain import printable
-from consensus.machine.budget import NO_USAGE, REVISION, Budget, Ceiling, Limits
+from consensus.machine.budget import NO_USAGE, Budget, Ceiling, Limits
 from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted
 from consensus.machine.machine import Machine
@@ -103,7 +103,6 @@ class Case:
             patience=plan.patience,
             failing=self.failing,
             probed=self.probed,
-            revision=REVISION,
             order=plan.settings.priced_order(prices),
         )
 
@@ -142,7 +141,7 @@ class Case:
         """What the journal keeps of the case. All of it must match for a decision to be resumed."""
         plan, agree_on = self.plan, self.reader.agree_on
         settings = {field.name: getattr(plan.settings, field.name) for field in dataclasses.fields(plan.settings)}
-        del settings["revision"], settings["order"]
+        del settings["order"]
         if veto := settings.pop("veto"):
             settings["veto"] = dataclasses.asdict(veto)
         return {

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, Unpack, overload
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Generic, TypedDict, TypeVar, Unpack, cast, overload
 
 from consensus.agent import Agent, Question
 from consensus.answers.kinds import Answer, Estimate, Options, reader_for
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 FOREVER_SECONDS = 1e9  # A longer limit is cut to this, so that sums of limits stay finite.
 
 T = TypeVar("T")
+Init = TypeVar("Init", bound=Callable[..., None])
 Agents = Mapping[str, Agent] | Iterable[Agent]
 
 
@@ -62,8 +64,21 @@ class _Keywords(TypedDict, total=False):
     veto: Veto | None
 
 
+def _noting_what_is_stated(init: Init) -> Init:
+    """Inside `init`, a keyword that was given its default looks like one that was left out."""
+
+    @wraps(init)
+    def noting(self: Council[Any], *args: Any, **keywords: Any) -> None:
+        self._stated = frozenset(name for name, value in keywords.items() if value is not None)
+        init(self, *args, **keywords)
+
+    return cast(Init, noting)
+
+
 class Council(Generic[T]):
     """A roster of agents and the settings by which they decide. docs/reference/council.md explains each setting."""
+
+    _stated: frozenset[str]
 
     @overload
     def __init__(self, agents: Agents, *, answer: TypeForm[T], **settings: Unpack[_Keywords]) -> None: ...
@@ -71,6 +86,7 @@ class Council(Generic[T]):
     def __init__(self, agents: Agents, *, answer: Answer[T], **settings: Unpack[_Keywords]) -> None: ...
     @overload
     def __init__(self: Council[Any], agents: Agents, *, answer: object, **settings: Unpack[_Keywords]) -> None: ...
+    @_noting_what_is_stated
     def __init__(
         self,
         agents: Agents,
@@ -114,7 +130,7 @@ class Council(Generic[T]):
             rule,
             quorum=quorum,
             tolerate=tolerate,
-            rounds=protocol.default_rounds if rounds is None else rounds,
+            rounds=protocol.rounds_under(rule, stable) if rounds is None else rounds,
             stable=stable,
             retries=retries,
             staged=staged,
@@ -145,6 +161,7 @@ class Council(Generic[T]):
             patience=None if patience is None else _seconds("patience", patience, may_be_zero=True),
             skip_failing=None if skip_failing is None else bool(skip_failing),
             veto=veto,
+            stated=self._stated,
             health=Health(seats),
             drift=DriftWatch(settings.seats),
         )

@@ -38,6 +38,7 @@ class Plan:
     patience: float | None = None
     skip_failing: bool | None = None  # None leaves it on for batches and the proxy, and off for `decide`.
     veto: Veto | None = None  # As the app gave it. The one that is in force is in `settings`.
+    stated: frozenset[str] = frozenset()  # The keywords that the app gave. The others are at their defaults.
     lead: str | None = None  # In a chat, the seat that alone proposes.
     health: Health = field(default_factory=Health, compare=False)  # Decisions change only this and the next.
     drift: DriftWatch | None = field(default=None, compare=False)

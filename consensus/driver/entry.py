@@ -12,22 +12,20 @@ import anyio
 from consensus.answers.canonical import storable
 from consensus.answers.scan import MAX_REPLY_CHARS
 from consensus.council.case import Case
+from consensus.driver.comparison import check_same
 from consensus.driver.tasks import compute
-from consensus.errors import Forgotten, IdInUse, JournalError
-from consensus.explain import printable
+from consensus.errors import Forgotten, JournalError
 from consensus.journal import claims, connections, parts
 from consensus.journal.codec import KIND_OF, encode, encode_event
+from consensus.journal.schema import FORMAT_VERSION
 from consensus.journal.store import Journal, Row, Stored
 from consensus.machine.events import Call, Event, Voted
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
-from consensus.plugins.records import may_have_written
 
 # How long past the deadline to wait for another process, which may be storing an outcome just then.
 GRACE_SECONDS = 0.3
 LARGE_CHARS = 200_000  # Rows with more text are stored from a thread.
-# Marks a setup whose records name exact classes, with all their options. Null, so that older releases pass over it.
-_EXACT = "exact_records"
 
 
 class Entry:
@@ -41,15 +39,15 @@ class Entry:
         self._unwritten_setup: str | dict[str, Any] | None = None
         self.events: list[Event] = []
         self.verdict: Verdict | None = None
-        setup = json.dumps(described := case.setup() | {_EXACT: None})
+        setup = json.dumps(described := {"format": FORMAT_VERSION} | case.setup())
         is_named = case.named or copy_as is not None
         stored = journal.latest(self._id) if is_named else None
         if stored is None and is_named and journal.is_forgotten(self._id):
             raise Forgotten(self._id)
         past = None if copy_as else stored
         if past is not None:
-            _check_same(past, json.loads(setup), case)
-        if past is not None and not (case.retry_undecided and _is_undecided(past)):
+            check_same(past, json.loads(setup), case)
+        if past is not None and not _begins_again(past, case):
             self.resumed, self._generation, self.limits, self.verdict = True, past.generation, past.limits, past.verdict
             case.seed = past.seed
             if past.verdict is None:
@@ -123,30 +121,7 @@ def _try_claim(journal: Journal, id: str) -> bool:
         ) from None
 
 
-def _is_undecided(stored: Stored) -> bool:
-    return stored.verdict is not None and not isinstance(stored.verdict.result, Winner)
-
-
-def _check_same(stored: Stored, setup: dict[str, Any], case: Case) -> None:
-    for what, plugin in zip(("protocol", "rule"), case.plan.plugins, strict=True):
-        if _EXACT not in stored.setup and may_have_written(plugin, stored.setup[what]):
-            setup[what] = stored.setup[what]
-    changes = [
-        f"{'roster' if name == 'seats' else name} ({_contrast(stored.setup.get(name), setup.get(name))})"
-        for name in stored.setup | {name: given for name, given in setup.items() if given}  # A veto may be new.
-        if stored.setup.get(name) != setup.get(name)
-    ]
-    if changes:
-        raise IdInUse(
-            f"The id {stored.id!r} already names a decision with another {', '.join(changes)}. "
-            "Use a new id or another journal, or go back to the stored settings."
-        )
-
-
-def _contrast(old: object, new: object) -> str:
-    """Both values, from shortly before the point where they part."""
-    before, after = json.dumps(old, ensure_ascii=False), json.dumps(new, ensure_ascii=False)
-    parting = next((at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), 0)
-    start = parting - 30 if parting > 40 else 0
-    cut = "…" if start else ""
-    return f"stored {cut}{printable(before[start:], 80)}, now {cut}{printable(after[start:], 80)}"
+def _begins_again(stored: Stored, case: Case) -> bool:
+    if stored.verdict is None:
+        return stored.is_older  # Today's rules cannot go on from where other rules stopped.
+    return case.retry_undecided and not isinstance(stored.verdict.result, Winner)

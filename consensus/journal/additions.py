@@ -1,12 +1,13 @@
 """What is added beside decisions: people's labels, ballots that were asked for afterwards, baselines and prompts.
 
-Each table is made when it is first written to, so these work in a file of any format.
+Each table is made when it is first written to.
 """
 
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -65,14 +66,12 @@ def answered_fields(journal: Journal, id: str, generation: int, chosen: Chosen) 
 def add_labels(journal: Journal, rows: Iterable[LabelRow]) -> list[int]:
     """All of them or none. Returns their numbers, by which they can be taken back."""
     insert = f"INSERT INTO labels SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6 {_IF_KEPT} RETURNING number"
-    with journal.writing() as db, db:
-        _begin(db, schema.LABELS)
+    with _writing_to(journal, schema.LABELS) as db:
         return [number for row in rows for (number,) in db.execute(insert, (*row, time.time())).fetchall()]
 
 
 def take_back(journal: Journal, numbers: Sequence[int]) -> None:
-    with journal.writing() as db, db:
-        _begin(db, schema.LABELS)
+    with _writing_to(journal, schema.LABELS) as db:
         db.executemany("DELETE FROM labels WHERE number = ?", [(number,) for number in numbers])
 
 
@@ -97,8 +96,7 @@ def late_ballots(journal: Journal) -> dict[str, dict[str, Voted | Fault]]:
 
 def add_late_ballot(journal: Journal, id: str, seat: str, heard: Voted | Fault) -> None:
     row = (id, seat, "voted" if isinstance(heard, Voted) else "fault", encode(heard))
-    with journal.writing() as db, db:
-        _begin(db, schema.LATE_BALLOTS)
+    with _writing_to(journal, schema.LATE_BALLOTS) as db:
         db.execute(f"INSERT OR REPLACE INTO late_ballots SELECT ?1, ?2, ?3, ?4 {_IF_KEPT}", row)
 
 
@@ -114,10 +112,9 @@ async def store_baseline(journal: Journal, council: str, data: str, seconds: flo
 
 def start_keeping_prompts(journal: Journal) -> bool:
     """False, with nothing changed, for a journal that holds an app's decisions."""
-    with journal.writing() as db, db:
-        db.execute("BEGIN IMMEDIATE")
-        if not schema.has_table(db, "prompts") and db.execute("SELECT 1 FROM decisions").fetchone():
-            return False
+    if not keeps_prompts(journal) and _rows(journal, "decisions", "SELECT 1 FROM decisions LIMIT 1"):
+        return False
+    with journal.transaction() as db:
         db.execute(schema.PROMPTS)
         return True
 
@@ -133,6 +130,9 @@ def prompts_of(journal: Journal, decision: Stored) -> dict[Call, list[dict[str, 
     return {Call(*call): json.loads(messages) for *call, messages in rows}
 
 
-def _begin(db: sqlite3.Connection, tables: Sequence[str]) -> None:
-    for statement in ("BEGIN IMMEDIATE", *tables):
-        db.execute(statement)
+@contextmanager
+def _writing_to(journal: Journal, table: Sequence[str]) -> Iterator[sqlite3.Connection]:
+    with journal.transaction() as db:
+        for statement in table:
+            db.execute(statement)
+        yield db

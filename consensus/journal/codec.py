@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from consensus.journal import connections
-from consensus.machine.events import Call, Computed, Event, Expired, Failed, Refused, Resumed, Voted, Waited
+from consensus.machine.events import Computed, Event, Expired, Failed, Refused, Resumed, Voted, Waited
 
 T = TypeVar("T")
 
@@ -41,14 +41,12 @@ def decode(kind: type[T], text: str) -> T:
 
 
 def encode_event(event: Event) -> tuple[str, str]:
-    """A row's kind and data. Events that format 1 lacks pose as the result of no job, which its machine ignores."""
-    if isinstance(event, Refused | Waited):
-        event = Computed(Call("", 0, 0, KIND_OF[type(event)]), encode(event))
+    """A row's kind and data."""
     return KIND_OF[type(event)], encode(event)
 
 
 def decode_event(kind: str, text: str) -> Event:
     event = decode(EVENT_KINDS[kind], text)
-    if isinstance(event, Computed) and not event.call.attempt:
+    if isinstance(event, Computed) and not event.call.attempt:  # How format 2 holds a refusal or a wait.
         return decode(EVENT_KINDS[event.call.phase], event.result)
     return event

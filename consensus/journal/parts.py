@@ -11,9 +11,6 @@ SCHEMA = "CREATE TABLE IF NOT EXISTS parts (number INTEGER PRIMARY KEY, hash BLO
 
 _KEY = "in parts"
 _SHARED_CHARS = 300
-# Releases that know only format 1 read these from the row itself, to list and replay a decision.
-_KEPT_IN_ROW = ("seats", "rule", "protocol")
-_STAND_IN = [{"role": "user", "content": "(Upgrade agent-consensus to see this conversation.)"}]
 
 
 def is_conversation(setup: dict[str, Any]) -> bool:
@@ -24,9 +21,9 @@ def packed(db: sqlite3.Connection, setup: dict[str, Any]) -> dict[str, Any]:
     """`setup` with numbers in place of its messages and long values. Call it inside the row's transaction."""
     numbers: dict[str, Any] = {"question": _runs([_number(db, message) for message in setup["question"]])}
     for name, value in setup.items():
-        if name not in ("question", *_KEPT_IN_ROW) and len(json.dumps(value)) > _SHARED_CHARS:
+        if name != "question" and len(json.dumps(value)) > _SHARED_CHARS:
             numbers[name] = _number(db, value)
-    return {**setup, **dict.fromkeys(numbers), "question": _STAND_IN, _KEY: numbers}
+    return {**setup, **dict.fromkeys(numbers), _KEY: numbers}
 
 
 def unpacked(db: sqlite3.Connection, setup: dict[str, Any], known: dict[int, Any]) -> dict[str, Any]:

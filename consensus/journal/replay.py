@@ -59,7 +59,9 @@ def differences(journal: Journal, decision: Stored) -> list[str]:
             return []
         return ["the events reach no outcome, but one is stored" if stored else "the events reach an unstored outcome"]
     replayed = decode(Verdict, encode(replayed))
-    compared = [field.name for field in dataclasses.fields(Verdict) if field.compare]
+    compared = [field.name for field in dataclasses.fields(Verdict)]
+    if decision.format == 1:
+        compared = [name for name in compared if name not in ("refusals", "cancelled")]  # It did not store these.
     pairs = [(name, getattr(stored, name), getattr(replayed, name)) for name in compared]
     return [
         f"{name}: stored {printable(str(old))}, replayed {printable(str(new))}"

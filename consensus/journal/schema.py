@@ -1,8 +1,4 @@
-"""The file's format.
-
-Format 2 is format 1 with more tables, so a release that knows only format 1 can share the file. `user_version` is the
-oldest format that a program must know to use it.
-"""
+"""The file's format. A file in an older one is read as it is, and upgraded by the first write."""
 
 import sqlite3
 import time
@@ -11,11 +7,11 @@ from hashlib import sha256
 from consensus.errors import JournalError
 from consensus.journal import connections, parts
 
-FORMAT_VERSION, OLDEST_READER = 2, 1
+FORMAT_VERSION = 3
 APPLICATION_ID = 0x41434A4C  # "ACJL"
 
 # A decision is (id, generation): `retry_undecided` adds the next generation, which then answers to the id.
-_FORMAT_1 = (
+_TABLES = (
     """CREATE TABLE decisions (id TEXT NOT NULL, generation INTEGER NOT NULL, at REAL NOT NULL, seed INTEGER NOT NULL,
     setup TEXT NOT NULL, limits TEXT NOT NULL, PRIMARY KEY (id, generation))""",
     """CREATE TABLE events (id TEXT NOT NULL, generation INTEGER NOT NULL, position INTEGER NOT NULL, at REAL NOT NULL,
@@ -23,9 +19,16 @@ _FORMAT_1 = (
     """CREATE TABLE outcomes (id TEXT NOT NULL, generation INTEGER NOT NULL, at REAL NOT NULL, verdict TEXT NOT NULL,
     PRIMARY KEY (id, generation))""",
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {OLDEST_READER}",
 )
-FORMAT_2 = (parts.SCHEMA, f"CREATE TABLE IF NOT EXISTS format AS SELECT {FORMAT_VERSION} AS version")
+# These make a file of format 1 or 2 one of today's. Its rows stay as they are, and each setup says which format it has.
+_UPGRADE = (
+    parts.SCHEMA,
+    "DROP TABLE IF EXISTS format",
+    # An older release checks the version only when it opens the file, and may have done so already.
+    """CREATE TRIGGER no_older_decisions BEFORE INSERT ON decisions WHEN NEW.setup NOT LIKE '{"format":%'
+    BEGIN SELECT RAISE(ABORT, 'a newer release has written to this journal'); END""",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
 # These three are added when they are first written to. An id's latest row with no path is its label.
 LABELS = (
     """CREATE TABLE IF NOT EXISTS labels (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL,
@@ -65,13 +68,23 @@ def is_forgotten(db: sqlite3.Connection, id: str) -> bool:
     return has_table(db, "forgotten") and db.execute(query, (hash_of(id),)).fetchone() is not None
 
 
+def begin(name: str, db: sqlite3.Connection) -> None:
+    """Open a transaction that writes today's format."""
+    db.execute("BEGIN IMMEDIATE")
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    _check_version(name, version)
+    if version < FORMAT_VERSION:
+        for statement in _UPGRADE:
+            db.execute(statement)
+
+
 def prepare(name: str, db: sqlite3.Connection) -> None:
     """Make a connection ready to write, and a blank file a journal."""
     if is_blank(name, db):
         _enter_wal_mode(db)
         with db:
             db.execute("BEGIN IMMEDIATE")
-            for statement in (*_FORMAT_1, *FORMAT_2) if is_blank(name, db) else ():
+            for statement in (*_TABLES, *_UPGRADE) if is_blank(name, db) else ():
                 db.execute(statement)
     db.execute("PRAGMA synchronous = NORMAL")
     db.execute("PRAGMA wal_autocheckpoint = 500")  # Half the default, so that the log stays near 2 MB.
@@ -86,9 +99,13 @@ def is_blank(name: str, db: sqlite3.Connection) -> bool:
         return True
     if owner != APPLICATION_ID:
         raise JournalError(f"{name} is not a journal. Name another file.")
-    if version > OLDEST_READER:
-        raise JournalError(f"The journal {name} is in a newer release's format {version}. Upgrade agent-consensus.")
+    _check_version(name, version)
     return False
+
+
+def _check_version(name: str, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise JournalError(f"The journal {name} is in a newer release's format {version}. Upgrade agent-consensus.")
 
 
 def error_code(error: sqlite3.Error) -> int:

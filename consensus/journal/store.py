@@ -67,6 +67,16 @@ class Stored:
     finished: float | None
     verdict: Verdict | None
 
+    @property
+    def format(self) -> int:
+        """Of the release that began it."""
+        return int(self.setup.get("format", 2 if "exact_records" in self.setup else 1))
+
+    @property
+    def is_older(self) -> bool:
+        """Whether it was made under other rules than today's."""
+        return self.format < schema.FORMAT_VERSION
+
 
 @dataclass(eq=False, slots=True)
 class _Write:
@@ -141,7 +151,7 @@ class Journal:
             ours = [
                 other for other in {**self._waiting, write: None} if not other.done and other.process == os.getpid()
             ]
-            _commit(db, ours)
+            _commit(self._name, db, ours)
             self._waiting = {other: None for other in ours if not other.done and other in self._waiting}
             if write.done and write.error is None:
                 self._writer.note_commit()
@@ -151,6 +161,12 @@ class Journal:
     def writing(self) -> Iterator[sqlite3.Connection]:
         with self._explaining(), connections.lock:
             yield self._writer.db
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self.writing() as db, db:
+            schema.begin(self._name, db)
+            yield db
 
     def read(self, read: Callable[[sqlite3.Connection], T]) -> T:
         with self._explaining(), connections.lock:
@@ -169,12 +185,12 @@ class Journal:
         return JournalError(f"The journal {self._name} cannot be used: {_CURES.get(error_code(error), error)}.")
 
 
-def _commit(db: sqlite3.Connection, writes: list[_Write]) -> None:
+def _commit(name: str, db: sqlite3.Connection, writes: list[_Write]) -> None:
     error = None
     db.execute("PRAGMA busy_timeout = 0")  # Waiting here would block the event loop.
     try:
         with db:
-            db.execute("BEGIN IMMEDIATE")
+            schema.begin(name, db)
             for write in writes:
                 for table, values in write.rows:
                     db.execute(_INSERTS[table], _with_setup_text(db, values) if table == "decisions" else values)
@@ -184,17 +200,16 @@ def _commit(db: sqlite3.Connection, writes: list[_Write]) -> None:
         db.execute(f"PRAGMA busy_timeout = {connections.BUSY_SECONDS * 1000:.0f}")
     if error is not None and error_code(error) == sqlite3.SQLITE_CONSTRAINT and len(writes) > 1:
         for write in writes:  # One decision's conflict must not fail the others.
-            _commit(db, [write])
+            _commit(name, db, [write])
         return
     for write in writes:
         write.done, write.error = error is None or error_code(error) != sqlite3.SQLITE_BUSY, error
 
 
 def _with_setup_text(db: sqlite3.Connection, values: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A file in format 1 gets whole rows, which the release that made it can look up."""
     *naming, setup, limits = values
     if isinstance(setup, dict):
-        setup = json.dumps(parts.packed(db, setup) if schema.has_table(db, "parts") else setup)
+        setup = json.dumps(parts.packed(db, setup))
     return (*naming, setup, limits)
 
 

@@ -30,8 +30,7 @@ class Erased(NamedTuple):
 def forget(journal: Journal, ids: Collection[str] = (), *, before: float | None = None) -> Erased:
     """Erase `ids`, and every id last active `before` that time. Run again, it finishes whatever a kill left undone."""
     with journal.writing() as db, ExitStack() as held:
-        with db:
-            db.execute("BEGIN IMMEDIATE")
+        with journal.transaction():
             for statement in schema.FORGETTING:
                 db.execute(statement)
             may_run = dict(db.execute(_LAST_ACTIVE_BEFORE, (before,))) if before is not None else {}
@@ -95,14 +94,11 @@ def _rewrite(db: sqlite3.Connection) -> None:
 
 
 def migrate(journal: Journal) -> int:
-    """Bring the file to today's format, and return how many rows changed. It opens, whole, after every commit."""
+    """Store each conversation in parts, and return how many rows changed. It opens, whole, after every commit."""
     changed = after = 0
     with journal.writing() as db:
         while True:
-            with db:
-                db.execute("BEGIN IMMEDIATE")
-                for statement in schema.FORMAT_2:
-                    db.execute(statement)
+            with journal.transaction():
                 query = "SELECT rowid, setup FROM decisions WHERE rowid > ? ORDER BY rowid LIMIT ?"
                 rows = db.execute(query, (after, ROWS_PER_COMMIT)).fetchall()
                 for after, text in rows:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from consensus.learning.sealed import Sealed
-from consensus.machine.budget import REVISION, Limits
+from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted
 from consensus.machine.machine import Machine
@@ -14,7 +14,7 @@ from consensus.machine.settings import Settings
 from consensus.machine.verdict import Winner
 from consensus.machine.vote import Vote
 
-_LIMITS = Limits(timeout=1, deadline=1, revision=REVISION)  # No clock runs.
+_LIMITS = Limits(timeout=1, deadline=1)  # No clock runs.
 
 
 class Rerun(NamedTuple):

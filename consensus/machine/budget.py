@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 # Money is counted in whole billionths of a dollar, so that five calls of 2 cents fit 10 cents exactly.
 NANOS = 10**9
-# The behaviour of the machine and the built-in scripts. A stored decision's script keeps the one that it began with.
-REVISION = 3
 
 
 def nanos_of(dollars: float) -> int:
@@ -67,7 +65,7 @@ class Ceiling:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
-    """The settings that may change when a decision is resumed. A default is what an older journal means."""
+    """The settings that may change when a decision is resumed."""
 
     timeout: float
     deadline: float
@@ -76,7 +74,6 @@ class Limits:
     patience: float | None = None
     failing: tuple[str, ...] = ()  # Seats that kept failing in earlier decisions.
     probed: tuple[str, ...] = ()  # Such seats that get one chance in this one.
-    revision: int = 1
     order: tuple[str, ...] = ()  # Of staged asking, where prices changed it. A resumed decision keeps its first.
 
 

@@ -90,5 +90,4 @@ class Machine:
             charged=record.account.charged(),
             refusals=record.refusals,
             cancelled=tuple(record.cancelled),
-            revision=record.account.limits.revision,
         )

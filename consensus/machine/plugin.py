@@ -62,6 +62,12 @@ def _signature(init: Callable[..., None]) -> inspect.Signature:
     return inspect.Signature([] if init is object.__init__ else list(inspect.signature(init).parameters.values())[1:])
 
 
+def stated_options(plugin: Plugin) -> set[str]:
+    """The parameters that its constructor was given."""
+    positional, named = plugin._given  # noqa: SLF001
+    return set(constructor(type(plugin)).bind_partial(*positional, **named).arguments)
+
+
 def from_arguments(kind: type[P], arguments: Mapping[str, Any]) -> P:
     bound = constructor(kind).bind_partial()
     bound.arguments.update(arguments)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-from consensus.machine.budget import REVISION, Limits
+from consensus.machine.budget import Limits
 from consensus.machine.plugin import Plugin
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Reason
@@ -36,7 +36,7 @@ class Consent:
 class Rule(Plugin):
     """The base of every rule. Only `decide` is required; a rule keeps no state between calls."""
 
-    default_rounds: ClassVar[int] = 2
+    default_rounds: ClassVar[int | None] = None  # None is one sealed round.
     needs_tolerate: ClassVar[bool] = False
     quorum_decides: ClassVar[bool] = True  # If false, only the rule decides, and its order of asking is kept.
     draws: ClassVar[bool] = False  # If true, `decide` gets the sealed round and a random `draw`.
@@ -84,7 +84,6 @@ class Settings:
     wait_for_all: bool
     estimate: bool
     seed: int
-    revision: int = REVISION  # Stored with the limits, where older releases pass over it.
     veto: Consent | None = None  # Stored only if there is one.
     order: tuple[str, ...] = ()  # Stored with the limits, so that a change of prices does not make another decision.
 
@@ -100,9 +99,7 @@ class Settings:
 
     def under(self, limits: Limits) -> Settings:
         """With what is stored among a decision's first limits."""
-        if (self.revision, self.order) == (limits.revision, limits.order):
-            return self
-        return replace(self, revision=limits.revision, order=limits.order)
+        return self if self.order == limits.order else replace(self, order=limits.order)
 
     @classmethod
     def of(
@@ -141,7 +138,7 @@ class Settings:
                 f"With {n} seats and quorum={quorum}, tolerate={f} faulty seats {problem}. "
                 f"Use tolerate={most} or less, or {cure}."
             )
-        rounds = whole_number("rounds", rule.default_rounds if rounds is None else rounds, 1)
+        rounds = whole_number("rounds", default_rounds(rule.default_rounds, stable) if rounds is None else rounds, 1)
         if whole_number("stable", stable, 1) > rounds:
             raise ValueError(f"stable={stable} cannot be met in rounds={rounds}. Use rounds={stable} or more.")
         settings = cls(
@@ -159,6 +156,15 @@ class Settings:
         )
         rule.check(settings)
         return settings
+
+
+def default_rounds(usual: int | None, stable: int) -> int:
+    """A round after the first shows seats each other's words, so there is none unless something asks for it.
+
+    A run of `stable` rounds gets one to spare, in which a quorum can form.
+    """
+    rounds = usual or 1
+    return rounds if whole_number("stable", stable, 1) <= rounds else stable + 1
 
 
 def whole_number(name: str, value: int, least: int) -> int:

@@ -13,7 +13,6 @@ class Stragglers:
 
     def __init__(self, poll: Poll, limits: Limits) -> None:
         self._poll, self._patience = poll, limits.patience
-        self._shares_deadline = limits.revision > 1
         self.slow: set[str] = set()
         self._asked: dict[str, Call] = {}
         self._timed: set[str] = set()  # Seats whose patience is running, or has run out.
@@ -38,7 +37,7 @@ class Stragglers:
     def to_give_up(self, *, overdue: bool = False) -> list[str]:
         """Nobody, until the poll has enough ballots."""
         poll = self._poll
-        late = self._asked.keys() if overdue and self._shares_deadline else self._late
+        late = self._asked.keys() if overdue else self._late
         if not (late or self._out_of_patience) or not (poll.is_optional or poll.has_enough()):
             return []
         due = {*self._out_of_patience, *(late if overdue or poll.leaves_time() else ())}.difference(poll.awaited)
@@ -48,7 +47,7 @@ class Stragglers:
         """Call this after each step of a poll that goes on, with the calls that the step started."""
         calls = [ask.call for ask in asks]
         self._asked.update((call.seat, call) for call in calls)
-        if calls and self._shares_deadline and not self._share_runs:
+        if calls and not self._share_runs:
             self._share_runs = True
             effects.append(Wait(Waited(calls[0], "share"), None))
         if self._patience is None:

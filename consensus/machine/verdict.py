@@ -63,7 +63,5 @@ class Verdict(Ruling):
     faults: tuple[Fault, ...]
     usage: Usage
     charged: Budget
-    # Older journals lack these, so a replay does not compare them.
-    refusals: int = field(default=0, compare=False)
-    cancelled: tuple[str, ...] = field(default=(), compare=False)  # The seat of each call that was no longer needed.
-    revision: int = field(default=1, compare=False)
+    refusals: int = 0
+    cancelled: tuple[str, ...] = ()  # The seat of each call that was no longer needed.

@@ -160,7 +160,7 @@ class Vote:
     def _wavered(self, ruled_on: Tally) -> bool:
         """A last round that was set aside does not count: whether it got as far as a quorum is timing (S5)."""
         settings = self.settings
-        counted = [t for t in self.complete if t is ruled_on or t.round < settings.rounds or settings.revision == 1]
+        counted = [t for t in self.complete if t is ruled_on or t.round < settings.rounds]
         return settings.stable > 1 and any(tally.winner is not None for tally in counted)
 
     def _undecided(self, tally: Tally, reason: Reason) -> Ruling:

@@ -54,7 +54,7 @@ def restore(what: str, stored: Mapping[str, Any]) -> Any:
 def _build(kind: type[Plugin], stored: Mapping[str, Any]) -> Plugin:
     used = f"it uses the {family(kind)} {printable(stored['name'])!r}"
     described = stored.get("arguments", stored["settings"])
-    if opaque := [option for option, value in described.items() if _is_opaque(value)]:
+    if opaque := [option for option, value in described.items() if is_opaque(value)]:
         raise NotRestorable(f"{used}, whose {printable(opaque[0])} is not JSON data. Give it describe() and restore()")
     try:
         plugin = from_arguments(kind, described) if "arguments" in stored else kind.restore(described)
@@ -76,17 +76,10 @@ def stored_copy(plugin: Plugin) -> Any:
     return copy
 
 
-def may_have_written(plugin: Plugin, stored: Mapping[str, Any]) -> bool:
-    """For a record of the first release, which kept inherited names and left out plain constructors' arguments."""
-    now = plugin.describe()
-    comparable = {option: value for option, value in stored["settings"].items() if not _is_opaque(now.get(option))}
-    return stored["name"] in (plugin.name, stored_name(type(plugin))) and _holds(plugin, comparable)
-
-
 def _holds(plugin: Plugin, options: Mapping[str, Any]) -> bool:
     now = json.loads(json.dumps(plugin.describe()))
     return all(option in now and now[option] == value for option, value in options.items())
 
 
-def _is_opaque(data: object) -> bool:
+def is_opaque(data: object) -> bool:
     return f'{{"{NOT_DATA}": ' in json.dumps(data)

@@ -11,7 +11,7 @@ from consensus.machine.consent import with_consent
 from consensus.machine.effects import Ask
 from consensus.machine.plugin import Plugin
 from consensus.machine.seeds import mix
-from consensus.machine.settings import Settings
+from consensus.machine.settings import Rule, Settings, default_rounds
 from consensus.machine.steps import Script
 from consensus.machine.verdict import Verdict
 from consensus.machine.vote import Vote
@@ -24,7 +24,12 @@ class Protocol(Plugin):
     default_rounds: ClassVar[int | None] = None  # None leaves it to the rule.
     claims: ClassVar[Collection[str]] = ()  # Those of S2, S3, L2 and L3 that `check` is to hold it to.
     after_vote: ClassVar[Collection[str]] = ()  # The phases that follow their round's vote. Others prepare the vote.
+    _usual_rounds: ClassVar[int] = 1  # Unless the rule has its own.
     _applies_veto: ClassVar[bool] = False  # If false, consent is a ballot in the phase "vote".
+
+    def rounds_under(self, rule: Rule, stable: int) -> int:
+        """For the library's own use: `rounds`, when the council gives none."""
+        return default_rounds(self.default_rounds or rule.default_rounds or self._usual_rounds, stable)
 
     def for_question(self, question: Question) -> Self:
         """A protocol whose jobs need the question returns a copy that holds it."""
@@ -65,8 +70,7 @@ class Protocol(Plugin):
         return len(answer.instructions.encode())
 
     def explain(self, verdict: Verdict) -> Iterable[str]:
-        # A stored decision keeps the words that it was first explained in.
-        return differing_fields(verdict) if verdict.result == "split" and verdict.revision > 1 else ()
+        return differing_fields(verdict) if verdict.result == "split" else ()
 
     def jobs(self, settings: Settings, seed: int, answer: Reader[Any]) -> Mapping[str, Callable[[Any], Any]]:
         """What runs each `Job`: a function, sync or async, from JSON data to JSON data."""

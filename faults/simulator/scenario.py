@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from consensus.answers.reader import Reader
 from consensus.council.plan import STRETCH_FOR_FAILING, derived_deadline
-from consensus.machine.budget import REVISION, Budget, Ceiling, Limits
+from consensus.machine.budget import Budget, Ceiling, Limits
 from consensus.machine.settings import Settings
 from consensus.protocols import Protocol
 
@@ -107,7 +107,7 @@ class Scenario:
         settings = replace(self.settings, staged=not self.settings.staged, wait_for_all=wait_for_all, order=())
         timeout = self.limits.timeout
         limits = Limits(timeout=timeout, deadline=1000 * derived_deadline(settings, self.protocol, timeout))
-        limits = replace(limits, failing=failing, revision=self.limits.revision)
+        limits = replace(limits, failing=failing)
         return replace(self, settings=settings, limits=limits, network=Network(self.network.seed + 1))
 
     def with_other_budget(self) -> Scenario:
@@ -173,7 +173,7 @@ def _draw_limits(rng: random.Random, setup: Setup, roster: Sequence[str], tolera
     if not tolerable and chance(rng, 10):
         deadline *= rng.randint(1, 60) / 100
     patience = rng.choice((0.0, 0.1, 0.3, 0.3, 1.2)) * TIMEOUT if not tolerable and chance(rng, 25) else None
-    limits = Limits(timeout=TIMEOUT, deadline=deadline, patience=patience, revision=REVISION)
+    limits = Limits(timeout=TIMEOUT, deadline=deadline, patience=patience)
     if tolerable or not chance(rng, 25):
         return limits
     ceilings = {name: ceiling for name in roster if (ceiling := rng.choice(_CEILINGS))}

@@ -165,7 +165,7 @@ def one_more(seats: list[str], refusal: ValueError) -> list[str]:
 def fitting_settings(rng: random.Random, seats: Sequence[str], rule: Rule, protocol: Protocol) -> Settings:
     """Settings that neither the rule nor the protocol refuses. Each refusal narrows what is drawn next."""
     estimate = chance(rng, 25)
-    usual = {"rounds": protocol.default_rounds or rule.default_rounds, "stable": 1}
+    usual = {"rounds": protocol.rounds_under(rule, 1), "stable": 1}
     for fixed in [{"estimate": kind, **more} for kind in (estimate, not estimate) for more in ({}, usual)] * 5:
         try:
             settings = draw_settings(rng, seats, rule, **fixed)

@@ -39,7 +39,7 @@ def none_is_given_up_early(phases: Collection[str], history: History) -> str | N
 def none_is_awaited_too_long(phases: Collection[str], history: History) -> str | None:
     now, event, _, stale = history.steps[-1]
     call = event.call if isinstance(event, Voted | Failed | Expired) and not stale else None
-    if call is None or not _applies(phases, history, call) or history.limits.revision == 1:
+    if call is None or not _applies(phases, history, call):
         return None
     hearing, limits, settings = history.hearings[call.round, call.phase], history.limits, history.scenario.settings
     earlier = [time for seat, time in hearing.heard_at.items() if seat != call.seat]

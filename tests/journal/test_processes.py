@@ -1,4 +1,4 @@
-"""A journal across forks, and beside processes that are stopped or of the first release."""
+"""A journal across forks, and beside processes that are stopped or of an older release."""
 
 import logging
 import os
@@ -15,7 +15,7 @@ from consensus.journal import connections
 from consensus.journal.store import Journal
 from support.cli import run
 from support.paths import ROOT
-from support.seats import council, hangs
+from support.seats import council
 
 OPENING = """
 import asyncio, os, signal, sys, threading, time
@@ -130,46 +130,54 @@ def test_the_wal_fault_is_warned_of_once_and_only_where_it_applies(path, monkeyp
     assert caplog.text.count("3.51.3") == applies
 
 
-RELEASED = """
+OLDER = """
 import sys
-from typer.testing import CliRunner
-from consensus import Choice, Council
-from consensus.cli.main import app
+from consensus import Choice, Council, JournalError
 
-for line in sys.stdin:
-    path, id = line.split()
+def council():
     seats = dict.fromkeys(["ann", "bob", "cy"], lambda request: "refund")
-    council = Council(seats, answer=Choice(["refund", "deny", "escalate"]), staged=True, journal=path)
-    question = [{"role": "user", "content": "?"}] if "chat" in id else "?"
-    shown = [CliRunner().invoke(app, ["show", path, *more]).exit_code for more in ([], ["new"] * ("new" in id))]
-    print(council.decide_sync(question, id=id).value, *shown, flush=True)
+    return Council(seats, answer=Choice(["refund", "deny", "escalate"]), journal="shared.db")
+
+running = council()
+for line in sys.stdin:
+    which, id = line.split()
+    try:
+        print((running if which == "running" else council()).decide_sync("?", id=id).value, flush=True)
+    except JournalError as error:
+        print("refused:", error, flush=True)
 """
 
 
-def test_a_process_of_the_first_release_keeps_working(tmp_path):
+@pytest.mark.parametrize("release", ["f02811e", "5a404d6"])
+def test_an_older_process_refuses_a_file_that_a_new_one_has_written(release, tmp_path):
     archive = subprocess.run(
-        ["git", "archive", "f02811e", "consensus", "adapters", "faults"], cwd=ROOT, capture_output=True
+        ["git", "archive", release, "consensus", "adapters", "faults"], cwd=ROOT, capture_output=True
     )
     if archive.returncode:
-        pytest.skip("This is no full clone, so it lacks the first release")
+        pytest.skip("This is no full clone, so it lacks that release")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", RELEASED], cwd=tmp_path, **pipes) as old:
+    with subprocess.Popen([sys.executable, "-c", OLDER], cwd=tmp_path, **pipes) as old:
 
-        def released(path, id):
-            print(path, id, file=old.stdin, flush=True)
-            return old.stdout.readline().split()
+        def older(which, id):
+            print(which, id, file=old.stdin, flush=True)
+            return old.stdout.readline().strip()
 
-        theirs, ours = tmp_path / "theirs.db", tmp_path / "ours.db"
-        assert released(theirs, "old-chat") == ["refund", "0", "0"]
-        for path in (theirs, ours):
-            panel = council(hangs, "deny", "deny", staged=True, patience=0.01, journal=path)
-            for id, question in (("new", "?"), ("gone", "?"), ("new-chat", [{"role": "user", "content": "?"}])):
-                panel.decide_sync(question, id=id)
-            assert run("forget", path, "--id", "gone").exit_code == 0
-            assert released(path, "new") == ["deny", "0", "0"]
-            assert released(path, "later-chat") == ["refund", "0", "0"]
-            assert panel.decide_sync([{"role": "user", "content": "?"}], id="later-chat").value == "refund"
-        assert released(theirs, "new-chat") == ["deny", "0", "0"]
+        assert older("running", "first") == "refund"
+        panel = council("deny", "deny", "deny", journal=tmp_path / "shared.db")
+        assert panel.decide_sync("?", id="first").value == "refund"
+        assert older("started", "second") == "refund"  # Reading has changed nothing.
+        assert panel.decide_sync("?", id="new").value == "deny"
+        assert "Upgrade agent-consensus" in older("started", "third")
+        assert older("running", "third").startswith("refused") and older("running", "new").startswith("refused")
         old.stdin.close()
-    assert "4 the same" in run("replay", theirs).stdout
+    assert [one.id for one in panel.plan.journal.decisions()] == ["first", "second", "new"]
+
+
+def test_a_process_stops_writing_once_a_newer_release_has_written(path):
+    panel = council("deny", journal=path)
+    panel.decide_sync("?")
+    with closing(sqlite3.connect(path)) as newer:
+        newer.execute("PRAGMA user_version = 4")
+    with pytest.raises(JournalError, match="Upgrade"):
+        panel.decide_sync("?")

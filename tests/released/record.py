@@ -9,49 +9,88 @@ from contextlib import closing
 from pathlib import Path
 
 import consensus
-import consensus.faults
+from consensus import Labels
 from released import councils, interface
+from support.journals import decide_tickets, sorters, truth
 
+MANUAL = Path(consensus.__file__).parent.parent
 NAMED_IN_PROSE = """
-    adapters.local:LocalAgent adapters.tables:Table adapters.temporal:run_worker experiments.training:Training
-    faults.subject:Subject faults.invariants:GENERIC faults.vote_invariants:VOTE protocol.steps:Job
-    protocol.verdict:Ruling protocol.settings:Settings experiments.training:train
+    experiments.training:Training experiments.training:train faults:INJECTORS faults:SAFETY faults:LIVENESS
+    faults.simulator.subject:Subject faults.simulator.invariants:GENERIC faults.simulator.vote_invariants:VOTE
+    machine:Job machine:Ruling machine:quoted_size
 """
+LABELS = {
+    "split": "b",
+    "median": 4,
+    "string": "aB3x",
+    "schema": {"due": "2026-02-30", "note": "N/A"},
+    "disputed": {"vendor": "A", "total": 6, "number": "N/A"},
+    "pair": ["old"],
+    "text": "We are sorry.",
+}
 
 
-def documented(folder):
+def documented():
+    """What the examples import, what the API page lists, and what the prose names."""
     paths = {f"consensus.{path}" for path in NAMED_IN_PROSE.split()}
-    paths |= {f"{module.__name__}:{name}" for module in (consensus, consensus.faults) for name in module.__all__}
-    for page in folder.glob("manual/*"):
+    for page in [MANUAL / "README.md", *MANUAL.glob("docs/*/*.md"), *MANUAL.glob("examples/**/*.py")]:
         for module, names in re.findall(r"^from (consensus\S*) import (.+)$", page.read_text(), re.M):
             paths |= {f"{module}:{name}" for name in names.split(", ")}
-    return sorted(paths)
+    for section in (MANUAL / "docs/reference/api.md").read_text().split("\n## ")[1:]:
+        paths |= {f"{section.split()[0]}:{name}" for name in re.findall(r"^### (\w+)$", section, re.M)}
+    return sorted(paths - {"consensus:faults"})
 
 
-def journal(path, names, **how):
-    with tempfile.TemporaryDirectory() as scratch:
-        written = Path(scratch, "journal.db")
-        outcomes = {name: councils.decide(name, written, **how)[0] for name in names}
-        path.unlink(missing_ok=True)
-        with closing(sqlite3.connect(written)) as source:
-            source.execute("VACUUM INTO ?", [str(path)])
-    return outcomes
-
-
-def main(folder):
-    pinned = {"python": {path: interface.signatures(path) for path in documented(folder)}}
+def pin_interface(folder):
+    pinned = {"python": {path: interface.signatures(path) for path in documented()}}
     pinned["commands"] = interface.commands()
     lines = [
         f" {json.dumps(part)}: {{\n" + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in found.items()) + "}"
         for part, found in pinned.items()
     ]
     (folder / "interface.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    outcomes = {}
+
+
+def keep(journal, path):
+    path.unlink(missing_ok=True)
+    with closing(sqlite3.connect(journal)) as source:
+        source.execute("VACUUM INTO ?", [str(path)])
+
+
+def pin_journals(folder, scratch):
+    stored = {}
     for group, names in (("built-in", councils.BUILT_IN), ("own", councils.OWN)):
-        outcomes |= journal(folder / f"journals/{group}-finished.sqlite", names)
-        assert not any(journal(folder / f"journals/{group}-interrupted.sqlite", names, interrupt_after=2).values())
-    stored = {name: {"outcome": made.to_dict(), "explained": made.explain()} for name, made in outcomes.items()}
-    (folder / "journals/outcomes.json").write_text(json.dumps(stored) + "\n")
+        finished, interrupted = scratch / f"{group}-finished", scratch / f"{group}-interrupted"
+        for name in names:
+            outcome, _ = councils.decide(name, finished)
+            stored[name] = {"outcome": outcome.to_dict(), "explained": outcome.explain()}
+            if outcome.decided:
+                stored[name]["value"] = repr(outcome.value)
+            if name in LABELS:
+                stored[name]["label"] = Labels(finished).add(name, LABELS[name]).value
+            assert councils.decide(name, interrupted, interrupt_after=2)[0] is None
+        for journal in (finished, interrupted):
+            keep(journal, folder / f"{journal.name}.sqlite")
+    (folder / "outcomes.json").write_text(json.dumps(stored) + "\n")
+
+
+def pin_profiles(folder, scratch):
+    examples = [(f"Ticket {number}", truth(number)) for number in range(12)]
+    sorters(scratch / "survey").calibrate_sync(examples).save(folder / "survey.json")
+    council = sorters(scratch / "labelled", priced=True)
+    for outcome in decide_tickets(council, range(12)):
+        Labels(scratch / "labelled").add(outcome.id, truth(outcome.id), chosen="contested")
+    council.calibrate_from_journal_sync().save(folder / "labelled.json")
+    for name in ("survey", "labelled"):
+        keep(scratch / name, folder / f"{name}.sqlite")
+
+
+def main(folder):
+    for part, pin in (("journals", pin_journals), ("profiles", pin_profiles)):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            pin(folder / part, Path(scratch))
+    pin_interface(folder)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,18 @@
-"""What the manual of f02811e describes in words, or on a command line."""
+"""What the manual of 5a404d6 describes in words, or on a command line."""
 
 import json
 
 import pytest
 
+from consensus import Quorum
 from consensus.faults import Violation, check
-from consensus.faults.invariants import GENERIC, Invariant
-from consensus.faults.scenario import Setup, Value
-from consensus.faults.subject import Subject, draw_settings
-from consensus.protocol.rules import Quorum
+from consensus.faults.simulator.invariants import GENERIC, Invariant
+from consensus.faults.simulator.scenario import Setup, Value
+from consensus.faults.simulator.subject import Subject, draw_settings
 from consensus.protocols import Protocol
-from released.councils import FIXTURES, fitting
+from released.councils import FIXTURES
 from support.cli import run
+from support.schemas import fitting
 from support.server import ModelServer
 
 PROFILE = FIXTURES / "profile-v1.json"

@@ -62,7 +62,7 @@ class DeliberationSubject(Subject):
         ballot = [Value(proposal["key"], proposal["stored"]) for proposal in brief["proposals"]]
         if turn.healed and not turn.seat.lies:
             return ballot[0]
-        if brief["may_reject"] and chance(rng, 15):
+        if chance(rng, 15):
             return Value(REJECT_ALL, "null")
         wanted = turn.value()
         return wanted if turn.seat.lies or wanted in ballot else ballot[turn.seat.belief % len(ballot)]
@@ -224,8 +224,6 @@ def what_is_left_can_be_refused(history: History) -> str | None:
     if brief is None:
         return None
     history.notes.append("claim D6")
-    if not brief["may_reject"]:
-        return "the seats were given no way to refuse the proposals"
     settings = history.scenario.settings
     refused = settings.rule.quorum_decides and vote.keys().count(REJECT_ALL) >= settings.quorum and settings.stable == 1
     if refused and history.winner and (settings.estimate or history.winner.rule != "fallback"):

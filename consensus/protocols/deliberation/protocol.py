@@ -37,6 +37,7 @@ class Deliberation(Protocol):
     """
 
     name = "deliberation"
+    _usual_rounds = 2
 
     def __init__(
         self,

@@ -27,10 +27,10 @@ class BallotReader(Reader[Reading]):
         self._by_key = {reading.key: reading for reading in self._by_id.values()}
         names = [json.loads(p["stored"]) if votes_by_value(answer) else p["id"] for p in brief["proposals"]]
         self.wanted = "one of the proposals" if votes_by_value(answer) else 'the "id" of one proposal'
-        if brief["may_reject"]:
-            self._by_id[REJECT] = Reading(REJECT_ALL, "null", "")
-            self.wanted += f', or "{REJECT}" if none will do'
-            names += [] if REJECT in names else [REJECT]
+        self.wanted += f', or "{REJECT}" if none will do'
+        self._by_id[REJECT] = Reading(REJECT_ALL, "null", "")
+        if REJECT not in names:
+            names.append(REJECT)
         self._ids = LabelReader(list(self._by_id))
         self.schema = {"type": "string", "enum": names} if all(isinstance(n, str) for n in names) else {"enum": names}
 

@@ -18,12 +18,11 @@ class RefusableVote(Vote):
 
     def __init__(self, settings: Settings, seed: int, *, brief: Mapping[str, Any]) -> None:
         super().__init__(settings, seed, brief=brief)
-        self._counts_apart = settings.estimate and brief["may_reject"]
         self._latest: Tally | None = None
 
     def poll(self, tally: Tally) -> Poll:
         poll = super().poll(tally)
-        if self._counts_apart:
+        if self.settings.estimate:
             settled, enough = poll.settled, self.settings.enough
             poll.tally = heard = self._latest = Sieve(tally, lambda ballot: ballot.key != REJECT_ALL)
             # S5: whether there will be no value for want of ballots, or because seats refuse, takes every seat to say.

@@ -74,7 +74,7 @@ class DeliberationScript:
                 break
         yield from self._solve()
         # D6: the last challenge changed the ledger, and a liar must not choose which old proposals survive that.
-        is_outdated = self._settings.revision > 1 and self._ledger.version != version
+        is_outdated = self._ledger.version != version
         if is_outdated and (self._standing() is None or self._agenda.scores):
             yield from self._propose(number + 1)
         yield from self._check_offers()
@@ -157,7 +157,6 @@ class DeliberationScript:
                 "ledger": self._shown_ledger(),
                 "proposals": self._shown_ballot(),
                 "objections": self._heard(),
-                "may_reject": settings.revision > 1 or (settings.rule.quorum_decides and not settings.estimate),
             }
             ruling = yield from RefusableVote(settings, self._seed, brief=brief).script()
         result = ruling.result

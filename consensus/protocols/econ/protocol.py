@@ -109,8 +109,6 @@ class Econ(Protocol):
         leaders = self._locals or [cluster[0] for cluster in clusters]
         return Roles(self._coordinator or settings.seats[0], dict(zip(leaders, clusters, strict=True)))
 
-    chart = roles  # Its released name.
-
     def script(self, settings: Settings, seed: int) -> Script:
         roles, controlled = self.roles(settings), self.controller is not None
         return EconVote(settings, seed, roles, controlled=controlled, trusting=self.commitment_decides).script()
@@ -145,7 +143,7 @@ class Econ(Protocol):
     def describe(self) -> dict[str, Any]:
         clusters = self._locals or self._clusters or None
         described = {"coordinator": self._coordinator, "clusters": clusters, "controller": self.controller}
-        # Left out by default, so that the decisions and runs of the first release still match.
+        # Left out by default, since stored runs and Temporal's workflows are found by this description.
         return described | ({"commitment_decides": True} if self.commitment_decides else {})
 
     @classmethod

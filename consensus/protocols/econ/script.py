@@ -69,7 +69,7 @@ class EconVote(Vote):
         if isinstance(result, Winner):
             result = replace(result, herded=False)  # No executor ever sees another.
         details = {**ruling.details, **self._record()}
-        if self.settings.revision > 2 and (refused := self._refused(result)):
+        if refused := self._refused(result):
             details[REFUSED] = refused
         return Ruling(result=result, tally=ruling.tally, details=details)
 
@@ -194,11 +194,7 @@ class EconVote(Vote):
         roles, scores = self._roles, dict[str, float]()
 
         def merge(phase: str, shown: Mapping[str, list[Voted]]) -> Steps[dict[str, Voted]]:
-            briefs = {
-                seat: {"task": "commitment", "answers": _shown(b, self.settings.revision)}
-                for seat, b in shown.items()
-                if b
-            }
+            briefs = {seat: {"task": "commitment", "answers": _shown(b)} for seat, b in shown.items() if b}
             heard = yield from self._consult(phase, tally.round, briefs)
             for seat, merged in heard.items():
                 scored = zip(shown[seat], json.loads(merged.value)["scores"], strict=False)
@@ -235,13 +231,13 @@ def _cut(strategy: str) -> str:
     return strategy
 
 
-def _shown(ballots: Sequence[Voted], revision: int) -> list[dict[str, Any]]:
+def _shown(ballots: Sequence[Voted]) -> list[dict[str, Any]]:
     """A long answer is cut, around the places where it differs from the others."""
     answers = [json.loads(b.value) if b.call.phase == "vote" else json.loads(b.value)["answer"] for b in ballots]
     texts = [json.dumps(answer, ensure_ascii=False) for answer in answers]
     for place, text in enumerate(texts):
         if len(text) > MAX_VALUE_CHARS:
-            answers[place] = told_apart(text, texts if revision > 2 else (), MAX_VALUE_CHARS)[:MAX_VALUE_CHARS] + "…"
+            answers[place] = told_apart(text, texts, MAX_VALUE_CHARS)[:MAX_VALUE_CHARS] + "…"
     return [{"reason": b.reason[:MAX_REASON_CHARS], "answer": it} for b, it in zip(ballots, answers, strict=True)]
 
 

@@ -39,6 +39,7 @@ class Text(Answer[str]):
 class TextProtocol(Protocol):
     name = "text"
     selectable = False
+    _usual_rounds = 2
     _applies_veto = True
 
     def check(self, settings: Settings) -> None:

@@ -11,7 +11,7 @@ from consensus.learning.sealed import mean_prices
 from consensus.rules.calibrated.bound import Trial
 from consensus.rules.calibrated.findings import Certificate, Score, SeatRecord
 from consensus.rules.calibrated.order import MAX_TRIED, cheapest_power
-from consensus.rules.calibrated.profile import Profile
+from consensus.rules.calibrated.profile import FORMAT_VERSION, Profile
 from consensus.rules.calibrated.script import Bloc, heaviest
 from consensus.rules.calibrated.survey import Observation
 
@@ -43,7 +43,7 @@ def fit(
     priced = [seen.sealed(seats) for seen in [*ordered, *extra][:MAX_TRIED]]
     prices = mean_prices(seats, priced)
     return Profile(
-        version=2 if extra or prices else 1,  # What the first release can read stays in its format.
+        version=FORMAT_VERSION,
         answer=answer,
         examples=len(ordered) + len(extra),
         seats=records,

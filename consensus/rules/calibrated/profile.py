@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from typing import Self
+from typing import Final, Self
 
 from pydantic import ValidationError
 
@@ -13,7 +13,7 @@ from consensus.learning.answers import kind_of
 from consensus.paths import user_path
 from consensus.rules.calibrated.findings import Findings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION: Final = 2
 MAX_FILE_BYTES = 5_000_000
 ONLY_EXACT = (
     "Calibration weighs sealed ballots that are either right or wrong, so it serves no Estimate, Text, Fields, "

@@ -87,12 +87,6 @@ def test_as_published_a_backed_estimate_outside_the_safe_interval_is_the_coordin
     assert (outcome.value, outcome.rule, outcome.support) == (50, "coordinator", 3)
 
 
-def test_a_refusal_that_an_earlier_revision_stored_still_replays(tmp_path, monkeypatch):
-    monkeypatch.setattr("consensus.council.case.REVISION", 1)
-    assert "refused_commitments" not in decide(seats(7, 8, 8, 8), journal=tmp_path / "j.db").details
-    assert "1 the same" in run("replay", tmp_path / "j.db").stdout
-
-
 def test_as_published_the_value_keeps_every_digit_and_any_text():
     exact = Decimal("0.12345678901234567890123")
     assert decide(seats(str(exact), 1, 2, 3), AS_PUBLISHED, answer=Decimal).value == exact

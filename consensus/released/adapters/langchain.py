@@ -1,1 +1,0 @@
-from consensus.adapters.frameworks.langchain import *

@@ -1,1 +1,0 @@
-from consensus.adapters.models.local import *

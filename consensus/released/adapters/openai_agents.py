@@ -1,1 +1,0 @@
-from consensus.adapters.frameworks.openai_agents import *

@@ -1,1 +1,0 @@
-from consensus.adapters.frameworks.pydantic_ai import *

@@ -1,3 +1,0 @@
-from consensus.adapters.files.tables import *
-
-Table = QuestionTable

@@ -1,1 +1,0 @@
-from consensus.rules.calibrated import *

@@ -1,3 +1,0 @@
-from consensus.faults.simulator.seats import *
-
-Turn = SeatCall

@@ -1,1 +1,0 @@
-from consensus.faults.simulator.subject import *

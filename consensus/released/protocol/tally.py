@@ -1,1 +1,0 @@
-from consensus.machine.tally import *

@@ -1,1 +1,0 @@
-from consensus.protocols.text.protocol import *
