@@ -14,7 +14,7 @@ from consensus.answers.phrases import retracts
 from consensus.answers.quotations import ASK_ALONE, any_was_shown
 from consensus.answers.size import check_size
 from consensus.answers.stance import Stance
-from consensus.answers.statements import Form, Layout, Statement, Weight, layout_of
+from consensus.answers.statements import Medium, Layout, Statement, Weight, layout_of
 
 T = TypeVar("T")
 
@@ -195,7 +195,7 @@ class Reader(Generic[T]):
             return self._bare(layout.text, heard)
         if isinstance(last := standing[-1].found, Unreadable):
             raise last
-        objects = [old.statement.said for old in standing if old.statement.form is Form.JSON]
+        objects = [old.statement.said for old in standing if old.statement.medium is Medium.JSON]
         if not all(self._is_same(last, old.found) for old in standing[:-1]):
             raise Unreadable(_TWO_ANSWERS) if objects else self.unreadable("the reply gives more than one answer")
         if objects and not layout.is_only_json:
@@ -204,7 +204,9 @@ class Reader(Generic[T]):
         return self.merged([*(found for found in said if found is not last and self._is_same(last, found)), last])
 
     def _bare(self, text: str, heard: _Heard) -> Found[T]:
-        has_value = any(self.takes_any_words or isinstance(found, Found) or it.form is Form.JSON for it, found in heard)
+        has_value = any(
+            self.takes_any_words or isinstance(found, Found) or it.medium is Medium.JSON for it, found in heard
+        )
         found = None if has_value else self.found_in(text, is_bare=True)
         if found is None:
             raise self.unreadable("no answer was found")
@@ -212,7 +214,7 @@ class Reader(Generic[T]):
 
     def _check_not_quoted(self, objects: list[Any], answer: Found[T], layout: Layout, heard: _Heard) -> None:
         """JSON among other words may be a quotation, as of a verdict that was planted in the question."""
-        in_words = [found for it, found in heard if it.form is not Form.JSON and it.stance is Stance.UNCLEAR]
+        in_words = [found for it, found in heard if it.medium is not Medium.JSON and it.stance is Stance.UNCLEAR]
         is_contradicted = any(isinstance(found, Found) and not self._is_same(found, answer) for found in in_words)
         if is_contradicted or self.is_disputed_by(layout.outer_sentences(), answer.value):
             raise Unreadable(_TWO_ANSWERS)

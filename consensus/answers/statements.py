@@ -24,7 +24,7 @@ class Weight(IntEnum):
     REVISED = 4  # After words such as "no, wait"
 
 
-class Form(Enum):
+class Medium(Enum):
     WORDS = "words"
     JSON = "JSON"
     MARK = "mark"  # A judge's, such as "Score: 4".
@@ -38,11 +38,11 @@ class Statement(NamedTuple):
     weight: Weight
     is_binding: bool  # If true, it cannot be passing talk, so the reply has no ballot unless this is understood.
     overrides: int = 0  # It overrides the earlier statements that weigh less than this.
-    form: Form = Form.WORDS
+    medium: Medium = Medium.WORDS
 
     def may_override(self, earlier: "Statement") -> bool:
         """JSON may be a quotation, and the answer that a judge gives after its score may be the judged question's."""
-        return self.form is earlier.form or (self.form is not Form.JSON and earlier.form is not Form.MARK)
+        return self.medium is earlier.medium or (self.medium is not Medium.JSON and earlier.medium is not Medium.MARK)
 
 
 _NOUNS = "answer|verdict|respuesta|resposta|réponse|risposta|antwort|antwoord|ответ"
@@ -125,7 +125,7 @@ class Layout(NamedTuple):
 def layout_of(text: str, marks: Marks | None = None) -> Layout:
     objects = scan.embedded(text)
     if len(objects) == 1 and objects[0][:2] == (0, len(text)):
-        return Layout(text, "", [Statement(objects[0].data, Stance.OWN, Weight.FINAL, True, form=Form.JSON)], True)
+        return Layout(text, "", [Statement(objects[0].data, Stance.OWN, Weight.FINAL, True, medium=Medium.JSON)], True)
     # Such a list answers each worked example of the prompt again, and then the question.
     if not objects and _ONE_A_LINE.fullmatch(text):
         text = text.rpartition("\n")[2]
@@ -183,7 +183,7 @@ def _of_objects(masked: str, objects: list[scan.Embedded]) -> Iterator[tuple[int
         stance = stance_after(before, is_marked=before.rstrip(" *").endswith((":", "：", ">")))
         if stance is Stance.OWN and (_ITEM_OF_MORE.search(before) or _GOES_ON.match(masked, end)):
             stance = Stance.UNCLEAR
-        yield start, Statement(data, stance, Weight.FINAL, True, form=Form.JSON)
+        yield start, Statement(data, stance, Weight.FINAL, True, medium=Medium.JSON)
 
 
 def _distinct(pattern: re.Pattern[str], masked: str) -> list[re.Match[str]]:
@@ -205,7 +205,7 @@ def _of_marks(masked: str, marks: Marks | None) -> Iterator[tuple[int, Statement
         weight = Weight.LABELLED if is_labelled else Weight.PASSING
         is_one_of_two = mark["said"] and (hedges(rest) or _ALTERNATIVE.search(before))
         said = "" if is_one_of_two else mark["said"] or rest
-        yield mark.start(), Statement(said, stance, weight, is_labelled, form=Form.MARK)
+        yield mark.start(), Statement(said, stance, weight, is_labelled, medium=Medium.MARK)
 
 
 def _of_markers(text: str, masked: str, is_judging: bool) -> Iterator[tuple[int, Statement]]:
