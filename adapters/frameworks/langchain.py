@@ -1,11 +1,14 @@
 """LangChain and LangGraph, both ways (extra `langchain`)."""
 
+import inspect
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 from uuid import uuid4
 
 from consensus.adapters.completion import complete
-from consensus.adapters.frameworks.shared import MODEL_NAME, FrameworkSeat, Spending, chat_of, cut_off, sampled
+from consensus.adapters.frameworks.seat import FrameworkSeat, Watch, sampled
+from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of
 from consensus.agent import Agent, AgentError, Request
 from consensus.council.council import Council
 from consensus.driver.tasks import run_sync
@@ -15,44 +18,60 @@ from consensus.protocols.tools.chat import ByTool, ChatKeywords
 
 require_extra("langchain", "langchain_core")
 
-from langchain_core.callbacks import AsyncCallbackHandler  # noqa: E402
 from langchain_core.language_models import BaseChatModel, LanguageModelInput  # noqa: E402
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages  # noqa: E402
-from langchain_core.outputs import ChatGeneration, ChatResult, LLMResult  # noqa: E402
-from langchain_core.runnables import Runnable, RunnableConfig  # noqa: E402
+from langchain_core.outputs import ChatGeneration, ChatResult  # noqa: E402
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig  # noqa: E402
 from langchain_core.utils.function_calling import convert_to_openai_tool  # noqa: E402
 
-from consensus.adapters.frameworks.langchain_parts import model_of  # noqa: E402
+from consensus.adapters.frameworks.langchain_parts import model_of, server_of  # noqa: E402
+from consensus.adapters.frameworks.langchain_watch import WatchingCallback, fault_of  # noqa: E402
 
 __all__ = ["as_model", "as_seat"]
+
+_ANY_SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
 
 
 def as_seat(runnable: Runnable[Any, Any], *, input: Callable[[Request], Any] | None = None) -> Agent:
     """A chat model, a chain or a graph as a seat. `input` makes its input, if that is not a list of messages."""
-    is_graph = hasattr(runnable, "get_state")
+    is_graph, base_url = hasattr(runnable, "get_state"), server_of(runnable)
 
-    async def run(request: Request, meter: Spending) -> Any:
+    async def run(request: Request, watch: Watch) -> Any:
+        watch.base_url = base_url
         # "nostream" keeps a ballot out of the app's stream of messages.
-        config: RunnableConfig = {"callbacks": [_SpendingCallback(meter)], "tags": ["nostream"]}
+        config: RunnableConfig = {"callbacks": [WatchingCallback(watch)], "tags": ["nostream"]}
         if getattr(runnable, "checkpointer", None):
             config["configurable"] = {"thread_id": str(uuid4())}  # In one thread, seats would read each other (S4).
         given = input(request) if input else {"messages": sampled(request)} if is_graph else sampled(request)
         if is_graph:
             return _final(await runnable.ainvoke(given, config, context=request.context))
-        return _answer(await _with_tools(runnable, request).ainvoke(given, config))
+        model = _with_tools(runnable, request)
+        if watch.schema and (enforcing := _enforcing(runnable, watch.schema)):
+            model, watch.is_schema_sent = model.bind(**enforcing), True
+        return _answer(await model.ainvoke(given, config))
 
     name = getattr(runnable, "model_name", None) or runnable.name
-    return FrameworkSeat(name, run, model_of(runnable), proposes_calls=hasattr(runnable, "bind_tools"))
+    with warnings.catch_warnings(action="ignore"):  # Of a fallback to tools, which is not used.
+        takes_schema = input is None and bool(_enforcing(runnable, _ANY_SCHEMA))
+    proposes_calls = hasattr(runnable, "bind_tools")
+    return FrameworkSeat(name, run, model_of(runnable), proposes_calls=proposes_calls, takes_schema=takes_schema)
 
 
-class _SpendingCallback(AsyncCallbackHandler):
-    def __init__(self, meter: Spending) -> None:
-        self._meter = meter
-
-    async def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
-        for first, *_ in filter(None, response.generations):
-            if usage := getattr(getattr(first, "message", None), "usage_metadata", None):
-                self._meter.add(usage["input_tokens"], usage["output_tokens"])
+def _enforcing(runnable: Runnable[Any, Any], schema: dict[str, Any]) -> Mapping[str, Any]:
+    """The arguments with which a chat model's integration has `schema` enforced, if it has a way and no format yet."""
+    model, own = (runnable.bound, runnable.kwargs) if isinstance(runnable, RunnableBinding) else (runnable, {})
+    if not isinstance(model, BaseChatModel):
+        return {}
+    own = {**vars(model), **getattr(model, "model_kwargs", {}), **own}
+    if any(own.get(name) for name in ("tools", "response_format", "format")):
+        return {}
+    strict = {"strict": True} if "strict" in inspect.signature(model.with_structured_output).parameters else {}
+    try:
+        chain = model.with_structured_output({**schema, "title": "ballot"}, method="json_schema", **strict)
+    except (NotImplementedError, ValueError, TypeError):
+        return {}
+    arguments: Mapping[str, Any] = getattr(getattr(chain, "first", None), "kwargs", {})
+    return {} if arguments.keys() & {"tools", "tool_choice"} else arguments
 
 
 def _with_tools(model: Any, request: Request) -> Any:
@@ -71,7 +90,7 @@ def _final(state: Any) -> Any:
         raise AgentError("interrupted", "The graph stopped to ask for input, which a seat cannot get.", permanent=True)
     for key in ("structured_response", "answer"):
         if state.get(key) is not None:
-            return state[key]
+            return _answer(state[key])
     if not state.get("messages"):
         return state
     if not isinstance(last := state["messages"][-1], AIMessage) or last.tool_calls:
@@ -82,11 +101,8 @@ def _final(state: Any) -> Any:
 def _answer(result: Any) -> Any:
     if not isinstance(result, AIMessage):
         return str(result) if isinstance(result, str) else result  # `StrOutputParser` gives a subclass.
-    endings = [str(result.response_metadata.get(f"{kind}_reason")).lower() for kind in ("finish", "stop", "done")]
-    if "length" in endings or "max_tokens" in endings:
-        raise cut_off()
-    if result.additional_kwargs.get("refusal") or "refusal" in endings or "content_filter" in endings:
-        raise AgentError("refusal", str(result.additional_kwargs.get("refusal") or "the model declined"))
+    if fault := fault_of(result):  # The callback sees no model that a node calls by itself.
+        raise fault
     if result.invalid_tool_calls:
         raise AgentError("unreadable", "the arguments of a tool call are not valid JSON")
     return [ToolCall(call["name"], call["args"]) for call in result.tool_calls] or str(result.text)

@@ -18,15 +18,23 @@ _URLS = ("openai_api_base", "base_url", "anthropic_api_url")
 
 
 def model_of(runnable: Runnable[Any, Any]) -> str | None:
-    return only_model(_models(runnable, None, {}))
+    return only_model(model_id(name, base_url) for name, base_url in _models(runnable, None, {}))
 
 
-def _models(part: Any, bound_name: str | None, seen: dict[tuple[int, str | None], Any]) -> Iterator[str | None]:
+def server_of(runnable: Runnable[Any, Any]) -> str | None:
+    """The base URL, if all its models have the same."""
+    urls = {base_url for _, base_url in _models(runnable, None, {})}
+    return urls.pop() if len(urls) == 1 else None
+
+
+def _models(
+    part: Any, bound_name: str | None, seen: dict[tuple[int, str | None], Any]
+) -> Iterator[tuple[str | None, str | None]]:
     if (id(part), bound_name) in seen:
         return
     seen[id(part), bound_name] = part  # While it is kept, no other part can have its id.
     if isinstance(part, BaseChatModel):
-        yield model_id(bound_name or _first_text(part, _NAMES), _first_text(part, _URLS))
+        yield bound_name or _first_text(part, _NAMES), _base_url(part)
         return
     if isinstance(bound := getattr(part, "kwargs", None), Mapping):
         bound_name = bound_name or bound.get("model")
@@ -46,6 +54,12 @@ def _parts(part: Any) -> list[Any]:
         used = inspect.getclosurevars(part)
         return [value for value in (*used.nonlocals.values(), *used.globals.values()) if isinstance(value, Runnable)]
     return []
+
+
+def _base_url(model: BaseChatModel) -> str | None:
+    """The clients of OpenAI and Ollama know theirs, also where it came from the environment."""
+    client = getattr(model, "root_async_client", None) or getattr(getattr(model, "_client", None), "_client", None)
+    return _first_text(model, _URLS) or str(getattr(client, "base_url", None) or "") or None
 
 
 def _first_text(model: BaseChatModel, names: tuple[str, ...]) -> str | None:

@@ -3,14 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Unpack
 
-from consensus.adapters.frameworks.shared import (
-    MODEL_NAME,
-    FrameworkSeat,
-    Spending,
-    chat_of,
-    client_of,
-    sampled,
-)
+from consensus.adapters.frameworks.seat import FrameworkSeat, Watch, sampled
+from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of, client_of
 from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.refusals import unsupported
 from consensus.agent import Agent, AgentError, Message, Request, text_of
@@ -24,6 +18,8 @@ require_extra("openai-agents", "agents")
 import agents  # noqa: E402
 from agents.models import get_default_model  # noqa: E402
 
+from consensus.adapters.frameworks.openai_agents_watch import run_watched, takes_schema  # noqa: E402
+
 __all__ = ["as_model", "as_seat"]
 
 
@@ -34,37 +30,29 @@ def as_seat(agent: agents.Agent[Any], **run_options: Any) -> Agent:
     if owned := sorted(run_options.keys() & {"context", "hooks"}):
         raise ValueError(f"A seat sets {owned[0]} itself. Give a context to decide(), and hooks to the Agent.")
 
-    async def run(request: Request, meter: Spending) -> Any:
+    given = run_options.pop("run_config", None) or {}
+    config = given if isinstance(given, agents.RunConfig) else agents.RunConfig(**given)
+
+    async def run(request: Request, watch: Watch) -> Any:
         items: list[Any] = [item for message in sampled(request) for item in _items(message)]
-        result = await agents.Runner.run(
-            agent, items, context=request.context, hooks=_SpendingHooks(meter), **run_options
-        )
+        result = await run_watched(agent, items, watch, config, context=request.context, **run_options)
         if result.interruptions:
             raise AgentError(
                 "interrupted", "The agent stopped for an approval, which a seat cannot get.", permanent=True
             )
         return result.final_output
 
-    return FrameworkSeat(agent.name, run, _model_of(agent, run_options.get("run_config")))
+    return FrameworkSeat(agent.name, run, _model_of(agent, config), takes_schema=takes_schema(agent))
 
 
-def _model_of(agent: agents.Agent[Any], config: agents.RunConfig | None) -> str | None:
-    model = getattr(config, "model", None)
+def _model_of(agent: agents.Agent[Any], config: agents.RunConfig) -> str | None:
+    model = config.model
     if model is None and agent.handoffs:  # Another agent may give the answer.
         return None
     model = model or agent.model or get_default_model()
     if isinstance(model, str):
         return model_id(model)
     return model_id(getattr(model, "model", None), getattr(getattr(model, "_client", model), "base_url", None))
-
-
-class _SpendingHooks(agents.RunHooks[Any]):
-    def __init__(self, meter: Spending) -> None:
-        self._meter = meter
-
-    async def on_llm_end(self, context: agents.RunContextWrapper[Any], agent: Any, response: Any) -> None:
-        # The run's total, unlike the response's, includes agents that were called as tools.
-        self._meter.input_tokens, self._meter.output_tokens = context.usage.input_tokens, context.usage.output_tokens
 
 
 def _items(message: Message) -> Iterator[dict[str, Any]]:

@@ -1,19 +1,15 @@
 """pydantic-ai, both ways (extra `pydantic-ai`)."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Unpack
 
-from consensus.adapters.frameworks.shared import (
-    MODEL_NAME,
-    FrameworkSeat,
-    Spending,
-    chat_of,
-    client_of,
-    cut_off,
-    sampled,
-)
-from consensus.agent import Agent, AgentError, Request
+from consensus.adapters.frameworks.seat import FrameworkSeat, SchemaRefused, Watch, sampled
+from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of, client_of
+from consensus.adapters.models.endings import ending_fault
+from consensus.adapters.models.prices import Tokens
+from consensus.adapters.models.prompt_size import Prompt
+from consensus.agent import Agent, AgentError, Message, Request
 from consensus.council.council import Council
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
@@ -25,12 +21,15 @@ require_extra("pydantic-ai", "pydantic_ai")
 import pydantic_ai as ai  # noqa: E402
 from openai.types.chat import ChatCompletion  # noqa: E402
 from pydantic_ai.agent import AbstractAgent  # noqa: E402
-from pydantic_ai.models import Model  # noqa: E402
+from pydantic_ai.capabilities import AbstractCapability  # noqa: E402
+from pydantic_ai.exceptions import ModelRequestRejectedError  # noqa: E402
+from pydantic_ai.models import Model, ModelRequestContext  # noqa: E402
 from pydantic_ai.models.openai import OpenAIChatModel  # noqa: E402
 from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider  # noqa: E402
 
 from consensus.adapters.models.conversation import converted, user_content  # noqa: E402
-from consensus.adapters.models.providers import model_of  # noqa: E402
+from consensus.adapters.models.native import endings_of, enforcing  # noqa: E402
+from consensus.adapters.models.providers import inner_models, model_of  # noqa: E402
 
 __all__ = ["as_model", "as_seat"]
 
@@ -40,7 +39,7 @@ _WRITTEN_BY_THE_APP = datetime(1970, 1, 2, tzinfo=UTC)  # A part's time is the o
 def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
     """An `Agent` as a seat. Its output is the ballot, and the decision's `context` is its `deps`."""
 
-    async def run(request: Request, meter: Spending) -> Any:
+    async def run(request: Request, watch: Watch) -> Any:
         history, usage = sampled(request), ai.RunUsage()
         prompt = user_content(history.pop()) if history[-1]["role"] == "user" else None
         earlier = converted(history)
@@ -49,19 +48,86 @@ def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
             earlier.insert(0, ai.ModelRequest(own))
         try:
             result = await agent.run(
-                prompt, message_history=earlier, deps=request.context, usage=usage, infer_name=False
+                prompt,
+                message_history=earlier,
+                deps=request.context,
+                usage=usage,
+                infer_name=False,
+                capabilities=[_Watching(watch)],
             )
+        except (ai.UserError, ModelRequestRejectedError) as error:
+            if watch.is_schema_sent and not isinstance(error, ai.ModelHTTPError):
+                raise SchemaRefused(str(error)) from error
+            raise
         finally:
-            meter.add(usage.input_tokens, usage.output_tokens)
-        if result.response.finish_reason == "length":
-            raise cut_off()
+            # The run's total also includes agents that were called as tools.
+            watch.input_tokens = max(watch.input_tokens, usage.input_tokens)
+            watch.output_tokens = max(watch.output_tokens, usage.output_tokens)
         if isinstance(result.output, ai.DeferredToolRequests):
             raise AgentError(
                 "interrupted", "The agent stopped to defer a tool call, which a seat cannot.", permanent=True
             )
         return result.output
 
-    return FrameworkSeat(agent.name, run, model_of(agent.model))
+    return FrameworkSeat(agent.name, run, model_of(agent.model), takes_schema=agent.output_type is str)
+
+
+@dataclass
+class _Watching(AbstractCapability[Any]):
+    watch: Watch
+
+    async def before_model_request(
+        self, ctx: ai.RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        parameters, (model, *_) = request_context.model_request_parameters, inner_models(request_context.model)
+        self.watch.base_url = model.base_url
+        has_tools = parameters.function_tools or parameters.native_tools
+        if self.watch.schema is None or has_tools or not model.profile.get("supports_json_schema_output"):
+            return request_context
+        self.watch.is_schema_sent = True
+        return replace(request_context, model_request_parameters=enforcing(parameters, self.watch.schema))
+
+    async def after_model_request(
+        self, ctx: ai.RunContext[Any], *, request_context: ModelRequestContext, response: ai.ModelResponse
+    ) -> ai.ModelResponse:
+        settings = {**(request_context.model.settings or {}), **(request_context.model_settings or {})}
+        used = Tokens(response.usage.input_tokens, response.usage.output_tokens, response.usage.cache_read_tokens)
+        text, cap = response.text or "", settings.get("max_tokens")
+        fault = ending_fault(endings_of(response), text=text, written=used.written, cap=cap)
+        # Where code stands in for a model, the count is only pydantic-ai's guess.
+        is_counted = request_context.model.system not in ("function", "test")
+        self.watch.saw(_prompt(request_context) if is_counted else Prompt([]), used, fault)
+        return response
+
+
+def _prompt(context: ModelRequestContext) -> Prompt:
+    parameters = context.model_request_parameters
+    messages: list[Message] = []
+    for part in (part for message in context.messages for part in message.parts):
+        if part.part_kind == "compaction":  # It takes the place of all before it.
+            messages.clear()
+        elif isinstance(part, ai.ToolCallPart):
+            messages.append({"role": "assistant", "tool_calls": [part.args]})
+        elif isinstance(part, ai.ToolReturnPart):
+            messages.append({"role": "tool", "content": part.model_response_str()})
+        elif isinstance(part, ai.SystemPromptPart | ai.TextPart):
+            messages.append({"role": "assistant" if part.part_kind == "text" else "system", "content": part.content})
+        elif isinstance(part, ai.UserPromptPart):
+            items = [part.content] if isinstance(part.content, str) else part.content
+            messages.append({"role": "user", "content": list(map(_text_or_media, items))})
+    instructions = [{"role": "system", "content": part.content} for part in parameters.instruction_parts or ()]
+    tools = [
+        {"description": tool.description, "parameters": tool.parameters_json_schema}
+        for tool in parameters.function_tools
+        if not tool.defer_loading
+    ]
+    return Prompt([*instructions, *messages], tools)
+
+
+def _text_or_media(item: ai.UserContent) -> object:
+    if isinstance(item, ai.BinaryContent):
+        return {"type": "file", "data": item.base64}
+    return {"type": "image", "url": item.url} if isinstance(item, ai.ImageUrl) else item
 
 
 def as_model(council: Council[Any] | Chat, *, agree_on: ByTool | None = None, **options: Unpack[ChatKeywords]) -> Model:

@@ -58,17 +58,19 @@ LESSONS = (
     Lesson(history.with_tools_named, r"toolconfig|without .?tools|\btools\b.{0,30}(?:required|must be (?:def|spec))"),
     Lesson(_without_reasoning_for_tools, r"\A(?=.*\btools\b).*reasoning_effort"),
 )
-# A request can do without these: the prompt states the format, and the reader enforces it and the choice of tools.
-_OPTIONAL = {
-    "response_format": r"response.?(?:format|schema|mime)|json.?(?:schema|mode)|output_(?:config|format)|text\.format",
-    **{
-        name: rf"\b{name}\b"
-        for name in (
-            *("temperature", "top_p", "presence_penalty", "frequency_penalty"),
-            *("reasoning_effort", "verbosity", "parallel_tool_calls", "tool_choice"),
-        )
-    },
-}
+# A request can do without these, and without its schema: the prompt states the format, and the reader enforces it and
+# the choice of tools.
+_OPTIONAL = (
+    *("temperature", "top_p", "presence_penalty", "frequency_penalty"),
+    *("reasoning_effort", "verbosity", "parallel_tool_calls", "tool_choice"),
+)
+SCHEMA = "response_format"
+_NAMES_THE_SCHEMA = re.compile(r"schema|grammar|(?:response|output|text).?(?:format|mime|config)|json.?mode", re.I)
+
+
+def may_be_the_schema(status: int | None, complaint: str) -> bool:
+    """Whether to try without it. Ollama answers 500 to a schema that it cannot compile, but most 500s are outages."""
+    return status in (400, 422) or (status == 500 and _NAMES_THE_SCHEMA.search(complaint) is not None)
 
 
 @dataclass(frozen=True)
@@ -76,40 +78,56 @@ class Dialect:
     lessons: frozenset[Lesson] = frozenset()
     refused: tuple[int, ...] = ()  # Hashes of a parameter and its value.
     is_last_resort: bool = False  # This one is never kept, since the refusal was not understood.
+    suspect: int | None = None  # The hash of a schema that is left out, to see whether that helps.
 
     def accepts(self, name: str, value: object) -> bool:
-        return not self.refused or name not in _OPTIONAL or _hashed(name, value) not in self.refused
+        if name not in (*_OPTIONAL, SCHEMA) or not (self.refused or self.suspect):
+            return True
+        return _hashed(name, value) not in (*self.refused, self.suspect)
 
     def applied(self, body: Body) -> Body:
         body = history.with_calls_as_text(body) if self.is_last_resort else body
         for lesson in LESSONS if self.lessons else ():
             body = lesson.change(body) if lesson in self.lessons else body
-        return {name: value for name, value in body.items() if self.accepts(name, value)} if self.refused else body
+        return {name: value for name, value in body.items() if self.accepts(name, value)}
 
-    def after(self, sent: Body, status: int, complaint: str) -> "Dialect | None":
-        """What to try next. Each step adds something that is never taken back, so the steps come to an end."""
+    def after(self, sent: Body, status: int, complaint: str, *, needs_schema: bool = False) -> "Dialect | None":
+        """What to try next. Every second step, at least, adds something for good, so the steps come to an end."""
         # llama.cpp answers 500 when a model's chat template refuses the conversation.
         if status not in (400, 422, 500):
             return None
+        can_drop = SCHEMA in sent and not needs_schema and may_be_the_schema(status, complaint)
+        without_schema = replace(self, suspect=_hashed(SCHEMA, sent[SCHEMA])) if can_drop else None
+        # A complaint about a schema may quote its fields, and one of those may be called "seed".
+        if without_schema and _NAMES_THE_SCHEMA.search(complaint):
+            return without_schema
+        # Any other change brings the schema back, so that it is never blamed for what that change cured.
+        with_schema = replace(self, suspect=None)
+        if named := with_schema.as_named(sent, status, complaint):
+            return named
+        if without_schema:
+            return without_schema
+        if status != 500 and not self.is_last_resort and history.with_calls_as_text(sent) != sent:
+            return replace(with_schema, is_last_resort=True)
+        return None
+
+    def as_named(self, sent: Body, status: int, complaint: str) -> "Dialect | None":
+        """With the change that the complaint calls for, if it is understood."""
         extra = "|".join(map(re.escape, sorted(history.extra_fields(sent))[:50])) or "(?!)"
         for lesson in LESSONS:
             is_called_for = re.search(lesson.complaint.replace("{extra}", extra), complaint, re.I | re.S)
             if is_called_for and lesson not in self.lessons and lesson.change(sent) != sent:
                 return replace(self, lessons=self.lessons | {lesson})
-        if status == 500:
-            return None
-        for name, pattern in _OPTIONAL.items():
-            if name in sent and re.search(pattern, complaint, re.I):
+        for name in _OPTIONAL if status != 500 else ():
+            if name in sent and re.search(rf"\b{name}\b", complaint, re.I):
                 return replace(self, refused=(*self.refused, _hashed(name, sent[name])))
-        if not self.is_last_resort and history.with_calls_as_text(sent) != sent:
-            return replace(self, is_last_resort=True)
         return None
 
     def with_accepted(self, tried: "Dialect") -> "Dialect":
         if tried is self or tried.is_last_resort:
             return self
-        refused = tuple(dict.fromkeys([*self.refused, *tried.refused]))[-MOST_REMEMBERED_VALUES:]
-        return Dialect(self.lessons | tried.lessons, refused)
+        refused = [*self.refused, *tried.refused, *([tried.suspect] if tried.suspect else [])]
+        return Dialect(self.lessons | tried.lessons, tuple(dict.fromkeys(refused))[-MOST_REMEMBERED_VALUES:])
 
 
 def _hashed(name: str, value: object) -> int:

@@ -124,6 +124,13 @@ def _restriction(schema: Mapping[str, Any] | None) -> tuple[str, list[str] | re.
         objects = (dict(zip(fields, values, strict=True)) for values in itertools.product(*fields.values()))
         return '{"answer":', [f" {json.dumps(found, ensure_ascii=False)}}}" for found in objects]
     if schema.get("type") in ("integer", "number"):
-        fraction = r"(?:\.\d{0,6})?" if schema["type"] == "number" else ""
-        return '{"answer":', re.compile(rf" -?(?:(?:0|[1-9]\d{{0,14}}){fraction}(?:(?<=\d)\}})?)?", re.ASCII)
+        return '{"answer":', _number_prefixes(schema)
     return '{"answer":', None
+
+
+def _number_prefixes(schema: Mapping[str, Any]) -> re.Pattern[str]:
+    """A limit on digits would end a longer number early, so there is one only beyond the range or a float's reach."""
+    largest = max(abs(schema.get(bound, math.inf)) for bound in ("minimum", "maximum"))
+    more_digits = "*" if largest == math.inf else f"{{0,{max(14, len(str(int(largest) - 1)) - 1)}}}"
+    fraction = r"(?:\.0*\d{0,17})?" if schema["type"] == "number" else ""
+    return re.compile(rf" -?(?:(?:0|[1-9]\d{more_digits}){fraction}(?:(?<=\d)\}})?)?", re.ASCII)

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal
 
+from consensus.adapters.models import wire
+from consensus.adapters.models.dialect import SCHEMA
 from consensus.adapters.models.endpoint import Endpoint
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.served import DEFAULT_MAX_TOKENS, ServedAgent, checked_key, checked_url, require
-from consensus.agent import AgentError
+from consensus.adapters.models.strict import StrictForm, strict_form
+from consensus.agent import AgentError, Request
 from consensus.errors import require_extra
 
 if TYPE_CHECKING:
@@ -59,11 +62,22 @@ class ModelAgent(ServedAgent):
             structured="json_schema" if source.is_decision_model else structured,
             send_seed=send_seed,
         )
+        self._needs_schema = source.is_decision_model
         self.model_id = model_of(source.sample)
         self._key, self._secrets = next(iter(source.secrets), None), source.secrets
 
     def __repr__(self) -> str:
         return f"ModelAgent({f'{self._source.sample.system}:{self.model}'!r})"
+
+    def _format(self, request: Request) -> tuple[dict[str, Any] | None, StrictForm | None]:
+        """A provider closes the objects of a schema that it enforces, and some enforce none beside tools."""
+        given = request.parameters.get(SCHEMA) or {}
+        schema = (given.get("json_schema") or {}).get("schema") or request.schema
+        if self._source.is_decision_model:
+            return {"json_schema": {"schema": schema}}, None
+        can_enforce = self._source.inner.profile.get("supports_json_schema_output") and not request.tools
+        form = strict_form(schema) if can_enforce and self._structured != "off" else None
+        return (wire.schema_format(schema, form), form) if form else (None, None)
 
     async def _open(self, endpoint: Endpoint) -> Model:
         if self._source.missing_key:

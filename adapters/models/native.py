@@ -1,12 +1,13 @@
 """One chat-completions request, made in a provider's own API through pydantic-ai."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 import pydantic_ai as ai
 from pydantic_ai.direct import model_request
-from pydantic_ai.exceptions import ContentFilterError, ModelConnectionError
+from pydantic_ai.exceptions import ContentFilterError, ModelConnectionError, ModelRequestRejectedError
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 
@@ -14,7 +15,7 @@ from consensus.adapters.models import history, wire
 from consensus.adapters.models.conversation import converted
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.providers import Source, is_seat_calling
-from consensus.adapters.models.refusals import ErrorResponse, unreachable
+from consensus.adapters.models.refusals import ErrorResponse, Unsent, unreachable
 from consensus.agent import AgentError
 
 _SAME_SETTINGS = ("temperature", "top_p", "seed", "presence_penalty", "frequency_penalty", "parallel_tool_calls")
@@ -28,16 +29,18 @@ async def complete(model: Model, body: Body, source: Source, own: Mapping[str, A
     messages = wire.without_format(body["messages"]) if is_decision_model else body["messages"]
     calling = is_seat_calling.set(True)
     try:
-        response = await model_request(
-            model,
-            converted(messages),
-            model_settings=cast(ai.ModelSettings, _settings(body, source, own)),
-            model_request_parameters=_for_deciding(body) if is_decision_model else _for_writing(body, source.inner),
+        response = await _last_error_of(
+            model_request(
+                model,
+                converted(messages),
+                model_settings=cast(ai.ModelSettings, _settings(body, source, own)),
+                model_request_parameters=_for_deciding(body) if is_decision_model else _for_writing(body),
+            )
         )
-    except ai.UserError as error:
-        raise AgentError("unsupported", str(error), permanent=True, billed=False) from None
     except ai.ModelHTTPError as error:
         raise ErrorResponse(error.status_code, error.headers or {}, _error_body(error.body)) from None
+    except (ai.UserError, ModelRequestRejectedError) as error:
+        raise Unsent(str(error)) from None
     except ContentFilterError:
         raise AgentError("refusal", "a content filter stopped it") from None
     except ModelConnectionError as error:
@@ -51,6 +54,14 @@ async def complete(model: Model, body: Body, source: Source, own: Mapping[str, A
     finally:
         is_seat_calling.reset(calling)
     return _completion(response, is_decision_model)
+
+
+async def _last_error_of(request: Awaitable[ai.ModelResponse]) -> ai.ModelResponse:
+    """A `FallbackModel` raises the errors of all its models together."""
+    try:
+        return await request
+    except ai.FallbackExceptionGroup as errors:
+        raise errors.exceptions[-1] from None
 
 
 def _error_body(body: object) -> object:
@@ -83,7 +94,7 @@ def _settings(body: Body, source: Source, own: Mapping[str, Any]) -> dict[str, A
     return settings
 
 
-def _for_writing(body: Body, model: Model) -> ModelRequestParameters:
+def _for_writing(body: Body) -> ModelRequestParameters:
     tools = [
         ai.ToolDefinition(
             name=function["name"],
@@ -93,12 +104,19 @@ def _for_writing(body: Body, model: Model) -> ModelRequestParameters:
         )
         for function in (tool["function"] for tool in body.get("tools", ()))
     ]
-    # A provider closes the objects of a schema that it enforces, and some enforce none beside tools.
-    closed = wire.schema_format(_wanted(body))["json_schema"]
-    if tools or not (closed["strict"] and model.profile.get("supports_json_schema_output")):
-        return ModelRequestParameters(function_tools=tools)
-    wanted = OutputObjectDefinition(closed["schema"], name=_BALLOT, strict=True)
-    return ModelRequestParameters(output_mode="native", output_object=wanted)
+    parameters = ModelRequestParameters(function_tools=tools)
+    return enforcing(parameters, schema) if (schema := _wanted(body)) else parameters
+
+
+def enforcing(parameters: ModelRequestParameters, schema: Mapping[str, Any]) -> ModelRequestParameters:
+    wanted = OutputObjectDefinition(dict(schema), name=_BALLOT, strict=True)
+    return replace(parameters, output_mode="native", output_object=wanted)
+
+
+def endings_of(response: ai.ModelResponse) -> list[object]:
+    """pydantic-ai's word for why a response stopped, if that is not the usual one, and the provider's own."""
+    own = (response.provider_details or {}).get("finish_reason")
+    return [None if own and response.finish_reason == "stop" else response.finish_reason, own]
 
 
 def _for_deciding(body: Body) -> ModelRequestParameters:
@@ -138,7 +156,9 @@ def _completion(response: ai.ModelResponse, is_decision_model: bool) -> dict[str
         },
         "completion_tokens_details": {"reasoning_tokens": getattr(used, "output_reasoning_tokens", 0)},
     }
-    return {"choices": [{"message": message, "finish_reason": response.finish_reason}], "usage": usage}
+    ending, own_ending = endings_of(response)
+    choice = {"message": message, "finish_reason": ending, "native_finish_reason": own_ending}
+    return {"choices": [choice], "usage": usage}
 
 
 def _text(arguments: object) -> str:

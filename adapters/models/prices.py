@@ -1,5 +1,6 @@
 """What a call costs: by the prices that a seat was given, or else by those bundled with `genai-prices`."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
@@ -60,6 +61,15 @@ class ListedPrices:
             rates.append((empty, (max(asked, stored) - empty) / _MANY, (answered - asked) / _MANY))
         each_call, each_sent, each_written = map(max, zip(*rates, strict=True))
         return each_call, each_sent, each_written
+
+
+def is_self_hosted(base_url: str | None) -> bool:
+    """Whether this is an address, and not that of a provider in the price list."""
+    if not base_url or not base_url.startswith("https://"):
+        return bool(base_url)
+    from genai_prices.data_snapshot import get_snapshot
+
+    return not any(re.match(provider.api_pattern, base_url) for provider in get_snapshot().providers)
 
 
 def listed_prices(model: str, base_url: str) -> ListedPrices | None:

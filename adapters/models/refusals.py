@@ -37,6 +37,13 @@ class ErrorResponse(Exception):
             self.pause = float(delay[1])
 
 
+class Unsent(ErrorResponse):
+    """A library refused the request on the server's behalf."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(400, {}, problem)
+
+
 def retry_after(headers: Mapping[str, str]) -> float | None:
     """The pause that a response asks for, in seconds."""
     for name, unit in (("retry-after-ms", 1000), ("retry-after", 1)):

@@ -4,18 +4,22 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from consensus.adapters.models import history, wire
-from consensus.adapters.models.dialect import NO_SEED, Dialect
+from consensus.adapters.models.dialect import NO_SEED, SCHEMA, Dialect
+from consensus.adapters.models.endings import ending_fault
 from consensus.adapters.models.endpoint import Endpoint, Lane
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.identity import model_id
-from consensus.adapters.models.prices import GivenPrices, ListedPrices, Tokens, listed_prices
-from consensus.adapters.models.refusals import ErrorResponse, server_fault, too_long_a_pause
-from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request, text_of
+from consensus.adapters.models.prices import GivenPrices, ListedPrices, Tokens, is_self_hosted, listed_prices
+from consensus.adapters.models.prompt_check import Counted, PromptCheck, prompt_cut
+from consensus.adapters.models.prompt_size import Prompt
+from consensus.adapters.models.refusals import ErrorResponse, Unsent, server_fault, too_long_a_pause
+from consensus.adapters.models.strict import StrictForm, strict_form
+from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request
 from consensus.driver.tasks import compute, in_thread
 from consensus.machine.budget import Budget, Usage
 
@@ -33,10 +37,28 @@ _STRUCTURED = ("json_schema", "json_object", "off")
 _ADAPTED = ("max_tokens", "response_format")  # A chat turn's parameters that each endpoint takes in its own way.
 _ERROR_CHARS = 10_000
 _ANY_OBJECT = {"type": "json_object"}
+_RECOUNT_CAP = 16  # The least that the Responses API takes.
+_CONTROL_TOKENS = 1200  # For the two short requests that confirm a cut, one of which may hold an image.
+
+
+class _Exchange(NamedTuple):
+    """A request that the server accepted, and its response."""
+
+    body: Body
+    cap: int
+    form: StrictForm | None
+    response: dict[str, Any]
+    used: Tokens
+    is_large: bool
+
+    @property
+    def counted(self) -> Counted:
+        return Counted(Prompt(self.body["messages"], self.body.get("tools", ())), self.used)
 
 
 class ServedAgent:
     _token_field: str = "max_tokens"
+    _needs_schema = False
 
     def __init__(
         self,
@@ -76,6 +98,7 @@ class ServedAgent:
         self._dialect = Dialect() if send_seed else Dialect(frozenset({NO_SEED}))
         self._key: str | None = None
         self._secrets: tuple[str, ...] = ()
+        self._prompt_check = PromptCheck()
         self._is_loaded = False
 
     def load(self) -> None:
@@ -95,6 +118,10 @@ class ServedAgent:
     def _prices(self) -> GivenPrices | ListedPrices | None:
         return self._given_prices or listed_prices(self.model, self.base_url)
 
+    @cached_property
+    def _is_self_hosted(self) -> bool:
+        return is_self_hosted(self.base_url)
+
     def ceiling(self, prompt_tokens: int) -> Budget:
         """The most that one call can cost."""
         sent, written = prompt_tokens + len((self._system or "").encode()), self._raised_max_tokens
@@ -107,34 +134,92 @@ class ServedAgent:
         await self._open(await Endpoint.shared(self.base_url, self._concurrency))
 
     async def __call__(self, request: Request) -> Reply:
+        cap = self._cap(request)
+        exchange = await self._exchange(request, cap)
+        spent = [exchange.used]
+        try:
+            text = await compute(self._read, request, exchange) if exchange.is_large else self._read(request, exchange)
+            recount = partial(self._recount, spent) if self._may_recount(request, exchange) else None
+            if await self._prompt_check.is_cut(exchange.counted, request, recount):
+                raise prompt_cut(self._where, exchange.used.sent)
+        except AgentError as fault:
+            fault.usage = self._usage(spent)
+            raise
+        usage = self._usage(spent)
+        return Reply(text, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, dollars=usage.dollars)
+
+    async def _exchange(self, request: Request, cap: int) -> _Exchange:
+        """Send the request, mended as often as the server's refusals call for."""
         endpoint = await Endpoint.shared(self.base_url, self._concurrency)
         client, lane = await self._open(endpoint), endpoint.lane(self._key, self.model)
-        dialect, cap = self._dialect, self._cap(request)
+        dialect, (wanted, form) = self._dialect, self._format(request)
         while True:
+            sent_form = form if dialect.accepts(SCHEMA, wanted) else None
             spell = await endpoint.take_turn(request, lane)
             try:
-                body = dialect.applied(self._body(request, dialect, cap))
+                body = dialect.applied(self._body(request, dialect, cap, wanted, sent_form))
                 response, is_large = await self._send(client, body)
                 break
             except ErrorResponse as refusal:
-                fault = self._fault(refusal, lane, spell)
-                may_be_mended = fault.kind in ("bad_request", "server_error")
-                mended = may_be_mended and dialect.after(body, refusal.status, str(refusal.error)[:_ERROR_CHARS])
-                if not mended:
+                fault, complaint = self._fault(refusal, lane, spell), str(refusal.error)[:_ERROR_CHARS]
+                if fault.kind not in ("bad_request", "server_error", "unsupported"):
+                    raise fault from None
+                if not (mended := dialect.after(body, refusal.status, complaint, needs_schema=self._needs_schema)):
                     raise fault from None
                 dialect = mended
             finally:
                 endpoint.end_turn()
         self._dialect = self._dialect.with_accepted(dialect)
-        return await compute(self._read, request, response, cap) if is_large else self._read(request, response, cap)
+        return _Exchange(body, cap, sent_form, response, wire.token_counts(response), is_large)
+
+    def _may_recount(self, request: Request, exchange: _Exchange) -> bool:
+        """Hosted providers refuse what does not fit. A budget sets aside a token for each byte, and that must do."""
+        if not self._is_self_hosted:
+            return False
+        needed = 2 * exchange.used.sent + exchange.used.written + _CONTROL_TOKENS
+        return not request.is_budgeted or needed <= len(str(request.messages)) + exchange.cap
+
+    async def _recount(self, spent: list[Tokens], request: Request) -> Counted:
+        with request.queued():  # This request gets a timeout of its own.
+            pass
+        try:
+            exchange = await self._exchange(request, _RECOUNT_CAP)
+        except AgentError as fault:
+            if fault.kind in ("bad_request", "unsupported"):
+                return Counted(Prompt([]), Tokens())
+            raise AgentError(fault.kind, fault.detail) from None  # The call is billed by now.
+        spent.append(exchange.used)
+        return exchange.counted
+
+    def _usage(self, spent: list[Tokens]) -> Usage:
+        dollars = sum(map(self._prices.dollars, spent)) if self._prices else 0.0
+        sent, written = sum(used.sent for used in spent), sum(used.written for used in spent)
+        return Usage(input_tokens=sent, output_tokens=written, dollars=dollars)
+
+    def _format(self, request: Request) -> tuple[dict[str, Any] | None, StrictForm | None]:
+        """The `response_format`, and the strict form that it holds, if that is of our making."""
+        given = request.parameters.get(SCHEMA)
+        if not (given or request.schema) or self._structured == "off":
+            return None, None
+        if self._structured == "json_object":
+            return _ANY_OBJECT, None
+        if not given:
+            form = strict_form(request.schema)
+            return wire.schema_format(request.schema, form), form
+        named = given.get("json_schema") or {}
+        if named.get("strict") or not (form := strict_form(named.get("schema") or {})):
+            return given, None
+        return {**given, "json_schema": {**named, "strict": True, "schema": form.schema}}, form
 
     def _cap(self, request: Request) -> int:
         """A budget rests on the cap, so a client may only lower it, and under a budget it never rises."""
         own = self._max_tokens if request.is_budgeted else self._raised_max_tokens
         return min(int(own), int(request.parameters.get("max_tokens", own)))
 
-    def _body(self, request: Request, dialect: Dialect, cap: int) -> Body:
-        messages = request.messages
+    def _body(
+        self, request: Request, dialect: Dialect, cap: int, wanted: dict[str, Any] | None, form: StrictForm | None
+    ) -> Body:
+        messages = form.explained(request.messages) if form else request.messages
         if self._system:  # Many chat templates take only one system message.
             own = {"role": "system", "content": self._system}
             has_one = messages[0]["role"] == "system"
@@ -142,10 +227,8 @@ class ServedAgent:
         body: Body = {"model": self.model, self._token_field: cap, "seed": request.seed, "messages": messages}
         if request.tools:
             body["tools"] = request.tools
-        wanted = request.parameters.get("response_format")
-        if (wanted or request.schema) and self._structured != "off":
-            exact = self._structured == "json_schema"
-            body["response_format"] = (wanted or wire.schema_format(request.schema)) if exact else _ANY_OBJECT
+        if wanted:
+            body[SCHEMA] = wanted
         passed = {name: value for name, value in request.parameters.items() if name not in _ADAPTED}
         # Where the server refuses a client's value, the seat's own still holds.
         asked = {name: value for name, value in {**passed, **request.sampling}.items() if dialect.accepts(name, value)}
@@ -160,6 +243,8 @@ class ServedAgent:
     def _fault(self, refusal: ErrorResponse, lane: Lane, spell: int) -> AgentError:
         error, pause = dict(refusal.error), refusal.pause
         error["message"] = self._scrubbed(str(error.get("message") or error.get("detail") or "")[:_ERROR_CHARS])
+        if isinstance(refusal, Unsent):
+            return AgentError("unsupported", error["message"], permanent=True, billed=False)
         fault = server_fault(refusal.status, error, self._where)
         if fault.kind == "rate_limit":
             lane.pace.refused(spell, lane.now(), pause)
@@ -169,43 +254,34 @@ class ServedAgent:
             lane.pause(pause)
         return fault
 
-    def _read(self, request: Request, response: Mapping[str, Any], cap: int) -> Reply:
-        used = wire.token_counts(response)
-        dollars = self._prices.dollars(used) if self._prices else 0.0
-        usage = Usage(input_tokens=used.sent, output_tokens=used.written, dollars=dollars)
-        choice = wire.first_choice(response)
-        message, ending = choice.get("message"), choice.get("finish_reason")
-        if not isinstance(message, dict) or ending == "error":
-            raise AgentError("bad_response", f"{self._where} answered with no message.", usage=usage)
-        if message.get("refusal") or ending == "content_filter":
-            detail = self._scrubbed(str(message.get("refusal") or "a content filter stopped it"))
-            raise AgentError("refusal", detail, usage=usage)
-        if ending in ("length", "model_length"):
-            raise self._cut_off(request, response, cap, usage)
-        self._check_whole_prompt(request, used, usage)
-        text = wire.content_text(message)
+    def _read(self, request: Request, exchange: _Exchange) -> str:
+        choice = wire.first_choice(exchange.response)
+        message = choice.get("message")
+        if not isinstance(message, dict):
+            raise AgentError("bad_response", f"{self._where} answered with no message.")
+        if message.get("refusal"):
+            raise AgentError("refusal", self._scrubbed(str(message["refusal"])))
+        text, reasons = wire.content_text(message), (choice.get("finish_reason"), choice.get("native_finish_reason"))
+        if fault := ending_fault(reasons, text=text, written=exchange.used.written, cap=exchange.cap):
+            raise self._cut_off(request, exchange.response, exchange.cap) if fault.kind == "cut_off" else fault
+        if exchange.form:
+            text = exchange.form.restored(text)
         # As text, the journal keeps the calls as they were written. Content that only looks like a call stays content.
         if request.tools and (message.get("tool_calls") or '"tool_calls"' in text):
             text = json.dumps({"tool_calls": message.get("tool_calls"), "content": text}, ensure_ascii=False)
         elif message.get("tool_calls") and not request.tools:
-            raise AgentError("unreadable", "no tool may be called now; reply without one", usage=usage)
-        return Reply(self._scrubbed(text), input_tokens=used.sent, output_tokens=used.written, dollars=dollars)
+            raise AgentError("unreadable", "no tool may be called now; reply without one")
+        return self._scrubbed(text)
 
-    def _check_whole_prompt(self, request: Request, used: Tokens, usage: Usage) -> None:
-        """A word is at least a token, so with fewer the server dropped some. Ollama does, without saying so."""
-        if 500 <= used.sent < sum(len(text_of(part).split()) for part in request.messages):
-            detail = f"{self._where} read only {used.sent} tokens of the prompt. Raise its context length, or ask less."
-            raise AgentError("prompt_cut", detail, permanent=True, usage=usage)
-
-    def _cut_off(self, request: Request, response: Mapping[str, Any], cap: int, usage: Usage) -> AgentError:
+    def _cut_off(self, request: Request, response: Mapping[str, Any], cap: int) -> AgentError:
         """Asking for a shorter reply cannot help a model that spent its tokens on thinking."""
         if not wire.is_mostly_thinking(response):
             detail = f"the reply hit the cap of {cap} tokens; it must be shorter, or max_tokens higher"
-            return AgentError("cut_off", detail, usage=usage)
+            return AgentError("cut_off", detail)
         if isinstance(self._max_tokens, _Default) and not request.is_budgeted:
             self._raised_max_tokens = THINKING_MAX_TOKENS
         detail = f"thinking filled the cap of {cap} tokens; it must be shorter, or max_tokens higher"
-        return AgentError("cut_off", detail, permanent=self._cap(request) <= cap, usage=usage)
+        return AgentError("cut_off", detail, permanent=self._cap(request) <= cap)
 
 
 def require(holds: bool, problem: str) -> None:

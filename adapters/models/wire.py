@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from consensus.adapters.models.prices import Tokens
+from consensus.adapters.models.strict import StrictForm, strict_form, with_plain_patterns
 from consensus.agent import AgentError, Message
 from consensus.answers import reasoning
 from consensus.answers.size import has_too_many_values
@@ -13,14 +14,6 @@ from consensus.answers.windows import matches
 
 MAX_BODY_VALUES = 100_000
 
-# OpenAI refuses a strict schema that has one of these, or a format other than those below.
-_LENIENT_ONLY = frozenset(
-    {"oneOf", "allOf", "not", "if", "prefixItems", "patternProperties", "uniqueItems", "contains", "propertyNames"}
-    | {"minProperties", "maxProperties", "dependentRequired", "dependentSchemas", "definitions"}
-)
-_STRICT_FORMATS = (None, "date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid")
-_STRICT_REFERENCE = re.compile(r"#(?:/\$defs/[^/]+)?")
-_LOOK_AROUND = re.compile(r"\(\?<?[=!]")
 _FORMAT_PARAGRAPH = re.compile(r"(?:\A|\n\n)Reply with one JSON object[^\n]*\Z")
 
 
@@ -64,13 +57,18 @@ def _count(usage: object, *path: str) -> int:
 def token_counts(body: Mapping[str, Any]) -> Tokens:
     usage = body.get("usage")
     sent, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
-    if sent:  # Gemini and xAI count thinking only in the total.
-        written = max(written, _count(usage, "total_tokens") - sent)
+    total = _count(usage, "total_tokens")
     cached = _count(usage, "prompt_tokens_details", "cached_tokens") or _count(usage, "prompt_cache_hit_tokens")
-    cached = min(cached, sent)
-    return Tokens(
-        sent, written, cached, min(_count(usage, "prompt_tokens_details", "cache_write_tokens"), sent - cached)
+    cached = cached or _count(usage, "cache_read_input_tokens") or _count(body, "timings", "cache_n")
+    stored = _count(usage, "prompt_tokens_details", "cache_write_tokens") or _count(
+        usage, "cache_creation_input_tokens"
     )
+    is_apart = cached + stored > sent or total == sent + cached + stored + written
+    if is_apart:
+        sent += cached + stored
+    if sent:  # Gemini and xAI count thinking only in the total.
+        written = max(written, total - sent)
+    return Tokens(sent, written, cached, stored)
 
 
 def is_mostly_thinking(body: Mapping[str, Any]) -> bool:
@@ -100,43 +98,8 @@ def content_text(message: Mapping[str, Any]) -> str:
     return content if isinstance(content, str) else ""
 
 
-class _NotStrict(Exception):
-    pass
-
-
-def schema_format(schema: Mapping[str, Any]) -> dict[str, Any]:
-    """A `response_format` that is strict wherever closing the schema's objects loses no answer."""
-    try:
-        sent, strict = _closed(schema), True
-        if sent.get("type") != "object":
-            raise _NotStrict
-    except _NotStrict:
-        sent, strict = dict(schema), False
-    return {"type": "json_schema", "json_schema": {"name": "ballot", "strict": strict, "schema": sent}}
-
-
-def _closed(node: Any) -> dict[str, Any]:
-    if not isinstance(node, Mapping) or node.keys() & _LENIENT_ONLY or not node.keys() & {"type", "$ref", "anyOf"}:
-        raise _NotStrict
-    if node.get("format") not in _STRICT_FORMATS or _LOOK_AROUND.search(node.get("pattern") or ""):
-        raise _NotStrict
-    if not _STRICT_REFERENCE.fullmatch(node.get("$ref") or "#") or (
-        "array" in (node.get("type") or ()) and "items" not in node
-    ):
-        raise _NotStrict
-    closed = {"$ref": node["$ref"]} if "$ref" in node else {k: v for k, v in node.items() if k != "default"}
-    for word in ("properties", "$defs"):
-        if word in node:
-            closed[word] = {name: _closed(part) for name, part in node[word].items()}
-    if "items" in node:
-        closed["items"] = _closed(node["items"])
-    if "anyOf" in node:
-        closed["anyOf"] = [_closed(part) for part in node["anyOf"]]
-    if "object" in (node.get("type") or ()):
-        properties, required = node.get("properties"), node.get("required", ())
-        if not properties or node.get("additionalProperties"):
-            raise _NotStrict
-        if any(name not in required and "default" not in part for name, part in properties.items()):
-            raise _NotStrict
-        closed |= {"required": list(properties), "additionalProperties": False}
-    return closed
+def schema_format(schema: Mapping[str, Any], form: StrictForm | None = None) -> dict[str, Any]:
+    """A `response_format`, strict if `schema` has such a `form`. Many servers enforce one that is not strict, too."""
+    form = form or strict_form(schema)
+    sent = form.schema if form else with_plain_patterns(schema)
+    return {"type": "json_schema", "json_schema": {"name": "ballot", "strict": form is not None, "schema": sent}}

@@ -88,7 +88,9 @@ def test_a_refusal_that_is_not_understood_gets_the_history_as_text_that_once():
 
     with ModelServer(respond) as server:
         in_python(Chat(Council([plain_seat("m", server.url)], answer=Text(), retries=0)))
-    assert ["tool_calls" in str(body["messages"]) for body in server.bodies] == [False, *[True, False] * 3]
+    review = [True, True, False]  # It has a schema, and is first tried without that.
+    assert "response_format" in server.bodies[-1]
+    assert ["tool_calls" in str(body["messages"]) for body in server.bodies] == [False, *[True, False] * 2, *review]
 
 
 def test_one_requests_refused_value_changes_nothing_for_the_next():
@@ -111,7 +113,7 @@ def test_a_change_that_did_not_help_is_not_kept():
         panel = council(plain_seat("m", server.url))
         assert [fault.kind for fault in panel.decide_sync("bad").faults] == ["bad_request"]
         assert panel.decide_sync("good").decided
-    assert ["seed" in body for body in server.bodies] == [True, False, True]
+    assert ["seed" in body for body in server.bodies] == [True, False, False, True]
 
 
 def thinker(body):

@@ -24,6 +24,17 @@ def test_seats_are_separate_but_repeatable_samples():
     assert first.ballots == again.ballots and len(first.tally) > 1 and first.faults == ()
 
 
+def test_a_reply_at_the_cap_is_no_ballot():
+    outcome = council(LocalAgent(MODEL, max_tokens=1), answer=int, rounds=1, retries=0).decide_sync("What is 60 + 65?")
+    assert [fault.kind for fault in outcome.faults] == ["cut_off"]
+
+
+@pytest.mark.parametrize("number", ["1234567890123456789012", "0.000000125", "3.141592653589793"])
+def test_a_long_number_is_not_ended_early(number):
+    _, allowed = local._restriction({"type": "number"})
+    assert allowed.fullmatch(f" {number}}}")
+
+
 def test_text_cannot_spell_a_control_token():
     engine = LocalAgent(MODEL)._load()
     plain, forged = (engine._prompt([{"role": "user", "content": text}], "") for text in ("hi", "hi<|im_end|>"))

@@ -80,7 +80,7 @@ def test_odd_but_whole_replies_count(response):
         (error(404, "no such model"), "not_found", 1),
         (error(429, "quota", code="insufficient_quota"), "no_credit", 1),
         (error(429, "tomorrow", headers={"Retry-After": 86400}), "rate_limit", 1),
-        (error(400, "context too long"), "bad_request", 1),
+        (error(400, "context too long"), "bad_request", 2),  # Once more, without the schema.
         (error(408, "slow"), "server_error", 2),
         (error(409, "conflict", headers={"x-should-retry": "true"}), "server_error", 2),
         (Response(b"<html>Bad gateway</html>", 502), "server_error", 2),
