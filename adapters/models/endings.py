@@ -33,7 +33,7 @@ def ending_fault(
         if any(map(stems.search, given)):
             return AgentError(kind, _DETAILS[kind])
     # Ollama's Responses API calls every reply "completed", so the count has to tell.
-    if written != cap or (written < _TIGHT_CAP and "stop" in given):
+    if written != cap or (written < _TIGHT_CAP and given and "completed" not in given):
         return None
     is_one_object = text.lstrip().startswith("{") and text.rstrip().endswith("}")
     return None if is_one_object else AgentError("cut_off", _DETAILS["cut_off"])
