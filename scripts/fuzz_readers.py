@@ -1,4 +1,4 @@
-"""Fuzz the reply reader and the schema validator, for crashes and for slow inputs.
+"""Fuzz the reply reader and the checking of schemas, for crashes and for slow inputs.
 
 A reply is a few tokens, of which one stretch may be repeated until it fills `--chars`. A schema is made up at random.
 Anything but a ballot or `Unreadable` is a crash.
@@ -9,12 +9,13 @@ import json
 import random
 import time
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from consensus import Choice, Estimate, Fact, Text
+from consensus import Choice, Estimate, Fact, Fields, Text
 from consensus.answers.canonical import Unreadable
 from consensus.answers.json_schema import Schema
 from consensus.answers.kinds import reader_for
@@ -85,6 +86,9 @@ TOKENS = (
         " or ",
         " is better",
         "million",
+        '"1,5 mg",',
+        '"N/A",',
+        '{"A": 1},',
         "approve",
         '{"tool_calls": [',
         '{"name": "t", "arguments": ',
@@ -99,7 +103,10 @@ KEYWORDS: dict[str, Callable[[random.Random, Callable[[], Any]], Any]] = {
     **dict.fromkeys(("minimum", "multipleOf", "maxItems"), lambda rng, _: rng.choice([0, 3, 1e-300, 1e308, 10**400])),
     **dict.fromkeys(("const", "default", "enum"), lambda rng, _: rng.choice([[1, "a", [[]]], [1e308], {"a": 1}, None])),
     "$ref": lambda rng, _: rng.choice(["#", "#/items", "#/properties/a", "#/type/0", "#/minimum/x"]),
-    "pattern": lambda rng, _: rng.choice(["(a*)*b", "\\w{30}$", "(?=a)", "[", "(.|\\s){200}x"]),
+    "pattern": lambda rng, _: rng.choice(["(a*)*b", "\\w{30}$", "(?=a)", "(?=.*x)a", "[", "(.|\\s){200}x"]),
+    **dict.fromkeys(("unevaluatedItems", "unevaluatedProperties", "propertyNames"), lambda _, part: part()),
+    "format": lambda rng, _: rng.choice(["date", "iso-time", "int32", "regex", "path"]),
+    "dependencies": lambda rng, part: {"a": rng.choice([["b"], part(), 1])},
     "required": lambda *_: ["a"],
     "uniqueItems": lambda *_: True,
 }
@@ -108,6 +115,7 @@ KEYWORDS: dict[str, Callable[[random.Random, Callable[[], Any]], Any]] = {
 class Order(BaseModel):
     items: list[Decimal | str | dict[str, Any]] = []
     a: Any = None
+    when: datetime | list[datetime | float | None] | None = None
 
 
 def fixed_readers() -> dict[str, Any]:
@@ -120,6 +128,7 @@ def fixed_readers() -> dict[str, Any]:
         "text": Text(),
     }
     kinds |= {"estimate": Estimate(0, 9, step=0.1), "model": Order, "floats": list[float], "set": set[Decimal]}
+    kinds |= {"fields": Fields(Order)}
     readers = {name: reader_for(kind) for name, kind in kinds.items()}
     return readers | {
         "review": ReviewReader(2),

@@ -1,10 +1,17 @@
-"""A short reply is read on the event loop, since a thread would cost more than the reading. This bounds that work."""
+"""Bounds on the work of reading one reply. A step is about a microsecond.
+
+A short reply is read on the event loop, since a thread would cost more than the reading, so it gets fewer.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from consensus.answers.canonical import Unreadable
+
 BRIEF_STEPS = 2_000
+BASE_STEPS, STEPS_PER_BYTE = 100_000, 3
+SECONDS_APART = 5.0
 
 _steps_left: ContextVar[int | None] = ContextVar("consensus.steps_left", default=None)
 
@@ -30,3 +37,25 @@ def spend(steps: int) -> None:
         if steps > left:
             raise _TakesLonger
         _steps_left.set(left - steps)
+
+
+class TooCostly(Unreadable):
+    def __init__(self) -> None:
+        super().__init__("checking the answer takes too many steps; the answer or the schema must be simpler")
+
+
+class Steps:
+    """What is left for checking `data`. A value that is `one_of` several in a reply gets its share."""
+
+    def __init__(self, data: object = None, *, one_of: int = 1) -> None:
+        self._left = BASE_STEPS // one_of
+        self._unmeasured = [data]
+        self.seconds_apart = SECONDS_APART / one_of  # For checks in another process, whose steps cannot be counted.
+
+    def spend(self, steps: int) -> None:
+        spend(steps)
+        self._left -= steps
+        if self._left < 0 and self._unmeasured:  # Few answers need this allowance.
+            self._left += STEPS_PER_BYTE * len(repr(self._unmeasured.pop()))
+        if self._left < 0:
+            raise TooCostly

@@ -1,22 +1,30 @@
-"""The reader for whatever pydantic validates: models, dataclasses and containers."""
+"""Readers of objects and lists, and the one for whatever pydantic validates: models, dataclasses and containers."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
-from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from consensus.answers import scan
-from consensus.answers.canonical import Unreadable, canonical, fields_of
+from consensus.answers.canonical import Unreadable, canonical, fields_of, storable
+from consensus.answers.effort import Steps
+from consensus.answers.forms.form import Form, OtherKeys
+from consensus.answers.forms.leaves import usual_width
+from consensus.answers.forms.names import unwrapped
+from consensus.answers.forms.of_pydantic import CoreForms
+from consensus.answers.forms.pydantic_json import as_json
+from consensus.answers.forms.respelling import Respelling, Units, units_text
 from consensus.answers.reader import Found, Reader, Reading
 
 T = TypeVar("T")
 
 MAX_PROBLEMS = 3000
 
-_WANTS_CONTAINER = {f"{kind}_type" for kind in ("list", "tuple", "set", "frozen_set", "dict", "model", "dataclass")}
+_REASONS = ("reason", "reasoning")
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 
 def validation_problem(error: ValidationError) -> Unreadable:
@@ -27,17 +35,6 @@ def validation_problem(error: ValidationError) -> Unreadable:
         for problem in error.errors(include_url=False, include_input=False)[:3]
     ]
     return Unreadable("the answer does not fit the schema (" + "; ".join(problems) + ")")
-
-
-def as_json(data: object) -> str:
-    """JSON text that keeps every digit of a decimal, and the order of fields."""
-    if isinstance(data, Mapping):
-        return "{" + ",".join(f"{json.dumps(str(name))}:{as_json(item)}" for name, item in data.items()) + "}"
-    if isinstance(data, list | tuple):
-        return "[" + ",".join(map(as_json, data)) + "]"
-    if isinstance(data, Decimal) and data.is_finite() and len(data.as_tuple().digits) > 15:
-        return f'"{data}"'  # pydantic would read a JSON number this long through a float.
-    return json.dumps(data, ensure_ascii=False) if isinstance(data, str) else canonical(data)
 
 
 class StructuredReader(Reader[T]):
@@ -54,13 +51,19 @@ class StructuredReader(Reader[T]):
 
     def from_object(self, data: Mapping[str, Any]) -> Found[T] | None:
         if "answer" in self._properties and not isinstance(data.get("answer"), Mapping):
-            return Found(self.from_data(data), "", data)
+            return self._bare_object(data)
         if found := super().from_object(data):
             return found
         # An error body shares no field with the schema, and must not pass as an object of defaults.
-        if any(name in self._properties for name in data) or not (self._properties or "error" in data):
-            return Found(self.from_data(data), "", data)
+        if self._has_a_field(data) or not (self._properties or "error" in data):
+            return self._bare_object(data)
         return None
+
+    def _has_a_field(self, data: Mapping[str, Any]) -> bool:
+        return any(name in self._properties for name in data)
+
+    def _bare_object(self, data: Mapping[str, Any]) -> Found[T]:
+        return Found(self.from_data(data), "", data)
 
     def from_list(self, objects: list[Any]) -> Found[T] | None:
         try:
@@ -82,15 +85,112 @@ class StructuredReader(Reader[T]):
         return self.from_data(data)
 
     def _check_known(self, data: object) -> None:
-        if isinstance(data, Mapping) and data and self._properties and not any(n in self._properties for n in data):
+        if isinstance(data, Mapping) and data and self._properties and not self._has_a_field(data):
             raise self.unreadable("the object has none of the schema's fields")
 
 
-class ObjectReader(StructuredReader[T]):
+class FormReader(StructuredReader[T]):
+    """Its type's `form` tells the object's own keys from those of the reply around it."""
+
+    form: Form
+
+    def _has_a_field(self, data: Mapping[str, Any]) -> bool:
+        if any(self.form.recognises(name) or self.form.knows(str(name), Steps()) for name in data):
+            return True
+        own = self._without_reason(data)
+        return unwrapped(self.form, own) is not own
+
+    def _without_reason(self, data: Mapping[str, Any]) -> Mapping[str, Any]:
+        forms = self.form.choices or [self.form]
+        if self.form.kind != "list" and all(form.other_keys is OtherKeys.WANTED or not form.declared for form in forms):
+            return data  # Any key may be the object's own.
+        reasons = [name for name in data if str(name).casefold() in _REASONS and not self.form.recognises(name)]
+        return {name: item for name, item in data.items() if name not in reasons or not isinstance(item, str)}
+
+    def _bare_object(self, data: Mapping[str, Any]) -> Found[T]:
+        own = self._without_reason(data) or data
+        reason = next((item for name, item in data.items() if name not in own), "")
+        return Found(self.from_data(own), reason, own)
+
+    def from_object(self, data: Mapping[str, Any]) -> Found[T] | None:
+        if isinstance(inner := data.get("answer"), Mapping):
+            for name in data:
+                if name not in ("answer", *_REASONS) and name not in inner and self.form.recognises(name):
+                    raise Unreadable(f'the field {name!r:.80} stands outside the answer; put it inside "answer"')
+        return super().from_object(data)
+
+
+class _Parsed(NamedTuple, Generic[T]):
+    value: T
+    data: object  # As respelled.
+    units: Units
+
+
+class WholeReader(FormReader[T]):
+    """An object or a list that is compared as one value."""
+
+    def validated(self, data: object, steps: Steps) -> T:
+        """The value of data that needs no respelling, or raise `Unreadable`."""
+        raise NotImplementedError
+
+    def parsed(self, data: object) -> _Parsed[T]:
+        self._check_known(data)
+        steps = Steps(data)
+        respelling = Respelling(steps)
+        data = respelling.whole(self.form, data)
+        return _Parsed(self.validated(data, steps), data, respelling.units)
+
+    def from_data(self, data: object) -> T:
+        return self.parsed(data).value
+
+    def read(self, reply: object) -> Reading:
+        return _UnitsReader(self).read(reply)
+
+    def key(self, value: T) -> str:
+        key = super().key(value)
+        if key.isascii() or callable(self.agree_on):
+            return key
+        return _JSON_STRING.sub(_in_usual_width, key)  # String by string, or a wide quotation mark could end one.
+
+    def unit_key(self, units: Units) -> str:
+        """Of the fields that are compared."""
+        if self.agree_on is not None and not callable(self.agree_on):
+            compared = set(map(self.form.name_for, self.agree_on))
+            units = [(path, unit) for path, unit in units if not path or path[0] in compared]
+        return units_text(units)
+
+
+class _UnitsReader(FormReader[_Parsed[T]]):
+    """Reads for `whole`, and puts in the key what its value loses: "5 mg" and "5 g" are both 5."""
+
+    def __init__(self, whole: WholeReader[T]) -> None:
+        vars(self).update(vars(whole))
+        self._whole = whole
+
+    def from_data(self, data: object) -> _Parsed[T]:
+        return self._whole.parsed(data)
+
+    def own_key(self, value: _Parsed[T]) -> str:
+        return self._whole.own_key(value.value) + units_text(value.units)
+
+    def reading(self, value: _Parsed[T], reason: str, written: object) -> Reading:
+        reading = self._whole.reading(value.value, reason, value.data)
+        if units := self._whole.unit_key(value.units):
+            return reading._replace(key=storable(f"{reading.key} in {units}"))
+        return reading
+
+
+def _in_usual_width(string: re.Match[str]) -> str:
+    if string[0].isascii():
+        return string[0]
+    return canonical(usual_width(json.loads(string[0])).removesuffix("。"))
+
+
+class ObjectReader(WholeReader[T]):
     def __init__(self, kind: Any) -> None:
         self._adapter: TypeAdapter[T] = TypeAdapter(kind)
         self._set_schema(self._adapter.json_schema())
-        self.core_schema = self._adapter.core_schema
+        self.form = self.core_schema = CoreForms(self._adapter.core_schema).root
         self.fields = list(
             getattr(kind, "model_fields", None) or getattr(kind, "__dataclass_fields__", None) or self._properties
         )
@@ -99,17 +199,11 @@ class ObjectReader(StructuredReader[T]):
         described: dict[str, Any] = _without_prose(self.schema)
         return described
 
-    def from_data(self, data: object) -> T:
-        self._check_known(data)
+    def validated(self, data: object, steps: Steps) -> T:
         try:
             if fields_of(data) is not None and not isinstance(data, Mapping):
                 return self._adapter.validate_python(data)
-            try:
-                return self._adapter.validate_json(as_json(data))
-            except ValidationError as error:
-                if (unquoted := _with_containers(data, error)) is None:
-                    raise
-                return self._adapter.validate_json(as_json(unquoted))
+            return self._adapter.validate_json(as_json(data))
         except ValidationError as error:
             raise validation_problem(error) from None
 
@@ -123,7 +217,8 @@ class ObjectReader(StructuredReader[T]):
         """Store a form that loads back to `value`: a validator that converts units, say, must not run twice."""
         reading = super().reading(value, reason, written)
         forms = []
-        for stored in (reading.value, as_json(written)):
+        for is_dumped in (True, False):
+            stored = reading.value if is_dumped else as_json(written)
             with suppress(ValidationError):
                 forms.append((stored, again := self.load(stored)))
                 if callable(self.agree_on) and again == value:  # The app's function may be slow, so it runs once.
@@ -134,22 +229,6 @@ class ObjectReader(StructuredReader[T]):
             if self.key(again) == reading.key:
                 return reading._replace(value=stored)
         raise Unreadable("the answer changes when it is stored and read back; give the fields as JSON")
-
-
-def _with_containers(data: object, error: ValidationError) -> Any:
-    """`data` with the lists and objects that were written as strings, where the type wants them. `None` if none was."""
-    problems = error.errors(include_url=False) if error.error_count() <= MAX_PROBLEMS else []
-    places = {problem["loc"] for problem in problems if problem["type"] in _WANTS_CONTAINER}
-
-    def walk(item: Any, place: tuple[Any, ...]) -> Any:
-        if isinstance(item, Mapping):
-            return {name: walk(inner, (*place, name)) for name, inner in item.items()}
-        if isinstance(item, list):
-            return [walk(inner, (*place, index)) for index, inner in enumerate(item)]
-        found = scan.container_in(item) if isinstance(item, str) and place in places else None
-        return item if found is None else found
-
-    return walk(data, ()) if places else None
 
 
 def _without_prose(schema: Any) -> Any:

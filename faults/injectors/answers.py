@@ -18,6 +18,16 @@ from consensus.answers.reader import Reader
 from consensus.answers.scalars import NumberReader, StringReader
 
 _WORDS = ("amber", "basalt", "cedar", "delta", "ember", "fjord", "garnet", "heron", "indigo", "juniper")
+_FORMATS = {
+    "date": "2026-01-{day}",
+    "time": "14:{day}:00Z",
+    "date-time": "2026-01-{day}T14:30:00Z",
+    "duration": "P{day}D",
+    "email": "{word}@example.com",
+    "uri": "https://example.com/{word}",
+    "uuid": "00000000-0000-4000-8000-0000000000{day}",
+    "ipv4": "192.0.2.{day}",
+}
 _TRIES = 64
 _DEEPEST = 6
 
@@ -90,6 +100,8 @@ def _sample(node: Any, defs: Mapping[str, Any], rng: random.Random, depth: int) 
         case "number":
             low, high = _bounds(node, 0)
             return min(max(float(f"{rng.uniform(low, high):.4g}"), low), high)
+        case "string" if node.get("format") in _FORMATS:
+            return _FORMATS[node["format"]].format(day=rng.randint(10, 28), word=rng.choice(_WORDS))
         case "string":
             return rng.choice(_WORDS).ljust(node.get("minLength", 0), "x")[: node.get("maxLength")]
         case "array":

@@ -8,10 +8,11 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field, JsonValue
 
-from consensus import Council
-from consensus.answers import patterns
+from consensus import Council, Text
+from consensus.answers import effort
 from consensus.answers.canonical import Unreadable
-from consensus.answers.json_schema import Schema, SchemaReader
+from consensus.answers.json_schema import Schema, SchemaReader, with_local_times
+from consensus.protocols.tools import Chat, ToolCall
 
 
 def fits(schema, value):
@@ -49,7 +50,7 @@ def random_schema(rng, depth=3):
         **dict.fromkeys(["properties", "patternProperties", "dependentSchemas"], lambda: {rng.choice("ab"): inner()}),
         **dict.fromkeys(["allOf", "anyOf", "oneOf", "prefixItems"], lambda: [inner(), inner()]),
         **dict.fromkeys(["not", "if", "then", "else", "items", "contains", "additionalProperties"], inner),
-        **dict.fromkeys(["propertyNames"], inner),
+        **dict.fromkeys(["propertyNames", "unevaluatedProperties", "unevaluatedItems"], inner),
         **dict.fromkeys(["minimum", "exclusiveMaximum", "multipleOf", "minLength"], lambda: rng.choice([1, 2])),
         **dict.fromkeys(["maxItems", "minProperties", "maxContains"], lambda: rng.choice([1, 2])),
     }
@@ -64,7 +65,8 @@ def test_it_agrees_with_the_jsonschema_package():
         schema, reference = Schema(written), twin(written)
         for value in (random_value(rng) for _ in range(8)):
             verdicts.append(reference.is_valid(value))
-            assert fits(schema, value) == verdicts[-1], (written, value)
+            assert schema.fits(value) == verdicts[-1], (written, value)
+            assert verdicts[-1] or not fits(schema, value), (written, value)
     assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
 
 
@@ -131,9 +133,17 @@ def test_a_number_in_quotes_is_respelled_only_where_text_cannot_stand():
         ({"$ref": "#/absent"}, "does not define"),
         ({"maximum": float("inf")}, "holds Infinity"),
         ({"type": "float"}, "not a JSON Schema type"),
-        ({"unevaluatedProperties": False}, "not supported"),
+        ({"$recursiveRef": "#"}, "not supported"),
+        ({"$ref": "file:///absent/schema.json"}, "never fetched"),
+        ({"$id": "http://127.0.0.1:1/a.json", "items": {"$ref": "b.json"}}, "never fetched"),
+        ({"$schema": "http://127.0.0.1:1/dialect"}, "not a standard one"),
+        ({"$dynamicRef": "#a", "$dynamicAnchor": "a", "items": {"$id": "b", "$dynamicAnchor": "a"}}, "several"),
+        ({"anyOf": [{"$ref": "#/x", "unevaluatedItems": False}] * 200, "x": {"allOf": [{}] * 200}}, "leans too much"),
+        ({"pattern": "["}, "no ECMA regular expression"),
+        ({"not": {"patternProperties": {"(": True}}}, "no ECMA regular expression"),
+        ({"pattern": "((a{99}){99}){99}"}, "too large"),
         ({"anyOf": [{"const": number} for number in range(20_001)]}, "parts"),
-        ({"anyOf": [{"pattern": f"a{{9000}}{number}"} for number in range(6)]}, "patterns are too large"),
+        ({"anyOf": [{"pattern": f"a[ab]{{9000}}{number}"} for number in range(70)]}, "patterns are too large"),
         ({"$ref": "#/x/0", "x": [{"$ref": f"#/x/{place + 1}"} for place in range(5000)]}, "nested too deeply"),
         *(({word: 5}, "malformed") for word in ("properties", "required", "items", "enum", "type", "$ref", "not")),
         *((written, "malformed") for written in ({"multipleOf": 0}, {"minimum": "1"}, {"type": [[]]})),
@@ -146,19 +156,95 @@ def test_a_bad_schema_is_refused_before_any_call(written, cause):
 
 
 def test_work_that_would_never_end_is_stopped():
-    doubling = [{"allOf": [{"$ref": f"#/x/{place + 1}"}] * 2} for place in range(60)]
-    with pytest.raises(Unreadable, match="too many steps"):
-        Schema({"$ref": "#/x/0", "x": [*doubling, {}]}).read(1)
+    nested = {"properties": {"a": True}}
+    for _ in range(40):
+        nested = {"anyOf": [nested], "unevaluatedProperties": False}
+    for schema in (nested, {"not": nested}):
+        with pytest.raises(Unreadable, match="too many steps"):
+            Schema(schema).fits({"a": 1})
     assert not fits(Schema({"pattern": "^(a+)+$"}), "a" * 10_000 + "!")
-    for vast in (
-        "((a{99}){99}){99}",
-        "a{99}{99}{99}",
-        r"[\p{L}-]{255}",
-        r"\p{L}{150}",
-        "(a{999}[[a](]){99}",
-        "(?x) a{999} #)\n{999}",
-    ):
-        assert patterns.matcher(vast) is None
+
+
+def test_the_report_on_nested_choices_is_bounded():
+    doubling = [{"anyOf": [{"$ref": f"#/x/{place + 1}"}] * 2} for place in range(40)]
+    with pytest.raises(Unreadable, match=r"does not fit|too many steps"):
+        Schema({"$ref": "#/x/0", "x": [*doubling, {"minimum": 2}]}).read(1)
+
+
+ENDLESS, BAIT = r"^(?=a)(a|aa)*\1b|!", "a" * 40 + "!"  # It does match, but only after 10**8 tries.
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"pattern": ENDLESS}, BAIT),
+        ({"not": {"pattern": ENDLESS}}, BAIT),
+        ({"if": {"pattern": ENDLESS}, "then": False}, BAIT),
+        ({"oneOf": [{"pattern": ENDLESS}, {"type": "string"}]}, BAIT),
+        ({"patternProperties": {ENDLESS: False}}, {BAIT: 1}),
+        ({"contains": {"pattern": ENDLESS}, "minContains": 0, "maxContains": 0}, [BAIT]),
+    ],
+)
+def test_a_pattern_that_gives_up_is_never_taken_as_satisfied(schema, value):
+    with pytest.raises(Unreadable):
+        Schema(schema).read(value)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "good"),
+    [("(?i)^select ", "SELECT 1"), ("^(?!DROP)", "SELECT 1"), ("^((?!DROP).)*$", "SELECT 1" + ", 1" * 10_000)],
+    ids=["flag", "look-ahead", "long"],
+)
+def test_a_tools_pattern_is_enforced(pattern, good):
+    parameters = {"type": "object", "properties": {"query": {"type": "string", "pattern": pattern}}}
+    tools = [{"type": "function", "function": {"name": "sql", "parameters": parameters}}]
+
+    def turn(query):
+        council = Council([lambda request: ToolCall("sql", {"query": query})], answer=Text(), retries=0, rounds=1)
+        return Chat(council).decide_sync("?", tools=tools)
+
+    assert turn(good).value.tool_calls[0].arguments == {"query": good}
+    refused = turn("DROP TABLE users; " + good)
+    assert not refused.decided
+    assert f"query: it must respect pattern {pattern}" in refused.faults[0].detail
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [({"not": {"pattern": "(?=.*x)a"}}, "a" * 500_000), ({"uniqueItems": True}, [10**30 + n for n in range(20_000)])],
+    ids=["look-ahead", "vast numbers"],
+)
+def test_a_check_that_would_hold_up_every_thread_is_ended(schema, value, monkeypatch):
+    monkeypatch.setattr(effort, "SECONDS_APART", 0.2)  # Each would take minutes.
+    with pytest.raises(Unreadable, match="too many steps"):
+        Schema(schema).read(value)
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"format": "date"}, "2026-02-28", "2026-02-30"),
+        ({"format": "date-time"}, "2026-02-28T10:00:00Z", "2026-02-28T10:00:00"),
+        (with_local_times({"format": "date-time"}), "2026-02-28T10:00:00", "2026-02-30T10:00:00"),
+        ({"format": "iso-time"}, "14:30:00", "25:30:00"),
+        ({"format": "email"}, "a@example.com", "nobody"),
+        ({"format": "int32"}, 2**31 - 1, 2**31),
+        *(({"format": note, "type": "string"}, "x", 1) for note in ("binary", "password", "path", "float")),
+        ({"maximum": 10**30}, 10**30, 10**30 + 1),
+        ({"maximum": 2.0**53}, 2**53, 2**53 + 1),
+        ({"maximum": 1}, 1, Decimal("1.00000000000000000001")),
+        ({"type": "number"}, 0.5, Decimal("1e-399")),
+        ({"pattern": r"\Aa\Z"}, "a", "ab"),
+        ({"$schema": "http://json-schema.org/draft-04/schema#", "dependencies": {"a": ["b"]}}, {"b": 1}, {"a": 1}),
+        ({"allOf": [{"properties": {"a": True}}], "unevaluatedProperties": False}, {"a": 1}, {"a": 1, "b": 1}),
+        ({"$ref": "#n", "$defs": {"n": {"$anchor": "n", "type": "null"}}}, None, 1),
+        ({"$ref": "b", "$defs": {"b": {"$id": "b", "$ref": "#/x", "x": {"const": 1}}}, "x": {"const": 2}}, 1, 2),
+    ],
+)
+def test_formats_numbers_and_references_are_checked(schema, good, bad):
+    assert Schema(schema).read(good) == good
+    with pytest.raises(Unreadable):
+        Schema(schema).read(bad)
 
 
 def test_a_long_answer_is_within_the_step_limit():
@@ -191,14 +277,14 @@ def test_many_fields_may_have_an_ordinary_pattern():
 
 
 def test_a_short_reply_that_takes_many_steps_is_read_off_the_event_loop(monkeypatch):
-    threads, read = [], Schema.read
+    threads, read = [], SchemaReader.read
 
-    def watched(schema, data):
-        value = read(schema, data)
+    def watched(reader, reply):
+        value = read(reader, reply)
         threads.append(threading.current_thread().name)
         return value
 
-    monkeypatch.setattr(Schema, "read", watched)
+    monkeypatch.setattr(SchemaReader, "read", watched)
     wide = {"type": "array", "items": {"anyOf": [{"const": number} for number in range(50)]}}
     for value in ([49], [49] * 100):
         assert Council([lambda request, value=value: str(value)], answer=wide).decide_sync("?").value == value

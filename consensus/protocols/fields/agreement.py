@@ -1,10 +1,11 @@
 """A merged tree as the outcome gives it: the agreed data, and by path all that is known about each field."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
+from consensus.answers.forms.form import ABSENT
 from consensus.protocols.fields.cells import digest
-from consensus.protocols.fields.forms import ABSENT
 from consensus.protocols.fields.merge import Node, most_written
 from consensus.protocols.fields.parts import path_to
 
@@ -19,11 +20,13 @@ class Dispute(NamedTuple):
 class Agreement:
     """`preferred` lists the seats in the order in which a free field is taken from them."""
 
-    def __init__(self, root: Node, preferred: Sequence[str], quorum: int) -> None:
-        self._preferred, self._quorum = preferred, quorum
+    def __init__(self, root: Node, preferred: Sequence[str], quorum: int, tolerate: int) -> None:
+        self._preferred, self._quorum, self._tolerate = preferred, quorum, tolerate
         self.agreed: dict[str, Node] = {}
         self.disputes: dict[str, Dispute] = {}
         self.not_agreed: dict[str, str] = {}
+        self.dropped: list[Node] = []  # Rows that a later round voted out.
+        self.herded: dict[str, None] = {}
         self._values = 0  # Fields so far that are disputed, or that are agreed to hold something.
         self.partial = self._data(root, "", (), None, ())
 
@@ -36,11 +39,12 @@ class Agreement:
             self._values += bool(node.key)
             if not node.is_spelling_agreed:
                 self.not_agreed[path] = "spelling"
+            if node.is_herded:
+                self.herded[path] = None
             return node.data
         if node.state == "free":
             self.not_agreed[path] = "free"
-            cells = (node.votes[seat] for seat in self._preferred if seat in node.votes)
-            return next((most_written(node.part, [cell])[0] for cell in cells if cell.fits), node.part.when_absent)
+            return self._free(node)
         if node.state == "disputed":
             self.disputes[path] = Dispute(node, steps, row, siblings)
             self._values += 1
@@ -48,6 +52,12 @@ class Agreement:
         if isinstance(node.inner, dict):
             return self._object(node, path, steps, row)
         return self._list(node, path, (*steps, None), row)
+
+    def _free(self, node: Node) -> Any:
+        cells = [node.votes[seat] for seat in self._preferred if seat in node.votes and node.votes[seat].fits]
+        if node.part.needs_a_value:  # A seat that left it out has no say in it.
+            cells = [cell for cell in cells if cell.key] or cells
+        return most_written(node.part, cells[:1])[0] if cells else node.part.when_absent
 
     def _object(self, node: Node, path: str, steps: tuple[str | None, ...], row: Any) -> Any:
         data: dict[str, Any] = {}
@@ -72,20 +82,36 @@ class Agreement:
             # A disputed row is numbered past the end, so that every other path points at its own row.
             nodes.sort(key=lambda one: (one.state == "disputed", one.row and (one.row.place, one.row.anchor.key)))
             self._values += len(nodes)
+            if not node.part.form.is_set and not self._is_order_agreed(nodes):
+                self.not_agreed[path] = "order"
+        self.dropped += (dropped := [inner for inner in node.inner if inner.state == "dropped"])
+        if any(inner.is_herded for inner in dropped):
+            self.herded[path] = None
         items = [self._data(inner, path_to(path, str(at)), steps, row, nodes) for at, inner in enumerate(nodes)]
         while items and items[-1] is ABSENT:
             items.pop()
         return [None if item is ABSENT else item for item in items]
 
+    def _is_order_agreed(self, nodes: Sequence[Node]) -> bool:
+        """Whether each row follows the last in the lists of more seats than can be lying."""
+        rows = [node.row for node in nodes if node.row and node.state != "disputed"]
+        for first, second in pairwise(rows):
+            seats = sum(place < second.places.get(seat, -1) for seat, place in first.places.items())
+            if seats <= self._tolerate and first.anchor.key != second.anchor.key:
+                return False
+        return True
+
 
 def rivals(node: Node) -> list[dict[str, Any]]:
     """The values that were written at a disputed place, the best backed first."""
-    backers: dict[str, list[str]] = {}
+    backers: dict[tuple[str, str], list[str]] = {}
     for seat, cell in node.votes.items():
-        backers.setdefault(cell.key, []).append(seat)
+        backers.setdefault((cell.key, cell.unit), []).append(seat)
     found = []
-    for key, seats in sorted(backers.items(), key=lambda item: (-len(item[1]), item[0])):
+    for (key, unit), seats in sorted(backers.items(), key=lambda item: (-len(item[1]), item[0])):
         cells = [node.votes[seat] for seat in seats]
         rival = {"value": most_written(node.part, cells)[0] if key else None, "seats": sorted(seats)}
+        if unit:
+            rival["unit"] = unit
         found.append(rival if cells[0].fits else {**rival, "fits": False})
     return found

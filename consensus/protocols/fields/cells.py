@@ -8,8 +8,9 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
-from consensus.answers.canonical import canonical, fields_of, fold
-from consensus.protocols.fields.forms import ABSENT
+from consensus.answers.canonical import canonical, fields_of, text_key
+from consensus.answers.forms.form import ABSENT
+from consensus.answers.forms.leaves import usual_width
 from consensus.protocols.fields.parts import Part, is_blank
 
 NOTHING = ""  # The key of absent, null and empty.
@@ -17,23 +18,24 @@ NOTHING = ""  # The key of absent, null and empty.
 # A ballot's marks mirror its data, where the data alone does not tell the key. A leaf's mark is its key, or one of:
 UNFIT = False  # It fails its type.
 UNSPELLED = True  # It is "nothing", in a spelling that its type refuses.
+# Where a number named its unit, the mark is a list of the usual mark and that unit.
 
 _ONE_STYLE = str.maketrans(
     {**dict.fromkeys("‘’‚‛‹›′´`", "'"), **dict.fromkeys("“”„‟«»″", '"'), **dict.fromkeys("‐‑‒–—―−", "-")}
 )
+_QUOTED = re.compile(r"""(['"])(.*)\1 ?[.。]?""")
 _PAUSE = re.compile(r" ?[,:](?= )")
 _DOUBLE_QUOTE = re.compile(r'(?<!\d)"')  # After a digit it is inches or seconds, and not feet or minutes.
 
 
 def loose(text: str) -> str:
-    text = fold(text if text.isascii() else text.translate(_ONE_STYLE))
-    has_stop = text.endswith(".")
-    text = text.removesuffix(".").rstrip()
-    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-        text = (text[1:-1] if has_stop else text[1:-1].rstrip().removesuffix(".")).strip()
+    text = " ".join((text if text.isascii() else usual_width(text).translate(_ONE_STYLE)).split())
+    if quoted := _QUOTED.fullmatch(text):
+        text = quoted[2]
     if "," in text or ":" in text:
-        text = _PAUSE.sub("", text).lstrip()
-    return _DOUBLE_QUOTE.sub("'", text) if '"' in text else text
+        text = _PAUSE.sub("", text)
+    key = text_key(text)
+    return _DOUBLE_QUOTE.sub("'", key) if '"' in key else key
 
 
 _loose_again = lru_cache(maxsize=8192)(loose)  # Each seat writes mostly the same short strings.
@@ -72,6 +74,11 @@ class Cell:
     inner: Any = None  # A container's cells: a dict or a list.
     identity: str = NOTHING  # What its "key" fields hold.
     fits: bool = True
+    unit: str = ""
+
+    def backs(self, key: str, unit: str) -> bool:
+        """A bare number backs it in any unit."""
+        return self.key == key and self.unit in ("", unit)
 
     def field(self, name: str, part: Part) -> "Cell":
         found: Cell | None = self.inner and self.inner.get(name)
@@ -100,9 +107,17 @@ def cell_of(part: Part, data: Any, marks: Any = None) -> Cell:
     if marks is UNSPELLED:
         return unwritten(part)
     if part.kind == "leaf" or not data:
-        key = key_of(part, data) if marks is None else marks
-        return Cell(part, data, key, None, key if part.treatment == "key" else NOTHING)
+        mark, unit = marks if isinstance(marks, list) else (marks, "")
+        key = key_of(part, data) if mark is None else mark
+        return Cell(part, data, key, None, key if part.treatment == "key" else NOTHING, unit=unit)
     return (_object if part.kind == "object" else _list)(part, data, marks or {})
+
+
+def units_in(marks: Any) -> list[Any]:
+    """Each unit that a ballot's marks hold, with its place."""
+    if not isinstance(marks, dict):
+        return marks[1:] if isinstance(marks, list) else []
+    return [(name, found) for name in sorted(marks) if (found := units_in(marks[name]))]
 
 
 def _object(part: Part, data: Mapping[str, Any], marks: Mapping[str, Any]) -> Cell:

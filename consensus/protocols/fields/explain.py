@@ -8,6 +8,12 @@ from consensus.machine.verdict import PARTS, Verdict
 
 MAX_LISTED = 50
 
+_NOT_AGREED = {
+    "free": "Taken from one seat, with no vote",
+    "spelling": "Agreed, but not in its spelling",
+    "order": "Agreed, but not in its order",
+}
+
 
 def explain_fields(verdict: Verdict) -> Iterator[str]:
     parts = verdict.details.get(PARTS, {})
@@ -21,11 +27,18 @@ def explain_fields(verdict: Verdict) -> Iterator[str]:
     for path, rivals in islice(disputed.items(), MAX_LISTED):
         for place, rival in enumerate(rivals):
             seats = printable(", ".join(rival["seats"]))
-            table.append(("" if place else printable(path, 80), seats, rival_text(rival, 100)))
+            value = f"{rival_text(rival, 100)} {printable(rival.get('unit', ''), 100)}".rstrip()
+            table.append(("" if place else printable(path, 80), seats, value))
     widths = [min(40, max((len(row[column]) for row in table), default=0)) for column in (0, 1)]
     yield from (f"  {path:{widths[0]}}  {seats:{widths[1]}}  {value}" for path, seats, value in table)
     if len(disputed) > MAX_LISTED:
         yield f"  … and {len(disputed) - MAX_LISTED:,} more, in outcome.disputed."
-    for why, words in (("free", "Taken from one seat, with no vote"), ("spelling", "Agreed, but not in its spelling")):
-        if paths := [path for path, found in parts["not_agreed"].items() if found == why]:
-            yield f"{words}: {printable(', '.join(paths[:MAX_LISTED]), 400)}"
+    for why, words in _NOT_AGREED.items():
+        yield from _listed(words, [path for path, found in parts["not_agreed"].items() if found == why])
+    yield from _listed("Herded, since it won only after seats saw each other's values", parts.get("herded", []))
+
+
+def _listed(words: str, paths: list[str]) -> Iterator[str]:
+    if paths:
+        named = ", ".join(path or "the whole list" for path in paths[:MAX_LISTED])
+        yield f"{words}: {printable(named, 400)}"

@@ -34,15 +34,17 @@ _SCHEMA = _object(
     name=_TEXT,
     total=_NUMBER,
     score=_NUMBER,
-    note=_TEXT,
+    power=_TEXT,
+    note=_TEXT | {"minLength": 1},
     tags={"type": "array", "items": _TEXT},
     stock={"type": "array", "items": _object(sku=_TEXT, count=_NUMBER)},
     lines={"type": "array", "items": _object(item=_TEXT, unit=_TEXT, price=_NUMBER)},
-) | {"required": ["total"]}
+) | {"required": ["total", "note"]}
 _TRUTH = {
     "name": "Acme",
     "total": 7,
     "score": 3,
+    "power": "5 mW",
     "note": "fine",
     "tags": ["red", "blue"],
     "stock": [{"sku": "a", "count": 1}, {"sku": "b", "count": 1}],
@@ -92,6 +94,13 @@ class FieldsSubject(Subject):
             values.append(data)
         if chance(rng, 30):
             values[-1]["score"] = rng.choice((-100, 100))
+        if chance(rng, 25):  # Values that differ only in their units, or in the case of those.
+            for data in values:
+                data |= {"total": rng.choice((7, "7 mg", "7 g", "7 g")), "power": rng.choice(("5 mW", "5 MW"))}
+        if chance(rng, 20):
+            values[-1]["note"] = None
+        if chance(rng, 25):
+            values[-1] = values[0] | {"tags": values[0]["tags"][::-1], "stock": values[0]["stock"][::-1]}
         if chance(rng, 25):  # Rows that look alike, of which each seat has only some.
             held = ([0], [1], [0, 1], [1, 2], [2, 0], [1])
             values = [

@@ -35,17 +35,18 @@ def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) 
     def preferred() -> list[str]:
         return sorted(seats, key=lambda seat: (-merge.agreement[seat], -alike[first.get(seat, [""])[0]]))
 
-    result, is_herded = Agreement(root, preferred(), settings.quorum), False
+    result = Agreement(root, preferred(), settings.quorum, settings.tolerate)
     for ballots in later:
         asked = settling.to_ask(result)
         answers = {seat: _answers(root, asked, ballots[seat][1]) for seat in seats if seat in ballots}
-        is_herded |= settling.settle(merge, asked, answers)
-        result = Agreement(root, preferred(), settings.quorum)
+        settling.settle(merge, asked, answers)
+        result = Agreement(root, preferred(), settings.quorum, settings.tolerate)
     parts = {
         "partial": result.partial,
         "disputed": {path: rivals(dispute.node) for path, dispute in result.disputes.items()},
         "field_support": {path: len(node.backers) for path, node in result.agreed.items()},
         "not_agreed": result.not_agreed,
+        "herded": list(result.herded),
     }
     if result.disputes:
         questions = [settling.question(path, dispute) for path, dispute in settling.to_ask(result).items()]
@@ -60,8 +61,8 @@ def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) 
         "value": value,
         "author": preferred()[0],
         "support": min((len(node.backers) for node in agreed), default=settings.quorum),
-        "withstands": min((node.withstands for node in agreed), default=settings.quorum - 1),
-        "herded": is_herded,
+        "withstands": min((node.withstands for node in (*agreed, *result.dropped)), default=settings.quorum - 1),
+        "herded": bool(result.herded),
     }
     return {"parts": parts, "winner": winner}
 

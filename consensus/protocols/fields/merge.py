@@ -2,13 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
 
+from consensus.answers.forms.form import ABSENT
 from consensus.protocols.fields.cells import NOTHING, Cell, unwritten
-from consensus.protocols.fields.forms import ABSENT
 from consensus.protocols.fields.parts import Part, is_blank
 from consensus.protocols.fields.rows import Group, group_rows
 
@@ -25,12 +25,15 @@ class Node:
     state: Literal["agreed", "disputed", "free", "divided", "dropped"] = "disputed"
     inner: Any = None
     key: str = NOTHING
+    unit: str = ""
     data: Any = ABSENT
     backers: list[str] = field(default_factory=list)
     withstands: int = 0
     is_spelling_agreed: bool = True
     is_open_row: bool = False  # Whether the dispute is over the row's being there at all.
     times_asked: int = 0
+    sealed: Votes | None = None  # Once it has been asked about: the votes from before any seat saw another's.
+    is_herded: bool = False
 
 
 class Merge:
@@ -59,20 +62,23 @@ class Merge:
     def _leaf(self, node: Node, votes: Votes) -> None:
         keys = [cell.key for cell in votes.values()]
         if node.part.treatment == "median" and keys.count(NOTHING) < self.quorum:
-            numbers = sorted(filter(None, keys), key=Decimal)
+            unit = _commonest_unit(votes.values())
+            numbers = sorted((cell.key for cell in votes.values() if cell.key and cell.unit in ("", unit)), key=Decimal)
             # With a low `tolerate`, a few numbers must still not outvote the many seats that found none.
             if len(numbers) >= max(2 * self.tolerate + 1, len(keys) // 2 + 1):
-                self._agree(node, votes, numbers[middle := (len(numbers) - 1) // 2])
+                self._agree(node, votes, numbers[middle := (len(numbers) - 1) // 2], unit)
                 node.withstands, node.is_spelling_agreed = max(middle, len(node.backers) - 1), True
                 return
         for key in keys[: len(keys) - self.quorum + 1]:
             if keys.count(key) >= self.quorum:
-                self._agree(node, votes, key)
+                unit = _commonest_unit(cell for cell in votes.values() if cell.key == key)
+                if not unit or sum(cell.backs(key, unit) for cell in votes.values()) >= self.quorum:
+                    self._agree(node, votes, key, unit)
                 return
 
-    def _agree(self, node: Node, votes: Votes, key: str) -> None:
-        node.state, node.key = "agreed", key
-        node.backers = [seat for seat, cell in votes.items() if cell.key == key]
+    def _agree(self, node: Node, votes: Votes, key: str, unit: str = "") -> None:
+        node.state, node.key, node.unit = "agreed", key, unit
+        node.backers = [seat for seat, cell in votes.items() if cell.backs(key, unit)]
         node.withstands = len(node.backers) - 1
         node.data, writers = most_written(node.part, [votes[seat] for seat in node.backers])
         node.is_spelling_agreed = writers > self.tolerate
@@ -118,11 +124,16 @@ class Merge:
         """As a list in which each seat has that row or none."""
         groups = group_rows({seat: [cell] if cell.key else [] for seat, cell in node.votes.items()}, self.quorum)
         if not groups:
-            node.state = "dropped"
+            node.state, node.backers = "dropped", [seat for seat, cell in node.votes.items() if not cell.key]
         for group in groups:
             if len(group.voters) >= self.quorum and group.anchor.fits:
                 node.votes, node.is_open_row = group.voters, False
                 self.count(node)
+
+
+def _commonest_unit(cells: Iterable[Cell]) -> str:
+    units = [cell.unit for cell in cells if cell.unit]
+    return max(sorted(set(units)), key=units.count) if units else ""
 
 
 def most_written(part: Part, cells: list[Cell]) -> tuple[Any, int]:

@@ -8,8 +8,9 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
-from consensus.answers.json_schema import PartChecker
-from consensus.protocols.fields.forms import ABSENT, Form, Kind
+from consensus.answers.effort import Steps
+from consensus.answers.forms.form import ABSENT, Form, Kind
+from consensus.answers.forms.form import is_blank as is_blank
 
 TREATMENTS = ("loose", "exact", "median", "free", "key", "ordered")
 ANY = "*"
@@ -111,12 +112,20 @@ class Part:
         return {name: part.default for name, part in self.fields.items() if not is_blank(part.default)}
 
     @cached_property
+    def required_free(self) -> list[str]:
+        return [name for name, part in self.fields.items() if part.treatment == "free" and part.needs_a_value]
+
+    @cached_property
+    def needs_a_value(self) -> bool:
+        return self.form.is_required and None not in self.blanks
+
+    @cached_property
     def blanks(self) -> list[Any]:
         """The spellings of "nothing" that its type allows."""
         allowed = []
         for blank in list[Any]((None, "", [], {})):
             with suppress(Exception):
-                self.form.fit(blank, PartChecker(0))
+                self.form.fit(blank, Steps())
                 allowed.append(blank)
         return allowed
 
@@ -126,12 +135,6 @@ class Part:
         if self.form.is_required:
             return next(iter(self.blanks), ABSENT)
         return self.default if is_blank(self.default) and self.default in self.blanks else ABSENT
-
-
-def is_blank(data: object) -> bool:
-    if type(data) is str:
-        return not data or data.isspace()
-    return data is None or data is ABSENT or (isinstance(data, list | dict | tuple | set | frozenset) and not data)
 
 
 def suits(treatment: Treatment, form: Form) -> bool:

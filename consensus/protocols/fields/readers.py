@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 from consensus.answers import scan
 from consensus.answers.canonical import Unreadable, fields_of, storable
-from consensus.answers.objects import StructuredReader
+from consensus.answers.effort import Steps
+from consensus.answers.forms.names import unwrapped
+from consensus.answers.objects import FormReader, WholeReader
 from consensus.answers.reader import Found
-from consensus.protocols.fields.cells import cell_of, digest
+from consensus.protocols.fields.cells import cell_of, digest, units_in
 from consensus.protocols.fields.fitting import Fitting
 from consensus.protocols.fields.parts import Part, is_blank
 from consensus.protocols.fields.rows import MAX_UNKEYED_ROWS, comparisons
@@ -26,6 +28,7 @@ class Written(NamedTuple):
     keys: object
     is_complete: bool
     is_by_path: bool = False
+    named: Sequence[str] = ()  # The outermost fields that it gives itself, rather than by default.
 
 
 def unpacked(ballot: str) -> tuple[Any, Any, bool]:
@@ -34,10 +37,10 @@ def unpacked(ballot: str) -> tuple[Any, Any, bool]:
     return data, notes.get("marks"), notes.get("by_path", False)
 
 
-class _BallotReader(StructuredReader[Any]):
+class _BallotReader(FormReader[Any]):
     def own_key(self, value: Written) -> str:
         exact = json.dumps(_without_blanks(value.data), sort_keys=True)
-        return digest((exact, value.keys))[:16] + ("" if value.is_complete else INCOMPLETE)
+        return digest((exact, value.keys, *units_in(value.marks)))[:16] + ("" if value.is_complete else INCOMPLETE)
 
     def dump(self, value: Written) -> str:
         notes = {name: note for name, note in (("marks", value.marks), ("by_path", value.is_by_path)) if note}
@@ -49,9 +52,10 @@ class FieldsReader(_BallotReader):
 
     is_bare = False
 
-    def __init__(self, whole: StructuredReader[Any], root: Part, treatments: Mapping[str, str]) -> None:
+    def __init__(self, whole: WholeReader[Any], root: Part, treatments: Mapping[str, str]) -> None:
         self._whole, self.root, self._treatments = whole, root, treatments
         self._set_schema(whole.schema)
+        self.form = root.form
         self.reply_schema, self.fields = whole.reply_schema, whole.fields
 
     def describe(self) -> dict[str, Any]:
@@ -60,14 +64,16 @@ class FieldsReader(_BallotReader):
     def from_data(self, data: object) -> Written:
         if not isinstance(data, Mapping) and fields_of(data) is not None:
             data = scan.parse_json(self._whole.read(data).value)
+        if isinstance(data, Mapping) and self.root.kind == "list":
+            data = unwrapped(self.form, data)
         if not isinstance(data, Mapping if self.root.kind == "object" else list | tuple | set | frozenset):
             raise self.unreadable(f"that is not {'an object' if self.root.kind == 'object' else 'a list'}")
-        if isinstance(data, Mapping):
-            self._check_known({self.root.name_for(name): None for name in data})
+        self._check_known(data)
         fitting = Fitting(data)
         stored, marks = fitting.fit(self.root, data)
         marks = marks if isinstance(marks, dict) else None
-        return Written(stored, marks, _checked_key(self.root, stored, marks), fitting.all_fit)
+        is_complete = fitting.all_fit and not fitting.lacks_a_free_field
+        return Written(stored, marks, _checked_key(self.root, stored, marks), is_complete, named=fitting.written)
 
     def bare(self, instructions: str) -> "FieldsReader":
         """For a client's own format, which has no place for a reason."""
@@ -80,7 +86,7 @@ class FieldsReader(_BallotReader):
 
     def assembled(self, data: Any) -> str:
         """The stored form of the agreed object. Raises if that fails as a whole."""
-        return self._whole.reading(self._whole.from_data(data), "", data).value
+        return self._whole.reading(self._whole.validated(data, Steps(data)), "", data).value
 
     def load(self, stored: str) -> Any:
         return self._whole.load(stored)
@@ -121,7 +127,10 @@ class SettlingReader(_BallotReader):
             **({"$defs": answer.schema["$defs"]} if "$defs" in answer.schema else {}),
         }
         self.wanted = "an object with a value for each of the paths"
-        self._properties = dict.fromkeys([*answer.root.fields, *self._questions])
+        self._properties, self.form = dict.fromkeys([*answer.root.fields, *self._questions]), answer.form
+
+    def _has_a_field(self, data: Mapping[str, Any]) -> bool:
+        return any(path in self._questions for path in data) or super()._has_a_field(data)
 
     def unreadable(self, problem: str = "that answer is not allowed") -> Unreadable:
         return Unreadable(f"{problem}; it must be {self.wanted}")
@@ -136,7 +145,7 @@ class SettlingReader(_BallotReader):
         fitting, stored, marks, keys = Fitting(data), {}, {}, []
         for path in paths:
             part = self._part(self._questions[path]["steps"])
-            stored[path], mark = fitting.fit(part, data[path])
+            stored[path], mark = fitting.fit(part, data[path], (path,))
             keys.append(_checked_key(part, stored[path], mark))
             if mark is not None:
                 marks[path] = mark
@@ -148,9 +157,9 @@ class SettlingReader(_BallotReader):
 
     def _whole(self, data: object) -> Written:
         written = self._answer.from_data(data)
-        if isinstance(data, Mapping):  # Defaults must not answer for a seat that left a field alone.
-            named = {self._answer.root.name_for(name) for name in data}
-            written = written._replace(data={name: item for name, item in written.data.items() if name in named})
+        if isinstance(data, Mapping) and isinstance(written.data, dict):
+            # Defaults must not answer for a seat that left a field alone.
+            written = written._replace(data={name: written.data[name] for name in written.named})
         return written._replace(is_complete=False)
 
     def _part(self, steps: Sequence[str | None]) -> Part:

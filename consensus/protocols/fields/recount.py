@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, cast
 
@@ -93,7 +93,7 @@ def _lists(history: History) -> Iterator[tuple[str, list[Any], list[Any], list[l
     objects = [data if isinstance(data, dict) else {"": data} for data in filled.values()]
     for name in sorted({name for data in objects for name, rows in data.items() if isinstance(rows, list)}):
         written = [data.get(name) or [] for data in objects]
-        is_voted = name not in parts["disputed"] and name not in parts["not_agreed"]
+        is_voted = name not in parts["disputed"] and parts["not_agreed"].get(name, "order") == "order"
         if is_voted and all(isinstance(rows, list) for rows in written):
             history.notes.append("claim F2")
             disputed = [found for path, found in parts["disputed"].items() if _steps(path)[:-1] in ((name,), ())]
@@ -212,9 +212,65 @@ def what_is_agreed_is_decided(history: History) -> str | None:
     if parts is None:
         has_enough = len(_filled(history)) >= history.scenario.settings.quorum
         return "a quorum answered, yet there is no partial result" if has_enough else None
-    due = "split" if parts["disputed"] else "decided" if "total" in parts["partial"] else "invalid"
+    due = "split" if parts["disputed"] else "decided" if {"total", "note"} <= parts["partial"].keys() else "invalid"
     if due != ("decided" if winner else verdict.result) or (winner and json.loads(winner.value) != parts["partial"]):
         return f"it ended {result_of(history)} with {parts}"
+    return None
+
+
+def order_is_honest_or_named(history: History) -> str | None:
+    """Each row follows the last in some honest seat's list. Tags and rows with a key can be followed."""
+    scenario, parts = history.scenario, _parts(history)
+    if parts is None or len(scenario.liars) > scenario.settings.tolerate:
+        return None
+    honest = [data for seat, data in _filled(history).items() if seat not in scenario.liars]
+    for name, rows, _, _ in _lists(history):
+        if name == "lines" or name in parts["not_agreed"]:
+            continue
+        lists = [list(map(_named, data.get(name) or [])) for data in honest]
+        for first, second in pairwise(map(_named, rows)):
+            if first != second and not any(first in own and second in own[own.index(first) :] for own in lists):
+                return f"no honest seat put {first} before {second} in {name}, and the outcome does not say so"
+    return None
+
+
+def a_required_free_field_is_kept(history: History) -> str | None:
+    parts = _parts(history)
+    if parts is None or "note" in parts["partial"] or any(result is None for _, result in history.jobs):
+        return None
+    if any(data.get("note") for data in _filled(history).values()):
+        return "a seat wrote the required note, and it is missing because another left it out"
+    return None
+
+
+def _unit_of_total(ballot: str) -> str:
+    mark = (unpacked(ballot)[1] or {}).get("total")
+    return mark[1] if isinstance(mark, list) else ""
+
+
+def _sealed_holders(history: History, name: str, value: Any) -> int:
+    """The most seats whose first ballots hold `value` in one unit. Only in the name is case of no account."""
+    hearings = [hearing for (_, phase), hearing in history.hearings.items() if phase == FILL]
+    ballots = {seat: ballot.value for hearing in hearings for seat, ballot in hearing.ballots.items()}
+    spelled: Callable[[Any], str] = _rough if name == "name" else str
+    held = [one for one in ballots.values() if spelled(unpacked(one)[0].get(name)) == spelled(value)]
+    units = Counter(_unit_of_total(ballot) if name == "total" else "" for ballot in held)
+    return units.pop("", 0) + max(units.values(), default=0)
+
+
+def claims_rest_on_sealed_ballots(history: History) -> str | None:
+    parts, winner, settings = _parts(history), history.winner, history.scenario.settings
+    if parts is None:
+        return None
+    was_asked_again = any(phase == SETTLE for _, phase in history.hearings)
+    for name in sorted({"name", "total", "power"} & parts["field_support"].keys()):
+        holders = _sealed_holders(history, name, value := parts["partial"].get(name))
+        if not was_asked_again and holders < settings.quorum:
+            return f"{value!r} was agreed for {name}, which only {holders} seats wrote in one unit"
+        if holders <= settings.tolerate and (name not in parts["herded"] or (winner and not winner.herded)):
+            return f"only {holders} sealed ballots held {value!r} for {name}, and it is not marked as herded"
+        if winner and winner.withstands > max(0, holders - 1):
+            return f"it claims to withstand {winner.withstands}, but {holders} sealed ballots held {value!r} for {name}"
     return None
 
 
@@ -225,4 +281,10 @@ FIELDS = (
     Conditional("F4", order_decides_nothing),
     Conditional("S4", agreed_fields_stand),
 )
-OF_THE_SIMULATED_TYPE = (Conditional("F2", each_row_is_counted), Conditional("L2", what_is_agreed_is_decided))
+OF_THE_SIMULATED_TYPE = (
+    Conditional("F1", claims_rest_on_sealed_ballots),
+    Conditional("F2", each_row_is_counted),
+    Conditional("F2", order_is_honest_or_named),
+    Conditional("F2", a_required_free_field_is_kept),
+    Conditional("L2", what_is_agreed_is_decided),
+)

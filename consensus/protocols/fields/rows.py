@@ -33,6 +33,7 @@ class Group(NamedTuple):
     voters: dict[str, Cell]
     writers: dict[str, Cell]
     place: float
+    places: Mapping[str, int]  # In each writer's list.
     is_contested: bool = False  # Whether some of its writers' rows were taken for versions of another row.
 
 
@@ -75,7 +76,8 @@ def group_rows(lists: Mapping[str, Sequence[Cell]], quorum: int) -> list[Group]:
 def _group(voters: Sequence[_Row], others: Sequence[_Row] = ()) -> Group:
     cells = {row.seat: row.cell for row in voters}
     writers = cells | {row.seat: row.cell for row in others} if others else cells
-    return Group(voters[0].cell, cells, writers, median([row.place for row in voters]))
+    places = {row.seat: row.place for row in (*voters, *others)}
+    return Group(voters[0].cell, cells, writers, median([row.place for row in voters]), places)
 
 
 class _Matching:
@@ -108,7 +110,7 @@ class _Matching:
         anchors = {group.anchor.key for group in groups}
         for key, cells in absorbed.items():
             if len(cells) >= self._quorum and key not in anchors:
-                groups.append(Group(next(iter(cells.values())), {}, {}, inf))
+                groups.append(Group(next(iter(cells.values())), {}, {}, inf, {}))
         for group in groups:
             writers = absorbed.get(group.anchor.key, {}) | group.writers
             yield group._replace(writers=writers, is_contested=len(writers) > len(group.writers))

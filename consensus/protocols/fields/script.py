@@ -92,6 +92,6 @@ def _ruling(
     for seat in filter(filled.__contains__, settings.seats):
         writers.setdefault(filled[seat][0], []).append(seat)
     tally = {seats[0]: len(seats) for seats in sorted(writers.values(), key=len, reverse=True)}
-    nothing: dict[str, Any] = {"partial": None, "disputed": {}, "field_support": {}, "not_agreed": {}}
+    nothing: dict[str, Any] = {"partial": None, "disputed": {}, "field_support": {}, "not_agreed": {}, "herded": []}
     details = {PARTS: merged.get("parts", nothing), **({"invalid": merged["invalid"]} if "invalid" in merged else {})}
     return Ruling(result=result, tally=tally, details=details)

@@ -7,7 +7,7 @@ from typing import Any
 
 from consensus.protocols.fields.agreement import Agreement, Dispute, rivals
 from consensus.protocols.fields.cells import Cell, cell_of, unwritten
-from consensus.protocols.fields.merge import Merge, Node
+from consensus.protocols.fields.merge import Merge, Node, Votes
 from consensus.protocols.fields.rows import group_rows
 
 MAX_PATHS = 40
@@ -49,7 +49,12 @@ def question(path: str, dispute: Dispute) -> dict[str, Any]:
     asked: dict[str, Any] = {"path": path, "steps": dispute.steps, "is_row": node.is_open_row}
     if dispute.around:
         asked["in_row"] = _cut(dict(sorted(dispute.around.items(), key=lambda item: len(str(item[1])))))
-    return {**asked, "rivals": [{"value": _cut(rival["value"]), "ballots": len(rival["seats"])} for rival in shown]}
+    return {**asked, "rivals": list(map(_shown, shown))}
+
+
+def _shown(rival: Mapping[str, Any]) -> dict[str, Any]:
+    unit = {"unit": _cut(rival["unit"])} if "unit" in rival else {}
+    return {"value": _cut(rival["value"]), **unit, "ballots": len(rival["seats"])}
 
 
 def _cut(data: Any) -> Any:
@@ -97,11 +102,10 @@ def _pairs(known: list[Cell], written: list[Cell]) -> dict[Cell, Cell]:
     return {group.voters["known"]: group.voters["written"] for group in groups if len(group.voters) == 2}
 
 
-def settle(merge: Merge, asked: Mapping[str, Dispute], answers: Mapping[str, Mapping[Node, Cell]]) -> bool:
-    """A seat's latest answer that fits is its vote. Returns whether a value won that few seats held before."""
-    is_herded = False
+def settle(merge: Merge, asked: Mapping[str, Dispute], answers: Mapping[str, Mapping[Node, Cell]]) -> None:
+    """A seat's latest answer that fits is its vote."""
     for node in (dispute.node for dispute in asked.values()):
-        before = [cell.key for cell in node.votes.values()]
+        sealed = node.votes if node.sealed is None else node.sealed
         node.times_asked += 1
         node.votes = {
             **node.votes,
@@ -111,7 +115,34 @@ def settle(merge: Merge, asked: Mapping[str, Dispute], answers: Mapping[str, Map
             merge.count_open_row(node)
         else:
             merge.count(node)
-        if node.state != "disputed":
-            holders = sum(map(bool, before)) if node.state == "divided" else before.count(node.key)
-            is_herded |= holders <= merge.tolerate
-    return is_herded
+        _weigh(node, sealed, merge.tolerate)
+
+
+def _weigh(node: Node, sealed: Votes, tolerate: int) -> None:
+    """A seat that changed its vote may have followed a liar, so what was settled late rests on the `sealed` votes."""
+    node.sealed = sealed
+    if node.state in ("agreed", "dropped"):
+        holders = {seat for seat, cell in sealed.items() if cell.backs(node.key, node.unit)}
+        node.withstands = max(0, len(holders.intersection(node.backers)) - 1)
+        node.is_herded = len(holders) <= tolerate
+    elif node.state == "divided":
+        # A seat that did not have the row at all has said nothing of its fields.
+        sealed = {seat: cell for seat, cell in sealed.items() if cell.fits and (cell.key or node.row is None)}
+        for inner, own in _sealed_within(node, sealed):
+            _weigh(inner, own, tolerate)
+
+
+def _sealed_within(node: Node, sealed: Votes) -> Iterator[tuple[Node, Votes]]:
+    if isinstance(node.inner, dict):
+        for name, inner in node.inner.items():
+            yield inner, {seat: cell.field(name, inner.part) for seat, cell in sealed.items()}
+        return
+    lists = {seat: cell.inner or [] for seat, cell in sealed.items()}
+    if node.part.treatment == "ordered":
+        for at, inner in enumerate(node.inner):
+            yield inner, {seat: own[at] if at < len(own) else unwritten(inner.part) for seat, own in lists.items()}
+        return
+    anchors = [row.row.anchor for row in node.inner]
+    paired = {seat: _pairs(anchors, own) for seat, own in lists.items()}
+    for row, anchor in zip(node.inner, anchors, strict=True):
+        yield row, {seat: found.get(anchor) or unwritten(row.part) for seat, found in paired.items()}

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from consensus.answers.canonical import storable
-from consensus.answers.json_schema import MAX_PATTERNS_SIZE, Schema
+from consensus.answers.json_schema import Schema
+from consensus.answers.schemas.checker import MAX_PATTERNS_SIZE
 from consensus.protocols.fields.parts import Treatment
 from consensus.protocols.fields.protocol import Fields, HasNoFields
 from consensus.protocols.fields.readers import FieldsReader

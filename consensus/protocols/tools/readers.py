@@ -8,8 +8,9 @@ from typing import Any
 
 from consensus.answers import reasoning, scan
 from consensus.answers.canonical import Unreadable, canonical, exact_key, storable
-from consensus.answers.json_schema import Schema, with_defaults
+from consensus.answers.json_schema import Schema
 from consensus.answers.reader import MAX_REASON_CHARS, Found, Reader, Reading
+from consensus.answers.schemas.values import with_defaults
 from consensus.answers.size import check_size
 from consensus.protocols.tools.script import NO_TOOL
 from consensus.protocols.tools.written import calls_in
@@ -165,7 +166,8 @@ class ActReader(Reader[Any]):
         if self._toolbox.required:
             raise Unreadable(f"the reply calls no tool; call {' or '.join(self._toolbox.shapes)[:200]}")
         said = self._say.read(reply)
-        value = {"tool_calls": [], "answer": said.value, "key": said.key}
+        key = f"{said.key} in {said.unit}" if said.unit else said.key  # The vote on what is said sees only keys.
+        value = {"tool_calls": [], "answer": said.value, "key": key}
         return Reading(NO_TOOL, json.dumps(value, ensure_ascii=False), said.reason)
 
     def _written_calls(self, reply: str) -> list[dict[str, Any]] | None:

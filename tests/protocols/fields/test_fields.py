@@ -299,7 +299,7 @@ def test_the_apps_code_never_runs_on_the_event_loop():
 
 def test_the_journal_stores_replays_and_reports_it(tmp_path):
     seats, journal = _split_over_a_price(), tmp_path / "j.db"
-    asked = council(*seats, answer=Fields(Invoice), journal=journal)
+    asked = council(*seats, answer=Fields(Invoice), rounds=2, journal=journal)
     first, again = asked.decide_sync("?", id="x"), asked.decide_sync("?", id="x")
     assert (again.partial, again.disputed, len(seats[0].requests)) == (first.partial, first.disputed, 2)
     assert run("replay", journal).exit_code == 0

@@ -123,7 +123,7 @@ def test_a_type_keeps_its_meaning(kind, data):
 
 
 def test_values_are_compared_as_their_type_has_them():
-    other = {"amount": 12.5, "due": "2026-01-05", "words": ["b", "a"], "site": "http://A.test/", "unknown": 1}
+    other = {"amount": 12.5, "due": "2026-01-05", "words": ["b", "a"], "site": "http://A.test/"}
     written = {name: item for name, item in EVERYTHING.items() if name not in ("sum", "dueDate")} | other
     outcome = decide(Everything, EVERYTHING, written, treat={"amount": "median", "due": "exact"})
     assert (outcome.value.amount, outcome.value.cents) == (Decimal("12.5"), 300)

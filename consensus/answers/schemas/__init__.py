@@ -1,0 +1,1 @@
+"""Checking data against a JSON Schema that may come from a stranger."""
