@@ -14,7 +14,7 @@ from consensus.answers.phrases import retracts
 from consensus.answers.quotations import ASK_ALONE, any_was_shown
 from consensus.answers.size import check_size
 from consensus.answers.stance import Stance
-from consensus.answers.statements import Medium, Layout, Statement, Weight, layout_of
+from consensus.answers.statements import Layout, Medium, Statement, Weight, layout_of
 
 T = TypeVar("T")
 
