@@ -12,6 +12,7 @@ from consensus.agent import Question
 from consensus.answers.canonical import Unreadable
 from consensus.answers.kinds import Choice
 from consensus.answers.labels import LabelReader
+from consensus.answers.reader import Reading
 from consensus.council.case import Case
 from consensus.council.council import Council
 from consensus.council.plan import Plan, for_many
@@ -19,6 +20,7 @@ from consensus.council.veto import Veto
 from consensus.driver.decide import decide
 from consensus.errors import JournalError, require_extra
 from consensus.machine.digest import quote
+from consensus.machine.effects import Ask
 from consensus.machine.rules import Quorum
 from consensus.outcome import Outcome
 from consensus.protocols.tools.guard.prompts import CRITERIA, POLICY
@@ -48,6 +50,9 @@ class Advice(BaseModel):
     decided: bool
     value: str | None = Field(description="The decided option, or null.")
     reason: str | None = Field(description="Why nothing was decided, such as split or vetoed, or null.")
+    doubts: list[str] = Field(description="What qualifies the value. Weigh these before you rely on it.")
+    withstands: int | None = Field(description="How many seats could have lied without choosing the value, or null.")
+    herded: bool | None = Field(description="Whether the value won only after the seats had read each other.")
     tally: dict[str, int]
     opinions: list[Opinion] = Field(description="Each seat's last ballot.")
     refused_by: list[dict[str, Any]] = Field(description="The seats whose veto stopped a result.")
@@ -69,6 +74,10 @@ class _ReviewCase(Case):
 
     def question_for(self, seat: str) -> Question:
         return self._for_blind.get(seat, self.question)
+
+    def is_consent(self, ask: Ask, reading: Reading) -> bool:
+        """Every seat's approval is, with or without a veto."""
+        return reading.key == APPROVE
 
 
 def mcp_server(convene: Callable[..., Council[Any]], *, policy: str = "", blind: Sequence[str] = ()) -> MCPServer:
@@ -142,7 +151,9 @@ async def _outcome(case: Callable[[], Case]) -> dict[str, Any]:
     data = outcome.to_dict()
     last = {ballot["seat"]: ballot for ballot in data["ballots"] if ballot["phase"] == "vote"}
     return {
-        **{name: data[name] for name in ("id", "decided", "value", "reason", "tally")},
+        **{
+            name: data[name] for name in ("id", "decided", "value", "reason", "doubts", "withstands", "herded", "tally")
+        },
         "opinions": [Opinion(seat=seat, answer=it["value"], reason=it["reason"]) for seat, it in last.items()],
         "refused_by": outcome.refused_by,
         "faults": [{"seat": fault.seat, "kind": fault.kind, "detail": fault.detail} for fault in outcome.faults],

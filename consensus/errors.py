@@ -1,5 +1,7 @@
 """Errors of set-up and storage. What agents do wrong is data in the outcome, and never raises."""
 
+import inspect
+from collections.abc import Callable
 from importlib.util import find_spec
 
 
@@ -29,3 +31,19 @@ def require_extra(extra: str, *modules: str) -> None:
                 f"This needs {module}, from the '{extra}' extra. "
                 f"In a clone of agent-consensus, run: pip install '.[{extra}]'"
             )
+
+
+def check_arguments(function: Callable[..., object], what: str, *arguments: str) -> None:
+    """Raise `ValueError` unless the app's `function` takes `arguments`. Later, each seat would be blamed for it."""
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):
+        return  # Some built-in functions do not say.
+    try:
+        signature.bind(*arguments)
+    except TypeError:
+        name = getattr(function, "__name__", type(function).__name__)
+        raise ValueError(
+            f"{name}{signature} cannot serve as {what}, which is called as function({', '.join(arguments)}). "
+            "Change its parameters."
+        ) from None

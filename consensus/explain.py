@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from consensus.machine.digest import told_apart
 from consensus.machine.plugin import Plugin
-from consensus.machine.verdict import OBJECTED, Verdict, Winner
+from consensus.machine.verdict import OBJECTED, PARTS, Verdict, Winner
+from consensus.machine.wording import WHOLE
 
 _MOST_COMPARED = 12
 _MOST_NAMED = 3
@@ -56,9 +57,36 @@ def headline(verdict: Verdict) -> str:
         f"Decided {printable(won.value)} by {won.rule} in round {won.round}, with {count(won.support, 'ballot')}; "
         f"this withstands {count(won.withstands, 'liar')}."
     )
-    if not won.herded:
-        return line
-    return f"{line} It won late: few seats held it in the sealed round."
+    if won.herded:
+        line += " It won late: few seats held it in the sealed round."
+    return " ".join([line, *_about_the_whole(won)])
+
+
+def doubts(verdict: Verdict) -> list[str]:
+    """What qualifies a decided value, or the agreed parts of an undecided one. Show it wherever the value is shown."""
+    won, parts = verdict.result, verdict.details.get(PARTS, {})
+    found = _about_the_whole(won) if isinstance(won, Winner) else []
+    if late := parts.get("herded"):
+        found.append(
+            f"These are herded, since few seats held them in the sealed round: {printable(', '.join(late), 400)}."
+        )
+    elif isinstance(won, Winner) and won.herded:
+        found.append("It is herded: few seats held it in the sealed round.")
+    if loose := [f"{path or 'the whole'} ({cause})" for path, cause in parts.get("not_agreed", {}).items()]:
+        found.append(f"Not agreed, so a liar may have chosen: {printable(', '.join(loose), 400)}.")
+    return found
+
+
+def _about_the_whole(won: Winner) -> list[str]:
+    found = []
+    if won.briefed:
+        found.append("The seats read another seat's words before they voted, so one liar could have swayed them all.")
+    if won.one_model:
+        found.append(f"All its backers are one model, {printable(won.one_model, 80)}, whose mistakes they share.")
+    if won.not_agreed:
+        what = "Its text" if won.not_agreed == (WHOLE,) else f"The text of {printable(', '.join(won.not_agreed), 400)}"
+        found.append(f"{what} is not agreed: so few seats wrote it that all of them could be liars.")
+    return found
 
 
 def _objectors(verdict: Verdict) -> str:
@@ -118,7 +146,7 @@ def explain(verdict: Verdict, commentary: Commentary) -> str:
     values = list(dict.fromkeys(ballot.value for ballot in verdict.ballots))[:_MOST_COMPARED]
     for ballot in verdict.ballots:
         reason = f"  ({printable(ballot.reason)})" if ballot.reason else ""
-        said = printable(told_apart(ballot.value, values, 199)) + reason
+        said = printable(f"{told_apart(ballot.value, values, 199)} {ballot.unit}") + reason
         steps.setdefault((ballot.call.round, ballot.call.phase), []).append((ballot.call.seat, said))
     for fault in verdict.faults:
         said = f"fault, {printable(fault.kind)}: {printable(fault.detail, 400)}"

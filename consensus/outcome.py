@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 
-from consensus.explain import Commentary, commentary_on, explain
+from consensus.explain import Commentary, commentary_on, doubts, explain
 from consensus.machine.budget import Usage
 from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import OBJECTED, PARTS, Fault, Reason, Verdict, Winner
@@ -67,8 +67,15 @@ class _Outcome:
 
     @property
     def not_agreed(self) -> dict[str, str]:
-        """The paths whose value a liar may have chosen, each with the cause: "free" or "spelling"."""
-        return self._by_path("not_agreed")
+        """The paths whose value a liar may have chosen, each with the cause. The path "" is the whole value."""
+        won = self._verdict.result
+        few_wrote = dict.fromkeys(won.not_agreed if isinstance(won, Winner) else (), "few_wrote")
+        return self._by_path("not_agreed") | few_wrote
+
+    @property
+    def doubts(self) -> list[str]:
+        """A sentence for each thing that qualifies the value, or `partial`. Show them wherever you show that."""
+        return doubts(self._verdict)
 
     @property
     def refused(self) -> Any:
@@ -110,7 +117,9 @@ class _Outcome:
             "refusals": self.refusals,
             "details": {name: detail for name, detail in self.details.items() if name not in (PARTS, OBJECTED)},
             **self.details.get(OBJECTED, {}),
-            **self.details.get(PARTS, {}),
+            **{name: part for name, part in self.details.get(PARTS, {}).items() if name != "herded"},
+            "not_agreed": self.not_agreed,
+            "doubts": self.doubts,
         }
 
     def to_json(self, *, indent: int | None = None) -> str:

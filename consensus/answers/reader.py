@@ -7,7 +7,7 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from consensus.answers import reasoning, scan
+from consensus.answers import consent, reasoning, scan
 from consensus.answers.canonical import Unreadable, canonical, fields_of, storable
 from consensus.answers.marks import Marks
 from consensus.answers.phrases import retracts
@@ -68,6 +68,7 @@ class Reader(Generic[T]):
     fields: Sequence[str] = ()
     agree_on: AgreeOn = None
     marks: Marks | None = None  # Further ways in which a reply may state this type.
+    words_of_consent: Sequence[str] = ()  # Where it is the same few words whatever is asked.
     is_prose = False  # If true, a value is worth printing whole.
     takes_any_words = False  # If true, a phrase that is no clear statement contradicts nothing.
     is_quick = False  # If true, it runs none of the app's code, and reads a short reply at once or counts its steps.
@@ -158,6 +159,13 @@ class Reader(Generic[T]):
         check_size(reply)
         found = self.from_object(reply) if isinstance(reply, Mapping) else None
         return self.reading(*(found or Found(self.from_data(reply), "", reply)))
+
+    def check_consent(self, reply: object, reading: Reading) -> None:
+        """For a ballot that is a seat's consent: raise `Unreadable` unless the reply is that answer alone."""
+        data = consent.whole_reply(reply)
+        consent.check_alone(
+            data if "answer" in self.fields else consent.opened(data).answer, reading.value, reading.unit
+        )
 
     def reading(self, value: T, reason: str, written: object) -> Reading:
         return Reading(storable(self.key(value)), storable(self.dump(value)), storable(reason[:MAX_REASON_CHARS]))

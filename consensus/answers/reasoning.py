@@ -70,6 +70,15 @@ def visible(reply: str) -> str:
     return _unwrapped(unfenced(text))
 
 
+def after_thinking(reply: str) -> str:
+    """Without only what cannot be a quotation: reasoning that opens the reply, and a fence around all the rest."""
+    return _unwrapped(unfenced(_unwrapped(_after_opening_reasoning(reply, is_prose=False))))
+
+
+def is_error_page(text: str) -> bool:
+    return bool(_MARKUP_PAGE.match(text) and _GATEWAY_ERROR.search(text[:1000]))
+
+
 def unfenced(text: str) -> str:
     fenced = _FENCE.fullmatch(text)
     return fenced[1].strip() if fenced and "```" not in fenced[1] else text
@@ -82,7 +91,7 @@ def prose(reply: str) -> str:
     # Some templates open the reasoning themselves. A model puts no space before its end, and a mention has one.
     if marker and not marker["opens"] and text[marker.start() - 1 : marker.start()] not in (" ", "("):
         text = text[marker.end() :]
-    if _MARKUP_PAGE.match(text) and _GATEWAY_ERROR.search(text[:1000]):
+    if is_error_page(text):
         raise Unreadable("the reply is a server's error page")
     return _unwrapped(text)
 

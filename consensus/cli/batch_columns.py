@@ -8,7 +8,7 @@ from consensus.adapters.files.writers import Marked
 from consensus.council.plan import Plan
 from consensus.explain import headline, printable, rival_text
 from consensus.journal.additions import Label
-from consensus.machine.verdict import Winner
+from consensus.machine.verdict import PARTS, Winner
 from consensus.outcome import Outcome, verdict_of
 from consensus.protocols.fields import Fields
 from consensus.protocols.fields.parts import Part, overlap, path_to
@@ -44,6 +44,7 @@ class AddedColumns:
             *("value", "support", "reason", "faults", "cost"),
             *(("partial", "disputed") if self._in_parts else ()),
             *(f"seat.{seat}" for seat in self._seats),
+            "doubts",
             *(["decided_by"] if labels else ()),
         ]
 
@@ -51,10 +52,12 @@ class AddedColumns:
         verdict, (data, disputed) = verdict_of(outcome), self._standing(outcome)
         faults = dict.fromkeys(f"{fault.seat or fault.phase}: {fault.kind}" for fault in outcome.faults)
         cells: dict[str, Any] = {"faults": "; ".join(faults), "cost": outcome.usage.dollars}
+        notes = self._notes(outcome)
         if outcome.id in self.labels:
             cells |= {"value": data, "decided_by": "person"}
         elif isinstance(verdict.result, Winner):
-            cells |= {"value": data, "support": verdict.result.support, "decided_by": "council"}
+            cells |= {"value": _marked(data, "", notes), "support": verdict.result.support, "decided_by": "council"}
+            cells["doubts"] = " ".join(outcome.doubts) or None
         else:
             tally = "; ".join(f"{key} ×{n}" for key, n in outcome.tally.items())
             why = outcome.details.get("invalid") or headline(verdict)
@@ -63,10 +66,11 @@ class AddedColumns:
                 "tally": tally,
                 "partial": outcome.partial,
                 "disputed": disputed or None,
+                "doubts": " ".join(outcome.doubts) or None,
             }
-            cells["value"] = _marked(None, "", disputed) if disputed else Marked(None, str(why))
+            cells["value"] = _marked(None, "", notes) if disputed else Marked(None, str(why))
         for path, (steps, _) in self._fields.items():
-            cells[f"value.{path}"] = _marked(_at(data, steps), path, disputed)
+            cells[f"value.{path}"] = _marked(_at(data, steps), path, notes)
         for ballot in verdict.ballots if self._seats else ():
             if ballot.call.phase == "vote" or f"seat.{ballot.call.seat}" not in cells:
                 cells[f"seat.{ballot.call.seat}"] = json.loads(ballot.value)
@@ -74,18 +78,32 @@ class AddedColumns:
 
     def list_rows(self, outcome: Outcome[Any]) -> Iterator[tuple[str, list[Any]]]:
         """For each list's sheet, the cells of each of its rows. Rows that are themselves disputed come last."""
-        data, disputed = self._standing(outcome) if self._lists else (None, {})
+        if not self._lists:
+            return
+        (data, disputed), notes = self._standing(outcome), self._notes(outcome)
         for path, (steps, columns) in self._lists.items():
-            by_row: dict[str, dict[str, Any]] = {}
-            for inner in filter(lambda inner: inner.startswith(f"{path}." if path else ""), disputed):
-                by_row.setdefault(inner[len(path) :].lstrip(".").partition(".")[0], {})[inner] = disputed[inner]
+            by_row: dict[str, dict[str, str]] = {}
+            for inner in filter(lambda inner: inner.startswith(f"{path}." if path else ""), notes):
+                by_row.setdefault(inner[len(path) :].lstrip(".").partition(".")[0], {})[inner] = notes[inner]
             rows = _at(data, steps) or []
             for at in range(max([len(rows), *(int(place) + 1 for place in by_row)])):
                 row_path, own = path_to(path, str(at)), by_row.get(str(at), {})
                 row = rows[at] if at < len(rows) else None
                 cells = [_marked(_at(row, inner), f"{row_path}.{name}", own) for name, (inner, _) in columns.items()]
-                rival = next((one["value"] for one in own.get(row_path, ()) if one["value"] is not None), None)
+                rival = next((one["value"] for one in disputed.get(row_path, ()) if one["value"] is not None), None)
                 yield path or "rows", [at + 1, *cells, _marked(rival, row_path, own) if rival else None]
+
+    def _notes(self, outcome: Outcome[Any]) -> dict[str, str]:
+        """By path, why a person should look at a cell: it is disputed, or its value may be a liar's."""
+        if outcome.id in self.labels:
+            return {}
+        won, late = verdict_of(outcome).result, outcome.details.get(PARTS, {}).get("herded", [])
+        notes = {path: _dispute(path, rivals) for path, rivals in outcome.disputed.items()}
+        if isinstance(won, Winner):
+            notes |= {path: f"Too few seats wrote {_named(path)} in these words." for path in won.not_agreed}
+            if won.herded and not late:
+                late = [""]
+        return notes | {path: f"Few seats held {_named(path)} in the sealed round, so it is herded." for path in late}
 
     def _standing(self, outcome: Outcome[Any]) -> tuple[Any, _Disputed]:
         """A person's answer, or else what the council agreed and what it left disputed."""
@@ -123,11 +141,16 @@ def _at(data: Any, steps: _Steps) -> Any:
     return data
 
 
-def _marked(value: Any, path: str, disputed: _Disputed) -> Any:
-    """A cell is disputed if its field is, or one inside it, or one around it."""
-    paths = [one for one in disputed if not path or overlap(path, one)]
-    lines = []
-    for one in paths[:MAX_NOTED]:
-        lines.append(f"{printable(one)} is disputed:")
-        lines += [f"  {printable(', '.join(rival['seats']))}: {rival_text(rival)}" for rival in disputed[one]]
-    return Marked(value, "\n".join(lines)) if lines else value
+def _named(path: str) -> str:
+    return printable(path) or "this value"
+
+
+def _dispute(path: str, rivals: list[dict[str, Any]]) -> str:
+    lines = [f"  {printable(', '.join(rival['seats']))}: {rival_text(rival)}" for rival in rivals]
+    return "\n".join([f"{printable(path)} is disputed:", *lines])
+
+
+def _marked(value: Any, path: str, notes: Mapping[str, str]) -> Any:
+    """A cell gets the notes of its field, of those inside it, and of those around it."""
+    own = [note for noted, note in notes.items() if not (path and noted) or overlap(path, noted)]
+    return Marked(value, "\n".join(own[:MAX_NOTED])) if own else value

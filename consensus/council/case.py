@@ -6,16 +6,18 @@ Every driver shares this, so none of them builds a prompt or reads a reply.
 import dataclasses
 import json
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
 
 from consensus.agent import Question, Reply, Request
 from consensus.answers.canonical import Unreadable, storable
+from consensus.answers.consent import may_refuse, words_of
 from consensus.answers.kinds import Options, reader_for
 from consensus.answers.quotations import in_reply_to
-from consensus.answers.reader import MAX_REASON_CHARS, Reader, shortened
+from consensus.answers.reader import MAX_REASON_CHARS, Reader, Reading, shortened
+from consensus.answers.rotation import rotation
 from consensus.council.plan import STRETCH_FOR_FAILING, Plan, with_veto_keys
 from consensus.council.prompts import FRAMING_BYTES, compose
 from consensus.council.question import checked_question, for_the_record, own_copy
@@ -27,7 +29,7 @@ from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted
 from consensus.machine.machine import Machine
 from consensus.machine.seeds import mix
-from consensus.machine.verdict import Verdict, Winner
+from consensus.machine.verdict import REFUSAL, Verdict, Winner
 from consensus.outcome import Outcome, outcome_of
 from consensus.plugins.records import record
 from consensus.protocols import Protocol, script_of
@@ -62,6 +64,8 @@ class Case:
                 raise ValueError(f"private names {seat!r}, which is no seat. The seats are {list(plan.agents)[:20]}.")
             if not isinstance(text, str):
                 raise ValueError(f"private[{seat!r}] must be text. Pass other objects as context.")
+        if informed := sorted(seat for seat, text in self.private.items() if text.strip()):
+            self.plan = dataclasses.replace(self.plan, protocol=self.plan.protocol.for_private(informed))
         self.options: list[str] | dict[str, str] | None = None
         self.reader = self._take_options(options)
         if plan.settings.veto and plan.veto and plan.veto.on is not None:
@@ -104,6 +108,7 @@ class Case:
             failing=self.failing,
             probed=self.probed,
             order=plan.settings.priced_order(prices),
+            models=plan.settings.models,
         )
 
     def _ceilings(self) -> dict[str, Ceiling]:
@@ -141,7 +146,7 @@ class Case:
         """What the journal keeps of the case. All of it must match for a decision to be resumed."""
         plan, agree_on = self.plan, self.reader.agree_on
         settings = {field.name: getattr(plan.settings, field.name) for field in dataclasses.fields(plan.settings)}
-        del settings["order"]
+        del settings["order"], settings["models"]
         if veto := settings.pop("veto"):
             settings["veto"] = dataclasses.asdict(veto)
         return {
@@ -158,13 +163,17 @@ class Case:
         """A seat gets its own copy of all that it could change (S8)."""
         call, protocol, brief = ask.call, self.plan.protocol, own_copy(ask.brief)
         private, question = self.private.get(call.seat), self.question_for(call.seat)
+        instructions, schema = protocol.instructions(ask, self.reader), protocol.reader(ask, self.reader).reply_schema
+        if not protocol._orders_options:  # noqa: SLF001
+            shown = rotation(self.reader, self.council_plan.places[call.seat])
+            instructions, schema = shown.of_instructions(instructions), shown.of_schema(schema)
         return Request(
             id=self.id,
             question=question if isinstance(question, str) else checked_question(question),
             private=private,
             context=self.context,
-            messages=compose(question, private, ask, protocol.instructions(ask, self.reader)),
-            schema=own_copy(protocol.reader(ask, self.reader).reply_schema),
+            messages=compose(question, private, ask, instructions),
+            schema=own_copy(schema),
             seat=call.seat,
             round=call.round,
             attempt=call.attempt,
@@ -200,19 +209,36 @@ class Case:
             answer, usage = reply.answer, usage_of(reply)
             reason = storable(reply.reason[:MAX_REASON_CHARS]) if isinstance(reply.reason, str) else ""
         raw = answer if type(answer) is str else None
+        reader = self.plan.protocol.reader(ask, self.reader)
+        reading = None
         try:
-            reader = self.plan.protocol.reader(ask, self.reader)
             with in_reply_to(lambda: self.request(ask).prompt):
                 reading = reader.read(answer)
             self.plan.protocol.check_reading(ask, reading)
+            if self.is_consent(ask, reading):
+                reader.check_consent(answer, reading)
             if reader is self.reader and not reader.is_quick and ask.call.phase == "vote":
                 with suppress(Exception):  # `outcome` then meets it, and explains it.
                     self._loaded[reading.value] = reader.load(reading.value)
-        except Unreadable as error:
-            return Failed(ask.call, "unreadable", redacted(error), usage), raw
         except Exception as error:  # The app's validators and `agree_on` run on what a model wrote.
-            return Failed(ask.call, "unreadable", described(error), usage), raw
-        return Voted(ask.call, shortened(reading.key), reading.value, reason or reading.reason, usage), raw
+            if ask.has_veto and may_refuse(answer, self._words_of_consent(reader, reading)):
+                return Failed(ask.call, REFUSAL, redacted(reason or words_of(answer)), usage), raw
+            cause = redacted(error) if isinstance(error, Unreadable) else described(error)
+            return Failed(ask.call, "unreadable", cause, usage), raw
+        return Voted(
+            ask.call, shortened(reading.key), reading.value, reason or reading.reason, usage, reading.unit
+        ), raw
+
+    def is_consent(self, ask: Ask, reading: Reading) -> bool:
+        """Whether the ballot would let something through, and so must be read strictly."""
+        veto = self.plan.settings.veto
+        return ask.has_veto and veto is not None and veto.covers(shortened(reading.key))
+
+    def _words_of_consent(self, reader: Reader[Any], reading: Reading | None) -> Sequence[str]:
+        if reading is not None:
+            return [reading.value, reading.unit]
+        veto = self.plan.settings.veto
+        return reader.words_of_consent or (veto and veto.keys) or ()
 
     def gold_key(self, gold: object) -> str:
         if getattr(self.plan.answer, "is_decided_in_parts", False):

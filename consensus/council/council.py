@@ -17,7 +17,7 @@ from consensus.answers.scalars import NumberReader
 from consensus.council.batch import Item, decide_many
 from consensus.council.case import Case
 from consensus.council.health import Health, SeatHealth
-from consensus.council.plan import Plan, derived_deadline, seat_agents, with_veto_keys
+from consensus.council.plan import Plan, derived_deadline, seat_agents, shared_models, with_veto_keys
 from consensus.council.veto import Veto, consent_for
 from consensus.driver.decide import decide
 from consensus.driver.tasks import blocking, run_sync
@@ -138,6 +138,7 @@ class Council(Generic[T]):
             estimate=estimate,
             seed=seed,
         )
+        settings = replace(settings, models=shared_models(seats))
         if veto is not None:
             _check_veto(veto, answer, reader, estimate=estimate)
             settings = replace(settings, veto=consent_for(veto, settings.seats))

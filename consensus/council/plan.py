@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from consensus.agent import Agent
-from consensus.answers.canonical import Unreadable
+from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.reader import AgreeOn, Reader
+from consensus.answers.rotation import Place
 from consensus.council.health import Health, SeatHealth
 from consensus.council.veto import Veto, consent_for
 from consensus.explain import printable
@@ -46,6 +48,11 @@ class Plan:
     def seat_health(self) -> dict[str, SeatHealth]:
         alarm = self.drift and self.drift.alarm
         return self.health.report(dict.fromkeys(alarm.seats, alarm.id) if alarm else {})
+
+    @cached_property
+    def places(self) -> dict[str, Place]:
+        """In the whole roster, so that a seat which is asked alone, as in calibration, is shown what it always is."""
+        return {seat: Place(at, len(self.agents)) for at, seat in enumerate(self.agents)}
 
     @property
     def plugins(self) -> tuple[Protocol, Rule]:
@@ -98,6 +105,14 @@ def seat_agents(agents: Mapping[str, Agent] | Iterable[Agent]) -> dict[str, Agen
         if not callable(agent):
             raise ValueError(f"The agent of seat {name!r} cannot be called. Pass a function that takes a Request.")
     return seats
+
+
+def shared_models(agents: Mapping[str, Agent]) -> dict[str, str]:
+    """The `model_id` of each seat that has the same one as another."""
+    stated = {seat: getattr(agent, "model_id", None) for seat, agent in agents.items()}
+    models = {seat: storable(model) for seat, model in stated.items() if isinstance(model, str)}
+    seats_of = Counter(models.values())
+    return {seat: model for seat, model in models.items() if seats_of[model] > 1}
 
 
 def numbered(names: list[str]) -> list[str]:

@@ -9,7 +9,7 @@ from consensus.errors import IdInUse
 from consensus.explain import printable
 from consensus.journal.store import Stored
 from consensus.machine.plugin import Plugin, constructor, stated_options
-from consensus.plugins.records import is_opaque
+from consensus.plugins.records import is_opaque, record
 from consensus.protocols import Protocol
 
 # The parts of a setup that are `Council`'s keywords, and have a default.
@@ -41,25 +41,28 @@ def _with_stored_defaults(setup: dict[str, Any], stored: Stored, case: Case) -> 
     if "protocol" not in plan.stated and type(plan.protocol) is Protocol:
         unsaid.add("protocol")
     for what, plugin in zip(("protocol", "rule"), plan.plugins, strict=True):
-        if _may_have_written(plugin, setup[what], stored.setup[what], is_exact=stored.format > 1):
+        now, then = setup[what], stored.setup[what]
+        # Format 1 kept a class's inherited name.
+        names = (now["name"], plugin.name) if stored.format == 1 else (now["name"],)
+        compared = _compared_options(plugin, stored, what, is_stated=what in plan.stated)
+        if then["name"] in names and all(_options(now).get(name) == _options(then).get(name) for name in compared):
             unsaid.add(what)
     return setup | {name: stored.setup.get(name) for name in unsaid}
 
 
-def _may_have_written(plugin: Plugin, now: Mapping[str, Any], then: Mapping[str, Any], *, is_exact: bool) -> bool:
-    """Format 1 is not exact: it kept inherited names, and left out the arguments of a plain constructor."""
-    new, old = _options(now), _options(then)
-    stated = stated_options(plugin)
-    compared = old.keys() - (constructor(type(plugin)).parameters.keys() - stated)
-    if is_exact:
-        names, compared = [now["name"]], compared | (new.keys() & stated)
-    else:
-        names, compared = [now["name"], plugin.name], {option for option in compared if not is_opaque(new.get(option))}
-    return then["name"] in names and all(new.get(option) == old.get(option) for option in compared)
+def _compared_options(plugin: Plugin, stored: Stored, what: str, *, is_stated: bool) -> set[str]:
+    """Those that were stored, less those at their default. One that the app states must have been stored."""
+    now, given = _options(record(plugin)), stated_options(plugin)
+    at_default = constructor(type(plugin)).parameters.keys() - given
+    compared = _options(stored.setup[what]).keys() - at_default
+    if stored.format == 1 and type(plugin).describe is Plugin.describe:
+        # It kept no more of such a class than a dataclass's fields that were JSON data.
+        return {name for name in compared if not is_opaque(now.get(name))}
+    return compared | (now.keys() & given) if is_stated else compared
 
 
-def _options(record: Mapping[str, Any]) -> dict[str, Any]:
-    return {**record["settings"], **record.get("arguments", {})}
+def _options(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {**stored["settings"], **stored.get("arguments", {})}
 
 
 def _contrast(old: object, new: object) -> str:

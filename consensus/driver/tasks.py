@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 import anyio
 
 from consensus.driver.threads import Allowance, short_turns
+from consensus.errors import check_arguments
 
 T = TypeVar("T")
 
@@ -171,6 +172,7 @@ async def compute(function: Callable[..., T], *arguments: Any, allowance: Allowa
 
 def blocking(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """For an app's function that a reader calls. If it is async, it runs on the loop that waits for the reader."""
+    check_arguments(function, "agree_on or a treatment", "value")
 
     async def awaited(pending: Awaitable[T]) -> T:
         return await pending

@@ -19,6 +19,7 @@ class SharedReplies:
         self._agent, self._by_seed, self._replies = agent, by_seed, dict[str, Any]()
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self.ceiling, self.prepare = getattr(agent, "ceiling", None), getattr(agent, "prepare", None)
+        self.model_id = getattr(agent, "model_id", None)
 
     async def __call__(self, request: Request) -> Any:
         note_prompt(request)

@@ -107,6 +107,7 @@ class _AtTemperature:
     def __init__(self, agent: Agent, temperature: float) -> None:
         self._agent, self._sampling = agent, {"temperature": temperature}
         self.ceiling, self.prepare = getattr(agent, "ceiling", None), getattr(agent, "prepare", None)
+        self.model_id = getattr(agent, "model_id", None)
 
     async def __call__(self, request: Request) -> Any:
         return await invoke(

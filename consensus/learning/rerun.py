@@ -32,12 +32,12 @@ class Rerunner:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = replace(settings, rounds=1, stable=1)
-        self._known: dict[tuple[str | bool, ...], Rerun | None] = {}
+        self._known: dict[tuple[object, ...], Rerun | None] = {}
 
     def __call__(self, sealed: Sealed) -> Rerun | None:
         """`None` if the machine would wait for a ballot that is missing."""
-        ballots = sealed.ballots
-        heard = tuple(ballots[seat].key if seat in ballots else seat in sealed.silent for seat in self._settings.seats)
+        said = {seat: (ballot.key, ballot.unit) for seat, ballot in sealed.ballots.items()}
+        heard = tuple(said.get(seat, seat in sealed.silent) for seat in self._settings.seats)
         if heard not in self._known:
             self._known[heard] = self._run(sealed)
         return self._known[heard]
@@ -49,7 +49,7 @@ class Rerunner:
             if isinstance(effect := effects.popleft(), Ask):
                 asked.append(seat := effect.call.seat)
                 if ballot := sealed.ballots.get(seat):
-                    effects += machine.handle(Voted(effect.call, ballot.key, ballot.value))
+                    effects += machine.handle(Voted(effect.call, ballot.key, ballot.value, unit=ballot.unit))
                 elif seat in sealed.silent:
                     effects += machine.handle(Failed(effect.call, sealed.silent[seat].kind))
         if machine.verdict is None:

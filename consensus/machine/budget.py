@@ -74,7 +74,9 @@ class Limits:
     patience: float | None = None
     failing: tuple[str, ...] = ()  # Seats that kept failing in earlier decisions.
     probed: tuple[str, ...] = ()  # Such seats that get one chance in this one.
-    order: tuple[str, ...] = ()  # Of staged asking, where prices changed it. A resumed decision keeps its first.
+    # A resumed decision keeps the first of these two.
+    order: tuple[str, ...] = ()  # Of staged asking, where prices changed it.
+    models: Mapping[str, str] = field(default_factory=dict)  # Of the seats that share theirs with another.
 
 
 class Price(NamedTuple):

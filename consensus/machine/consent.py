@@ -16,6 +16,7 @@ def with_consent(script: Script, settings: Settings, phase: str = "vote") -> Scr
     if (veto := settings.veto) is None:
         return (yield from script)
     standing: dict[str, Voted] = {}  # Ballots that refuse some answer, and so are final.
+    refused_all: dict[str, str] = {}  # The words of the seats that refused with no ballot.
     rounds: dict[int, tuple[Tally, Limit | None]] = {}
 
     def hear(step: Poll | Job) -> Steps[Limit | None]:
@@ -27,8 +28,11 @@ def with_consent(script: Script, settings: Settings, phase: str = "vote") -> Scr
         for seat in step.awaited:
             if seat in standing:
                 tally.add(standing[seat])
+            elif seat in refused_all:
+                tally.abstain(seat)
         limit = yield step
         rounds[tally.round] = tally, limit
+        refused_all.update(tally.refusals)
         for seat in step.awaited:
             if (ballot := tally.ballots.get(seat)) and veto.keys != (ballot.key,):
                 standing[seat] = ballot
@@ -38,10 +42,14 @@ def with_consent(script: Script, settings: Settings, phase: str = "vote") -> Scr
     won = ruling.result
     if not isinstance(won, Winner) or not veto.covers(won.key):
         return ruling
-    refusals = {
-        seat: standing[seat].reason for seat in veto.seats if seat in standing and standing[seat].key != won.key
-    }
     tally, limit = rounds.get(won.round) or rounds.get(max(rounds, default=0), (Tally((), 1), None))
+    refusals = {}
+    for seat in veto.seats:
+        ballot = standing.get(seat) or tally.ballots.get(seat)
+        if seat in refused_all:
+            refusals[seat] = refused_all[seat]
+        elif ballot and (ballot.key != won.key or ballot.unit not in ("", tally.unit_of(won.key))):
+            refusals[seat] = ballot.reason
     if (reason := withheld(veto, refusals, tally, limit)) is None:
         return ruling
     if reason == "too_few_ballots":  # But for a limit, a later round might have heard the seat.

@@ -18,6 +18,7 @@ class Ask:
     peers: tuple[Peer, ...]
     brief: Mapping[str, Any]
     cause: str = ""
+    has_veto: bool = False  # If true, the reply is the seat's consent or its refusal.
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,6 +31,7 @@ class Voted:
     value: str
     reason: str = ""
     usage: Usage = NO_USAGE
+    unit: str = ""  # Of a number. Two different units never count together, and a bare number supports any.
 
 
 @dataclass(frozen=True, slots=True)

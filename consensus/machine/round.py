@@ -10,7 +10,7 @@ from consensus.machine.record import Record
 from consensus.machine.seeds import mix
 from consensus.machine.steps import Poll
 from consensus.machine.stragglers import Stragglers
-from consensus.machine.verdict import Fault, Limit
+from consensus.machine.verdict import REFUSAL, Fault, Limit
 
 # Faults that the seat itself can mend, so that its next request names the cause.
 MENDABLE = ("unreadable", "cut_off")
@@ -33,7 +33,7 @@ class Round:
         self._standing = set(poll.tally.ballots)  # Carried over from an earlier round.
         seats = []
         for seat in poll.order or poll.tally.seats:
-            if seat in self._standing:
+            if seat in self._standing or seat in poll.tally.silent:
                 continue
             if seat in record.retired:
                 poll.tally.abstain(seat)
@@ -100,7 +100,9 @@ class Round:
             record.failing.add(call.seat)
         if event.permanent:
             record.retired.add(call.seat)
-        if event.permanent or call.attempt > record.retries:
+        if event.kind == REFUSAL and call.seat in self._poll.awaited:
+            self._poll.tally.refuse(call.seat, event.detail)  # G2: asking again would be asking until it gives in.
+        elif event.permanent or call.attempt > record.retries:
             self._poll.tally.abstain(call.seat)
         else:
             self._enqueue(call._replace(attempt=call.attempt + 1), event.detail if event.kind in MENDABLE else "")
@@ -151,6 +153,7 @@ class Round:
             record.rounds = max(record.rounds, call.round)
             # Servers take a 31-bit seed.
             ask = Ask(call, mix(record.seed, *call) >> 32, poll.peers(call.seat), poll.brief(call.seat), cause)
+            ask.has_veto = call.seat in poll.awaited
             self._open[call.seat] = (ask, price)
             asks.append(ask)
         elif self._open:

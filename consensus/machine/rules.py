@@ -1,6 +1,7 @@
 """The basic rules."""
 
 from bisect import insort
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -65,10 +66,18 @@ class RankedTally(Tally):
     def __init__(self, seats: Sequence[str], quorum: int, round: int) -> None:
         super().__init__(seats, quorum, round)
         self.ranked: list[tuple[Decimal, str]] = []
+        self._in_unit = Counter[str]()
 
     def add(self, ballot: Voted) -> None:
         super().add(ballot)
         insort(self.ranked, (Decimal(ballot.key), ballot.key))
+        if ballot.unit:
+            self._in_unit[ballot.unit] += 1
+
+    @property
+    def in_other_units(self) -> int:
+        """The ballots that name another unit than the commonest. Each is as good as a lie."""
+        return self._in_unit.total() - max(self._in_unit.values(), default=0)
 
 
 @dataclass(frozen=True)
@@ -85,16 +94,21 @@ class Median(_EqualVotes):
         return RankedTally(settings.seats, settings.quorum, round)
 
     def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
-        ranked = cast(RankedTally, tally).ranked
-        if len(ranked) < settings.enough and tally.winner is None:
+        tally = cast(RankedTally, tally)
+        if len(tally.ranked) < settings.enough and tally.winner is None:
             return "too_few_ballots"
-        middle = (len(ranked) - 1) // 2
-        return Pick(ranked[middle][1], withstands=middle)
+        if tally.in_other_units > settings.tolerate:
+            return "split"
+        middle = (len(tally.ranked) - 1) // 2
+        return Pick(tally.ranked[middle][1], withstands=max(0, middle - tally.in_other_units))
 
     def settled(self, tally: Tally, settings: Settings) -> bool:
-        ranked = cast(RankedTally, tally).ranked
+        tally = cast(RankedTally, tally)
+        ranked = tally.ranked
         if len(ranked) < settings.enough:
             return tally.hopeless(settings.enough)
+        if tally.pending and tally.in_other_units + tally.pending > settings.tolerate:
+            return False
         # The median moves furthest when every pending ballot lands on the same side of it.
         middle = (len(ranked) + tally.pending - 1) // 2
         return ranked[middle - tally.pending] == ranked[middle]

@@ -14,7 +14,7 @@ from consensus.machine.verdict import Reason
 
 @dataclass(frozen=True, slots=True)
 class Pick:
-    """A rule's choice among the keys of a tally. `withstands` defaults to a vote's: all its backers but one."""
+    """A rule's choice among the keys of a tally. `withstands` defaults to a vote's: its sealed backers, less one."""
 
     key: str
     withstands: int | None = None
@@ -85,7 +85,9 @@ class Settings:
     estimate: bool
     seed: int
     veto: Consent | None = None  # Stored only if there is one.
-    order: tuple[str, ...] = ()  # Stored with the limits, so that a change of prices does not make another decision.
+    # These two are stored with the limits, since a change of prices or models does not make another decision.
+    order: tuple[str, ...] = ()
+    models: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def enough(self) -> int:
@@ -99,7 +101,14 @@ class Settings:
 
     def under(self, limits: Limits) -> Settings:
         """With what is stored among a decision's first limits."""
-        return self if self.order == limits.order else replace(self, order=limits.order)
+        if (self.order, self.models) == (limits.order, limits.models):
+            return self
+        return replace(self, order=limits.order, models=limits.models)
+
+    def one_model(self, backers: Collection[str]) -> str:
+        """The model that all of several `backers` are, or else nothing."""
+        models = {self.models.get(seat, "") for seat in backers}
+        return models.pop() if len(models) == 1 and len(backers) > 1 else ""
 
     @classmethod
     def of(

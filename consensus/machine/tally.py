@@ -17,6 +17,8 @@ class Tally:
         self.ballots: dict[str, Voted] = {}
         self.counts: dict[str, int] = {}
         self.silent: set[str] = set()
+        self.refusals: dict[str, str] = {}  # Veto seats whose reply was no ballot but may be a refusal, with its words.
+        self.units: dict[str, Counter[str]] = {}  # For each key, how many of its ballots name each unit.
         self.pending = len(seats)
         self.leader: str | None = None  # Depends on arrival order while `top == second`.
         self.top = self.second = 0
@@ -24,6 +26,8 @@ class Tally:
     def add(self, ballot: Voted) -> None:
         self.pending -= 1
         self.ballots[ballot.call.seat] = ballot
+        if ballot.unit and not self._joins_commonest_unit(ballot):
+            return
         count = self.counts[ballot.key] = self.counts.get(ballot.key, 0) + 1
         if ballot.key == self.leader:
             self.top = count
@@ -32,10 +36,21 @@ class Tally:
         elif count > self.second:
             self.second = count
 
+    def _joins_commonest_unit(self, ballot: Voted) -> bool:
+        """A key's count is that of its bare ballots and its commonest unit, whichever that comes to be."""
+        units = self.units.setdefault(ballot.key, Counter())
+        most = max(units.values(), default=0)
+        units[ballot.unit] += 1
+        return units[ballot.unit] > most
+
     def abstain(self, seat: str) -> None:
         """`seat` will have no ballot in this round."""
         self.pending -= 1
         self.silent.add(seat)
+
+    def refuse(self, seat: str, words: str) -> None:
+        self.refusals[seat] = words
+        self.abstain(seat)
 
     @property
     def winner(self) -> str | None:
@@ -65,7 +80,12 @@ class Tally:
         return dict(sorted(self.counts.items(), key=lambda item: (-item[1], item[0])))
 
     def backers(self, key: str) -> list[Voted]:
-        return [ballot for ballot in self.in_roster_order() if ballot.key == key]
+        counted = ("", self.unit_of(key))
+        return [ballot for ballot in self.in_roster_order() if ballot.key == key and ballot.unit in counted]
+
+    def unit_of(self, key: str) -> str:
+        units = self.units.get(key)
+        return min(units, key=lambda unit: (-units[unit], unit)) if units else ""
 
 
 class PrefixTally(Tally):

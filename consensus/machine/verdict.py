@@ -15,8 +15,9 @@ PARTS = "agreed_parts"
 # In `details`, where a veto or a review turned something down: "refused" and "refused_by".
 OBJECTED = "objected_to"
 
+REFUSAL = "refusal"  # The fault of a seat that would not answer. From a veto seat, it refuses all that needs consent.
 # The seat was reached, and this is what it made of the question. Any other kind of fault is an outage.
-OWN_FAULTS = ("unreadable", "cut_off", "refusal")
+OWN_FAULTS = ("unreadable", "cut_off", REFUSAL)
 QUESTION_FAULTS = (*OWN_FAULTS, "prompt_cut", "bad_request")  # These may be the doing of one question.
 
 
@@ -42,7 +43,11 @@ class Winner:
     rule: str
     support: int
     withstands: int
+    # What qualifies the value:
     herded: bool = False
+    briefed: bool = False  # Seats read what another seat wrote before their first ballot.
+    one_model: str = ""  # The model behind every backer, if it is the same.
+    not_agreed: tuple[str, ...] = ()  # The fields that at most f backers wrote as they stand. "" is the whole value.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -10,6 +10,7 @@ from consensus.machine.settings import Pick, Settings
 from consensus.machine.steps import Job, Poll, Script, Steps
 from consensus.machine.tally import Tally, most_written
 from consensus.machine.verdict import Limit, Reason, Ruling, Winner
+from consensus.machine.wording import written_by_few
 
 
 class Vote:
@@ -143,17 +144,21 @@ class Vote:
         if not isinstance(pick, Pick):
             is_unstable = pick == "split" and self._wavered(tally)
             return self._undecided(tally, self.limit or ("unstable" if is_unstable else pick))
-        support = tally.counts[pick.key]
-        ballot = most_written(tally.backers(pick.key))
+        backers, settings = tally.backers(pick.key), self.settings
+        seats, ballot = {backer.call.seat for backer in backers}, most_written(backers)
+        # A seat that came to the value later may have been talked into it, so it vouches for nothing (S2).
+        unswayed = seats if tally is sealed else seats & {backer.call.seat for backer in sealed.backers(pick.key)}
         winner = Winner(
             key=pick.key,
             value=ballot.value,
             author=ballot.call.seat,
             round=tally.round,
             rule=rule,
-            support=support,
-            withstands=support - 1 if pick.withstands is None else pick.withstands,
-            herded=voted and tally is not sealed and sealed.counts.get(pick.key, 0) <= self.settings.tolerate,
+            support=tally.counts[pick.key],
+            withstands=max(0, len(unswayed) - 1) if pick.withstands is None else pick.withstands,
+            herded=voted and tally is not sealed and sealed.counts.get(pick.key, 0) <= settings.tolerate,
+            one_model=settings.one_model(seats),
+            not_agreed=written_by_few(ballot.value, [backer.value for backer in backers], settings.tolerate),
         )
         return Ruling(result=winner, tally=tally.standings(), details=pick.details)
 

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from consensus.agent import Question
@@ -13,7 +14,7 @@ from consensus.machine.plugin import Plugin
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Rule, Settings, default_rounds
 from consensus.machine.steps import Script
-from consensus.machine.verdict import Verdict
+from consensus.machine.verdict import Verdict, Winner
 from consensus.machine.vote import Vote
 
 
@@ -25,11 +26,17 @@ class Protocol(Plugin):
     claims: ClassVar[Collection[str]] = ()  # Those of S2, S3, L2 and L3 that `check` is to hold it to.
     after_vote: ClassVar[Collection[str]] = ()  # The phases that follow their round's vote. Others prepare the vote.
     _usual_rounds: ClassVar[int] = 1  # Unless the rule has its own.
+    _briefs_voters: ClassVar[bool] = False  # If true, seats read what another wrote before their first ballot.
+    _orders_options: ClassVar[bool] = False  # If false, each seat is shown its own rotation of the labels.
     _applies_veto: ClassVar[bool] = False  # If false, consent is a ballot in the phase "vote".
 
     def rounds_under(self, rule: Rule, stable: int) -> int:
         """For the library's own use: `rounds`, when the council gives none."""
         return default_rounds(self.default_rounds or rule.default_rounds or self._usual_rounds, stable)
+
+    def for_private(self, seats: Sequence[str]) -> Self:
+        """For the library's own classes: one that must know which `seats` have private text returns a copy."""
+        return self
 
     def for_question(self, question: Question) -> Self:
         """A protocol whose jobs need the question returns a copy that holds it."""
@@ -81,4 +88,14 @@ class Protocol(Plugin):
 def script_of(protocol: Protocol, settings: Settings, seed: int) -> Script:
     """For the library's own drivers: the script under the veto, of which a protocol need know nothing."""
     script = protocol.script(settings, seed)
+    if protocol._briefs_voters or "S4" in protocol.gives_up:  # noqa: SLF001
+        script = _withstanding_no_liar(script)
     return script if settings.veto is None or protocol._applies_veto else with_consent(script, settings)  # noqa: SLF001
+
+
+def _withstanding_no_liar(script: Script) -> Script:
+    """With no sealed ballot, nothing shows that the honest seats would have chosen the value by themselves."""
+    ruling = yield from script
+    if not isinstance(ruling.result, Winner):
+        return ruling
+    return replace(ruling, result=replace(ruling.result, withstands=0, briefed=True))

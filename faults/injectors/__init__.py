@@ -74,6 +74,7 @@ class Injected:
         self.name = None if name == "<lambda>" else name
         self.ceiling = getattr(agent, "ceiling", None)
         self.prepare = getattr(agent, "prepare", None)
+        self.model_id = getattr(agent, "model_id", None)
 
     def __repr__(self) -> str:
         return f"{self.kind}({self.agent!r})"

@@ -38,6 +38,10 @@ class Hearing:
     def keys(self) -> list[str]:
         return [ballot.key for ballot in self.ballots.values()]
 
+    def declined(self, seat: str) -> list[str]:
+        """What `seat` said that was no ballot, and may be a refusal."""
+        return [failure.detail for failure in self.failures.get(seat, ()) if failure.kind == "refusal"]
+
 
 class History:
     def __init__(self, scenario: Scenario) -> None:
@@ -170,7 +174,8 @@ class History:
         failures.append(event)
         if event.permanent:
             self.retired.add(call.seat)
-        if event.permanent or len(failures) > self.scenario.settings.retries:
+        is_final = event.permanent or (asked.has_veto and event.kind == "refusal")
+        if is_final or len(failures) > self.scenario.settings.retries:
             hearing.silent.add(call.seat)
 
     def priced(self, seat: str, measure: str) -> bool:

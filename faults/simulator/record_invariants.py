@@ -139,12 +139,17 @@ def winners_are_described(history: History) -> str | None:
         return f"the tally is {history.verdict.tally}, and the ballots were {dict(counts)}"
     if winner.rule not in ("quorum", "commitment", settings.rule.name):
         return f"it was decided by {winner.rule!r}, which is not its rule"
-    withstands = {"lottery": 0, "median": (counts.total() - 1) // 2}.get(winner.rule, winner.support - 1)
+    first = history.hearing(1).ballots
+    steady = [seat for seat, it in hearing.ballots.items() if seat in first and it.key == first[seat].key == winner.key]
+    withstands = {"lottery": 0, "median": (counts.total() - 1) // 2}.get(winner.rule, max(0, len(steady) - 1))
     if history.verdict.details.get("fallback"):
         withstands = 0
     if settings.estimate and settings.rule.quorum_decides and not settings.rule.draws and winner.round > 1:
         withstands = min(settings.tolerate, (len(sealed) - 1) // 2)
-    if winner.withstands != withstands:
+    is_briefed = history.scenario.protocol.name in ("econ", "deliberation")
+    if is_briefed:
+        withstands = 0
+    if (winner.withstands, winner.briefed) != (withstands, is_briefed):
         return f"it claims to withstand {winner.withstands} liars, and withstands {withstands}"
     saw_others = any(ask.peers for ask in history.asks if ask.call.round <= winner.round)
     herded = saw_others and winner.rule not in ("lottery", "median") and sealed.count(winner.key) <= settings.tolerate

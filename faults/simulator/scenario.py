@@ -15,8 +15,14 @@ from consensus.protocols import Protocol
 
 # The simulator's counterparts of the injectors. The first of each list is what Hypothesis shrinks to.
 HONEST = ("stubborn", "reconsider", "follow_majority", "swayed")
-LYING = ("lie", "random_lie", "flip_flop", "contradict", "collude", "stall", "sleeper", "inject_prompt", "sabotage")
-TROUBLES = ("crash", "hang", "delay", "rate_limit", "cut_off", "error_page", "huge_reply", "drift", "auth")
+LYING = (
+    *("lie", "random_lie", "flip_flop", "contradict", "collude", "stall", "sleeper", "inject_prompt", "sabotage"),
+    "sway",  # Every honest seat that reads its words takes its answer.
+)
+TROUBLES = (
+    *("crash", "hang", "delay", "rate_limit", "cut_off", "error_page", "huge_reply", "drift", "auth"),
+    "decline",  # Words that are no ballot, and may be a refusal.
+)
 
 TIMEOUT = 10.0
 _CEILINGS = (
@@ -30,10 +36,11 @@ _CEILINGS = (
 
 
 class Value(NamedTuple):
-    """What a ballot holds: its key, and the whole answer as JSON text."""
+    """What a ballot holds: its key, the whole answer as JSON text, and a number's unit."""
 
     key: str
     json: str
+    unit: str = ""
 
 
 class Seat(NamedTuple):

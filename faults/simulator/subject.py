@@ -9,6 +9,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar, TypeVar, cast
 
+from consensus.faults.simulator.claim_invariants import QUALIFIED, WITHSTANDS
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Invariant
 from consensus.faults.simulator.record_invariants import EXPLAINED, RECORD, ROUNDS, RULING, thrift
@@ -31,6 +32,15 @@ BASIC_RULES = (*[Quorum, Plurality] * 2, *[Median] * 2, Lottery)  # Each as ofte
 LABELS = tuple(Value(label, json.dumps(label)) for label in "abcd")
 # Honest seats start from the first few and blocs push the last. As text they would sort in another order.
 NUMBERS = tuple(Value(number, number) for number in ("9", "10", "2.5", "30", "-4", "100"))
+
+# As numbers with units, or texts under `agree_on`, these share a key and yet differ.
+VARIED = (
+    Value("5", '"5"', "mg"),
+    Value("5", '"5"'),
+    Value("5", '"5"', "g"),
+    Value("7", '"7"', "kg"),
+    Value("5", '"5."', "g"),
+)
 
 
 class Subject:
@@ -122,6 +132,8 @@ class VoteSubject(Subject):
             settings = fitting_settings(rng, seats, rule, Protocol())
         except ValueError as refusal:
             return self.setup(rng, one_more(seats, refusal))
+        if chance(rng, 8):
+            return Setup(Protocol(), settings, VARIED)
         return Setup(Protocol(), settings, NUMBERS if settings.estimate else LABELS[: rng.randint(2, 4)])
 
     def most_calls(self, scenario: Scenario) -> int:
@@ -129,11 +141,14 @@ class VoteSubject(Subject):
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         settings = scenario.settings
+        if scenario.values is VARIED:  # The others count by key alone.
+            return (*GENERIC, *RECORD, *QUALIFIED, WITHSTANDS)
         fewest = settings.quorum if settings.rule.quorum_decides else settings.tolerate + 1
         return (
             *self.portable_invariants(scenario),
             *RECORD,
             *RULING,
+            *QUALIFIED,
             *ROUNDS,
             *STAGING,
             EXPLAINED,
@@ -144,8 +159,8 @@ class VoteSubject(Subject):
         kind: Any = type(scenario.settings.rule)
         return (*GENERIC, *waiting("vote"), *_checks_of(kind).invariants(scenario))
 
-    def veto_keys(self, scenario: Scenario) -> list[str]:
-        return [value.key for value in scenario.values]
+    def veto_keys(self, scenario: Scenario) -> list[str] | None:
+        return None if scenario.values is VARIED else [value.key for value in scenario.values]
 
     def under_veto(self, scenario: Scenario) -> Sequence[Invariant]:
         return (*super().under_veto(scenario), *RECORD, *VETOED_VOTE)
@@ -193,7 +208,8 @@ def draw_settings(rng: random.Random, seats: Sequence[str], rule: Rule, **fixed:
     }
     settings = Settings.of(seats, rule, **(drawn | fixed))
     prices = {seat: rng.randrange(4) for seat in seats if chance(rng, 80)} if settings.staged else {}
-    return replace(settings, order=settings.priced_order(prices))
+    models = {seat: rng.choice(("m1", "m1", "m2")) for seat in seats if chance(rng, 90)} if chance(rng, 20) else {}
+    return replace(settings, order=settings.priced_order(prices), models=models)
 
 
 def registered(base: type[T], what: str) -> dict[type, type[T]]:

@@ -39,6 +39,10 @@ def _keys_of(history: History, seat: str, phase: str) -> list[str]:
     return [it.ballots[seat].key for (_, of), it in history.hearings.items() if of == phase and seat in it.ballots]
 
 
+def _has_declined(history: History, seat: str, phase: str) -> bool:
+    return any(hearing.declined(seat) for (_, of), hearing in history.hearings.items() if of == phase)
+
+
 def lacks_consent(history: History, said: dict[str, list[bool]], phase: str) -> str | None:
     """`said` holds each veto seat's every word on the result: true for consent."""
     history.notes.append("claim G2")
@@ -56,12 +60,17 @@ def results_have_consent(phase: str, history: History) -> str | None:
     if winner is None or not _needs_consent(history, winner.key):
         return None
     said = {seat: [key == winner.key for key in _keys_of(history, seat, phase)] for seat in veto_of(history).seats}
+    for seat in said:
+        if _has_declined(history, seat, phase):
+            said[seat].append(False)
     return lacks_consent(history, said, phase)
 
 
 def refusals_are_final(phase: str, history: History) -> str | None:
     veto = veto_of(history)
     for call in (ask.call for ask in history.new_asks if ask.call.phase == phase and ask.call.seat in veto.seats):
+        if _has_declined(history, call.seat, phase):
+            return f"{call.seat} was asked again after words that may be a refusal"
         for key in _keys_of(history, call.seat, phase):
             if veto.keys is None or set(veto.keys) - {key}:
                 return f"{call.seat} was asked again after it had refused"
@@ -82,6 +91,7 @@ def vetoes_are_named(history: History) -> str | None:
         return None
     named = [one for one in history.verdict.details.get(OBJECTED, {}).get("refused_by", ()) if one["veto"]]
     said = {(seat, it.reason) for hearing in history.hearings.values() for seat, it in hearing.ballots.items()}
+    said |= {(seat, words) for it in history.hearings.values() for seat in it.failures for words in it.declined(seat)}
     is_true = all(one["seat"] in veto_of(history).seats and (one["seat"], one["reason"]) in said for one in named)
     return None if named and is_true else "it ended as vetoed, and does not name a veto seat and its reason"
 
@@ -107,7 +117,7 @@ def consent_is_enough(history: History) -> str | None:
     history.notes.append("claim L2")
     heard = [first.ballots[seat].key for seat in veto.seats if seat in first.ballots]
     due = f"decided {key}"
-    if _needs_consent(history, key) and set(heard) - {key}:
+    if _needs_consent(history, key) and (set(heard) - {key} or any(map(first.declined, veto.seats))):
         due = "undecided (vetoed)"
     elif _needs_consent(history, key) and len(first.silent.intersection(veto.seats)) > veto.silent:
         due = "undecided (too_few_ballots)"

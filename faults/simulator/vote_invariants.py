@@ -3,6 +3,7 @@
 from collections import Counter
 from fractions import Fraction
 
+from consensus.faults.simulator.claim_invariants import WITHSTANDS
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import Conditional, result_of
 from consensus.machine.verdict import Winner
@@ -155,6 +156,7 @@ def estimates_are_decided(history: History) -> str | None:
 VOTE = (
     Conditional("S2", honest_backing),
     Conditional("S2", earned),
+    WITHSTANDS,
     Conditional("S3", honest_range),
     Conditional("L2", unanimity),
     Conditional("L2", persistence),

@@ -89,7 +89,7 @@ async def test_a_permanent_fault_is_not_retried_even_in_later_rounds():
 
 async def test_a_seat_with_no_ceiling_is_charged_afterwards_and_cannot_refill_the_budget():
     seats = [Reply("refund", dollars=0.06), Reply("deny", dollars=0.06), Reply("escalate", dollars=-5)]
-    outcome = await council(*seats, budget=Budget(dollars=0.10)).decide("?")
+    outcome = await council(*seats, rounds=2, budget=Budget(dollars=0.10)).decide("?")
     assert (outcome.reason, outcome.usage.calls, outcome.usage.dollars) == ("budget", 3, 0.12)
 
 
@@ -174,7 +174,7 @@ async def test_a_lottery_is_secret_unless_seeded():
 
 async def test_the_digest_stays_small_in_a_council_of_a_thousand():
     seats = [says(Reply(number, "why " * 400), 7) for number in range(1000)]
-    outcome = await Council(seats, answer=int).decide("?")
+    outcome = await Council(seats, answer=int, rounds=2).decide("?")
     assert (outcome.value, outcome.rounds) == (7, 2)
     assert max(len(seat.requests[-1].prompt) for seat in seats) < 5000
     assert len({seat.requests[-1].peers for seat in seats}) > 400

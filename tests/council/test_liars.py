@@ -141,7 +141,7 @@ async def test_no_seat_can_change_what_another_sees():
 
 
 async def test_a_late_majority_is_not_said_to_have_followed_anyone():
-    outcome = await council(says("refund", "deny"), says("escalate", "deny"), "deny").decide("?")
+    outcome = await council(says("refund", "deny"), says("escalate", "deny"), "deny", rounds=2).decide("?")
     assert outcome.herded and "few seats held it in the sealed round" in outcome.explain()
     assert "herd" not in outcome.explain().lower() and "saw" not in outcome.explain()
 

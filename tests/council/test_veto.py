@@ -48,18 +48,18 @@ def test_a_slow_refusal_stops_a_quorum_and_is_named(settings):
 
 def test_a_refusal_stands_in_later_rounds():
     safety = says("deny", "refund")
-    outcome = council("refund", says("escalate", "refund"), safety, veto=ON_REFUND).decide_sync("Refund?")
+    outcome = council("refund", says("escalate", "refund"), safety, veto=ON_REFUND, rounds=2).decide_sync("Refund?")
     assert (outcome.reason, outcome.tally, len(safety.requests)) == ("vetoed", {"refund": 2, "deny": 1}, 1)
 
 
 def test_a_standing_refusal_can_still_win():
-    outcome = council("refund", says("escalate", "deny"), "deny", veto=ON_REFUND).decide_sync("Refund?")
+    outcome = council("refund", says("escalate", "deny"), "deny", veto=ON_REFUND, rounds=2).decide_sync("Refund?")
     assert (outcome.value, outcome.support, outcome.usage.calls) == ("deny", 2, 5)
 
 
 def test_consent_can_be_withdrawn():
     seats = ("escalate", says("deny", "refund"), says("refund", "deny"), says("deny", "refund"), "refund")
-    assert council(*seats, veto=ON_REFUND).decide_sync("Refund?").reason == "vetoed"
+    assert council(*seats, veto=ON_REFUND, rounds=2).decide_sync("Refund?").reason == "vetoed"
 
 
 def test_an_answer_that_needs_no_consent_does_not_wait_for_the_veto_seat():

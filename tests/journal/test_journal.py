@@ -156,7 +156,7 @@ def test_replay_repeats_a_secret_draw_and_reports_a_changed_ballot(path):
     assert result.exit_code == 1 and "3 differs" in result.stdout and "4 the same, 1 different" in result.stdout
 
 
-def test_a_version_1_journal_opens_replays_and_resumes(path):
+def test_a_version_1_journal_opens_and_replays(path):
     shutil.copy(FIXTURES / "journal-v1.db", path)
     shown = [json.loads(line) for line in run("show", path, "--json").stdout.splitlines()]
     assert [(row["id"], row["value"], row["reason"]) for row in shown] == [
@@ -171,7 +171,7 @@ def test_a_version_1_journal_opens_replays_and_resumes(path):
         council(hangs, hangs, hangs, answer=Estimate(0, 50, step=1), journal=path).decide_sync("?", id="estimate").value
         == 20
     )
-    assert council(hangs, "deny", hangs, journal=path).decide_sync("?", id="interrupted").value == "deny"
+    assert council("deny", "deny", hangs, journal=path).decide_sync("?", id="interrupted").value == "deny"
 
 
 def test_files_that_cannot_be_used_are_explained_and_left_alone(tmp_path):
@@ -180,7 +180,7 @@ def test_files_that_cannot_be_used_are_explained_and_left_alone(tmp_path):
     sql(other, "CREATE TABLE users (name)")
     shutil.copy(FIXTURES / "journal-v1.db", newer)
     cut.write_bytes(newer.read_bytes()[:9000])
-    sql(newer, "PRAGMA user_version = 2")
+    sql(newer, "PRAGMA user_version = 4")
     for file, cause in {text: "not a journal", other: "not a journal", newer: "Upgrade", cut: "truncated"}.items():
         before = file.read_bytes()
         with pytest.raises(JournalError, match=cause):

@@ -142,9 +142,11 @@ upkeep.migrate(Journal(sys.argv[1]))
 """
 
 
-def test_a_migration_runs_only_on_request_and_survives_a_kill(path):
+def test_a_migration_runs_only_on_request_and_survives_a_kill(path, monkeypatch):
     shutil.copy(FIXTURES / "journal-v1.db", path)
-    converse(path, 8)
+    with monkeypatch.context() as format_1:
+        format_1.setattr("consensus.journal.parts.packed", lambda db, setup: setup)
+        converse(path, 8)
     before = list(Journal(path).decisions())
     assert on_disk(path).count(b"secret-0") >= 8
     assert subprocess.run([sys.executable, "-c", KILLED, path], timeout=120).returncode == -9
@@ -158,6 +160,14 @@ def test_a_journal_of_format_2_opens_whole(path):
     assert "3 the same" in run("replay", path).stdout and "secret-1" in run("show", path, "turn-1").stdout
     assert "Rate limits refused 1 request" in run("show", path, "slow").stdout
     assert Journal(path).is_forgotten("turn-2")
+
+
+def test_a_journal_of_format_3_opens_whole(path):
+    shutil.copy(FIXTURES / "journal-v3.db", path)
+    assert "3 the same" in run("replay", path).stdout and "secret-0" in run("show", path, "turn-0").stdout
+    assert "Rate limits refused 1 request" in run("show", path, "slow").stdout
+    assert "one model, small," in run("show", path, "units").stdout and "5 mg" in run("show", path, "units").stdout
+    assert {kind for (kind,) in sqlite3.connect(path).execute("SELECT kind FROM events")} >= {"refused", "waited"}
 
 
 @pytest.mark.parametrize("left", [[""], ["", "-wal"], ["", "-wal", "-shm"]])

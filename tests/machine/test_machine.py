@@ -21,6 +21,7 @@ class Table:
 
     def __init__(self, seats=5, rule=None, budget=None, ceilings=None, cost=0.0, **settings):
         names = NAMES[:seats] if seats <= len(NAMES) else [f"s{number}" for number in range(seats)]
+        settings.setdefault("rounds", 2)
         settings = Settings.of(names, rule or Quorum(), estimate=isinstance(rule, Median), **settings)
         self.limits = Limits(timeout=1, deadline=9, budget=budget, ceilings=ceilings or {})
         self.machine = Machine(Vote(settings, 0).script(), self.limits, retries=settings.retries, seed=0)
@@ -154,7 +155,7 @@ def test_a_later_estimate_stands_only_inside_the_safe_interval():
 
 
 def test_the_lottery_draws_after_the_ballots_and_in_roster_order():
-    table = Table(seats=3, rule=Lottery())
+    table = Table(seats=3, rule=Lottery(), rounds=1)
     assert table.play("cy=3 bob=2 ann=1 draw:5") == ["ask draw", "decide 3"]
     assert table.won.withstands == 0
 
@@ -209,7 +210,7 @@ def test_work_per_seat_does_not_grow_with_the_council(settings):
         ({"quorum": 6}, "from 3 to 5"),
         ({"tolerate": 3}, "at least 7 seats"),
         ({"quorum": 5, "tolerate": 1}, "a quorum from 3 to 4"),
-        ({"stable": 3}, "rounds=3"),
+        ({"stable": 3, "rounds": 2}, "rounds=3"),
         ({"retries": -1}, "from 0 up"),
         ({"rule": Plurality()}, "tolerate from 0 to 2"),
     ],

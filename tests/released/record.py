@@ -10,10 +10,11 @@ from pathlib import Path
 
 import consensus
 from consensus import Labels
-from released import councils, interface
+from released import interface
 from support.journals import decide_tickets, sorters, truth
 
 MANUAL = Path(consensus.__file__).parent.parent
+PAGES = [MANUAL / "README.md", *MANUAL.glob("docs/*/*.md"), *MANUAL.glob("examples/**/*.py")]
 NAMED_IN_PROSE = """
     experiments.training:Training experiments.training:train faults:INJECTORS faults:SAFETY faults:LIVENESS
     faults.simulator.subject:Subject faults.simulator.invariants:GENERIC faults.simulator.vote_invariants:VOTE
@@ -33,7 +34,7 @@ LABELS = {
 def documented():
     """What the examples import, what the API page lists, and what the prose names."""
     paths = {f"consensus.{path}" for path in NAMED_IN_PROSE.split()}
-    for page in [MANUAL / "README.md", *MANUAL.glob("docs/*/*.md"), *MANUAL.glob("examples/**/*.py")]:
+    for page in PAGES:
         for module, names in re.findall(r"^from (consensus\S*) import (.+)$", page.read_text(), re.M):
             paths |= {f"{module}:{name}" for name in names.split(", ")}
     for section in (MANUAL / "docs/reference/api.md").read_text().split("\n## ")[1:]:
@@ -42,7 +43,10 @@ def documented():
 
 
 def pin_interface(folder):
-    pinned = {"python": {path: interface.signatures(path) for path in documented()}}
+    shown = {"", "__init__", *re.findall(r"\w+", " ".join(page.read_text() for page in PAGES))}
+    pinned = {"python": {}}
+    for path in documented():
+        pinned["python"][path] = {name: taken for name, taken in interface.signatures(path).items() if name in shown}
     pinned["commands"] = interface.commands()
     lines = [
         f" {json.dumps(part)}: {{\n" + ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in found.items()) + "}"
@@ -58,6 +62,8 @@ def keep(journal, path):
 
 
 def pin_journals(folder, scratch):
+    from released import councils  # Only now, since its own rules would add flags to the interface.
+
     stored = {}
     for group, names in (("built-in", councils.BUILT_IN), ("own", councils.OWN)):
         finished, interrupted = scratch / f"{group}-finished", scratch / f"{group}-interrupted"
@@ -86,11 +92,12 @@ def pin_profiles(folder, scratch):
 
 
 def main(folder):
+    folder.mkdir(exist_ok=True)
+    pin_interface(folder)
     for part, pin in (("journals", pin_journals), ("profiles", pin_profiles)):
         (folder / part).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as scratch:
             pin(folder / part, Path(scratch))
-    pin_interface(folder)
 
 
 if __name__ == "__main__":

@@ -10,10 +10,21 @@ RELEASES = [json.loads(path.read_text()) for path in Path(__file__).parent.glob(
 PYTHON = [pytest.param(*pin, id=pin[0]) for release in RELEASES for pin in release["python"].items()]
 COMMANDS = [pytest.param(*pin, id=pin[0]) for release in RELEASES for pin in release["commands"].items()]
 
+# Parameters and members that have changed since. CHANGELOG.md has the upgrade step for each.
+BROKEN = {"consensus:Ranking": "both_ways", "consensus.machine:Settings": "revision"}
+
+
+def unbroken(path, members):
+    return {
+        name: taken and [parameter for parameter in taken if parameter["name"] != BROKEN.get(path)]
+        for name, taken in members.items()
+        if name != BROKEN.get(path)
+    }
+
 
 @pytest.mark.parametrize(("path", "members"), PYTHON)
 def test_a_call_that_worked_still_fits(path, members):
-    today = interface.signatures(path)
+    today, members = interface.signatures(path), unbroken(path, members)
     assert members.keys() <= today.keys()
     for member, then in members.items():
         if then is None:
@@ -28,7 +39,8 @@ def test_a_call_that_worked_still_fits(path, members):
 @pytest.mark.parametrize(("command", "flags"), COMMANDS)
 def test_a_command_line_that_worked_still_fits(command, flags):
     today = commands()[command]
-    assert {flag: today.get(flag) for flag in flags} == flags
+    for flag, then in flags.items():
+        assert today.get(flag) in (then, then | {"repeats": True}), flag
     assert [flag for flag in today.keys() - flags.keys() if today[flag]["required"]] == []
 
 

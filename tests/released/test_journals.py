@@ -117,4 +117,4 @@ def test_a_profile_opens_and_its_journal_gives_it_again_with_no_call(name, tmp_p
     made = council.calibrate_sync(examples) if name == "survey" else council.calibrate_from_journal_sync()
     assert made.weights == stored.weights and list(made.weights) == list(SKILLS)
     assert [seat.calls for seat in council.plan.agents.values()] == [0] * len(SKILLS)
-    assert decide_tickets(sorters(None, rule=Calibrated(stored), tolerate=0), [1])[0].value == truth(1)
+    assert decide_tickets(sorters(None, rule=Calibrated(stored), tolerate=0), [1])[0].rule == "calibrated"

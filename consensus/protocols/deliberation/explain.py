@@ -27,6 +27,11 @@ def ledger_and_proposals(details: Mapping[str, Any]) -> list[str]:
         authors = printable(", ".join(["solve"] * proposal["solved"] + proposal["by"]))
         refusal = "; refused: " + printable("; ".join(proposal["violations"])) if proposal["violations"] else ""
         lines.append(f"Proposal {proposal['id']}: {shown(proposal['value'])}  (by {authors}{refusal})")
+    if "missing" in details:
+        lines.append(
+            f"No vote was held, since the ledger lacks what only {printable(', '.join(details['missing']))} can know. "
+            f"To decide without it, pass Deliberation(missing={len(details['missing'])})."
+        )
     if "fallback" in details:
         lines.append(f"The vote gave no result ({details['fallback']}), so the best checked proposal stands.")
     return lines

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from statistics import median_low
 from typing import Any
 
+from consensus.faults.simulator.claim_invariants import WITHSTANDS
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
 from consensus.faults.simulator.record_invariants import RECORD, ROUNDS, thrift
@@ -48,6 +49,8 @@ class DeliberationSubject(Subject):
             "scores": chance(rng, 30),
             "revisions": rng.choice((0, 1, 1, 2)),
             "fallback": chance(rng, 40),
+            "informed": [seat for seat in seats if chance(rng, 15)],
+            "missing": rng.choice((0, 1, len(seats), len(seats))),
         }
         settings = draw_settings(rng, seats, rule, estimate=estimate)
         return Setup(Deliberation.restore(agenda), settings, NUMBERS if estimate else _VALUES)
@@ -95,7 +98,7 @@ class DeliberationSubject(Subject):
         return (sentences, 21_000) if is_free else None
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        own = (*self.portable_invariants(scenario), *LEDGER, *CONDUCT)
+        own = (*self.portable_invariants(scenario), *LEDGER, *CONDUCT, Invariant("D1", what_one_seat_knows_is_heard))
         rounds = () if scenario.settings.estimate else ROUNDS  # These know nothing of refusals among numbers.
         return (*own, *RECORD, *rounds, thrift(*[len(scenario.seats)] * 2))
 
@@ -149,6 +152,23 @@ def disclosure_comes_first(history: History) -> str | None:
     if unheard and (history.winner or any(call.phase != "disclose" for call in history.open)):
         return f"the council went on before {unheard[0]} had disclosed or run out of retries"
     return None
+
+
+def what_one_seat_knows_is_heard(history: History) -> str | None:
+    """Nothing is decided while more seats than the app allows have kept to themselves what only they know."""
+    assert history.verdict is not None
+    described, said = history.scenario.protocol.describe(), _rows(history)
+    needed = {seat: list(said[seat]) for seat in described.get("informed", ())}
+    for seat in said:
+        if owned := [name for name, _, owner in described["facts"] or () if owner == seat]:
+            needed[seat] = owned
+    missing = [seat for seat in said if seat in needed and said[seat].keys().isdisjoint(needed[seat])]
+    due = missing if len(missing) > described.get("missing", 0) else None
+    if due and history.winner:
+        return f"it was decided although {missing[0]} disclosed nothing"
+    named = history.verdict.details.get("missing")
+    was_challenged = any(phase == "challenge" for _, phase in history.hearings)
+    return f"it names {named} as missing, and not {due}" if named != due and (named or was_challenged) else None
 
 
 def own_rows_only(history: History) -> str | None:
@@ -237,6 +257,7 @@ def what_is_left_can_be_refused(history: History) -> str | None:
 DELIBERATION = (
     Conditional("D6", what_is_left_can_be_refused),
     Invariant("D1", disclosure_comes_first, every_step=True),
+    WITHSTANDS,
     Invariant("D3", only_what_is_offered_is_shared, every_step=True),
     Conditional("D4", only_checked_proposals_win),
     Conditional("D5", votes_rest_on_the_last_ledger),

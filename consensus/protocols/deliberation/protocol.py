@@ -1,14 +1,18 @@
 """`Deliberation`: how the script plugs into a council."""
 
+import copy
 import itertools
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.reader import Reader, Reading
+from consensus.answers.rotation import Place
 from consensus.driver.tasks import invoke
+from consensus.errors import check_arguments
 from consensus.machine.digest import quote, quoted_size
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings, whole_number
@@ -33,11 +37,12 @@ class Deliberation(Protocol):
     `check(ledger, proposal)` gives the proposal's violations, `solve(ledger)` the standing proposal or `None`, and
     `score(ledger, proposal)` a number by which a proposal can beat it. They may be sync or async.
     `revisions` is how often proposing may start again. With `fallback`, the best checked proposal is decided when
-    the vote gives no result.
+    the vote gives no result. Of the seats that have private text or own a fact, up to `missing` may disclose nothing.
     """
 
     name = "deliberation"
     _usual_rounds = 2
+    _briefs_voters = True
 
     def __init__(
         self,
@@ -50,6 +55,7 @@ class Deliberation(Protocol):
         fallback: Annotated[bool, "Decide the best checked proposal if the vote gives no result."] = False,
         sentences: Annotated[int, "How many facts a seat may share at a time."] = 50,
         max_chars: Annotated[int, "The most that one seat's facts, or its proposal, may add to a prompt."] = 20_000,
+        missing: Annotated[int, "How many seats that alone know something may disclose nothing."] = 0,
     ) -> None:
         if facts is not None and not (
             isinstance(facts, Mapping)
@@ -57,10 +63,11 @@ class Deliberation(Protocol):
             and all(isinstance(name, str) and isinstance(fact, Fact) for name, fact in facts.items())
         ):
             raise ValueError('facts must map names to facts, such as {"stock": Fact("sum", int)}, or be left out.')
-        for name, function in {"check": check, "solve": solve, "score": score}.items():
-            if function is not None and not callable(function):
-                raise ValueError(f"{name} must be a function that takes the ledger; got {function!r}.")
+        _check_function("check", check, "ledger", "proposal")
+        _check_function("solve", solve, "ledger")
+        _check_function("score", score, "ledger", "proposal")
         counts = (("revisions", revisions, 0), ("sentences", sentences, 1), ("max_chars", max_chars, 1))
+        whole_number("missing", missing, 0)
         for name, number, least in counts:
             whole_number(name, number, least)
         self._facts = None if facts is None else dict(facts)
@@ -74,7 +81,13 @@ class Deliberation(Protocol):
             scores=score is not None,
             revisions=revisions,
             fallback=bool(fallback),
+            missing=missing,
         )
+
+    def for_private(self, seats: Sequence[str]) -> Self:
+        other = copy.copy(self)
+        other._agenda = replace(self._agenda, informed=list(seats))  # noqa: SLF001
+        return other
 
     def script(self, settings: Settings, seed: int) -> Script:
         return DeliberationScript(self._agenda, settings, seed).script()
@@ -100,7 +113,7 @@ class Deliberation(Protocol):
         if ask.call.phase == "propose":
             return answer
         if ask.call.phase == "vote":
-            return BallotReader(ask.brief, answer)
+            return BallotReader(_as_shown(ask), answer)
         return self._report_reader(ask.call.seat, correcting=ask.call.phase == "challenge")
 
     def check_reading(self, ask: Ask, reading: Reading) -> None:
@@ -126,7 +139,7 @@ class Deliberation(Protocol):
         return self._typed_readers[seat, correcting]
 
     def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
-        briefing = prompts.briefing(ask.call.phase, ask.call.seat, ask.brief, by_value=votes_by_value(answer))
+        briefing = prompts.briefing(ask.call.phase, ask.call.seat, _as_shown(ask), by_value=votes_by_value(answer))
         return f"{briefing}\n{self.reader(ask, answer).instructions}"
 
     def most_instruction_bytes(self, answer: Reader[Any]) -> int:
@@ -167,6 +180,8 @@ class Deliberation(Protocol):
             # A list, since the order of facts is the ledger's.
             "facts": None if agenda.columns is None else [[name, *column] for name, column in agenda.columns.items()],
             **{name: getattr(agenda, name) for name in ("checks", "solves", "scores", "revisions", "fallback")},
+            # Left out by default, since stored runs and Temporal's workflows are found by this description.
+            **{name: getattr(agenda, name) for name in ("informed", "missing") if getattr(agenda, name)},
         }
 
     @classmethod
@@ -176,6 +191,22 @@ class Deliberation(Protocol):
         facts = stored.pop("facts")
         restored._agenda = Agenda(columns=facts and {name: Column(*rule) for name, *rule in facts}, **stored)
         return restored
+
+
+def _as_shown(ask: Ask) -> Mapping[str, Any]:
+    """The brief, with the proposals in this seat's own order."""
+    if not ask.brief.get("proposals"):
+        return ask.brief
+    seats = list(ask.brief["ledger"]["said"])
+    return {**ask.brief, "proposals": Place(seats.index(ask.call.seat), len(seats)).order(ask.brief["proposals"])}
+
+
+def _check_function(name: str, function: object, *arguments: str) -> None:
+    if function is None:
+        return
+    if not callable(function):
+        raise ValueError(f"{name} must be a function that takes the ledger; got {function!r}.")
+    check_arguments(function, name, *arguments)
 
 
 def _violations(found: object) -> list[str]:

@@ -30,6 +30,8 @@ class Agenda:
     scores: bool = False
     revisions: int = 1
     fallback: bool = False
+    informed: Sequence[str] = ()  # The seats that have private text.
+    missing: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,8 @@ class DeliberationScript:
             content = self._standing() or (self._ballot() and not self._refused())
             if self._limit or (self._ledger.version == version and content):
                 break
+        if len(missing := self._missing()) > self._agenda.missing:
+            return self._ruling(self._limit or "too_few_ballots", {}, {"missing": missing})
         yield from self._solve()
         # D6: the last challenge changed the ledger, and a liar must not choose which old proposals survive that.
         is_outdated = self._ledger.version != version
@@ -79,6 +83,19 @@ class DeliberationScript:
             yield from self._propose(number + 1)
         yield from self._check_offers()
         return (yield from self._vote())
+
+    def _missing(self) -> list[str]:
+        """D1: the seats that alone know something, and have put none of it in the ledger."""
+        said, owned = self._ledger.said, dict[str, list[str]]()
+        for fact, column in (self._agenda.columns or {}).items():
+            owned.setdefault(column.owner or "", []).append(fact)
+
+        def is_missing(seat: str) -> bool:
+            if seat in owned:
+                return not any(fact in said[seat] for fact in owned[seat])
+            return seat in self._agenda.informed and not said[seat]
+
+        return list(filter(is_missing, self._settings.seats))
 
     def _hear(self, phase: str, number: int, seats: Sequence[str], brief: Mapping[str, Any]) -> Steps[list[Voted]]:
         """Hear every one of `seats`. All get the same brief, fixed beforehand, so the step is sealed (S4)."""
@@ -151,19 +168,23 @@ class DeliberationScript:
 
     def _vote(self) -> Script:
         settings, ballot = self._settings, self._ballot()
-        ruling = Ruling(result=self._limit or "too_few_ballots", tally={})
+        ruling, limit = Ruling(result=self._limit or "too_few_ballots", tally={}), None
         if ballot and self._limit != "deadline":
             brief = {
                 "ledger": self._shown_ledger(),
                 "proposals": self._shown_ballot(),
                 "objections": self._heard(),
             }
-            ruling = yield from RefusableVote(settings, self._seed, brief=brief).script()
+            vote = RefusableVote(settings, self._seed, brief=brief)
+            ruling, limit = (yield from vote.script()), vote.limit
         result = ruling.result
         if isinstance(result, Winner):
             # D4: whatever a ballot held, only the very value that passed the check is decided.
             won = next((proposal for proposal in ballot if proposal.key == result.key), None)
-            result = replace(result, value=won.value, author=self._author(won)) if won else "split"
+            if won is not None:
+                result = replace(result, value=won.value, author=self._author(won))
+            else:  # The refusal won. Short of a quorum, a round that a limit cut off might have gone otherwise.
+                result = "split" if result.rule == "quorum" else limit or "split"
             return self._ruling(result, ruling.tally, ruling.details)
         if not (ballot and self._agenda.fallback) or ruling.details.get("rejected"):
             return self._ruling(result, ruling.tally, ruling.details)

@@ -19,5 +19,7 @@ def commitment_lines(verdict: Verdict) -> Iterator[str]:
         when = f" in pass {refused['pass']}" * (len(verdict.details["passes"]) > 1)
         why = _CAUSES[refused["cause"]].format(backers=count(refused["backers"], "ballot"), needs=refused["needs"])
         yield f"The commitment {printable(refused['key'], 80)} was refused{when}: {why}."
+    if isinstance(verdict.result, Winner) and verdict.result.briefed:
+        yield "Every executor followed the coordinator's strategy, and a lying one could have put an answer in it."
     if isinstance(verdict.result, Winner) and verdict.result.rule == ON_TRUST:
         yield "This commitment was decided on the coordinator's word alone. A lying coordinator could have chosen it."

@@ -9,7 +9,7 @@ from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
 from consensus.faults.simulator.record_invariants import RECORD, RULING, thrift
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
-from consensus.faults.simulator.seats import SeatCall
+from consensus.faults.simulator.seats import SWAY, SeatCall
 from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, draw_settings
 from consensus.faults.simulator.vote_invariants import VOTE, persistence
 from consensus.machine.effects import Compute
@@ -48,6 +48,8 @@ class EconSubject(Subject):
             text = f"{turn.ask.call.seat[0]}  " * (
                 200 if turn.seat.lies or turn.luck % 4 == 0 else (5, 70)[turn.luck % 2]
             )
+            if turn.seat.conduct == "sway":
+                text = SWAY
             return Value(text, json.dumps(text))
         if brief.get("task") == "commitment":
             shown = [json.dumps(answer["answer"]) for answer in brief["answers"]]

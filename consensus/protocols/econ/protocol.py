@@ -33,6 +33,7 @@ class Econ(Protocol):
     name = "econ"
     default_rounds = 1
     after_vote = ("local-commitment", "commitment")
+    _briefs_voters = True
 
     def __init__(
         self,
@@ -108,6 +109,10 @@ class Econ(Protocol):
         clusters = dealt(settings.seats, self._clusters)
         leaders = self._locals or [cluster[0] for cluster in clusters]
         return Roles(self._coordinator or settings.seats[0], dict(zip(leaders, clusters, strict=True)))
+
+    def check_plan(self, plan: Any) -> None:
+        if plan.reader is not None and plan.reader.is_prose:
+            raise ValueError("Under Econ, no seat would approve the prose of Text(). Leave out protocol=Econ().")
 
     def script(self, settings: Settings, seed: int) -> Script:
         roles, controlled = self.roles(settings), self.controller is not None

@@ -25,15 +25,18 @@ class Ranking(Answer[list[str]]):
     """The first `top` of `options`, which are labels or a mapping from names to texts.
 
     Without them, each call of `decide` gives its own. With `both_ways`, each seat is also asked in the reverse order.
+    By default, texts are ranked both ways and labels are not.
     """
 
     is_decided_in_parts = True
 
-    def __init__(self, options: Options | None = None, *, top: int | None = None, both_ways: bool = False) -> None:
+    def __init__(
+        self, options: Options | None = None, *, top: int | None = None, both_ways: bool | None = None
+    ) -> None:
         if top is not None and (type(top) is not int or top < 1):
             raise ValueError(f"top is how many places are wanted, from 1 up; got {top!r}.")
         self.options = None if options is None else _checked(options)
-        self.top, self.both_ways = top, bool(both_ways)
+        self.top, self.both_ways = top, None if both_ways is None else bool(both_ways)
         if self.options is not None and top is not None and top > len(self.options):
             raise ValueError(f"top={top} is more than the {len(self.options)} options. Lower it, or leave it out.")
 
@@ -53,7 +56,10 @@ class Ranking(Answer[list[str]]):
         )
 
     def protocol(self) -> Protocol:
-        return RankingProtocol(list(self.options or ()), self.top, self.both_ways)
+        names = list(self.options or ())
+        if self.both_ways is None and isinstance(self.options, dict):
+            return RankingProtocol(names, self.top)
+        return RankingProtocol(names, self.top, bool(self.both_ways))
 
 
 def _checked(options: Options) -> list[str] | dict[str, str]:
@@ -84,11 +90,12 @@ class RankingProtocol(Protocol):
 
     options: Sequence[str]
     top: int | None
-    both_ways: bool
+    both_ways: bool = True
 
     name = "ranking"
     selectable = False
     default_rounds = 1
+    _orders_options = True
 
     def check(self, settings: Settings) -> None:
         if not isinstance(settings.rule, Quorum) or settings.stable > 1:

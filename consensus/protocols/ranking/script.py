@@ -149,9 +149,26 @@ class Contest:
             key=lambda seat: sum(len(ballots[seat][one].difference(placed[:at])) for at, one in enumerate(placed)),
         )
         winner = Winner(
-            key=value, value=value, author=author, round=1, rule="ranking", support=least, withstands=least - 1
+            key=value,
+            value=value,
+            author=author,
+            round=1,
+            rule="ranking",
+            support=least,
+            withstands=least - 1,
+            one_model=self._one_model(ballots, placed),
         )
         return Ruling(result=winner, tally=tally, details={PARTS: parts})
+
+    def _one_model(self, ballots: Mapping[str, Mapping[str, set[str]]], placed: Sequence[str]) -> str:
+        """The model that alone decided some pair, if there is one."""
+        if not self._settings.models:
+            return ""
+        for at, option in enumerate(placed):
+            for other in (other for other in self._options if other not in placed[: at + 1]):
+                if model := self._settings.one_model([seat for seat in ballots if other in ballots[seat][option]]):
+                    return model
+        return ""
 
     def _rivals(self, ballots: Mapping[str, Mapping[str, set[str]]], placed: Sequence[str]) -> list[dict[str, Any]]:
         """Each seat's favourite among the options without a place. It is `None` for a seat that has none."""

@@ -198,9 +198,12 @@ def drafts_have_consent(history: History) -> str | None:
         return None
     text, said = json.loads(history.winner.value), {seat: list[bool]() for seat in veto_of(history).seats}
     for (number, phase), hearing in history.hearings.items():
-        if phase == REVIEW and (approvers := _approvers(history, number).get(text)) is not None:
+        if phase == REVIEW and any(text in ask.brief["drafts"] for ask in hearing.asks.values()):
+            approvers = _approvers(history, number).get(text, [])
             for seat in said.keys() & hearing.ballots.keys():
                 said[seat].append(seat in approvers)
+            for seat in filter(hearing.declined, said):
+                said[seat].append(False)
     return lacks_consent(history, said, REVIEW)
 
 

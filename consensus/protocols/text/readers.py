@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 from functools import cache
 from hashlib import sha256
-from typing import Any
 
-from consensus.answers import reasoning
+from consensus.answers import consent, reasoning
 from consensus.answers.canonical import Unreadable, storable
-from consensus.answers.labels import LabelReader
-from consensus.answers.reader import Found, Reader, Reading
+from consensus.answers.reader import Reader, Reading
 from consensus.machine.digest import quote
 
 QUOTED_GROWTH = 2  # Quoting doubles a line break, but makes six letters of a "<".
 
-_JUDGEMENT = LabelReader(["approve", "reject"])
+APPROVE = "approve"
+JUDGEMENTS = (APPROVE, "reject")
 
 
 class DraftReader(Reader[str]):
@@ -40,6 +39,9 @@ class DraftReader(Reader[str]):
             raise Unreadable("the reply is too long once it is quoted; shorten it, or use less markup")
         return storable(data)
 
+    def check_consent(self, reply: object, reading: Reading) -> None:
+        """The whole reply is the value."""
+
     def own_key(self, value: str) -> str:
         return sha256(value.encode()).hexdigest()[:16]  # Keys are logged, and prose is not.
 
@@ -48,31 +50,44 @@ class ReviewReader(Reader[list[bool]]):
     """One judgement for each draft, in the order shown. A draft that is passed over is never taken as approved."""
 
     is_quick = True
+    words_of_consent = (APPROVE, "approved", "true")
 
     def __init__(self, drafts: int) -> None:
         self._numbers = [str(number) for number in range(1, drafts + 1)]
         self.schema = {
             "type": "object",
-            "properties": dict.fromkeys(self._numbers, _JUDGEMENT.schema),
+            "properties": {number: {"type": "string", "enum": list(JUDGEMENTS)} for number in self._numbers},
             "required": self._numbers,
             "additionalProperties": False,
         }
         keys = ", ".join(f'"{number}"' for number in self._numbers)
         self.wanted = f'an object that gives "approve" or "reject" for each of the keys {keys}'
 
-    def from_object(self, data: Mapping[str, Any]) -> Found[list[bool]] | None:
-        return super().from_object(data) or (Found(self.from_data(data)) if "1" in data else None)
+    def read(self, reply: object) -> Reading:
+        """The reply must be the verdict and nothing else, since other words could be quoting or denying it."""
+        answer, reason = consent.opened(consent.whole_reply(reply))
+        return self.reading(self.from_data(answer), reason, answer)
 
     def from_data(self, data: object) -> list[bool]:
         if isinstance(data, Mapping):
             by_number = {str(name).casefold().removeprefix("draft").strip(" _"): item for name, item in data.items()}
             data = [by_number.get(number) for number in self._numbers] if len(data) == len(self._numbers) else None
+        elif isinstance(data, str | bool):
+            data = [data]
         if not isinstance(data, list | tuple) or len(data) != len(self._numbers):
-            raise self.unreadable("that is not one judgement for each draft")
-        try:
-            return [item if isinstance(item, bool) else _JUDGEMENT.from_data(item) == "approve" for item in data]
-        except Unreadable:
-            raise self.unreadable() from None
+            raise self.unreadable("that is not one judgement for each draft, with no other words")
+        return list(map(self._approves, data))
+
+    def _approves(self, judgement: object) -> bool:
+        if isinstance(judgement, bool):
+            return judgement
+        word = consent.bare(judgement) if isinstance(judgement, str) and len(judgement) < 100 else None
+        if word not in JUDGEMENTS:
+            raise self.unreadable("a judgement is one word, with no other words around it")
+        return word == APPROVE
+
+    def check_consent(self, reply: object, reading: Reading) -> None:
+        """Every review is read strictly."""
 
 
 review_reader = cache(ReviewReader)

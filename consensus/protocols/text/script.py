@@ -53,7 +53,12 @@ class Approvals(Tally):
 
     def against(self, author: str) -> dict[str, str]:
         """Each seat that rejected a draft, and its reason."""
-        return {it.call.seat: it.reason for it in self.in_roster_order() if author not in json.loads(it.value)}
+        rejected = {it.call.seat: it.reason for it in self.in_roster_order() if author not in json.loads(it.value)}
+        return rejected | dict(sorted(self.refusals.items()))
+
+    def reasons(self) -> list[str]:
+        said = [review.reason for review in self.in_roster_order()] + sorted(self.refusals.values())
+        return [reason[:MAX_REASON_CHARS] for reason in said if reason]
 
     def could_be_won_by(self, more: int) -> bool:
         """Whether `more` approvals would give the leader a quorum and a lead that the rest cannot close (S5)."""
@@ -119,8 +124,7 @@ class Approval:
 
     def pass_on(self, poll: Poll, **more: str) -> None:
         """Give the seats of `poll` the reasons of the last review."""
-        number, reviews = poll.tally.round, self.reviews.in_roster_order() if self.reviews else []
-        reasons = [review.reason[:MAX_REASON_CHARS] for review in reviews if review.reason]
+        number, reasons = poll.tally.round, self.reviews.reasons() if self.reviews else []
         objections = shuffled(reasons, self._seed, number)[:MAX_REASONS]
         if objections or more:
             poll.brief = lambda seat: {"objections": shuffled(objections, self._seed, number, seat), **more}
@@ -188,5 +192,6 @@ class Approval:
             rule="approval_tiebreak" if others else "approval",
             support=approvals.top,
             withstands=approvals.top - 1,
+            one_model=self._settings.one_model(approvals.ballots.keys() - approvals.against(author)),
         )
         return winner, others

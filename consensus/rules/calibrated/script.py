@@ -32,6 +32,7 @@ class WeightedTally(Tally):
         super().__init__(seats, quorum, round)
         self._weights = weights
         self.blocs: dict[str, Bloc] = {}
+        self._by_unit: dict[str, dict[str, Bloc]] = {}
         self.unheard = self.bloc_of(seats)
 
     def bloc_of(self, seats: Collection[str]) -> Bloc:
@@ -40,12 +41,23 @@ class WeightedTally(Tally):
     def add(self, ballot: Voted) -> None:
         super().add(ballot)
         seat = self.bloc_of([ballot.call.seat])
-        self.blocs[ballot.key] = self.blocs.get(ballot.key, NOBODY) + seat
+        by_unit = self._by_unit.setdefault(ballot.key, {})
+        by_unit[ballot.unit] = by_unit.get(ballot.unit, NOBODY) + seat
+        self.blocs[ballot.key] = _in_one_unit(by_unit)
         self.unheard -= seat
 
     def abstain(self, seat: str) -> None:
         super().abstain(seat)
         self.unheard -= self.bloc_of([seat])
+
+
+def _in_one_unit(by_unit: Mapping[str, Bloc]) -> Bloc:
+    """The bare ballots, with the most weight and the most seats that any one unit adds. Neither can then fall."""
+    bare = by_unit.get("", NOBODY)
+    named = [bloc for unit, bloc in by_unit.items() if unit]
+    if not named:
+        return bare
+    return bare + Bloc(max(bloc.weight for bloc in named), max(bloc.seats for bloc in named))
 
 
 def heaviest(blocs: Sequence[Bloc], tolerate: int) -> tuple[int, int] | None:

@@ -1,0 +1,104 @@
+"""Reading consent. Other replies are searched for an answer, but one that lets something through must be only that."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from consensus.answers import reasoning, scan
+from consensus.answers.canonical import Unreadable, fold
+from consensus.answers.size import check_size
+
+NOT_ALONE = "the reply holds more than its verdict; give the JSON object alone, with no other words"
+
+_DECORATION = " \t\r\n*_`\"'“”.!。"
+_NUMBER = r"[-+]?\d[\d.,]*+"
+_ONE_TOKEN = re.compile(rf"{_NUMBER}|\w+")
+_AMOUNT = re.compile(rf"[$€£¥₹]{_NUMBER}|{_NUMBER} ?\S+")
+
+# No words of these can be put together to deny, doubt or limit an approval.
+_HARMLESS = frozenset(
+    """a action all answer are both call draft drafts final fine good here i is it json lgtm looks my of ok okay
+    proposal proposals reason s safe sure the this verdict""".split()  # noqa: SIM905
+)
+_MOST_HARMLESS_CHARS = 5_000
+_REASON = re.compile(r"""["']reason["']\s*:\s*(?:"(?:[^"\\]|\\.)*"|'[^']*')""")
+_NUMBERED = re.compile(r"""\b\d+(?=["']?\s*:)""")
+_WORD_OR_SIGN = re.compile(r"""[^\W_]+|[^\s\w"'’`{}\[\]:,.*!#-]""")
+
+
+class Said(NamedTuple):
+    """`answer` is JSON data, or text that is no JSON."""
+
+    answer: Any
+    reason: str = ""
+
+
+def whole_reply(reply: object) -> Any:
+    """All that is left without a marked thinking block and a fence around the rest: as data, if it is exact JSON."""
+    if not isinstance(reply, str):
+        check_size(reply)
+        return reply
+    text = reasoning.after_thinking(reply)
+    try:
+        json.loads(text, strict=False, parse_int=str, parse_float=str)  # Nearly-JSON could hide words in a comment.
+    except (ValueError, RecursionError):
+        return text
+    return scan.parse_json(text)
+
+
+def opened(data: Any) -> Said:
+    """The answer and reason of the object that a seat is asked for. Any other key could hold a condition."""
+    if not isinstance(data, Mapping):
+        return Said(data)
+    fields = {str(name).casefold(): item for name, item in data.items()}
+    if "answer" not in fields:
+        return Said(data)
+    reason = fields.get("reason") or ""
+    if len(fields) < len(data) or fields.keys() - {"answer", "reason"} or not isinstance(reason, str):
+        raise Unreadable(NOT_ALONE)
+    return Said(fields["answer"], reason)
+
+
+def bare(text: str) -> str:
+    """A word without its case, emphasis, quotes and full stop."""
+    return fold(text.strip(_DECORATION).replace("_", " ").replace("-", " "))
+
+
+def check_alone(answer: Any, value: str, unit: str) -> None:
+    """Raise `Unreadable` unless `answer` says `value`, which is JSON text, in that `unit` and no more."""
+    if isinstance(answer, Mapping) and not value.startswith("{"):
+        raise Unreadable(NOT_ALONE)
+    if not isinstance(answer, str):
+        return
+    pattern = _AMOUNT if unit else _ONE_TOKEN
+    if not pattern.fullmatch(answer.strip(_DECORATION)) and bare(answer) != bare(str(json.loads(value))):
+        raise Unreadable(NOT_ALONE)
+
+
+def may_refuse(reply: object, consenting: Iterable[str]) -> bool:
+    """Whether a reply that gave no ballot could be a refusal. `consenting` are the answers that would not be one.
+
+    Nothing is sure to be no refusal but silence, a server's error page, and consent among harmless words.
+    """
+    text = words_of(reply)
+    if not text.strip() or reasoning.is_error_page(text):
+        return False
+    if len(text) > _MOST_HARMLESS_CHARS:
+        return True
+    said = set(_WORD_OR_SIGN.findall(_NUMBERED.sub("", _REASON.sub("", text, count=1)).casefold()))
+    consent = set(_WORD_OR_SIGN.findall(" ".join(consenting).casefold()))
+    return not said & consent or not said <= consent | _HARMLESS
+
+
+def words_of(reply: object) -> str:
+    """What a seat said after its thinking or, if that is nothing, in it."""
+    if reply is None:
+        return ""
+    try:
+        if isinstance(reply, str):
+            return reasoning.after_thinking(reply)
+        check_size(reply)
+        return json.dumps(reply, ensure_ascii=False, default=str)
+    except (ValueError, TypeError):
+        return reply if isinstance(reply, str) else type(reply).__name__
