@@ -22,6 +22,8 @@ from consensus.protocols.tools.guard.refusal_log import RefusalLog
 
 RESTART_PAUSE_SECONDS = 1.0
 
+_STOPPING = {signal.SIGINT, signal.SIGTERM}
+
 
 def check_workers(count: int) -> None:
     if count > 1 and "fork" not in multiprocessing.get_all_start_methods():
@@ -49,8 +51,9 @@ def run_workers(app: Starlette, listener: socket.socket, count: int) -> None:
             for number in range(1, count + 1):
                 if number not in workers or not workers[number].is_alive():
                     worker = multiprocessing.get_context("fork").Process(target=_work, args=(app, listener, number))
-                    worker.start()
-                    workers[number] = worker
+                    with _holding_signals():
+                        worker.start()
+                        workers[number] = worker
             wait([worker.sentinel for worker in workers.values()])
             time.sleep(RESTART_PAUSE_SECONDS)
             print("A worker has ended. Starting another.", file=sys.stderr)
@@ -62,9 +65,20 @@ def run_workers(app: Starlette, listener: socket.socket, count: int) -> None:
             running.join()
 
 
+@contextmanager
+def _holding_signals() -> Iterator[None]:
+    """Python drops an exception that is raised inside a fork's hooks, and with it the order to stop."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPPING)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _work(app: Starlette, listener: socket.socket, number: int) -> None:
     app.state.worker, server = number, server_for(app)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # uvicorn raises it again once it has drained.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPPING)
 
     def stop_when_orphaned() -> None:
         if parent := multiprocessing.parent_process():
