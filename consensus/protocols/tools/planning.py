@@ -29,7 +29,8 @@ def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_ord
     max_chars = (plan.answer if isinstance(plan.answer, Text) else Text).max_chars
     briefing = Briefing(toolbox or NO_TOOLS, parameters.tools, guard.policy if guard else "", max_chars)
     if guard and guard.lead:
-        return _with(plan, parameters.reader or _LEADS_PROSE, LeadProtocol(guard.lead, guard.allow, briefing))
+        lead = LeadProtocol(guard.lead, guard.allow, briefing)
+        return _with(plan, parameters.reader or _LEADS_PROSE, lead, _rounds(plan, TextProtocol()))
     if guard and toolbox is None:  # Only reviewed calls need consent.
         plan = replace(plan, settings=replace(plan.settings, veto=None))
     if toolbox is None and parameters.reader is None:
@@ -47,12 +48,21 @@ def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_ord
     except ValueError as error:
         raise ParameterError("response_format", str(error)) from None
     prose = parameters.reader is None and isinstance(plan.protocol, TextProtocol)
+    is_approved = prose or bool(toolbox and guard)
+    rounds, vote_rounds = _rounds(plan, TextProtocol() if is_approved else protocol), _rounds(plan, protocol)
+    voting: dict[str, Any] = {"ordered": not any_order, "vote_rounds": vote_rounds if vote_rounds < rounds else None}
     if toolbox and guard:
         near = near_misses(guard.review, [tool["function"]["name"] for tool in parameters.tools])
-        protocol = ReviewProtocol(guard.review, prose, by_field, briefing, near_misses=near, ordered=not any_order)
+        protocol = ReviewProtocol(guard.review, prose, by_field, briefing, near_misses=near, **voting)
     elif toolbox:
-        protocol = ToolsProtocol(prose, toolbox, len(json.dumps(parameters.tools)), by_field, ordered=not any_order)
-    return _with(plan, reader, protocol)
+        protocol = ToolsProtocol(prose, toolbox, len(json.dumps(parameters.tools)), by_field, **voting)
+    return _with(plan, reader, protocol, rounds)
+
+
+def _rounds(plan: Plan, step: Protocol) -> int:
+    """Unless the app has stated them, a step has the rounds of its kind, whatever the council's answer type."""
+    settings = plan.settings
+    return settings.rounds if "rounds" in plan.stated else step.rounds_under(settings.rule, settings.stable)
 
 
 def _check_for_workers(parameters: Parameters) -> None:
@@ -68,12 +78,12 @@ def _check_for_workers(parameters: Parameters) -> None:
         raise ParameterError(refused[0], f"Temporal's workers cannot honour this parameter. {cure}{others}")
 
 
-def _with(plan: Plan, reader: Reader[Any] | None, protocol: Protocol) -> Plan:
-    settings = plan.settings
+def _with(plan: Plan, reader: Reader[Any] | None, protocol: Protocol, rounds: int) -> Plan:
+    settings = replace(plan.settings, rounds=rounds, estimate=False)
     return replace(
         plan,
         reader=reader,
         protocol=protocol,
-        settings=replace(settings, estimate=False),
+        settings=settings,
         deadline=derived_deadline(settings, protocol, plan.timeout) if plan.has_derived_deadline else plan.deadline,
     )
