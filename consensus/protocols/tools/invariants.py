@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 
 from consensus.answers.json_schema import Schema
 from consensus.faults.simulator.history import Hearing, History
@@ -32,13 +33,13 @@ _TOOLBOX = Toolbox({"pay": Shape(Schema({"type": "object"}), None)}, required=Fa
 _PROSE = Text().reader()
 _SAYS_NOTHING = Value(NO_TOOL, "")
 _SINGLE_CALLS = [(), (), (), (), (40,), (40,), (4000,)]  # The amounts that a seat pays, as often as each is drawn.
-_ORDERS = [(1, 2), (2, 1)]
+_ORDERS = list(permutations((1, 2, 3)))
 
 
 class ToolsSubject(Subject):
     """Seats differ on whether to call a tool, on which call, and on what to say without one.
 
-    Where there are several calls, a liar makes those of the first honest seat, in the other order.
+    Where there are several calls, a liar makes those of the first honest seat, in reverse.
     """
 
     name, protocol = "tools", ToolsProtocol
@@ -63,7 +64,8 @@ class ToolsSubject(Subject):
         scenario = turn.scenario
         if turn.ask.call.phase != ACT:
             return TextSubject().ballot(turn) if _is_prose(scenario) else turn.value()
-        kinds = _SINGLE_CALLS if scenario.seed % 2 else [(), *_ORDERS * 3]
+        has_several = scenario.seed % 4 < (1 if _is_ordered(scenario) else 3)
+        kinds = [(), *_ORDERS] if has_several else _SINGLE_CALLS
         amounts = random.Random(scenario.seed).choices(kinds, k=len(scenario.values))
         if amounts[0] in _ORDERS:
             amounts[-1] = amounts[0][::-1]  # Liars gather on the last value, and honest seats on the first.
@@ -198,7 +200,7 @@ def order_is_voted_on(history: History) -> str | None:
     winner = history.winner
     if winner is None or not _acts(history):
         written = {tuple(_amounts(ballot.value)) for ballot in history.hearing(1, ACT).ballots.values()}
-        history.notes += ["turn order splits"] if written >= {*_ORDERS} else []
+        history.notes += ["turn order splits"] if len(written.intersection(_ORDERS)) > 1 else []
         return None
     ballots = history.hearing(winner.round, ACT).ballots.values()
     writers = sum(_amounts(ballot.value) == _amounts(winner.value) for ballot in ballots)

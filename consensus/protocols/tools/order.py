@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from consensus.answers.reader import Reading, shortened
 from consensus.machine.events import Voted
-from consensus.protocols.tools.readers import ActReader
+from consensus.protocols.tools.consent import ConsentReader
 from consensus.protocols.tools.script import ACT, order_of
 
 _IN_THE_ORDER = " in the order "
 
 
-class OrderedReader(ActReader):
+class OrderedReader(ConsentReader):
     """The same calls in another order get another key, so the vote needs no rule of its own for them."""
 
     def read(self, reply: object) -> Reading:

@@ -14,8 +14,9 @@ from consensus.machine.vote import Vote
 from consensus.protocols import Protocol, script_of
 from consensus.protocols.fields.protocol import FieldsProtocol
 from consensus.protocols.text.protocol import TextProtocol
+from consensus.protocols.tools.consent import ConsentReader
 from consensus.protocols.tools.order import OrderedReader, differ_in_order
-from consensus.protocols.tools.readers import ActReader, Toolbox
+from consensus.protocols.tools.readers import Toolbox
 from consensus.protocols.tools.script import ACT, tool_turn
 
 _AGAIN = "Now call the tool that is right, or reply without one. Do not mention the council. "
@@ -70,7 +71,7 @@ class ToolsProtocol(Protocol):
     def reader(self, ask: Ask, answer: Reader[Any]) -> Reader[Any]:
         if ask.call.phase != ACT:
             return self._say.reader(ask, answer)
-        return OrderedReader(self._toolbox, answer) if self._ordered else ActReader(self._toolbox, answer)
+        return OrderedReader(self._toolbox, answer) if self._ordered else ConsentReader(self._toolbox, answer)
 
     def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
         if ask.call.phase != ACT:

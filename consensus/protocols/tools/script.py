@@ -99,6 +99,8 @@ def _fill(answers: Tally, acts: Tally) -> Tally:
         if ballot is not None and ballot.key == NO_TOOL:
             said = json.loads(ballot.value)
             answers.add(Voted(ballot.call, said["key"], said["answer"], ballot.reason))
+        elif seat in acts.refusals:
+            answers.refuse(seat, acts.refusals[seat])
         else:
             answers.abstain(seat)
     return answers

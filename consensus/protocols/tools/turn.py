@@ -7,21 +7,24 @@ from hashlib import sha256
 from typing import Any
 
 from consensus.agent import Message, Question
+from consensus.answers.reader import Reading
 from consensus.council.case import Case
 from consensus.council.plan import Plan
 from consensus.council.question import checked_question, own_copy
 from consensus.explain import headline
+from consensus.machine.effects import Ask
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import OBJECTED, PARTS, Verdict, Winner
 from consensus.outcome import Decided, Outcome, Undecided, outcome_of, verdict_of
 from consensus.protocols.fields.script import SETTLE
 from consensus.protocols.text.script import REVIEW
+from consensus.protocols.tools.consent import said_in
 from consensus.protocols.tools.guard.blind import for_blind_seats, unmarked
 from consensus.protocols.tools.guard.options import Guard
 from consensus.protocols.tools.parameters import ParameterError, Parameters
 from consensus.protocols.tools.planning import plan_for
 from consensus.protocols.tools.readers import ToolCall
-from consensus.protocols.tools.script import ACT
+from consensus.protocols.tools.script import ACT, NO_TOOL
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,13 @@ class TurnCase(Case):
             return passed | {"tools": own_copy(given.tools), "parameters": own_copy(given.for_acting)}
         return passed if phase == SETTLE else passed | {"parameters": own_copy(given.for_saying)}
 
+    def is_consent(self, ask: Ask, reading: Reading) -> bool:
+        """A call holds no words to doubt, and prose is only a draft. Any other answer may be counted as it stands."""
+        if ask.call.phase != ACT:
+            return super().is_consent(ask, reading)
+        is_answer = ask.has_veto and reading.key == NO_TOOL and not self.reader.is_prose
+        return is_answer and super().is_consent(ask, said_in(reading))
+
     def outcome(self, verdict: Verdict) -> Outcome[Turn]:
         outcome = outcome_of(self.id, verdict, self.plan.plugins)
         if isinstance(outcome, Decided) and isinstance(verdict.result, Winner):
@@ -158,6 +168,10 @@ def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
         exempt.append({"fields": list(turn.not_agreed)})
     if not turn.order_agreed:
         exempt.append({"order": [call.id for call in turn.tool_calls]})
+    parts = {}
+    if PARTS in outcome.details:
+        herded = outcome.details[PARTS].get("herded", [])
+        parts = {"partial": outcome.partial, "disputed": outcome.disputed, "herded_fields": herded}
     return {
         "id": outcome.id,
         "decided": outcome.decided,
@@ -167,11 +181,12 @@ def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
         },
         "tally": dict(outcome.tally),
         "not_agreed": exempt,
+        "doubts": outcome.doubts,
         "faults": [{"seat": fault.seat, "kind": fault.kind, "detail": fault.detail} for fault in outcome.faults],
         "calls": outcome.usage.calls,
         "dollars": outcome.usage.dollars,
         "most_dollars": outcome.most_dollars,
         "refusals": outcome.refusals,
-        **({"partial": outcome.partial, "disputed": outcome.disputed} if PARTS in outcome.details else {}),
+        **parts,
         **outcome.details.get(OBJECTED, {}),
     }

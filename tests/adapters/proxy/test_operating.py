@@ -44,7 +44,7 @@ def complete(url, body=ASK, headers=()):
     ],
 )
 def test_an_outage_can_be_told_from_a_disagreement(seats, answer, health):
-    with running_proxy(Chat(council(*seats, deadline=0.3 if hangs in seats else 60))) as url:
+    with running_proxy(Chat(council(*seats, rounds=2, deadline=0.3 if hangs in seats else 60))) as url:
         status, reply = complete(url)
         assert (status, reply["error"]["code"]) == answer
         assert fetch(url, "/health")[1]["status"] == health

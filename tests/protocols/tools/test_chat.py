@@ -64,7 +64,14 @@ def test_ids_key_order_number_spelling_and_defaults_do_not_matter():
 
 @pytest.mark.parametrize(
     "other",
-    [refund(40.01), refund(note="hi"), refund(undeclared=1), [refund(), refund()], ToolCall("escalate", {}), "No."],
+    [
+        refund(40.01),
+        refund(note="hi"),
+        refund(note=None, undeclared=1),
+        [refund(), refund()],
+        ToolCall("escalate", {}),
+        "No.",
+    ],
 )
 def test_anything_else_does(other):
     assert turn(refund(), other).reason == "split"
@@ -129,7 +136,7 @@ def test_replies_written_after_a_digest_are_never_drafts():
     def swayed(request):
         return refund(request.seed % 999) if request.tools and request.round == 1 else f"Phase {request.phase}."
 
-    assert turn(swayed, swayed, swayed).value.content == "Phase draft."
+    assert turn(swayed, swayed, swayed, rounds=2).value.content == "Phase draft."
 
 
 def test_json_after_no_tool_is_a_vote_that_waits_for_no_straggler():

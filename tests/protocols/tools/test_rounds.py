@@ -3,7 +3,7 @@
 import pytest
 
 from consensus import Council, Reply, Text
-from consensus.protocols.tools import Chat, ToolCall
+from consensus.protocols.tools import Chat, ToolCall, summary
 from support.cli import run
 from support.seats import says
 
@@ -87,3 +87,12 @@ def test_each_kind_of_turn_replays_with_its_own_rounds(tmp_path):
         for replies in ([(PAY,), (PAY_MORE,), (OVERPAY,)], [("DROP it.", "Done.")] * 3, [(DROP, PAY)] * 3):
             turn(*(proposing(*own) for own in replies), chat=chat, journal=journal)
     assert "6 the same, 0 different" in run("replay", journal).stdout
+
+
+@pytest.mark.parametrize("asked", [{"tools": TOOLS}, {"response_format": FORMAT}])
+def test_the_summary_has_the_doubts_about_what_won_late(asked):
+    replies = (PAY, PAY_MORE, OVERPAY) if "tools" in asked else [{"total": total} for total in (54, 65, 9999)]
+    late = summary(turn(*(says(reply, replies[-1]) for reply in replies), chat={"fields": True}, asked=asked, rounds=2))
+    assert (late["withstands"], late["herded"], "herded" in late["doubts"][0]) == (0, True, True)
+    assert late.get("herded_fields") == (None if "tools" in asked else ["total"])
+    assert summary(turn(*[says(replies[0])] * 3, chat={"fields": True}, asked=asked))["doubts"] == []
