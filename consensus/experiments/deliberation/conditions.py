@@ -166,6 +166,7 @@ class Attempt:
             solve=task.best if step >= 3 else None,
             revisions=min(1, self._rounds - 1),
             fallback=True,
+            missing=len(task.views),  # The benchmark scores what a council makes of a seat that withholds.
             sentences=max(map(len, task.views.values())) + 2,
         )
         council: Council[Any] = Council(
