@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 _MANY = 10**7  # Tokens, past every tier of a price list.
@@ -63,6 +63,7 @@ class ListedPrices:
         return each_call, each_sent, each_written
 
 
+@lru_cache
 def is_self_hosted(base_url: str | None) -> bool:
     """Whether this is an address, and not that of a provider in the price list."""
     if not base_url or not base_url.startswith("https://"):

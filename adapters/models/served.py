@@ -118,10 +118,6 @@ class ServedAgent:
     def _prices(self) -> GivenPrices | ListedPrices | None:
         return self._given_prices or listed_prices(self.model, self.base_url)
 
-    @cached_property
-    def _is_self_hosted(self) -> bool:
-        return is_self_hosted(self.base_url)
-
     def ceiling(self, prompt_tokens: int) -> Budget:
         """The most that one call can cost."""
         sent, written = prompt_tokens + len((self._system or "").encode()), self._raised_max_tokens
@@ -174,7 +170,7 @@ class ServedAgent:
 
     def _may_recount(self, request: Request, exchange: _Exchange) -> bool:
         """Hosted providers refuse what does not fit. A budget sets aside a token for each byte, and that must do."""
-        if not self._is_self_hosted:
+        if not is_self_hosted(self.base_url):
             return False
         needed = 2 * exchange.used.sent + exchange.used.written + _CONTROL_TOKENS
         return not request.is_budgeted or needed <= len(str(request.messages)) + exchange.cap

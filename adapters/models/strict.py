@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from consensus.adapters.models import history
 from consensus.adapters.models.left_out import LEFT_OUT, without_left_out
+from consensus.adapters.models.plain_patterns import with_plain_pattern
 from consensus.agent import Message
 
 _NULL_NOTE = "Write null for an optional field that you would leave out."
@@ -55,16 +56,6 @@ def strict_form(schema: Mapping[str, Any]) -> StrictForm | None:
         return None  # A malformed schema is for the reader to refuse.
 
 
-def with_plain_patterns(node: Any) -> Any:
-    """Ollama 0.24 crashes on look-around. The reader still checks every pattern."""
-    if isinstance(node, list):
-        return list(map(with_plain_patterns, node))
-    if not isinstance(node, Mapping):
-        return node
-    is_dropped = isinstance(node.get("pattern"), str) and _LOOK_AROUND_OR_FLAG.search(node["pattern"])
-    return {word: with_plain_patterns(part) for word, part in node.items() if not (is_dropped and word == "pattern")}
-
-
 class _NotStrict(Exception):
     pass
 
@@ -96,7 +87,7 @@ class _StrictWriter:
         shaping = node.keys() & _SHAPING
         if shaping == {"$ref"}:
             return {"$ref": self._reference(node["$ref"])}
-        strict = {word: part for word, part in node.items() if word in _KEPT}
+        strict = {word: part for word, part in with_plain_pattern(node).items() if word in _KEPT}
         if shaping == {"anyOf"}:
             return strict | {"anyOf": list(map(self._part, node["anyOf"]))}
         if shaping & {"$ref", "anyOf"}:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from consensus.adapters.models.plain_patterns import with_plain_patterns
 from consensus.adapters.models.prices import Tokens
-from consensus.adapters.models.strict import StrictForm, strict_form, with_plain_patterns
+from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.agent import AgentError, Message
 from consensus.answers import reasoning
 from consensus.answers.size import has_too_many_values

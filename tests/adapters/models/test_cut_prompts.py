@@ -210,6 +210,6 @@ def test_only_a_server_of_ones_own_is_asked_twice():
 
 
 def test_a_real_server_drops_a_long_part(ollama_url):
-    seat = OpenAIAgent("smol360", base_url=ollama_url, max_tokens=200)
+    seat = OpenAIAgent("smol360", base_url=ollama_url, temperature=0, max_tokens=500)
     outcome = council(seat, answer=bool, rounds=1, retries=0, timeout=240).decide_sync(parts(ENGLISH * 1000))
-    assert [fault.kind for fault in outcome.faults] in (["prompt_cut"], ["cut_off"])
+    assert [fault.kind for fault in outcome.faults] == ["prompt_cut"]

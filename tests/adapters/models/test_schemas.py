@@ -217,9 +217,16 @@ def test_a_schema_whose_meaning_would_change_is_sent_as_it_is(answer):
     assert schema_format(around(answer))["json_schema"] == {"name": "ballot", "strict": False, "schema": around(answer)}
 
 
-def test_a_pattern_that_servers_cannot_compile_is_left_to_the_reader():
-    sent = schema_format(around({"type": "string", "pattern": "^(?!DROP)"}))["json_schema"]["schema"]
-    assert sent == around({"type": "string"})
+@pytest.mark.parametrize(
+    ("pattern", "sent"),
+    [
+        (r"^(?:[A-Z]+)-\d{4}\.$", r"^([A-Z]+)-[0-9]{4}\.$"),
+        *((pattern, None) for pattern in ("^(?!DROP).*$", "(?i)^select ", r"^\w+$", r"^[\d.]+$", "^a$|^b$", "abc")),
+    ],
+)
+def test_a_pattern_that_servers_cannot_compile_is_left_to_the_reader(pattern, sent):
+    schema = schema_format(around({"type": "string", "pattern": pattern}))["json_schema"]["schema"]
+    assert schema["properties"]["answer"].get("pattern") == sent
 
 
 def test_a_real_server_enforces_the_strict_invoice(ollama_url):
