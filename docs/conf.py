@@ -8,7 +8,7 @@ from typing import Any
 project = html_title = "agent-consensus"
 extensions = ["myst_parser"]
 root_doc = "README"
-include_patterns = ["README.md", "CONTRIBUTING.md", "docs/**"]
+include_patterns = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**"]
 exclude_patterns = [".*", "site"]
 myst_heading_anchors = 4
 html_theme = "furo"
@@ -16,7 +16,7 @@ html_static_path = html_css_files = ["site.css"]
 smartquotes = False  # It would turn the two hyphens of a flag into a dash.
 html_copy_source = html_show_copyright = html_use_index = False
 
-PARTS = ["docs/guide/README", "docs/reference/README", "docs/results/README", "CONTRIBUTING"]
+PARTS = ["docs/guide/README", "docs/reference/README", "docs/results/README", "CHANGELOG", "CONTRIBUTING"]
 
 
 def add_contents(app: Any, name: str, source: list[str]) -> None:

@@ -130,7 +130,13 @@ def test_econ_refuses_prose():
 
 @pytest.mark.parametrize(
     ("answer", "reply"),
-    [(PAYMENTS, "pay"), (Estimate(0, 9), 4), (Text(), "Sorry."), (Ranking(["a", "b"]), ["a", "b"])],
+    [
+        (PAYMENTS, "pay"),
+        (Estimate(0, 9), 4),
+        (Text(), "Sorry."),
+        (Ranking(["a", "b"]), ["a", "b"]),
+        (Fields(Refund), {"amount": 40, "note": "broken"}),
+    ],
 )
 def test_backers_that_are_all_one_model_are_named(answer, reply, tmp_path):
     def seat(model):

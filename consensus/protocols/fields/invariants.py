@@ -92,8 +92,6 @@ class FieldsSubject(Subject):
             for _ in range(slips):
                 _slip(data, rng)
             values.append(data)
-        if chance(rng, 30):
-            values[-1]["score"] = rng.choice((-100, 100))
         if chance(rng, 25):  # Values that differ only in their units, or in the case of those.
             for data in values:
                 data |= {"total": rng.choice((7, "7 mg", "7 g", "7 g")), "power": rng.choice(("5 mW", "5 MW"))}
@@ -101,6 +99,11 @@ class FieldsSubject(Subject):
             values[-1]["note"] = None
         if chance(rng, 25):
             values[-1] = values[0] | {"tags": values[0]["tags"][::-1], "stock": values[0]["stock"][::-1]}
+        if chance(rng, 40):
+            values[-1]["score"] = rng.choice((-100, 100))
+        if chance(rng, 20):  # Too few scores for a median.
+            for data in values[1:-1]:
+                data["score"] = None
         if chance(rng, 25):  # Rows that look alike, of which each seat has only some.
             held = ([0], [1], [0, 1], [1, 2], [2, 0], [1])
             values = [

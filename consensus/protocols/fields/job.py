@@ -63,6 +63,7 @@ def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) 
         "support": min((len(node.backers) for node in agreed), default=settings.quorum),
         "withstands": min((node.withstands for node in (*agreed, *result.dropped)), default=settings.quorum - 1),
         "herded": bool(result.herded),
+        "one_model": max((settings.one_model(node.backers) for node in agreed), default=""),
     }
     return {"parts": parts, "winner": winner}
 

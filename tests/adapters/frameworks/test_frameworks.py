@@ -25,9 +25,9 @@ from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from consensus import Council, Text
-from consensus.adapters import langchain as langchain_adapter
-from consensus.adapters import openai_agents as agents_adapter
-from consensus.adapters import pydantic_ai as pydantic_adapter
+from consensus.adapters.frameworks import langchain as langchain_adapter
+from consensus.adapters.frameworks import openai_agents as agents_adapter
+from consensus.adapters.frameworks import pydantic_ai as pydantic_adapter
 from consensus.adapters.models.openai import OpenAIAgent
 from consensus.protocols.tools import Chat, NoConsensus
 from support.paths import EXAMPLES

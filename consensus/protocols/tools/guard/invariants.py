@@ -245,6 +245,11 @@ def later_rounds_only_revise(history: History) -> str | None:
 def _said_of(history: History, calls: list[Any]) -> dict[str, list[bool]]:
     veto = history.scenario.settings.veto
     judged = [(seat, approves) for _, seat, shown, approves in _judgements(history) if shown == calls]
+    for (_, phase), hearing in history.hearings.items():
+        for seat in filter(hearing.declined, hearing.failures) if phase == REVIEW else ():
+            brief = hearing.asks[seat].brief
+            if brief.get("are_calls") and calls in map(json.loads, brief["drafts"]):
+                judged.append((seat, False))
     return {named: [approves for seat, approves in judged if seat == named] for named in (veto.seats if veto else ())}
 
 
@@ -315,7 +320,9 @@ def leads_hear_why(history: History) -> str | None:
             continue
         history.notes += ["claim L2", "turn is revised"]
         ask = history.hearing(number + 1, ACT).asks.get(LEAD)
-        given = {review.reason[:280] for review in history.hearing(number, REVIEW).ballots.values()}
+        reviews = history.hearing(number, REVIEW)
+        given = {review.reason[:280] for review in reviews.ballots.values()}
+        given |= {words[:280] for seat in reviews.failures for words in reviews.declined(seat)}
         if (
             ask is None
             or json.loads(ask.brief.get("refused", "[]")) != judged[0][0]
