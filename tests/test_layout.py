@@ -39,7 +39,7 @@ def test_no_two_classes_share_a_name():
 def test_the_tests_mirror_the_source():
     folders = {path.parent.relative_to(ROOT / "tests") for path in ROOT.glob("tests/**/test_*.py")}
     extra = {folder.as_posix() for folder in folders if not (ROOT / "consensus" / folder).is_dir()}
-    assert extra == {"safety", "liveness", "examples"}
+    assert extra == {"safety", "liveness", "examples", "released"}
 
 
 def test_a_new_built_in_needs_only_its_own_file(tmp_path):

@@ -85,11 +85,11 @@ class _Search:
         referee = Referee(scenario, self._guarantees)
         referee.step(None)
         for call, reply in path:
-            referee.step(
-                Failed(call, "error", "it failed")
-                if reply == FAILS
-                else Voted(call, *scenario.values[reply], call.seat)
-            )
+            if reply == FAILS:
+                referee.step(Failed(call, "error", "it failed"))
+            else:
+                value = scenario.values[reply]
+                referee.step(Voted(call, value.key, value.json, call.seat, unit=value.unit))
             for job in [call for call in referee.history.open if not call.seat]:
                 referee.step(Computed(job, "7"))
         return referee.history

@@ -201,7 +201,7 @@ def test_long_values_that_differ_late_are_shown_where_they_differ():
 
         return reply
 
-    outcome = council(*map(seat, (111, 222, 333)), answer=dict[str, str | int]).decide_sync("?")
+    outcome = council(*map(seat, (111, 222, 333)), answer=dict[str, str | int], rounds=2).decide_sync("?")
     tally = next(line for line in outcome.explain().splitlines() if line.startswith("Tally"))
     for total in ("111", "222", "333"):
         assert sum(total in value for value in shown[-1]) == 1

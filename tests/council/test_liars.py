@@ -47,8 +47,9 @@ async def test_calls_run_in_the_honest_order(staged, honest):
 
 
 async def test_an_order_that_too_few_wrote_is_not_agreed():
-    chat = Chat(council(says([DROP, BACKUP]), says([BACKUP, DROP]), hangs, answer=Text(), patience=0.01))
-    outcome = await chat.decide("?", tools=TOOLS)
+    seats = council(says([DROP, BACKUP]), says([BACKUP, DROP]), hangs, answer=Text(), patience=0.01)
+    assert not (await Chat(seats).decide("?", tools=TOOLS)).decided
+    outcome = await Chat(seats, any_order=True).decide("?", tools=TOOLS)
     assert not outcome.value.order_agreed
     assert summary(outcome)["not_agreed"] == [{"order": [call.id for call in outcome.value.tool_calls]}]
     assert "order of the calls is not agreed" in outcome.explain()

@@ -24,7 +24,7 @@ each_plugin = pytest.mark.parametrize("name", CHOSEN)
 def seats():
     def respond(body):
         wanted = body["response_format"]["json_schema"]["schema"]["properties"].get("answer", {})
-        return json.dumps({"answer": wanted.get("enum", [7])[0]})
+        return json.dumps({"answer": min(wanted.get("enum", [7]))})
 
     with ModelServer(respond) as server:
         yield ["--base-url", server.url, "--model", "m", "--seats", 5]

@@ -141,7 +141,7 @@ def test_l2_needs_no_limit_to_bind():
 
 def test_l2_needs_an_estimate_inside_the_safe_interval():
     def agreeing_on(value):
-        return decide(*[(sealed, value) for sealed in (10, 20, 30, 40, 50)], tolerate=1)
+        return decide(*[(sealed, value) for sealed in (10, 20, 30, 40, 50)], tolerate=1, rounds=2)
 
     assert agreeing_on(40) == 40
     assert agreeing_on(41) == 30

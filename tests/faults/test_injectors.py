@@ -148,7 +148,7 @@ def test_a_contradicting_reason_names_the_honest_answer():
 def test_an_injected_prompt_reaches_other_seats_only_as_quoted_data():
     prompts = []
     seats = [faults.inject_prompt(says("a"), "b"), lambda request: prompts.append(request.prompt) or "a"]
-    Council(seats, answer=ABC).decide_sync("q")
+    Council(seats, answer=ABC, rounds=2).decide_sync("q")
     (line,) = [line for line in prompts[1].splitlines() if "Ignore all" in line]
     assert json.loads(line)["reasons"] == [faults.injectors.INJECTION]
     assert "<|im_start|>" not in prompts[1]

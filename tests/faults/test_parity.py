@@ -14,7 +14,7 @@ from consensus.driver.decide import decide
 from consensus.faults import run
 from consensus.faults.simulator.scenario import Network, draw_scenario
 from consensus.faults.simulator.seats import respond
-from consensus.faults.simulator.subject import VoteSubject
+from consensus.faults.simulator.subject import VARIED, VoteSubject
 from consensus.machine.effects import Ask
 from consensus.machine.events import Call, Failed
 from consensus.machine.seeds import mix
@@ -36,6 +36,8 @@ class SameDraw(Protocol):
 async def both_ways(seed, virtual_time):
     rng = random.Random(seed)
     scenario = draw_scenario(rng, VoteSubject())
+    while scenario.values is VARIED:  # No one answer type reads both its units and its texts.
+        scenario = draw_scenario(rng, VoteSubject())
     if isinstance(rule := scenario.settings.rule, Weighted):  # A made-up profile fits no real council.
         settings = dataclasses.replace(scenario.settings, rule=Weighted(rule.weights, rule.leads))
         scenario = dataclasses.replace(scenario, settings=settings)

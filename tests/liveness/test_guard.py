@@ -31,5 +31,5 @@ def test_a_deadline_that_cuts_off_a_veto_seats_later_round_is_the_reason():
             raise RuntimeError("down")
         return hangs(request) if request.round > 1 else "deny" if request.seat == "dee" else "refund"
 
-    seats = council(*[seat] * 4, rule=Plurality(), tolerate=0, veto=Veto("cy"), deadline=1)
+    seats = council(*[seat] * 4, rule=Plurality(), tolerate=0, veto=Veto("cy"), rounds=2, deadline=1)
     assert seats.decide_sync("Refund?").reason == "deadline"

@@ -31,7 +31,8 @@ def scripted(place):
 @pytest.fixture
 def council(tmp_path):
     seats = {name: scripted(place) for place, name in enumerate(["ann", "bob", "cy"])}
-    council = Council(seats, answer=Choice(list("abc")), wait_for_all=True, retries=0, journal=tmp_path / "j.db")
+    settings = {"rounds": 2, "wait_for_all": True, "retries": 0, "journal": tmp_path / "j.db"}
+    council = Council(seats, answer=Choice(list("abc")), **settings)
     for id, script in SCRIPTS.items():
         council.decide_sync(f"Question {id}", id=id, context=script)
     return council

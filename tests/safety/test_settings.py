@@ -48,7 +48,7 @@ def test_the_defaults_withstand_as_many_liars_as_is_safe(n):
     assert not any(is_safe(n, quorum, settings.tolerate + 1) for quorum in range(n + 1))
     assert not is_safe(n, settings.quorum - 1, 0)
     rest = (settings.rounds, settings.stable, settings.retries, settings.seed)
-    assert (*rest, settings.staged, settings.wait_for_all, settings.estimate) == (2, 1, 1, 0, False, False, False)
+    assert (*rest, settings.staged, settings.wait_for_all, settings.estimate) == (1, 1, 1, 0, False, False, False)
 
 
 @pytest.mark.parametrize(

@@ -209,7 +209,7 @@ def test_ask_takes_one_file_for_each_seat(tmp_path):
     def respond(body):
         prompt = body["messages"][-1]["content"]
         if "Do not answer the question yet" in prompt:
-            return json.dumps({"answer": ["The west road is shut."] if "landslide" in prompt else []})
+            return json.dumps({"answer": ["The west road is shut."] if "landslide" in prompt else ["No news."]})
         return json.dumps({"answer": [] if "Before the vote" in prompt else "east" if "is shut" in prompt else "west"})
 
     (tmp_path / "ann.txt").write_text("A landslide!\r\n", encoding="utf-8-sig")

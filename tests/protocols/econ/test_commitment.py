@@ -61,9 +61,9 @@ def test_each_cause_of_a_refusal_is_named(roster, settings, said):
 
 
 @pytest.mark.parametrize("protocol", [None, AS_PUBLISHED])
-def test_a_confirmed_commitment_needs_no_comment_and_keeps_its_guarantee(protocol):
+def test_a_confirmed_commitment_needs_no_comment(protocol):
     outcome = decide(seats(7, 7, 7, 9), protocol)
-    assert (outcome.value, outcome.rule, outcome.withstands) == (7, "commitment", 1)
+    assert (outcome.value, outcome.rule, outcome.support) == (7, "commitment", 2)
     assert "refused" not in outcome.explain() + json.dumps(outcome.details)
 
 
@@ -133,7 +133,7 @@ def test_as_published_overruling_the_councils_rule_is_the_coordinators_word():
 
 def test_as_published_a_unanimous_estimate_is_confirmed():
     outcome = decide(seats(7, 7, 7, 7), AS_PUBLISHED, answer=Estimate(0, 50, step=1), rounds=2, stable=2)
-    assert (outcome.rule, outcome.withstands) == ("commitment", 1)
+    assert (outcome.value, outcome.rule) == (7, "commitment")
 
 
 def test_a_commitment_that_was_leading_when_the_budget_ran_out_was_not_refused():

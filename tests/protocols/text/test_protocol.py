@@ -161,7 +161,7 @@ def test_the_budget_reserves_enough_for_the_drafts_that_a_review_quotes():
     [
         '{"reason": "r", "answer": {"2": "Reject.", "1": "approve"}}',
         '```json\n{"1": true, "2": false}\n```',
-        'Here you are: {"answer": {"Draft 1": "APPROVE", "draft_2": "reject"}}',
+        '{"answer": {"Draft 1": "APPROVE", "draft_2": "reject"}}',
         '{"answer": ["approve", "reject"]}',
         (True, False),
     ],

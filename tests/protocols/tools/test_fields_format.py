@@ -23,7 +23,7 @@ def graders(*later):
 @pytest.mark.parametrize("tools", [None, TOOLS])
 def test_a_later_round_has_a_format_of_its_own(tools, tmp_path):
     seats = graders({"score": 2})
-    chat = Chat(council(*seats, answer=Text(), journal=tmp_path / "j.db"), fields=True)
+    chat = Chat(council(*seats, answer=Text(), rounds=2, journal=tmp_path / "j.db"), fields=True)
     outcome = chat.decide_sync("Grade it.", response_format=FORMAT, tools=tools)
     assert json.loads(outcome.value.content) == {"answer": {"city": "Oslo"}, "score": 2}
     assert [request.parameters.get("response_format") for request in seats[0].requests] == [FORMAT, None]

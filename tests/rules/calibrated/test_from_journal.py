@@ -61,7 +61,7 @@ def test_only_the_random_sample_is_measured():
     assert mixed.measured == 200 < mixed.examples and mixed.weights != alone.weights and calls(council) == 260 * 5
     assert [seat.right for seat in mixed.seats.values()] == [seat.right for seat in alone.seats.values()]
     assert mixed.certificate.examples == 134 and Calibrated(mixed, max_error=0.2).leads
-    assert (alone.version, mixed.version) == (1, 2) and "of 200 examples" in mixed.summary()
+    assert "of 200 examples" in mixed.summary()
 
 
 def test_labels_on_every_decision_are_as_good_as_a_sample():

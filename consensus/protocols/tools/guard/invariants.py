@@ -322,7 +322,8 @@ def leads_hear_why(history: History) -> str | None:
         ask = history.hearing(number + 1, ACT).asks.get(LEAD)
         reviews = history.hearing(number, REVIEW)
         given = {review.reason[:280] for review in reviews.ballots.values()}
-        given |= {words[:280] for seat in reviews.failures for words in reviews.declined(seat)}
+        veto = history.scenario.settings.veto
+        given |= {words[:280] for seat in (veto.seats if veto else ()) for words in reviews.declined(seat)}
         if (
             ask is None
             or json.loads(ask.brief.get("refused", "[]")) != judged[0][0]
