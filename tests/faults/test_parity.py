@@ -1,6 +1,7 @@
 """The anyio driver, with its prompts and reply reading, ends where the simulator does."""
 
 import dataclasses
+import functools
 import json
 import random
 
@@ -53,8 +54,11 @@ async def both_ways(seed, virtual_time):
             raise AgentError(event.kind, permanent=event.permanent)
         return Reply(json.dumps({"answer": json.loads(event.value)}), event.reason)
 
+    seats = {seat: functools.partial(agent) for seat in scenario.seats}
+    for seat, model in scenario.settings.models.items():
+        seats[seat].model_id = model
     council = Council(
-        dict.fromkeys(scenario.seats, agent),
+        seats,
         answer=Estimate(-10, 100) if scenario.settings.estimate else Choice(list("abcd")),
         protocol=SameDraw(),
         **{name: getattr(scenario.settings, name) for name in SETTINGS},
