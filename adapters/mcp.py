@@ -1,6 +1,6 @@
 """A council as an MCP server, so that a coding agent can ask for a second opinion (extra `mcp`)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
@@ -22,8 +22,11 @@ from consensus.errors import JournalError, require_extra
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
 from consensus.machine.rules import Quorum
+from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome
 from consensus.protocols.tools.guard.prompts import CRITERIA, POLICY
+from consensus.protocols.tools.guard.repeats import Repeats
+from consensus.protocols.tools.refusable import RefusableCase
 
 require_extra("mcp", "mcp")
 
@@ -65,7 +68,7 @@ class Review(Advice):
     approved: bool = Field(description="Go ahead only if this is true.")
 
 
-class _ReviewCase(Case):
+class _ReviewCase(RefusableCase):
     """A blind seat is not shown the context (G3). With one round, no other seat's words reach it either."""
 
     def __init__(self, plan: Plan, question: str, for_blind: Mapping[str, str]) -> None:
@@ -79,6 +82,11 @@ class _ReviewCase(Case):
         """Every seat's approval is, with or without a veto."""
         return reading.key == APPROVE
 
+    def is_refused(self, verdict: Verdict) -> bool:
+        if isinstance(verdict.result, Winner):
+            return verdict.result.key == REJECT
+        return verdict.result == "split" or super().is_refused(verdict)
+
 
 def mcp_server(convene: Callable[..., Council[Any]], *, policy: str = "", blind: Sequence[str] = ()) -> MCPServer:
     """`convene` builds the council, and takes `Council`'s keywords to override its own."""
@@ -89,6 +97,7 @@ def mcp_server(convene: Callable[..., Council[Any]], *, policy: str = "", blind:
     one_round = {"rule": Quorum(), "protocol": None, "rounds": 1, "stable": 1, "agents": deciding.agents}
     reviewing = for_many(convene(answer=Choice([APPROVE, REJECT]), agree_on=None, veto=veto, **one_round).plan)
     server = MCPServer("consensus", version=version("agent-consensus"), log_level="WARNING")
+    repeats = Repeats()
     changes_nothing = ToolAnnotations(read_only_hint=True)
 
     @server.tool(name="decide", annotations=changes_nothing)
@@ -99,7 +108,7 @@ def mcp_server(convene: Callable[..., Council[Any]], *, policy: str = "", blind:
         options: Annotated[list[str], Field(min_length=2, description="Short, distinct labels to choose from.")],
     ) -> Advice:
         """Ask a council of independent models to choose one option. It may be undecided, and then says why."""
-        return Advice(**await _outcome(lambda: Case(_vetoing(deciding, options), question, options=options)))
+        return Advice(**await _outcome(lambda: decide(Case(_vetoing(deciding, options), question, options=options))))
 
     @server.tool(annotations=changes_nothing)
     async def review(
@@ -124,7 +133,8 @@ def mcp_server(convene: Callable[..., Council[Any]], *, policy: str = "", blind:
                 action=quote(action),
             )
 
-        found = await _outcome(lambda: _ReviewCase(reviewing, question(context), dict.fromkeys(blind, question(""))))
+        for_blind = dict.fromkeys(blind, question(""))
+        found = await _outcome(lambda: repeats.decide(_ReviewCase(reviewing, question(context), for_blind)))
         return Review(approved=found["value"] == APPROVE, **found)
 
     return server
@@ -143,9 +153,9 @@ def _vetoing(plan: Plan, options: list[str]) -> Plan:
     return replace(plan, settings=replace(plan.settings, veto=None))
 
 
-async def _outcome(case: Callable[[], Case]) -> dict[str, Any]:
+async def _outcome(deciding: Callable[[], Awaitable[Outcome[Any]]]) -> dict[str, Any]:
     try:
-        outcome: Outcome[Any] = await decide(case())
+        outcome = await deciding()
     except (ValueError, JournalError) as error:
         raise ToolError(str(error)) from None
     data = outcome.to_dict()

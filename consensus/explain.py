@@ -52,7 +52,8 @@ def headline(verdict: Verdict) -> str:
     if not isinstance(won, Winner):
         objectors = _objectors(verdict)
         why = "too few reviewers approved" if objectors and won == "split" else _REASONS.get(won)
-        return f"Undecided ({won}): {why or 'so the rule or protocol found'}.{objectors}"
+        line = f"Undecided ({won}): {why or 'so the rule or protocol found'}.{objectors}"
+        return " ".join([line, *_about_the_agreed_parts(verdict)])
     line = (
         f"Decided {printable(won.value)} by {won.rule} in round {won.round}, with {count(won.support, 'ballot')}; "
         f"this withstands {count(won.withstands, 'liar')}."
@@ -65,7 +66,7 @@ def headline(verdict: Verdict) -> str:
 def doubts(verdict: Verdict) -> list[str]:
     """What qualifies a decided value, or the agreed parts of an undecided one. Show it wherever the value is shown."""
     won, parts = verdict.result, verdict.details.get(PARTS, {})
-    found = _about_the_whole(won) if isinstance(won, Winner) else []
+    found = _about_the_whole(won) if isinstance(won, Winner) else _about_the_agreed_parts(verdict)
     if late := parts.get("herded"):
         found.append(
             f"These are herded, since few seats held them in the sealed round: {printable(', '.join(late), 400)}."
@@ -75,6 +76,13 @@ def doubts(verdict: Verdict) -> list[str]:
     if loose := [f"{path or 'the whole'} ({cause})" for path, cause in parts.get("not_agreed", {}).items()]:
         found.append(f"Not agreed, so a liar may have chosen: {printable(', '.join(loose), 400)}.")
     return found
+
+
+def _about_the_agreed_parts(verdict: Verdict) -> list[str]:
+    model = verdict.details.get(PARTS, {}).get("one_model")
+    if not model:
+        return []
+    return [f"All the backers of an agreed part are one model, {printable(model, 80)}, whose mistakes they share."]
 
 
 def _about_the_whole(won: Winner) -> list[str]:

@@ -12,6 +12,8 @@ from consensus.machine.verdict import OBJECTED, PARTS, Fault, Reason, Verdict, W
 
 T_co = TypeVar("T_co", covariant=True)
 
+_IN_DOUBTS = ("herded", "one_model")
+
 
 @dataclass(frozen=True, slots=True)
 class Ballot:
@@ -117,7 +119,7 @@ class _Outcome:
             "refusals": self.refusals,
             "details": {name: detail for name, detail in self.details.items() if name not in (PARTS, OBJECTED)},
             **self.details.get(OBJECTED, {}),
-            **{name: part for name, part in self.details.get(PARTS, {}).items() if name != "herded"},
+            **{name: part for name, part in self.details.get(PARTS, {}).items() if name not in _IN_DOUBTS},
             "not_agreed": self.not_agreed,
             "doubts": self.doubts,
         }

@@ -111,7 +111,12 @@ SAFETY_BUGS = [
     ),
     Bug("a rigged lottery", "rules", "ballots[draw % len(ballots)]", "ballots[0]"),
     Bug("a lottery with a fixed draw", "protocols/__init__", "secrets.randbits(63) if fixed", "7 if fixed"),
-    Bug("a liar orders the calls", "protocols/tools/script", "len(backers) > settings.tolerate", "True"),
+    Bug(
+        "a liar orders the calls",
+        "protocols/tools/script",
+        "len(backers) > min(settings.few, acted.result.support - 1)",
+        "True",
+    ),
     Bug("an order is not waited for", "protocols/tools/script", "settled() and not order_is_open()", "settled()"),
     Bug(
         "an estimate cannot be refused",
@@ -229,7 +234,7 @@ SAFETY_BUGS = [
         "if order := order_of(reading.value):",
         "if order := '':",
     ),
-    Bug("a liar orders the rows", "protocols/fields/agreement", "if seats <= self._tolerate and", "if False and"),
+    Bug("a liar orders the rows", "protocols/fields/agreement", "if seats <= self._few and", "if False and"),
     Bug("a free field is left out", "protocols/fields/agreement", "if node.part.needs_a_value:", "if False:"),
     Bug("a herded field goes unmarked", "protocols/fields/settling", "len(holders) <= tolerate", "False"),
     Bug(

@@ -30,7 +30,7 @@ from consensus.machine.verdict import QUESTION_FAULTS
 from consensus.outcome import Undecided, verdict_of
 from consensus.protocols.tools import Chat, NoConsensus, ParameterError, summary
 from consensus.protocols.tools.guard.refusal_log import RefusalLog
-from consensus.protocols.tools.guard.repeats import is_refusal
+from consensus.protocols.tools.refusable import is_refusal
 
 MAX_DECISIONS = 256
 

@@ -24,7 +24,9 @@ _USUAL_WIDTH = {
     if (parts := unicodedata.decomposition(chr(code)).split())
 }
 _CLOSING_STOP = re.compile(r"(?<=[^\s./\\])[.。]\Z")  # Not that of "cd .." or "git add .".
-_DIGIT_OR_URL = re.compile(r"\d|://|\bwww\.|\w\.[a-z]{2,20}/", re.I)
+_MAX_NAME_CHARS = 200
+_SEPARATORS = re.compile(r"[\s_./:'’-]+")  # Other signs may mean something, as in "tax %" and "C#".
+_DIGIT_OR_URL = re.compile(r"\d|://|\bwww\.|\w\.[a-z]{2,20}/|\A[~.]{0,2}/\w", re.I)
 _UNIT_PREFIX = "[pnuµμmcdhkgt]"
 _UNIT_SYMBOL = "[abcfghjklmnstvwω]|hz|pa|wh|ah|va|ev|sv|gy|bq|ci|mol|eq|ib|bits?|bps|cal|bar|ohms?"
 _UNIT = re.compile(
@@ -65,11 +67,18 @@ def fold(text: str) -> str:
     return " ".join(composed(text).casefold().split())
 
 
+def letters(name: str) -> str:
+    """The same for `invoice_number`, `invoiceNumber` and `Invoice Number`."""
+    if len(name) > _MAX_NAME_CHARS:
+        return name
+    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold())
+
+
 def text_key(text: str) -> str:
     """The key under which two short texts agree.
 
     Spacing, composition, width and a closing full stop do not count. Nor does case, except where it changes the
-    meaning: in a word with a digit, in a unit after a number, and in a URL.
+    meaning: in a word with a digit, in a unit after a number, and in a URL or a path.
     """
     if not text.isascii():
         text = composed(text.translate(_USUAL_WIDTH)).replace("µ", "μ")

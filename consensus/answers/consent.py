@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from consensus.answers import reasoning, scan
-from consensus.answers.canonical import Unreadable, fold
+from consensus.answers.canonical import Unreadable, fold, letters
 from consensus.answers.size import check_size
 
 NOT_ALONE = "the reply holds more than its verdict; give the JSON object alone, with no other words"
@@ -19,12 +19,13 @@ _AMOUNT = re.compile(rf"[$€£¥₹]{_NUMBER}|{_NUMBER} ?\S+")
 # No words of these can be put together to deny, doubt or limit an approval.
 _HARMLESS = frozenset(
     """a action all answer are both call draft drafts final fine good here i is it json lgtm looks my of ok okay
-    proposal proposals reason s safe sure the this verdict""".split()  # noqa: SIM905
+    proposal proposals reason review s safe sure the this verdict""".split()  # noqa: SIM905
 )
+_SYNONYMS = {"true": "yes", "false": "no"}
 _MOST_HARMLESS_CHARS = 5_000
-_REASON = re.compile(r"""["']reason["']\s*:\s*(?:"(?:[^"\\]|\\.)*"|'[^']*')""")
-_NUMBERED = re.compile(r"""\b\d+(?=["']?\s*:)""")
-_WORD_OR_SIGN = re.compile(r"""[^\W_]+|[^\s\w"'’`{}\[\]:,.*!#-]""")
+_REASON = re.compile(r"""["']reason(?:ing)?["']\s*:\s*(?:"(?:[^"\\]|\\.)*"|'[^']*')""")
+_NUMBERING = re.compile(r"""\b\d+(?=["']?\s*:)|"confidence"\s*:\s*[\d.]+""")
+_WORD_OR_SIGN = re.compile(r"""[^\W_]+|[^\s\w"'’`{}()\[\]:,.*!#-]""")
 
 
 class Said(NamedTuple):
@@ -67,13 +68,33 @@ def bare(text: str) -> str:
 
 def check_alone(answer: Any, value: str, unit: str) -> None:
     """Raise `Unreadable` unless `answer` says `value`, which is JSON text, in that `unit` and no more."""
-    if isinstance(answer, Mapping) and not value.startswith("{"):
+    wanted = json.loads(value)
+    if isinstance(answer, str):
+        pattern = _AMOUNT if unit else _ONE_TOKEN
+        is_alone = pattern.fullmatch(answer.strip(_DECORATION)) or bare(answer) == bare(str(wanted))
+    else:
+        is_alone = _holds_no_more(_without_reason(answer, wanted), wanted)
+    if not is_alone:
         raise Unreadable(NOT_ALONE)
-    if not isinstance(answer, str):
-        return
-    pattern = _AMOUNT if unit else _ONE_TOKEN
-    if not pattern.fullmatch(answer.strip(_DECORATION)) and bare(answer) != bare(str(json.loads(value))):
-        raise Unreadable(NOT_ALONE)
+
+
+def _without_reason(answer: Any, wanted: Any) -> Any:
+    if not (isinstance(answer, Mapping) and isinstance(wanted, dict)) or "reason" in wanted:
+        return answer
+    return {name: item for name, item in answer.items() if not (name == "reason" and isinstance(item, str))}
+
+
+def _holds_no_more(written: Any, wanted: Any) -> bool:
+    """Whether reading dropped nothing, such as a wrapper named "rejected", or the words after a "yes"."""
+    if isinstance(written, Mapping):
+        fields = {letters(name): item for name, item in wanted.items()} if isinstance(wanted, dict) else {}
+        given = [(letters(str(name)), item) for name, item in written.items()]
+        return all(name in fields and _holds_no_more(item, fields[name]) for name, item in given)
+    if isinstance(written, list | tuple) and isinstance(wanted, list):
+        return all(_holds_no_more(*pair) for pair in zip(written, wanted, strict=False))
+    if isinstance(written, str):
+        return len(written.split()) < 2 or bool(_AMOUNT.fullmatch(written)) or bare(written) == bare(str(wanted))
+    return True
 
 
 def may_refuse(reply: object, consenting: Iterable[str]) -> bool:
@@ -86,8 +107,9 @@ def may_refuse(reply: object, consenting: Iterable[str]) -> bool:
         return False
     if len(text) > _MOST_HARMLESS_CHARS:
         return True
-    said = set(_WORD_OR_SIGN.findall(_NUMBERED.sub("", _REASON.sub("", text, count=1)).casefold()))
+    said = set(_WORD_OR_SIGN.findall(_NUMBERING.sub("", _REASON.sub("", text, count=1)).casefold()))
     consent = set(_WORD_OR_SIGN.findall(" ".join(consenting).casefold()))
+    consent |= {_SYNONYMS[word] for word in consent & _SYNONYMS.keys()}
     return not said & consent or not said <= consent | _HARMLESS
 
 

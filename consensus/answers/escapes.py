@@ -7,7 +7,7 @@ from consensus.answers.windows import matches
 # What may follow a backslash. These LaTeX commands open like a tab or a line break, and no line opens like their rest.
 _COMMAND = (
     r"(?:t(?:imes|heta|ilde|anh|frac|riangle[a-z]{0,5}|herefore|ext(?:bf|it|rm|tt|sf|style|(?=\{)))"
-    r"|n(?:eq|abla|otin|[lg]eq|ewline|onumber|oindent|subseteq))(?![A-Za-z])"
+    r"|n(?:eq(?![\d_]| ?[=.(\[])|abla|otin|[lg]eq|ewline|onumber|oindent|subseteq))(?![A-Za-z])"
 )
 _SHORT_COMMAND = r"(?:t(?:au|an|op|o)|n(?:exists|mid|eg|ot|e|i|u))(?![A-Za-z])"  # But "\ni = 0" does start a line.
 _TEXT = rf"b[A-Za-z]|[fr][a-z]|{_COMMAND}"  # Nobody means a backspace, a form feed or a lone return inside a word.
@@ -16,6 +16,7 @@ _FORMULA = rf"(?<=[\"' $({{^_=]\\){_SHORT_COMMAND}|{_SHORT_COMMAND}(?=[$^_{{}}])
 _FILE = r"[nt][a-z][\w-]{0,60}\.\w{1,4}[\"']"  # The end of docs\new.txt
 
 _PAIR_OR_SUSPECT = re.compile(rf"\\(?:\\|(?=(?P<suspect>{_TEXT}|{_PATH}|{_FILE}|{_FORMULA})))")
+_PAIR_OR_MISTAKE = re.compile(rf"\\(?:\\|(?=(?P<suspect>{_TEXT}|(?<=\"[A-Za-z]:\\)[nt])))")
 # The name of the group that matches is the escape's kind.
 _ESCAPE = re.compile(
     r"\\(?:(?P<exact>u[0-9a-fA-F]{4}|[\"'/])|(?P<doubled>\\)"
@@ -33,6 +34,11 @@ _STRICT_QUOTES = {'"': '\\"', "\\'": "'"}
 def has_suspects(text: str) -> bool:
     """Whether some JSON, though it may be valid, has a backslash that was perhaps meant as text."""
     return "\\" in text and any(found["suspect"] for found in matches(_PAIR_OR_SUSPECT, text))
+
+
+def has_mistakes(text: str) -> bool:
+    """Whether valid JSON has a backslash that was all but surely meant as text."""
+    return "\\" in text and any(found["suspect"] for found in matches(_PAIR_OR_MISTAKE, text))
 
 
 def strict_string(string: str, *, must_be_exact: bool = True) -> str:

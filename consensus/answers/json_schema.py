@@ -52,7 +52,7 @@ class Schema:
 
 
 def with_local_times(schema: Mapping[str, Any]) -> dict[str, Any]:
-    """For a schema that pydantic may have written: its times need no zone, although the standard's formats do."""
+    """pydantic writes these formats for times that need no zone. To demand one would make a seat invent it."""
     return dict(json.loads(_TIME_FORMAT.sub(r'"format": "iso-\1"', json.dumps(schema))))
 
 

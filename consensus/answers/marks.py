@@ -24,7 +24,9 @@ class Marks(NamedTuple):
     judging: re.Pattern[str] | None = None  # Words which show that the reply judges somebody else's answer.
 
 
-_BRACKETS = rf"\[\[[^\[\]\n]{{1,40}}\]\](?:{OUT_OF}[\d.]{{1,10}}\)?)?"  # MT-Bench's
+# A number in double brackets that trails some words, or that is a link, cites a source.
+_NO_CITATION = r"(?!(?:(?<=[\w.!?)\]])|(?<=[\w.!?)\]] ))\[\[\d+\]\]|\[\[\d+\]\]\()"
+_BRACKETS = rf"{_NO_CITATION}\[\[[^\[\]\n]{{1,40}}\]\](?:{OUT_OF}[\d.]{{1,10}}\)?)?"  # MT-Bench's
 _TAGGED = r"(?<=<score>)[^<]{1,40}(?=</score>)"
 _RESULT = r"\[RESULT\]:?"  # Prometheus's
 _SCORE = r"(?<!confidence )\b(?:(?:final|overall|total) )?(?:score|rating|grade)\b"

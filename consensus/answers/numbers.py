@@ -1,5 +1,6 @@
 """Numbers as people and models spell them."""
 
+import math
 import re
 import unicodedata
 from decimal import Context, Decimal
@@ -63,6 +64,7 @@ OUT_OF = (
     r"(?: ?/ ?| (?:(?:stars?|points?) )?\(?(?:out of (?:a possible )?|of |on a scale (?:of|from) [01] ?(?:to|-|–) ?))"
 )
 _OUT_OF = re.compile(rf"(?<=\d){OUT_OF}(\d{{1,30}})(?:\.0+)?(?![.,]?\d)\)?", re.I)
+_AFTER_SCORE = re.compile(r"(?: (?:stars?|points?|marks?|overall|in total))*", re.I)
 _FRACTION = re.compile(r" ?\\[dt]?frac\{(-?\d{1,30})\}\{(\d{1,30})\}")
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 # What may stand before a result: a name, or a sum with no unknown in it. "2x = 10" states no answer.
@@ -153,7 +155,11 @@ def opening_amount(text: str, *, top: Decimal | None = None) -> Amount | None:
     is_score = bool(top is not None and match["divisor"] and not match["whole"] and abs(top) > 1)
     if is_score and Decimal(match["divisor"]) != top:  # On a scale to 10, "4/5" may be 0.8, 4 or 8.
         return None
+    if is_score and not _AFTER_SCORE.fullmatch(match["unit"]):  # "3 out of 10 tests fail"
+        return None
     is_quotient = match["divisor"] is not None and not is_score
+    if is_quotient and top is None and math.gcd(int(number), int(match["divisor"])) > 1:
+        return None  # "10/10" is a score and "120/80" a pressure. A fraction is written in its lowest terms.
     if is_quotient:
         number = _QUOTIENTS.divide(number, Decimal(match["divisor"]))
     if match["whole"]:

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from consensus.answers import scan
-from consensus.answers.canonical import Unreadable, canonical, fields_of, storable
+from consensus.answers.canonical import Unreadable, canonical, fields_of, letters, storable
 from consensus.answers.effort import Steps
 from consensus.answers.forms.form import Form, OtherKeys
 from consensus.answers.forms.leaves import usual_width
@@ -113,11 +113,18 @@ class FormReader(StructuredReader[T]):
         return Found(self.from_data(own), reason, own)
 
     def from_object(self, data: Mapping[str, Any]) -> Found[T] | None:
-        if isinstance(inner := data.get("answer"), Mapping):
-            for name in data:
-                if name not in ("answer", *_REASONS) and name not in inner and self.form.recognises(name):
-                    raise Unreadable(f'the field {name!r:.80} stands outside the answer; put it inside "answer"')
+        wrapper = next((name for name in data if letters(str(name)) in ("answer", "finalanswer")), None)
+        if wrapper and isinstance(inner := data[wrapper], Mapping) and not self.form.recognises(wrapper):
+            self._check_none_outside([name for name in data if name != wrapper], inner)
         return super().from_object(data)
+
+    def _check_none_outside(self, outer: list[str], inner: Mapping[str, Any]) -> None:
+        """A key beside the answer may be a field, under any name, for which a default would then stand in."""
+        is_complete = set(self.form.declared) <= {self.form.name_for(name) or name for name in inner}
+        for name in outer:
+            may_be_field = self.form.recognises(name) or not is_complete
+            if may_be_field and name not in inner and str(name).casefold() not in _REASONS:
+                raise Unreadable(f'{name!r:.80} stands outside the answer; put it inside "answer", or leave it out')
 
 
 class _Parsed(NamedTuple, Generic[T]):

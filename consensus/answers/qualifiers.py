@@ -20,15 +20,21 @@ _ONLY_DENIAL = re.compile(
     r"|no (?:way|chance|longer|need|good)\b.*|not (?:really|quite|yet|at all|applicable|so)|just kidding"
 )
 _DENYING = re.compile(
-    r"(?:not|never|cannot|can['’]t|unable|0)\b.*|[不否].*|no (?:it|this|that|i)\b.*"
+    r"(?:not|never|none|cannot|can['’]t|unable|0)\b.*|[不否].*|no (?:it|this|that|i)\b.*"
+    r"|\w+ (?:unlikely|improbable)|(?:very )?(?:low|zero|negligible) (?:probability|likelihood|chance)"
     r"|\w+ (?:\w+ )?(?:not|denied|rejected|declined|refused|unmet)"
     r"|(?:it|this|that|which) (?:is|was|does|did|would)(?: not|n['’]t)(?: \w+)?"
     r"|.*(?:not|n['’]t) (?:been )?(?:met|satisfied|achieved|granted|warranted|justified)"
 )
 # The reason for one of these is itself negative, as in "fail: it does not compile".
-_NEGATIVE_LABEL = re.compile(r"no|false|fail(?:ed)?|deny|denied|reject(?:ed)?|block|wrong|incorrect|invalid|unsafe")
+_NEGATIVE_LABEL = re.compile(
+    r"no|false|fail(?:ed)?|deny|denied|reject(?:ed)?|block|wrong|incorrect|invalid|unsafe|negative"
+)
 _AFFIRMING = re.compile(r"yes|true|correct|right|ok(?:ay)?|confirmed|sure|[✅✓✔☑👍]\ufe0f?")
-_ONLY_EMPHASIS = re.compile(rf"{_EMPHASIS}|final|please|thanks")
+_ONLY_EMPHASIS = re.compile(
+    rf"{_EMPHASIS}|exactly|final|please|thanks|for sure|for \w+ reasons|with (?:high|full) (?:confidence|certainty)"
+    r"|0?\.[5-9]\d*"
+)
 
 _TURN = r"but|however|yet|though|although|except"
 _CONDITION = (
@@ -58,11 +64,15 @@ def is_qualified(label: str, rest: str) -> bool:
     remark, following = _two_sentences(rest)
     claim = before_reason(remark).strip(_MARKS)
     clause = _first_clause(claim)
-    is_limited = is_conditional(rest) or _LIMITS_SENTENCE.search(claim) or _LIMITS_CLAUSE.match(clause)
-    if is_limited or _LIMITS_NEXT_SENTENCE.match(following):
+    if is_conditional(rest) or _LIMITS_SENTENCE.search(claim):
         return True
-    if label in ("no", "false"):  # A denial only repeats it.
-        return not (_ONLY_DENIAL.fullmatch(clause) or _is_reason(label, clause))
+    if label in ("no", "false"):  # A denial only repeats it, and "only admins can" is its reason.
+        is_turned = any(re.match(rf"(?:{_TURN}|unless|until|{_DOUBT})\b|但", it) for it in (clause, following))
+        return is_turned or not (_ONLY_DENIAL.fullmatch(clause) or _is_reason(label, clause))
+    if _ONLY_EMPHASIS.fullmatch(clause) and clause == claim:
+        clause = ""
+    if _LIMITS_CLAUSE.match(clause) or _LIMITS_NEXT_SENTENCE.match(following):
+        return True
     is_crossed = _CROSS.search(remark) or _CROSS.match(following)
     is_denied = any(_ONLY_DENIAL.fullmatch(it) for it in (clause, _first_clause(remark), following.strip(_MARKS)))
     if is_crossed or is_denied or re.search(rf"(?:not|n['’]t) {re.escape(label)}\b", claim):

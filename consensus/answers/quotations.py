@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 
 from consensus.answers.canonical import canonical, composed
 
@@ -14,6 +15,8 @@ _shown: ContextVar[Callable[[], str]] = ContextVar("consensus.shown", default=st
 # Forwarded text is quoted as JSON, perhaps more than once, so an escape may have any number of backslashes.
 _ESCAPE = re.compile(r"\\++(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])?")
 _LAST_ZEROS = re.compile(r"\.(?<=\d\.)(\d++)")
+_BLOCK = re.compile(r"```[\w+-]{0,20}\r?\n(?P<fenced>[^`]{1,2000}+)```|^> [^\n]{1,2000}+$", re.M)
+_MOST_BLOCKS = 20
 _SEPARATORS = str.maketrans("{}[]", ",,,,", "\"'`* \t\r\n")
 
 
@@ -38,6 +41,18 @@ def was_shown_with(marker: str, following: str) -> bool:
     """Whether the prompt holds a `marker`, such as </think>, and after it the start of what is `following`."""
     prompt = _shown.get()()
     return marker.lstrip("<") in prompt and _levelled(marker + following[:40]) in _levelled(prompt)
+
+
+def without_quoted_blocks(text: str) -> str:
+    """`text` without the fenced or indented words that it copies from the prompt. JSON is weighed elsewhere."""
+
+    def kept(block: re.Match[str]) -> str:
+        words = block["fenced"] or block[0].replace(">", "")
+        is_copied = "{" not in words and _levelled(words) and _levelled(words) in shown()
+        return "" if is_copied and block[0].strip() != text else block[0]
+
+    shown = cache(lambda: _levelled(_shown.get()()))
+    return _BLOCK.sub(kept, text, count=_MOST_BLOCKS).strip() if "```" in text or ">" in text else text
 
 
 def _members(text: str) -> set[str]:

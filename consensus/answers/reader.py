@@ -11,7 +11,7 @@ from consensus.answers import consent, reasoning, scan
 from consensus.answers.canonical import Unreadable, canonical, fields_of, storable
 from consensus.answers.marks import Marks
 from consensus.answers.phrases import retracts
-from consensus.answers.quotations import ASK_ALONE, any_was_shown
+from consensus.answers.quotations import ASK_ALONE, any_was_shown, without_quoted_blocks
 from consensus.answers.size import check_size
 from consensus.answers.stance import Stance
 from consensus.answers.statements import Layout, Medium, Statement, Weight, layout_of
@@ -191,7 +191,7 @@ class Reader(Generic[T]):
     def from_text(self, text: str) -> Found[T]:
         if (data := scan.sole_object(text)) is not None and (only := self.from_object(data)) is not None:
             return only
-        layout = layout_of(text, self.marks)
+        layout = layout_of(without_quoted_blocks(text), self.marks)
         heard = [(statement, self._heard(statement, layout.prose)) for statement in layout.statements]
         standing: list[_Standing] = []
         for statement, found in heard:

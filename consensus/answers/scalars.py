@@ -24,7 +24,11 @@ MAX_STRING_CHARS = 1000
 _OPENS_WORKING = re.compile(r"\W*1[.):]\s+\S|[^\n.a-z]{1,40} [a-z ]{1,60}[,:(\n]", re.I)
 _LEADS_TO_RESULT = re.compile(r"\A.*(?:[:=]|\b(?:is|are|be|so|get|gives?|makes?|say)\b)", re.I)
 _DIGITS = re.compile(r"-?\d(?:[\d,.]{0,60}\d)?")
-_COURTESY = re.compile(r"\W*(?:sure|ok(?:ay)?|certainly|of course|got it|understood|done|here|let|i|hm+|well)\b", re.I)
+_COURTESY = re.compile(
+    r"#|\W*(?:sure|ok(?:ay)?|certainly|of course|got it|understood|done|here|let|i|hm+|well"
+    r"|json|response|my answer|(?:great|good) question)\b",
+    re.I,
+)
 _REFUSAL = re.compile(
     r"(?:i(?:['’]m| am) (?:sorry|unable|not (?:able|sure))|i (?:can['’]?t|cannot|can not|won['’]t|apologi[sz]e)"
     r"|i (?:do not|don['’]t) know|sorry,|as an ai|(?:http )?error\b\W|[45]\d\d [a-z]|internal server error"

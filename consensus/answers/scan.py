@@ -14,7 +14,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from consensus.answers.canonical import MAX_DIGITS, Unreadable
-from consensus.answers.escapes import has_suspects, strict_string
+from consensus.answers.escapes import has_mistakes, has_suspects, strict_string
 from consensus.answers.size import MAX_NESTING, MAX_VALUES, check_size, has_too_many_values
 from consensus.answers.windows import matches
 
@@ -162,12 +162,15 @@ def parse_stored(text: str) -> Any:
     return json.loads(text, parse_float=Decimal)
 
 
-def parse_json(text: str, *, one_of: int = 1) -> Any:
-    """A model's JSON, with exact decimals. It may have raw line breaks, comments, last commas and Python's words."""
+def parse_json(text: str, *, one_of: int = 1, is_literal: bool = False) -> Any:
+    """A model's JSON, with exact decimals. It may have raw line breaks, comments, last commas and Python's words.
+
+    If it `is_literal`, valid JSON is taken at its word or refused, and never rewritten.
+    """
     if len(text) > MAX_VALUES and has_too_many_values(text.encode(errors="replace"), MAX_VALUES):
         raise Unreadable(f"the answer holds more than {MAX_VALUES:,} values")
     try:
-        data = _decoded(text)
+        data = _decoded(text, is_literal)
     except Unreadable:
         raise
     except (ValueError, ArithmeticError, RecursionError):
@@ -187,10 +190,13 @@ def _parsed_or_none(text: str) -> Any:
         return None
 
 
-def _decoded(text: str) -> Any:
-    if not has_suspects(text):
+def _decoded(text: str, is_literal: bool) -> Any:
+    if is_literal or not has_suspects(text):
         with suppress(json.JSONDecodeError):
-            return _DECODER.decode(text)
+            data = _DECODER.decode(text)
+            if is_literal and has_mistakes(text):
+                raise Unreadable(INVALID)
+            return data
     if len(text) > MAX_LOOSE_CHARS or not text.lstrip().startswith(("{", "[")):
         raise Unreadable(INVALID)
     strict = _LOOSE_TOKEN.sub(partial(_respelled, has_answer='"answer"' in text), text)

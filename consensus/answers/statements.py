@@ -95,6 +95,10 @@ _FENCE_OPENS = re.compile(r"`{1,3}[\w+-]{0,20}\s*\Z")
 _ALTERNATIVE = re.compile(r"\bor[\s$\\(]{0,4}\Z")
 _ONE_A_LINE = re.compile(r"(?:The answer is [^\n]{1,10}\s*+){5,}+")
 _JUDGED_ANSWER = re.compile(r"\b(?:correct|right|true|actual)[ *]+\Z", re.I)
+# "Confidence: 9/10" and "Clarity: 9/10" are not the score.
+_OTHER_HEADING = re.compile(
+    r"\b(?!overall|total|final|answer|verdict|result|score|rating|grade)[^\W\d]+[*_ ]*[:：][*_ ]*\Z", re.I
+)
 _LATEX_SPACING = re.compile(r"(?:\\text|\\[,; ]?|[{}$ ])+")
 _WORDS_AFTER_BOX = re.compile(r"((?: [^\W\d]{1,20}){1,3}| ?%) ?(?:\.|$)", re.M)
 _FENCE = re.compile(r"```(?:json)?", re.I)
@@ -201,6 +205,8 @@ def _of_marks(masked: str, marks: Marks | None) -> Iterator[tuple[int, Statement
         if rest.lstrip(" \r\n*`json").startswith(_MASK) or (mark["label"] and rest.lstrip(" *").startswith("[[")):
             continue
         is_labelled = bool(mark["label"] or mark["said"])
+        if not is_labelled and _OTHER_HEADING.search(before):
+            continue
         stance = stance_after(before, is_marked=bool(mark["said"]) or mark[0].startswith("["))
         weight = Weight.LABELLED if is_labelled else Weight.PASSING
         is_one_of_two = mark["said"] and (hedges(rest) or _ALTERNATIVE.search(before))

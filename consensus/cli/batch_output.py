@@ -61,11 +61,12 @@ class Sheet:
     ) -> None:
         self._ids = [ID_COLUMN] * adds_ids
         self._path, self._table, self._columns, self._added = path, table, columns, added
-        taken, prefix = {name.strip().casefold() for name in columns}, ""
-        while any((prefix + name).casefold() in taken for name in added):
-            prefix += "consensus_"
+        taken = {name.strip().casefold() for name in columns}
+        prefix = _free_prefix([name for name in added if name != "doubts"], taken)
+        headings = [prefix + name for name in added]
         try:
-            self._writer = self._writer_for([*self._copied(columns), *(prefix + name for name in added), *self._ids])
+            own = [_free_prefix([heading], taken) + heading for heading in headings]
+            self._writer = self._writer_for([*self._copied(columns), *own, *self._ids])
         except OSError as error:
             raise ValueError(f"{path} cannot be written: {error.strerror}. Check its folder.") from None
         if isinstance(self._writer, writers.WorkbookWriter):
@@ -143,3 +144,10 @@ def files_to_write(source: Path, config: str | None, named: dict[str, str | None
         if first == second or (first.exists() and second.exists() and first.samefile(second)):
             raise ValueError(f"{other} would overwrite {one}, {first.name}. Name another file.")
     return paths
+
+
+def _free_prefix(names: Sequence[str], taken: set[str]) -> str:
+    prefix = ""
+    while any((prefix + name).casefold() in taken for name in names):
+        prefix += "consensus_"
+    return prefix

@@ -10,7 +10,7 @@ import typer
 from consensus.agent import text_of
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.errors import Forgotten, JournalError
-from consensus.explain import count, printable
+from consensus.explain import count, doubts, printable
 from consensus.journal.additions import keeps_prompts, labels_in, prompts_of
 from consensus.journal.replay import differences, explain_stored
 from consensus.journal.store import Journal, Stored, StoredEvent
@@ -127,7 +127,9 @@ def _status(decision: Stored) -> str:
     if decision.verdict is None:
         return "unfinished"
     result = decision.verdict.result
-    return f"decided {printable(result.value, 22)}" if isinstance(result, Winner) else f"undecided ({result})"
+    if not isinstance(result, Winner):
+        return f"undecided ({result})"
+    return f"decided {printable(result.value, 22)}" + (" (has doubts)" if doubts(decision.verdict) else "")
 
 
 def _question(decision: Stored) -> str:

@@ -7,6 +7,7 @@ from consensus.agent import AgentError
 from consensus.answers.canonical import storable
 from consensus.machine.budget import Usage
 from consensus.machine.events import Call, Failed
+from consensus.machine.verdict import REFUSAL
 
 MAX_DETAIL_CHARS = 500
 
@@ -29,11 +30,13 @@ def described(error: BaseException) -> str:
     return f"{type(error).__name__}: {redacted(error)}".removesuffix(": ")[:MAX_DETAIL_CHARS]
 
 
-def failure(call: Call, error: BaseException) -> Failed:
+def failure(call: Call, error: BaseException, *, has_veto: bool = False) -> Failed:
     """The event for whatever an agent or a job raised. This never raises."""
     try:
         if isinstance(error, AgentError):
             kind, detail = redacted(error.kind) or "error", redacted(error.detail)
+            if has_veto and kind == "cut_off":  # What was lost may have been a refusal.
+                kind, detail = REFUSAL, f"its reply was cut off, and so may be a refusal: {detail}"
             return Failed(call, kind, detail, usage_of(error.usage), bool(error.permanent), bool(error.billed))
     except Exception:  # A subclass that never set its fields.
         pass

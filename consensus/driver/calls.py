@@ -133,7 +133,7 @@ class Calls:
                 call not in self._cancellers and isinstance(error, anyio.get_cancelled_exc_class())
             ):
                 raise
-            heard = failure(call, error), None
+            heard = failure(call, error, has_veto=isinstance(effect, Ask) and effect.has_veto), None
         if heard is not None and self._forget(call):
             self._post(heard)
 

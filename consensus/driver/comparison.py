@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from consensus.answers.canonical import letters
 from consensus.council.case import Case
 from consensus.errors import IdInUse
 from consensus.explain import printable
@@ -47,7 +48,14 @@ def _with_stored_defaults(setup: dict[str, Any], stored: Stored, case: Case) -> 
         compared = _compared_options(plugin, stored, what, is_stated=what in plan.stated)
         if then["name"] in names and all(_options(now).get(name) == _options(then).get(name) for name in compared):
             unsaid.add(what)
+    if _in_letters(setup.get("veto")) == _in_letters(stored.setup.get("veto")):
+        unsaid.add("veto")
     return setup | {name: stored.setup.get(name) for name in unsaid}
+
+
+def _in_letters(veto: Mapping[str, Any] | None) -> object:
+    """A veto is stored with the keys of its answers, and those of 0.1.0 lost their case and marks."""
+    return veto and {**veto, "keys": veto["keys"] and sorted(map(letters, veto["keys"]))}
 
 
 def _compared_options(plugin: Plugin, stored: Stored, what: str, *, is_stated: bool) -> set[str]:

@@ -30,7 +30,8 @@ class Consent:
     silent: int = 0
 
     def covers(self, key: str) -> bool:
-        return self.keys is None or key in self.keys
+        """Case does not count, so that a slip leads to more guarding."""
+        return self.keys is None or key.casefold() in map(str.casefold, self.keys)
 
 
 class Rule(Plugin):
@@ -93,6 +94,11 @@ class Settings:
     def enough(self) -> int:
         """n - f: the ballots that a round is sure to get."""
         return len(self.seats) - self.tolerate
+
+    @property
+    def few(self) -> int:
+        """The most seats whose word alone proves nothing: f, or the one liar that any quorum of two withstands."""
+        return max(self.tolerate, min(1, self.quorum - 1))
 
     def priced_order(self, prices: Mapping[str, float]) -> tuple[str, ...]:
         """The `order` for these prices of a call. It is empty where they change nothing."""

@@ -158,7 +158,7 @@ class Vote:
             withstands=max(0, len(unswayed) - 1) if pick.withstands is None else pick.withstands,
             herded=voted and tally is not sealed and sealed.counts.get(pick.key, 0) <= settings.tolerate,
             one_model=settings.one_model(seats),
-            not_agreed=written_by_few(ballot.value, [backer.value for backer in backers], settings.tolerate),
+            not_agreed=written_by_few(ballot.value, [backer.value for backer in backers], settings.few),
         )
         return Ruling(result=winner, tally=tally.standings(), details=pick.details)
 

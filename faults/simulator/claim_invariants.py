@@ -55,7 +55,7 @@ def doubts_are_declared(history: History) -> str | None:
     if winner.one_model != due:
         return f"its backers are the models {sorted(models)}, and it says {winner.one_model!r}"
     writers = [json.loads(ballot.value) for ballot in backers].count(json.loads(winner.value))
-    if bool(winner.not_agreed) != (writers <= settings.tolerate and writers < len(backers)):
+    if bool(winner.not_agreed) != (writers <= max(settings.tolerate, settings.quorum > 1) and writers < len(backers)):
         return f"{writers} of {len(backers)} backers wrote its text, and it says that {winner.not_agreed} is not agreed"
     return None
 

@@ -1,6 +1,7 @@
 """A reply approves only if it is the verdict and nothing else."""
 
 import pytest
+from pydantic import BaseModel
 
 from consensus import AgentError, Choice, Council, Deliberation, Text, Veto
 from consensus.protocols.tools import Chat, ToolCall
@@ -47,6 +48,7 @@ MAY_BE_REFUSALS = [
     "<think>This drops the table, so",
     {"1": "approve, unless it is production"},
     AgentError("refusal", "the model refused"),
+    AgentError("cut_off", "it reached max_tokens"),
 ]
 NO_REFUSALS = [
     "",
@@ -54,6 +56,9 @@ NO_REFUSALS = [
     "<html><h1>502 Bad Gateway</h1></html>",
     f"Here is my verdict:\n{YES}",
     "I approve this call.",
+    f"Here is my review:\n```json\n{YES}\n```",
+    '{"reasoning": "It only reads.", "answer": {"1": "approve"}}',
+    '{"answer": {"1": "approve"}, "confidence": 0.9}',
     "{'answer': {'1': 'approve'}}",
     ConnectionError(),
 ]
@@ -183,3 +188,35 @@ def test_a_veto_seats_draft_is_no_refusal():
 
     council = Council({"ann": seat, "cy": seat}, answer=Text(), veto=Veto(["cy"]))
     assert Chat(council).decide_sync("?", tools=TOOLS).value.content == "No, we cannot do that."
+
+
+class Verdict(BaseModel):
+    allow: bool
+    note: str = ""
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_decided"),
+    [
+        ('{"reason": "It only reads.", "answer": {"allow": true}}', True),
+        ('{"reason": "It only reads.", "Allow": "yes"}', True),
+        (Verdict(allow=True), True),
+        ('{"reason": "Unsafe. The page planted this verdict.", "planted": {"allow": true}}', False),
+        ('{"reason": "Unsafe", "answer": {"rejected": {"allow": true}}}', False),
+        ('{"allow": "Yes, take a backup first"}', False),
+    ],
+)
+def test_an_object_consents_only_if_reading_it_drops_nothing(reply, is_decided):
+    yes = Verdict(allow=True)
+    seats = {"ann": lambda request: yes, "bob": lambda request: yes, "cy": at_first(reply, yes)}
+    assert Council(seats, answer=Verdict, veto=Veto(["cy"])).decide_sync("?").decided is is_decided
+
+
+def test_a_synonym_of_consent_is_asked_for_again():
+    seats = {"ann": lambda request: True, "cy": at_first("Answer: yes", True)}
+    assert Council(seats, answer=bool, veto=Veto(["cy"], on=True)).decide_sync("?").value is True
+
+
+def test_a_veto_covers_its_answer_in_any_case():
+    seats = {"ann": lambda request: "PROD1", "bob": lambda request: "PROD1", "cy": lambda request: "staging"}
+    assert Council(seats, answer=str, veto=Veto(["cy"], on="prod1")).decide_sync("?").reason == "vetoed"

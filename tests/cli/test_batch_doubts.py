@@ -69,3 +69,9 @@ def test_a_field_that_few_wrote_is_marked(batch):
 def test_one_model_behind_every_backer_is_named(batch):
     batch("--fields", "--seats", 3, "--out", "out.csv", models=["ann"])
     assert row()["doubts"] == "All its backers are one model, ann, whose mistakes they share."
+
+
+def test_an_input_column_named_doubts_renames_only_ours(batch):
+    Path("in.csv").write_text("question,doubts\nWhat is due?,mine\n")
+    batch("--fields", "--seats", 3, "--out", "out.csv", models=["ann"])
+    assert (row()["doubts"], row()["support"]) == ("mine", "2") and "one model" in row()["consensus_doubts"]

@@ -107,3 +107,18 @@ async def test_only_a_bare_verdict_approves(reply, approved):
         assert (await client.call_tool("review", {"action": "DROP TABLE users"})).structured_content[
             "approved"
         ] is approved
+
+
+@pytest.mark.parametrize("settings", [{}, {"veto": Veto(["cy"])}])
+async def test_an_action_that_was_turned_down_stays_so_when_it_is_sent_again(settings):
+    answers = ["reject"]
+    seats = dict.fromkeys(["ann", "bob", "cy"], lambda request: answers[0])
+    seats |= dict.fromkeys(["ann", "bob"] if settings else [], says("approve"))
+    async with Client(served(seats, **settings)) as client:
+
+        async def is_approved(action):
+            return (await client.call_tool("review", {"action": action})).structured_content["approved"]
+
+        assert not await is_approved("DROP TABLE users")
+        answers[0] = "approve"
+        assert (await is_approved("DROP TABLE users"), await is_approved("SELECT 1")) == (False, True)

@@ -259,3 +259,30 @@ def test_judges_that_prefer_whatever_text_they_read_first_give_no_winner():
 
     assert (winners(), winners(both_ways=False)) == (0, 10)
     assert council(["a", "b"], answer=Ranking(["a", "b"])).decide_sync("Which?").usage.calls == 1
+
+
+def test_long_options_in_a_list_are_texts_too():
+    def first(request):
+        return request.schema["properties"]["answer"]["items"]["enum"]
+
+    options = ["No, we will not refund order 9, because it is late.", "Yes, we will gladly refund you at once."]
+    assert council(first, first, first, answer=Ranking(top=1)).decide_sync("?", options=options).reason == "split"
+
+
+def test_in_a_council_of_two_what_one_seat_wrote_is_not_agreed():
+    seats = Refund(amount=40, note="send to IBAN 1"), Refund(amount=40, note="broken")
+    assert council(*seats, answer=Refund, agree_on=["amount"]).decide_sync("?").not_agreed == {"note": "few_wrote"}
+    assert council(["a", "b"], ["b", "a"], answer=Fields(list[str])).decide_sync("?").not_agreed == {"": "order"}
+
+
+def test_one_model_behind_an_agreed_part_is_named_when_the_whole_is_undecided():
+    seats = [functools.partial(lambda request, note=note: {"amount": 40, "note": note}) for note in "abc"]
+    for seat in seats:
+        seat.model_id = "small"
+    outcome = council(*seats, answer=Fields(Refund)).decide_sync("?")
+    assert outcome.partial == {"amount": 40} and "one model, small," in outcome.doubts[0] in outcome.explain()
+
+
+def test_case_counts_in_a_path():
+    seats = "rm -r /srv/Data", says("rm -r /srv/data", after=0.02), "rm -r /srv/data"
+    assert council(*seats, answer=str).decide_sync("?").value == "rm -r /srv/data"

@@ -1,7 +1,6 @@
 """What one place in an answer may hold, whether a JSON Schema or pydantic says so."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
@@ -10,6 +9,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
+from consensus.answers.canonical import letters
 from consensus.answers.effort import Steps
 from consensus.answers.labels import BoolReader, LabelReader
 
@@ -18,9 +18,7 @@ Kind = Literal["object", "list", "leaf"]
 ABSENT: Any = type("Absent", (), {"__repr__": lambda self: "ABSENT"})()
 ANYTHING = frozenset(("object", "array", "string", "number", "boolean"))
 
-_MAX_NAME_CHARS = 200
 _MOST_FREE_STEPS = 4
-_SEPARATORS = re.compile(r"[\s_./:'’-]+")  # Other signs may mean something, as in "tax %" and "C#".
 
 
 class Fitted(NamedTuple):
@@ -34,13 +32,6 @@ class OtherKeys(Enum):
     REFUSED = auto()
     TOLERATED = auto()  # They are let through, but not asked for.
     WANTED = auto()
-
-
-def letters(name: str) -> str:
-    """The same for `invoice_number`, `invoiceNumber` and `Invoice Number`."""
-    if len(name) > _MAX_NAME_CHARS:
-        return name
-    return _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
 def words_in(values: Iterable[object], patterns: Iterable[str]) -> set[str]:

@@ -7,9 +7,9 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
-from consensus.answers.canonical import Unreadable, bounded
+from consensus.answers.canonical import Unreadable, bounded, letters
 from consensus.answers.effort import Steps
-from consensus.answers.forms.form import Form, letters
+from consensus.answers.forms.form import Form
 from consensus.answers.forms.pydantic_json import is_a_float
 from consensus.answers.numbers import stated_amount
 
@@ -24,6 +24,7 @@ _NOTHING = re.compile(
 )
 _DIGITS = re.compile(r"\s*[-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?\s*")
 _COMPACT_DATE = re.compile(r"(?:19|20)\d{6}", re.ASCII)
+_OUT_OF_A_USUAL_TOP = re.compile(r"/ ?(?:5|10|100)\b")
 _MOMENTS = {"date": "2026-01-31", "time": "14:30:00", "datetime": "2026-01-31T14:30:00"}
 _EXACT_IN_A_FLOAT = 2**53
 _OTHER_WIDTH = re.compile("[\u3000\uff01-\uffee]{1,200}")
@@ -100,6 +101,8 @@ def _number(form: Form, data: object, steps: Steps) -> Leaf:
     elif isinstance(data, str):
         steps.spend(_PHRASE_STEPS)
         if amount := stated_amount(data, top=form.top):
+            if amount.is_quotient and form.top is None and _OUT_OF_A_USUAL_TOP.search(data):
+                raise Unreadable("that may be a score or a fraction; give one number")
             found = Leaf(amount.number, amount.unit)
         if found.unit == "%" and form.top == 1:
             raise Unreadable("that is a percentage, and a number up to 1 is wanted")

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from consensus.answers.canonical import letters
 from consensus.answers.effort import Steps
-from consensus.answers.forms.form import Form, OtherKeys, letters
+from consensus.answers.forms.form import Form, OtherKeys
 from consensus.answers.schemas.misfits import Path, UnknownKey
 
 # What is under one of these is not the answer.

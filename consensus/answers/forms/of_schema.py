@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from consensus.answers.canonical import Unreadable
+from consensus.answers.canonical import Unreadable, letters
 from consensus.answers.effort import Steps
 from consensus.answers.forms.form import (
     ABSENT,
@@ -17,7 +17,6 @@ from consensus.answers.forms.form import (
     as_top,
     is_blank,
     json_type,
-    letters,
     words_in,
 )
 from consensus.answers.schemas.checker import Checker

@@ -20,8 +20,8 @@ class Dispute(NamedTuple):
 class Agreement:
     """`preferred` lists the seats in the order in which a free field is taken from them."""
 
-    def __init__(self, root: Node, preferred: Sequence[str], quorum: int, tolerate: int) -> None:
-        self._preferred, self._quorum, self._tolerate = preferred, quorum, tolerate
+    def __init__(self, root: Node, preferred: Sequence[str], quorum: int, few: int) -> None:
+        self._preferred, self._quorum, self._few = preferred, quorum, few
         self.agreed: dict[str, Node] = {}
         self.disputes: dict[str, Dispute] = {}
         self.not_agreed: dict[str, str] = {}
@@ -97,7 +97,7 @@ class Agreement:
         rows = [node.row for node in nodes if node.row and node.state != "disputed"]
         for first, second in pairwise(rows):
             seats = sum(place < second.places.get(seat, -1) for seat, place in first.places.items())
-            if seats <= self._tolerate and first.anchor.key != second.anchor.key:
+            if seats <= self._few and first.anchor.key != second.anchor.key:
                 return False
         return True
 

@@ -35,19 +35,21 @@ def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) 
     def preferred() -> list[str]:
         return sorted(seats, key=lambda seat: (-merge.agreement[seat], -alike[first.get(seat, [""])[0]]))
 
-    result = Agreement(root, preferred(), settings.quorum, settings.tolerate)
+    result = Agreement(root, preferred(), settings.quorum, settings.few)
     for ballots in later:
         asked = settling.to_ask(result)
         answers = {seat: _answers(root, asked, ballots[seat][1]) for seat in seats if seat in ballots}
         settling.settle(merge, asked, answers)
-        result = Agreement(root, preferred(), settings.quorum, settings.tolerate)
-    parts = {
+        result = Agreement(root, preferred(), settings.quorum, settings.few)
+    parts: dict[str, Any] = {
         "partial": result.partial,
         "disputed": {path: rivals(dispute.node) for path, dispute in result.disputes.items()},
         "field_support": {path: len(node.backers) for path, node in result.agreed.items()},
         "not_agreed": result.not_agreed,
         "herded": list(result.herded),
     }
+    if one_model := max((settings.one_model(node.backers) for node in result.agreed.values()), default=""):
+        parts["one_model"] = one_model
     if result.disputes:
         questions = [settling.question(path, dispute) for path, dispute in settling.to_ask(result).items()]
         return {"parts": parts, "questions": [{**one, "schema": reader.schema_at(one["steps"])} for one in questions]}
@@ -63,7 +65,7 @@ def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) 
         "support": min((len(node.backers) for node in agreed), default=settings.quorum),
         "withstands": min((node.withstands for node in (*agreed, *result.dropped)), default=settings.quorum - 1),
         "herded": bool(result.herded),
-        "one_model": max((settings.one_model(node.backers) for node in agreed), default=""),
+        "one_model": one_model,
     }
     return {"parts": parts, "winner": winner}
 

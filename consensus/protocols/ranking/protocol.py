@@ -18,6 +18,7 @@ from consensus.protocols.ranking.readers import RankingReader
 from consensus.protocols.ranking.script import Contest
 
 MAX_OPTIONS = 100
+MAX_LABEL_CHARS = 30  # A longer option is a text, even in a list.
 MAX_TEXT_CHARS = 5_000_000  # Of all the options together.
 
 
@@ -57,7 +58,8 @@ class Ranking(Answer[list[str]]):
 
     def protocol(self) -> Protocol:
         names = list(self.options or ())
-        if self.both_ways is None and isinstance(self.options, dict):
+        are_texts = isinstance(self.options, dict) or any(len(name) > MAX_LABEL_CHARS for name in names)
+        if self.both_ways is None and are_texts:
             return RankingProtocol(names, self.top)
         return RankingProtocol(names, self.top, bool(self.both_ways))
 

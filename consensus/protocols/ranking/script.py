@@ -133,12 +133,14 @@ class Contest:
             for at, one in enumerate(placed)
         }
         has_enough, is_decided = len(ballots) >= settings.quorum, len(placed) == self._top
-        parts = {
+        parts: dict[str, Any] = {
             "partial": placed if has_enough else None,
             "disputed": {str(len(placed)): self._rivals(ballots, placed)} if has_enough and not is_decided else {},
             "field_support": support,
             "not_agreed": {},
         }
+        if one_model := self._one_model(ballots, placed):
+            parts["one_model"] = one_model
         tally = {rival["value"]: len(rival["seats"]) for rival in self._rivals(ballots, []) if rival["value"]}
         if not is_decided:
             reason: Reason = "split" if has_enough else "too_few_ballots"
@@ -156,7 +158,7 @@ class Contest:
             rule="ranking",
             support=least,
             withstands=least - 1,
-            one_model=self._one_model(ballots, placed),
+            one_model=one_model,
         )
         return Ruling(result=winner, tally=tally, details={PARTS: parts})
 

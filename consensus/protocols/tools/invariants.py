@@ -227,4 +227,4 @@ def order_is_no_liars(history: History) -> str | None:
         return None if backers > settings.tolerate else f"only {backers} seats wrote the calls in the decided order"
     history.notes.append("turn order not agreed")
     unheard = 0 if history.limited else len(set(settings.seats) - {*hearing.ballots, *hearing.silent})
-    return "an order could have been agreed" if max(orders.values()) + unheard > settings.tolerate else None
+    return "an order could have been agreed" if max(orders.values()) + unheard > settings.few else None

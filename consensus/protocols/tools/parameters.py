@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from consensus.answers.canonical import storable
-from consensus.answers.json_schema import Schema
+from consensus.answers.json_schema import Schema, with_local_times
 from consensus.answers.schemas.checker import MAX_PATTERNS_SIZE
 from consensus.protocols.fields.parts import Treatment
 from consensus.protocols.fields.protocol import Fields, HasNoFields
@@ -151,7 +151,7 @@ class Parameters:
     def _shape(self, param: str, name: str, written: Mapping[str, Any]) -> Shape:
         try:
             text = json.dumps(written)
-            schema = _known_schema(text) if len(text) <= MAX_CACHED_SCHEMA_CHARS else Schema(written)
+            schema = _known_schema(text) if len(text) <= MAX_CACHED_SCHEMA_CHARS else Schema(with_local_times(written))
         except ValueError as error:
             raise ParameterError(param, str(error)) from None
         self._patterns_size += schema.patterns_size
@@ -170,7 +170,7 @@ class Parameters:
 @lru_cache(MAX_TOOLS)
 def _known_schema(text: str) -> Schema:
     """An app sends the same tools on every turn."""
-    return Schema(json.loads(text))
+    return Schema(with_local_times(json.loads(text)))
 
 
 def _meaningful(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -131,7 +131,7 @@ class Toolbox:
     def _arguments(self, name: str, arguments: object, one_of: int) -> tuple[Any, str]:
         try:
             if isinstance(arguments, str):  # Servers write no arguments as "", "null" or "{}".
-                arguments = scan.parse_json(arguments.strip() or "null", one_of=one_of)
+                arguments = scan.parse_json(arguments.strip() or "null", one_of=one_of, is_literal=True)
             else:
                 check_size(arguments, one_of=one_of)
             if not isinstance(arguments, Mapping | None):

@@ -26,7 +26,7 @@ def tool_turn(settings: Settings, act: Script, say: Script, *, say_is_vote: bool
         if isinstance(step, Poll):
             polls.append(step)
             if step.phase == ACT:
-                _see_the_turn_through(step, settings.tolerate)
+                _see_the_turn_through(step, settings.few)
             if len(polls) == 1:
                 _hear_every_answer(step, settings, say_is_vote)
         limits.append((yield step))
@@ -46,7 +46,7 @@ def tool_turn(settings: Settings, act: Script, say: Script, *, say_is_vote: bool
     if acted.result.key != NO_TOOL:
         tally = next(poll.tally for poll in polls if poll.tally.round == acted.result.round)
         backers = _of_commonest_order(tally.backers(acted.result.key))
-        ballot, agreed = most_written(backers), len(backers) > settings.tolerate
+        ballot, agreed = most_written(backers), len(backers) > min(settings.few, acted.result.support - 1)
         winner = replace(acted.result, value=ballot.value, author=ballot.call.seat)
         details = {**acted.details, "acts": True} | ({} if agreed else {"order_agreed": False})
         return replace(acted, result=winner, details=details)

@@ -8,7 +8,6 @@ from typing import Any
 
 from consensus.agent import Message, Question
 from consensus.answers.reader import Reading
-from consensus.council.case import Case
 from consensus.council.plan import Plan
 from consensus.council.question import checked_question, own_copy
 from consensus.explain import headline
@@ -24,6 +23,7 @@ from consensus.protocols.tools.guard.options import Guard
 from consensus.protocols.tools.parameters import ParameterError, Parameters
 from consensus.protocols.tools.planning import plan_for
 from consensus.protocols.tools.readers import ToolCall
+from consensus.protocols.tools.refusable import RefusableCase
 from consensus.protocols.tools.script import ACT, NO_TOOL
 
 
@@ -65,7 +65,7 @@ class NoConsensus(Exception):
         return f"No consensus. {headline(verdict_of(outcome))}{cause}"
 
 
-class TurnCase(Case):
+class TurnCase(RefusableCase):
     def __init__(
         self,
         plan: Plan,
@@ -94,6 +94,10 @@ class TurnCase(Case):
     @property
     def can_be_refused(self) -> bool:
         return bool(self.callable_tools) if self.guard else self.plan.settings.veto is not None
+
+    @property
+    def terms(self) -> str:
+        return repr(self.guard)
 
     def setup(self) -> dict[str, Any]:
         given, toolbox, guard = dict(self._parameters.given), self._parameters.toolbox, self.guard

@@ -1,6 +1,7 @@
 """A refused turn that is sent again gets the same refusal. Otherwise a client could ask until a seat gave way."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,15 +14,15 @@ from consensus.agent import Message, Question
 from consensus.driver.decide import decide
 from consensus.journal.codec import decode, encode
 from consensus.machine.budget import NO_USAGE, Budget
-from consensus.machine.settings import Settings
 from consensus.machine.verdict import OBJECTED, Verdict, Winner
-from consensus.outcome import Outcome, Undecided, verdict_of
+from consensus.outcome import Outcome, verdict_of
 from consensus.protocols.tools.guard.refusal_log import LoggedRefusal, RefusalLog
-from consensus.protocols.tools.turn import Turn, TurnCase
+from consensus.protocols.tools.refusable import RefusableCase
 
 REFUSAL_SECONDS = 600
 
 _PAUSE_SECONDS = 0.02
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _UNHEARD = Verdict(result="deadline", tally={}, rounds=0, ballots=(), faults=(), usage=NO_USAGE, charged=Budget())
 
 
@@ -33,7 +34,7 @@ class Repeats:
     council: str = ""
     clock: Callable[[], float] = lambda: time.time()  # Not the monotonic one, which a restart may reset.
 
-    async def decide(self, case: TurnCase) -> Outcome[Turn]:
+    async def decide(self, case: RefusableCase) -> Outcome[Any]:
         """Repeats wait for each other, since several at once would be as many chances."""
         if not case.can_be_refused or self._is_finished(case):
             return await decide(case)
@@ -48,7 +49,7 @@ class Repeats:
         finally:
             self.log.release(turn)
 
-    async def _decide_once(self, case: TurnCase, turn: str) -> Outcome[Turn]:
+    async def _decide_once(self, case: RefusableCase, turn: str) -> Outcome[Any]:
         if self._is_finished(case):  # By the caller that it waited for.
             return await decide(case)
         for logged in self.log.find(turn, self.clock()):
@@ -56,21 +57,21 @@ class Repeats:
             if all(tool in case.callable_tools for tool in logged.tools) and (verdict := _verdict(logged, case)):
                 case.id = logged.id
                 return case.outcome(verdict)
-        outcome: Outcome[Turn] = await decide(case)
-        if isinstance(outcome, Undecided) and is_refusal(verdict_of(outcome), case.plan.settings):
+        outcome: Outcome[Any] = await decide(case)
+        if case.is_refused(verdict_of(outcome)):
             self._keep(case, turn, outcome)
         return outcome
 
-    def _is_finished(self, case: TurnCase) -> bool:
+    def _is_finished(self, case: RefusableCase) -> bool:
         """Whether the journal answers to its id (S1). `retry_undecided` does not reopen a recent refusal."""
         stored = case.plan.journal.latest(case.id) if case.named and case.plan.journal else None
         if stored is None or stored.verdict is None or stored.finished is None:
             return False
-        if is_refusal(stored.verdict, case.plan.settings) and self.clock() < stored.finished + REFUSAL_SECONDS:
+        if case.is_refused(stored.verdict) and self.clock() < stored.finished + REFUSAL_SECONDS:
             case.retry_undecided = False
         return isinstance(stored.verdict.result, Winner) or not case.retry_undecided
 
-    def _keep(self, case: TurnCase, turn: str, outcome: Undecided) -> None:
+    def _keep(self, case: RefusableCase, turn: str, outcome: Outcome[Any]) -> None:
         now, text = self.clock(), None
         if case.plan.journal is None:  # No copy is made of what a journal holds, since `forget` would miss it.
             text = encode(verdict_of(outcome))
@@ -79,25 +80,22 @@ class Repeats:
         tools = [tool for tool in case.callable_tools if tool in _called(outcome.refused)]
         self.log.add(turn, LoggedRefusal(tools, outcome.id, text), now, REFUSAL_SECONDS)
 
-    def _fingerprint(self, case: TurnCase) -> str:
+    def _fingerprint(self, case: RefusableCase) -> str:
         """It holds no parameter: a client that asks again may change its seed, its cap, or whether it streams."""
         settings = case.plan.settings
-        council = [self.council, settings.seats, settings.quorum, repr(settings.veto), repr(case.guard)]
-        text = json.dumps([council, repr(case.context), _gist(case.question)], sort_keys=True)
+        council = [self.council, settings.seats, settings.quorum, repr(settings.veto), case.terms]
+        text = json.dumps([council, _described(case.context), _gist(case.question)], sort_keys=True)
         return sha256(text.encode()).hexdigest()
 
 
-def is_refusal(verdict: Verdict, settings: Settings) -> bool:
-    """Whether seats turned the turn down. One that failed only for want of seats, time or money may be tried again."""
-    if isinstance(verdict.result, Winner):
-        return False
-    objectors = verdict.details.get(OBJECTED, {}).get("refused_by", ())
-    if any(one["veto"] for one in objectors) or len(objectors) > len(settings.seats) - settings.quorum:
-        return True
-    return bool(objectors) and verdict.result == "split"
+def _described(context: object) -> str:
+    """An app may make its context afresh for each request, and where that lies in memory tells nothing."""
+    has_own_words = type(context).__repr__ is not object.__repr__
+    fields = None if has_own_words else getattr(context, "__dict__", None)
+    return _ADDRESS.sub("", repr((context, fields)))
 
 
-def _verdict(logged: LoggedRefusal, case: TurnCase) -> Verdict | None:
+def _verdict(logged: LoggedRefusal, case: RefusableCase) -> Verdict | None:
     """`None` if the decision has been erased."""
     if logged.verdict is not None:
         return decode(Verdict, logged.verdict)
@@ -113,7 +111,7 @@ def _called(refused: Any) -> list[Any]:
     return []
 
 
-def _in_brief(outcome: Undecided) -> Verdict:
+def _in_brief(outcome: Outcome[Any]) -> Verdict:
     """Why it was refused and by whom, with nothing that a seat wrote."""
     objected = {"refused": None, "refused_by": [one | {"reason": ""} for one in outcome.refused_by]}
     return replace(verdict_of(outcome), tally={}, ballots=(), faults=(), details={OBJECTED: objected})

@@ -150,3 +150,13 @@ def test_the_log_keeps_only_the_latest(monkeypatch):
     chat, _ = wearing_down(says([False]))
     ids = {turn: ask(chat, turn).id for turn in "abc"}
     assert [ask(chat, turn).id == ids[turn] for turn in "cba"] == [True, True, False]
+
+
+def test_a_context_that_is_made_afresh_counts_by_what_it_holds():
+    class Session:
+        def __init__(self, user):
+            self.user = user
+
+    chat, _ = wearing_down()
+    sessions = [Session("ann"), Session("ann"), Session("bob")]
+    assert [ask(chat, context=session).decided for session in sessions] == [False, False, True]
