@@ -1,14 +1,26 @@
 """F1 to F4, and the general guarantees, for `Fields`."""
 
+import random
+from dataclasses import replace
+
 from hypothesis import given, settings
 
 from consensus.faults import SAFETY, check, run
+from consensus.faults.simulator.scenario import Seat, draw_scenario
 from consensus.faults.strategies import scenarios
 from consensus.protocols.fields.invariants import FieldsSubject
 
 
 def test_a_seeded_slice_is_safe():
-    assert check(FieldsSubject(), runs=250, guarantees=SAFETY).tested["F1"] > 100
+    assert check(FieldsSubject(), runs=250, seed=400, guarantees=SAFETY).tested["F1"] > 100
+
+
+def test_one_honest_seat_is_left_with_a_liar():
+    """Every tie is then the liar's to break, and random councils seldom come to that."""
+    seats = {"s1": Seat("stubborn", 0), "s2": Seat("collude", 0), "s3": Seat("stubborn", 0, "crash", 100)}
+    scenarios = (draw_scenario(random.Random(seed), FieldsSubject(), seats=3) for seed in range(80))
+    histories = [run(replace(scenario, seats=seats, heals=None), SAFETY) for scenario in scenarios]
+    assert sum("F2" in history.tested for history in histories) > 20
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)
