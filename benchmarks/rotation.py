@@ -16,7 +16,8 @@ from multiprocessing import get_context
 from consensus import AgentError, Choice, Council
 from consensus.adapters.models import LocalAgent
 
-QUESTION = "A bank's customer writes: {text}\nWhat is the message about?"
+SYSTEM = "You sort the messages of a bank's customers."
+QUESTION = "A customer writes: {text}\nWhat is the message about?"
 
 
 def absent(request):
@@ -25,7 +26,7 @@ def absent(request):
 
 def answers_of(model, texts, labels, seats):
     """For each place, the model's answer to each text."""
-    agent, found = LocalAgent(model, temperature=0), []
+    agent, found = LocalAgent(model, system=SYSTEM, temperature=0), []
     for place in range(seats):
         roster = [agent if at == place else absent for at in range(seats)]
         council = Council(roster, answer=Choice(labels), wait_for_all=True, timeout=600)

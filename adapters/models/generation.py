@@ -25,6 +25,7 @@ class Engine:
         if not self._tokenizer.chat_template:
             raise ValueError("it has no chat template, so it is not an instruction model")
         self._model: Any = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+        self.parameters: int = self._model.num_parameters()
         self._context = getattr(self._model.config, "max_position_embeddings", 2048)
         pieces = self._tokenizer.batch_decode([[token] for token in range(len(self._tokenizer))])
         self._numeric = {token: piece for token, piece in enumerate(pieces) if re.fullmatch(r"[ \d.}-]+", piece)}

@@ -16,11 +16,13 @@ from consensus.agent import AgentError, Reply, Request, text_of
 from consensus.driver.tasks import in_thread
 from consensus.errors import require_extra
 from consensus.machine.budget import Budget
+from consensus.machine.digest import quote
 
 if TYPE_CHECKING:
     from consensus.adapters.models.generation import Engine
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+FEWEST_PARAMETERS_TO_READ_LABELS = 10**9  # A smaller model that is shown the labels gives one of them to everything.
 
 _loading = threading.Lock()
 
@@ -91,9 +93,12 @@ class LocalAgent:
         try:
             system = [{"role": "system", "content": self._system}] if self._system else []
             messages = [*system, *({"role": part["role"], "content": text_of(part)} for part in request.messages)]
-            opening, allowed = _restriction(request.schema.get("properties", {}).get("answer"))
+            answer = request.schema.get("properties", {}).get("answer")
+            opening, allowed = _restriction(answer)
             if allowed is not None:
                 messages = without_format(messages)
+                if engine.parameters >= FEWEST_PARAMETERS_TO_READ_LABELS:
+                    messages[-1]["content"] += _labels_line(answer)
             return engine.generate(
                 messages,
                 opening=opening,
@@ -105,6 +110,12 @@ class LocalAgent:
             )
         finally:
             engine.turn.release()
+
+
+def _labels_line(schema: Mapping[str, Any]) -> str:
+    """A model that is held to labels that it has never read picks one by its first letters."""
+    labels = [label for label in schema.get("enum", ()) if isinstance(label, str)]
+    return f"\n\nThe possible answers are: {', '.join(map(quote, labels))}." if labels else ""
 
 
 def _restriction(schema: Mapping[str, Any] | None) -> tuple[str, list[str] | re.Pattern[str] | None]:

@@ -46,3 +46,12 @@ def test_text_cannot_spell_a_control_token():
 def test_what_cannot_work_fails_once_with_its_cause(kind, tmp_path):
     seat = LocalAgent(MODEL if kind == "prompt_cut" else str(tmp_path))
     assert [fault.kind for fault in council(seat).decide_sync("word " * 9000).faults] == [kind]
+
+
+def test_a_larger_model_is_shown_the_labels(monkeypatch):
+    def tokens_read():
+        return Council([LocalAgent(MODEL)], answer=Choice(["red", "green"])).decide_sync("Grass?").usage.input_tokens
+
+    without = tokens_read()
+    monkeypatch.setattr(local, "FEWEST_PARAMETERS_TO_READ_LABELS", 0)
+    assert tokens_read() >= without + 10
