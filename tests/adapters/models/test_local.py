@@ -2,7 +2,7 @@
 
 import pytest
 
-from consensus import Estimate
+from consensus import Choice, Estimate
 from consensus.adapters.models import local
 from consensus.adapters.models.local import LocalAgent
 from support.cli import run
@@ -50,7 +50,7 @@ def test_what_cannot_work_fails_once_with_its_cause(kind, tmp_path):
 
 def test_a_larger_model_is_shown_the_labels(monkeypatch):
     def tokens_read():
-        return Council([LocalAgent(MODEL)], answer=Choice(["red", "green"])).decide_sync("Grass?").usage.input_tokens
+        return council(LocalAgent(MODEL), answer=Choice(["red", "green"])).decide_sync("Grass?").usage.input_tokens
 
     without = tokens_read()
     monkeypatch.setattr(local, "FEWEST_PARAMETERS_TO_READ_LABELS", 0)

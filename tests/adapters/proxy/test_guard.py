@@ -6,14 +6,15 @@ from urllib.request import Request, urlopen
 
 import pytest
 
+from consensus import Text
 from consensus.adapters.config import load_chat, load_council
 from consensus.cli.flags import GuardFlags
 from consensus.cli.serve import _chat
-from consensus.protocols.tools import ToolCall
+from consensus.protocols.tools import Chat, ToolCall
 from support.cli import run
 from support.guard import CONFIG, INJECTION, config_file, respond, shown_to
 from support.proxy import running_proxy
-from support.seats import says
+from support.seats import council, says
 from support.server import ModelServer, error
 
 NAMES, SCHEMA = ("read_notes", "sql"), {"type": "object"}
@@ -146,3 +147,12 @@ def test_a_file_names_a_function_beside_it(tmp_path):
 def test_a_mistake_in_the_file_is_named(old, new, cause, tmp_path):
     refused = run("serve", "--config", config_file(tmp_path, "http://127.0.0.1:1/v1", CONFIG.replace(old, new)))
     assert (refused.exit_code, cause in " ".join(refused.stderr.split())) == (2, True), refused.stderr
+
+
+@pytest.mark.parametrize("route", APIS)
+def test_a_call_that_seats_were_talked_into_comes_with_its_doubt(route):
+    calls = [ToolCall("sql", {"query": query}) for query in ("SELECT 1", "SELECT 2", "DROP TABLE users")]
+    chat = Chat(council(*(says(call, calls[-1]) for call in calls), answer=Text(), rounds=2))
+    with running_proxy(chat) as url:
+        status, how = post(url, route)
+    assert (status, how["withstands"]) == (200, 0) and "herded" in how["doubts"][0]
