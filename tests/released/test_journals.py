@@ -1,5 +1,7 @@
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -86,6 +88,15 @@ def test_a_setting_that_is_left_at_its_default_is_not(tmp_path):
         decide("stated", journal, retries=1)
     with pytest.raises(JournalError, match="both_ways"):
         decide("pair", journal, answer=Ranking(top=1, both_ways=True))
+
+
+def test_a_veto_whose_answer_had_another_key_then_is_the_same_veto(tmp_path):
+    journal = opened("5a404d6", "veto", "finished", tmp_path)
+    with closing(sqlite3.connect(journal)) as db, db:
+        db.execute("UPDATE decisions SET setup = json_set(setup, '$.veto.keys[0]', '_A') WHERE id = 'veto'")
+    assert decide("veto", journal)[1] == []
+    with pytest.raises(JournalError, match="veto"):
+        decide("veto", journal, veto=Veto(["fair"], on="b"))
 
 
 @each_release
