@@ -70,8 +70,8 @@ class Sheet:
         except OSError as error:
             raise ValueError(f"{path} cannot be written: {error.strerror}. Check its folder.") from None
         if isinstance(self._writer, writers.WorkbookWriter):
-            for name, own in lists.items():
-                self._writer.add_sheet(name, ["results row", columns[0], *own])
+            for name, fields in lists.items():
+                self._writer.add_sheet(name, ["results row", columns[0], *fields])
         self._rows = 1
 
     def _writer_for(self, columns: Sequence[str]) -> Any:
