@@ -84,7 +84,7 @@ CASES: list[tuple[str, Any, Any, Any]] = [
     ("49,000 misfits", Order, order("1", 1), order("[]", 49_000)),
     ("49,000 fractions", list[float], "[1]", array("1.2345678", 49_000)),
     ("a long pattern match", RECURSIVE, "[1]", array('"' + "é" * 900_000 + '!"', 1)),
-    ("a long look-ahead", {"items": {"not": {"pattern": "(?=.*x)a"}}}, "[1]", array('"' + "a" * 900_000 + '"', 1)),
+    ("a long look-ahead", {"items": {"not": {"pattern": "(?=.*x)a"}}}, "[]", array('"' + "a" * 900_000 + '"', 1)),
     ("4,000 unique vast integers", {"uniqueItems": True}, "[1]", str([10**30 + n for n in range(4000)])),
     ("49,000 amounts", list[float], "[1]", array('"1,5 mg"', 49_000)),
     ("a vast integer", ANYTHING, "[1]", array("9" * 900_000, 1)),
