@@ -7,6 +7,7 @@ from typing import Any
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import Conditional
 from consensus.machine.events import Voted
+from consensus.protocols.deliberation.refusal import REJECT_ALL
 
 
 def _latest(history: History, phase: str) -> dict[str, Voted]:
@@ -145,13 +146,9 @@ def deliberation_is_recorded(history: History) -> str | None:
         if said != (f"v{version}-p{place}", by, solved.get("value") == value, passes, score):
             return f"the proposal {entry} is not as it was made and checked"
     if winner is None:
-        return (
-            None
-            if not history.hearing(1).asks
-            or not history.scenario.protocol.describe()["fallback"]
-            or history.hearing(1).ballots
-            else "there was no fallback"
-        )
+        refused = any(REJECT_ALL in history.hearing(number).keys() for number in range(2, settings.rounds + 1))
+        is_due = history.hearing(1).asks and not history.hearing(1).ballots and not refused
+        return "there was no fallback" if is_due and history.scenario.protocol.describe()["fallback"] else None
     if winner.author != ("" if solved.get("value") == winner.value else next(iter(authors[winner.value]), "")):
         return f"{winner.author!r} is not the author of {winner.value}"
     if winner.rule != "fallback":
