@@ -214,6 +214,12 @@ def test_different_units_never_count_together(replies, support, rule):
     assert getattr(outcome, "support", None) == support
 
 
+@pytest.mark.parametrize("rule", [Quorum(), Ladder()], ids=lambda rule: rule.name)
+def test_seats_that_differ_only_in_their_unit_are_split(rule):
+    outcome = council("5 mg", "5 g", answer=float, rule=rule, tolerate=0).decide_sync("How much?")
+    assert outcome.reason == "split"
+
+
 def test_an_estimate_in_another_unit_counts_as_a_lie():
     def estimate(*replies):
         return council(*replies, answer=Estimate(0, 500), wait_for_all=True).decide_sync("How much?")

@@ -46,7 +46,7 @@ class Ladder(Rule):
             return Pick(prefix.leader)
         if self.fallback in prefix.ballots:
             return Pick(prefix.ballots[self.fallback].key, withstands=0, details={"fallback": self.fallback})
-        return "split" if len(prefix.counts) > 1 else "too_few_ballots"
+        return "split" if prefix.top < len(prefix.ballots) else "too_few_ballots"
 
     def settled(self, tally: Tally, settings: Settings) -> bool:
         return self._stops(cast(PrefixTally, tally).prefix, settings)
