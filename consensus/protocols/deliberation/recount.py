@@ -146,7 +146,8 @@ def deliberation_is_recorded(history: History) -> str | None:
         if said != (f"v{version}-p{place}", by, solved.get("value") == value, passes, score):
             return f"the proposal {entry} is not as it was made and checked"
     if winner is None:
-        refused = any(REJECT_ALL in history.hearing(number).keys() for number in range(2, settings.rounds + 1))
+        later = [history.hearing(number).keys() for number in range(2, settings.rounds + 1)]
+        refused = any(REJECT_ALL in keys for keys in later)
         is_due = history.hearing(1).asks and not history.hearing(1).ballots and not refused
         return "there was no fallback" if is_due and history.scenario.protocol.describe()["fallback"] else None
     if winner.author != ("" if solved.get("value") == winner.value else next(iter(authors[winner.value]), "")):
