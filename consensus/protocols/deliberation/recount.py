@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from statistics import multimode
 from typing import Any
 
 from consensus.faults.simulator.history import History
@@ -147,7 +148,7 @@ def deliberation_is_recorded(history: History) -> str | None:
             return f"the proposal {entry} is not as it was made and checked"
     if winner is None:
         later = [history.hearing(number).keys() for number in range(2, settings.rounds + 1)]
-        refused = any(REJECT_ALL in keys for keys in later)
+        refused = any(REJECT_ALL in multimode(keys) for keys in later)
         is_due = history.hearing(1).asks and not history.hearing(1).ballots and not refused
         return "there was no fallback" if is_due and history.scenario.protocol.describe()["fallback"] else None
     if winner.author != ("" if solved.get("value") == winner.value else next(iter(authors[winner.value]), "")):
