@@ -42,6 +42,7 @@ class QuestionTable(Grid):
     """Each iteration reads the file again, and yields every row that is not blank, the bad ones too.
 
     Without `id_column`, a row's id comes from its question, so it survives sorting and edits to other rows.
+    `sources` holds the table or folder, and every document that iterating has attached so far.
     """
 
     def __init__(
@@ -65,6 +66,7 @@ class QuestionTable(Grid):
         if (column is None) == (template is None):
             raise ValueError("Say where the question is, with either --column NAME or --template 'Text with {NAME}'.")
         is_folder = user_path(path).is_dir()
+        self.sources: set[Path] = {real_path(path)}
         self._template, self._id, self._gold, self._options = template, id_column, gold, options_column
         self._candidates, self._attach = candidates, FILE_COLUMN if is_folder else attach_column
         self._folders = [real_path(path)] if is_folder else [real_path(user_path(path).parent), real_path(".")]
@@ -130,6 +132,7 @@ class QuestionTable(Grid):
         paths = [
             find_document(as_text(name), self._folders) for name in (named if isinstance(named, list) else [named])
         ]
+        self.sources.update(paths)
         return checked_question(with_documents(question, paths, self.encoding))
 
     def _options_in(self, cells: Cells) -> Any:
