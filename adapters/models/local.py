@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.wire import without_format
 from consensus.agent import AgentError, Reply, Request, text_of
@@ -47,7 +48,9 @@ class LocalAgent:
         if not temperature >= 0 or max_tokens < 1:
             raise ValueError("A local seat needs a temperature from 0 up, and max_tokens from 1 up.")
         self.model, self.name = model, model.rstrip("/").rpartition("/")[2]
-        self.model_id = model_id(os.path.abspath(model) if os.path.isdir(model) else model)
+        source = os.path.abspath(model) if os.path.isdir(model) else model
+        self.model_id = model_id(source)
+        self.fingerprint = model_fingerprint(source, None, system, {"temperature": temperature})
         self._system, self._temperature, self._max_tokens = system, temperature, max_tokens
         self._load_error: str | None = None
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from consensus.adapters.models import wire
 from consensus.adapters.models.dialect import SCHEMA
 from consensus.adapters.models.endpoint import Endpoint
+from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.served import DEFAULT_MAX_TOKENS, ServedAgent, checked_key, checked_url, require
 from consensus.adapters.models.strict import StrictForm, strict_form
@@ -64,6 +65,7 @@ class ModelAgent(ServedAgent):
         )
         self._needs_schema = source.is_decision_model
         self.model_id = model_of(source.sample)
+        self.fingerprint = model_fingerprint(self.model, self.base_url, system, self._settings | self._fixed)
         self._key, self._secrets = next(iter(source.secrets), None), source.secrets
 
     def __repr__(self) -> str:

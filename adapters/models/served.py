@@ -12,6 +12,7 @@ from consensus.adapters.models import history, wire
 from consensus.adapters.models.dialect import NO_SEED, SCHEMA, Dialect
 from consensus.adapters.models.endings import ending_fault
 from consensus.adapters.models.endpoint import Endpoint, Lane
+from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.prices import GivenPrices, ListedPrices, Tokens, is_self_hosted, listed_prices
@@ -95,6 +96,7 @@ class ServedAgent:
             self._given_prices = GivenPrices(sent, written, sent if cached is None else cached)
         sampling = {"temperature": temperature, "top_p": top_p}
         self._fixed = {name: value for name, value in sampling.items() if value is not None} | dict(extra_body or {})
+        self.fingerprint = model_fingerprint(model, base_url, system, self._fixed)
         self._dialect = Dialect() if send_seed else Dialect(frozenset({NO_SEED}))
         self._key: str | None = None
         self._secrets: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ from consensus.agent import Agent
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.reader import AgreeOn, Reader
 from consensus.answers.rotation import Place
+from consensus.council.fingerprint import fingerprint_of
 from consensus.council.health import Health, SeatHealth
 from consensus.council.veto import Veto, consent_for
 from consensus.explain import printable
@@ -53,6 +54,10 @@ class Plan:
     def places(self) -> dict[str, Place]:
         """In the whole roster, so that a seat which is asked alone, as in calibration, is shown what it always is."""
         return {seat: Place(at, len(self.agents)) for at, seat in enumerate(self.agents)}
+
+    @cached_property
+    def fingerprint(self) -> dict[str, Any]:
+        return fingerprint_of(self.agents, self.reader)
 
     @property
     def plugins(self) -> tuple[Protocol, Rule]:

@@ -20,6 +20,7 @@ class SharedReplies:
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self.ceiling, self.prepare = getattr(agent, "ceiling", None), getattr(agent, "prepare", None)
         self.model_id = getattr(agent, "model_id", None)
+        self.fingerprint = getattr(agent, "fingerprint", None)
 
     async def __call__(self, request: Request) -> Any:
         note_prompt(request)

@@ -75,6 +75,7 @@ class Injected:
         self.ceiling = getattr(agent, "ceiling", None)
         self.prepare = getattr(agent, "prepare", None)
         self.model_id = getattr(agent, "model_id", None)
+        self.fingerprint = getattr(agent, "fingerprint", None)
 
     def __repr__(self) -> str:
         return f"{self.kind}({self.agent!r})"
