@@ -1,5 +1,6 @@
 """The entry point. Exit 0 is decided, 3 undecided, 2 bad usage, and 1 a failed check."""
 
+import logging
 from importlib.metadata import version
 from pkgutil import resolve_name
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ from consensus.cli.catalogue import COMMANDS, EXPERIMENTS, RESEARCH
 from consensus.cli.command import command_of
 from consensus.cli.terminal import BAD_USAGE, warn
 from consensus.errors import JournalError
+from consensus.output import NOTICES, cause_and_cure
 from consensus.plugins.registry import brought
 
 
@@ -45,8 +47,16 @@ class _Commands(TyperGroup):
         except BrokenPipeError:
             raise
         except (ValueError, JournalError, ImportError, OSError) as error:
-            warn(f"Error: {error}")
+            warn(f"Error: {_in_words(error)}")
             raise typer.Exit(BAD_USAGE) from None
+
+
+def _in_words(error: Exception) -> str:
+    if not isinstance(error, OSError) or error.errno is None:
+        return str(error)
+    if error.filename is None:
+        return f"The command cannot go on: {cause_and_cure(error)}"
+    return f"{error.filename} cannot be used: {cause_and_cure(error)}"
 
 
 class _Experiments(_Commands):
@@ -67,14 +77,22 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _show_instead(notice: logging.LogRecord) -> bool:
+    warn(notice.getMessage())
+    return False
+
+
 @app.callback()
 def _options(
+    context: typer.Context,
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Decisions that an application can rely on, from groups of LLM agents.
 
     A council of seats, each a model, votes on a question. Every command's --help ends with an example.
     """
+    NOTICES.addFilter(_show_instead)
+    context.call_on_close(lambda: NOTICES.removeFilter(_show_instead))
 
 
 def main() -> None:

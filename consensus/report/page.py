@@ -11,6 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Protocol
 
+from consensus.output import write_file
 from consensus.report.intervals import Interval, number
 from consensus.report.plots import Plot, save_all
 
@@ -108,9 +109,15 @@ class Page:
             f"<body><h1>{escape(self.title)}</h1>\n{body}\n{script}</body></html>\n"
         )
 
-    def save(self, path: str | os.PathLike[str], *, plots: Path | None = None) -> None:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        plots: Path | None = None,
+        made_from: Sequence[str | os.PathLike[str]] = (),
+    ) -> None:
         """With `plots`, each plot is also written to that folder as SVG and PDF, and named after its title."""
-        Path(path).write_text(self.html(), "utf-8", errors="replace")
+        write_file(path, self.html().encode(errors="replace"), made_from)
         if plots is not None:
             save_all([block for block in self.blocks if isinstance(block, Plot)], plots)
 
