@@ -84,13 +84,14 @@ class Card:
         """The last is a whole label, unless fields remain. Raises `ValueError` for an answer that does not fit."""
         if self._cells is None or self.path is None:
             value = read_label(self._reader, given).value
-            return [LabelRow(self.id, self._chosen, value)]
+            return [LabelRow(self.id, self._chosen, value, self._decision.generation)]
         value = self._cells.read(self.path, given) if is_typed else given
         rows = [LabelRow(self.id, self._chosen, json.dumps(value), self._decision.generation, self.path)]
         answers = {**self._answered, self.path: value}
         if all(path in answers for path in self._paths):
             whole = self._cells.completed(answers, from_nothing=self._is_blind)
-            rows.append(LabelRow(self.id, self._chosen, read_label(self._reader, whole).value))
+            label = read_label(self._reader, whole).value
+            rows.append(LabelRow(self.id, self._chosen, label, self._decision.generation))
         return rows
 
     def _whole_offers(self) -> list[Offer]:

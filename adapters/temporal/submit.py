@@ -19,10 +19,11 @@ from temporalio.service import RPCError
 from consensus.adapters.temporal import messages
 from consensus.adapters.temporal.messages import Note, Result, Submission, pack, unpack
 from consensus.adapters.temporal.older import name_in_use
-from consensus.adapters.temporal.server import connect, queue_of, status_of, submission_of
+from consensus.adapters.temporal.server import connect, name_of, queue_of, status_of, submission_of
 from consensus.answers.canonical import storable
 from consensus.council.case import Case
 from consensus.council.health import HealthWatcher
+from consensus.council.reuse import Reuse
 from consensus.driver.entry import Entry
 from consensus.driver.tasks import asyncio_loop, in_thread, run_sync
 from consensus.errors import JournalError
@@ -42,7 +43,7 @@ Handle = WorkflowHandle[Any, Any]
 async def submit(case: Case, entry: Entry | None) -> Verdict:
     """Cancelling this stops the waiting, but not the workflow."""
     wanted = _submission(case, entry)
-    work = _server(str(case.plan.temporal), os.getpid()).decide(case, wanted)
+    work = _server(str(case.plan.temporal), os.getpid()).decide(case, wanted, _own_name(case, entry, wanted))
     # Temporal's client needs asyncio.
     submission, result = await (work if asyncio_loop() else in_thread(run_sync, work))
     if entry is not None:
@@ -52,6 +53,14 @@ async def submit(case: Case, entry: Entry | None) -> Verdict:
         await entry.append([(note.event(), note.raw) for note in result.notes], result.verdict)
     _learn(case, result)
     return result.verdict
+
+
+def _own_name(case: Case, entry: Entry | None, wanted: Submission) -> str | None:
+    """Where the journal says what may be reused, Temporal must not answer with what other models once decided."""
+    if entry is None or case.reuse is Reuse.IF_SAME_SETTINGS:
+        return None
+    made_by = {"fingerprint": case.council_plan.fingerprint, "generation": entry.generation}
+    return name_of({**case.setup(), **made_by}, wanted.id)
 
 
 def _learn(case: Case, result: Result) -> None:
@@ -104,13 +113,13 @@ class _Server:
         self._connected: Client | None = None
         self._served_at: dict[str, float] = {}
 
-    async def decide(self, case: Case, wanted: Submission) -> tuple[Submission, Result]:
+    async def decide(self, case: Case, wanted: Submission, name: str | None) -> tuple[Submission, Result]:
         """As in the journal, a retry is the id's next generation, and the latest generation answers to the id."""
         client = self._connected = self._connected or await connect(self._address)
         queue = queue_of(case.council_plan)
         generation, retry = 1, case.retry_undecided
         try:
-            name = await name_in_use(client, case, wanted)
+            name = name or await name_in_use(client, case, wanted)
             while True:
                 handle, submission, is_new = await self._start(client, f"{name}/{generation}", queue, wanted)
                 # An outcome that is still on its way is a fresh one.

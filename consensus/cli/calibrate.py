@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypedDict
+from typing import Annotated, NamedTuple, TypedDict
 
 import typer
 
@@ -17,6 +17,7 @@ from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.progress import Bar, progress_bar
 from consensus.cli.table_flags import MAX_COMPLAINTS, GoldFlags, usable
 from consensus.cli.terminal import CHECK_FAILED, INTERRUPTED, say, warn
+from consensus.council.fingerprint import Fingerprint
 from consensus.driver.tasks import run_sync
 from consensus.errors import require_extra
 from consensus.explain import count, printable
@@ -69,7 +70,7 @@ def calibrate(
     try:
         with progress_bar("calibrate") as bar:
             asking = _Asking(concurrency=concurrency, progress=bar)
-            seats, answer, found = run_sync(
+            seats, answer, found, fingerprint = run_sync(
                 _from_journal(journal, flags, asking, retry_failed)
                 if from_journal
                 else _from_file(file, journal, flags, asking, retry_failed)
@@ -77,7 +78,7 @@ def calibrate(
     except KeyboardInterrupt:
         warn(f"Interrupted. {journal} holds every reply so far, and the same command goes on from there.")
         raise typer.Exit(INTERRUPTED) from None
-    profile, tolerate = fit(seats, answer, found.sample, found.picked), config.tolerate or 0
+    profile, tolerate = fit(seats, answer, found.sample, found.picked, fingerprint), config.tolerate or 0
     summary = profile.summary(tolerate=tolerate)
     profile.save(out)
     profile.save_report(report, tolerate=tolerate)
@@ -96,14 +97,19 @@ def calibrate(
         raise typer.Exit(CHECK_FAILED)
 
 
+class _Heard(NamedTuple):
+    seats: list[str]
+    answer: str
+    found: Gathered
+    fingerprint: Fingerprint | None
+
+
 class _Asking(TypedDict):
     concurrency: int
     progress: Bar
 
 
-async def _from_file(
-    file: str, journal: str, flags: CalibrateFlags, asking: _Asking, retry_failed: bool
-) -> tuple[list[str], str, Gathered]:
+async def _from_file(file: str, journal: str, flags: CalibrateFlags, asking: _Asking, retry_failed: bool) -> _Heard:
     table = flags.labelled_table(file)
     # A config file may name the very profile that is about to be made, so its rule is set aside.
     open_labels = {"answer": Choice()} if flags.options_column else {}
@@ -114,12 +120,10 @@ async def _from_file(
     observations = await survey.observe(examples, budget=plan.budget, retry_failed=retry_failed, **asking)
     repeats = len(examples) - len(observations)
     warnings = [f"{count(repeats, 'row')} only repeated another, and did not count again."] * bool(repeats)
-    return list(plan.agents), answer, Gathered(observations, [], warnings)
+    return _Heard(list(plan.agents), answer, Gathered(observations, [], warnings), plan.fingerprint)
 
 
-async def _from_journal(
-    path: str, flags: CalibrateFlags, asking: _Asking, retry_failed: bool
-) -> tuple[list[str], str, Gathered]:
+async def _from_journal(path: str, flags: CalibrateFlags, asking: _Asking, retry_failed: bool) -> _Heard:
     journal, plan, budget = Journal(path, create=False), None, None
     if names_seats(flags):
         has_answer = flags.data().keys() & set(ANSWER_KEYS) and not flags.options_column
@@ -129,7 +133,7 @@ async def _from_journal(
     stored = JournalExamples(journal, plan, retry_failed=retry_failed)
     if calls := await stored.ask_the_missing(budget=budget, **asking):
         warn(f"Used {count(calls, 'call')} for the ballots that were missing.")
-    return stored.seats, stored.answer, stored.gathered()
+    return _Heard(stored.seats, stored.answer, stored.gathered(), stored.fingerprint)
 
 
 def _warn_of_outages(observations: Sequence[Observation]) -> None:

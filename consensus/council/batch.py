@@ -11,9 +11,11 @@ import anyio
 from consensus.agent import Question
 from consensus.council.case import Case
 from consensus.council.plan import Plan, for_many
+from consensus.council.reuse import Reuse
 from consensus.council.shared_budget import SharedBudget
 from consensus.driver.decide import decide
 from consensus.driver.tasks import detach
+from consensus.journal.store import Stored
 from consensus.machine.budget import NO_USAGE, Budget
 from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome, verdict_of
@@ -65,6 +67,7 @@ class Batch:
         retry: Callable[[Verdict], bool],
         on_finish: Callable[[BatchItem], None] = lambda work: None,
         settled: Container[str] = (),
+        reuse: Callable[[Case, Stored | None], Reuse] = lambda case, stored: Reuse.IF_SAME_SETTINGS,
     ) -> None:
         if isinstance(concurrency, bool) or not isinstance(concurrency, int) or concurrency < 1:
             raise ValueError(f"concurrency must be a whole number from 1 up; got {concurrency!r}.")
@@ -73,6 +76,7 @@ class Batch:
         self.stopped = False  # Once set, only stored outcomes are looked up.
         self._plan, self._concurrency, self._retry, self._on_finish = plan, concurrency, retry, on_finish
         self._settled = settled  # Ids that are never asked again, since a person has answered them.
+        self._reuse = reuse
         self._shared = None if budget is None else SharedBudget(budget)
         self._cancellers: dict[BatchItem, Callable[[], object]] = {}
         self._running = 0
@@ -130,7 +134,8 @@ class Batch:
     def _is_stored(self, case: Case) -> bool:
         journal = self._plan.journal
         stored = journal.latest(case.id) if journal and case.named else None
-        if stored is None or stored.verdict is None:
+        case.reuse = self._reuse(case, stored)
+        if stored is None or stored.verdict is None or case.reuse is Reuse.NEVER:
             return False
         if isinstance(stored.verdict.result, Winner) or case.id in self._settled:
             return True

@@ -22,6 +22,7 @@ from consensus.council.plan import STRETCH_FOR_FAILING, Plan, with_veto_keys
 from consensus.council.prompts import FRAMING_BYTES, compose
 from consensus.council.question import checked_question, for_the_record, own_copy
 from consensus.council.replies import described, redacted, usage_of
+from consensus.council.reuse import Reuse
 from consensus.errors import JournalError
 from consensus.explain import printable
 from consensus.machine.budget import NO_USAGE, Budget, Ceiling, Limits
@@ -51,6 +52,7 @@ class Case:
     ) -> None:
         self.plan = self.council_plan = plan  # The first may be changed to suit this question.
         self.context, self.retry_undecided = context, retry_undecided
+        self.reuse = Reuse.IF_SAME_SETTINGS
         self.question = checked_question(question)
         if (protocol := plan.protocol.for_question(self.question)) is not plan.protocol:
             self.plan = dataclasses.replace(plan, protocol=protocol)

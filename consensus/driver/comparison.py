@@ -6,8 +6,11 @@ from typing import Any
 
 from consensus.answers.canonical import letters
 from consensus.council.case import Case
+from consensus.council.fingerprint import changes
+from consensus.council.reuse import Reuse
 from consensus.errors import IdInUse
 from consensus.explain import printable
+from consensus.journal.schema import FORMAT_VERSION
 from consensus.journal.store import Stored
 from consensus.machine.plugin import Plugin, constructor, stated_options
 from consensus.plugins.records import is_opaque, record
@@ -19,20 +22,45 @@ _OPTIONAL = frozenset(
 )
 
 
-def check_same(stored: Stored, setup: dict[str, Any], case: Case) -> None:
-    """`setup` is the case's, as JSON data. Raises `IdInUse`, with each difference."""
+def record_of(case: Case) -> dict[str, Any]:
+    """The set-up that the journal stores."""
+    return {"format": FORMAT_VERSION, **case.setup(), "fingerprint": case.council_plan.fingerprint}
+
+
+def changed_settings(stored: Stored, case: Case) -> dict[str, str]:
+    """By name, each with its stored and its present value."""
+    setup = json.loads(json.dumps({"format": FORMAT_VERSION, **case.setup()}))
     if stored.is_older:
         setup = _with_stored_defaults(setup, stored, case)
-    changes = [
-        f"{'roster' if name == 'seats' else name} ({_contrast(stored.setup.get(name), setup.get(name))})"
-        for name in stored.setup | {name: given for name, given in setup.items() if given}  # A veto may be new.
-        if stored.setup.get(name) != setup.get(name)
-    ]
-    if changes:
+    names = stored.setup | {name: given for name, given in setup.items() if given}  # A veto may be new.
+    return {
+        name: f"{'roster' if name == 'seats' else name} ({_contrast(stored.setup.get(name), setup.get(name))})"
+        for name in names
+        if name != "fingerprint" and stored.setup.get(name) != setup.get(name)
+    }
+
+
+def changed_fingerprint(stored: Stored, case: Case) -> list[str]:
+    return changes(stored.setup.get("fingerprint"), case.council_plan.fingerprint)
+
+
+def stale_ballots(stored: Stored, case: Case) -> list[str]:
+    """What has changed since the outcome's ballots were cast. With none, as after a misspelled model, nothing has."""
+    has_ballots = stored.verdict is not None and bool(stored.verdict.ballots)
+    return changed_fingerprint(stored, case) if has_ballots else []
+
+
+def check_same(stored: Stored, case: Case) -> None:
+    """Raises `IdInUse`, with each difference that the case cannot accept."""
+    if case.reuse in (Reuse.ALWAYS, Reuse.NEVER):
+        return
+    if settings := changed_settings(stored, case):
         raise IdInUse(
-            f"The id {stored.id!r} already names a decision with another {', '.join(changes)}. "
+            f"The id {stored.id!r} already names a decision with another {', '.join(settings.values())}. "
             "Use a new id or another journal, or go back to the stored settings."
         )
+    if case.reuse is Reuse.IF_SAME_BALLOTS and (stale := stale_ballots(stored, case)):
+        raise IdInUse(f"The id {stored.id!r} was decided before a change of {'; '.join(stale)}. Run this again.")
 
 
 def _with_stored_defaults(setup: dict[str, Any], stored: Stored, case: Case) -> dict[str, Any]:

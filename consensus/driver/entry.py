@@ -12,12 +12,12 @@ import anyio
 from consensus.answers.canonical import storable
 from consensus.answers.scan import MAX_REPLY_CHARS
 from consensus.council.case import Case
-from consensus.driver.comparison import check_same
+from consensus.council.reuse import Reuse
+from consensus.driver.comparison import changed_fingerprint, changed_settings, check_same, record_of
 from consensus.driver.tasks import compute
 from consensus.errors import Forgotten, JournalError
 from consensus.journal import claims, connections, parts
 from consensus.journal.codec import KIND_OF, encode, encode_event
-from consensus.journal.schema import FORMAT_VERSION
 from consensus.journal.store import Journal, Row, Stored
 from consensus.machine.events import Call, Event, Voted
 from consensus.machine.seeds import mix
@@ -39,24 +39,24 @@ class Entry:
         self._unwritten_setup: str | dict[str, Any] | None = None
         self.events: list[Event] = []
         self.verdict: Verdict | None = None
-        setup = json.dumps(described := {"format": FORMAT_VERSION} | case.setup())
         is_named = case.named or copy_as is not None
         stored = journal.latest(self._id) if is_named else None
         if stored is None and is_named and journal.is_forgotten(self._id):
             raise Forgotten(self._id)
         past = None if copy_as else stored
         if past is not None:
-            check_same(past, json.loads(setup), case)
+            check_same(past, case)
         if past is not None and not _begins_again(past, case):
-            self.resumed, self._generation, self.limits, self.verdict = True, past.generation, past.limits, past.verdict
+            self.resumed, self.generation, self.limits, self.verdict = True, past.generation, past.limits, past.verdict
             case.seed = past.seed
             if past.verdict is None:
                 self.events = [event for event, _, _ in journal.events(past)]
         else:
-            self.resumed, self._generation, self.limits = False, 1 + (stored.generation if stored else 0), case.limits()
+            self.resumed, self.generation, self.limits = False, 1 + (stored.generation if stored else 0), case.limits()
             if past is not None:
                 case.seed = mix(past.seed, "again")  # Fresh samples, even from behind a cache.
-            self._unwritten_setup = described if parts.is_conversation(described) else setup
+            setup = record_of(case)
+            self._unwritten_setup = setup if parts.is_conversation(setup) else json.dumps(setup)
         self._position = len(self.events)
 
     async def append(
@@ -70,21 +70,21 @@ class Entry:
             await self._journal.write(rows, max(seconds, 0) + GRACE_SECONDS, is_large=is_large)
 
     async def add_prompts(self, prompts: Mapping[Call, str]) -> None:
-        rows: list[Row] = [("prompts", (self._id, self._generation, *call, text)) for call, text in prompts.items()]
+        rows: list[Row] = [("prompts", (self._id, self.generation, *call, text)) for call, text in prompts.items()]
         await self._journal.write(rows, math.inf, is_large=sum(map(len, prompts.values())) > LARGE_CHARS)
 
     def _rows(self, heard: Sequence[tuple[Event, str | None]], verdict: Verdict | None) -> list[Row]:
         rows, now = list[Row](), time.time()
         if setup := self._unwritten_setup:
-            row = (self._id, self._generation, self._began, self._case.seed, setup, encode(self.limits))
+            row = (self._id, self.generation, self._began, self._case.seed, setup, encode(self.limits))
             rows, self._unwritten_setup = [("decisions", row)], None
         for event, raw in heard:
             if type(event) in KIND_OF:
                 self._position += 1
                 text = None if raw is None else storable(raw[:MAX_REPLY_CHARS])
-                rows.append(("events", (self._id, self._generation, self._position, now, *encode_event(event), text)))
+                rows.append(("events", (self._id, self.generation, self._position, now, *encode_event(event), text)))
         if verdict is not None:
-            rows.append(("outcomes", (self._id, self._generation, now, encode(verdict))))
+            rows.append(("outcomes", (self._id, self.generation, now, encode(verdict))))
         return rows
 
 
@@ -122,6 +122,9 @@ def _try_claim(journal: Journal, id: str) -> bool:
 
 
 def _begins_again(stored: Stored, case: Case) -> bool:
+    if case.reuse is Reuse.NEVER:
+        return True
     if stored.verdict is None:
-        return stored.is_older  # Today's rules cannot go on from where other rules stopped.
+        # Other rules cannot go on from there, and other models' ballots must not be counted with these.
+        return stored.is_older or bool(changed_fingerprint(stored, case) or changed_settings(stored, case))
     return case.retry_undecided and not isinstance(stored.verdict.result, Winner)

@@ -6,13 +6,14 @@ Each table is made when it is first written to.
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from consensus.journal import schema
 from consensus.journal.codec import decode, encode
+from consensus.journal.questions import is_still_asked
 from consensus.journal.store import Journal, Stored
 from consensus.machine.events import Call, Voted
 from consensus.machine.verdict import Fault
@@ -35,12 +36,12 @@ class Label:
 
 
 class LabelRow(NamedTuple):
-    """With a `path`, it answers one field of one generation, on the way to a whole label."""
+    """It answers one generation's question. With a `path`, it answers one field, on the way to a whole label."""
 
     id: str
     chosen: Chosen
     value: str
-    generation: int | None = None
+    generation: int
     path: str | None = None
 
 
@@ -48,12 +49,22 @@ def _rows(journal: Journal, table: str, query: str, *values: object) -> list[Any
     return journal.read(lambda db: db.execute(query, values).fetchall() if schema.has_table(db, table) else [])
 
 
-def labels_in(journal: Journal, id: str | None = None) -> dict[str, Label]:
-    """Every id's latest label, or only that of `id`."""
-    query = "SELECT id, value, chosen, at FROM labels WHERE path IS NULL"
-    only = () if id is None else (id,)
-    rows = _rows(journal, "labels", f"{query} {'AND id = ?' * len(only)} ORDER BY number", *only)
-    return {id: Label(json.loads(value), chosen, at) for id, value, chosen, at in rows}
+def labels_in(journal: Journal, id: str | None = None, *, lapsed: bool = False) -> dict[str, Label]:
+    """Every id's latest label, or only that of `id`. A `lapsed` one answers a question that has since changed."""
+    query = "SELECT id, value, chosen, at, coalesce(generation, 1) FROM labels WHERE path IS NULL"
+    query += " ORDER BY number" if id is None else " AND id = ? ORDER BY number"
+
+    def read(db: sqlite3.Connection) -> dict[str, Label]:
+        if not schema.has_table(db, "labels"):
+            return {}
+        rows = db.execute(query, () if id is None else (id,)).fetchall()
+        return {
+            id: Label(json.loads(value), chosen, at)
+            for id, value, chosen, at, generation in rows
+            if lapsed or is_still_asked(db, id, generation)
+        }
+
+    return journal.read(read)
 
 
 def answered_fields(journal: Journal, id: str, generation: int, chosen: Chosen) -> dict[str, Any]:
@@ -86,16 +97,27 @@ def outcomes_after(journal: Journal, number: int) -> list[tuple[int, str, str]]:
     return _rows(journal, "outcomes", query, number)
 
 
-def late_ballots(journal: Journal) -> dict[str, dict[str, Voted | Fault]]:
-    """By id and seat."""
+def late_ballots(
+    journal: Journal, is_current: Callable[[str, dict[str, str]], bool] = lambda seat, fingerprint: True
+) -> dict[str, dict[str, Voted | Fault]]:
+    """By id and seat. Each is for its id's latest generation, and came from a seat that `is_current`."""
+    query = """SELECT id, seat, kind, data, max(generation), setup LIKE '{"format":%'
+    FROM late_ballots JOIN decisions USING (id) GROUP BY id, seat"""
     found: dict[str, dict[str, Voted | Fault]] = {}
-    for id, seat, kind, data in _rows(journal, "late_ballots", "SELECT id, seat, kind, data FROM late_ballots"):
-        found.setdefault(id, {})[seat] = decode(Voted, data) if kind == "voted" else decode(Fault, data)
+    for id, seat, kind, data, latest, is_todays in _rows(journal, "late_ballots", query):
+        origin = json.loads(data)
+        # Format 2 did not note the generation, so its ballots serve those that it began.
+        is_for_latest = origin["generation"] == latest if "generation" in origin else not is_todays
+        if is_for_latest and is_current(seat, origin.get("fingerprint", {})):
+            found.setdefault(id, {})[seat] = decode(Voted, data) if kind == "voted" else decode(Fault, data)
     return found
 
 
-def add_late_ballot(journal: Journal, id: str, seat: str, heard: Voted | Fault) -> None:
-    row = (id, seat, "voted" if isinstance(heard, Voted) else "fault", encode(heard))
+def add_late_ballot(
+    journal: Journal, decision: Stored, seat: str, heard: Voted | Fault, fingerprint: Mapping[str, str]
+) -> None:
+    data = json.loads(encode(heard)) | {"generation": decision.generation, "fingerprint": dict(fingerprint)}
+    row = (decision.id, seat, "voted" if isinstance(heard, Voted) else "fault", json.dumps(data))
     with _writing_to(journal, schema.LATE_BALLOTS) as db:
         db.execute(f"INSERT OR REPLACE INTO late_ballots SELECT ?1, ?2, ?3, ?4 {_IF_KEPT}", row)
 

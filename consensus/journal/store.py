@@ -98,9 +98,10 @@ class Journal:
         if self.read(partial(schema.is_blank, self._name)):
             raise JournalError(f"{self._name} is not a journal. Name another file.")
 
-    def latest(self, id: str) -> Stored | None:
-        """The decision that answers to `id`."""
-        query = f"{_SELECT} WHERE d.id = ? ORDER BY d.generation DESC LIMIT 1"
+    def latest(self, id: str, *, finished: bool = False) -> Stored | None:
+        """The decision that answers to `id`, or the last of its generations that has `finished`."""
+        ended = "AND o.at IS NOT NULL" if finished else ""
+        query = f"{_SELECT} WHERE d.id = ? {ended} ORDER BY d.generation DESC LIMIT 1"
         return next(iter(self.read(partial(_page, query, id)).values()), None)
 
     def is_forgotten(self, id: str) -> bool:

@@ -38,19 +38,19 @@ class Labels(Mapping[str, Label]):
         return Journal(self._journal.path)
 
     def items(self) -> ItemsView[str, Label]:
-        return labels_in(self._journal).items()
+        return labels_in(self._journal, lapsed=True).items()
 
     def values(self) -> ValuesView[Label]:
-        return labels_in(self._journal).values()
+        return labels_in(self._journal, lapsed=True).values()
 
     def __getitem__(self, id: str | int) -> Label:
-        return labels_in(self._journal, str(id))[str(id)]
+        return labels_in(self._journal, str(id), lapsed=True)[str(id)]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(labels_in(self._journal))
+        return iter(labels_in(self._journal, lapsed=True))
 
     def __len__(self) -> int:
-        return len(labels_in(self._journal))
+        return len(labels_in(self._journal, lapsed=True))
 
 
 def decision_to_label(journal: Journal, id: str) -> Stored:
@@ -65,7 +65,9 @@ def decision_to_label(journal: Journal, id: str) -> Stored:
 def label_row(decision: Stored, given: object, chosen: Chosen, earlier: Label | None) -> LabelRow:
     """A decision that was drawn at random stays in the sample when its label is corrected."""
     value = read_label(reader_of(decision.setup), given).value
-    return LabelRow(decision.id, "random" if earlier and earlier.chosen == "random" else chosen, value)
+    if earlier and earlier.chosen == "random":
+        chosen = "random"
+    return LabelRow(decision.id, chosen, value, decision.generation)
 
 
 def random_sample(journal: Journal, labels: Mapping[str, Label]) -> set[str]:

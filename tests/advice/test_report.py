@@ -29,7 +29,7 @@ def report(*flags):
 
 
 def label(ids, chosen):
-    add_labels(Journal("j.db"), [LabelRow(str(id), chosen, json.dumps(truth(id))) for id in ids])
+    add_labels(Journal("j.db"), [LabelRow(str(id), chosen, json.dumps(truth(id)), 1) for id in ids])
 
 
 def test_a_replay_gives_what_that_council_really_gives():

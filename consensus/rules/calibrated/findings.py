@@ -39,10 +39,15 @@ class Certificate(_Record):
     trials: list[list[Trial]]
 
 
-class Findings(_Record):
-    """`scores` has one entry for each `tolerate` that the roster allows. Version 1 lacks the fields with defaults."""
+class StoredFingerprint(_Record):
+    seats: dict[str, dict[str, str]]
+    descriptions: dict[str, str] | None = None
 
-    version: Literal[1, 2]
+
+class Findings(_Record):
+    """`scores` has one entry for each `tolerate` that the roster allows. Older versions lack fields with defaults."""
+
+    version: Literal[1, 2, 3]
     answer: str
     examples: PositiveInt
     seats: dict[str, SeatRecord] = Field(min_length=1)
@@ -51,6 +56,7 @@ class Findings(_Record):
     picked: NonNegativeInt = 0  # Examples that were not drawn at random. They fit weights, and are in no count.
     prices: dict[str, Price] = {}  # The dollars that a ballot cost.
     price_powers: list[Power] = []  # Which order of asking cost least, from tolerate=0 up. The last serves the rest.
+    fingerprint: StoredFingerprint | None = None  # Of the council whose ballots these were.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

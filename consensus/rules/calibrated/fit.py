@@ -7,9 +7,10 @@ import numpy
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
+from consensus.council.fingerprint import Fingerprint
 from consensus.learning.sealed import mean_prices
 from consensus.rules.calibrated.bound import Trial
-from consensus.rules.calibrated.findings import Certificate, Score, SeatRecord
+from consensus.rules.calibrated.findings import Certificate, Score, SeatRecord, StoredFingerprint
 from consensus.rules.calibrated.order import MAX_TRIED, cheapest_power
 from consensus.rules.calibrated.profile import FORMAT_VERSION, Profile
 from consensus.rules.calibrated.script import Bloc, heaviest
@@ -29,7 +30,11 @@ class WeightedChoice(NamedTuple):
 
 
 def fit(
-    seats: Sequence[str], answer: str, observations: Sequence[Observation], picked: Sequence[Observation] = ()
+    seats: Sequence[str],
+    answer: str,
+    observations: Sequence[Observation],
+    picked: Sequence[Observation] = (),
+    fingerprint: Fingerprint | None = None,
 ) -> Profile:
     """`observations` stand for the traffic. `picked` ones do not, so they help to fit weights and measure nothing."""
     ordered, extra = (sorted(some, key=lambda seen: (seen.fingerprint, seen.gold)) for some in (observations, picked))
@@ -52,6 +57,7 @@ def fit(
         picked=len(extra),
         prices=prices,
         price_powers=[cheapest_power(weights, prices, f, priced) for f in levels[:ORDERED_LEVELS] if prices],
+        fingerprint=StoredFingerprint.model_validate(fingerprint) if fingerprint else None,
     )
 
 

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from typing import Any, NamedTuple
 
 from consensus.council.batch import Batch
+from consensus.council.fingerprint import Fingerprint, SeatFingerprint, changes, seat_changes
 from consensus.council.plan import Plan
 from consensus.explain import count, printable
 from consensus.journal.additions import add_late_ballot, labels_in, late_ballots
@@ -55,9 +56,38 @@ class JournalExamples:
             )
         if others := len(stored) - len(self._decisions):
             self._warnings.append(f"Left out {count(others, 'label')} for another answer type or protocol.")
+        self.fingerprint = self._todays_fingerprint()
+        self._leave_out_the_stale()
+
+    def _todays_fingerprint(self) -> Fingerprint | None:
+        latest: Fingerprint | None = self._decisions[-1].setup.get("fingerprint")
+        if self._plan is None:
+            return latest
+        return {**(latest or {}), **self._plan.fingerprint}  # A plan that leaves the answer open has no descriptions.
+
+    def _leave_out_the_stale(self) -> None:
+        """Another model's ballots say nothing about the one that now has its seat."""
+        if self.fingerprint is None:
+            return
+        changed = {one.id: changes(one.setup.get("fingerprint"), self.fingerprint) for one in self._decisions}
+        stale = [found for found in changed.values() if found]
+        if not stale:
+            return
+        self._decisions = [one for one in self._decisions if not changed[one.id]]
+        cause = f"{count(len(stale), 'label')} whose ballots were cast before a change of {'; '.join(stale[-1])}"
+        if len(self._decisions) < FEWEST_EXAMPLES:
+            raise ValueError(
+                f"The journal has {cause}. Name the council that made them, or decide them anew with "
+                "`consensus batch --fresh`, which keeps the labels."
+            )
+        self._warnings.append(f"Left out {cause}.")
+
+    def _stated(self, seat: str) -> SeatFingerprint:
+        stated: SeatFingerprint = self.fingerprint["seats"].get(seat, {}) if self.fingerprint else {}
+        return stated
 
     def _sealed(self) -> dict[str, Sealed]:
-        late = late_ballots(self._journal)
+        late = late_ballots(self._journal, lambda seat, stored: not seat_changes(stored, self._stated(seat)))
         return {
             one.id: sealed_of(one.setup, one.verdict, late.get(one.id, {})) for one in self._decisions if one.verdict
         }
@@ -70,6 +100,7 @@ class JournalExamples:
             return 0
         sealed, calls, done = self._sealed(), 0, 0
         askable = [one for one in self._decisions if _can_be_asked_again(one.setup)]
+        by_id = {one.id: one for one in askable}
         wanted = {seat: [one for one in askable if self._is_wanted(seat, sealed[one.id])] for seat in self.seats}
         for seat, decisions in wanted.items():
             plan = dataclasses.replace(hearing_all(self._plan, [seat]), journal=None)
@@ -85,7 +116,7 @@ class JournalExamples:
                     faults = verdict.faults or [Fault(seat, 1, "deadline", "the deadline passed")]
                     heard = verdict.ballots[0] if verdict.ballots else faults[-1]
                     if not isinstance(heard, Fault) or heard.kind in QUESTION_FAULTS:
-                        add_late_ballot(self._journal, outcome.id, seat, heard)
+                        add_late_ballot(self._journal, by_id[outcome.id], seat, heard, self._stated(seat))
                         silent_run = 0
                         continue
                     outages.append(heard)

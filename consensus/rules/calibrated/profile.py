@@ -8,12 +8,13 @@ from typing import Final, Self
 from pydantic import ValidationError
 
 from consensus.answers.objects import StructuredReader
+from consensus.council.fingerprint import changes
 from consensus.council.plan import Plan
 from consensus.learning.answers import kind_of
 from consensus.paths import user_path
 from consensus.rules.calibrated.findings import Findings
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 MAX_FILE_BYTES = 5_000_000
 ONLY_EXACT = (
     "Calibration weighs sealed ballots that are either right or wrong, so it serves no Estimate, Text, Fields, "
@@ -81,6 +82,14 @@ class Profile(Findings):
             raise ValueError(
                 f"The profile is for another answer type: {self.answer}, and this council's is {kinds[0]}. "
                 "Use the same answer type, or calibrate this council."
+            )
+
+    def check_fingerprint(self, plan: Plan) -> None:
+        stored = self.fingerprint and self.fingerprint.model_dump(exclude_none=True)
+        if changed := changes(stored, plan.fingerprint):
+            raise ValueError(
+                f"The profile was made before a change of {'; '.join(changed)}. Its weights no longer hold. "
+                "Seat the same agents under the same names, or calibrate this council."
             )
 
 

@@ -66,6 +66,7 @@ class Calibrated(Weighted):
 
     def check_plan(self, plan: Any) -> None:
         self.profile.check_answer(plan)
+        self.profile.check_fingerprint(plan)
 
     def check(self, settings: Settings) -> None:
         super().check(settings)

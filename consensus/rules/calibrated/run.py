@@ -23,7 +23,7 @@ async def calibrate(
     labelled = survey.labelled(examples)
     check_enough(labelled)
     observations = await survey.observe(labelled, concurrency=concurrency, budget=budget, retry_failed=retry_failed)
-    return await in_thread(fit, list(plan.agents), answer, observations)
+    return await in_thread(fit, list(plan.agents), answer, observations, (), plan.fingerprint)
 
 
 async def from_journal(plan: Plan, *, concurrency: int, budget: Budget | None, retry_failed: bool) -> Profile:
@@ -37,7 +37,7 @@ async def from_journal(plan: Plan, *, concurrency: int, budget: Budget | None, r
     sample, picked, warnings = await in_thread(stored.gathered)
     for warning in warnings:
         logging.getLogger("consensus").warning("%s", warning)
-    return await in_thread(fit, stored.seats, stored.answer, sample, picked)
+    return await in_thread(fit, stored.seats, stored.answer, sample, picked, stored.fingerprint)
 
 
 def check_enough(examples: Sequence[Labelled]) -> None:

@@ -11,7 +11,10 @@ from typing import Any
 from consensus.council.batch import Batch, Item, arguments_of
 from consensus.council.case import Case
 from consensus.council.plan import Plan
+from consensus.council.reuse import Reuse
+from consensus.driver.comparison import changed_fingerprint
 from consensus.journal.additions import SURVEY_PREFIX
+from consensus.journal.store import Stored
 from consensus.learning.sealed import Sealed
 from consensus.machine.budget import Budget, Usage
 from consensus.machine.events import Call, Voted
@@ -115,7 +118,7 @@ class Survey:
         def retry(verdict: Verdict) -> bool:
             return verdict.result == "budget" or bool((retry_failed or not verdict.ballots) and self._outages(verdict))
 
-        batch = Batch(self._plan, concurrency=concurrency, budget=budget, retry=retry)
+        batch = Batch(self._plan, concurrency=concurrency, budget=budget, retry=retry, reuse=_unless_changed)
         observations: list[Observation] = []
         done = silent_run = 0
         async with aclosing(batch.run_all(same[0].arguments for same in questions)) as finished:
@@ -147,6 +150,12 @@ class Survey:
             last.get(s, Fault(s, 1, "deadline", "the deadline passed")) for s in self._plan.agents if s not in voted
         )
         return {fault.seat: fault for fault in faults if fault.kind not in OWN_FAULTS}
+
+
+def _unless_changed(case: Case, stored: Stored | None) -> Reuse:
+    """A profile describes today's seats, so what others said about an example is asked again."""
+    is_stale = stored is not None and changed_fingerprint(stored, case)
+    return Reuse.NEVER if is_stale else Reuse.IF_SAME_BALLOTS
 
 
 def _digest(*parts: object) -> str:

@@ -186,7 +186,7 @@ def test_a_profile_survives_a_tool_that_sorts_its_keys(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda data: data.update(version=3), "version 3, and this release reads 2"),
+        (lambda data: data.update(version=4), "version 4, and this release reads 3"),
         (lambda data: data["seats"]["weak"].update(weight=-1), "seats.weak.weight"),
         (lambda data: data["seats"].pop("weak"), "different seats"),
         (lambda data: data["certificate"]["trials"].pop(), "tolerate"),
