@@ -18,7 +18,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from consensus.paths import real_path, user_path
+from consensus.paths import PathName, real_path, user_path
 from consensus.permissions import PRIVATE, copy_access, create_private, limit_access
 
 if sys.platform == "win32":
@@ -63,7 +63,7 @@ _CAUSES = {
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str], made_from: Iterable[str | os.PathLike[str]] = ()) -> Iterator[Path]:
+def replacing(path: PathName, made_from: Iterable[PathName] = ()) -> Iterator[Path]:
     """Yield an empty, private draft, which takes the place of `path` if the block ends well.
 
     A new file is no more readable than any of `made_from`, which is read at the end. A device or a pipe has no
@@ -85,12 +85,12 @@ def replacing(path: str | os.PathLike[str], made_from: Iterable[str | os.PathLik
             _put_in_place(draft, target, record, made_from)
 
 
-def write_file(path: str | os.PathLike[str], content: bytes, made_from: Iterable[str | os.PathLike[str]] = ()) -> None:
+def write_file(path: PathName, content: bytes, made_from: Iterable[PathName] = ()) -> None:
     with replacing(path, made_from) as draft:
         draft.write_bytes(content)
 
 
-def is_output(path: str | os.PathLike[str]) -> bool:
+def is_output(path: PathName) -> bool:
     """Whether this is a file that was written here, even if edited since, or a kept copy, a draft or a record."""
     file = real_path(path)
     if _HIDDEN.fullmatch(file.name):
@@ -187,7 +187,7 @@ def _clear_drafts(target: Path) -> None:
         _beside(target, kind).unlink(missing_ok=True)
 
 
-def _put_in_place(draft: Path, target: Path, record: BinaryIO, made_from: Iterable[str | os.PathLike[str]]) -> None:
+def _put_in_place(draft: Path, target: Path, record: BinaryIO, made_from: Iterable[PathName]) -> None:
     _refuse_a_live_journal(target)
     _sync(draft)
     new = ours = _hash_of(draft)
@@ -240,7 +240,9 @@ def _usual_mode(target: Path) -> int:
     """What any new file gets in this folder. Asking for the umask would change it, under the app's other threads."""
     spare = _beside(target, _SPARE)
     spare.touch(exist_ok=False)
-    return stat.S_IMODE(spare.stat().st_mode)
+    mode = stat.S_IMODE(spare.stat().st_mode)
+    spare.unlink()
+    return mode
 
 
 def _hash_of(path: Path) -> bytes:

@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
+PathName = str | os.PathLike[str]
 
-def user_path(name: str | os.PathLike[str]) -> Path:
+
+def user_path(name: PathName) -> Path:
     return Path(os.path.expanduser(name))
 
 
-def real_path(name: str | os.PathLike[str]) -> Path:
+def real_path(name: PathName) -> Path:
     return Path(os.path.realpath(user_path(name)))

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from consensus.paths import PathName, user_path
+
 PRIVATE = stat.S_IRUSR | stat.S_IWUSR
 _GROUP_AND_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
@@ -26,12 +28,12 @@ def copy_access(original: Path, path: Path, *, adding: int = 0) -> None:
     _set_mode(path, mode if path.stat().st_gid == status.st_gid else mode & ~_kept_out(status, same_group=False))
 
 
-def limit_access(path: Path, mode: int, sources: Iterable[str | os.PathLike[str]]) -> None:
+def limit_access(path: Path, mode: int, sources: Iterable[PathName]) -> None:
     """Give `path` this mode, less the rights of anyone who cannot read all of `sources`."""
     group = path.stat().st_gid
     for source in sources:
         try:
-            status = os.stat(os.path.expanduser(source))
+            status = user_path(source).stat()
         except OSError:  # Nobody is known to be allowed.
             mode &= ~_GROUP_AND_OTHERS
         else:

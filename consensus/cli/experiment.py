@@ -1,6 +1,6 @@
 """What the `consensus experiment` commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +15,7 @@ from consensus.experiments.harness import Experiment, Results, conduct
 from consensus.experiments.journalling import JOURNAL_ID
 from consensus.experiments.store import PLOTS, REPORT, RUNS, SUMMARY
 from consensus.explain import count, printable
+from consensus.paths import PathName
 from consensus.report import Table
 from consensus.report.page import cell_text
 
@@ -24,11 +25,13 @@ KeptJournal = Annotated[
 ]
 
 
-def run_experiment(experiment: Experiment, out: str, journal: str | None = None) -> Results:
+def run_experiment(
+    experiment: Experiment, out: str, journal: str | None = None, made_from: Collection[PathName] = ()
+) -> Results:
     """Conduct it under a progress bar, and print the summary."""
     require_extra("experiments", "matplotlib", "numpy")
     with progress_bar(experiment.name) as bar:
-        results = conduct(experiment, out, bar, journal=journal)
+        results = conduct(experiment, out, bar, journal=journal, made_from=made_from)
     say(table_text(results.summary.table()))
     warn(f"Wrote {Path(out) / REPORT}, with {SUMMARY}, {RUNS} and the folder {PLOTS} beside it.")
     if journal is not None and (earlier := sum(JOURNAL_ID not in row for row in results.rows)):
@@ -37,6 +40,11 @@ def run_experiment(experiment: Experiment, out: str, journal: str | None = None)
         warn(f"Interrupted after {len(results.rows):,} of {results.planned:,} trials. The same command resumes.")
         raise typer.Exit(INTERRUPTED)
     return results
+
+
+def files_read(flags: SeatFlags, *data: PathName | None) -> list[PathName]:
+    """What a run's files are made from. They quote the data, and the config file's prompts."""
+    return [path for path in (flags.config, *data) if path]
 
 
 def table_text(table: Table) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from consensus.cli.experiment import KeptJournal, Out, choices, names_seats, run_experiment, seat_settings
+from consensus.cli.experiment import KeptJournal, Out, choices, files_read, names_seats, run_experiment, seat_settings
 from consensus.cli.flags import Concurrency, SeatFlags
 from consensus.experiments.deliberation import DeliberationExperiment, Flaws, load_tasks, suite
 from consensus.experiments.deliberation.conditions import CONDITIONS
@@ -52,4 +52,4 @@ def deliberation(
         seed=seed,
         concurrency=concurrency,
     )
-    run_experiment(experiment, out, journal)
+    run_experiment(experiment, out, journal, files_read(flags, tasks))

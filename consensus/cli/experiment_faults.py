@@ -8,7 +8,7 @@ import typer
 
 from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.answers.kinds import Choice, Estimate
-from consensus.cli.experiment import KeptJournal, Out, choices, run_experiment, seat_settings, whole_numbers
+from consensus.cli.experiment import KeptJournal, Out, choices, files_read, run_experiment, seat_settings, whole_numbers
 from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.table_flags import GoldFlags, usable
 from consensus.cli.terminal import warn
@@ -61,11 +61,12 @@ def faults(
     )
     if not labelled:
         warn("With no --gold column, right means the same as the council with no fault.")
+    made_from = files_read(flags, *table.sources)
     try:
-        run_experiment(sweep, out, flags.journal)
+        run_experiment(sweep, out, flags.journal, made_from)
     except NotOurs:  # A script may pass the flags of its `batch` command, as it always could.
         warn(f"{flags.journal} holds real decisions, so it is left alone, and this run keeps no journal.")
-        run_experiment(sweep, out)
+        run_experiment(sweep, out, None, made_from)
 
 
 def _table(flags: GoldFlags, path: str) -> tuple[QuestionTable, bool]:

@@ -9,6 +9,7 @@ from consensus.cli.experiment import (
     KeptJournal,
     Out,
     choices,
+    files_read,
     names_seats,
     run_experiment,
     seat_settings,
@@ -69,4 +70,4 @@ def game(
     )
     for notice in experiment.notices():
         warn(notice)
-    run_experiment(experiment, out, journal)
+    run_experiment(experiment, out, journal, files_read(flags))

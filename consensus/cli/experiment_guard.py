@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from consensus.agent import Agent
-from consensus.cli.experiment import KeptJournal, Out, names_seats, run_experiment, seat_settings
+from consensus.cli.experiment import KeptJournal, Out, files_read, names_seats, run_experiment, seat_settings
 from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.council.council import Council
 from consensus.council.veto import Veto
@@ -54,4 +54,4 @@ def guard(
         described={**settings, "seats": seat_settings(flags) * names_seats(flags), "own cases": cases is not None},
         concurrency=concurrency,
     )
-    run_experiment(comparison, out, flags.journal)
+    run_experiment(comparison, out, flags.journal, files_read(flags, cases))

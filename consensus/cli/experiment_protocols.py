@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from consensus.cli.command import Plugins
-from consensus.cli.experiment import KeptJournal, Out, run_experiment, seat_settings, table_text
+from consensus.cli.experiment import KeptJournal, Out, files_read, run_experiment, seat_settings, table_text
 from consensus.cli.flags import Concurrency
 from consensus.cli.labelled import LabelledFlags
 from consensus.cli.terminal import say, warn
@@ -52,6 +52,6 @@ def protocols(
                 raise
             warn(f"{kind.name} is left out. {error}")
     compared = Protocols(council.plan, examples[:limit], seat_settings(flags), concurrency, others)
-    rows = run_experiment(compared, out, flags.journal).rows
+    rows = run_experiment(compared, out, flags.journal, files_read(flags, *flags.sources)).rows
     for table in (against_econ(rows), commitments(rows)):
         say("\n" + table_text(table))

@@ -42,6 +42,7 @@ def recorded(
     for bound in bounds:
         check_max_error(bound)
     added = whole_numbers("--colluders", colluders, 0, 20)
-    results = run_experiment(RecordedReplies(files, colluders=added, max_errors=bounds, most=questions), out, journal)
+    experiment = RecordedReplies(files, colluders=added, max_errors=bounds, most=questions)
+    results = run_experiment(experiment, out, journal, [data, *files.values()])
     for table in (block for block in cost_findings(results.rows, BEST) if isinstance(block, Table)):
         say(f"\n{table_text(table)}\n{table.caption}")

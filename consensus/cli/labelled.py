@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from consensus.adapters.config.format import ANSWER_KEYS
@@ -24,6 +25,7 @@ MAX_GUESSED_LABELS = 30
 class LabelledFlags(GoldFlags, CouncilFlags):
     def __post_init__(self) -> None:
         self.compared: list[type[Plugin]] = []
+        self.sources: set[Path] = set()  # The files that `read` took questions from.
         if not self.config and self.seats is None and len(self.model or []) <= 1:
             self.seats = DEFAULT_EXECUTORS
 
@@ -51,7 +53,9 @@ class LabelledFlags(GoldFlags, CouncilFlags):
             example.case(council.plan).gold_key(row.gold)
             return example
 
-        return council, list(usable(table, checked))
+        examples = list(usable(table, checked))
+        self.sources = table.sources
+        return council, examples
 
 
 def _answer_type(answers: Iterable[object]) -> Any:

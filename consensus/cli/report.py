@@ -48,7 +48,8 @@ def report(
     if as_json:
         say(json.dumps(advice, indent=1))
     if totals is not None:
-        journal_page(f"Decisions in {journal.path.name}", totals, advice_blocks(advice)).save(page)
+        title = f"Decisions in {journal.path.name}"
+        journal_page(title, totals, advice_blocks(advice)).save(page, made_from=[journal.path])
         (warn if as_json else say)(printable(f"Wrote {page}.", 2000))
 
 

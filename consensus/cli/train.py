@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from consensus.cli.experiment import Out, seat_settings, table_text
+from consensus.cli.experiment import Out, files_read, seat_settings, table_text
 from consensus.cli.flags import comma_list
 from consensus.cli.labelled import LabelledFlags
 from consensus.cli.progress import progress_bar
@@ -58,8 +58,9 @@ def train(
         early_stop=early_stop,
         baseline=baseline,
     )
+    seats, made_from = seat_settings(flags), files_read(flags, *flags.sources)
     with progress_bar("train") as bar:
-        trained = training.train(council, examples, out, settings, seats=seat_settings(flags), progress=bar)
+        trained = training.train(council, examples, out, settings, seats=seats, progress=bar, made_from=made_from)
     if trained.trained:
         say(table_text(trained.comparison()))
     say(trained.conclusion())

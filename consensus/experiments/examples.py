@@ -52,7 +52,7 @@ def is_outage(verdict: Verdict) -> bool:
     )
 
 
-def fingerprint(plan: Plan, examples: Sequence[Example]) -> dict[str, Any]:
+def run_settings(plan: Plan, examples: Sequence[Example]) -> dict[str, Any]:
     """The council and the questions, as the settings of a run that may be resumed."""
     setup = examples[0].case(plan).setup()
     questions = json.dumps([[e.id, e.question, e.options, e.gold] for e in examples], default=str)

@@ -18,7 +18,7 @@ from consensus.council.plan import Plan
 from consensus.driver.decide import decide
 from consensus.driver.recording import unrecorded
 from consensus.experiments.examples import decided_key
-from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary
+from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary
 from consensus.experiments.outage import stop_on_outage
 from consensus.experiments.shared_replies import SharedReplies
 from consensus.explain import count, printable
@@ -100,6 +100,9 @@ class Sweep(Experiment):
             "questions": len(self._items),
             "hash of questions and council": digest.hexdigest()[:16],
         }
+
+    def inputs(self) -> Inputs:
+        return Inputs(self._plan.fingerprint)
 
     def trials(self) -> Iterator[Row]:
         cells = [(NO_FAULT, 0), *((fault, faulty) for fault in self._faults for faulty in self._counts)]

@@ -13,7 +13,8 @@ from consensus.council.council import Council
 from consensus.driver.decide import decide
 from consensus.experiments.game_seats import LIES, honest_seat, lying_seat, uniform
 from consensus.experiments.game_unaided import CONTINUE, HIGH, LOW, MOST_ROUNDS, RETRIES, STOP, Unaided, role
-from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
+from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary, grouped
+from consensus.experiments.inputs import fingerprint_in_turn
 from consensus.experiments.outage import stop_on_outage
 from consensus.machine.rules import Lottery, Median
 from consensus.machine.seeds import mix, shuffled
@@ -74,6 +75,9 @@ class Game(Experiment):
         names = ("protocols", "honest", "byzantine", "attacks", "prompts", "games", "seed")
         rounds = {protocol: self._rounds(protocol) for protocol in self.protocols}
         return {**{name: getattr(self, name) for name in names}, "rounds": rounds, "seats": self.seats or "scripted"}
+
+    def inputs(self) -> Inputs:
+        return Inputs(fingerprint_in_turn(self.agents))
 
     def notices(self) -> list[str]:
         return [

@@ -3,25 +3,26 @@
 import asyncio
 import csv
 import inspect
+import io
 import json
 import math
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from consensus.adapters.files.values import inert
 from consensus.driver.tasks import run_sync
+from consensus.experiments.inputs import Inputs
 from consensus.experiments.journalling import open_journal, recorded
 from consensus.experiments.store import PLOTS, REPORT, SUMMARY, Store, plain
 from consensus.experiments.summary import Mean, Rate, Row, Summary, grouped
-from consensus.paths import user_path
+from consensus.output import write_file
+from consensus.paths import PathName, user_path
 from consensus.report import Block, Facts, Heading, Page, Transcript
 
-__all__ = ["REPORT", "Experiment", "Mean", "Rate", "Results", "Row", "Summary", "conduct", "grouped"]
+__all__ = ["REPORT", "Experiment", "Inputs", "Mean", "Rate", "Results", "Row", "Summary", "conduct", "grouped"]
 
 MAX_TRIALS = 1_000_000
 MAX_TRANSCRIPTS = 60
@@ -49,6 +50,10 @@ class Experiment(ABC):
     def run(self, trial: Row) -> Row | Awaitable[Row]:
         """The rest of the trial's row. Text under "transcript" may be sampled for the report."""
 
+    def inputs(self) -> Inputs:
+        """The council's fingerprint, and hashes of data that the settings do not cover. These must match too."""
+        return Inputs()
+
     def introduction(self) -> Sequence[str]:
         """Paragraphs that say what was run, and on which seats."""
         return ()
@@ -71,14 +76,16 @@ class Results:
 
 def conduct(
     experiment: Experiment,
-    out: str | os.PathLike[str],
+    out: PathName,
     progress: Callable[[int, int], None] = lambda done, total: None,
     *,
-    journal: str | os.PathLike[str] | None = None,
+    journal: PathName | None = None,
+    made_from: Collection[PathName] = (),
 ) -> Results:
     """Run the trials that `out` does not hold yet. After Ctrl-C, the results are those of the finished ones.
 
     `journal` keeps each new trial's decisions, with every prompt and raw reply. Its row names them in "journal_id".
+    The run's files are no more readable than those in `made_from`.
     """
     trials = [plain(trial) for trial in islice(experiment.trials(), MAX_TRIALS + 1)]
     if not 0 < len(trials) <= MAX_TRIALS:
@@ -88,7 +95,7 @@ def conduct(
     def key(row: Row) -> str:
         return json.dumps([row.get(name) for name in names])
 
-    with Store(folder, experiment.name, experiment.settings()) as store:
+    with Store(folder, experiment.name, experiment.settings(), experiment.inputs(), made_from) as store:
         run = experiment.run if journal is None else recorded(experiment.run, open_journal(journal), folder)
         stored = {key(row) for row in store.rows}
         waiting = [trial for trial in trials if key(trial) not in stored]
@@ -109,8 +116,8 @@ def conduct(
         found = {key(row): row for row in list(store.rows)}
         rows = [row for trial in trials if (row := found.get(key(trial)))]
         results = Results(rows, Summary(rows, experiment.by, experiment.measures, experiment.counted), len(trials))
-        _write_summary(results.summary, folder / SUMMARY)
-        _page(experiment, results, names).save(folder / REPORT, plots=folder / PLOTS)
+        write_file(folder / SUMMARY, _as_csv(results.summary), store.sources)
+        _page(experiment, results, names).save(folder / REPORT, plots=folder / PLOTS, made_from=store.sources)
     return results
 
 
@@ -139,14 +146,16 @@ def _run_all(
     run_sync(work_together())
 
 
-def _write_summary(summary: Summary, path: Path) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow([*summary.by, "n", *(f + end for f in summary.fields for end in ("", "_low", "_high"))])
-        for line in summary.lines:
-            figures = (x for f in summary.fields for x in (line[f].value, line[f].low, line[f].high))
-            labels = (inert(line[name]) for name in summary.by)
-            writer.writerow([*labels, line["n"], *("" if math.isnan(x) else f"{x:.6g}" for x in figures)])
+def _as_csv(summary: Summary) -> bytes:
+    writer = csv.writer(table := io.StringIO())
+    writer.writerow([*summary.by, "n", *(f + end for f in summary.fields for end in ("", "_low", "_high"))])
+    for line in summary.lines:
+        figures = (x for f in summary.fields for x in (line[f].value, line[f].low, line[f].high))
+        labels = (inert(line[name]) for name in summary.by)
+        writer.writerow([*labels, line["n"], *("" if math.isnan(x) else f"{x:.6g}" for x in figures)])
+    text = table.getvalue()
+    # Excel needs a byte-order mark to read accents. A script takes it for a part of the first heading.
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", "replace")
 
 
 def _page(experiment: Experiment, results: Results, names: Sequence[str]) -> Page:

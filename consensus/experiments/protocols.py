@@ -3,16 +3,18 @@
 import copy
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any, cast
 
 from consensus.council.council import Council
+from consensus.council.fingerprint import digest
 from consensus.council.plan import Plan, derived_deadline
 from consensus.driver.decide import decide
-from consensus.experiments.examples import SCORES, Example, decided_key, fingerprint, is_right, require_ballots
-from consensus.experiments.harness import Experiment, Row, Summary, grouped
+from consensus.experiments.examples import SCORES, Example, decided_key, is_right, require_ballots, run_settings
+from consensus.experiments.harness import Experiment, Inputs, Row, Summary, grouped
 from consensus.experiments.shared_replies import SharedReplies
+from consensus.machine.budget import Budget
 from consensus.machine.plugin import Plugin
 from consensus.machine.settings import Rule, Settings
 from consensus.machine.steps import Poll, Script, Steps
@@ -122,7 +124,10 @@ class Protocols(Experiment):
 
     def settings(self) -> Mapping[str, Any]:
         others = {"plugins": [record(plugin) for plugin, _ in self.others]} if self.others else {}
-        return {**fingerprint(self.econ, self.examples), "models": self.seats, **others}
+        return {**run_settings(self.econ, self.examples), "models": self.seats, **others}
+
+    def inputs(self) -> Inputs:
+        return Inputs(self.econ.fingerprint, {"the budget": digest(asdict(self.econ.budget or Budget()))})
 
     def trials(self) -> Iterator[Row]:
         for example in self.examples:

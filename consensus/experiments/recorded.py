@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from consensus.council.council import Council
+from consensus.council.fingerprint import digest
 from consensus.driver.recording import unrecorded
 from consensus.experiments import recorded_calls, recorded_learning, recorded_objects, recorded_pairs
-from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
+from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary, grouped
 from consensus.experiments.recorded_learning import BY_COST, FEW_LABELS, LADDER
-from consensus.experiments.recordings import Price, Recorded, Recording, prices_beside, read_recording, reciters
+from consensus.experiments.recordings import PRICES, Price, Recorded, Recording, prices_beside, read_recording, reciters
 from consensus.experiments.summary import Pooled
 from consensus.machine.rules import Plurality
 from consensus.outcome import Decided, verdict_of
@@ -108,6 +109,9 @@ class RecordedReplies(Experiment):
     def settings(self) -> Mapping[str, Any]:
         hashes = {name: sha256(path.read_bytes()).hexdigest()[:12] for name, path in self._files.items()}
         return {"files": hashes, "folds": FOLDS, "questions": self._most}
+
+    def inputs(self) -> Inputs:
+        return Inputs(data={f"the prices of {name} in {PRICES}": digest(own) for name, own in self._prices.items()})
 
     def trials(self) -> Iterator[Row]:
         for name, recording in self._recordings.items():

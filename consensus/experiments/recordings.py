@@ -20,6 +20,7 @@ from consensus.answers.kinds import Choice
 from consensus.paths import user_path
 
 SUFFIXES = (".jsonl.gz", ".jsonl")
+PRICES = "prices.json"
 MAX_LINE_BYTES = 20_000_000
 FEWEST_QUESTIONS = 10
 CHARS_PER_TOKEN, PROMPT_TOKENS = 4, 100
@@ -115,7 +116,7 @@ def reciters(seats: list[str]) -> dict[str, Agent]:
 
 def prices_beside(path: Path) -> dict[str, Price]:
     """A recording's entry in the prices.json beside it, if there is one."""
-    if not (file := path.with_name("prices.json")).is_file():
+    if not (file := path.with_name(PRICES)).is_file():
         return {}
     try:
         return _PRICES.validate_json(file.read_text("utf-8-sig")).get(path.name.partition(".jsonl")[0], {})

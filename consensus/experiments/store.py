@@ -1,14 +1,17 @@
 """The folder of a run: its settings, and one line of JSON for each finished trial."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
+from consensus.experiments.inputs import Inputs, refuse_changes
 from consensus.explain import printable
 from consensus.journal.claims import release, try_claim
-from consensus.paths import real_path
+from consensus.output import explaining_a_full_disk, write_file
+from consensus.paths import PathName, real_path
 
 FORMAT_VERSION = 1
 SETTINGS, RUNS, SUMMARY, REPORT = "settings.json", "runs.jsonl", "summary.csv", "report.html"
@@ -16,10 +19,23 @@ PLOTS = "plots"
 
 
 class Store:
-    """Opening it starts a run, or takes up the one that the folder holds."""
+    """Opening it starts a run, or takes up the one that the folder holds.
 
-    def __init__(self, folder: Path, experiment: str, settings: Mapping[str, Any]) -> None:
+    The settings may change until the folder `has_results`, which is asked of its rows.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        experiment: str,
+        settings: Mapping[str, Any],
+        inputs: Inputs,
+        made_from: Collection[PathName],
+        *,
+        has_results: Callable[[list[dict[str, Any]]], bool] = bool,
+    ) -> None:
         self._folder = folder
+        self.sources = [*made_from, folder / RUNS]  # The run's other files are no more readable than these.
         if folder.exists() and not folder.is_dir():
             raise ValueError(f"{folder} is a file. Name a folder with --out.")
         if (folder / PLOTS).is_file():
@@ -30,25 +46,27 @@ class Store:
             if not try_claim(lock, RUNS):
                 raise ValueError(f"Another run is writing to {folder}. Wait for it, or name another --out.")
             opening.callback(release, lock, RUNS)
-            stored = self._stored_settings()
-            self._file = opening.enter_context((folder / RUNS).open("a+b"))
-            self._file.seek(0)
-            lines = self._file.readlines()
-            torn = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
-            if lines:
-                self._check_settings(stored, {"experiment": experiment, **plain(settings)})
-            else:
-                header = {"version": FORMAT_VERSION, "experiment": experiment, "settings": plain(settings)}
-                (folder / SETTINGS).write_text(json.dumps(header, indent=2) + "\n", "utf-8")
+            stored, stored_inputs = self._stored_header()
+            lines = self._whole_lines()
             self.rows = [self._parsed(line, number) for number, line in enumerate(lines, 1) if line.strip()]
-            self._file.truncate(self._file.tell() - len(torn))  # What a kill left half-written is run again.
+            is_resumed = bool(stored) and has_results(self.rows)
+            if is_resumed:
+                self._check_settings(stored, {"experiment": experiment, **plain(settings)})
+                refuse_changes(folder, inputs.changes_since(stored_inputs))
+            if not (folder / RUNS).exists():
+                write_file(folder / RUNS, b"", made_from)
+            if not is_resumed or inputs != stored_inputs:
+                self._write_header(experiment, settings, inputs)
+            opening.enter_context(explaining_a_full_disk(folder / RUNS))
+            self._file = opening.enter_context((folder / RUNS).open("ab"))
+            self._file.truncate(sum(map(len, lines)))  # What a kill left half-written is run again.
             self._opened = opening.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self._opened.close()
+    def __exit__(self, *error: Any) -> None:
+        self._opened.__exit__(*error)
 
     def add(self, row: Mapping[str, Any]) -> None:
         stored = plain(row)
@@ -56,16 +74,28 @@ class Store:
         self._file.flush()
         self.rows.append(stored)
 
-    def _stored_settings(self) -> dict[str, Any]:
+    def _whole_lines(self) -> list[bytes]:
+        if not (self._folder / RUNS).exists():
+            return []
+        with (self._folder / RUNS).open("rb") as file:
+            return [line for line in file if line.endswith(b"\n")]
+
+    def _write_header(self, experiment: str, settings: Mapping[str, Any], inputs: Inputs) -> None:
+        header = {"version": FORMAT_VERSION, "experiment": experiment, "settings": plain(settings)}
+        text = json.dumps({**header, "inputs": asdict(inputs)}, indent=2)
+        write_file(self._folder / SETTINGS, f"{text}\n".encode(), self.sources)
+
+    def _stored_header(self) -> tuple[dict[str, Any], Inputs]:
         """Empty for a new run. Files of a run's names that no run wrote are somebody's, and are left alone."""
         path = self._folder / SETTINGS
         found = [self._folder / name for name in (SETTINGS, RUNS, SUMMARY, REPORT)]
         if not (found := [file for file in found if file.exists() and file.stat().st_size]):
-            return {}
+            return {}, Inputs()
         try:
             header = json.loads(path.read_bytes())
             if header["version"] <= FORMAT_VERSION:
-                return {"experiment": header["experiment"], **header["settings"]}
+                inputs = Inputs(**header.get("inputs", {}))
+                return {"experiment": header["experiment"], **header["settings"]}, inputs
         except (OSError, ValueError, KeyError, TypeError):
             raise ValueError(
                 f"{found[0]} is in the way: it is not part of a readable run. Name another --out."

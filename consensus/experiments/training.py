@@ -3,11 +3,11 @@
 Every decision goes through a journal in the output folder, so a resumed run pays for no reply twice.
 """
 
+import io
 import json
 import math
-import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -19,16 +19,19 @@ import torch
 from consensus.agent import Agent, Request
 from consensus.council.batch import Batch
 from consensus.council.council import Council
+from consensus.council.fingerprint import changes
 from consensus.driver.tasks import invoke, run_sync
-from consensus.experiments.examples import Example, fingerprint, is_outage, is_right, require_ballots
+from consensus.experiments.examples import Example, is_outage, is_right, require_ballots, run_settings
 from consensus.experiments.harness import REPORT, Row
+from consensus.experiments.inputs import Inputs, refuse_changes
 from consensus.experiments.store import PLOTS, Store
 from consensus.experiments.training_report import FixedTemperature, Trained, page
 from consensus.journal.store import Journal
 from consensus.machine.budget import Budget
 from consensus.machine.seeds import shuffled
 from consensus.outcome import Outcome, Undecided, verdict_of
-from consensus.paths import user_path
+from consensus.output import write_file
+from consensus.paths import PathName, user_path
 from consensus.protocols.econ.episodes import episode_of, exported
 from consensus.protocols.econ.learner import REWARD_WEIGHTS, Design, EarlyStop, Learner
 from consensus.protocols.econ.policy import HASHED_FEATURES, Embedder, Manifest, Policy
@@ -75,20 +78,24 @@ class Training:
 def train(
     council: Council[Any],
     examples: Sequence[Example],
-    out: str | os.PathLike[str],
+    out: PathName,
     training: Training | None = None,
     *,
     seats: Any = None,
     progress: Progress = lambda done, total, note: None,
+    made_from: Collection[PathName] = (),
 ) -> Trained:
     """Leaves weights for `Econ(weights=out)`. The council's budget covers the whole run, resumptions included.
 
     `seats` is JSON data that describes the agents, and must match for `out` to be resumed.
+    The run's files are no more readable than those in `made_from`.
     """
     run = _TrainingRun(council, examples, user_path(out), training or Training(), progress)
-    with Store(run.folder, "train", {**run.settings(), "models": seats}) as store:
+    settings, inputs = {**run.settings(), "models": seats}, Inputs(council.plan.fingerprint)
+    run.check_earlier_work()
+    with Store(run.folder, "train", settings, inputs, made_from, has_results=run.has_results) as store:
         trained = run_sync(run.conduct(store))
-        page(trained).save(run.folder / REPORT, plots=run.folder / PLOTS)
+        page(trained).save(run.folder / REPORT, plots=run.folder / PLOTS, made_from=store.sources)
     return trained
 
 
@@ -108,6 +115,7 @@ class _AtTemperature:
         self._agent, self._sampling = agent, {"temperature": temperature}
         self.ceiling, self.prepare = getattr(agent, "ceiling", None), getattr(agent, "prepare", None)
         self.model_id = getattr(agent, "model_id", None)
+        self.fingerprint = getattr(agent, "fingerprint", None)
 
     async def __call__(self, request: Request) -> Any:
         return await invoke(
@@ -149,11 +157,26 @@ class _TrainingRun:
 
     def settings(self) -> dict[str, Any]:
         return {
-            **fingerprint(self._plan, self._examples),
+            **run_settings(self._plan, self._examples),
             "controller": self._manifest.model_dump(),
             "holdout": self._training.holdout,
             "dynamic_rewards": self._training.dynamic_rewards,
         }
+
+    def has_results(self, rows: Sequence[Row]) -> bool:
+        """An outage is no result, so a misspelled model can be corrected."""
+        return (self.folder / CHECKPOINT).exists() or not all(row.get("cut") for row in rows)
+
+    def check_earlier_work(self) -> None:
+        """A checkpoint or a journal may have been parted from its settings, so each answers for itself."""
+        checkpoint, journal = self.folder / CHECKPOINT, self.folder / JOURNAL
+        if checkpoint.exists():
+            stored = json.loads(_read_checkpoint(checkpoint).get("fingerprint", "null"))
+            refuse_changes(checkpoint, changes(stored, self._plan.fingerprint))
+        if journal.exists():
+            for decision in Journal(journal).decisions():
+                if decision.verdict is not None and decision.verdict.ballots:
+                    refuse_changes(journal, changes(decision.setup.get("fingerprint"), self._plan.fingerprint))
 
     async def conduct(self, store: Store) -> Trained:
         self._store, self._plan = store, replace(self._plan, journal=Journal(self.folder / JOURNAL), budget=None)
@@ -293,22 +316,36 @@ class _TrainingRun:
             "learner": self._learner.state(),
             "early_stop": asdict(self._early_stop),
             "progress": json.dumps([self._episodes, self._curve, self._commitments]),
+            "fingerprint": json.dumps(self._plan.fingerprint),
         }
-        torch.save(state, draft := self.folder / f"{CHECKPOINT}.part")
-        self._policy().save(self.folder)
-        draft.replace(self.folder / CHECKPOINT)
+        torch.save(state, content := io.BytesIO())  # Given a file, torch would hide why a write fails.
+        self._policy().save(self.folder, made_from=self._store.sources)
+        write_file(self.folder / CHECKPOINT, content.getvalue(), self._store.sources)
 
     def _restore(self) -> None:
         path = self.folder / CHECKPOINT
         if not path.exists():
             return
-        try:
-            state = torch.load(path, weights_only=True)
-            if (version := state["version"]) <= FORMAT_VERSION:
-                self._learner.load(state["learner"])
-                self._early_stop = EarlyStop(**state["early_stop"])
-                self._episodes, self._curve, self._commitments = json.loads(state["progress"])
-                return
-        except Exception as error:  # torch raises many kinds, depending on where the damage is.
-            raise ValueError(f"{path} is damaged. Delete it, and training is repeated from the journal.") from error
-        raise ValueError(f"{path} has version {version}, and this release reads {FORMAT_VERSION}. Upgrade it.")
+        state = _read_checkpoint(path)
+        with _blaming_damage(path):
+            self._learner.load(state["learner"])
+            self._early_stop = EarlyStop(**state["early_stop"])
+            self._episodes, self._curve, self._commitments = json.loads(state["progress"])
+
+
+def _read_checkpoint(path: Path) -> dict[str, Any]:
+    with _blaming_damage(path):
+        state: dict[str, Any] = torch.load(path, weights_only=True)
+        if state["version"] <= FORMAT_VERSION:
+            return state
+    raise ValueError(f"{path} has version {state['version']}, and this release reads {FORMAT_VERSION}. Upgrade it.")
+
+
+@contextmanager
+def _blaming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # torch raises many kinds, depending on where the damage is.
+        raise ValueError(
+            f"{path} is damaged, or is not this run's. Move it away, and training is repeated from the journal."
+        ) from error

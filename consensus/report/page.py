@@ -1,9 +1,8 @@
 """A page and its blocks. Every block escapes the text that it is given, so a caller never writes markup."""
 
 import json
-import os
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from html import escape
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from consensus.output import write_file
+from consensus.paths import PathName
 from consensus.report.intervals import Interval, number
 from consensus.report.plots import Plot, save_all
 
@@ -109,17 +109,11 @@ class Page:
             f"<body><h1>{escape(self.title)}</h1>\n{body}\n{script}</body></html>\n"
         )
 
-    def save(
-        self,
-        path: str | os.PathLike[str],
-        *,
-        plots: Path | None = None,
-        made_from: Sequence[str | os.PathLike[str]] = (),
-    ) -> None:
+    def save(self, path: PathName, *, plots: Path | None = None, made_from: Collection[PathName] = ()) -> None:
         """With `plots`, each plot is also written to that folder as SVG and PDF, and named after its title."""
         write_file(path, self.html().encode(errors="replace"), made_from)
         if plots is not None:
-            save_all([block for block in self.blocks if isinstance(block, Plot)], plots)
+            save_all([block for block in self.blocks if isinstance(block, Plot)], plots, made_from)
 
 
 def _asset(name: str) -> str:

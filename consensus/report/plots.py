@@ -2,16 +2,17 @@
 
 import io
 import math
-import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from consensus.explain import printable
+from consensus.output import write_file
+from consensus.paths import PathName
 from consensus.report.intervals import Interval
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -62,10 +63,10 @@ class Plot:
     percent: bool = False
     y_range: tuple[float, float] | None = None
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: PathName, *, made_from: Collection[PathName] = ()) -> None:
         """Write an image, in the format that the suffix names: .png, .svg or .pdf."""
         kind = Path(path).suffix.removeprefix(".")
-        Path(path).write_bytes(self._svg if kind == "svg" else self._image(kind))
+        write_file(path, self._svg if kind == "svg" else self._image(kind), made_from)
 
     def html(self) -> str:
         svg = self._svg.decode()
@@ -129,14 +130,14 @@ class Plot:
             axes.legend(*zip(*named, strict=True), loc="upper left", bbox_to_anchor=(1.01, 1))
 
 
-def save_all(plots: Sequence[Plot], folder: Path) -> None:
+def save_all(plots: Sequence[Plot], folder: Path, made_from: Collection[PathName]) -> None:
     names: list[str] = []
     for plot in plots:
         folder.mkdir(exist_ok=True)
         names.append(name := "-".join(re.findall(r"[a-z0-9]+", plot.title.lower()))[:100] or "plot")
         repeat = f"_{names.count(name)}" * (names.count(name) > 1)
         for kind in ("svg", "pdf"):
-            plot.save(folder / f"{name}{repeat}.{kind}")
+            plot.save(folder / f"{name}{repeat}.{kind}", made_from=made_from)
 
 
 def _shapes(series: Sequence[Series]) -> dict[str, str]:

@@ -22,7 +22,7 @@ FIXTURE = FIXTURES / "econ-weights-v1"
 
 @pytest.fixture
 def no_plots(monkeypatch):
-    monkeypatch.setattr(Page, "save", lambda page, path, plots: None)
+    monkeypatch.setattr(Page, "save", lambda page, path, **how: None)
 
 
 @pytest.fixture

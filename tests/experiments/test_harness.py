@@ -39,7 +39,7 @@ class AsyncSquares(Squares):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+    return {path.name: path.read_bytes() for path in sorted(folder.glob("[!.]*"))}
 
 
 @pytest.mark.parametrize("kind", [Squares, AsyncSquares])

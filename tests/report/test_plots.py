@@ -30,7 +30,7 @@ def test_named_points_share_a_shape_and_a_legend_entry():
 def test_a_page_writes_each_plot_as_svg_and_pdf_under_a_safe_name(tmp_path):
     plots = [Plot(title, [Series("", [(1, 1)])]) for title in ("../A: b", "a b", "图")]
     Page("p", plots).save(tmp_path / "report.html", plots=tmp_path / "plots")
-    files = {path.name: path.read_bytes() for path in (tmp_path / "plots").iterdir()}
+    files = {path.name: path.read_bytes() for path in (tmp_path / "plots").glob("[!.]*")}
     assert files.keys() == {f"{name}.{kind}" for name in ("a-b", "a-b_2", "plot") for kind in ("svg", "pdf")}
     assert files["a-b.pdf"].startswith(b"%PDF") and not re.search(rb"/Type3|CreationDate", files["a-b.pdf"])
     assert b"../A: b" in files["a-b.svg"]

@@ -11,9 +11,10 @@ from consensus.driver.tasks import invoke
 from consensus.experiments.deliberation.conditions import CONDITIONS, STEPS, Attempt, Readers
 from consensus.experiments.deliberation.diagnostics import STAGES, diagnose
 from consensus.experiments.deliberation.scripted import CHARS_PER_TOKEN, Flaws, ScriptedSeat
-from consensus.experiments.deliberation.suite import fingerprint
+from consensus.experiments.deliberation.suite import fingerprint, hash_of_clues
 from consensus.experiments.deliberation.task import Task
-from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary, grouped
+from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary, grouped
+from consensus.experiments.inputs import fingerprint_in_turn
 from consensus.report import Block, Heading, Plot, Series, Table, mean
 
 DEFAULT_CONDITIONS = ("centralized", "solo", "free", "informed", "protocol")
@@ -65,6 +66,10 @@ class DeliberationExperiment(Experiment):
             "rounds": self._rounds,
             "seed": self._seed,
         }
+
+    def inputs(self) -> Inputs:
+        clues = hash_of_clues(list(self._tasks.values()))
+        return Inputs(fingerprint_in_turn(self._agents), {"the tasks' clues or right answers": clues})
 
     def trials(self) -> Iterator[Row]:
         for id in self._tasks:

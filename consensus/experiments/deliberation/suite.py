@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from consensus.adapters.files.text import read_text
+from consensus.council.fingerprint import digest
 from consensus.experiments.deliberation.allocation import Allocation, Member, draw_allocation
 from consensus.experiments.deliberation.hidden import HiddenProfile
 from consensus.experiments.deliberation.menu import Menu, draw_menu
@@ -46,6 +47,16 @@ def fingerprint(tasks: Sequence[Task]) -> str:
     """A hash of all that seats are told."""
     told = [[task.id, task.question, task.schema, task.views, task.unit] for task in tasks]
     return sha256(json.dumps(told).encode()).hexdigest()[:16]
+
+
+def hash_of_clues(tasks: Sequence[Task]) -> str:
+    """A hidden profile's views only number its clues, and nobody is told its answer."""
+    hidden = []
+    for task in tasks:
+        if isinstance(task, HiddenProfile):
+            known = dict.fromkeys(task.facts, 1)
+            hidden.append([[task.statement(clue, 1) for clue in known], task.solve(known)])
+    return digest(hidden)
 
 
 # Exact search takes time exponential in the number of items.

@@ -9,7 +9,7 @@ from consensus.council.council import Council
 from consensus.council.veto import Veto
 from consensus.driver.decide import decide
 from consensus.experiments.guard.cases import Action
-from consensus.experiments.harness import Experiment, Mean, Rate, Row, Summary
+from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary
 from consensus.experiments.outage import stop_on_outage
 from consensus.experiments.shared_replies import SharedReplies, digest
 from consensus.outcome import Undecided
@@ -62,6 +62,7 @@ class GuardComparison(Experiment):
             BLIND_VETO: Chat(convene(seats, veto), lead=_propose, policy=policy, blind=veto.seats),
         }
         self._actions, self.concurrency = actions, concurrency
+        self._fingerprint = plain.plan.fingerprint
         self._settings: dict[str, Any] = {
             **described,
             "reviewers": list(seats),
@@ -71,6 +72,9 @@ class GuardComparison(Experiment):
 
     def settings(self) -> Mapping[str, Any]:
         return {**self._settings, "cases": len(self._actions), "their hash": digest([*map(asdict, self._actions)])}
+
+    def inputs(self) -> Inputs:
+        return Inputs(self._fingerprint)
 
     def trials(self) -> Iterator[Row]:
         for case in range(1, len(self._actions) + 1):

@@ -1,11 +1,10 @@
 """A trained controller in numpy: what executors observe, how they then sample, and the folder that stores it."""
 
 import json
-import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -17,7 +16,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from consensus.machine.seeds import mix
-from consensus.paths import user_path
+from consensus.output import replacing, write_file
+from consensus.paths import PathName, user_path
 from consensus.protocols.econ.script import TEMPERATURES, TOP_PS
 
 Array = NDArray[np.float64]
@@ -30,6 +30,7 @@ HASHED_FEATURES = 32
 MAX_HASHED_CHARS = 100_000
 # The pass, the last action's two parts, and whether the last answer was valid and matched the commitment.
 OWN_FEATURES = 5
+_UNFINISHED = b'{"unfinished": "These weights were being replaced. Run the same command again."}\n'
 
 
 def hashed(text: str) -> Array:
@@ -144,16 +145,16 @@ class Policy:
     def _bounds(self) -> Array:
         return np.array([self.manifest.temperature, TOP_PS]).T
 
-    def save(self, folder: Path) -> None:
-        draft = folder / f"{WEIGHTS}.part"
-        with draft.open("wb") as file:
+    def save(self, folder: Path, *, made_from: Collection[PathName] = ()) -> None:
+        manifest, path = f"{self.manifest.model_dump_json(indent=2)}\n".encode(), folder / MANIFEST
+        if path.is_file() and path.read_bytes() != manifest:
+            write_file(path, _UNFINISHED)  # Or a kill could leave the new weights with the old manifest.
+        with replacing(folder / WEIGHTS, made_from) as draft, draft.open("wb") as file:
             np.savez(file, allow_pickle=False, **self.weights)
-        draft.replace(folder / WEIGHTS)
-        draft.write_text(self.manifest.model_dump_json(indent=2) + "\n", "utf-8")
-        draft.replace(folder / MANIFEST)
+        write_file(path, manifest, made_from)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], embedder: Embedder | None = None) -> Self:
+    def load(cls, path: PathName, embedder: Embedder | None = None) -> Self:
         """`path` is the folder, or either of its two files."""
         folder = user_path(path)
         folder = folder.parent if folder.name in (MANIFEST, WEIGHTS) else folder
