@@ -1,87 +1,123 @@
 """The rows of workbooks (extra `xlsx`) and Parquet files (extra `parquet`)."""
 
-import warnings
-import zipfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from consensus.adapters.files import parquet_sizes
+from consensus.adapters.files.merged_cells import Merge, merges_in, with_merged_values
+from consensus.adapters.files.unpacking import BYTES_FOR_A_CELL, Allowance, reading
 from consensus.adapters.files.values import Line, as_text
+from consensus.adapters.files.workbook_archive import Element, WorkbookArchive
+from consensus.adapters.files.workbook_cells import (
+    CellReader,
+    NoValue,
+    SharedTexts,
+    check_row_size,
+    number_formats,
+    unescaped,
+)
 from consensus.errors import require_extra
-from consensus.explain import printable
 
 WORKBOOKS, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
 OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
-MAX_UNPACKED_BYTES = 1_000_000_000
-_BATCH_ROWS = 1000
 
-
-@contextmanager
-def _reading(name: str, kind: str) -> Iterator[None]:
-    """The libraries raise errors of many kinds for a file that is damaged, locked with a password, or misnamed."""
-    try:
-        yield
-    except (FileNotFoundError, PermissionError) as error:
-        raise ValueError(f"{name} cannot be read: {error.strerror or 'it is missing'}. Check the path.") from None
-    except Exception as error:
-        cause = printable(str(error) or type(error).__name__)
-        raise ValueError(f"{name} cannot be read as {kind} ({cause}). Save it again, with no password.") from None
+_SheetRow = tuple[int, list[Any], str | None]
 
 
 class WorkbookTable:
     def __init__(self, path: Path, name: str) -> None:
         require_extra("xlsx", "openpyxl")
-        self._path, self._name = path, name
-        with _reading(name, "a workbook"), zipfile.ZipFile(path) as packed:
-            size = sum(entry.file_size for entry in packed.infolist())
-        if size > MAX_UNPACKED_BYTES:
-            raise ValueError(f"{name} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Save its rows as CSV.")
-        with self._opened() as book:
-            self.sheets: dict[str, bool] = {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}
+        self._name = name
+        self.sheets: dict[str, bool] = {}  # Whether each is shown.
+        self._parts: dict[str, str] = {}
+        self._merges: dict[str, list[Merge]] = {}
+        self._settings: dict[str, str] = {}
+        with reading(name, "a workbook"):
+            self._archive = WorkbookArchive(path)
+            self._read_contents()
 
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        import openpyxl
+    def _read_contents(self) -> None:
+        main = {link.kind: link.part for link in self._archive.links("").values()}["officeDocument"]
+        self._links = self._archive.links(main)
+        for tag, attributes, _ in self._archive.elements(main):
+            if tag in ("workbookPr", "calcPr"):
+                self._settings |= attributes
+            elif tag == "sheet":
+                link = self._links.get(next((id for key, id in attributes.items() if key.endswith(":id")), ""))
+                if link and link.kind == "worksheet":
+                    title = unescaped(attributes["name"])
+                    self.sheets[title] = attributes.get("state", "visible") == "visible"
+                    self._parts[title] = link.part
+        if len(set(self._parts.values())) < len(self._parts):
+            raise ValueError("two of its sheets are one")
 
-        warnings.filterwarnings("ignore", module=r"openpyxl\.")  # They are about styles and the like, not values.
-        with (
-            _reading(self._name, "a workbook"),
-            closing(openpyxl.load_workbook(self._path, read_only=True, data_only=True, keep_links=False)) as book,
-        ):
-            yield book
+    def openings(self, sheets: Sequence[str], count: int) -> dict[str, list[_SheetRow]]:
+        """The first rows of each sheet, among which is its header."""
+        allowance = Allowance(self._archive.size)
+        return {sheet: list(islice(self._rows(sheet, 0, 0, allowance), count)) for sheet in sheets}
 
-    def rows(self, sheet: str) -> Iterator[tuple[int, list[Any], str | None]]:
-        """A formula gives the value that was last saved with it."""
-        from openpyxl.utils.escape import unescape  # Excel stores a carriage return as _x000D_.
+    def rows(self, sheet: str, header_line: int, width: int) -> Iterator[_SheetRow]:
+        return self._rows(sheet, header_line, width, Allowance(self._archive.size))
 
-        with self._opened() as book:
-            book[sheet].reset_dimensions()  # Some programs state them wrongly.
-            for number, row in enumerate(book[sheet].iter_rows(values_only=True), 1):
-                cells = [unescape(cell) if isinstance(cell, str) else cell for cell in row]
-                while cells and not as_text(cells[-1]).strip():
-                    cells.pop()
-                if cells:
-                    yield number, cells, None
+    def _rows(self, sheet: str, header_line: int, width: int, allowance: Allowance) -> Iterator[_SheetRow]:
+        with reading(self._name, "a workbook"):
+            part = self._parts[sheet]
+            merges = [merge for merge in self._merges_in(part) if merge.top > header_line]  # A heading is no value.
+            for number, cells in with_merged_values(self._reader.rows(self._archive.elements(part)), merges, width):
+                last = max((column for column, cell in cells.items() if not _is_blank(cell)), default=0)
+                size = sum(map(sys.getsizeof, cells.values()))
+                check_row_size(size)
+                allowance.spend(size + BYTES_FOR_A_CELL * max(last, width))
+                if last:
+                    yield number, list(map(cells.get, range(1, last + 1))), None
+
+    def _merges_in(self, part: str) -> list[Merge]:
+        """They are listed after the rows, and so take a pass of their own."""
+        if part not in self._merges:
+            self._merges[part] = merges_in(self._archive.elements(part)) if self._archive.may_have_merges(part) else []
+        return self._merges[part]
+
+    @cached_property
+    def _reader(self) -> CellReader:
+        return CellReader(
+            SharedTexts(self._shared("sharedStrings")),
+            number_formats(self._shared("styles")),
+            epoch=datetime(1904, 1, 1) if self._is_set("date1904") else datetime(1899, 12, 30),
+            awaits_calculation=self._is_set("fullCalcOnLoad"),
+        )
+
+    def _shared(self, kind: str) -> Iterable[Element]:
+        return next((self._archive.elements(link.part) for link in self._links.values() if link.kind == kind), ())
+
+    def _is_set(self, setting: str) -> bool:
+        return self._settings.get(setting) in ("1", "true")
+
+
+def _is_blank(cell: object) -> bool:
+    return isinstance(cell, str) and not isinstance(cell, NoValue) and not cell.strip()
 
 
 class ParquetTable:
     def __init__(self, path: Path, name: str) -> None:
         require_extra("parquet", "pyarrow")
-        self._path, self._name = path, name
-        with self._opened() as file:
-            self.types: dict[str, Any] = {field.name: field.type for field in file.schema_arrow}
-
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
         from pyarrow import parquet
 
-        with _reading(self._name, "Parquet"), self._path.open("rb") as file:  # Given a name, it might open a URL.
-            yield parquet.ParquetFile(file)
+        self._path, self._name = path, name
+        with reading(name, "Parquet"), path.open("rb") as file:  # Given a name, Arrow might open a URL.
+            opened = parquet.ParquetFile(file)
+            parquet_sizes.check_sizes(file, opened.metadata, path.stat().st_size)
+            self.types: dict[str, Any] = {field.name: field.type for field in opened.schema_arrow}
 
     def rows(self) -> Iterator[Line]:
-        with self._opened() as file:
-            rows = (row for batch in file.iter_batches(_BATCH_ROWS) for row in batch.to_pylist())
-            for number, row in enumerate(rows, 1):
+        from pyarrow import parquet
+
+        with reading(self._name, "Parquet"), self._path.open("rb") as file:
+            batches = parquet_sizes.batches(parquet.ParquetFile(file, pre_buffer=False), self._path.stat().st_size)
+            for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
                 if any(as_text(value).strip() for value in row.values()):
                     yield number, row, None

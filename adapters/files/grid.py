@@ -11,8 +11,10 @@ from typing import Any
 
 from consensus.adapters.files.binary_tables import OTHER_WORKBOOKS, PARQUET, WORKBOOKS, ParquetTable, WorkbookTable
 from consensus.adapters.files.documents import documents_in
+from consensus.adapters.files.text import check_plain
 from consensus.adapters.files.text_tables import TextTable
 from consensus.adapters.files.values import Cells, Line, as_text
+from consensus.adapters.files.workbook_cells import NoValue
 from consensus.explain import printable
 from consensus.paths import real_path, user_path
 
@@ -49,7 +51,7 @@ class Grid:
         self._needed, self._has_header = needed, has_header
         self.header: list[str] = []  # Empty for JSON, whose rows name their own cells.
         self.separator: str | None = None
-        self.newline, self.marked, self.is_json_lines = "\n", False, False
+        self.newline, self.is_json_lines = "\n", False
         self.unit = "row"  # What a row's number counts.
         self.types: dict[str, Any] = {}
         self._header_line = 0
@@ -80,16 +82,23 @@ class Grid:
         for line, cells, problem in self._lines():
             if isinstance(cells, dict):
                 yield line, cells, problem
-            elif line > self._header_line:
-                if not problem and any(as_text(cell).strip() for cell in cells[width:]):
+            elif line > self._header_line and not self._has_only_unused_formulas(cells):
+                if not problem and any(as_text(cell).strip() for cell in cells[width:] if cell is not None):
                     cure = f"Put quotes round text with {self.separator!r}." if self.separator else "Name each column."
                     problem = f"{len(cells)} cells, but {width} columns. {cure}"
                 if problem and len(cells) > width:
                     cells[width - 1 :] = [(self.separator or " ").join(map(as_text, cells[width - 1 :]))]
                 yield line, cells[:width] + [""] * (width - len(cells)), problem
 
+    def _has_only_unused_formulas(self, cells: list[Any]) -> bool:
+        """As where a formula was filled down beyond the last row, and has no saved value."""
+        if any(as_text(cell).strip() for cell in cells if cell is not None):
+            return False
+        named = dict(zip(self.header, cells, strict=False))
+        return not any(isinstance(_within(named, name), NoValue) for name in self._needed)
+
     def _open_text(self, text: TextTable) -> None:
-        opening, self.marked = text.opening()
+        opening = text.opening()
         self.newline, opening, self.unit = "\r\n" if opening.endswith("\r\n") else "\n", opening.strip(), "line"
         if not opening:
             raise ValueError(f"{self.name} is empty. It needs a header and rows, or one JSON object a line.")
@@ -100,6 +109,8 @@ class Grid:
             self.is_json_lines = True
             self._open_named(text.objects)
         else:
+            if not self._has_header:  # Nothing else would show that the encoding is wrong.
+                check_plain(opening, self.name)
             openings = {one: list(islice(text.delimited(one), MAX_ROWS_ABOVE_HEADER + 1)) for one in ",;\t|"}
             self.separator = self._find_header(openings) if self._has_header else self._number_columns(openings)
             width = len(self.header)
@@ -119,8 +130,8 @@ class Grid:
             raise ValueError(f"{self.name} has no sheet {wanted!r}. Choose from: {printable(', '.join(book.sheets))}.")
         openings = {
             sheet: [(line, list(map(as_text, cells)), None) for line, cells, _ in first]
-            for sheet in sheets
-            if (first := list(islice(book.rows(sheet), MAX_ROWS_ABOVE_HEADER + 1)))
+            for sheet, first in book.openings(sheets, MAX_ROWS_ABOVE_HEADER + 1).items()
+            if first
         }
         if not openings:
             raise ValueError(f"{self.name} is empty. It needs a header and rows.")
@@ -134,13 +145,13 @@ class Grid:
                 f"{self.name} has such rows on the sheets {printable(', '.join(fitting))}. Pick one with --sheet."
             )
         sheet = self._find_header(openings) if self._has_header else fitting[0]
-        self._lines = partial(book.rows, sheet)
         # A column may have values but no name.
         width = max(len(cells) for _, cells, _ in openings[sheet])
         if self._has_header:
             self.header += [""] * (width - len(self.header))
         else:
             self._set_numbers(width)
+        self._lines = partial(book.rows, sheet, self._header_line, width)
 
     def _find_header(self, openings: Mapping[str, _Rows]) -> str:
         candidates = [(line, cells, source) for source, rows in openings.items() for line, cells, _ in rows]
@@ -180,19 +191,19 @@ class Grid:
 
     def _no_header(self, rows: Sequence[Mapping[str, Any]]) -> ValueError:
         best = min(rows, key=lambda cells: (len(self._missing(cells)), len(cells) < 2), default={})
-        if any("\0" in name for name in best):
-            return ValueError(f"{self.name} is not plain text. Save it as CSV in UTF-8, or try --encoding utf-16-le.")
         if self.path.suffix.lower() == ".json" and self.unit == "line" and (not self.is_json_lines or "line" in best):
             return ValueError(f"{self.name} is neither one JSON array of objects nor one object a line. Make it so.")
         return NoSuchColumn(
             f"{self.name} has no column {self._missing(best)[0]!r}. Its columns seem to be: "
             f"{printable(', '.join(name.strip() for name in best), 300)}. "
-            "Name one of them or, if it has no header row, pass --no-header."
+            "Name one of them or, if it has no header row, pass --no-header. If they are garbled, name its --encoding."
         )
 
     def cell(self, cells: Cells, name: str) -> Any:
-        """`None` if the row lacks it."""
+        """`None` if the row lacks it. A workbook's cell that has an error for a value, or none, is a `ValueError`."""
         found = _within(cells if isinstance(cells, dict) else dict(zip(self.header, cells, strict=True)), name)
+        if isinstance(found, NoValue):
+            raise ValueError(f"{name!r} {found.problem}")
         return None if found is MISSING else found
 
 

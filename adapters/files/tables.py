@@ -4,9 +4,10 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -69,9 +70,7 @@ class QuestionTable(Grid):
         self.sources: set[Path] = {real_path(path)}
         self._template, self._id, self._gold, self._options = template, id_column, gold, options_column
         self._candidates, self._attach = candidates, FILE_COLUMN if is_folder else attach_column
-        self._folders = [real_path(path)] if is_folder else [real_path(user_path(path).parent), real_path(".")]
-        if attach_folder is not None:
-            self._folders.insert(is_folder, real_path(attach_folder))
+        self._find = _finder(user_path(path), attach_folder, ours)
         self._asked = [column] if column is not None else list(filter(None, _PLACEHOLDER.findall(template or "")))
         if not (self._asked or self._attach or candidates or options_column):
             raise ValueError("--template names no column. Put each in braces, like 'Subject: {subject}'.")
@@ -80,9 +79,9 @@ class QuestionTable(Grid):
         super().__init__(path, needed, encoding=encoding, has_header=has_header, quotes=quotes, sheet=sheet, ours=ours)
 
     def __iter__(self) -> Iterator[Row]:
-        # A temporary database spills to disk, so memory does not grow with the file.
-        with closing(sqlite3.connect("", check_same_thread=False)) as seen:
-            seen.execute("CREATE TABLE ids (id TEXT PRIMARY KEY, line INTEGER, times INTEGER) WITHOUT ROWID")
+        # SQLite holds an id in a fraction of the memory that a dict would.
+        with closing(sqlite3.connect(":memory:", check_same_thread=False)) as seen:
+            seen.execute("CREATE TABLE ids (hash BLOB PRIMARY KEY, line INTEGER, times INTEGER) WITHOUT ROWID")
             for line, cells, problem in self.lines():
                 try:
                     row = Row(line, cells, problem=problem) if problem else self._row(line, cells, seen)
@@ -110,7 +109,7 @@ class QuestionTable(Grid):
             id = storable(as_text(self._value(cells, self._id)))
         first, times = seen.execute(
             "INSERT INTO ids VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING line, times",
-            (id, line),
+            (sha256(id.encode()).digest()[:16], line),
         ).fetchone()
         if times > 1 and self._id is not None:
             raise ValueError(f"the id {printable(id, 80)!r} is already on {self.unit} {first}. Give each row its own.")
@@ -129,9 +128,7 @@ class QuestionTable(Grid):
             return question
         # A row with a question of its own can do without a file.
         named = self._value(cells, self._attach, required=not self._asked) or []
-        paths = [
-            find_document(as_text(name), self._folders) for name in (named if isinstance(named, list) else [named])
-        ]
+        paths = [self._find(as_text(name)) for name in (named if isinstance(named, list) else [named])]
         self.sources.update(paths)
         return checked_question(with_documents(question, paths, self.encoding))
 
@@ -144,6 +141,17 @@ class QuestionTable(Grid):
         if len(texts := {name: text for name, text in texts.items() if text}) < 2:
             raise ValueError("fewer than two of the candidates are filled in. Fill them in, or remove the row.")
         return texts
+
+
+def _finder(source: Path, named: str | os.PathLike[str] | None, ours: Collection[Path]) -> Callable[[str], Path]:
+    """A table's files lie in the `named` folder, or else in its own. A folder's links may lead into the `named` one."""
+    if source.is_dir():
+        starts = [real_path(source)]
+        allowed = starts if named is None else [*starts, real_path(named)]
+    else:
+        allowed = [real_path(source.parent if named is None else named)]
+        starts = list(dict.fromkeys([*allowed, real_path(source.parent), real_path(".")]))
+    return partial(find_document, starts=starts, allowed=allowed, ours=ours)
 
 
 def _labels(value: object) -> list[str] | dict[str, str]:

@@ -1,16 +1,28 @@
-"""Reading a small text file that a user names."""
+"""Reading a text file that a user names."""
 
+import codecs
 import os
+from pathlib import Path
+from typing import TextIO
 
 from consensus.paths import user_path
 
 MAX_FILE_CHARS = 5_000_000
 
 
+def open_text(path: Path, encoding: str, newline: str | None = None) -> TextIO:
+    """What Excel and Notepad call UTF-8, Python calls utf-8-sig, which reads any other UTF-8 too."""
+    return path.open(encoding="utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding, newline=newline)
+
+
+def check_plain(text: str, name: str | os.PathLike[str]) -> None:
+    if "\0" in text:
+        raise ValueError(f"{name} is not plain text, or is in another encoding. Save it as text in UTF-8.")
+
+
 def read_text(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> str:
-    file = user_path(path)
     try:
-        with file.open(encoding=encoding) as opened:
+        with open_text(user_path(path), encoding) as opened:
             text = opened.read(MAX_FILE_CHARS + 1)
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
@@ -22,4 +34,5 @@ def read_text(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> str:
         ) from None
     if len(text) > MAX_FILE_CHARS:
         raise ValueError(f"{path} is over {MAX_FILE_CHARS:,} characters. Check that it is the right file.")
+    check_plain(text, path)
     return text

@@ -1,6 +1,5 @@
 """The rows of CSV, TSV and JSON files."""
 
-import codecs
 import csv
 import json
 from collections import deque
@@ -8,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from consensus.adapters.files.text import open_text
 from consensus.adapters.files.values import Line
 
 MAX_ROW_CHARS = 10_000_000
@@ -25,11 +25,9 @@ class TextTable:
     def __init__(self, path: Path, name: str, encoding: str, quotes: bool | None) -> None:
         self._path, self._name, self._encoding, self._quotes = path, name, encoding, quotes
 
-    def opening(self) -> tuple[str, bool]:
-        """The first line that is not blank, and whether the file has the mark without which Excel misreads UTF-8."""
-        line = next((line for _, line in self._lines(MAX_ARRAY_BYTES) if line.strip()), "")
-        with self._path.open("rb") as file:
-            return line, file.read(3) == codecs.BOM_UTF8
+    def opening(self) -> str:
+        """The first line that is not blank."""
+        return next((line for _, line in self._lines(MAX_ARRAY_BYTES) if line.strip()), "")
 
     def objects(self) -> Iterator[Line]:
         for number, line in self._lines(MAX_ROW_CHARS):
@@ -93,11 +91,11 @@ class TextTable:
 
     def _lines(self, most_chars: int) -> Iterator[tuple[int, str]]:
         try:
-            with self._path.open(encoding=self._encoding, newline="") as file:
+            with open_text(self._path, self._encoding, newline="") as file:
                 for number, line in enumerate(iter(lambda: file.readline(most_chars + 1), ""), 1):
                     if len(line) > most_chars:
                         raise ValueError(f"{self._name}, line {number}: over {most_chars:,} characters. Shorten it.")
-                    yield number, line.removeprefix("\ufeff")
+                    yield number, line
         except OSError as error:
             raise ValueError(f"{self._name} cannot be read: {error.strerror}. Check the path.") from None
         except LookupError:

@@ -1,17 +1,18 @@
 """The flags that say how a file holds its questions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from consensus.adapters.files.grid import NoSuchColumn
 from consensus.adapters.files.tables import QuestionTable, Row
-from consensus.cli.flags import flag
+from consensus.cli.flags import CouncilFlags, flag
 from consensus.cli.terminal import warn
 from consensus.explain import count
-from consensus.paths import user_path
+from consensus.paths import real_path, user_path
 
 T = TypeVar("T")
 
@@ -37,8 +38,11 @@ class TableFlags:
     attach_column: Annotated[str | None, _file("The column that names a file to attach.", metavar="NAME")] = None
     attach_folder: Annotated[str | None, _file("Where those files are (beside the table).", metavar="DIR")] = None
 
-    def table(self, path: str, **more: Any) -> QuestionTable:
+    def table(self, path: str, *, ours: Sequence[Path] = (), **more: Any) -> QuestionTable:
         """With no question given, it is in the usual column. Documents and candidates can do without one."""
+        has_documents = self.attach_column is not None or user_path(path).is_dir()
+        if has_documents and isinstance(self, CouncilFlags):
+            ours = [*ours, *(real_path(name) for name in (self.config, self.parsed().schema_file) if name)]
         opened = partial(
             QuestionTable,
             path,
@@ -50,9 +54,9 @@ class TableFlags:
             has_header=not self.no_header,
             quotes=self.quotes,
             sheet=self.sheet,
+            ours=ours,
             **more,
         )
-        has_documents = self.attach_column is not None or user_path(path).is_dir()
         usual = _ABOUT_A_DOCUMENT if has_documents else _ABOUT_CANDIDATES if more.get("candidates") else None
         if self.question is not None:
             if self.column or self.template or not (usual or self.options_column):

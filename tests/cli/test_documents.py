@@ -51,7 +51,7 @@ def extract(server, *arguments):
 
 
 def rows_of(file):
-    return list(csv.DictReader(Path(file).read_text().splitlines()))
+    return list(csv.DictReader(Path(file).read_text("utf-8-sig").splitlines()))
 
 
 def test_the_example_marks_the_disputed_cells(server, tmp_path):
@@ -114,6 +114,16 @@ def test_a_folder_resumes_and_passes_over_its_own_output(server):
     assert len(server.bodies) == 9
 
 
+def test_a_folder_passes_over_what_earlier_runs_wrote(server):
+    Path("a.txt").write_text("Birch")
+    extract(server, "batch", ".", "--out", "one.csv", "--review", "review.csv", "--journal", "first")
+    run("report", "first", "--out", "report.html")
+    extract(server, "batch", ".", "--out", "two.csv")
+    assert Path("report.html").exists()
+    assert [row["file"] for row in rows_of("two.csv")] == ["a.txt"]
+    assert len(server.bodies) == 6
+
+
 def test_a_column_names_files_but_only_in_the_tables_folder(server, tmp_path, monkeypatch):
     Path("work/scans").mkdir(parents=True)
     Path("secret.txt").write_text("a secret")
@@ -127,6 +137,14 @@ def test_a_column_names_files_but_only_in_the_tables_folder(server, tmp_path, mo
     assert "a secret" not in json.dumps(server.bodies)
     assert (rows[0]["value.vendor"], rows[0]["value.total"]) == ("'=1+1", "")
     assert {"value": json.loads(rows[0]["seat.b"])["total"], "seats": ["b"]} in json.loads(rows[0]["disputed"])["total"]
+
+
+def test_a_table_of_examples_cannot_attach_the_config_file(server):
+    Path("c.toml").write_text('options = ["a", "b"]')
+    Path("in.csv").write_text("scan,label\nc.toml,a\n")
+    result = run("calibrate", "in.csv", "--attach-column", "scan", "--config", "c.toml", *server.flags[:-1])
+    assert (result.exit_code, server.bodies) == (2, [])
+    assert "own files" in " ".join(result.stderr.split())
 
 
 def test_treatments_come_from_flags_or_the_config_file(server):

@@ -1,4 +1,5 @@
 import json
+import sqlite3
 from datetime import date
 
 import openpyxl
@@ -47,6 +48,25 @@ def test_another_encoding_is_named(read, encoding):
     with pytest.raises(ValueError, match="--encoding"):
         read(content)
     assert read(content, encoding=encoding)[0].question == "Café"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "UTF8", "utf-8-sig"])
+def test_excels_utf_8_is_utf_8(read, encoding):
+    assert read("text\nCafé\n".encode("utf-8-sig"), encoding=encoding)[0].question == "Café"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+def test_with_no_header_another_encoding_is_still_no_question(read, encoding):
+    content = ("Café\n" if encoding == "cp1252" else "Tea\n").encode(encoding)
+    with pytest.raises(ValueError, match=r"encoding.*UTF-8|UTF-8.*encoding"):
+        read(content, column="1", has_header=False)
+
+
+def test_ids_are_not_kept_in_the_temporary_folder(read, monkeypatch):
+    opened, connect = [], sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda name, **more: opened.append(name) or connect(name, **more))
+    read("text\na\n", id_column="text")
+    assert opened == [":memory:"]
 
 
 @pytest.mark.parametrize(
