@@ -3,8 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -18,6 +19,7 @@ MAX_WORKBOOK_ROWS = 1_048_575
 MAX_WORKBOOK_CHARS = 32_767
 _MAX_NOTE_CHARS = 2000
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_INSIDE_AN_ESCAPE = re.compile("(?<=_)(?=x[0-9A-Fa-f]{4}_)")  # Excel reads _x1080_ as one character.
 _DISPUTED_COLOUR = "FFFFE699"
 
 
@@ -48,9 +50,10 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 
 class DelimitedWriter:
-    def __init__(self, path: Path, columns: Sequence[str], separator: str, encoding: str, newline: str) -> None:
+    def __init__(self, path: Path, columns: Sequence[str], separator: str, newline: str) -> None:
         self._separator, self._newline = separator, newline
-        self._file = path.open("w", encoding=encoding, errors="backslashreplace", newline="")
+        # Without the mark that this encoding begins with, Excel garbles accents.
+        self._file = path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="")
         self.write(columns)
 
     def write(self, cells: Sequence[Any]) -> None:
@@ -88,11 +91,14 @@ class JsonWriter:
 
 
 class WorkbookWriter:
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+    """Until `finish`, the rows wait in files in the folder `scratch`."""
+
+    def __init__(self, path: Path, columns: Sequence[str], scratch: Path) -> None:
         require_extra("xlsx", "openpyxl")
         import openpyxl
 
         self._path, self._book = path, openpyxl.Workbook(write_only=True)
+        self._scratch = scratch
         self._sheets: dict[str | None, Any] = {}
         self.cells_cut = 0
         self.add_sheet(None, columns)
@@ -108,7 +114,8 @@ class WorkbookWriter:
         header = [self._cell(sheet, column) for column in columns]
         for cell in header:
             cell.font = Font(name="Calibri", bold=True)
-        sheet.append(header)
+        with _temporary_files_in(self._scratch):
+            sheet.append(header)
 
     def write(self, cells: Sequence[Any], sheet: str | None = None) -> None:
         self._sheets[sheet].append([self._cell(self._sheets[sheet], cell) for cell in cells])
@@ -121,7 +128,8 @@ class WorkbookWriter:
         if isinstance(value, Marked):
             cell = self._cell(sheet, value.value)
             cell.fill = PatternFill("solid", fgColor=_DISPUTED_COLOUR)
-            cell.comment = Comment(_in_xml(value.note[:_MAX_NOTE_CHARS]), "consensus", height=160, width=420)
+            note = _INSIDE_AN_ESCAPE.sub("x005F_", _in_xml(value.note[:_MAX_NOTE_CHARS]))
+            cell.comment = Comment(note, "consensus", height=160, width=420)
             return cell
         # A spreadsheet keeps 15 digits, and knows no time zone.
         is_number = isinstance(value, int | float | Decimal) and -1e15 < value < 1e15
@@ -130,7 +138,7 @@ class WorkbookWriter:
         text = _in_xml(as_text(value))
         if len(text) > MAX_WORKBOOK_CHARS:
             self.cells_cut, text = self.cells_cut + 1, text[: MAX_WORKBOOK_CHARS - 1] + "…"
-        cell = WriteOnlyCell(sheet, text or None)
+        cell = WriteOnlyCell(sheet, _unaltered(text) or None)
         if text:
             cell.data_type = "s"  # Or text that starts with "=" would be a formula.
         return cell
@@ -141,7 +149,26 @@ class WorkbookWriter:
                 sheet.close()
 
     def finish(self) -> None:
-        self._book.save(self._path)
+        with _temporary_files_in(self._scratch):
+            self._book.save(self._path)
+
+
+@contextmanager
+def _temporary_files_in(folder: Path) -> Iterator[None]:
+    """openpyxl has no setting for this, and a kill would leave the user's rows in the system's folder."""
+    usual, tempfile.tempdir = tempfile.tempdir, str(folder)
+    try:
+        yield
+    finally:
+        tempfile.tempdir = usual
+
+
+def _unaltered(text: str) -> Any:
+    """What looks like an escape is cut in two. Escaping it would serve Excel, but pandas would show the escape."""
+    from openpyxl.cell.rich_text import CellRichText
+
+    pieces = _INSIDE_AN_ESCAPE.split(text)
+    return CellRichText(*pieces) if len(pieces) > 1 else text
 
 
 def sheet_title(name: str) -> str:

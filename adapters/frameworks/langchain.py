@@ -24,7 +24,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult  # noqa: E402
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig  # noqa: E402
 from langchain_core.utils.function_calling import convert_to_openai_tool  # noqa: E402
 
-from consensus.adapters.frameworks.langchain_parts import model_of, server_of  # noqa: E402
+from consensus.adapters.frameworks.langchain_parts import model_of, prompts_of, sampling_of, server_of  # noqa: E402
 from consensus.adapters.frameworks.langchain_watch import WatchingCallback, fault_of  # noqa: E402
 
 __all__ = ["as_model", "as_seat"]
@@ -54,7 +54,15 @@ def as_seat(runnable: Runnable[Any, Any], *, input: Callable[[Request], Any] | N
     with warnings.catch_warnings(action="ignore"):  # Of a fallback to tools, which is not used.
         takes_schema = input is None and bool(_enforcing(runnable, _ANY_SCHEMA))
     proposes_calls = hasattr(runnable, "bind_tools")
-    return FrameworkSeat(name, run, model_of(runnable), proposes_calls=proposes_calls, takes_schema=takes_schema)
+    return FrameworkSeat(
+        name,
+        run,
+        model_of(runnable),
+        instructions=prompts_of(runnable),
+        sampling=sampling_of(runnable),
+        proposes_calls=proposes_calls,
+        takes_schema=takes_schema,
+    )
 
 
 def _enforcing(runnable: Runnable[Any, Any], schema: dict[str, Any]) -> Mapping[str, Any]:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import SystemMessage
+from langchain_core.prompts import ChatPromptTemplate, PromptTemplate
 from langchain_core.runnables import Runnable
 
 from consensus.adapters.models.identity import model_id, only_model
@@ -14,6 +16,7 @@ from consensus.adapters.models.identity import model_id, only_model
 _HOLDERS = ("bound", "steps", "steps__", "mapper", "runnable", "fallbacks", "branches", "default", "alternatives")
 _GRAPH_HOLDERS = ("nodes", "func", "afunc")
 _NAMES = ("model_name", "model", "model_id", "deployment_name")
+_SAMPLING = ("temperature", "top_p", "top_k", "reasoning_effort")
 _URLS = ("openai_api_base", "base_url", "anthropic_api_url")
 
 
@@ -25,6 +28,42 @@ def server_of(runnable: Runnable[Any, Any]) -> str | None:
     """The base URL, if all its models have the same."""
     urls = {base_url for _, base_url in _models(runnable, None, {})}
     return urls.pop() if len(urls) == 1 else None
+
+
+def prompts_of(runnable: Runnable[Any, Any]) -> list[str]:
+    """The text of its templates, and of an agent's system message."""
+    found: list[str] = []
+    for part in _all_parts(runnable, {}):
+        if isinstance(part, ChatPromptTemplate):
+            found += map(_written_text, part.messages)
+        elif isinstance(part, PromptTemplate):
+            found.append(part.template)
+        elif isinstance(part, SystemMessage):
+            found.append(str(part.content))
+    return sorted(found)
+
+
+def _written_text(message: object) -> str:
+    return str(getattr(getattr(message, "prompt", None), "template", None) or getattr(message, "content", ""))
+
+
+def sampling_of(runnable: Runnable[Any, Any]) -> dict[str, Any]:
+    """A binding comes before the model that it binds, and wins over it."""
+    found: dict[str, Any] = {}
+    for part in _all_parts(runnable, {}):
+        given = vars(part) if isinstance(part, BaseChatModel) else getattr(part, "kwargs", None)
+        if isinstance(given, Mapping):
+            found = {name: given[name] for name in _SAMPLING if given.get(name) is not None} | found
+    return found
+
+
+def _all_parts(part: Any, seen: dict[int, Any]) -> Iterator[Any]:
+    if id(part) in seen:
+        return
+    seen[id(part)] = part
+    yield part
+    for inner in () if isinstance(part, BaseChatModel) else _parts(part):
+        yield from _all_parts(inner, seen)
 
 
 def _models(
@@ -52,7 +91,8 @@ def _parts(part: Any) -> list[Any]:
         return [inner for inner in held if inner is not None]
     with suppress(ValueError):  # It uses a variable that has no value yet.
         used = inspect.getclosurevars(part)
-        return [value for value in (*used.nonlocals.values(), *used.globals.values()) if isinstance(value, Runnable)]
+        values = (*used.nonlocals.values(), *used.globals.values())
+        return [value for value in values if isinstance(value, Runnable | SystemMessage)]
     return []
 
 

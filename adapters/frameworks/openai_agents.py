@@ -42,7 +42,14 @@ def as_seat(agent: agents.Agent[Any], **run_options: Any) -> Agent:
             )
         return result.final_output
 
-    return FrameworkSeat(agent.name, run, _model_of(agent, config), takes_schema=takes_schema(agent))
+    return FrameworkSeat(
+        agent.name,
+        run,
+        _model_of(agent, config),
+        instructions=agent.instructions,
+        sampling=vars(agent.model_settings.resolve(config.model_settings)),
+        takes_schema=takes_schema(agent),
+    )
 
 
 def _model_of(agent: agents.Agent[Any], config: agents.RunConfig) -> str | None:

@@ -20,7 +20,7 @@ require_extra("pydantic-ai", "pydantic_ai")
 
 import pydantic_ai as ai  # noqa: E402
 from openai.types.chat import ChatCompletion  # noqa: E402
-from pydantic_ai.agent import AbstractAgent  # noqa: E402
+from pydantic_ai.agent import AbstractAgent, WrapperAgent  # noqa: E402
 from pydantic_ai.capabilities import AbstractCapability  # noqa: E402
 from pydantic_ai.exceptions import ModelRequestRejectedError  # noqa: E402
 from pydantic_ai.models import Model, ModelRequestContext  # noqa: E402
@@ -69,7 +69,31 @@ def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
             )
         return result.output
 
-    return FrameworkSeat(agent.name, run, model_of(agent.model), takes_schema=agent.output_type is str)
+    return FrameworkSeat(
+        agent.name,
+        run,
+        model_of(agent.model),
+        instructions=_fixed_instructions(agent),
+        sampling=_sampling(agent),
+        takes_schema=agent.output_type is str,
+    )
+
+
+def _fixed_instructions(agent: AbstractAgent[Any, Any]) -> list[str]:
+    """pydantic-ai has no public way to these, short of a run. What a function returns cannot be known before one."""
+    agent = _unwrapped(agent)
+    given = [*getattr(agent, "_system_prompts", ()), *getattr(agent, "_instructions", ())]
+    texts = (getattr(one, "instruction", one) for one in given)
+    return [text for text in texts if isinstance(text, str)]
+
+
+def _sampling(agent: AbstractAgent[Any, Any]) -> dict[str, Any]:
+    layers = (getattr(agent.model, "settings", None), getattr(_unwrapped(agent), "model_settings", None))
+    return {name: value for layer in layers if isinstance(layer, dict) for name, value in layer.items()}
+
+
+def _unwrapped(agent: AbstractAgent[Any, Any]) -> AbstractAgent[Any, Any]:
+    return _unwrapped(agent.wrapped) if isinstance(agent, WrapperAgent) else agent
 
 
 @dataclass

@@ -2,12 +2,13 @@
 
 import copy
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from consensus.adapters.models.dialect import MOST_REMEMBERED_VALUES, may_be_the_schema
+from consensus.adapters.models.fingerprint import seat_fingerprint
 from consensus.adapters.models.prices import Tokens, is_self_hosted
 from consensus.adapters.models.prompt_check import Counted, PromptCheck, prompt_cut
 from consensus.adapters.models.prompt_size import Prompt
@@ -55,16 +56,24 @@ class Watch:
 class FrameworkSeat:
     """Turns what a framework's run returns or raises into a reply or a fault."""
 
+    how_to_price = (
+        "A framework's seat reports no dollars. Set seat.ceiling = Budget(dollars=...) to what each of its runs is "
+        "to be charged, or give the budget in tokens or calls."
+    )
+
     def __init__(
         self,
         name: str | None,
         run: Callable[[Request, Watch], Awaitable[Any]],
         model_id: str | None,
         *,
+        instructions: object,
+        sampling: Mapping[str, Any],
         proposes_calls: bool = False,
         takes_schema: bool = False,
     ) -> None:
         self.name, self.model_id = name, model_id
+        self.fingerprint = seat_fingerprint(model_id, instructions, sampling)
         self._run, self._proposes_calls, self._takes_schema = run, proposes_calls, takes_schema
         self._prompt_check = PromptCheck()
         self._refused: tuple[int, ...] = ()  # Hashes of schemas.

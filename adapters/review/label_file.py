@@ -10,12 +10,15 @@ from consensus.adapters.files.grid import MAX_ROWS_ABOVE_HEADER, Grid, NoSuchCol
 from consensus.adapters.files.values import Cells, as_data, as_text
 from consensus.adapters.review.cells import FieldCells
 from consensus.adapters.review.filled_fields import ListSheets, filled_object
+from consensus.adapters.review.row_ids import ID_COLUMN, marked_id
 from consensus.errors import Forgotten
+from consensus.explain import printable
+from consensus.journal.questions import is_still_asked
 from consensus.journal.store import Journal, Stored
 from consensus.learning.labels import decision_to_label
 from consensus.protocols.fields.parts import is_blank
 
-ID_COLUMN = "consensus_id"  # A review file has it, unless the rows' own column "id" names their decisions.
+MAX_ZEROS = 20
 
 
 class Filled(NamedTuple):
@@ -40,30 +43,64 @@ class LabelFile:
         if not self.is_review_file and "label" not in map(folded, self._columns):
             raise ValueError(f"{path} has no column 'label', and is not a batch's review file. Add the column.")
         self._lists = ListSheets(self.grid)
+        # A batch puts its own columns after the input's, whose labels are no reviewer's answers.
+        order = list(map(folded, self.grid.header or self._columns))
+        added = order[order.index(folded(f"{self._prefix}value")) :] if self.is_review_file else order
+        self._reads_label = "label" in added
+        self.has_unread_label = "label" in order and not self._reads_label
 
-    def rows(self, journal: Journal, *, reads_label: bool = True) -> Iterator[Filled]:
+    def rows(self, journal: Journal) -> Iterator[Filled]:
         for line, cells, problem in self.grid.lines():
             try:
-                yield Filled(line, problem=problem) if problem else self._row(journal, line, cells, reads_label)
+                yield Filled(line, problem=problem) if problem else self._row(journal, line, cells)
             except (ValueError, Forgotten) as error:
                 yield Filled(line, problem=str(error))
 
     def _cell(self, cells: Cells, name: str) -> Any:
-        value = as_data(self.grid.cell(cells, name))
-        value = value.replace("\r\n", "\n").strip() if isinstance(value, str) else value
-        return None if value == "" else value
+        return _cleaned(self.grid.cell(cells, name))
 
-    def _row(self, journal: Journal, line: int, cells: Cells, reads_label: bool) -> Filled:
+    def _row(self, journal: Journal, line: int, cells: Cells) -> Filled:
         """What a person wrote into the batch's own columns counts before a column `label`."""
-        id, label, prefix = as_text(self._cell(cells, self._id)), self._cell(cells, "label"), self._prefix
+        id, prefix = as_text(self._cell(cells, self._id)), self._prefix
         value = None if prefix is None else self._cell(cells, f"{prefix}value")
         if prefix is not None and self._cell(cells, f"{prefix}reason") == "bad_row" and value is None:
             return Filled(line)
         if value is None and prefix is not None and not is_blank(self._cell(cells, f"{prefix}disputed")):
-            value = self._from_fields(_decision(journal, id), line, cells)
-        if value is None and (value := label if reads_label else None) is None:
+            value = self._from_fields(self._decision(journal, id)[0], line, cells)
+        if value is None and self._reads_label:
+            value = self._added_label(cells)
+        if value is None:
             return Filled(line)
-        return Filled(line, _decision(journal, id), value)
+        decision, generation = self._decision(journal, id)
+        if not journal.read(lambda db: is_still_asked(db, decision.id, generation)):
+            raise ValueError("its question has changed since this file was written. Fill in the new review file.")
+        return Filled(line, decision, value)
+
+    def _added_label(self, cells: Cells) -> Any:
+        """The last of that name, since the input may have one too."""
+        if isinstance(cells, dict):
+            names, values = list(cells), list(cells.values())
+        else:
+            names, values = self.grid.header, cells
+        last = next((place for place in reversed(range(len(names))) if folded(names[place]) == "label"), None)
+        return None if last is None else _cleaned(values[last])
+
+    def _decision(self, journal: Journal, id: str) -> tuple[Stored, int]:
+        """The id's latest decision, and the generation whose question the person saw."""
+        if not id:
+            raise ValueError("the id is empty. Fill it in, or remove the row.")
+        marked = marked_id(id) if self._id == ID_COLUMN else None
+        if marked and (journal.latest(marked[0]) or not journal.latest(id)):
+            return decision_to_label(journal, marked[0]), marked[1]
+        if self.is_review_file and id.isdecimal() and (twins := _with_zeros(journal, id)):
+            raise ValueError(
+                f"its id may be {printable(twins[0], 80)!r}, whose zeros a spreadsheet drops. "
+                "Run the batch again for a review file with safer ids, and copy the answer there."
+            )
+        # A CSV file has an apostrophe before an id that a spreadsheet would run.
+        unquoted = id[1:] if id[:2] in ("'=", "'+", "'-", "'@") else id
+        decision = journal.latest(id) or decision_to_label(journal, unquoted)
+        return decision, 1 if self.is_review_file else decision.generation
 
     def _from_fields(self, decision: Stored, line: int, cells: Cells) -> Any:
         if (fields := FieldCells.of(decision)) is None:
@@ -97,8 +134,15 @@ def _opened(path: str, encoding: str, sheet: str | None) -> tuple[Grid, str]:
         raise ValueError(f"{found} It needs a header row with id and label, or to be a batch's review file.") from None
 
 
-def _decision(journal: Journal, id: str) -> Stored:
-    """A CSV file has an apostrophe before an id that a spreadsheet would run."""
-    if not id:
-        raise ValueError("the id is empty. Fill it in, or remove the row.")
-    return journal.latest(id) or decision_to_label(journal, id[1:] if id[:2] in ("'=", "'+", "'-", "'@") else id)
+def _cleaned(cell: object) -> Any:
+    value = as_data(cell)
+    if isinstance(value, str):
+        return value.replace("\r\n", "\n").strip() or None
+    return value
+
+
+def _with_zeros(journal: Journal, digits: str) -> list[str]:
+    """The other ids that are the same number."""
+    if digits.startswith("0") and digits != "0":
+        return []
+    return [padded for zeros in range(1, MAX_ZEROS) if journal.latest(padded := "0" * zeros + digits)]

@@ -1,33 +1,25 @@
 """`consensus batch`."""
 
-import dataclasses
-from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, aclosing, closing
+import itertools
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from consensus.adapters.files.grid import folded
-from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.adapters.files.writers import MAX_WORKBOOK_ROWS
 from consensus.cli.batch_columns import AddedColumns
-from consensus.cli.batch_output import Sheet, columns_of, default_output, files_to_write, is_workbook, keep_if_filled_in
-from consensus.cli.batch_watch import Outages, Progress
+from consensus.cli.batch_output import Sheet, columns_of, default_output, files_to_write, is_workbook
+from consensus.cli.batch_run import Run
+from consensus.cli.batch_stored import EarlierRuns
+from consensus.cli.batch_watch import Progress
 from consensus.cli.flags import Concurrency, CouncilFlags, comma_list, flag
-from consensus.cli.table_flags import MAX_COMPLAINTS, TableFlags, usable
-from consensus.cli.terminal import INTERRUPTED, UNDECIDED, say, warn
-from consensus.council.batch import Batch, BatchItem, Item
-from consensus.council.plan import Plan, for_many
-from consensus.council.question import for_the_record
+from consensus.cli.table_flags import TableFlags, usable
+from consensus.cli.terminal import INTERRUPTED, UNDECIDED, warn
+from consensus.council.plan import Plan
 from consensus.driver.tasks import run_sync
-from consensus.errors import Forgotten, JournalError
-from consensus.explain import printable
-from consensus.journal import claims
+from consensus.explain import count
 from consensus.journal.additions import labels_in
-from consensus.machine.verdict import Verdict, Winner
-from consensus.outcome import verdict_of
 from consensus.paths import real_path, user_path
 
 
@@ -63,43 +55,53 @@ def batch(
     retry_undecided: Annotated[
         bool, typer.Option("--retry-undecided", help="Ask again where an outage or a limit left a row undecided.")
     ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Decide stored rows anew: those from before a change, or else all.")
+    ] = False,
+    keep_stored: Annotated[
+        bool, typer.Option("--keep-stored", help="Go on with the stored answers, though settings have changed.")
+    ] = False,
     *,
     flags: BatchFlags,
 ) -> None:
     """Decide every row of a table, or every document in a folder, under one budget.
 
-    The same command goes on where it stopped.
+    The same command goes on where it stopped. After a change of models or settings, it stops and names the change.
 
     A row that has a label in the journal gets that person's answer.
 
     Exits with 0 if every row has an answer, and 3 if not.
     """
+    if fresh and keep_stored:
+        raise ValueError("--fresh decides anew, and --keep-stored does not. Give only one.")
     config, source = flags.parsed(), user_path(file)
     out = out or default_output(source)
     journal = config.journal or f"{out}.db"
     ours = [real_path(name) for name in (out, review, journal, flags.config, config.schema_file) if name]
     table = flags.table(file, candidates=comma_list(flags.candidates or ""), ours=ours)
     paths = files_to_write(table.path, flags.config, {"--out": out, "--review": review, "--journal": journal})
-    progress = Progress(sum(1 for _ in usable(table, lambda row: row)))  # Bad rows are reported before any spend.
+    rows = usable(table, lambda row: row)  # Bad rows are reported before any spend.
+    first = next(rows)  # With no good row, no journal is made.
     plan = flags.plan(journal)
+    earlier, total = EarlierRuns(plan, "fresh" if fresh else "keep" if keep_stored else "stop"), 0
+    for row in itertools.chain([first], rows):
+        earlier.look_at(row)
+        total += 1
+    earlier.check(journal)
     has_workbook = any(map(is_workbook, paths.values()))
-    if has_workbook and progress.total > MAX_WORKBOOK_ROWS:
+    if has_workbook and total > MAX_WORKBOOK_ROWS:
         raise ValueError(f"A workbook holds at most {MAX_WORKBOOK_ROWS:,} rows. Name a .csv or .parquet file.")
     per_field = flags.field_columns or (None if flags.field_columns is None and has_workbook else False)
-    labels = labels_in(plan.journal) if plan.journal else {}
-    added = AddedColumns(plan, per_field=per_field, per_seat=flags.seat_columns, labels=labels)
-    claim = paths["--journal"], f"\0batch {paths['--out']}"
-    if not claims.try_claim(*claim):
-        raise ValueError(f"Another batch is writing {out}. Wait for it, or stop it.")
+    labelled = set(labels_in(plan.journal, lapsed=True) if plan.journal else ())
+    added = AddedColumns(plan, per_field=per_field, per_seat=flags.seat_columns, has_labels=bool(labelled))
+    progress = Progress(total)
     with ExitStack() as stack:
-        stack.callback(claims.release, *claim)
         columns = columns_of(table)
-        sheets = [stack.enter_context(closing(Sheet(paths["--out"], table, columns, added.names, added.lists)))]
+        sheets = [Sheet(stack, paths["--out"], table, columns, added.names, added.lists)]
         if "--review" in paths:
-            names, has_ids = [*added.names, "tally"], folded(flags.id_column or "") == "id"
-            sheet = Sheet(paths["--review"], table, columns, names, added.lists, adds_ids=not has_ids)
-            sheets.append(stack.enter_context(closing(sheet)))
-        run = _Run(plan, table, sheets, added, progress, concurrency, retry_undecided)
+            names = [*added.names, "tally"]
+            sheets.append(Sheet(stack, paths["--review"], table, columns, names, added.lists, is_for_review=True))
+        run = Run(plan, table, sheets, added, progress, earlier, labelled, concurrency, retry_undecided)
         if progress.live.console.is_terminal:
             stack.enter_context(progress.live)
         try:
@@ -107,130 +109,12 @@ def batch(
         except KeyboardInterrupt:
             warn(f"Interrupted. {journal} holds every reply so far, and the same command goes on from there.")
             raise typer.Exit(INTERRUPTED) from None
-        if "--review" in paths and plan.journal:
-            keep_if_filled_in(paths["--review"], table, columns, plan.journal)
         for sheet in sheets:
             sheet.finish()
     run.report(f"{out} and {review}" if review else out, journal)
+    if keep_stored and earlier.changed_rows:
+        warn(f"Kept the answers of {count(earlier.changed_rows, 'row')} from before the change.")
+    if config.journal is None and (unused := len(labelled) - run.by_people):  # Another journal may serve other tables.
+        warn(f"{journal} keeps {count(unused, 'label')} for questions that have since changed or gone.")
     if progress.decided + run.settled < run.rows:
         raise typer.Exit(UNDECIDED)
-
-
-def _was_hindered(verdict: Verdict) -> bool:
-    """Asking again where the seats just disagreed would only fish for a lucky vote."""
-    if isinstance(verdict.result, Winner):
-        return False
-    voted = {(ballot.call.seat, ballot.call.round) for ballot in verdict.ballots}
-    silenced = any((fault.seat, fault.round) not in voted for fault in verdict.faults)
-    return silenced or verdict.result in ("too_few_ballots", "budget", "deadline")
-
-
-class _Run:
-    """One pass over the file. Every row reaches the output, the bad and the unasked ones too."""
-
-    def __init__(
-        self,
-        plan: Plan,
-        table: QuestionTable,
-        sheets: list[Sheet],
-        added: AddedColumns,
-        progress: Progress,
-        concurrency: int,
-        retry: bool,
-    ) -> None:
-        self._table, self._sheets, self._progress, self._journal = table, sheets, progress, plan.journal
-        self._added = added
-        self._batch = Batch(
-            dataclasses.replace(for_many(plan), budget=None),
-            concurrency=concurrency,
-            budget=plan.budget,
-            retry=lambda verdict: retry and _was_hindered(verdict),
-            on_finish=self._hear,
-            settled=added.labels,
-        )
-        self._outages, self._health = Outages(plan.settings), plan.health
-        self._outage: str | None = None
-        self._read: deque[Row] = deque()
-        self.rows = self._bad = self._refused = self._unasked = self._hindered = 0
-        self.settled = self._by_people = 0  # Of the rows that people have answered: the undecided ones, and all.
-
-    async def through(self) -> None:
-        async with aclosing(self._batch.run_all(self._items())) as finished:
-            async for work in finished:
-                self._write_bad_rows()
-                if isinstance(work.result, Exception):
-                    self._refuse(work.result)
-                elif work.unasked:
-                    self._unasked += 1
-                    self._write(self._read.popleft(), {"reason": "not_asked"}, review=False)
-                elif work.result is not None:
-                    verdict, is_labelled = verdict_of(work.result), work.result.id in self._added.labels
-                    is_open = not (work.result.decided or is_labelled)
-                    self._by_people += is_labelled
-                    self.settled += is_labelled and not work.result.decided
-                    self._hindered += is_open and verdict.result != "budget" and _was_hindered(verdict)
-                    cells, list_rows = self._added.cells(work.result), list(self._added.list_rows(work.result))
-                    self._write(self._read.popleft(), cells, list_rows, review=is_open)
-        self._write_bad_rows()
-
-    def _items(self) -> Iterator[Item]:
-        for row in self._table:
-            self._read.append(row)
-            if row.problem is None:
-                yield {"question": row.question, "id": row.id, "options": row.options}
-
-    def _hear(self, work: BatchItem) -> None:
-        if work.result is None or isinstance(work.result, Exception):
-            return
-        self._progress.add(work.result, stored=work.stored)
-        if not work.stored and not self._batch.stopped and (outage := self._outages.hear(work.result)):
-            self._outage, self._batch.stopped = outage, True
-
-    def _refuse(self, error: Exception) -> None:
-        """Make a bad row of an error that is the next row's own, and raise any other."""
-        if not self._read:
-            raise error
-        row = self._read.popleft()
-        stored = self._journal and isinstance(error, JournalError) and self._journal.latest(row.id)
-        if stored and stored.setup["question"] != for_the_record(row.question):
-            row = dataclasses.replace(row, problem="its id is in the journal with another question. Give it a new id.")
-        elif isinstance(error, ValueError | Forgotten):
-            row = dataclasses.replace(row, problem=str(error))
-        else:
-            raise error
-        self._refused += 1
-        if self._refused <= MAX_COMPLAINTS:
-            warn(self._table.complaint(row))
-        self._read.appendleft(row)
-
-    def _write_bad_rows(self) -> None:
-        while self._read and self._read[0].problem is not None:
-            row = self._read.popleft()
-            self._bad += 1
-            self._write(
-                row, {"reason": "bad_row", "faults": f"{self._table.unit} {row.line}: {row.problem}"}, review=True
-            )
-
-    def _write(self, row: Row, cells: dict[str, Any], list_rows: Sequence[Any] = (), *, review: bool) -> None:
-        self.rows += 1
-        for sheet in self._sheets[: 2 if review else 1]:
-            sheet.write(row, cells, list_rows)
-
-    def report(self, written: str, journal: str) -> None:
-        progress = self._progress
-        counts = {"settled by a person": self.settled, "undecided": progress.undecided - self.settled}
-        counts |= {"not asked": self._unasked, "bad": self._bad}
-        others = "".join(f", {number:,} {name}" for name, number in counts.items() if number)
-        stored = f" {progress.stored:,} came from {journal}." if progress.stored else ""
-        if checked := self._by_people - self.settled:
-            stored += f" A person's answer stands in for {checked:,} of the decided."
-        summary = f"{progress.decided:,} of {self.rows:,} rows decided{others}.{stored} Used {progress.spend()}."
-        say(printable(f"{summary} Wrote {written}.", 2000))
-        if self._outage:
-            warn(f"Stopped early: {self._outage}\nMend that, and run the same command with --retry-undecided.")
-            return
-        self._outages.warn_of_the_rest(self._health.report())
-        if self._batch.stopped:
-            warn("Stopped: the budget cannot pay for another row. Each run of the command may spend as much again.")
-        if self._hindered:
-            warn(f"Faults or time limits left {self._hindered:,} undecided. Add --retry-undecided to ask them again.")

@@ -23,10 +23,9 @@ _Disputed = Mapping[str, list[dict[str, Any]]]
 class AddedColumns:
     """`lists` names the columns of each list of objects, for which a workbook has a sheet."""
 
-    def __init__(self, plan: Plan, *, per_field: bool | None, per_seat: bool, labels: Mapping[str, Label]) -> None:
+    def __init__(self, plan: Plan, *, per_field: bool | None, per_seat: bool, has_labels: bool) -> None:
         """With `per_field` left as `None`, an answer has a column for each field if it is decided that way."""
         self._in_parts = getattr(plan.answer, "is_decided_in_parts", False)
-        self.labels = labels
         self._seats = list(plan.agents) if per_seat else []
         root = _root(plan.answer) if per_field or (per_field is None and isinstance(plan.answer, Fields)) else None
         self._fields = dict(_columns(root)) if root else {}
@@ -45,15 +44,15 @@ class AddedColumns:
             *(("partial", "disputed") if self._in_parts else ()),
             *(f"seat.{seat}" for seat in self._seats),
             "doubts",
-            *(["decided_by"] if labels else ()),
+            *(["decided_by"] if has_labels else ()),
         ]
 
-    def cells(self, outcome: Outcome[Any]) -> dict[str, Any]:
-        verdict, (data, disputed) = verdict_of(outcome), self._standing(outcome)
+    def cells(self, outcome: Outcome[Any], label: Label | None) -> dict[str, Any]:
+        verdict, (data, disputed) = verdict_of(outcome), self._standing(outcome, label)
         faults = dict.fromkeys(f"{fault.seat or fault.phase}: {fault.kind}" for fault in outcome.faults)
         cells: dict[str, Any] = {"faults": "; ".join(faults), "cost": outcome.usage.dollars}
-        notes = self._notes(outcome)
-        if outcome.id in self.labels:
+        notes = {} if label else self._notes(outcome)
+        if label:
             cells |= {"value": data, "decided_by": "person"}
         elif isinstance(verdict.result, Winner):
             cells |= {"value": _marked(data, "", notes), "support": verdict.result.support, "decided_by": "council"}
@@ -76,11 +75,12 @@ class AddedColumns:
                 cells[f"seat.{ballot.call.seat}"] = json.loads(ballot.value)
         return cells
 
-    def list_rows(self, outcome: Outcome[Any]) -> Iterator[tuple[str, list[Any]]]:
+    def list_rows(self, outcome: Outcome[Any], label: Label | None) -> Iterator[tuple[str, list[Any]]]:
         """For each list's sheet, the cells of each of its rows. Rows that are themselves disputed come last."""
         if not self._lists:
             return
-        (data, disputed), notes = self._standing(outcome), self._notes(outcome)
+        data, disputed = self._standing(outcome, label)
+        notes = {} if label else self._notes(outcome)
         for path, (steps, columns) in self._lists.items():
             by_row: dict[str, dict[str, str]] = {}
             for inner in filter(lambda inner: inner.startswith(f"{path}." if path else ""), notes):
@@ -95,8 +95,6 @@ class AddedColumns:
 
     def _notes(self, outcome: Outcome[Any]) -> dict[str, str]:
         """By path, why a person should look at a cell: it is disputed, or its value may be a liar's."""
-        if outcome.id in self.labels:
-            return {}
         won, late = verdict_of(outcome).result, outcome.details.get(PARTS, {}).get("herded", [])
         notes = {path: _dispute(path, rivals) for path, rivals in outcome.disputed.items()}
         if isinstance(won, Winner):
@@ -105,9 +103,9 @@ class AddedColumns:
                 late = [""]
         return notes | {path: f"Few seats held {_named(path)} in the sealed round, so it is herded." for path in late}
 
-    def _standing(self, outcome: Outcome[Any]) -> tuple[Any, _Disputed]:
+    def _standing(self, outcome: Outcome[Any], label: Label | None) -> tuple[Any, _Disputed]:
         """A person's answer, or else what the council agreed and what it left disputed."""
-        if label := self.labels.get(outcome.id):
+        if label:
             return label.value, {}
         result = verdict_of(outcome).result
         return json.loads(result.value) if isinstance(result, Winner) else outcome.partial, outcome.disputed

@@ -22,11 +22,12 @@ from consensus.driver.tasks import run_sync
 from consensus.errors import require_extra
 from consensus.explain import count, printable
 from consensus.journal.store import Journal
+from consensus.output import write_file
 from consensus.paths import user_path
 from consensus.rules.calibrated.bound import certified
 from consensus.rules.calibrated.from_journal import Gathered, JournalExamples
-from consensus.rules.calibrated.profile import answer_kind
-from consensus.rules.calibrated.report import bound_table, seat_table
+from consensus.rules.calibrated.profile import answer_kind, as_json
+from consensus.rules.calibrated.report import bound_table, page, seat_table
 from consensus.rules.calibrated.rule import Calibrated, check_max_error, why_uncertified
 from consensus.rules.calibrated.run import check_enough
 from consensus.rules.calibrated.survey import Observation, Survey
@@ -80,8 +81,8 @@ def calibrate(
         raise typer.Exit(INTERRUPTED) from None
     profile, tolerate = fit(seats, answer, found.sample, found.picked, fingerprint), config.tolerate or 0
     summary = profile.summary(tolerate=tolerate)
-    profile.save(out)
-    profile.save_report(report, tolerate=tolerate)
+    write_file(out, as_json(profile), made_from=[file])
+    page(profile, tolerate).save(report, made_from=[file])
     table = seat_table(profile, tolerate)
     say(table_text(dataclasses.replace(table, columns=table.columns[:-1], rows=[row[:-1] for row in table.rows])))
     if profile.measured:

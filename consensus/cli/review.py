@@ -80,6 +80,8 @@ def label(
         problems |= dict.fromkeys(later, f"{table.grid.unit} {first} has another label for this id. Keep one.")
     for line in sorted(problems)[:MAX_COMPLAINTS]:
         warn(f"{file}, {table.grid.unit} {line}: {problems[line]}")
+    if table.has_unread_label:
+        warn(f"The column 'label' of {file} came with the input, so it was not read. Answers go in the column 'value'.")
     if random and (problems or blank):
         raise ValueError("A sample with rows left out is not random, so nothing was stored. Give every row a label.")
     if not found:

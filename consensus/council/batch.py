@@ -1,9 +1,9 @@
 """Many questions: a bounded number at once, under one budget, with the outcomes in the order of the questions."""
 
 from collections import deque
-from collections.abc import AsyncGenerator, Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import anyio
@@ -66,7 +66,7 @@ class Batch:
         budget: Budget | None,
         retry: Callable[[Verdict], bool],
         on_finish: Callable[[BatchItem], None] = lambda work: None,
-        settled: Container[str] = (),
+        is_settled: Callable[[str], bool] = lambda id: False,
         reuse: Callable[[Case, Stored | None], Reuse] = lambda case, stored: Reuse.IF_SAME_SETTINGS,
     ) -> None:
         if isinstance(concurrency, bool) or not isinstance(concurrency, int) or concurrency < 1:
@@ -75,11 +75,12 @@ class Batch:
             raise ValueError(f"budget={budget!r} is not a Budget. Pass an instance, such as budget=Budget(calls=100).")
         self.stopped = False  # Once set, only stored outcomes are looked up.
         self._plan, self._concurrency, self._retry, self._on_finish = plan, concurrency, retry, on_finish
-        self._settled = settled  # Ids that are never asked again, since a person has answered them.
+        self._is_settled = is_settled  # An id that a person has answered is not retried.
         self._reuse = reuse
-        self._shared = None if budget is None else SharedBudget(budget)
+        self._shared = None if budget is None else SharedBudget(budget, plan.agents)
         self._cancellers: dict[BatchItem, Callable[[], object]] = {}
         self._running = 0
+        self._unasked = _UNASKED
         self._wake: anyio.Event | None = None
 
     async def run_all(self, items: Iterable[Item]) -> AsyncGenerator[BatchItem, None]:
@@ -123,7 +124,7 @@ class Batch:
         """None, if the case has to wait for a share of the budget."""
         work = BatchItem(stored=self._is_stored(case))
         if not work.stored and self.stopped:
-            work.result, work.unasked = case.outcome(_UNASKED), True
+            work.result, work.unasked = case.outcome(self._unasked), True
             return work
         shared = None if work.stored else self._shared
         if shared and not shared.lend(case, self._concurrency - len(self._cancellers)):
@@ -137,7 +138,7 @@ class Batch:
         case.reuse = self._reuse(case, stored)
         if stored is None or stored.verdict is None or case.reuse is Reuse.NEVER:
             return False
-        if isinstance(stored.verdict.result, Winner) or case.id in self._settled:
+        if isinstance(stored.verdict.result, Winner) or self._is_settled(case.id):
             return True
         # Where an earlier batch's budget ran out is where the work goes on.
         wanted = case.retry_undecided or self._ran_dry(stored.verdict) or self._retry(stored.verdict)
@@ -157,6 +158,7 @@ class Batch:
             verdict = verdict_of(work.result)
             if shared and shared.settle(case, verdict.charged) and self._ran_dry(verdict):
                 self.stopped = True
+                self._unasked = replace(_UNASKED, shortage=verdict.shortage)
             self._on_finish(work)
         except Exception as error:
             if shared and work.result is None:

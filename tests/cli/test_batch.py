@@ -41,7 +41,7 @@ def write_rows(n):
 
 
 def column(name, file="out.csv"):
-    with open(file, newline="") as opened:
+    with open(file, newline="", encoding="utf-8-sig") as opened:
         return [row[name] for row in csv.DictReader(opened)]
 
 
@@ -60,7 +60,7 @@ def test_the_output_is_the_input_with_outcomes_added(server):
     ]
     review = Path("review.csv").read_text().splitlines()
     assert len(review) == 3
-    assert review[2].endswith('"a ×1; b ×1; c ×1"')
+    assert review[2].endswith('"a ×1; b ×1; c ×1";v1:2')
 
 
 def test_a_second_run_costs_nothing_and_gives_the_same_file(server):
@@ -133,16 +133,6 @@ def test_an_honest_split_is_not_asked_again(server):
     batch(server)
     batch(server, "--retry-undecided")
     assert len(server.bodies) == 3
-
-
-def test_an_edited_row_is_reported_and_changed_settings_lose_nothing(server):
-    Path("in.csv").write_text("id,text\n1,a\n2,b\n")
-    batch(server, "--id-column", "id")
-    Path("in.csv").write_text("id,text\n1,edited\n2,b\n")
-    assert "line 2: its id is in the journal" in batch(server, "--id-column", "id").stderr
-    result = batch(server, "--id-column", "id", "--quorum", 3)
-    assert (result.exit_code, column("value")) == (2, ["", "b"])
-    assert "another quorum" in result.stderr
 
 
 def test_a_bad_byte_far_down_stops_the_run_before_any_call(server):

@@ -61,7 +61,9 @@ def test_a_config_names_its_profile_and_changed_seats_are_asked_anew(server):
     result = run(*command)
     assert result.exit_code == 0 and "down failed on 12 examples (server_error)" in result.stderr
     assert run(*command, "--system", "Be brief.").exit_code == 0 and len(server.bodies) == 48
-    assert run("ask", "7 is odd", "--config", "app/council.toml").stdout.startswith('Decided "odd" by calibrated')
+    ask = ["ask", "7 is odd", "--config", "app/council.toml"]
+    assert run(*ask, "--system", "Be brief.").stdout.startswith('Decided "odd" by calibrated')
+    assert "made before a change of the system prompt of good, down" in run(*ask).stderr
 
 
 @pytest.mark.parametrize(

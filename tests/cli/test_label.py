@@ -70,7 +70,7 @@ def test_a_correction_stays_in_the_random_sample():
 
 
 def rows_of(name):
-    return list(csv.DictReader(Path(name).read_text().splitlines()))
+    return list(csv.DictReader(Path(name).read_text("utf-8-sig").splitlines()))
 
 
 def write(name, rows):
@@ -105,8 +105,8 @@ def test_a_filled_in_review_file_reaches_the_results(header, flags, column):
         assert not any("decided_by" in name for name in rows_of("out.csv")[0])
         answers = {"hard": "Shipping", "mute": "billing", "": ""}
         write("review.csv", [row | {column: answers[row["question"]]} for row in rows_of("review.csv")])
-        assert "review.filled.csv" in batch(server, *flags).stderr  # Running again too early loses no answer.
-        assert run("label", "j.db", "review.filled.csv").exit_code == 0
+        assert "review.kept.csv" in batch(server, *flags).stderr  # Running again too early loses no answer.
+        assert run("label", "j.db", "review.kept.csv").exit_code == 0
         assert {chosen for _, chosen in stored().values()} == {"contested"}
         Path("in.csv").write_text(f"{header}\n1,easy\n2,hard\n3,mute\n")
         server.bodies.clear()
@@ -115,7 +115,7 @@ def test_a_filled_in_review_file_reaches_the_results(header, flags, column):
     prefix = column.removesuffix("value") if column != "label" else ""
     written = [(row[f"{prefix}value"], row[f"{prefix}decided_by"]) for row in rows_of("out.csv")]
     assert written == [("login", "council"), ("shipping", "person"), ("billing", "person")]
-    assert not rows_of("review.csv") and not Path("review.filled1.csv").exists()
+    assert not rows_of("review.csv") and not Path("review.kept2.csv").exists()
 
 
 def extract(server, *flags):
@@ -143,7 +143,7 @@ def test_the_marked_cells_of_a_workbook_are_read_back():
 
     with ModelServer(respond_with_invoices) as server:
         extract(server, *flags)
-        assert "filled" not in extract(server, *flags).stderr
+        assert "kept" not in extract(server, *flags).stderr
         assert "no label" in run("label", "j.db", "review.xlsx").stderr
         fill("results", 2, "value.total", 12.5)
         assert "lines.0.count is still disputed" in run("label", "j.db", "review.xlsx").stderr

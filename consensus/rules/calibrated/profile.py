@@ -11,6 +11,7 @@ from consensus.answers.objects import StructuredReader
 from consensus.council.fingerprint import changes
 from consensus.council.plan import Plan
 from consensus.learning.answers import kind_of
+from consensus.output import write_file
 from consensus.paths import user_path
 from consensus.rules.calibrated.findings import Findings
 
@@ -44,7 +45,7 @@ class Profile(Findings):
         page(self, tolerate).save(user_path(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        user_path(path).write_text(self.model_dump_json(indent=1, exclude_defaults=True) + "\n", "utf-8")
+        write_file(path, as_json(self))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -91,6 +92,10 @@ class Profile(Findings):
                 f"The profile was made before a change of {'; '.join(changed)}. Its weights no longer hold. "
                 "Seat the same agents under the same names, or calibrate this council."
             )
+
+
+def as_json(profile: Profile) -> bytes:
+    return profile.model_dump_json(indent=1, exclude_defaults=True).encode() + b"\n"
 
 
 def answer_kind(plan: Plan) -> str:

@@ -1,0 +1,154 @@
+"""One pass of a batch over its table."""
+
+import dataclasses
+from collections import deque
+from collections.abc import Container, Iterator, Sequence
+from contextlib import aclosing
+from typing import Any
+
+from consensus.adapters.files.tables import QuestionTable, Row
+from consensus.adapters.review.row_ids import row_id
+from consensus.cli.batch_columns import AddedColumns
+from consensus.cli.batch_output import Sheet
+from consensus.cli.batch_stored import EarlierRuns
+from consensus.cli.batch_watch import Outages, Progress
+from consensus.cli.table_flags import MAX_COMPLAINTS
+from consensus.cli.terminal import say, warn
+from consensus.council.batch import Batch, BatchItem, Item
+from consensus.council.plan import Plan, for_many
+from consensus.errors import Forgotten
+from consensus.explain import printable
+from consensus.journal.additions import Label, labels_in
+from consensus.machine.verdict import Verdict, Winner
+from consensus.outcome import Outcome, verdict_of
+
+
+def _was_hindered(verdict: Verdict) -> bool:
+    """Asking again where the seats just disagreed would only fish for a lucky vote."""
+    if isinstance(verdict.result, Winner):
+        return False
+    voted = {(ballot.call.seat, ballot.call.round) for ballot in verdict.ballots}
+    silenced = any((fault.seat, fault.round) not in voted for fault in verdict.faults)
+    return silenced or verdict.result in ("too_few_ballots", "budget", "deadline")
+
+
+class Run:
+    """Every row reaches the output, the bad and the unasked ones too."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        table: QuestionTable,
+        sheets: list[Sheet],
+        added: AddedColumns,
+        progress: Progress,
+        earlier: EarlierRuns,
+        labelled: Container[str],
+        concurrency: int,
+        retry: bool,
+    ) -> None:
+        self._table, self._sheets, self._progress, self._journal = table, sheets, progress, plan.journal
+        self._added, self._labelled = added, labelled
+        self._batch = Batch(
+            dataclasses.replace(for_many(plan), budget=None),
+            concurrency=concurrency,
+            budget=plan.budget,
+            retry=lambda verdict: retry and _was_hindered(verdict),
+            on_finish=self._hear,
+            is_settled=lambda id: self._label(id) is not None,
+            reuse=earlier.reuse,
+        )
+        self._outages, self._health = Outages(plan.settings), plan.health
+        self._outage: str | None = None
+        self._read: deque[Row] = deque()
+        self.rows = self._bad = self._refused = self._unasked = self._hindered = 0
+        self.settled = self.by_people = 0  # Of the rows that people have answered: the undecided ones, and all.
+
+    async def through(self) -> None:
+        async with aclosing(self._batch.run_all(self._items())) as finished:
+            async for work in finished:
+                self._write_bad_rows()
+                if isinstance(work.result, Exception):
+                    self._refuse(work.result)
+                elif work.unasked:
+                    self._unasked += 1
+                    self._write(self._read.popleft(), {"reason": "not_asked"}, review=False)
+                elif work.result is not None:
+                    self._write_outcome(work.result)
+        self._write_bad_rows()
+
+    def _write_outcome(self, outcome: Outcome[Any]) -> None:
+        verdict, label = verdict_of(outcome), self._label(outcome.id)
+        is_open = not outcome.decided and label is None
+        if label is not None:
+            self.by_people += 1
+            self.settled += not outcome.decided
+        self._hindered += is_open and verdict.result != "budget" and _was_hindered(verdict)
+        cells, list_rows = self._added.cells(outcome, label), list(self._added.list_rows(outcome, label))
+        self._write(self._read.popleft(), cells, list_rows, review=is_open)
+
+    def _label(self, id: str) -> Label | None:
+        """Read when it is needed, since deciding a changed question anew makes its label lapse."""
+        if self._journal is None or id not in self._labelled:
+            return None
+        return labels_in(self._journal, id).get(id)
+
+    def _items(self) -> Iterator[Item]:
+        for row in self._table:
+            # A row may wait long behind a slow one, and its documents must not wait with it.
+            self._read.append(dataclasses.replace(row, question="", options=None))
+            if row.problem is None:
+                yield {"question": row.question, "id": row.id, "options": row.options}
+
+    def _hear(self, work: BatchItem) -> None:
+        if work.result is None or isinstance(work.result, Exception):
+            return
+        self._progress.add(work.result, stored=work.stored)
+        if not work.stored and not self._batch.stopped and (outage := self._outages.hear(work.result)):
+            self._outage, self._batch.stopped = outage, True
+
+    def _refuse(self, error: Exception) -> None:
+        """Make a bad row of an error that is the next row's own, and raise any other."""
+        if not self._read or not isinstance(error, ValueError | Forgotten):
+            raise error
+        row = dataclasses.replace(self._read.popleft(), problem=str(error))
+        self._refused += 1
+        if self._refused <= MAX_COMPLAINTS:
+            warn(self._table.complaint(row))
+        self._read.appendleft(row)
+
+    def _write_bad_rows(self) -> None:
+        while self._read and self._read[0].problem is not None:
+            row = self._read.popleft()
+            self._bad += 1
+            self._write(
+                row, {"reason": "bad_row", "faults": f"{self._table.unit} {row.line}: {row.problem}"}, review=True
+            )
+
+    def _write(self, row: Row, cells: dict[str, Any], list_rows: Sequence[Any] = (), *, review: bool) -> None:
+        self.rows += 1
+        results, *reviews = self._sheets
+        results.write(row, cells, list_rows)
+        for sheet in reviews if review else ():
+            decision = self._journal.latest(row.id) if self._journal and row.problem is None else None
+            sheet.write(row, cells, list_rows, row_id(decision) if decision else "")
+
+    def report(self, written: str, journal: str) -> None:
+        progress = self._progress
+        counts = {"settled by a person": self.settled, "undecided": progress.undecided - self.settled}
+        counts |= {"not asked": self._unasked, "bad": self._bad}
+        others = "".join(f", {number:,} {name}" for name, number in counts.items() if number)
+        stored = f" {progress.stored:,} came from {journal}." if progress.stored else ""
+        if checked := self.by_people - self.settled:
+            stored += f" A person's answer stands in for {checked:,} of the decided."
+        summary = f"{progress.decided:,} of {self.rows:,} rows decided{others}.{stored} Used {progress.spend()}."
+        say(printable(f"{summary} Wrote {written}.", 2000))
+        if self._outage:
+            warn(f"Stopped early: {self._outage}\nMend that, and run the same command with --retry-undecided.")
+            return
+        self._outages.warn_of_the_rest(self._health.report())
+        if self._batch.stopped:
+            again = "Each run of the command may spend as much again."
+            warn(f"Stopped: the budget cannot pay for another row. {again}{progress.shortage}")
+        if self._hindered:
+            warn(f"Faults or time limits left {self._hindered:,} undecided. Add --retry-undecided to ask them again.")
