@@ -47,7 +47,7 @@ def test_a_profile_is_refused_after_two_models_changed_places(tmp_path):
     rule = Calibrated(tmp_path / "p.json")
     assert Council(seats("good", "bad", "worse"), answer=PARITY, rule=rule, tolerate=0).decide_sync("3").value == "odd"
     with pytest.raises(ValueError, match=r"model of a \(was good, now bad\); the model of b \(was bad, now good\)"):
-        Council(seats("bad", "good", "worse"), answer=PARITY, rule=rule)
+        Council(seats("bad", "good", "worse"), answer=PARITY, rule=rule, tolerate=0)
 
 
 def test_the_sample_of_todays_profile_opens():
