@@ -1,6 +1,8 @@
 """The entry point. Exit 0 is decided, 3 undecided, 2 bad usage, and 1 a failed check."""
 
 import logging
+import warnings
+import signal
 from importlib.metadata import version
 from pkgutil import resolve_name
 from typing import Annotated, Any
@@ -10,7 +12,7 @@ from typer.core import TyperGroup
 
 from consensus.cli.catalogue import COMMANDS, EXPERIMENTS, RESEARCH
 from consensus.cli.command import command_of
-from consensus.cli.terminal import BAD_USAGE, warn
+from consensus.cli.terminal import BAD_USAGE, INTERRUPTED, warn
 from consensus.errors import JournalError
 from consensus.output import NOTICES, cause_and_cure
 from consensus.plugins.registry import brought
@@ -96,4 +98,11 @@ def _options(
 
 
 def main() -> None:
+    try:
+        # Ctrl-C may come between the making of a coroutine and its start.
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
     app(prog_name="consensus")
+    except KeyboardInterrupt:  # A second Ctrl-C, while the first was being handled.
+        raise SystemExit(INTERRUPTED) from None
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # All that is left is to close the journal and exit.

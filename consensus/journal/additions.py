@@ -118,7 +118,7 @@ def add_late_ballot(
 ) -> None:
     data = json.loads(encode(heard)) | {"generation": decision.generation, "fingerprint": dict(fingerprint)}
     row = (decision.id, seat, "voted" if isinstance(heard, Voted) else "fault", json.dumps(data))
-    with _writing_to(journal, schema.LATE_BALLOTS) as db:
+    with _writing_to(journal, schema.LATE_BALLOTS, synced=False) as db:  # It can be asked for again.
         db.execute(f"INSERT OR REPLACE INTO late_ballots SELECT ?1, ?2, ?3, ?4 {_IF_KEPT}", row)
 
 
@@ -153,8 +153,8 @@ def prompts_of(journal: Journal, decision: Stored) -> dict[Call, list[dict[str, 
 
 
 @contextmanager
-def _writing_to(journal: Journal, table: Sequence[str]) -> Iterator[sqlite3.Connection]:
-    with journal.transaction() as db:
+def _writing_to(journal: Journal, table: Sequence[str], *, synced: bool = True) -> Iterator[sqlite3.Connection]:
+    with journal.transaction(synced=synced) as db:
         for statement in table:
             db.execute(statement)
         yield db

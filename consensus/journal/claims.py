@@ -8,8 +8,10 @@ import errno
 import os
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
+from consensus.journal.modes import share_alike
 from consensus.machine.seeds import mix
 
 if sys.platform == "win32":
@@ -18,11 +20,26 @@ if sys.platform == "win32":
     def _set_lock(descriptor: int, offset: int, held: bool) -> None:
         os.lseek(descriptor, offset, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK if held else msvcrt.LK_UNLCK, 1)
+
+    def _keep(descriptor: int) -> None:
+        """Windows removes no file that is open."""
+
+    def _remove_unless_kept(name: str) -> None:
+        os.unlink(name)
 else:
     import fcntl
 
     def _set_lock(descriptor: int, offset: int, held: bool) -> None:
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN, 1, offset)
+
+    def _keep(descriptor: int) -> None:
+        fcntl.lockf(descriptor, fcntl.LOCK_SH, 1)
+
+    def _remove_unless_kept(name: str) -> None:
+        with open(name, "r+b") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(file.fileno()).st_nlink:  # Otherwise the name is already another file's.
+                os.unlink(name)
 
 
 # The system's locks belong to a whole process, and closing any descriptor of a file drops them all. So each file
@@ -50,7 +67,7 @@ def is_held_here(journal: Path, id: str) -> bool:
 def try_claim(journal: Path, id: str) -> bool:
     with _guard:
         if journal not in _files:
-            _files[journal] = os.open(f"{journal}-claims", os.O_RDWR | os.O_CREAT, 0o666), set()
+            _files[journal] = _open(journal), set()
         descriptor, held = _files[journal]
         try:
             if id in held:
@@ -74,6 +91,34 @@ def release(journal: Path, id: str) -> None:
         held.remove(id)
         _set_lock(descriptor, mix(id) >> 1, False)
         _close_if_idle(journal)
+
+
+def tidy(journal: Path) -> None:
+    """Remove the file if nobody uses it. One that stayed would keep out whoever is later let into the journal."""
+    if not _guard.acquire(blocking=False):  # The garbage collector calls this, perhaps from under the guard.
+        return
+    try:
+        if journal not in _files:
+            with suppress(OSError):
+                _remove_unless_kept(f"{journal}-claims")
+    finally:
+        _guard.release()
+
+
+def _open(journal: Path) -> int:
+    name = f"{journal}-claims"
+    mode = journal.stat().st_mode if journal.exists() else 0o666
+    while True:
+        descriptor = os.open(name, os.O_RDWR | os.O_CREAT, mode & 0o666)
+        share_alike(journal, name)
+        try:
+            _keep(descriptor)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        if os.fstat(descriptor).st_nlink:
+            return descriptor
+        os.close(descriptor)  # Another process removed it meanwhile.
 
 
 def _close_if_idle(journal: Path) -> None:

@@ -1,28 +1,35 @@
-"""Opening the SQLite file: to write, in a way that survives a fork, or to read, in a way that changes nothing."""
+"""Connections that write, and that neither a fork nor the program's exit catches in use."""
 
-import logging
+import atexit
 import os
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import anyio
 
+from consensus.journal import claims, modes
 from consensus.journal.forks import let_set_up_finish
 
-T = TypeVar("T")
-
 BUSY_SECONDS = 10.0
+LOG_BYTES = 2_000_000
 
-# Held for every use of SQLite, so that a fork finds no thread inside it.
+_SETTINGS = (
+    "synchronous = NORMAL",  # Only what must outlast a power cut waits for the disk.
+    "fullfsync = ON",  # On macOS, a plain sync leaves the data in the drive's cache.
+    "secure_delete = ON",  # A page that is freed is zeroed.
+    "temp_store = MEMORY",  # No text goes to the system's temporary folder.
+    f"journal_size_limit = {LOG_BYTES}",
+    "wal_autocheckpoint = 4000",  # A last resort, since it would run on the event loop. See `log.checkpoint`.
+)
+
+# One of these is held for every use of SQLite, so that a fork finds no thread inside it.
 lock = threading.RLock()
+_aside = threading.RLock()
 _writers: weakref.WeakSet["Writer"] = weakref.WeakSet()
-_last_to_commit: dict[Path, int] = {}
-_warned: set[Path] = set()
 
 
 async def until_free() -> None:
@@ -30,6 +37,34 @@ async def until_free() -> None:
     while not lock.acquire(blocking=False):
         await anyio.sleep(0.001)
     lock.release()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    name = f"{path.as_uri()}?mode=rw"
+    return sqlite3.connect(name, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+
+
+def _configure(db: sqlite3.Connection) -> None:
+    for setting in _SETTINGS:
+        db.execute(f"PRAGMA {setting}")
+
+
+@contextmanager
+def aside(path: Path) -> Iterator[sqlite3.Connection]:
+    """A connection for slow work on a thread, which keeps no reader waiting."""
+    with _aside, closing(_connect(path)) as db:
+        _configure(db)
+        yield db
+
+
+@contextmanager
+def impatient(db: sqlite3.Connection) -> Iterator[None]:
+    """SQLite then reports another program's lock at once."""
+    db.execute("PRAGMA busy_timeout = 0")
+    try:
+        yield
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000:.0f}")
 
 
 class Writer:
@@ -42,78 +77,62 @@ class Writer:
     def __init__(self, path: Path, prepare: Callable[[sqlite3.Connection], None]) -> None:
         self._path, self._prepare = path, prepare
         self._db: sqlite3.Connection | None = None
-        self._close: Callable[[], object] = lambda: None
-        self._version: int | None = None
+        self._finalizer: weakref.finalize[..., Writer] | None = None
         with lock:
             _writers.add(self)
 
     @property
     def db(self) -> sqlite3.Connection:
         if self._db is None:
-            db = sqlite3.connect(self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-            self._close = weakref.finalize(self, db.close)
-            try:
-                self._prepare(db)
-            except BaseException:
-                self._close()
-                raise
-            self._db, self._version = db, None
+            self._db = self._open()
         return self._db
 
-    def close(self) -> None:
-        self._close()
-        self._db = None
-
-    def note_commit(self) -> None:
-        """Warn once if another process writes too, which is when SQLite's WAL-reset bug can strike."""
-        if self._path in _warned or not has_wal_bug(sqlite3.sqlite_version_info):
-            return
-        before, self._version = self._version, self.db.execute("PRAGMA data_version").fetchone()[0]
-        if before not in (None, self._version) and _last_to_commit.get(self._path) == id(self):
-            _warned.add(self._path)
-            logging.getLogger("consensus").warning(
-                "Several processes write to the journal %s, and SQLite %s has a rare fault that can then corrupt it "
-                "(sqlite.org/wal.html#walresetbug). Use SQLite 3.51.3 or later, or a journal for each process.",
-                self._path,
-                sqlite3.sqlite_version,
-            )
-        _last_to_commit[self._path] = id(self)
-
-
-def has_wal_bug(version: tuple[int, int, int]) -> bool:
-    return version < {(3, 44): (3, 44, 6), (3, 50): (3, 50, 7)}.get(version[:2], (3, 51, 3))
-
-
-def read_only(path: Path, read: Callable[[sqlite3.Connection], T]) -> T:
-    """Even SQLite's read-only mode creates files beside a journal at rest, so each state has its own way in."""
-    while True:
-        before = _state(path)
-        has_log, has_index, _ = before
-        # With a log but no index, it was copied or its writer was killed, and the index is rebuilt in memory.
-        unlocked = f"vfs={'win32' if os.name == 'nt' else 'unix'}-none"
-        way = "immutable=1" if not has_log else "readonly_shm=1" if has_index else unlocked
+    def _open(self) -> sqlite3.Connection:
+        modes.create_private(self._path)
+        db = _connect(self._path)
+        # The finalizer's own exit handler would close it under a thread that is still using it.
+        self._finalizer = weakref.finalize(self, _close, db, self._path)
+        self._finalizer.atexit = False
         try:
-            with lock, closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&{way}", timeout=BUSY_SECONDS, uri=True)) as db:
-                if way == unlocked:
-                    db.execute("PRAGMA locking_mode = EXCLUSIVE")
-                found = read(db)
-            if (has_log and has_index) or _state(path) == before:
-                return found
-        except Exception:
-            if _state(path) == before:  # Otherwise a writer came or went meanwhile.
-                raise
+            _configure(db)
+            self._prepare(db)
+        except BaseException:
+            self.close()
+            raise
+        for ending in ("-wal", "-shm"):
+            modes.share_alike(self._path, f"{self._path}{ending}")
+        return db
+
+    def close(self) -> None:
+        self._db = None
+        # Once that handler has run, calling a finalizer does nothing.
+        if self._finalizer and (attached := self._finalizer.detach()):
+            _close(*attached[2])
 
 
-def _state(path: Path) -> tuple[bool, bool, int]:
-    return os.path.exists(f"{path}-wal"), os.path.exists(f"{path}-shm"), path.stat().st_mtime_ns
+def _close(db: sqlite3.Connection, path: Path) -> None:
+    db.close()
+    claims.tidy(path)
+
+
+@atexit.register
+def _close_all() -> None:
+    with lock, _aside:
+        for writer in list(_writers):
+            writer.close()
 
 
 def _before_fork() -> None:
     lock.acquire()
-    for writer in list(_writers):
-        writer.close()
+    _aside.acquire()
+    _close_all()
     let_set_up_finish()  # Last, since every wait lets other threads begin more.
 
 
+def _after_fork() -> None:
+    _aside.release()
+    lock.release()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=lock.release, after_in_child=lock.release)
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

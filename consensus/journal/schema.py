@@ -1,11 +1,12 @@
 """The file's format. A file in an older one is read as it is, and upgraded by the first write."""
 
 import sqlite3
-import time
 from hashlib import sha256
+from pathlib import Path
 
 from consensus.errors import JournalError
 from consensus.journal import connections, parts
+from consensus.journal.turns import tries, turn_if_free
 
 FORMAT_VERSION = 3
 APPLICATION_ID = 0x41434A4C  # "ACJL"
@@ -18,15 +19,21 @@ _TABLES = (
     kind TEXT NOT NULL, data TEXT NOT NULL, raw TEXT, PRIMARY KEY (id, generation, position))""",
     """CREATE TABLE outcomes (id TEXT NOT NULL, generation INTEGER NOT NULL, at REAL NOT NULL, verdict TEXT NOT NULL,
     PRIMARY KEY (id, generation))""",
-    f"PRAGMA application_id = {APPLICATION_ID}",
 )
+_COLUMNS = {
+    "decisions": "id generation at seed setup limits",
+    "events": "id generation position at kind data raw",
+    "outcomes": "id generation at verdict",
+}
 # These make a file of format 1 or 2 one of today's. Its rows stay as they are, and each setup says which format it has.
 _UPGRADE = (
     parts.SCHEMA,
     "DROP TABLE IF EXISTS format",
     # An older release checks the version only when it opens the file, and may have done so already.
-    """CREATE TRIGGER no_older_decisions BEFORE INSERT ON decisions WHEN NEW.setup NOT LIKE '{"format":%'
+    """CREATE TRIGGER IF NOT EXISTS no_older_decisions BEFORE INSERT ON decisions
+    WHEN NEW.setup NOT LIKE '{"format":%'
     BEGIN SELECT RAISE(ABORT, 'a newer release has written to this journal'); END""",
+    f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 # These three are added when they are first written to. An id's latest row with no path is its label.
@@ -44,6 +51,7 @@ BASELINES = "CREATE TABLE IF NOT EXISTS baselines (council TEXT PRIMARY KEY, dat
 PROMPTS = """CREATE TABLE IF NOT EXISTS prompts (id TEXT NOT NULL, generation INTEGER NOT NULL, seat TEXT NOT NULL,
 round INTEGER NOT NULL, attempt INTEGER NOT NULL, phase TEXT NOT NULL, messages TEXT NOT NULL,
 PRIMARY KEY (id, generation, seat, round, attempt, phase))"""
+TABLES_BY_ID = ("decisions", "events", "outcomes", "labels", "late_ballots", "prompts")
 # Added by the first `forget`. The triggers drop what a decision that was still running goes on to write.
 FORGETTING = (
     "CREATE TABLE IF NOT EXISTS forgotten (hash BLOB PRIMARY KEY) WITHOUT ROWID",
@@ -78,16 +86,44 @@ def begin(name: str, db: sqlite3.Connection) -> None:
             db.execute(statement)
 
 
-def prepare(name: str, db: sqlite3.Connection) -> None:
-    """Make a connection ready to write, and a blank file a journal."""
-    if is_blank(name, db):
-        _enter_wal_mode(db)
-        with db:
-            db.execute("BEGIN IMMEDIATE")
-            for statement in (*_TABLES, *_UPGRADE) if is_blank(name, db) else ():
-                db.execute(statement)
-    db.execute("PRAGMA synchronous = NORMAL")
-    db.execute("PRAGMA wal_autocheckpoint = 500")  # Half the default, so that the log stays near 2 MB.
+def create(db: sqlite3.Connection) -> None:
+    for statement in (*_TABLES, *_UPGRADE):
+        db.execute(statement)
+
+
+def prepare(name: str, path: Path, db: sqlite3.Connection) -> None:
+    """Make a blank file a journal, and put one that was restored from a backup in WAL mode again."""
+    for _ in tries(connections.BUSY_SECONDS):
+        if not is_blank(name, db) and _is_in_wal_mode(db):
+            return
+        with turn_if_free(path) as is_ours:
+            if is_ours and _set_up(name, db):
+                return
+
+
+def _is_in_wal_mode(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("PRAGMA journal_mode").fetchone() == ("wal",))
+
+
+def _set_up(name: str, db: sqlite3.Connection) -> bool:
+    """False if another program is in the way. SQLite does not wait for this lock by itself."""
+    try:
+        if not _is_in_wal_mode(db):
+            # Only the header changes. With no rollback file, a kill leaves nothing that a reader must undo.
+            db.execute("PRAGMA journal_mode = MEMORY")
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # So that `forget` can shrink a new file while it is in use.
+            db.execute("PRAGMA journal_mode = WAL")
+    except sqlite3.OperationalError as error:
+        if error_code(error) == sqlite3.SQLITE_BUSY:
+            return False
+        raise
+    if not _is_in_wal_mode(db):
+        raise JournalError(f"The journal {name} cannot keep a write-ahead log. Put it on a local disk.")
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        if is_blank(name, db):
+            create(db)
+    return True
 
 
 def is_blank(name: str, db: sqlite3.Connection) -> bool:
@@ -97,10 +133,16 @@ def is_blank(name: str, db: sqlite3.Connection) -> bool:
     ).fetchone()
     if not (owner or tables):
         return True
-    if owner != APPLICATION_ID:
+    if owner != APPLICATION_ID and not (owner == 0 and _has_our_tables(db)):
         raise JournalError(f"{name} is not a journal. Name another file.")
     _check_version(name, version)
     return False
+
+
+def _has_our_tables(db: sqlite3.Connection) -> bool:
+    """sqlite3's `.dump` leaves out the marks in the header. The first write puts them back."""
+    query = "SELECT name FROM pragma_table_info(?)"
+    return all([name for (name,) in db.execute(query, (table,))] == names.split() for table, names in _COLUMNS.items())
 
 
 def _check_version(name: str, version: int) -> None:
@@ -110,16 +152,3 @@ def _check_version(name: str, version: int) -> None:
 
 def error_code(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-def _enter_wal_mode(db: sqlite3.Connection) -> None:
-    """SQLite does not wait for this lock by itself, and processes that start together race for it."""
-    give_up = time.monotonic() + connections.BUSY_SECONDS
-    while True:
-        try:
-            db.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
-                raise
-            time.sleep(0.01)

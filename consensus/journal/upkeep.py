@@ -3,19 +3,25 @@
 import json
 import sqlite3
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from consensus.agent import text_of
 from consensus.errors import JournalError
 from consensus.journal import claims, parts, schema
+from consensus.journal.rewrite import clear_spare, rewrite
+from consensus.journal.steps import in_steps
 from consensus.journal.store import Journal
 
-ROWS_PER_COMMIT = 20  # Other writers get their turn between commits.
+ROWS_PER_READ = 200
 
-_TABLES_BY_ID = ("decisions", "events", "outcomes", "labels", "late_ballots", "prompts")
-_LAST_ACTIVE_BEFORE = """SELECT id, count(*) > count(o.at) FROM decisions d LEFT JOIN outcomes o USING (id, generation)
-GROUP BY id HAVING max(max(d.at, coalesce(o.at, (SELECT max(at) FROM events e WHERE e.id = d.id), 0))) < ?"""
+_UPKEEP = "\0upkeep"
+# Whether an id is unfinished. There is no row unless it was last active before a time.
+_LAST_ACTIVE_BEFORE = """SELECT count(*) > count(o.at) FROM decisions d LEFT JOIN outcomes o USING (id, generation)
+WHERE id = ? GROUP BY id
+HAVING max(max(d.at, coalesce(o.at, (SELECT max(at) FROM events e WHERE e.id = d.id), 0))) < ?"""
+_SETUPS_AFTER = "SELECT rowid, id, setup FROM decisions WHERE rowid > ? ORDER BY rowid LIMIT ?"
 
 
 class Erased(NamedTuple):
@@ -29,22 +35,30 @@ class Erased(NamedTuple):
 
 def forget(journal: Journal, ids: Collection[str] = (), *, before: float | None = None) -> Erased:
     """Erase `ids`, and every id last active `before` that time. Run again, it finishes whatever a kill left undone."""
-    with journal.writing() as db, ExitStack() as held:
-        with journal.transaction():
+    with _upkeep_of(journal):
+        named = [id for id in ids if journal.read(partial(_is_stored, id=id))]
+        with journal.transaction() as db:
             for statement in schema.FORGETTING:
                 db.execute(statement)
-            may_run = dict(db.execute(_LAST_ACTIVE_BEFORE, (before,))) if before is not None else {}
-            may_run |= {id: True for id in ids if _is_stored(db, id)}
-            running = []
-            for id in (id for id in may_run if may_run[id]):
-                if claims.try_claim(journal.path, id):
-                    held.callback(claims.release, journal.path, id)
-                else:
-                    running.append(id)
-            chosen = may_run.keys() - running
-            shared_texts, users = _erase(db, chosen)
-        _rewrite(db)
-    return Erased(len(chosen), shared_texts, users, running)
+        erasure = _Erasure(journal)
+        erasure.erase(named)
+        if before is not None:
+            begun_before = "SELECT id FROM decisions WHERE at < ? ORDER BY rowid"
+            erasure.erase(journal.read(lambda db: [id for (id,) in db.execute(begun_before, (before,))]), before)
+        erased = erasure.finish()
+        rewrite(journal)
+    return erased
+
+
+@contextmanager
+def _upkeep_of(journal: Journal) -> Iterator[None]:
+    if not claims.try_claim(journal.path, _UPKEEP):
+        raise JournalError("Another forget or migrate is at work on the journal. Run this again when it has ended.")
+    try:
+        clear_spare(journal)
+        yield
+    finally:
+        claims.release(journal.path, _UPKEEP)
 
 
 def _is_stored(db: sqlite3.Connection, id: str) -> bool:
@@ -57,23 +71,79 @@ def _is_stored(db: sqlite3.Connection, id: str) -> bool:
     return False
 
 
-def _erase(db: sqlite3.Connection, ids: Collection[str]) -> tuple[int, list[str]]:
-    texts, seen = set[bytes](), set[int]()
-    tables = [table for table in _TABLES_BY_ID if schema.has_table(db, table)]
-    for id in ids:
+class _Erasure:
+    """Each id goes in one transaction. The parts that no kept decision uses go afterwards."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._ids = journal, 0
+        self._running: list[str] = []
+        self._claimed: list[str] = []  # Held until the commit, or a caller could resume what is being erased.
+        self._texts: set[bytes] = set()  # Of erased decisions, until a kept one is found to have them.
+        self._parts_read: set[int] = set()
+        self._users: list[str] = []
+        self._parts_in_use: set[int] = set()
+        self._last_kept = 0
+
+    def erase(self, ids: list[str], before: float | None = None) -> None:
+        waiting = list(dict.fromkeys(ids))[::-1]
+
+        def advance(db: sqlite3.Connection) -> bool:
+            self._erase_if_idle(db, waiting.pop(), before)
+            return bool(waiting)
+
+        if waiting:
+            in_steps(self._journal, advance, after_each=self._release)
+
+    def _release(self) -> None:
+        while self._claimed:
+            claims.release(self._journal.path, self._claimed.pop())
+
+    def _erase_if_idle(self, db: sqlite3.Connection, id: str, before: float | None) -> None:
+        found = (True,) if before is None else db.execute(_LAST_ACTIVE_BEFORE, (id, before)).fetchone()
+        if found is None:
+            return
+        (may_run,) = found
+        if may_run and not claims.try_claim(self._journal.path, id):
+            self._running.append(id)
+            return
+        if may_run:
+            self._claimed.append(id)
         for (setup,) in db.execute("SELECT setup FROM decisions WHERE id = ?", (id,)).fetchall():
-            texts.update(_texts(db, json.loads(setup), seen))
-        for table in tables:
-            db.execute(f"DELETE FROM {table} WHERE id = ?", (id,))
+            self._texts.update(_texts(db, json.loads(setup), self._parts_read))
+        for table in schema.TABLES_BY_ID:
+            if schema.has_table(db, table):
+                db.execute(f"DELETE FROM {table} WHERE id = ?", (id,))
         db.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", (schema.hash_of(id),))
-    erased, users, in_use = len(texts), list[str](), set[int]()
-    for id, setup in db.execute("SELECT id, setup FROM decisions") if ids else ():
-        if shared := texts.intersection(_texts(db, json.loads(setup), in_use)):
-            texts -= shared
-            users.append(id)
-    if unused := seen - in_use:
-        db.executemany("DELETE FROM parts WHERE number = ?", ((number,) for number in unused))
-    return erased - len(texts), users
+        self._ids += 1
+
+    def finish(self) -> Erased:
+        texts = len(self._texts)
+        # All of them, since a run that was killed may have left some that only its erased decisions used.
+        numbers = self._journal.read(lambda db: [number for (number,) in db.execute("SELECT number FROM parts")])
+        while (numbers or self._texts) and self._journal.read(self._note_kept):
+            pass
+        unused = [number for number in numbers if number not in self._parts_in_use]
+
+        def advance(db: sqlite3.Connection) -> bool:
+            if self._note_kept(db):  # A decision that has begun meanwhile may use one again.
+                return True
+            if (number := unused.pop()) not in self._parts_in_use:
+                db.execute("DELETE FROM parts WHERE number = ?", (number,))
+            return bool(unused)
+
+        if unused:
+            in_steps(self._journal, advance)
+        return Erased(self._ids, texts - len(self._texts), self._users, self._running)
+
+    def _note_kept(self, db: sqlite3.Connection) -> bool:
+        """Look at the next few kept decisions. False if they were the last."""
+        rows = db.execute(_SETUPS_AFTER, (self._last_kept, ROWS_PER_READ)).fetchall()
+        for number, id, setup in rows:
+            self._last_kept = number
+            if shared := self._texts.intersection(_texts(db, json.loads(setup), self._parts_in_use)):
+                self._texts -= shared
+                self._users.append(id)
+        return len(rows) == ROWS_PER_READ
 
 
 def _texts(db: sqlite3.Connection, setup: dict[str, Any], seen: set[int]) -> Iterator[bytes]:
@@ -86,27 +156,22 @@ def _texts(db: sqlite3.Connection, setup: dict[str, Any], seen: set[int]) -> Ite
     return map(schema.hash_of, texts)
 
 
-def _rewrite(db: sqlite3.Connection) -> None:
-    """Deleted text lingers in free pages, in the slack of full ones and in the log, until all are written afresh."""
-    db.execute("VACUUM")
-    if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-        raise JournalError("Another program keeps reading the journal, so old text is still on disk. Run this again.")
-
-
 def migrate(journal: Journal) -> int:
     """Store each conversation in parts, and return how many rows changed. It opens, whole, after every commit."""
     changed = after = 0
-    with journal.writing() as db:
-        while True:
-            with journal.transaction():
-                query = "SELECT rowid, setup FROM decisions WHERE rowid > ? ORDER BY rowid LIMIT ?"
-                rows = db.execute(query, (after, ROWS_PER_COMMIT)).fetchall()
-                for after, text in rows:
-                    if parts.is_conversation(setup := json.loads(text)):
-                        packed = json.dumps(parts.packed(db, setup))
-                        changed += db.execute(
-                            "UPDATE decisions SET setup = ? WHERE rowid = ?", (packed, after)
-                        ).rowcount
-            if not rows:
-                _rewrite(db)
-                return changed
+
+    def advance(db: sqlite3.Connection) -> bool:
+        nonlocal changed, after
+        row = db.execute(_SETUPS_AFTER, (after, 1)).fetchone()
+        if row is None:
+            return False
+        after, _, text = row
+        if parts.is_conversation(setup := json.loads(text)):
+            db.execute("UPDATE decisions SET setup = ? WHERE rowid = ?", (json.dumps(parts.packed(db, setup)), after))
+            changed += 1
+        return True
+
+    with _upkeep_of(journal):
+        in_steps(journal, advance)
+        rewrite(journal)
+    return changed

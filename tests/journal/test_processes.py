@@ -1,6 +1,5 @@
 """A journal across forks, and beside processes that are stopped or of an older release."""
 
-import logging
 import os
 import signal
 import sqlite3
@@ -103,31 +102,6 @@ def test_so_is_a_holder_of_the_file(path, monkeypatch):
     with closing(sqlite3.connect(path)) as db, pytest.raises(JournalError, match="keeps it locked"):
         db.execute("BEGIN IMMEDIATE")
         panel.decide_sync("?")
-
-
-@pytest.mark.parametrize(
-    ("version", "applies"),
-    [
-        ((3, 40, 1), True),
-        ((3, 44, 6), False),
-        ((3, 45, 3), True),
-        ((3, 50, 7), False),
-        ((3, 51, 2), True),
-        ((3, 51, 3), False),
-    ],
-)
-def test_the_wal_fault_is_warned_of_once_and_only_where_it_applies(path, monkeypatch, caplog, version, applies):
-    monkeypatch.setattr(sqlite3, "sqlite_version_info", version)
-    panels = [council("deny", journal=path) for _ in range(2)]
-    with caplog.at_level(logging.WARNING):
-        for panel in (*panels, *panels):
-            panel.decide_sync("?")
-        assert not caplog.text
-        for number in range(2):
-            with closing(sqlite3.connect(path)) as stranger:
-                stranger.execute(f"CREATE TABLE other{number} (x)")
-            panels[1].decide_sync("?")
-    assert caplog.text.count("3.51.3") == applies
 
 
 OLDER = """

@@ -131,13 +131,13 @@ async def test_a_running_decision_is_left_alone_or_stores_nothing_more(path, id)
 
 KILLED = """
 import os, signal, sys
-from consensus.journal import parts, upkeep
+from consensus.journal import parts, steps, upkeep
 from consensus.journal.store import Journal
 
 def packed(*given, usual=parts.packed, calls=iter(range(99))):
     return os.kill(os.getpid(), signal.SIGKILL) if next(calls) == 4 else usual(*given)
 
-upkeep.ROWS_PER_COMMIT, parts.packed = 2, packed
+steps.STEP_SECONDS, parts.packed = 0, packed
 upkeep.migrate(Journal(sys.argv[1]))
 """
 
