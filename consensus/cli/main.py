@@ -98,10 +98,10 @@ def _options(
 
 
 def main() -> None:
-    try:
-        # Ctrl-C may come between the making of a coroutine and its start.
+    # Ctrl-C may come between the making of a coroutine and its start.
     warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
-    app(prog_name="consensus")
+    try:
+        app(prog_name="consensus")
     except KeyboardInterrupt:  # A second Ctrl-C, while the first was being handled.
         raise SystemExit(INTERRUPTED) from None
     finally:
