@@ -59,6 +59,7 @@ class Submission:
     # What a journal holds of a decision that was begun without Temporal: its events, and its first limits.
     past: list[Note]
     first_limits: Limits | None
+    fingerprint: dict[str, Any] | None = None  # Of the submitter's seats.
 
     @property
     def is_older(self) -> bool:

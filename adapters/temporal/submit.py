@@ -22,11 +22,13 @@ from consensus.adapters.temporal.older import name_in_use
 from consensus.adapters.temporal.server import connect, name_of, queue_of, status_of, submission_of
 from consensus.answers.canonical import storable
 from consensus.council.case import Case
+from consensus.council.fingerprint import changes
 from consensus.council.health import HealthWatcher
 from consensus.council.reuse import Reuse
 from consensus.driver.entry import Entry
 from consensus.driver.tasks import asyncio_loop, in_thread, run_sync
 from consensus.errors import JournalError
+from consensus.machine.budget import Ceiling, Limits
 from consensus.machine.effects import Ask, Cancel
 from consensus.machine.events import Call, Event
 from consensus.machine.seeds import mix
@@ -43,7 +45,7 @@ Handle = WorkflowHandle[Any, Any]
 async def submit(case: Case, entry: Entry | None) -> Verdict:
     """Cancelling this stops the waiting, but not the workflow."""
     wanted = _submission(case, entry)
-    work = _server(str(case.plan.temporal), os.getpid()).decide(case, wanted, _own_name(case, entry, wanted))
+    work = _server(str(case.plan.temporal), os.getpid()).decide(case, wanted, entry.generation if entry else 1)
     # Temporal's client needs asyncio.
     submission, result = await (work if asyncio_loop() else in_thread(run_sync, work))
     if entry is not None:
@@ -51,19 +53,26 @@ async def submit(case: Case, entry: Entry | None) -> Verdict:
             raise JournalError(f"The id {case.id!r} was begun both with and without Temporal. Finish it without.")
         case.seed, entry.limits = submission.seed, submission.first_limits or submission.limits
         await entry.append([(note.event(), note.raw) for note in result.notes], result.verdict)
-    _learn(case, result)
+    _learn(case, result, submission.limits)
     return result.verdict
 
 
-def _own_name(case: Case, entry: Entry | None, wanted: Submission) -> str | None:
-    """Where the journal says what may be reused, Temporal must not answer with what other models once decided."""
-    if entry is None or case.reuse is Reuse.IF_SAME_SETTINGS:
-        return None
-    made_by = {"fingerprint": case.council_plan.fingerprint, "generation": entry.generation}
-    return name_of({**case.setup(), **made_by}, wanted.id)
+async def _name(client: Client, case: Case, wanted: Submission, generation: int) -> str:
+    """`generation` is the journal's. A batch must not be answered with what other models once decided."""
+    usual = await name_in_use(client, case, wanted)
+    if case.reuse is Reuse.IF_SAME_SETTINGS:
+        return usual
+    fingerprint = case.council_plan.fingerprint
+    own = name_of({**case.setup(), "fingerprint": fingerprint, "generation": generation}, wanted.id)
+    if generation > 1:
+        return own
+    first = client.get_workflow_handle(f"{usual}/1")
+    if await status_of(first) and changes((await submission_of(client, first)).fingerprint, fingerprint):
+        return own
+    return usual
 
 
-def _learn(case: Case, result: Result) -> None:
+def _learn(case: Case, result: Result, limits: Limits) -> None:
     """The submitter sees calls only once the decision has ended, and never how long they took."""
     watch = HealthWatcher(case.plan.health)
     dropped = [fault for fault in result.verdict.faults if fault.kind == "too_slow"]
@@ -72,7 +81,7 @@ def _learn(case: Case, result: Result) -> None:
     ends += [Cancel(Call(seat, 0, 0)) for seat in result.verdict.cancelled]
     for end in ends:
         if call := getattr(end, "call", None):
-            watch(Ask(call, 0, (), {}))
+            watch(Ask(call, 0, (), {}, ceiling=limits.ceilings.get(call.seat, Ceiling()).dollars))
             watch(end)
 
 
@@ -101,6 +110,7 @@ def _submission(case: Case, entry: Entry | None) -> Submission:
         reply_bytes=messages.reply_bytes(plan.protocol.most_calls(plan.settings), plan.settings.retries),
         past=[Note.of(event) for event in entry.events] if entry else [],
         first_limits=entry.limits if entry and entry.resumed else None,
+        fingerprint=case.council_plan.fingerprint,
     )
     if messages.size(submission) > messages.MAX_PAYLOAD_BYTES:
         raise ValueError("The question and its settings are over Temporal's 2 MB. Shorten it, or link its images.")
@@ -113,13 +123,13 @@ class _Server:
         self._connected: Client | None = None
         self._served_at: dict[str, float] = {}
 
-    async def decide(self, case: Case, wanted: Submission, name: str | None) -> tuple[Submission, Result]:
+    async def decide(self, case: Case, wanted: Submission, in_journal: int) -> tuple[Submission, Result]:
         """As in the journal, a retry is the id's next generation, and the latest generation answers to the id."""
         client = self._connected = self._connected or await connect(self._address)
         queue = queue_of(case.council_plan)
         generation, retry = 1, case.retry_undecided
         try:
-            name = name or await name_in_use(client, case, wanted)
+            name = await _name(client, case, wanted, in_journal)
             while True:
                 handle, submission, is_new = await self._start(client, f"{name}/{generation}", queue, wanted)
                 # An outcome that is still on its way is a fresh one.

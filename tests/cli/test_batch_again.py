@@ -44,7 +44,7 @@ def batch(server, *flags, model="old", out="out.csv", file="in.csv", seat=""):
         f'[[seats]]\nname = "{name}"\nmodel = "{model}"\nbase_url = "{server.url}"\n{seat}\n' for name in SEATS
     )
     Path("council.toml").write_text(seats)
-    answer = [] if "--schema" in flags else ["--string"]
+    answer = [] if {"--schema", "--options"} & {*flags} else ["--string"]
     return run("batch", file, "--config", "council.toml", "--wait-for-all", "--out", out, *answer, *flags)
 
 
@@ -303,3 +303,13 @@ def test_rows_that_wait_behind_a_slow_one_hold_no_documents(server):
     server.respond = respond_to_the_first_last
     assert batch(server, "--concurrency", 2, file="scans").exit_code == 0
     assert {"00.pdf", "11.pdf"} <= held[0] and not held[0] & {f"{number:02}.pdf" for number in range(1, 9)}
+
+
+def test_a_report_weighs_only_todays_models_on_todays_questions(server):
+    batch(server, "--id-column", "id", "--options", "old,other")
+    batch(server, "--id-column", "id", "--fresh", model="older")
+    batch(server, "--id-column", "id", "--fresh", model="new")
+    give_label("1", "new")
+    give_label("2", "new")
+    found = json.loads(run("report", "out.csv.db", "--json").stdout)
+    assert (found["agreement"]["decisions"], found["labels"]["in_sample"]) == (2, 2)

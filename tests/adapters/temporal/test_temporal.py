@@ -415,3 +415,22 @@ async def test_patience_refusals_and_health_reach_across_temporal(address, tmp_p
     assert (outcome.value, outcome.usage.calls, outcome.refusals) == (7, 3, 1)
     assert sum(health.ballots for health in council.health().values()) == 2
     assert "1 the same" in run("replay", tmp_path / "j.db").stdout
+
+
+async def test_a_batch_takes_no_outcome_that_other_models_decided(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("in.csv").write_text("question\nWho are you?\n")
+    name = secrets.token_hex(4)
+
+    async def answer_of(model, out, *flags):
+        seat = f'[[seats]]\nname = "{name}"\nmodel = "{model}"\nbase_url = "{server.url}"'
+        Path("council.toml").write_text(f'answer = "string"\ntemporal = "{address}"\n{seat}')
+        await asyncio.to_thread(run, "batch", "in.csv", "--config", "council.toml", "--out", out, *flags)
+        return json.loads(Path(out).read_text())["value"]
+
+    answers = iter(["first", "second", "third"])
+    with ModelServer(lambda body: "") as server:
+        async with serving(Council({name: lambda request: next(answers)}, answer=str, temporal=address)):
+            assert [await answer_of("old", "a.jsonl"), await answer_of("old", "b.jsonl")] == ["first", "first"]
+            assert await answer_of("new", "c.jsonl") == "second"
+            assert await answer_of("new", "a.jsonl", "--fresh") == "third"
