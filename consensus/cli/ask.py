@@ -1,7 +1,6 @@
 """`consensus ask`."""
 
 import json
-import sys
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +16,13 @@ from consensus.driver.decide import decide
 from consensus.driver.tasks import run_sync
 from consensus.explain import printable_lines
 from consensus.outcome import Decided, Outcome
+
+
+def _piped_question() -> str:
+    try:
+        return typer.get_text_stream("stdin", "utf-8-sig").read(MAX_QUESTION_CHARS + 1).strip()
+    except UnicodeError:
+        raise ValueError("Standard input is not UTF-8 text. Convert it, as with iconv -t utf-8.") from None
 
 
 def ask(
@@ -35,7 +41,7 @@ def ask(
 ) -> None:
     """Put one question to a council. Exits with 0 if it is decided, and 3 if not."""
     if question == "-":
-        question = sys.stdin.read(MAX_QUESTION_CHARS + 1).lstrip("\ufeff").strip()
+        question = _piped_question()
     texts = private_texts(private or [])
     council = with_named_seats(flags, list(texts))
     if council.plan.reader is None:
