@@ -8,5 +8,6 @@ MOVED_IN = ("adapters", "faults")
 found = find_packages(include=["consensus*", *(f"{name}*" for name in MOVED_IN)])
 setup(
     packages=sorted({f"consensus.{name}" if name.startswith(MOVED_IN) else name for name in found}),
+    py_modules=["consensus_command"],
     package_dir={"consensus": "consensus", **{f"consensus.{name}": name for name in MOVED_IN}},
 )

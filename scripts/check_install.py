@@ -38,7 +38,7 @@ def build_wheel(work: Path) -> Path:
     run(sys.executable, "-m", "build", "--outdir", work, "clone", cwd=work)
     (wheel,) = work.glob("*.whl")
     tracked = run("git", "ls-files", "consensus", "adapters", "faults", cwd=work / "clone").split()
-    wanted = {"consensus/" + name.removeprefix("consensus/") for name in tracked}
+    wanted = {"consensus/" + name.removeprefix("consensus/") for name in tracked} | {"consensus_command.py"}
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     unpacked = {"consensus/adapters", "consensus/faults"}
     expect(packed ^ wanted, unpacked, "the wheel holds every source and data file")
