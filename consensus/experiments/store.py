@@ -106,6 +106,8 @@ class Store:
         )
 
     def _check_settings(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+        if "rounds" not in stored:  # A sweep's hash covers them, and an older one ran with another default.
+            wanted = {name: value for name, value in wanted.items() if name != "rounds"}
         changes = [
             f"\n  {name} was {printable(json.dumps(stored.get(name)))}, and is now {printable(json.dumps(now))}"
             for name, now in {**dict.fromkeys(stored), **wanted}.items()
