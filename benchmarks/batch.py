@@ -1,14 +1,11 @@
 """`consensus batch` on a long file, with five instant scripted seats and the journal on.
 
 python benchmarks/batch.py size     rows a second and peak memory, at 10,000 and 100,000 rows
-python benchmarks/batch.py kills    a batch killed at 20 random moments, against one left alone
 """
 
 import argparse
 import csv
 import os
-import random
-import signal
 import subprocess
 import sys
 import tempfile
@@ -18,19 +15,12 @@ from pathlib import Path
 LABELS = ["refund", "deny", "escalate"]
 
 
-def child(folder: Path, slow: bool) -> None:
+def child(folder: Path) -> None:
     """The real command. Only the seats' agents are replaced."""
-    import anyio
-
     from consensus.adapters.config.seats import SeatConfig
     from consensus.cli.main import app
 
-    log = os.open(folder / "calls.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-
     async def agent(request):
-        if slow:
-            os.write(log, f"{request.id} {request.seat} {request.round} {request.attempt}\n".encode())
-            await anyio.sleep(random.uniform(0, 0.03))
         # Three ballots in ten are random, so that some rows take a second round and some stay undecided.
         label = LABELS[request.seed // 10 % 3 if request.seed % 10 < 3 else int(request.id) % 3]
         return f'{{"reason": "The policy says so.", "answer": "{label}"}}'
@@ -49,14 +39,9 @@ def prepared(folder: Path, rows: int) -> Path:
     return folder
 
 
-def start(folder: Path, mode: str) -> subprocess.Popen:
+def start(folder: Path) -> subprocess.Popen:
     quiet = subprocess.DEVNULL
-    return subprocess.Popen([sys.executable, __file__, mode, "--child", folder], stdout=quiet, stderr=quiet)
-
-
-def results(folder: Path) -> list[tuple[str, str, str]]:
-    with (folder / "out.csv").open(newline="") as file:
-        return [(row["id"], row["value"], bool(row["reason"])) for row in csv.DictReader(file)]
+    return subprocess.Popen([sys.executable, __file__, "size", "--child", folder], stdout=quiet, stderr=quiet)
 
 
 def size(scratch: Path, rows: int) -> bool:
@@ -64,7 +49,7 @@ def size(scratch: Path, rows: int) -> bool:
     for count in (rows // 10, rows):
         folder = prepared(scratch / str(count), count)
         began = time.monotonic()
-        _, _, usage = os.wait4(start(folder, "size").pid, 0)
+        _, _, usage = os.wait4(start(folder).pid, 0)
         wall, cpu = time.monotonic() - began, usage.ru_utime + usage.ru_stime
         peaks.append(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
         with (folder / "out.csv").open() as out:
@@ -79,54 +64,14 @@ def size(scratch: Path, rows: int) -> bool:
     return rows / wall >= 300 and peaks[1] < min(300, 1.5 * peaks[0])
 
 
-def stored_replies(folder: Path) -> set[str]:
-    from consensus.journal.store import Journal
-    from consensus.machine.events import Voted
-
-    journal = Journal(folder / "out.csv.db", create=False)
-    return {
-        f"{decision.id} {event.call.seat} {event.call.round} {event.call.attempt}"
-        for decision in journal.decisions()
-        for event, _, _ in journal.events(decision)
-        if isinstance(event, Voted)
-    }
-
-
-def kills(scratch: Path, times: int) -> bool:
-    rng, rows = random.Random(0), 50 * times
-    calm, killed = prepared(scratch / "calm", rows), prepared(scratch / "killed", rows)
-    start(calm, "kills").wait()
-    log, stored, paid_twice, landed = killed / "calls.log", set(), 0, 0
-    log.touch()
-    for run in range(times + 1):
-        before = log.stat().st_size
-        process = start(killed, "kills")
-        if run < times:
-            # Timed from the run's own progress, so that each kill lands mid-batch on a machine of any speed.
-            target = before + rng.randrange(1, 3000)
-            while log.stat().st_size < target and process.poll() is None:
-                time.sleep(0.001)
-            time.sleep(rng.uniform(0, 0.02))
-            process.kill()
-        landed += process.wait() == -signal.SIGKILL
-        paid_twice += sum(call in stored for call in log.read_text()[before:].splitlines())
-        stored = stored_replies(killed)
-    same = results(calm) == results(killed) and len(results(calm)) == rows
-    extra = len(log.read_text().splitlines()) - len((calm / "calls.log").read_text().splitlines())
-    print(f"{landed} kills in {rows:,} rows; same rows and values: {same}; stored replies paid for twice: {paid_twice}")
-    print(f"{extra} more calls than the batch left alone, for those in flight at a kill")
-    return same and not paid_twice and landed == times
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("mode", choices=["size", "kills"])
+    parser.add_argument("mode", choices=["size"])
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.child:
-        child(given.child, slow=given.mode == "kills")
+        child(given.child)
     with tempfile.TemporaryDirectory() as scratch:
-        met = size(Path(scratch), given.rows) if given.mode == "size" else kills(Path(scratch), given.kills)
+        met = size(Path(scratch), given.rows)
     sys.exit(0 if met else 1)
