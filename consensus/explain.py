@@ -1,10 +1,12 @@
 """A verdict in words."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from consensus.machine.cost import Cost
 from consensus.machine.digest import told_apart
 from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import OBJECTED, PARTS, Verdict, Winner
@@ -41,6 +43,35 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def money(dollars: float) -> str:
+    """An amount under a dollar keeps four digits that count, so that it never reads as nothing."""
+    if dollars >= 1 or not dollars:
+        return f"${dollars:,.2f}"
+    digits = f"{dollars:.{3 - math.floor(math.log10(dollars))}f}".rstrip("0")
+    return "$" + digits.ljust(len("0.00"), "0")
+
+
+def cost_text(cost: Cost) -> str:
+    """A total, with the most that it may be."""
+    if math.isinf(cost.most):
+        return f"{money(cost.dollars)} (no upper bound is known)" if cost.dollars else "unknown"
+    if cost.most > cost.dollars:
+        return f"{money(cost.dollars)} (at most {money(cost.most)})"
+    return money(cost.dollars)
+
+
+def what_was_short(verdict: Verdict) -> str:
+    """Sentences to append where a budget in tokens or dollars ended the decision, and else nothing."""
+    if (short := verdict.shortage) is None:
+        return ""
+    amounts = short.round, short.needed, short.left
+    whole, needed, left = (money(it) if short.measure == "dollars" else count(int(it), "token") for it in amounts)
+    return (
+        f" One round sets aside {whole}. Going on needed {needed}, with {left} left. A call sets aside the most that "
+        "it can cost, with a reply of its seat's whole max_tokens: lower that, or raise the budget."
+    )
+
+
 def rival_text(rival: Mapping[str, Any], limit: int = 200) -> str:
     """One of the values in `outcome.disputed`, for a person."""
     value = "nothing" if rival["value"] is None else json.dumps(rival["value"], ensure_ascii=False)
@@ -52,7 +83,7 @@ def headline(verdict: Verdict) -> str:
     if not isinstance(won, Winner):
         objectors = _objectors(verdict)
         why = "too few reviewers approved" if objectors and won == "split" else _REASONS.get(won)
-        line = f"Undecided ({won}): {why or 'so the rule or protocol found'}.{objectors}"
+        line = f"Undecided ({won}): {why or 'so the rule or protocol found'}.{what_was_short(verdict)}{objectors}"
         return " ".join([line, *_about_the_agreed_parts(verdict)])
     line = (
         f"Decided {printable(won.value)} by {won.rule} in round {won.round}, with {count(won.support, 'ballot')}; "
@@ -170,17 +201,20 @@ def explain(verdict: Verdict, commentary: Commentary) -> str:
         keys = list(verdict.tally)[:_MOST_COMPARED]
         counts = (f"{printable(told_apart(key, keys, 79), 80)} ×{n}" for key, n in verdict.tally.items())
         lines.append("Tally: " + ", ".join(counts))
-    usage = verdict.usage
-    cost = [count(usage.calls, "call")]
-    cost += [count(usage.tokens, "token")] if usage.tokens else []
-    cost += [_money(usage.dollars)] if usage.dollars else []
-    lines.append("Used " + ", ".join(cost) + ".")
-    if (most := verdict.charged.dollars or 0) > usage.dollars:
-        lines.append(f"With the calls that reported no cost, it may have cost up to {_money(most)}.")
+    return "\n".join([*lines, *_spending(verdict)])
+
+
+def _spending(verdict: Verdict) -> Iterator[str]:
+    usage, charged = verdict.usage, verdict.charged.dollars or 0
+    used = [count(usage.calls, "call")]
+    if usage.tokens:
+        used.append(count(usage.tokens, "token"))
+    if usage.dollars:
+        used.append(money(usage.dollars))
+    yield f"Used {', '.join(used)}."
+    if verdict.unpriced and charged:  # Where no seat has a price, no amount is given that could mislead.
+        yield f"No upper bound is known, since {count(verdict.unpriced, 'call')} had no price."
+    elif charged > usage.dollars:
+        yield f"With the calls that reported no cost, it may have cost up to {money(charged)}."
     if verdict.refusals:
-        lines.append(f"Rate limits refused {count(verdict.refusals, 'request')}, at no cost.")
-    return "\n".join(lines)
-
-
-def _money(dollars: float) -> str:
-    return f"${dollars:.6f}".rstrip("0").removesuffix(".")
+        yield f"Rate limits refused {count(verdict.refusals, 'request')}, at no cost."

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 
 from consensus.explain import Commentary, commentary_on, doubts, explain
 from consensus.machine.budget import Usage
+from consensus.machine.cost import Cost, bound_or_none
 from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import OBJECTED, PARTS, Fault, Reason, Verdict, Winner
 
@@ -44,8 +45,8 @@ class _Outcome:
 
     @property
     def most_dollars(self) -> float:
-        """`usage.dollars`, plus the ceiling of each call that reported no cost, as a cancelled one does."""
-        return self._verdict.charged.dollars or 0.0
+        """`usage.dollars`, plus the ceiling of each call that reported no cost. Infinite if such a call had none."""
+        return Cost.of(self._verdict).most
 
     @property
     def refusals(self) -> int:
@@ -115,7 +116,7 @@ class _Outcome:
             ],
             "faults": [asdict(fault) for fault in self.faults],
             "usage": {**asdict(self.usage), "tokens": self.usage.tokens},
-            "most_dollars": self.most_dollars,
+            "most_dollars": bound_or_none(self.most_dollars),
             "refusals": self.refusals,
             "details": {name: detail for name, detail in self.details.items() if name not in (PARTS, OBJECTED)},
             **self.details.get(OBJECTED, {}),

@@ -66,7 +66,8 @@ class Case:
                 raise ValueError(f"private names {seat!r}, which is no seat. The seats are {list(plan.agents)[:20]}.")
             if not isinstance(text, str):
                 raise ValueError(f"private[{seat!r}] must be text. Pass other objects as context.")
-        if informed := sorted(seat for seat, text in self.private.items() if text.strip()):
+        self._informed = informed = sorted(seat for seat, text in self.private.items() if text.strip())
+        if informed:
             self.plan = dataclasses.replace(self.plan, protocol=self.plan.protocol.for_private(informed))
         self.options: list[str] | dict[str, str] | None = None
         self.reader = self._take_options(options)
@@ -109,6 +110,7 @@ class Case:
             patience=plan.patience,
             failing=self.failing,
             probed=self.probed,
+            private=() if plan.protocol._pools_private else tuple(self._informed),  # noqa: SLF001
             order=plan.settings.priced_order(prices),
             models=plan.settings.models,
         )

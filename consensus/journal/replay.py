@@ -62,6 +62,8 @@ def differences(journal: Journal, decision: Stored) -> list[str]:
     compared = [field.name for field in dataclasses.fields(Verdict)]
     if decision.format == 1:
         compared = [name for name in compared if name not in ("refusals", "cancelled")]  # It did not store these.
+    if stored.unpriced is None:  # It was stored before these two were.
+        compared = [name for name in compared if name not in ("unpriced", "shortage")]
     pairs = [(name, getattr(stored, name), getattr(replayed, name)) for name in compared]
     return [
         f"{name}: stored {printable(str(old))}, replayed {printable(str(new))}"

@@ -1,11 +1,11 @@
 """What a decision may spend, and the account that keeps it there (S6)."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 # Money is counted in whole billionths of a dollar, so that five calls of 2 cents fit 10 cents exactly.
 NANOS = 10**9
@@ -74,6 +74,7 @@ class Limits:
     patience: float | None = None
     failing: tuple[str, ...] = ()  # Seats that kept failing in earlier decisions.
     probed: tuple[str, ...] = ()  # Such seats that get one chance in this one.
+    private: tuple[str, ...] = ()  # Seats whose reasons no other may read, since they have private text (S7).
     # A resumed decision keeps the first of these two.
     order: tuple[str, ...] = ()  # Of staged asking, where prices changed it.
     models: Mapping[str, str] = field(default_factory=dict)  # Of the seats that share theirs with another.
@@ -85,8 +86,22 @@ class Price(NamedTuple):
     nanos: int | None = None
     tokens: int | None = None
 
+    @property
+    def dollars(self) -> float | None:
+        return None if self.nanos is None else self.nanos / NANOS
+
 
 UNSTATED = Price()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shortage:
+    """Why a budget stopped a round: what all of its calls set aside, what the next ones `needed`, and what was left."""
+
+    measure: Literal["tokens", "dollars"]
+    round: float
+    needed: float
+    left: float
 
 
 class Account:
@@ -96,6 +111,7 @@ class Account:
         self.limits = limits
         self._calls = self._held_tokens = self._held_nanos = 0
         self._input_tokens = self._output_tokens = self._nanos = 0
+        self.unpriced = 0  # Calls with neither a reported cost nor a ceiling in dollars.
 
     def price(self, seat: str, added_bytes: int) -> Price:
         ceiling = self.limits.ceilings.get(seat)
@@ -118,8 +134,25 @@ class Account:
             and _fits(self._held_nanos, [price.nanos for price in prices], nanos)
         )
 
+    def shortage(self, needed: Sequence[Price], round: Sequence[Price]) -> Shortage | None:
+        """For `needed` calls that are not affordable. `None` unless their ceilings are the cause."""
+        budget = self.limits.budget or Budget()
+        if budget.dollars is not None:
+            left = max(0, nanos_of(budget.dollars) - self._held_nanos)
+            if (nanos := sum(price.nanos or 0 for price in needed)) > left:
+                whole = sum(price.nanos or 0 for price in round)
+                return Shortage(measure="dollars", round=whole / NANOS, needed=nanos / NANOS, left=left / NANOS)
+        if budget.tokens is not None:
+            left = max(0, budget.tokens - self._held_tokens)
+            if (tokens := sum(price.tokens or 0 for price in needed)) > left:
+                whole = sum(price.tokens or 0 for price in round)
+                return Shortage(measure="tokens", round=whole, needed=tokens, left=left)
+        return None
+
     def reserve(self, price: Price) -> None:
         self._calls += 1
+        if price.nanos is None:
+            self.unpriced += 1
         self._held_tokens += price.tokens or 0
         self._held_nanos += price.nanos or 0
 
@@ -135,6 +168,8 @@ class Account:
             self._held_tokens += tokens - (price.tokens or 0)
         if nanos or not billed:
             self._held_nanos += nanos - (price.nanos or 0)
+            if price.nanos is None:
+                self.unpriced -= 1
         self._input_tokens += usage.input_tokens
         self._output_tokens += usage.output_tokens
         self._nanos += nanos

@@ -34,7 +34,7 @@ class Digest:
     """Built once a round, so that each seat's view takes constant time. `among` narrows it to some seats."""
 
     def __init__(self, tally: Tally, seed: int, among: Iterable[str] | None = None) -> None:
-        self._seed = mix(seed, tally.round)
+        self._seed, self._private = mix(seed, tally.round), tally.private
         backers: dict[str, list[Voted]] = {}
         for seat in tally.seats if among is None else dict.fromkeys(among):
             if ballot := tally.ballots.get(seat):
@@ -47,7 +47,8 @@ class Digest:
     def _pool(self, backers: list[Voted], value: str, rivals: list[str]) -> Peer:
         if len(value) > MAX_VALUE_CHARS:
             value = json.dumps(told_apart(value, rivals, MAX_VALUE_CHARS)[:MAX_VALUE_CHARS] + "…", ensure_ascii=False)
-        reasons = [ballot.reason[:MAX_REASON_CHARS] for ballot in backers if ballot.reason]
+        shared = [ballot for ballot in backers if ballot.call.seat not in self._private]
+        reasons = [ballot.reason[:MAX_REASON_CHARS] for ballot in shared if ballot.reason]
         return Peer(value, len(backers), tuple(shuffled(reasons, self._seed)))
 
     def for_seat(self, seat: str) -> tuple[Peer, ...]:

@@ -1,7 +1,7 @@
 """What the machine tells a driver to do."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from consensus.machine.digest import Peer
@@ -19,6 +19,7 @@ class Ask:
     brief: Mapping[str, Any]
     cause: str = ""
     has_veto: bool = False  # If true, the reply is the seat's consent or its refusal.
+    ceiling: float | None = field(default=None, compare=False, repr=False)  # The dollars that are set aside for it.
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,6 +24,11 @@ class Machine:
         self._jobs = 0
         self._overdue = False
 
+    @property
+    def account(self) -> Account:
+        """What has been spent so far. Open calls stand at their ceilings."""
+        return self._record.account
+
     def start(self) -> list[Effect]:
         self._next_step(None)
         return self._advance([SetTimer(None, self._record.account.limits.deadline)])
@@ -90,4 +95,6 @@ class Machine:
             charged=record.account.charged(),
             refusals=record.refusals,
             cancelled=tuple(record.cancelled),
+            unpriced=record.account.unpriced,
+            shortage=record.shortage if ruling.result == "budget" else None,
         )

@@ -1,6 +1,7 @@
 """Hearing seats: who is asked, when they are asked again, and which replies count."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 from consensus.machine.budget import Price
@@ -30,6 +31,7 @@ class Round:
         self._refused: dict[str, Refused] = {}  # The latest word on each open call that a server has refused.
         self._stragglers = Stragglers(poll, record.account.limits)
         self._starved = False
+        poll.tally.keep_private(record.account.limits.private)
         self._standing = set(poll.tally.ballots)  # Carried over from an earlier round.
         seats = []
         for seat in poll.order or poll.tally.seats:
@@ -54,12 +56,20 @@ class Round:
             return seats
         by_dollars = sorted(seats, key=lambda seat: [amount or 0 for amount in self._price(seat)])
         by_tokens = sorted(seats, key=lambda seat: self._price(seat).tokens or 0)
+        fewest = max(1, self._poll.fewest - len(self._standing))
         for order in (by_dollars, by_tokens) if budget.is_priced else (list(seats),):
             order.sort(key=lambda seat: seat not in self._poll.awaited)
-            if account.affords(*map(self._price, order[: max(1, self._poll.fewest - len(self._standing))])):
+            if account.affords(*map(self._price, order[:fewest])):
                 return order
-        self._starved = True
+        self._starve((by_tokens if budget.dollars is None else by_dollars)[:fewest])
         return []
+
+    def _starve(self, needed: Sequence[str]) -> None:
+        if self._starved:
+            return
+        self._starved = True
+        prices = {seat: self._price(seat) for seat in (*self._poll.tally.seats, *needed)}
+        self._record.shortage = self._record.account.shortage([prices[seat] for seat in needed], [*prices.values()])
 
     def _enqueue(self, call: Call, cause: str) -> None:
         if call.seat in self._poll.awaited:
@@ -154,12 +164,13 @@ class Round:
             # Servers take a 31-bit seed.
             ask = Ask(call, mix(record.seed, *call) >> 32, poll.peers(call.seat), poll.brief(call.seat), cause)
             ask.has_veto = call.seat in poll.awaited
+            ask.ceiling = price.dollars
             self._open[call.seat] = (ask, price)
             asks.append(ask)
         elif self._open:
             return False  # An open call may yet cost less than was reserved for it.
         else:
-            self._starved = True
+            self._starve([call.seat])
             if call.attempt > 1:
                 poll.tally.abstain(call.seat)
         queue.popleft()

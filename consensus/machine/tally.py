@@ -1,7 +1,7 @@
 """Counting: one ballot a seat, in constant time."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
 from consensus.machine.events import Voted
@@ -19,6 +19,7 @@ class Tally:
         self.silent: set[str] = set()
         self.refusals: dict[str, str] = {}  # Veto seats whose reply was no ballot but may be a refusal, with its words.
         self.units: dict[str, Counter[str]] = {}  # For each key, how many of its ballots name each unit.
+        self.private: frozenset[str] = frozenset()  # Seats whose reasons no other seat may be shown (S7).
         self.pending = len(seats)
         self.leader: str | None = None  # Depends on arrival order while `top == second`.
         self.top = self.second = 0
@@ -51,6 +52,9 @@ class Tally:
     def refuse(self, seat: str, words: str) -> None:
         self.refusals[seat] = words
         self.abstain(seat)
+
+    def keep_private(self, seats: Iterable[str]) -> None:
+        self.private = frozenset(seats)
 
     @property
     def winner(self) -> str | None:
@@ -134,6 +138,10 @@ class Sieve(Tally):
     def abstain(self, seat: str) -> None:
         super().abstain(seat)
         self._inner.abstain(seat)
+
+    def keep_private(self, seats: Iterable[str]) -> None:
+        super().keep_private(seats)
+        self._inner.keep_private(self.private)
 
 
 def most_written(backers: Sequence[Voted]) -> Voted:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from consensus.machine.budget import Budget, Usage
+from consensus.machine.budget import Budget, Shortage, Usage
 from consensus.machine.events import Voted
 
 Limit = Literal["budget", "deadline"]
@@ -70,3 +70,5 @@ class Verdict(Ruling):
     charged: Budget
     refusals: int = 0
     cancelled: tuple[str, ...] = ()  # The seat of each call that was no longer needed.
+    unpriced: int | None = None  # Calls with neither a reported cost nor a ceiling. `None` if that was not stored.
+    shortage: Shortage | None = None  # If it ended for a budget in tokens or dollars.

@@ -27,6 +27,7 @@ class Protocol(Plugin):
     after_vote: ClassVar[Collection[str]] = ()  # The phases that follow their round's vote. Others prepare the vote.
     _usual_rounds: ClassVar[int] = 1  # Unless the rule has its own.
     _briefs_voters: ClassVar[bool] = False  # If true, seats read what another wrote before their first ballot.
+    _pools_private: ClassVar[bool] = False  # If true, seats also read the reasons of those that have private text.
     _orders_options: ClassVar[bool] = False  # If false, each seat is shown its own rotation of the labels.
     _applies_veto: ClassVar[bool] = False  # If false, consent is a ballot in the phase "vote".
 

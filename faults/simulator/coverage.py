@@ -47,12 +47,12 @@ class Coverage:
     def _cause(self, guarantee: str) -> str:
         if guarantee in self.given_up:
             return "the rule or protocol lists it in gives_up"
+        if guarantee == "S7" or (guarantee == "S8" and guarantee not in self.checkable):
+            return "it needs real prompts. Use prompts=True, or --prompts"
         if guarantee in self.checkable:
             return "no run met its condition. If this council can meet it, use more runs"
         if guarantee in CLAIMS:
             return "it is not among the protocol's claims"
-        if guarantee in ("S7", "S8"):
-            return "it needs real prompts. Use prompts=True, or --prompts"
         return "no invariant for it fits this council"
 
     def __str__(self) -> str:

@@ -71,6 +71,25 @@ def sealing(history: History) -> str | None:
     return None
 
 
+def private_reasons_stay_put(history: History) -> str | None:
+    """A reason may quote its seat's private text, so no digest or brief holds it."""
+    private = history.scenario.limits.private
+    if not private or not history.new_asks:
+        return None
+    ballots = [ballot for hearing in history.hearings.values() for ballot in hearing.ballots.values()]
+    shared = {ballot.reason[:280] for ballot in ballots if ballot.call.seat not in private}
+    owners = {ballot.reason[:280]: ballot.call.seat for ballot in ballots if ballot.reason[:280] not in shared}
+    for ask in history.new_asks:
+        if owners and ask.call.round > 1:
+            history.notes.append("claim S7")
+        shown = [reason for peer in ask.peers for reason in peer.reasons]
+        shown += [item for items in ask.brief.values() if isinstance(items, list) for item in items]
+        for text in shown:
+            if isinstance(text, str) and text in owners:
+                return f"{ask.call.seat} was shown a reason of {owners[text]}, which has private text"
+    return None
+
+
 def stale_events_do_nothing(history: History) -> str | None:
     step = history.steps[-1]
     return "a late, repeated or stale event had an effect" if step.stale and step.effects else None
@@ -157,6 +176,7 @@ GENERIC = (
     Conditional("S5", only_timely_ballots_count),
     Conditional("S6", within_budget, every_step=True),
     Conditional("S6", calls_are_reported),
+    Conditional("S7", private_reasons_stay_put, every_step=True),
     Invariant("L1", in_time, every_step=True),
     Invariant("L1", within_call_bound),
     Invariant("L1", ends_cleanly),

@@ -57,6 +57,9 @@ def costs_are_reported(history: History) -> str | None:
         due = reported + sum(n * (getattr(ceilings.get(seat), measure, 0) or 0) for seat, n in unknown.items())
         if abs(getattr(charged, measure) - due) > 1e-7 or charged.calls != history.calls:
             return f"{charged} is charged, for {history.calls} calls and {due} {measure}"
+        unpriced = sum(n for seat, n in unknown.items() if not history.priced(seat, measure))
+        if measure == "dollars" and history.verdict.unpriced != unpriced:
+            return f"{history.verdict.unpriced} calls are said to have no known cost, of {unpriced}"
     return None
 
 
@@ -120,8 +123,9 @@ def digests_are_true(history: History) -> str | None:
         keys = {ballot.value: ballot.key for ballot in ballots}
         if sorted((keys.get(peer.value_json, ""), peer.ballots) for peer in ask.peers) != sorted(counts.items()):
             return f"the digest for {call.seat} is not a count of round {call.round - 1}"
+        shared = [ballot for ballot in ballots if ballot.call.seat not in history.limits.private]
         for peer in ask.peers:
-            given = {b.reason[:280] for b in ballots if b.key == keys[peer.value_json] and b.reason}
+            given = {b.reason[:280] for b in shared if b.key == keys[peer.value_json] and b.reason}
             if not set(peer.reasons) <= given or len(set(peer.reasons)) != min(len(given), 3, 12 // len(counts)):
                 return f"the digest for {call.seat} holds the wrong reasons for {peer.value_json}"
         if (ask.brief.get("object_to_leader") is True) != (max(counts.values(), default=0) >= settings.quorum):

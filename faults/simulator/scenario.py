@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from consensus.answers.reader import Reader
 from consensus.council.plan import STRETCH_FOR_FAILING, derived_deadline
 from consensus.machine.budget import Budget, Ceiling, Limits
+from consensus.machine.seeds import mix
 from consensus.machine.settings import Settings
 from consensus.protocols import Protocol
 
@@ -114,7 +115,7 @@ class Scenario:
         settings = replace(self.settings, staged=not self.settings.staged, wait_for_all=wait_for_all, order=())
         timeout = self.limits.timeout
         limits = Limits(timeout=timeout, deadline=1000 * derived_deadline(settings, self.protocol, timeout))
-        limits = replace(limits, failing=failing)
+        limits = replace(limits, failing=failing, private=self.limits.private)
         return replace(self, settings=settings, limits=limits, network=Network(self.network.seed + 1))
 
     def with_other_budget(self) -> Scenario:
@@ -143,7 +144,7 @@ def draw_scenario(rng: random.Random, subject: Any, *, seats: int | None = None,
         resumed = replace(limits, budget=_draw_budget(rng, len(roster))) if changed else limits
         crashes.append((rng.randint(1, 4 * len(roster)), resumed))
     queue = 0.0 if tolerable else rng.choice((0.0, 0.0, 0.0, 0.3, 2.0))
-    return Scenario(
+    scenario = Scenario(
         subject=subject,
         protocol=setup.protocol,
         settings=settings,
@@ -155,6 +156,17 @@ def draw_scenario(rng: random.Random, subject: Any, *, seats: int | None = None,
         seed=rng.getrandbits(30),
         reader=setup.reader,
     )
+    return _with_private_text(scenario) if subject.keeps_private and setup.limits is None else scenario
+
+
+def _with_private_text(scenario: Scenario) -> Scenario:
+    """In one run of four, about half of the seats have some."""
+    if scenario.seed % 4 != 3:
+        return scenario
+    private = tuple(seat for seat in scenario.seats if mix(scenario.seed, seat) % 2)
+    crashes = tuple((step, replace(limits, private=private)) for step, limits in scenario.network.crashes)
+    network = scenario.network._replace(crashes=crashes)
+    return replace(scenario, limits=replace(scenario.limits, private=private), network=network)
 
 
 def _draw_seats(

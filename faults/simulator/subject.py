@@ -51,6 +51,7 @@ class Subject:
     share = 3  # Of the simulator's runs, beside the vote's 100.
     expected: Sequence[str] = ()  # What a long run should meet, such as "rule approval" or "reason split".
     shared_reasons: Collection[str] = ()  # The phases whose reasons a later sealed request is meant to show.
+    keeps_private = False  # If true, some seats are drawn to have private text, and S7 covers their reasons.
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         """Draw a council of `seats`. Use `rng` alone, so that a seed repeats it and Hypothesis can shrink it."""
@@ -116,6 +117,7 @@ class VoteSubject(Subject):
     """The plain vote, under every built-in rule or `only` one."""
 
     name, protocol, share = "vote", Protocol, 100
+    keeps_private = True
 
     def __init__(self, only: type[Rule] | None = None) -> None:
         basic = [RuleChecks(kind) for kind in BASIC_RULES]

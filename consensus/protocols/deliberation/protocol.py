@@ -43,6 +43,7 @@ class Deliberation(Protocol):
     name = "deliberation"
     _usual_rounds = 2
     _briefs_voters = True
+    _pools_private = True
 
     def __init__(
         self,

@@ -30,6 +30,7 @@ class TextSubject(Subject):
 
     name, protocol = "text", TextProtocol
     expected = ("rule approval", "rule approval_tiebreak")
+    keeps_private = True
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         settings = draw_settings(rng, seats, Quorum(), rounds=rng.randint(1, 3), stable=1)
@@ -240,7 +241,8 @@ def redrafts_hear_the_objections(history: History) -> str | None:
     rounds = history.scenario.settings.rounds
     for ask in (ask for ask in history.asks if ask.call.phase == DRAFT and ask.call.round <= rounds):
         earlier = [n for n, phase in history.hearings if phase == REVIEW and n < ask.call.round]
-        given = [review.reason[:280] for review in history.hearing(max(earlier, default=0), REVIEW).ballots.values()]
+        reviews = history.hearing(max(earlier, default=0), REVIEW).ballots
+        given = [review.reason[:280] for seat, review in reviews.items() if seat not in history.limits.private]
         shown = ask.brief.get("objections", [])
         if len(shown) != min(len(given), 12) or not set(shown) <= set(given):
             return f"the objections shown to {ask.call.seat} are not the reasons of the last review"

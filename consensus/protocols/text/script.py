@@ -57,7 +57,9 @@ class Approvals(Tally):
         return rejected | dict(sorted(self.refusals.items()))
 
     def reasons(self) -> list[str]:
-        said = [review.reason for review in self.in_roster_order()] + sorted(self.refusals.values())
+        """Those that other seats may read."""
+        said = [review.reason for review in self.in_roster_order() if review.call.seat not in self.private]
+        said += sorted(words for seat, words in self.refusals.items() if seat not in self.private)
         return [reason[:MAX_REASON_CHARS] for reason in said if reason]
 
     def could_be_won_by(self, more: int) -> bool:

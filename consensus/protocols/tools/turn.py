@@ -11,6 +11,7 @@ from consensus.answers.reader import Reading
 from consensus.council.plan import Plan
 from consensus.council.question import checked_question, own_copy
 from consensus.explain import headline
+from consensus.machine.cost import bound_or_none
 from consensus.machine.effects import Ask
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import OBJECTED, PARTS, Verdict, Winner
@@ -189,7 +190,7 @@ def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
         "faults": [{"seat": fault.seat, "kind": fault.kind, "detail": fault.detail} for fault in outcome.faults],
         "calls": outcome.usage.calls,
         "dollars": outcome.usage.dollars,
-        "most_dollars": outcome.most_dollars,
+        "most_dollars": bound_or_none(outcome.most_dollars),
         "refusals": outcome.refusals,
         **parts,
         **outcome.details.get(OBJECTED, {}),
