@@ -12,6 +12,7 @@ from consensus.answers.reader import AgreeOn, Reader
 from consensus.answers.rotation import Place
 from consensus.council.fingerprint import fingerprint_of
 from consensus.council.health import Health, SeatHealth
+from consensus.council.priced import require_prices
 from consensus.council.veto import Veto, consent_for
 from consensus.explain import printable
 from consensus.journal.store import Journal
@@ -46,6 +47,9 @@ class Plan:
     health: Health = field(default_factory=Health, compare=False)  # Decisions change only this and the next.
     drift: DriftWatch | None = field(default=None, compare=False)
 
+    def __post_init__(self) -> None:
+        require_prices(self.agents, self.budget)
+
     def seat_health(self) -> dict[str, SeatHealth]:
         alarm = self.drift and self.drift.alarm
         return self.health.report(dict.fromkeys(alarm.seats, alarm.id) if alarm else {})
@@ -62,6 +66,10 @@ class Plan:
     @property
     def plugins(self) -> tuple[Protocol, Rule]:
         return self.protocol, self.settings.rule
+
+    @property
+    def longest_deadline(self) -> float:
+        return self.deadline * STRETCH_FOR_FAILING if self.has_derived_deadline else self.deadline
 
     @property
     def has_derived_deadline(self) -> bool:

@@ -5,8 +5,11 @@ The shares in use never add up to more than is left.
 """
 
 import math
+from collections.abc import Mapping
 
+from consensus.agent import Agent
 from consensus.council.case import Case
+from consensus.council.priced import require_prices
 from consensus.machine.budget import NANOS, Budget, Ceiling, nanos_of
 
 # Room for a digest in the estimate of a decision's cost. Only a share's size depends on this, never the total.
@@ -30,7 +33,8 @@ def _budget(amounts: Amounts) -> Budget:
 
 
 class SharedBudget:
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget, agents: Mapping[str, Agent]) -> None:
+        require_prices(agents, budget)
         self._total = budget
         self._free = _amounts(budget)
         self._shares: dict[Case, Amounts] = {}

@@ -73,6 +73,7 @@ class Injected:
         name = getattr(agent, "name", None) or getattr(agent, "__name__", None)
         self.name = None if name == "<lambda>" else name
         self.ceiling = getattr(agent, "ceiling", None)
+        self.how_to_price = getattr(agent, "how_to_price", None)
         self.prepare = getattr(agent, "prepare", None)
         self.model_id = getattr(agent, "model_id", None)
         self.fingerprint = getattr(agent, "fingerprint", None)

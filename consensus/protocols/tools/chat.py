@@ -7,6 +7,7 @@ from consensus.agent import Agent, Question
 from consensus.council.council import Council
 from consensus.council.health import SeatLog
 from consensus.council.plan import Plan
+from consensus.council.priced import require_prices
 from consensus.driver.tasks import blocking, run_sync
 from consensus.outcome import Outcome
 from consensus.protocols.fields import Fields
@@ -83,6 +84,8 @@ class Chat:
             for tool, names in (agree_on or {}).items()
         }
         self._guard = guard_for(council.plan, lead=lead, review=review, allow=allow, blind=blind, policy=policy)
+        if lead is not None:
+            require_prices({"the lead": lead}, council.plan.budget)
         self._lead, self._lead_log = lead, SeatLog()
         self.repeats = Repeats()  # For the library's own front ends.
         if self._guard and type(council.plan.protocol) not in VOTING:
