@@ -126,8 +126,7 @@ class Calls:
             if isinstance(effect, Ask):
                 heard = await self._ask(effect)
             else:
-                job = self._case.job(call.phase)
-                heard = Computed(call, json.dumps(await invoke(job, json.loads(effect.argument)))), None
+                heard = await self._compute(effect), None
         except BaseException as error:  # Even `sys.exit()` in an agent is only that seat's fault.
             if _is_closing(error) or (
                 call not in self._cancellers and isinstance(error, anyio.get_cancelled_exc_class())
@@ -137,11 +136,20 @@ class Calls:
         if heard is not None and self._forget(call):
             self._post(heard)
 
+    def _allowance(self, owner: object, call: Call, work: str) -> Allowance:
+        return Allowance(owner, (call.seat, work), self._case.plan.timeout, partial(self._on_queue, call))
+
+    async def _compute(self, job: Compute) -> Computed:
+        case, call = self._case, job.call
+        allowance = self._allowance(case.council_plan.protocol, call, call.phase)
+        result = await invoke(case.job(call.phase), json.loads(job.argument), allowance=allowance)
+        return Computed(call, json.dumps(result))
+
     async def _ask(self, ask: Ask) -> Heard | None:
         """A request that a rate limit refused is made again, as the same call, until the machine cancels that."""
         case, call = self._case, ask.call
         agent = case.plan.agents[call.seat]
-        allowance = Allowance(agent, call.seat, case.plan.timeout)
+        allowance = self._allowance(agent, call, "answering")
         while call in self._cancellers:
             request = case.request(ask, partial(self._call_on_loop, self._on_queue, call))
             note_prompt(request)
@@ -157,10 +165,19 @@ class Calls:
             if case.is_quick(ask, reply):
                 with if_brief():
                     return case.hear(ask, reply)
-            text = reply.answer if type(reply) is Reply else reply
-            allowance.goes_alone = type(text) is str and len(text) > LONG_REPLY_CHARS
-            return await compute(case.hear, ask, reply, allowance=allowance)
+            return await self._read_on_a_thread(ask, reply)
         return None
+
+    async def _read_on_a_thread(self, ask: Ask, reply: object) -> Heard:
+        call, agent = ask.call, self._case.plan.agents[ask.call.seat]
+        self._refused.pop(call, None)  # It is billed by now, so a wait must not pass for a rate limit's.
+        text = reply.answer if type(reply) is Reply else reply
+        if type(text) is str and len(text) > LONG_REPLY_CHARS:
+            # A flood of these keeps only one thread busy, and no decision waits past its timeout for that.
+            allowance = Allowance(agent, (call.seat, "reading at length"), math.inf, lambda queued: None, most=1)
+        else:
+            allowance = self._allowance(agent, call, "reading")
+        return await compute(self._case.hear, ask, reply, allowance=allowance)
 
     async def _wait_out(self, call: Call, pause: float, detail: str) -> None:
         before = self._refused.get(call, Refused(call, 0)).times

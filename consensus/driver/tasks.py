@@ -11,7 +11,6 @@ import inspect
 import os
 import sys
 import threading
-import time
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
@@ -23,6 +22,8 @@ from consensus.driver.threads import Allowance, short_turns
 from consensus.errors import check_arguments
 
 T = TypeVar("T")
+
+WIND_DOWN_SECONDS = 2.0
 
 _detached: set[asyncio.Task[None]] = set()  # The loop itself holds tasks only weakly.
 
@@ -93,12 +94,12 @@ class _Mailbox:
     """Between a thread and the task that waits for it. The task awaits what the thread cannot, and so can cancel it."""
 
     def __init__(self) -> None:
-        self._call_on_loop, self._woken = loop_caller(), anyio.Event()
+        self.call_on_loop, self._woken = loop_caller(), anyio.Event()
         self._letters: list[tuple[Awaitable[Any], Future[Any]]] = []
         self._is_closed = False
 
     def wake(self) -> None:
-        self._call_on_loop(lambda: self._woken.set())
+        self.call_on_loop(lambda: self._woken.set())
 
     def have_awaited(self, pending: Awaitable[T]) -> T:
         answer: Future[T] = Future()
@@ -133,9 +134,6 @@ _here = threading.local()
 async def in_thread(function: Callable[..., T], *arguments: Any, allowance: Allowance | None = None) -> T:
     """Run `function` on a daemon thread of its own, which is abandoned on cancellation."""
     mailbox = _Mailbox()
-    if allowance is not None:
-        await allowance.wait_for_room(mailbox)
-    began = time.monotonic()
     results: list[T] = []
     errors: list[BaseException] = []
 
@@ -152,11 +150,13 @@ async def in_thread(function: Callable[..., T], *arguments: Any, allowance: Allo
 
     thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True, name="consensus-call")
     try:
+        if allowance is not None:
+            await allowance.wait_for_room(mailbox, mailbox.call_on_loop)
         thread.start()
         await mailbox.serve_until(lambda: bool(results or errors))
     except BaseException:
         if allowance is not None:
-            allowance.abandon(mailbox, began)
+            allowance.abandon(mailbox)
             if results or errors or not thread.is_alive():  # It ended meanwhile, or never began.
                 allowance.forget(mailbox)
         raise
@@ -216,15 +216,25 @@ if hasattr(os, "register_at_fork"):
 
 
 def run_sync(work: Coroutine[Any, Any, T]) -> T:
-    """Run `work` on a daemon thread's loop and wait for it. Ctrl-C cancels it."""
+    """Run `work` on a daemon thread's loop and wait for it. Ctrl-C cancels it, and waits briefly for it to end."""
     nested = threading.current_thread().name == "consensus-loop"
     loop = _new_loop() if nested else _shared_loop()
     context = contextvars.copy_context()
     context.run(_forget_async_library)
-    future = context.run(asyncio.run_coroutine_threadsafe, work, loop)
+    ended = threading.Event()
+
+    async def watched() -> T:
+        try:
+            return await work
+        finally:
+            ended.set()
+
+    future = context.run(asyncio.run_coroutine_threadsafe, watched(), loop)
     try:
         return future.result()
     finally:
-        future.cancel()
+        if future.cancel():
+            # It stores the replies that it has, and lets go of files that the caller is about to close.
+            ended.wait(WIND_DOWN_SECONDS)
         if nested:
             loop.call_soon_threadsafe(loop.stop)

@@ -2,27 +2,41 @@
 
 import os
 import sys
+import threading
 import time
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass, field
+from functools import partial
 
 import anyio
 
 from consensus.agent import AgentError
 
-MAX_ABANDONED = 32
+MAX_THREADS = 32
 SHORT_TURN_SECONDS = 0.0003
+LOOK_AGAIN_SECONDS = 0.05
 
-# By owner, when each of its abandoned threads began.
-_abandoned: dict[Hashable, dict[object, float]] = {}
-_reading_at_length: dict[Hashable, object] = {}  # By owner, the thread that reads a long reply.
+
+@dataclass(slots=True)
+class _Places:
+    """One owner's threads, and the calls that wait for one."""
+
+    taken: dict[object, float] = field(default_factory=dict)  # When each thread began.
+    abandoned: set[object] = field(default_factory=set)
+    waiting: OrderedDict[object, Callable[[], None]] = field(default_factory=OrderedDict)  # What wakes each.
+
+
+_places: dict[Hashable, _Places] = {}
+_lock = threading.RLock()  # The garbage collector may close a waiting call while its thread holds this.
 _computing: list[float] = []  # For each thread that takes short turns, the interval to go back to.
 
 
 def _start_afresh() -> None:
-    _abandoned.clear()
-    _reading_at_length.clear()
+    global _lock
+    _lock = threading.RLock()
+    _places.clear()
     while _computing:
         sys.setswitchinterval(_computing.pop())
 
@@ -46,29 +60,56 @@ def short_turns() -> Iterator[None]:
 
 
 class Allowance:
-    """One seat's share of threads. It follows the agent, since an app may build a council for each request."""
+    """One seat's share of threads. It follows the agent, since an app may build a council for each request.
 
-    def __init__(self, agent: Callable[..., Any], seat: str, timeout: float) -> None:
-        self._agent, self._timeout = agent, timeout
-        self.goes_alone = False  # Set it for a long reply, so that a flood of them keeps only one thread busy.
-        self._owner = (id(getattr(agent, "__self__", agent)), seat)
+    A call that hangs looks like one that is slow until it is too late, so every thread counts from its start.
+    """
 
-    async def wait_for_room(self, thread: object) -> None:
-        """A seat that is merely slow gets its turn. One whose threads have all outlived the timeout fails at once."""
-        while len(began := list(_abandoned.get(self._owner, {}).values())) >= MAX_ABANDONED:
-            if time.monotonic() - max(began) > self._timeout:
-                detail = f"{len(began)} earlier calls have never returned. Give the agent's own requests a timeout"
+    def __init__(
+        self, agent: object, name: Hashable, timeout: float, on_queue: Callable[[bool], None], most: int | None = None
+    ) -> None:
+        self._timeout, self._on_queue, self._most = timeout, on_queue, most or MAX_THREADS
+        self._owner = (id(getattr(agent, "__self__", agent)), name)
+
+    async def wait_for_room(self, thread: object, call_on_loop: Callable[..., None]) -> None:
+        """The wait is no part of a call's timeout. Whether or not this returns, `abandon` or `forget` must follow."""
+        with _lock:
+            places = _places.setdefault(self._owner, _Places())
+            if len(places.taken) < self._most:
+                places.taken[thread] = time.monotonic()
+                return
+            admitted = anyio.Event()
+            places.waiting[thread] = partial(call_on_loop, admitted.set)
+        self._on_queue(True)
+        while thread not in places.taken:
+            with anyio.move_on_after(self._seconds_until_stuck(places)):
+                await admitted.wait()
+        self._on_queue(False)
+
+    def _seconds_until_stuck(self, places: _Places) -> float:
+        """A seat that is merely slow gets its turn. One whose threads have all outlived the timeout fails."""
+        with _lock:
+            left = max(places.taken.values()) + self._timeout - time.monotonic()
+            if left <= 0 and len(places.abandoned) >= self._most:
+                detail = f"{self._most} earlier calls have never returned. Give the agent's own requests a timeout"
                 raise AgentError("stuck", detail, permanent=True, billed=False)
-            await anyio.sleep(0.01)
-        while self.goes_alone and _reading_at_length.setdefault(self._owner, thread) is not thread:
-            await anyio.sleep(0.01)
+        return max(left, LOOK_AGAIN_SECONDS)
 
-    def abandon(self, thread: object, began: float) -> None:
-        _abandoned.setdefault(self._owner, {})[thread] = began
+    def abandon(self, thread: object) -> None:
+        with _lock:
+            if (places := _places.get(self._owner)) and thread in places.taken:
+                places.abandoned.add(thread)
 
     def forget(self, thread: object) -> None:
-        if _reading_at_length.get(self._owner) is thread:
-            _reading_at_length.pop(self._owner, None)
-        threads = _abandoned.get(self._owner, {})
-        if threads.pop(thread, None) is not None and not threads:
-            _abandoned.pop(self._owner, None)
+        """Its place goes to the call that has waited longest."""
+        with _lock:
+            if (places := _places.get(self._owner)) is None:
+                return
+            places.waiting.pop(thread, None)
+            places.abandoned.discard(thread)
+            if places.taken.pop(thread, None) is not None and places.waiting:
+                heir, admit = places.waiting.popitem(last=False)
+                places.taken[heir] = time.monotonic()
+                admit()
+            if not places.taken:
+                del _places[self._owner]

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.anyio
 
 
 async def test_a_sync_seat_that_never_returns_keeps_only_so_many_threads(monkeypatch):
-    monkeypatch.setattr(threads, "MAX_ABANDONED", 3)
+    monkeypatch.setattr(threads, "MAX_THREADS", 3)
     released, began = threading.Event(), []
 
     def agent(request):
@@ -86,3 +86,45 @@ async def test_vast_limits_work(tmp_path):
     panel = council("deny", budget=Budget(dollars=1e308), timeout=1e308, journal=tmp_path / "j.db")
     items = [{"question": "?", "id": 1}] * 2
     assert [o.value async for o in panel.decide_many(items, budget=Budget(dollars=1e308))] == ["deny"] * 2
+
+
+async def test_a_sync_seat_that_hangs_in_many_decisions_at_once_holds_32_threads():
+    released, began, outcomes = threading.Event(), [], []
+
+    def agent(request):
+        if request.seat == "ann":
+            began.append(1)
+            released.wait(60)
+        return "deny"
+
+    async def decide():
+        outcomes.append(await seats.decide("?"))
+
+    seats = council(agent, agent, agent)
+    try:
+        async with anyio.create_task_group() as tasks:
+            for _ in range(200):
+                tasks.start_soon(decide)
+        assert len(began) <= 32 and [outcome.value for outcome in outcomes] == ["deny"] * 200
+    finally:
+        released.set()
+
+
+async def test_the_wait_for_a_thread_is_no_part_of_the_timeout(monkeypatch):
+    monkeypatch.setattr(threads, "MAX_THREADS", 1)
+    released, outcomes = threading.Event(), []
+
+    def agent(request):
+        released.wait(60)
+        return "deny"
+
+    async def decide(timeout):
+        outcomes.append(await council(agent, timeout=timeout, deadline=60, retries=0).decide("?"))
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(decide, 60)
+        await anyio.wait_all_tasks_blocked()
+        tasks.start_soon(decide, 0.5)
+        await anyio.sleep(0.6)
+        released.set()
+    assert [outcome.decided for outcome in outcomes] == [True, True]
