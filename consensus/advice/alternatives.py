@@ -33,6 +33,8 @@ class Totals:
     matching: int = 0
     calls: int = 0
     dollars: float = 0.0
+    unpriced: int = 0  # Questions whose cost is unknown, and so is not in `dollars`.
+    most_dollars: float = 0.0
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(**{name: mine + getattr(other, name) for name, mine in vars(self).items()})
@@ -58,13 +60,16 @@ class Alternative:
 
     def totals(self, questions: Sequence[Known]) -> Totals:
         runs = [(one, run) for one in questions if (run := self._rerun(one.sealed))]
+        costs = [run.dollars(one.sealed, self.prices) for one, run in runs]
         return Totals(
             replayed=len(runs),
             missing=len(questions) - len(runs),
             decided=sum(run.key is not None for _, run in runs),
             matching=sum(run.key == one.key for one, run in runs),
             calls=sum(len(run.asked) for _, run in runs),
-            dollars=sum(run.dollars(one.sealed, self.prices) for one, run in runs),
+            dollars=sum(filter(None, costs)),
+            unpriced=costs.count(None),
+            most_dollars=sum(run.most_dollars(one.sealed) for one, run in runs),
         )
 
     def config(self) -> str:
@@ -81,6 +86,11 @@ class Alternative:
         return "\n".join(lines) + "\n"
 
 
+def are_priced(seats: Sequence[str], prices: Mapping[str, float]) -> bool:
+    """Whether they can be ranked by cost."""
+    return all(seat in prices for seat in seats)
+
+
 def usual_alternatives(seats: Sequence[str], prices: Mapping[str, float]) -> Iterator[Alternative]:
     """Those that need no label to choose."""
     n, majority = len(seats), len(seats) // 2 + 1
@@ -90,8 +100,11 @@ def usual_alternatives(seats: Sequence[str], prices: Mapping[str, float]) -> Ite
     for quorum in sorted({majority, (majority + n) // 2, n}):
         yield Alternative.of(f"quorum {quorum} of {n}", seats, Quorum(), prices, quorum=quorum)
     yield Alternative.of("plurality", seats, Plurality(), prices, tolerate=0)
-    by_price = sorted(seats, key=lambda seat: prices.get(seat, float("inf")))
-    yield Alternative.of("ladder, cheapest first" if prices else "ladder", by_price, Ladder(), prices, tolerate=0)
+    if are_priced(seats, prices):
+        by_price = sorted(seats, key=prices.__getitem__)
+        yield Alternative.of("ladder, cheapest first", by_price, Ladder(), prices, tolerate=0)
+    else:
+        yield Alternative.of("ladder", seats, Ladder(), prices, tolerate=0)
     for seat in seats if 2 < n <= MAX_SEATS_APART else ():
         yield Alternative.of(WITHOUT + seat, [other for other in seats if other != seat], Quorum(), prices)
     for seat in seats[:MAX_SEATS_APART]:

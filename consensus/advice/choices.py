@@ -1,13 +1,12 @@
 """Councils that labels choose, each judged on labels that did not choose it."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from consensus.advice.alternatives import Alternative, Known, Totals
+from consensus.advice.alternatives import Alternative, Known, Totals, are_priced
 from consensus.advice.ladders import best_ladder, ranked
 from consensus.machine.rules import Quorum
 from consensus.machine.settings import Settings
@@ -53,7 +52,8 @@ def _best_few(size: int, seats: Sequence[str], questions: Sequence[Known], price
 
 
 def _best_cheap_seat(seats: Sequence[str], questions: Sequence[Known], prices: Prices) -> Alternative:
-    cheap = sorted(seats, key=lambda seat: prices.get(seat, math.inf))[: (len(seats) + 2) // 3]
+    priced = [seat for seat in seats if seat in prices]
+    cheap = sorted(priced, key=prices.__getitem__)[: (len(priced) + 2) // 3]
     return Alternative.of("best of the cheapest third", ranked(cheap, questions)[:1], Quorum(), prices)
 
 
@@ -67,7 +67,7 @@ def _calibrated(tolerate: int, seats: Sequence[str], questions: Sequence[Known],
 
     weights = weights_from(seats, [Observation("", key or "", sealed.keys(), {}) for sealed, key in questions])
     settings = Settings.of(seats, Weighted(weights), tolerate=tolerate, staged=True)
-    if prices:
+    if are_priced(seats, prices):
         power = cheapest_power(weights, prices, tolerate, [one.sealed for one in questions])
         settings = replace(settings, order=order_for(weights, prices, power))
     return Alternative(f"calibrated, tolerate={tolerate}", settings, prices)

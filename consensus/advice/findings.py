@@ -1,7 +1,7 @@
 """The answers as JSON data. `consensus report --json` prints it, and the page is built from it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -10,7 +10,9 @@ from consensus.advice.choices import FEWEST_LABELS, judged_choices
 from consensus.advice.reading import JournalReading, Panel, Past
 from consensus.learning.agreement import correlation_of_errors, independent_votes
 from consensus.learning.drift import BASELINE_DECISIONS
+from consensus.learning.rerun import usual_price
 from consensus.learning.sealed import mean_prices
+from consensus.machine.cost import bound_or_none
 from consensus.machine.settings import Settings
 
 FORMAT_VERSION = 1
@@ -27,6 +29,7 @@ def advice_from(reading: JournalReading, asked: Mapping[str, Settings]) -> dict[
         "version": FORMAT_VERSION,
         "decisions": ends.total(),
         **{end: ends[end] for end in ("decided", "undecided", "unfinished")},
+        **reading.cost.to_dict(),
         "labels": {"all": chosen.total(), **chosen, "in_sample": len(reading.sample)},
         "agreement": panel and _agreement(panel),
         "missing_ballots": {},
@@ -73,7 +76,10 @@ def _replays(panel: Panel, asked: Mapping[str, Settings]) -> dict[str, Any]:
     prices = mean_prices(panel.seats, [one.sealed for one in (*recent, *labelled)])
     own = [Alternative(name, settings, prices) for name, settings in asked.items()]
     missing = Counter(seat for one in recent for seat in one.sealed.missing(_seats_of(panel, own)))
-    rows = [{"name": AS_RUN, **_row(_as_run(panel.recent.values()), _as_run(panel.labelled.values()))}]
+    as_run = (
+        sum((_as_run(past, prices) for past in some.values()), Totals()) for some in (panel.recent, panel.labelled)
+    )
+    rows = [{"name": AS_RUN, **_row(*as_run)}]
     for other in (*own, *usual_alternatives(panel.seats, prices)):
         rows.append({**_described(other), **_row(other.totals(recent), other.totals(labelled))})
     judged = judged_choices(panel.seats, labelled, prices) if _is_measurable(panel) else ()
@@ -86,12 +92,20 @@ def _seats_of(panel: Panel, others: Sequence[Alternative]) -> list[str]:
     return list(dict.fromkeys([*panel.seats, *(seat for other in others for seat in other.settings.seats)]))
 
 
-def _as_run(decisions: Iterable[Past]) -> Totals:
-    each = (
-        Totals(1, 0, past.won is not None, past.won == past.known.key, past.usage.calls, past.usage.dollars)
-        for past in decisions
+def _as_run(past: Past, prices: Mapping[str, float]) -> Totals:
+    """Priced as a replay is, or it would seem cheaper than the same council replayed."""
+    usual = [usual_price(past.known.sealed, seat, prices) for seat in past.unreported]
+    dollars = min(past.cost.dollars + sum(filter(None, usual)), past.cost.most)
+    is_unknown = None in usual or (not dollars and past.cost.most > 0)
+    return Totals(
+        replayed=1,
+        decided=int(past.won is not None),
+        matching=int(past.won == past.known.key),
+        calls=past.calls,
+        dollars=dollars,
+        unpriced=int(is_unknown),
+        most_dollars=past.cost.most,
     )
-    return sum(each, Totals())
 
 
 def _described(other: Alternative) -> dict[str, Any]:
@@ -111,8 +125,14 @@ def _on_labels(totals: Totals) -> dict[str, Any] | None:
 
 
 def _costs(totals: Totals) -> dict[str, float | None]:
-    """For one decision."""
-    return {name: getattr(totals, name) / totals.replayed if totals.replayed else None for name in ("calls", "dollars")}
+    """For one decision. `None` is unknown."""
+    if not totals.replayed:
+        return dict.fromkeys(("calls", "dollars", "most_dollars"))
+    return {
+        "calls": totals.calls / totals.replayed,
+        "dollars": None if totals.unpriced else totals.dollars / totals.replayed,
+        "most_dollars": bound_or_none(totals.most_dollars / totals.replayed),
+    }
 
 
 def _mark_the_best(rows: Sequence[dict[str, Any]], cost: str) -> None:
@@ -120,7 +140,9 @@ def _mark_the_best(rows: Sequence[dict[str, Any]], cost: str) -> None:
 
     The rows for one seat, or all but one, do not compete: the best of so many is picked by the labels that judge it.
     """
-    most_right = -1
-    for row in sorted(rows, key=lambda row: (row["on_labels"][cost], -row["on_labels"]["right"])):
+    for row in rows:
+        row["is_best"] = None  # It stays so where the cost is unknown.
+    ranked, most_right = [row for row in rows if row["on_labels"][cost] is not None], -1
+    for row in sorted(ranked, key=lambda row: (row["on_labels"][cost], -row["on_labels"]["right"])):
         row["is_best"] = not row["name"].startswith(BY_SEAT) and row["on_labels"]["right"] > most_right
         most_right = row["on_labels"]["right"] if row["is_best"] else most_right

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from consensus.advice.alternatives import Known
+from consensus.advice.alternatives import Known, are_priced
 from consensus.learning.agreement import as_bits
 
 MAX_RUNGS = 4
@@ -25,9 +25,12 @@ def ranked(seats: Sequence[str], questions: Sequence[Known]) -> list[str]:
 
 
 def best_ladder(seats: Sequence[str], questions: Sequence[Known], prices: Mapping[str, float]) -> FoundLadder:
-    """The cheapest that is within `MARGIN` of the best seat or, if none is, the most accurate."""
+    """The cheapest that is within `MARGIN` of the best seat or, if none is, the most accurate.
+
+    Unless every seat has a price, the cheapest is the one that makes the fewest calls.
+    """
     by_accuracy = ranked(seats, questions)
-    price = {seat: prices.get(seat, 0.0) if prices else 1.0 for seat in seats}
+    price = prices if are_priced(seats, prices) else dict.fromkeys(seats, 1.0)
     tried = [*by_accuracy[:MOST_ACCURATE], *sorted(by_accuracy[MOST_ACCURATE:], key=price.__getitem__)[:CHEAPEST]]
     search = _LadderSearch(tried, questions, price)
     found = list(search.ladders())

@@ -1,12 +1,14 @@
 """The answers as blocks of the journal's page."""
 
+import math
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
 
 from consensus.advice.choices import FEWEST_LABELS, FOLDS
-from consensus.explain import count, printable
+from consensus.explain import cost_text, count, money, printable
 from consensus.learning.drift import BASELINE_DECISIONS
+from consensus.machine.cost import Cost
 from consensus.report import Block, Facts, Heading, Plot, Series, Table, Transcript, rate
 
 Data = Mapping[str, Any]
@@ -57,8 +59,13 @@ def _is_priced(advice: Data) -> bool:
     return any(row["dollars"] for row in advice["what_if"])
 
 
-def _thousand(dollars: float | None) -> str | None:
-    return None if dollars is None else f"${1000 * dollars:,.2f}" if dollars >= 1e-4 else f"${1000 * dollars:.2g}"
+def _thousand(costs: Data) -> str | None:
+    if costs["calls"] is None:
+        return None
+    dollars, most = costs["dollars"], costs["most_dollars"]
+    if dollars is None:
+        return "unknown" if most is None else f"unknown (at most {money(1000 * most)})"
+    return cost_text(Cost(round(1000 * dollars, 6), math.inf if most is None else round(1000 * most, 6)))
 
 
 def _what_if(advice: Data) -> list[Block | str]:
@@ -71,7 +78,7 @@ def _what_if(advice: Data) -> list[Block | str]:
         "decided": [rate(row["decided"], row["replayed"]) for row in rows],
         "same outcome": [rate(row["same"], row["replayed"]) for row in rows],
         "calls": [row["calls"] for row in rows],
-        "cost of 1,000": [_thousand(row["dollars"]) if _is_priced(advice) else None for row in rows],
+        "cost of 1,000": [_thousand(row) if _is_priced(advice) else None for row in rows],
         "accuracy": [(on := row["on_labels"]) and rate(on["right"], on["labels"]) for row in rows],
     }
     columns = {name: cells for name, cells in columns.items() if any(cell is not None for cell in cells)}
@@ -110,11 +117,12 @@ def _best_choices(advice: Data) -> list[Block | str]:
             "takes about 1,000. Label them with `consensus review JOURNAL --sample N`.",
         ]
     cost = "dollars" if _is_priced(advice) else "calls"
-    rows.sort(key=lambda row: row["on_labels"][cost])
+    ranked = sorted((row for row in rows if row["on_labels"][cost] is not None), key=lambda row: row["on_labels"][cost])
+    rows = ranked + [row for row in rows if row["on_labels"][cost] is None]
     shown = [row for row in rows if row["is_best"] or row in advice["choices"] or "config" not in row]
     cells = [
         [row["name"], row["is_best"], row.get("withstands"), rate(on["right"], on["labels"]), on["calls"]]
-        + [_thousand(on["dollars"])] * (cost == "dollars")
+        + ([_thousand(on)] if cost == "dollars" else [])
         for row in shown
         for on in [row["on_labels"]]
     ]
@@ -123,10 +131,12 @@ def _best_choices(advice: Data) -> list[Block | str]:
         f"Where labels choose the council, each of {FOLDS} folds is judged under the choice of the others, and the "
         "config is the choice of all. Best: no other row is as accurate for as little. Mind the intervals."
     )
+    if len(ranked) < len(rows):
+        caption += " A council that asks a seat with no price is neither ranked by cost nor plotted."
     columns = ["council", "best", "withstands", "accuracy", "calls", "cost of 1,000"][: len(cells[0])]
     return [
         heading,
-        _plot(shown, rows, cost) if find_spec("matplotlib") else "The plot needs the 'calibrate' extra.",
+        _plot([row for row in shown if row in ranked], ranked, cost),
         Table(columns, cells, caption),
         _of_the_ladder(advice["choices"], cost),
         *(Transcript(f"Config: {row['name']}", row["config"]) for row in shown if "config" in row),
@@ -138,6 +148,8 @@ def _best_choices(advice: Data) -> list[Block | str]:
 def _of_the_ladder(choices: Sequence[Data], cost: str) -> str:
     found = {row["name"]: row["on_labels"] for row in choices}
     ladder, seat = found.get("chosen ladder"), found["best seat"]
+    if ladder and None in (ladder[cost], seat[cost]):
+        return "The chosen ladder and the best seat cannot be compared in cost, since a seat has no price."
     if not ladder or not ladder[cost] < seat[cost]:
         return "No ladder that comes close to the best seat costs less than that seat alone."
     return (
@@ -146,7 +158,12 @@ def _of_the_ladder(choices: Sequence[Data], cost: str) -> str:
     )
 
 
-def _plot(named: Sequence[Data], rows: Sequence[Data], cost: str) -> Plot:
+def _plot(named: Sequence[Data], rows: Sequence[Data], cost: str) -> Plot | str:
+    if not rows:
+        return "No council that the labels can judge has a known cost."
+    if not find_spec("matplotlib"):
+        return "The plot needs the 'calibrate' extra."
+
     def point(row: Data) -> tuple[float, Any]:
         on = row["on_labels"]
         return on[cost] * (1000 if cost == "dollars" else 1), rate(on["right"], on["labels"])

@@ -1,5 +1,6 @@
 """What the owner of a long batch is told: its progress, and which seats are down."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -13,10 +14,11 @@ from rich.table import Table
 
 from consensus.cli.terminal import cure_for, warn
 from consensus.council.health import SeatHealth
-from consensus.explain import count, printable
+from consensus.explain import cost_text, count, printable, what_was_short
+from consensus.machine.cost import Cost
 from consensus.machine.settings import Settings
 from consensus.machine.verdict import QUESTION_FAULTS, Fault
-from consensus.outcome import Outcome
+from consensus.outcome import Outcome, verdict_of
 
 LOG_SECONDS = 30.0
 
@@ -78,7 +80,9 @@ class Progress:
     def __init__(self, total: int) -> None:
         self.total = total
         self.decided = self.undecided = self.stored = self._calls = self._tokens = 0
-        self._dollars = 0.0
+        self._cost = Cost()
+        self._is_priced = False  # With no price at all, no amount is given that could mislead.
+        self.shortage = ""  # What the budget lacked, in words.
         self._began = self._logged = time.monotonic()
         self.live = Live(console=Console(stderr=True), get_renderable=self._bar, transient=True)
 
@@ -89,14 +93,20 @@ class Progress:
         if not stored:
             self._calls += outcome.usage.calls
             self._tokens += outcome.usage.tokens
-            self._dollars += outcome.usage.dollars
+            verdict = verdict_of(outcome)
+            self._cost += Cost.of(verdict)
+            self._is_priced = self._is_priced or bool(verdict.charged.dollars)
+            self.shortage = what_was_short(verdict) or self.shortage
         if time.monotonic() > self._logged + LOG_SECONDS and not self.live.is_started:
             self._logged = time.monotonic()
             warn(self._line())
 
     def spend(self) -> str:
         amounts = [count(self._calls, "call"), *([count(self._tokens, "token")] if self._tokens else [])]
-        return ", ".join(amounts + ([f"${self._dollars:,.4f}"] if self._dollars else []))
+        if self._is_priced:
+            is_known = self._cost.dollars or math.isfinite(self._cost.most)
+            amounts.append(cost_text(self._cost) if is_known else "an unknown cost")
+        return ", ".join(amounts)
 
     def _line(self) -> str:
         done = self.decided + self.undecided

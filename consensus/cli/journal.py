@@ -1,6 +1,7 @@
 """`consensus show` and `consensus replay`."""
 
 import json
+import math
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any
@@ -10,10 +11,12 @@ import typer
 from consensus.agent import text_of
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.errors import Forgotten, JournalError
-from consensus.explain import count, doubts, printable
+from consensus.explain import cost_text, count, doubts, printable
 from consensus.journal.additions import keeps_prompts, labels_in, prompts_of
 from consensus.journal.replay import differences, explain_stored
+from consensus.journal.spending import cost_of
 from consensus.journal.store import Journal, Stored, StoredEvent
+from consensus.machine.cost import Cost
 from consensus.machine.events import Call, Failed, Voted
 from consensus.machine.verdict import Winner
 from consensus.outcome import outcome_of
@@ -37,9 +40,7 @@ def show(
     for decision in _chosen(journal, id):
         empty = False
         if as_json:
-            unfinished = {"id": decision.id, "decided": False, "value": None, "reason": "interrupted"}
-            data = outcome_of(decision.id, decision.verdict, ()).to_dict() if decision.verdict else unfinished
-            say(json.dumps({**data, "generation": decision.generation}))
+            say(json.dumps({**_as_json(journal, decision), "generation": decision.generation}))
         elif id is None:
             when = datetime.fromtimestamp(decision.started).strftime("%Y-%m-%d %H:%M")
             say(f"{when}  {_name(decision):18}  {_status(decision):30}  {printable(_question(decision), 50)}")
@@ -92,6 +93,25 @@ def _chosen(journal: Journal, id: str | None) -> Iterable[Stored]:
     return [decision]
 
 
+def _as_json(journal: Journal, decision: Stored) -> dict[str, Any]:
+    if decision.verdict is not None:
+        return outcome_of(decision.id, decision.verdict, ()).to_dict()
+    unfinished = {"id": decision.id, "decided": False, "value": None, "reason": "interrupted"}
+    return unfinished | cost_of(journal, decision).to_dict()
+
+
+def _show_costs(journal: Journal, decision: Stored) -> None:
+    """What `explain` cannot know of. With no price at all, no amount is given."""
+    costs = [cost_of(journal, one) for one in journal.generations(decision.id)]
+    total = sum(costs, Cost())
+    if not total.dollars and total.most in (0, math.inf):
+        return
+    if decision.verdict is None:
+        say(f"Cost so far: {cost_text(cost_of(journal, decision))}.")
+    if len(costs) > 1:
+        say(f"Cost of all {len(costs):,} tries: {cost_text(total)}.")
+
+
 def _show_one(journal: Journal, decision: Stored, raw: bool) -> None:
     say(f"{_name(decision)}: {printable(_question(decision), 1000)}")
     events = journal.events(decision)
@@ -103,6 +123,7 @@ def _show_one(journal: Journal, decision: Stored, raw: bool) -> None:
             say(f"  round {ballot.call.round}  {printable(ballot.call.seat)}  {printable(ballot.value)}")
     else:
         say(explain_stored(decision, decision.verdict))
+    _show_costs(journal, decision)
     for label in labels_in(journal, decision.id).values():
         say(f"A person's label ({label.chosen}): {printable(json.dumps(label.value, ensure_ascii=False), 1000)}")
     if raw:

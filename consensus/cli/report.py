@@ -37,7 +37,7 @@ def report(
         raise ValueError(f"{page} cannot be written. Name a file in a folder that exists, like --out report.html.")
     if real_path(page) in [Path(f"{journal.path}{part}") for part in ("", "-wal", "-shm", "-claims")]:
         raise ValueError(f"{page} belongs to the journal itself. Name another file with --out.")
-    reading, totals = JournalReading(journal), None if as_json and out is None else JournalTotals()
+    reading, totals = JournalReading(journal), None if as_json and out is None else JournalTotals(journal)
     with progress_bar("decisions read") as bar:
         for done, decision in enumerate(journal.decisions(), 1):
             bar(done)

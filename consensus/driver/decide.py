@@ -66,7 +66,8 @@ async def _drive(case: Case, entry: Entry | None, watchers: Sequence[Watcher], c
             watcher(Finish(verdict))
         return verdict
     await prepare(case)
-    limits, watchers = case.limits(), [*watchers, HealthWatcher(case.plan.health)]
+    health = HealthWatcher(case.plan.health)
+    limits, watchers = case.limits(), [*watchers, health]
     machine = case.machine(entry.limits if entry else limits)
     effects = machine.start()
     heard: list[Heard] = []
@@ -93,4 +94,5 @@ async def _drive(case: Case, entry: Entry | None, watchers: Sequence[Watcher], c
                     heard.append((event, raw))
                     effects += machine.handle(event)
     finally:
+        health.close()
         await calls.close()

@@ -15,6 +15,7 @@ from consensus.experiments.examples import SCORES, Example, decided_key, is_righ
 from consensus.experiments.harness import Experiment, Inputs, Row, Summary, grouped
 from consensus.experiments.shared_replies import SharedReplies
 from consensus.machine.budget import Budget
+from consensus.machine.cost import Cost
 from consensus.machine.plugin import Plugin
 from consensus.machine.settings import Rule, Settings
 from consensus.machine.steps import Poll, Script, Steps
@@ -151,7 +152,7 @@ class Protocols(Experiment):
             "tokens": usage.tokens,
             "input_tokens": usage.input_tokens,
             "output_tokens": usage.output_tokens,
-            "dollars": usage.dollars,
+            **Cost(usage.dollars, outcome.most_dollars).to_dict(),
             "faults": len(outcome.faults),
             "transcript": f"{example.text}\nRight answer: {example.gold}\n\n{outcome.explain()}",
         }

@@ -26,6 +26,7 @@ from consensus.experiments.harness import REPORT, Row
 from consensus.experiments.inputs import Inputs, refuse_changes
 from consensus.experiments.store import PLOTS, Store
 from consensus.experiments.training_report import FixedTemperature, Trained, page
+from consensus.explain import what_was_short
 from consensus.journal.store import Journal
 from consensus.machine.budget import Budget
 from consensus.machine.seeds import shuffled
@@ -154,6 +155,7 @@ class _TrainingRun:
         self._episodes, self._curve, self._commitments = 0, list[dict[str, float]](), dict[str, str | None]()
         self._charged = dict.fromkeys(("calls", "tokens", "dollars"), 0.0)
         self._listed: set[str] = set()
+        self._shortage = ""
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -191,7 +193,8 @@ class _TrainingRun:
         # It comes last, so that it never takes a budget away from the training. A worker's seats are out of reach.
         is_wanted = self._training.baseline and self._plan.temporal is None
         baseline = await self._baseline() if is_wanted and after and ending != "budget" else None
-        return Trained(ending, self._episodes, len(self._held_out), self._curve, before, after, self._charged, baseline)
+        trained = Trained(ending, self._episodes, len(self._held_out), self._curve, before, after, self._charged)
+        return replace(trained, baseline=baseline, shortage=self._shortage if ending == "budget" else "")
 
     async def _baseline(self) -> FixedTemperature:
         """The temperature is chosen on training questions, as the weights were, and never on the held-out ones."""
@@ -272,6 +275,7 @@ class _TrainingRun:
                 example, outcome = next(waiting), taken.outcome()
                 cut = isinstance(outcome, Undecided) and outcome.reason == "budget"
                 row = self._row(stage, example, outcome, cut or is_outage(verdict_of(outcome)))
+                self._shortage = what_was_short(verdict_of(outcome)) or self._shortage
                 require_ballots(outcome)
                 if not (starved := starved or cut):
                     yield example, outcome, row

@@ -35,6 +35,7 @@ class Trained:
     trained: Sequence[Row]
     charged: Mapping[str, float]
     baseline: FixedTemperature | None = None
+    shortage: str = ""  # What the budget lacked, in words.
 
     def comparison(self) -> Table:
         """Over the questions that every stage finished."""
@@ -43,7 +44,7 @@ class Trained:
 
     def conclusion(self) -> str:
         spent = f"{count(self.episodes, 'episode')}, and {count(int(self.charged['calls']), 'call')} in all"
-        text = f"{_ENDINGS[self.ending]}: {spent}. "
+        text = f"{_ENDINGS[self.ending]}: {spent}.{self.shortage} "
         if not self.trained:
             return text + "Nothing could be compared."
         gain, verdict = self._against(self.untrained)

@@ -1,5 +1,6 @@
 """Stored sealed ballots, put through the machine under other settings. Nothing is called."""
 
+import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,10 +22,22 @@ class Rerun(NamedTuple):
     key: str | None  # None is undecided.
     asked: tuple[str, ...]
 
-    def dollars(self, sealed: Sealed, prices: Mapping[str, float]) -> float:
-        """A call that left no ballot is taken to cost its seat's usual price."""
-        paid = {seat: ballot.usage.dollars for seat, ballot in sealed.ballots.items()}
-        return sum(paid[seat] if seat in paid else prices.get(seat, 0.0) for seat in self.asked)
+    def dollars(self, sealed: Sealed, prices: Mapping[str, float]) -> float | None:
+        """A call that reported no cost is taken to cost its seat's usual price. `None` if the seat has none."""
+        costs = [_paid(sealed, seat) or usual_price(sealed, seat, prices) for seat in self.asked]
+        return None if None in costs else sum(filter(None, costs))
+
+    def most_dollars(self, sealed: Sealed) -> float:
+        """Here such a call costs its ceiling, and with none there is no bound."""
+        return sum(_paid(sealed, seat) or sealed.ceilings.get(seat, math.inf) for seat in self.asked)
+
+
+def usual_price(sealed: Sealed, seat: str, prices: Mapping[str, float]) -> float | None:
+    return 0.0 if sealed.ceilings.get(seat) == 0 else prices.get(seat)
+
+
+def _paid(sealed: Sealed, seat: str) -> float:
+    return sealed.ballots[seat].usage.dollars if seat in sealed.ballots else 0.0
 
 
 class Rerunner:

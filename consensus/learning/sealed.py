@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
@@ -16,6 +16,7 @@ class Sealed:
 
     ballots: Mapping[str, Voted]
     silent: Mapping[str, Fault]
+    ceilings: Mapping[str, float] = field(default_factory=dict)  # In dollars. A seat with 0 is known to be free.
 
     def missing(self, seats: Iterable[str]) -> list[str]:
         return [seat for seat in seats if seat not in self.ballots and seat not in self.silent]
@@ -57,8 +58,14 @@ def is_contested(keys: Iterable[str]) -> bool:
     return bool(counts) and 3 * max(counts.values()) <= 2 * counts.total()
 
 
+def known_costs(ballots: Iterable[Voted], ceilings: Mapping[str, float | None]) -> dict[str, float]:
+    """By seat. A ballot that reported no dollars was free only if its seat's ceiling says so."""
+    return {it.call.seat: it.usage.dollars for it in ballots if it.usage.dollars or ceilings.get(it.call.seat) == 0}
+
+
 def mean_prices(seats: Sequence[str], questions: Sequence[Sealed]) -> dict[str, float]:
-    """The dollars that a ballot of each seat has cost. Empty if none has cost any."""
-    paid = {seat: [one.ballots[seat].usage.dollars for one in questions if seat in one.ballots] for seat in seats}
+    """The dollars that a ballot has cost, for each seat where that is known. Empty if none has cost any."""
+    costs = [known_costs(one.ballots.values(), one.ceilings) for one in questions]
+    paid = {seat: [known[seat] for known in costs if seat in known] for seat in seats}
     prices = {seat: fmean(dollars) for seat, dollars in paid.items() if dollars}
     return prices if any(prices.values()) else {}

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from consensus.agent import text_of
-from consensus.explain import count, printable
+from consensus.explain import cost_text, count, printable
 from consensus.journal.additions import SURVEY_PREFIX
 from consensus.journal.replay import explain_stored
-from consensus.journal.store import Stored
+from consensus.journal.spending import cost_of
+from consensus.journal.store import Journal, Stored
+from consensus.machine.cost import Cost
 from consensus.machine.verdict import Verdict, Winner
 from consensus.report.archive import Archive
 from consensus.report.disputes import Disputes
@@ -40,11 +42,12 @@ class _Spend:
     decided: int = 0
     calls: int = 0
     tokens: int = 0
-    dollars: float = 0.0
+    cost: Cost = field(default_factory=Cost)
 
 
 class JournalTotals:
-    def __init__(self) -> None:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
         self.ends: Counter[tuple[str, str]] = Counter()
         self.undecided: dict[str, str] = {}  # Reasons by id, since a retry takes an undecided one's place.
         self.retried = self.herded = 0
@@ -77,9 +80,11 @@ class JournalTotals:
             group, how, status = "undecided", won, f"undecided ({won})"
             self.undecided[decision.id] = won
         self.ends["decided" if group == "won late" else group, how] += 1
+        day = self.days[f"{began:%Y-%m-%d}"]
+        day.cost += cost_of(self._journal, decision)
         if verdict is not None and decision.finished is not None:
             self.seconds.append(max(0.0, decision.finished - decision.started))
-            self._add_spend(self.days[f"{began:%Y-%m-%d}"], verdict)
+            self._add_spend(day, verdict)
             self._add_seats(verdict)
             self.disputes.add(decision.id, verdict)
         transcript = _transcript(decision, began, status)
@@ -92,7 +97,6 @@ class JournalTotals:
         day.decided += isinstance(verdict.result, Winner)
         day.calls += verdict.usage.calls
         day.tokens += verdict.usage.tokens
-        day.dollars += verdict.usage.dollars
 
     def _add_seats(self, verdict: Verdict) -> None:
         for fault in verdict.faults:
@@ -127,7 +131,7 @@ def _outcomes(totals: JournalTotals) -> list[Block | str]:
         "Won late": totals.herded,
         "Calls": sum(day.calls for day in days),
         "Tokens": sum(day.tokens for day in days),
-        "Cost": _dollars(sum(day.dollars for day in days)),
+        "Cost": cost_text(sum((day.cost for day in days), Cost())),
         "Median latency": _percentile(seconds, 50),
         "95th percentile": _percentile(seconds, 95),
     }
@@ -177,7 +181,7 @@ def _costs(totals: JournalTotals) -> list[Block | str]:
     if not totals.seconds:
         return []
     days = [
-        [date, day.decisions, rate(day.decided, day.decisions), day.calls, day.tokens, _dollars(day.dollars)]
+        [date, day.decisions, rate(day.decided, day.decisions), day.calls, day.tokens, cost_text(day.cost)]
         for date, day in sorted(totals.days.items())[-MAX_DAYS:]
     ]
     bins, n = Counter(bisect_left(LATENCY_MARKS, seconds) for seconds in totals.seconds), len(totals.seconds)
@@ -188,7 +192,9 @@ def _costs(totals: JournalTotals) -> list[Block | str]:
         Table(
             ["day", "attempts", "decided", "calls", "tokens", "cost"],
             days,
-            f"Finished attempts, as the seats reported them. At most the last {MAX_DAYS} days in use, in local time.",
+            "The cost is what seats reported, in unfinished attempts too. The most that it may be adds the ceiling of "
+            "each call that reported none, as a cancelled one does. The other columns count finished attempts. "
+            f"At most the last {MAX_DAYS} days in use, in local time.",
         ),
         Table(["latency", "attempts", ""], latency, "A resumed decision includes its pause."),
     ]
@@ -226,7 +232,3 @@ def _transcript(decision: Stored, began: datetime, status: str) -> Transcript:
 def _percentile(ordered: list[float], percent: int) -> str | None:
     """By nearest rank."""
     return f"{number(ordered[(len(ordered) * percent - 1) // 100])} s" if ordered else None
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 1 or not amount else f"${amount:.4f}"

@@ -3,9 +3,10 @@ import json
 import random
 from pathlib import Path
 
+import anyio
 import pytest
 
-from consensus import Choice, Council, Estimate, Labels, Ladder, Plurality
+from consensus import Budget, Choice, Council, Estimate, Labels, Ladder, Plurality, Reply
 from consensus.adapters.config.file import parse_config, read_config
 from consensus.advice.alternatives import Alternative, Known
 from consensus.advice.ladders import best_ladder
@@ -126,3 +127,29 @@ def test_calibration_is_no_decision_and_a_what_if_names_the_veto_that_it_leaves_
     reported = run("report", "j.db", "--json", "--out", "j.html", "--what-if", "v.toml")
     assert json.loads(reported.stdout)["decisions"] == 5 and "has a veto" in reported.stderr
     assert "<dt>Decisions</dt><dd>5</dd>" in Path("j.html").read_text("utf-8")
+
+
+def test_a_seat_with_no_price_is_unknown_and_not_ranked_by_cost():
+    seats = {"dear": skilled(0.9, 0.01), "cheap": skilled(0.7, 0.001), "own": skilled(0.95), "free": skilled(0.6)}
+    seats["free"].ceiling = Budget(dollars=0)
+    decide_tickets(Council(seats, answer=Choice(TOPICS), journal="j.db", wait_for_all=True), range(20))
+    label(range(20), "given")
+    found = report("--out", "r.html")
+    rows = found["rows"]
+    assert [rows[f"only {seat}"]["dollars"] for seat in seats] == pytest.approx([0.01, 0.001, None, 0])
+    assert rows["as it ran"]["dollars"] is None and found["most_dollars"] is None
+    assert "ladder, cheapest first" not in rows and rows["best of the cheapest third"]["seats"] == ["free"]
+    assert all((row["is_best"] is None) == (row["on_labels"]["dollars"] is None) for row in rows.values())
+    assert ">unknown<" in Path("r.html").read_text()
+
+
+def test_a_call_that_was_cancelled_costs_its_seats_usual_price():
+    async def slow_on_one(request):
+        if request.id == "1":
+            await anyio.sleep_forever()
+        return Reply(truth(request.id), dollars=1)
+
+    seats = {"slow": slow_on_one, "ann": skilled(1, 1), "bob": skilled(1, 1)}
+    decide_tickets(Council(seats, answer=Choice(TOPICS), journal="j.db"), range(2))
+    rows = report()["rows"]
+    assert rows["as it ran"]["dollars"] == rows["quorum 2 of 3, all asked at once"]["dollars"] == 3

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from consensus.council.batch import Batch
 from consensus.council.fingerprint import Fingerprint, SeatFingerprint, changes, seat_changes
 from consensus.council.plan import Plan
-from consensus.explain import count, printable
+from consensus.explain import count, printable, what_was_short
 from consensus.journal.additions import add_late_ballot, labels_in, late_ballots
+from consensus.journal.spending import dollar_ceilings
 from consensus.journal.store import Journal, Stored
 from consensus.learning.answers import kind_of, reader_of, right_key
 from consensus.learning.labels import random_sample
-from consensus.learning.sealed import Sealed, has_exact_ballots, sealed_of
+from consensus.learning.sealed import Sealed, has_exact_ballots, known_costs, sealed_of
 from consensus.machine.budget import Budget
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import OWN_FAULTS, QUESTION_FAULTS, Fault
@@ -110,7 +111,8 @@ class JournalExamples:
                 async for work in finished:
                     verdict = verdict_of(outcome := work.outcome())
                     if verdict.result == "budget":
-                        raise ValueError("The budget ran out. The journal keeps what was heard, so calibrate again.")
+                        kept = "The journal keeps what was heard, so calibrate again."
+                        raise ValueError(f"The budget ran out. {kept}{what_was_short(verdict)}")
                     calls, done, budget = calls + verdict.usage.calls, done + 1, _less(budget, verdict.charged)
                     progress(done, sum(map(len, wanted.values())))
                     faults = verdict.faults or [Fault(seat, 1, "deadline", "the deadline passed")]
@@ -167,7 +169,7 @@ class JournalExamples:
             gold=right_key(own or reader_of(decision.setup), self._labels[decision.id].value, ballots.values()),
             keys={seat: ballot.key for seat, ballot in ballots.items()},
             outages={s: f for s, f in sealed.silent.items() if s in self.seats and f.kind not in OWN_FAULTS},
-            dollars={seat: ballot.usage.dollars for seat, ballot in ballots.items()},
+            dollars=known_costs(ballots.values(), dollar_ceilings(decision)),
         )
 
 

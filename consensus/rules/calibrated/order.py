@@ -14,9 +14,9 @@ MAX_TRIED = 300
 
 
 def order_for(weights: Mapping[str, int], prices: Mapping[str, float], power: float) -> tuple[str, ...]:
-    """By weight over a power of the price, and then by price."""
-    nearly_free = max(prices.values()) / 1e4
-    price = {seat: max(prices.get(seat, 0.0), nearly_free) for seat in weights}
+    """By weight over a power of the price, and then by price. A seat with no price counts as the dearest."""
+    dearest = max(prices.values())
+    price = {seat: max(prices.get(seat, dearest), dearest / 1e4) for seat in weights}
     return tuple(sorted(weights, key=lambda seat: (-weights[seat] / price[seat] ** power, price[seat], seat)))
 
 
@@ -31,9 +31,10 @@ def cheapest_power(
 ) -> float:
     """`questions` have every seat's ballot or fault."""
     settings = Settings.of(list(weights), Weighted(weights), tolerate=tolerate, staged=True)
+    assumed = dict.fromkeys(weights, max(prices.values())) | dict(prices)
 
     def cost(power: float) -> float:
         rerun = Rerunner(replace(settings, order=order_for(weights, prices, power)))
-        return sum(run.dollars(one, prices) for one in questions[:MAX_TRIED] if (run := rerun(one)))
+        return sum(run.dollars(one, assumed) or 0.0 for one in questions[:MAX_TRIED] if (run := rerun(one)))
 
     return min(POWERS, key=cost)

@@ -45,7 +45,7 @@ def seat_table(profile: Findings, tolerate: int = 0) -> Table:
     for name in fitted_order(profile, profile.weights, tolerate) or by_weight:
         seat = profile.seats[name]
         counted = [rate(times, n) for times in (seat.right, seat.unreadable, seat.failed) if n]
-        price = [f"${1000 * profile.prices.get(name, 0):.3g}"] * bool(powers)
+        price = [f"${1000 * profile.prices[name]:.3g}" if name in profile.prices else "unknown"] if powers else []
         rows.append([name, *counted, *price, seat.weight, Meter(seat.weight / total)])
     optional = ["accuracy", "unreadable", "failed"] * bool(n) + ["1,000 ballots cost"] * bool(powers)
     return Table(

@@ -11,11 +11,13 @@ from typing import Any
 from consensus.council.batch import Batch, Item, arguments_of
 from consensus.council.case import Case
 from consensus.council.plan import Plan
+from consensus.council.priced import dollar_ceiling
 from consensus.council.reuse import Reuse
 from consensus.driver.comparison import changed_fingerprint
+from consensus.explain import what_was_short
 from consensus.journal.additions import SURVEY_PREFIX
 from consensus.journal.store import Stored
-from consensus.learning.sealed import Sealed
+from consensus.learning.sealed import Sealed, known_costs
 from consensus.machine.budget import Budget, Usage
 from consensus.machine.events import Call, Voted
 from consensus.machine.rules import Quorum
@@ -45,12 +47,13 @@ class Observation:
     gold: str
     keys: Mapping[str, str]
     outages: Mapping[str, Fault]
-    dollars: Mapping[str, float] = field(default_factory=dict)  # What each ballot cost.
+    dollars: Mapping[str, float] = field(default_factory=dict)  # What each ballot cost, where that is known.
 
     def sealed(self, seats: Sequence[str]) -> Sealed:
         usage = {seat: Usage(dollars=self.dollars.get(seat, 0.0)) for seat in self.keys}
         ballots = {seat: Voted(Call(seat, 1, 1), key, "null", usage=usage[seat]) for seat, key in self.keys.items()}
-        return Sealed(ballots, {seat: Fault(seat, 1, "silent", "") for seat in seats if seat not in ballots})
+        silent = {seat: Fault(seat, 1, "silent", "") for seat in seats if seat not in ballots}
+        return Sealed(ballots, silent, {seat: 0.0 for seat, dollars in self.dollars.items() if not dollars})
 
 
 def check_size(seats: Sequence[str]) -> None:
@@ -121,6 +124,7 @@ class Survey:
         batch = Batch(self._plan, concurrency=concurrency, budget=budget, retry=retry, reuse=_unless_changed)
         observations: list[Observation] = []
         done = silent_run = 0
+        ceilings = {seat: dollar_ceiling(agent) for seat, agent in self._plan.agents.items()}
         async with aclosing(batch.run_all(same[0].arguments for same in questions)) as finished:
             async for work in finished:
                 verdict = verdict_of(work.outcome())
@@ -129,9 +133,10 @@ class Survey:
                     raise ValueError(
                         f"The budget ran out after {done:,} of {len(questions):,} examples, each of which asks all "
                         f"{len(self._plan.agents)} seats. {kept}. Raise the budget, and calibrate again."
+                        + what_was_short(verdict)
                     )
                 keys = {ballot.call.seat: ballot.key for ballot in verdict.ballots}
-                outages, paid = self._outages(verdict), {b.call.seat: b.usage.dollars for b in verdict.ballots}
+                outages, paid = self._outages(verdict), known_costs(verdict.ballots, ceilings)
                 observations += [Observation(e.fingerprint, e.gold, keys, outages, paid) for e in questions[done]]
                 done, silent_run = done + 1, 0 if keys else silent_run + 1
                 if silent_run == min(MAX_SILENT_RUN, len(questions)):
