@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from consensus.adapters.config.schemas import read_function, read_schema
-from consensus.adapters.config.seats import AnyCase, SeatConfig
-from consensus.adapters.models.served import ServedAgent
+from consensus.adapters.config.seats import AnyCase, SeatConfig, agents_of
 from consensus.agent import Agent
 from consensus.answers.kinds import Choice, Estimate
 from consensus.council.council import Council
@@ -166,7 +165,9 @@ class CouncilConfig(BaseModel):
         return self.seats or [SeatConfig(local=True, count=DEFAULT_SEATS)]
 
     def agents(self) -> dict[str, Agent]:
-        seated = [(seat.label(), agent) for seat in self.seat_list() for agent in [seat.agent()] * seat.count]
+        seats = self.seat_list()
+        built = zip(seats, agents_of(seats), strict=True)
+        seated = [(seat.label(), agent) for seat, agent in built for _ in range(seat.count)]
         return dict(zip(numbered([name for name, _ in seated]), [agent for _, agent in seated], strict=True))
 
     def voters(self) -> dict[str, Agent]:
@@ -245,7 +246,6 @@ class CouncilConfig(BaseModel):
             keywords["veto"] = self.veto.built()
         if self.budget is not None:
             keywords["budget"] = Budget(**self.budget.model_dump())
-        self._check_prices(agents)
         return keywords | overrides | {"agents": agents}
 
     def voting(self) -> Settings:
@@ -254,16 +254,6 @@ class CouncilConfig(BaseModel):
         rule = self._plugins((), ()).get("rule") or Quorum()
         given = self.model_dump(include={"quorum", "tolerate", "staged", "wait_for_all"}, exclude_none=True)
         return Settings.of([seat for seat in seats if seat != self.guard.lead], rule, rounds=1, **given)
-
-    def _check_prices(self, agents: Any) -> None:
-        if self.budget is None or self.budget.dollars is None:
-            return
-        for agent in agents.values() if isinstance(agents, Mapping) else agents:
-            if isinstance(agent, ServedAgent) and agent.ceiling(0).dollars is None:
-                raise ValueError(
-                    f"A budget in dollars needs the prices of {agent.name}. "
-                    "Give its input and output price per million tokens, or 0 if it is free."
-                )
 
     def chat_settings(self) -> list[str]:
         """What is set here that only `chat` reads."""
@@ -284,6 +274,5 @@ class CouncilConfig(BaseModel):
         overrides.setdefault("agents", voters)
         own = {"lead": lead, "fields": self.treat if self.by_field else False, "any_order": self.any_order}
         options = self.guard.model_dump() | own | options
-        self._check_prices([options["lead"]])
         matching = {name: tool.built() for name, tool in self.tools.items() if name not in by_tool}
         return Chat(self.council(**overrides), agree_on={**matching, **by_tool}, **options)

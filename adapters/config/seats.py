@@ -2,13 +2,16 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from consensus.adapters.models.local import DEFAULT_MODEL, LocalAgent
-from consensus.adapters.models.model import ModelAgent, names_a_provider
+from consensus.adapters.models.model import ModelAgent
 from consensus.adapters.models.openai import OpenAIAgent
+from consensus.adapters.models.routes import check_sharing, names_a_provider
+from consensus.adapters.models.served import ServedAgent
 from consensus.agent import Agent
 from consensus.council.plan import MAX_SEATS
 
@@ -59,6 +62,9 @@ class SeatConfig(BaseModel):
     def label(self) -> str:
         return self.name or (self.model or DEFAULT_MODEL).rstrip("/").rpartition("/")[2]
 
+    def secret_variables(self) -> list[str]:
+        return list(filter(None, [self.api_key_env, *(self.header_env or {}).values()]))
+
     def agent(self) -> Agent:
         keywords = self._keywords()
         if self.local:
@@ -70,9 +76,7 @@ class SeatConfig(BaseModel):
             keywords["extra_headers"] = keywords.get("extra_headers", {}) | secrets
         if provider := keywords.pop("provider", None):
             keywords["model"] = f"{provider}:{self.model}"
-        # Ollama's names look like "mistral:7b", so a prefix counts only where no server is named.
-        has_server = self.base_url or os.environ.get("OPENAI_BASE_URL")
-        if not provider and (has_server or not names_a_provider(keywords["model"])):
+        if not provider and not names_a_provider(keywords["model"], self.base_url):
             if self.settings is not None:
                 raise ValueError(f"settings need a provider. Give {self.label()} one, or use extra_body.")
             return OpenAIAgent(**keywords)
@@ -81,6 +85,18 @@ class SeatConfig(BaseModel):
         if passed := {name: keywords.pop(name) for name in ("extra_body", "extra_headers") if name in keywords}:
             keywords["settings"] = keywords.get("settings", {}) | passed
         return ModelAgent(**keywords)
+
+
+def agents_of(seats: Sequence[SeatConfig]) -> list[Agent]:
+    """One for each seat. They are built together, so that no key goes to two providers."""
+    agents = [seat.agent() for seat in seats]
+    check_sharing(
+        (variable, agent.route)
+        for seat, agent in zip(seats, agents, strict=True)
+        if isinstance(agent, ServedAgent)
+        for variable in seat.secret_variables()
+    )
+    return agents
 
 
 def secret_from(variable: str) -> str:

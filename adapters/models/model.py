@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal
 
 from consensus.adapters.models import wire
@@ -11,7 +10,8 @@ from consensus.adapters.models.dialect import SCHEMA
 from consensus.adapters.models.endpoint import Endpoint
 from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.history import Body
-from consensus.adapters.models.served import DEFAULT_MAX_TOKENS, ServedAgent, checked_key, checked_url, require
+from consensus.adapters.models.routes import checked_key, checked_url, secrets_among
+from consensus.adapters.models.served import DEFAULT_MAX_TOKENS, ServedAgent, require
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.agent import AgentError, Request
 from consensus.errors import require_extra
@@ -53,7 +53,7 @@ class ModelAgent(ServedAgent):
         own_cap = self._settings.pop("max_tokens", max_tokens)
         super().__init__(
             source.sample.model_name,
-            source.base_url,
+            source.route,
             system=system,
             temperature=temperature,
             top_p=top_p,
@@ -66,7 +66,8 @@ class ModelAgent(ServedAgent):
         self._needs_schema = source.is_decision_model
         self.model_id = model_of(source.sample)
         self.fingerprint = model_fingerprint(self.model, self.base_url, system, self._settings | self._fixed)
-        self._key, self._secrets = next(iter(source.secrets), None), source.secrets
+        self._key = next(iter(source.secrets), None)
+        self._secrets = (*source.secrets, *secrets_among(self._settings.get("extra_headers") or {}))
 
     def __repr__(self) -> str:
         return f"ModelAgent({f'{self._source.sample.system}:{self.model}'!r})"
@@ -91,15 +92,3 @@ class ModelAgent(ServedAgent):
 
         response = await complete(client, body, self._source, self._settings, self._where)
         return response, len(str(response["choices"])) > _SMALL_REPLY_CHARS
-
-
-def names_a_provider(model: str) -> bool:
-    """Whether a name with a colon, bound for no particular server, is "provider:name"."""
-    prefix, colon, _ = model.partition(":")
-    if not colon or prefix == "ft":  # OpenAI's fine-tuned models are its only ones with a colon.
-        return False
-    if find_spec("pydantic_ai") is None:
-        return True  # So that the seat gives the install command.
-    from consensus.adapters.models.providers import is_provider
-
-    return is_provider(prefix)

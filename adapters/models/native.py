@@ -14,7 +14,8 @@ from pydantic_ai.output import OutputObjectDefinition
 from consensus.adapters.models import history, wire
 from consensus.adapters.models.conversation import converted
 from consensus.adapters.models.history import Body
-from consensus.adapters.models.providers import Source, is_seat_calling
+from consensus.adapters.models.http_client import is_seat_calling
+from consensus.adapters.models.providers import Source
 from consensus.adapters.models.refusals import ErrorResponse, Unsent, unreachable
 from consensus.agent import AgentError
 

@@ -1,6 +1,5 @@
 """A seat on any OpenAI-compatible server."""
 
-import os
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property, partial
@@ -11,21 +10,14 @@ from consensus.adapters.models.dialect import TOKEN_FIELDS
 from consensus.adapters.models.endpoint import Endpoint
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.refusals import ErrorResponse, error_of, unreachable
-from consensus.adapters.models.served import (
-    DEFAULT_MAX_TOKENS,
-    ServedAgent,
-    Structured,
-    checked_key,
-    checked_url,
-    require,
-)
+from consensus.adapters.models.routes import OPENAI_URL, checked_key, is_default, key_for, plain_route, secrets_among
+from consensus.adapters.models.served import DEFAULT_MAX_TOKENS, ServedAgent, Structured, require
 from consensus.adapters.models.transport import Transport, import_sdk, without_ambient_headers
 from consensus.agent import AgentError
 from consensus.driver.tasks import compute, invoke
 
-_OPENAI_URL = "https://api.openai.com/v1"
 _SMALL_BODY_BYTES = 50_000
-_SECRET_NAME = re.compile("key|auth|token|secret|sig|code|cookie", re.I)
+_RECENT_TOKENS = 8  # That are still removed from replies, since a request may outlast its token.
 
 
 class OpenAIAgent(ServedAgent):
@@ -52,10 +44,9 @@ class OpenAIAgent(ServedAgent):
         extra_headers: Mapping[str, str] | None = None,
         extra_query: Mapping[str, str] | None = None,
     ) -> None:
-        default_url = (os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL).rstrip("/")
         super().__init__(
             model,
-            checked_url(default_url if base_url is None else base_url),
+            plain_route(model, base_url),
             system=system,
             temperature=temperature,
             top_p=top_p,
@@ -68,17 +59,16 @@ class OpenAIAgent(ServedAgent):
         )
         require(token_field in (None, *TOKEN_FIELDS), f"token_field must be one of {TOKEN_FIELDS}")
         # Ollama ignores the newer name, and OpenAI's reasoning models reject the older.
-        self._token_field = token_field or TOKEN_FIELDS[self.base_url == _OPENAI_URL]
+        self._token_field = token_field or TOKEN_FIELDS[self.base_url == OPENAI_URL]
         self._extra_headers, self._query = dict(extra_headers or {}), dict(extra_query or {})
         for name, value in self._extra_headers.items():
             is_sound = re.fullmatch(r"[\w-]+", name, re.A) and isinstance(value, str) and re.fullmatch("[ -~]*", value)
             require(bool(is_sound), f"the header {name!r} needs a plain name, and one line of ASCII as its value")
-        self._is_default = self.base_url == default_url
+        self._is_default = is_default("openai", self.base_url)
         self._fetch_key = api_key if callable(api_key) else None
-        ambient = os.environ.get("OPENAI_API_KEY") if self._is_default else None
-        self._key = None if callable(api_key) else checked_key(api_key or ambient)
-        given = [*self._extra_headers.items(), *self._query.items()]
-        named = [str(value).removeprefix("Bearer ") for name, value in given if _SECRET_NAME.search(name)]
+        self._key = None if callable(api_key) else key_for(self.route, api_key)
+        self._tokens: list[str] = []
+        named = secrets_among(self._extra_headers, self._query)
         self._secrets = self._fixed_secrets = tuple(filter(None, (self._key, *named)))
 
     def __repr__(self) -> str:
@@ -89,7 +79,7 @@ class OpenAIAgent(ServedAgent):
         super().load()
 
     async def _open(self, endpoint: Endpoint) -> Transport:
-        if not (self._secrets or self._fetch_key) and self.base_url == _OPENAI_URL:
+        if not (self._secrets or self._fetch_key) and self.base_url == OPENAI_URL:
             detail = "OpenAI needs a key. Set OPENAI_API_KEY, or give the base URL of another server."
             raise AgentError("auth", detail, permanent=True, billed=False)
         return await endpoint.opened(Transport, partial(Transport, self.base_url))
@@ -110,7 +100,9 @@ class OpenAIAgent(ServedAgent):
         headers = self._headers
         if self._fetch_key:
             token = checked_key(await invoke(self._fetch_key)) or ""
-            headers, self._secrets = {**headers, "Authorization": f"Bearer {token}"}, (*self._fixed_secrets, token)
+            headers = {**headers, "Authorization": f"Bearer {token}"}
+            self._tokens = list(dict.fromkeys([token, *self._tokens]))[:_RECENT_TOKENS]
+            self._secrets = (*self._fixed_secrets, *self._tokens)
         try:
             content = await client.post(body, headers, self._query)
         except AgentError:

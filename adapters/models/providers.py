@@ -4,30 +4,20 @@ import inspect
 import os
 import re
 import sys
-from contextvars import ContextVar
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from pydantic_ai import UserError
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 
+from consensus.adapters.models.http_client import is_seat_calling, is_this_machine
 from consensus.adapters.models.identity import model_id, only_model
+from consensus.adapters.models.routes import Route, check_owner, is_default, is_provider, provider_route
 from consensus.adapters.models.transport import without_ambient_headers
 
 _NO_KEY = "unused"
-_HOMES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
-
-is_seat_calling: ContextVar[bool] = ContextVar("consensus.is_seat_calling", default=False)
-
-
-def is_provider(name: str) -> bool:
-    try:
-        infer_provider_class(name)
-    except ValueError:
-        return False
-    except ImportError:
-        pass
-    return True
 
 
 def model_of(model: Model | str | None) -> str | None:
@@ -64,14 +54,17 @@ class Source:
         else:
             self.sample = self._first(model)
         self.identity = (model, base_url, key) if isinstance(model, str) else id(model)
-        self.base_url = str(self.sample.base_url or "").rstrip("/")
+        self.route = Route(self.sample.system, _url_of(self.sample), is_named=True)
+        if isinstance(model, str):
+            self.route = provider_route(model.partition(":")[0], self.route.url, is_named=bool(base_url))
+            check_owner(self.route, key or "")
         inner, *fallbacks = inner_models(self.sample)
         self.inner, self.ignored_settings = inner, inner.unsupported_settings
         self.is_decision_model = not inner.profile.get("supports_text_output", True)
         client = getattr(inner, "client", None)
         found = [key, *(secret for model in (inner, *fallbacks) for secret in _keys_of(model))]
         self.secrets = tuple(dict.fromkeys(secret for secret in found if isinstance(secret, str) and secret))
-        self.headers = _own_headers_only(client, self.base_url) if isinstance(model, str) else {}
+        self.headers = _own_headers_only(client, self.route.url) if isinstance(model, str) else {}
         self._unused: Model | None = self.sample
         _stop_boto_retries(inner)
 
@@ -100,6 +93,8 @@ class Source:
     def _built(self, name: str) -> Model:
         model = infer_model(name, self._provider)
         _stop_boto_retries(model)
+        if is_this_machine(_url_of(model)):
+            _bypass_proxies(model)
         return model
 
     def _provider(self, name: str) -> Provider[Any]:
@@ -110,16 +105,36 @@ class Source:
         if self._base_url is None:
             arguments: dict[str, Any] = {"api_key": self._key}
         elif keyword := next((it for it in ("base_url", "azure_endpoint", "api_base") if it in takes), None):
-            is_signed = name == "bedrock" and self._key == _NO_KEY  # A signature gives no secret away.
+            # A signature gives no secret away, but without a key the provider prefers the environment's token.
+            is_signed = name == "bedrock" and self._key == _NO_KEY and "AWS_BEARER_TOKEN_BEDROCK" not in os.environ
             arguments = {"api_key": None if is_signed else self._key, keyword: self._base_url}
         else:
-            from openai import AsyncOpenAI
+            from openai import AsyncOpenAI, DefaultAsyncHttpxClient
 
-            arguments = {"openai_client": AsyncOpenAI(base_url=self._base_url, api_key=self._key)}
+            client = DefaultAsyncHttpxClient(follow_redirects=False)  # As pydantic-ai's own clients.
+            arguments = {"openai_client": AsyncOpenAI(base_url=self._base_url, api_key=self._key, http_client=client)}
         if name.startswith("gateway/") or not arguments.keys() <= takes.keys():
             raise ValueError(f"The provider {name} takes no base URL or key here. Build its model, and pass that.")
         provider: Provider[Any] = kind(**arguments)
         return provider
+
+
+def _url_of(model: Model) -> str:
+    return str(model.base_url or "").rstrip("/")
+
+
+def _bypass_proxies(model: Model) -> None:
+    """A provider's address is known only once it has built its client, and no client has a setting for this then."""
+    sdk: Any = getattr(model, "client", None)
+    http = getattr(model.provider, "_own_http_client", None) or getattr(sdk, "_client", None)
+    if http is not None and hasattr(http, "_mounts"):
+        http._mounts.clear()  # noqa: SLF001
+    elif type(sdk).__module__.startswith("botocore."):
+        sdk._endpoint.http_session._proxy_config._proxies = {}  # noqa: SLF001
+    elif getproxies().keys() & {"http", "https", "all"} and not proxy_bypass(urlsplit(_url_of(model)).hostname or ""):
+        raise ValueError(
+            f"The provider {model.system} would reach this machine through a proxy. Add the seat's host to NO_PROXY."
+        )
 
 
 def _keys_of(model: Model) -> tuple[object, object]:
@@ -128,7 +143,7 @@ def _keys_of(model: Model) -> tuple[object, object]:
 
 def _own_headers_only(client: Any, base_url: str) -> dict[str, Any]:
     maker = type(client).__module__.partition(".")[0]
-    if maker not in _HOMES or base_url == (os.environ.get(f"{maker.upper()}_BASE_URL") or _HOMES[maker]).rstrip("/"):
+    if maker not in ("openai", "anthropic") or is_default(maker, base_url):
         return {}
     headers = without_ambient_headers(maker, sys.modules[maker].omit)
     keyed = {"authorization": f"Bearer {client.api_key}"} if maker == "openai" else {"x-api-key": client.api_key}

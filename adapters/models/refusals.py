@@ -29,7 +29,7 @@ _NEVER_CONNECTED = {"ConnectError", "ClientConnectorError", "EndpointConnectionE
 
 
 class ErrorResponse(Exception):
-    """A status of 400 or more, or an error sent as 200. `body` is what came with it, as JSON data or text."""
+    """A status of 300 or more, or an error sent as 200. `body` is what came with it, as JSON data or text."""
 
     def __init__(self, status: int, headers: Mapping[str, str], body: object) -> None:
         self.status, self.error, self.pause = status, error_of(body), retry_after(headers)
@@ -73,6 +73,9 @@ def server_fault(status: int, error: Mapping[str, Any], where: str) -> AgentErro
     out_of_quota = "insufficient_quota" in (error.get("code"), error.get("type")) or "credit balance is too" in said
     if found := _NO_CREDIT if out_of_quota else _PERMANENT.get(status):
         return AgentError(found[0], f"{problem} {found[1]}", permanent=True, billed=False)
+    if 300 <= status < 400:
+        cure = "A seat follows no redirect to another server. If you trust that one, give it as the base URL."
+        return AgentError("not_found", f"{problem} {cure}", permanent=True, billed=False)
     if status == 429 and "request too large" not in said.lower():  # That one would be refused however long it waits.
         return AgentError("rate_limit", f"{problem} Allow a longer deadline, or raise the rate limit.", billed=False)
     if 400 <= status < 500 and status not in (408, 409):

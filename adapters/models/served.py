@@ -2,11 +2,9 @@
 
 import json
 import math
-import re
 from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
-from urllib.parse import urlsplit
 
 from consensus.adapters.models import history, wire
 from consensus.adapters.models.dialect import NO_SEED, SCHEMA, Dialect
@@ -19,6 +17,7 @@ from consensus.adapters.models.prices import GivenPrices, ListedPrices, Tokens, 
 from consensus.adapters.models.prompt_check import Counted, PromptCheck, prompt_cut
 from consensus.adapters.models.prompt_size import Prompt
 from consensus.adapters.models.refusals import ErrorResponse, Unsent, server_fault, too_long_a_pause
+from consensus.adapters.models.routes import SHORTEST_SECRET, Route
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request
 from consensus.driver.tasks import compute, in_thread
@@ -60,11 +59,12 @@ class _Exchange(NamedTuple):
 class ServedAgent:
     _token_field: str = "max_tokens"
     _needs_schema = False
+    how_to_price = "Give its input and output price per million tokens, or 0 if it is free."
 
     def __init__(
         self,
         model: str,
-        base_url: str,
+        route: Route,
         *,
         system: str | None,
         temperature: float | None,
@@ -87,8 +87,9 @@ class ServedAgent:
         require(top_p is None or 0 < top_p <= 1, "top_p must be above 0 and at most 1")
         require(structured in _STRUCTURED, f"structured must be one of {_STRUCTURED}")
         self.model = self.name = model
+        self.route, base_url = route, route.url
         self.model_id = model_id(model, base_url)
-        self.base_url, self._where = base_url, urlsplit(base_url).netloc or model
+        self.base_url, self._where = base_url, route.server or model
         self._system, self._concurrency, self._structured = system, concurrency, structured
         self._max_tokens = self._raised_max_tokens = max_tokens
         self._given_prices = None
@@ -153,13 +154,13 @@ class ServedAgent:
         dialect, (wanted, form) = self._dialect, self._format(request)
         while True:
             sent_form = form if dialect.accepts(SCHEMA, wanted) else None
-            spell = await endpoint.take_turn(request, lane)
+            number = await endpoint.take_turn(request, lane)
             try:
                 body = dialect.applied(self._body(request, dialect, cap, wanted, sent_form))
                 response, is_large = await self._send(client, body)
                 break
             except ErrorResponse as refusal:
-                fault, complaint = self._fault(refusal, lane, spell), str(refusal.error)[:_ERROR_CHARS]
+                fault, complaint = self._fault(refusal, lane, number), str(refusal.error)[:_ERROR_CHARS]
                 if fault.kind not in ("bad_request", "server_error", "unsupported"):
                     raise fault from None
                 if not (mended := dialect.after(body, refusal.status, complaint, needs_schema=self._needs_schema)):
@@ -234,18 +235,17 @@ class ServedAgent:
 
     def _scrubbed(self, text: str) -> str:
         for secret in self._secrets:
-            # A short key is a placeholder such as "none", and an ordinary word of many replies.
-            text = wire.without_key(text, secret) if len(secret) >= 8 else text
+            text = wire.without_key(text, secret) if len(secret) >= SHORTEST_SECRET else text
         return text
 
-    def _fault(self, refusal: ErrorResponse, lane: Lane, spell: int) -> AgentError:
+    def _fault(self, refusal: ErrorResponse, lane: Lane, number: int) -> AgentError:
         error, pause = dict(refusal.error), refusal.pause
         error["message"] = self._scrubbed(str(error.get("message") or error.get("detail") or "")[:_ERROR_CHARS])
         if isinstance(refusal, Unsent):
             return AgentError("unsupported", error["message"], permanent=True, billed=False)
         fault = server_fault(refusal.status, error, self._where)
         if fault.kind == "rate_limit":
-            lane.pace.refused(spell, lane.now(), pause)
+            lane.pace.refused(number, lane.now(), pause)
             if pause is not None and pause > MAX_PAUSE_SECONDS:
                 fault = too_long_a_pause(pause)
         elif not fault.permanent and pause is not None:
@@ -285,20 +285,3 @@ class ServedAgent:
 def require(holds: bool, problem: str) -> None:
     if not holds:
         raise ValueError(f"A seat's settings are wrong: {problem}.")
-
-
-def checked_key(key: str | None) -> str | None:
-    key = (key or "").strip()
-    require(re.fullmatch(r"[!-~]*", key) is not None, "api_key has a space or a non-ASCII character")
-    return key or None
-
-
-def checked_url(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.username or parts.password or parts.query:
-        raise ValueError(
-            "A base URL must hold no password or query. Pass a key as the seat's API key, and a query as extra_query."
-        )
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError(f"The base URL {url!r} is no web address. Write it like http://127.0.0.1:11434/v1.")
-    return url.strip().rstrip("/").removesuffix("/chat/completions")

@@ -2,11 +2,11 @@
 
 import json
 import os
-import sys
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any
 
+from consensus.adapters.models.http_client import http_client, httpx_module, is_seat_calling
 from consensus.adapters.models.refusals import ErrorResponse
 from consensus.agent import AgentError
 from consensus.driver.tasks import asyncio_loop
@@ -32,16 +32,15 @@ class Transport:
 
         # aiohttp takes half the CPU time of httpx, but needs asyncio.
         kind = openai.DefaultAioHttpClient if asyncio_loop() else openai.DefaultAsyncHttpxClient
-        http_client = kind(event_hooks={"response": [_raise_on_error]})
+        client = http_client(kind, base_url, _raise_on_error)
         # Each request brings its own key. The machine owns retries and time.
         self._client = openai.AsyncOpenAI(
-            base_url=base_url, api_key="unused", max_retries=0, timeout=None, http_client=http_client
+            base_url=base_url, api_key="unused", max_retries=0, timeout=None, http_client=client
         )
         self._url = f"{base_url}/chat/completions"
-        # This is httpx's up to version 2 of the SDK, and httpx2's from 3.
-        self._raw = sys.modules[type(http_client.base_url).__module__.partition(".")[0]].Response
+        self._raw = httpx_module().Response
         # Headers take most of the SDK's time. The client's own are optional, and these only describe this machine.
-        http_client.headers.clear()
+        client.headers.clear()
         idle = (*self._client.platform_headers(), "X-Stainless-Async", "x-stainless-retry-count")
         self._omitted = dict.fromkeys(idle, openai.omit)
 
@@ -53,14 +52,18 @@ class Transport:
 
     async def post(self, body: Mapping[str, Any], headers: Mapping[str, Any], query: Mapping[str, str]) -> bytes:
         """Raises the SDK's errors, of which one may be caused by an `ErrorResponse`."""
-        # As bytes, the request skips the SDK's walk over its type annotations, and the reply its models.
-        response = await self._client.post(
-            self._url,
-            content=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"),
-            options={**_OPTIONS, "headers": {**self._omitted, **headers}, "params": query},
-            cast_to=self._raw,
-            stream=True,
-        )
+        calling = is_seat_calling.set(True)
+        try:
+            # As bytes, the request skips the SDK's walk over its type annotations, and the reply its models.
+            response = await self._client.post(
+                self._url,
+                content=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"),
+                options={**_OPTIONS, "headers": {**self._omitted, **headers}, "params": query},
+                cast_to=self._raw,
+                stream=True,
+            )
+        finally:
+            is_seat_calling.reset(calling)
         try:
             content = await _read(response, MAX_BODY_BYTES)
         finally:

@@ -9,7 +9,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from consensus import Text, errors
 from consensus.adapters.config.file import parse_config
-from consensus.adapters.models import ModelAgent, OpenAIAgent, model
+from consensus.adapters.models import ModelAgent, OpenAIAgent, routes
 from consensus.protocols.tools import Chat
 from support.cli import run
 from support.providers import TOOLS
@@ -197,7 +197,7 @@ def test_a_missing_key_is_that_seats_fault():
     [
         ({"model": ANTHROPIC}, False, ModelAgent, "claude-sonnet-4-6"),
         ({"model": "ft:gpt-4o:org::1"}, False, OpenAIAgent, "ft:gpt-4o:org::1"),
-        ({"model": "llama3:8b"}, False, OpenAIAgent, "llama3:8b"),
+        ({"model": "llama3:8b"}, True, OpenAIAgent, "llama3:8b"),
         ({"model": "mistral:7b"}, True, OpenAIAgent, "mistral:7b"),
         ({"model": "mistral:7b", "base_url": "http://127.0.0.1:1/v1"}, False, OpenAIAgent, "mistral:7b"),
         ({"model": "mistral:7b", "provider": "Anthropic"}, True, ModelAgent, "mistral:7b"),
@@ -218,7 +218,7 @@ def test_the_command_line_reaches_a_provider_and_names_what_is_missing(monkeypat
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         assert json.loads(run(*question, ANTHROPIC).stdout)["value"] == "refund"
     assert "pip install 'pydantic-ai-slim[cohere]'" in run(*question, "cohere:command").stderr
-    for module in (errors, model):
+    for module in (errors, routes):
         monkeypatch.setattr(module, "find_spec", lambda name: None)
     assert "pip install '.[pydantic-ai]'" in run(*question, ANTHROPIC).stderr
 
