@@ -89,7 +89,7 @@ class Endpoint:
         return self._lanes[key, model]
 
     async def take_turn(self, request: Request, lane: Lane) -> int:
-        """Wait for the lane's pace and a free slot, which `end_turn` gives back. Returns the pace's spell."""
+        """Wait for the lane's pace and a free slot, which `end_turn` gives back. Returns the request's number."""
         is_unpaced = lane.wait() <= 0 and not lane.turn.locked()
         if is_unpaced and self._slots.value:
             self._slots.acquire_nowait()

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.mark.parametrize(
-    ("rate", "burst", "pause"), [(10, 10, 1), (10, 2, 1), (10, 10, None), (10, 2, 0.1), (500, 50, 1)]
+    ("rate", "burst", "pause"), [(10, 10, 1), (10, 2, 1), (10, 10, None), (10, 2, 0.1), (10, 1, 1), (500, 50, 1)]
 )
 def test_the_pace_nears_the_limit_with_few_refusals(rate, burst, pause):
     """In virtual time: 40 calls at once, and a token bucket."""
@@ -29,6 +29,42 @@ def test_the_pace_nears_the_limit_with_few_refusals(rate, burst, pause):
             heapq.heappush(answers, (now + 0.03, pace.send(now), tokens >= 1))
             tokens, filled = tokens - (tokens >= 1), now
     assert now < 45 and refused < 0.2 * (done + refused)
+
+
+def seconds_taken(starts, is_refused, pause, latency):
+    """In virtual time: a decision of five calls at each of `starts`."""
+    pace, now, waiting, taken = Pace(), 0.0, [], {}
+    events = [(start, -1, start, False) for start in starts for _ in range(5)]
+    while events or waiting:
+        turn = now + max(pace.wait(now), 0)
+        if waiting and (not events or turn < events[0][0]):
+            now = turn
+            heapq.heappush(events, (now + latency, pace.send(now), waiting.pop(0), is_refused(now)))
+            continue
+        now, number, start, was_refused = heapq.heappop(events)
+        if was_refused:
+            pace.refused(number, now, pause)
+        if was_refused or number < 0:
+            waiting.append(start)
+        taken[start] = now - start - latency
+    return taken
+
+
+@pytest.mark.parametrize("pause", [None, 0.1, 1])
+@pytest.mark.parametrize("latency", [0.01, 0.15])
+@pytest.mark.parametrize("calm", [[0], [], range(0, 40, 5)])
+def test_a_moment_of_refusals_costs_a_quiet_service_about_a_second(calm, latency, pause):
+    blips = range(40, 400, 40)
+    starts = sorted([*calm, *(blip + later for blip in blips for later in (0, 2, 4))])
+    taken = seconds_taken(starts, lambda now: now >= 40 and now % 40 < 0.9, pause, latency)
+    assert max(taken[blip] for blip in blips) < 1.9
+    assert max(seconds for start, seconds in taken.items() if start not in blips) < 0.4
+
+
+def test_a_lasting_refusal_is_met_with_ever_fewer_requests():
+    sent = []
+    taken = seconds_taken([0, 40], lambda now: sent.append(now) or 40 <= now < 160, None, 0.03)
+    assert 120 <= taken[40] < 131 and sum(100 <= now < 160 for now in sent) <= 8
 
 
 async def test_a_batch_under_a_rate_limit_is_all_decided():
