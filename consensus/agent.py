@@ -1,5 +1,6 @@
 """What passes between a council and its agents."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
@@ -94,6 +95,11 @@ class AgentError(Exception):
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.detail}"
+
+
+def kind_label(kind: str) -> str:
+    """A fault's kind, for logs, spans and metrics. An agent may have put a message, and so data, in its place."""
+    return kind if re.fullmatch(r"[A-Za-z][A-Za-z_.-]{0,39}\d{0,3}", kind) else "other"
 
 
 Agent = Callable[[Request], Any]

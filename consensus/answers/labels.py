@@ -74,6 +74,7 @@ class LabelReader(Reader[T]):
         if len(self._by_key) < len(keys):
             twice = next(key for key in keys if keys.count(key) > 1)
             raise ValueError(f"The option {twice!r} is given twice. List each option once.")
+        self.keys = frozenset(keys)
         self._names = {**synonyms, **self._by_key}
         spellings: dict[str, list[T]] = {}
         for name, value in self._names.items():

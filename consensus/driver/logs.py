@@ -1,4 +1,4 @@
-"""structlog events. They hold ballots' keys, but no prompt, reason or fault's detail unless CONSENSUS_LOG_TEXT=1."""
+"""structlog events. They hold nothing that was asked or answered, but fixed labels, unless CONSENSUS_LOG_TEXT=1."""
 
 import logging
 import os
@@ -7,8 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from consensus.agent import kind_label
+from consensus.answers.labels import LabelReader
 from consensus.council.case import Case
 from consensus.learning.drift import Alarm
+from consensus.machine.cost import Cost
 from consensus.machine.effects import Ask, Cancel, Effect, Finish
 from consensus.machine.events import Event, Expired, Failed, Refused, Voted
 from consensus.machine.verdict import Winner
@@ -25,7 +28,26 @@ def log_watchers(case: Case) -> list[Callable[[Event | Effect], None]]:
 
         renderer = processors.KeyValueRenderer(key_order=["event"])
         logger = wrap_logger(_STANDARD_LOGGER, processors=[renderer], wrapper_class=stdlib.BoundLogger)
-    return [partial(_log, logger.bind(id=case.id), case, os.environ.get("CONSENSUS_LOG_TEXT") == "1")]
+    with_text = may_log_text()
+    return [partial(_log, logger.bind(id=case.id), case, with_text, str if with_text else _Aliases(case))]
+
+
+def may_log_text() -> bool:
+    return os.environ.get("CONSENSUS_LOG_TEXT") == "1"
+
+
+class _Aliases:
+    """Numbers one decision's keys, which shows who agrees. A hash would give away any key that can be guessed."""
+
+    def __init__(self, case: Case) -> None:
+        reader = case.council_plan.reader  # Not the question's own options, which are its data.
+        self._labels = reader.keys if isinstance(reader, LabelReader) else frozenset()
+        self._numbers: dict[str, int] = {}
+
+    def __call__(self, key: str) -> str:
+        if key in self._labels:
+            return key
+        return f"<answer {self._numbers.setdefault(key, len(self._numbers) + 1)}>"
 
 
 def log_drift(alarm: Alarm) -> None:
@@ -47,7 +69,7 @@ def _app_logger() -> Any:
     return structlog.get_logger("consensus") if structlog is not None and structlog.is_configured() else None
 
 
-def _log(logger: Any, case: Case, with_text: bool, happening: Event | Effect) -> None:
+def _log(logger: Any, case: Case, with_text: bool, shown: Callable[[str], str], happening: Event | Effect) -> None:
     def text(**fields: str) -> dict[str, str]:
         return fields if with_text else {}
 
@@ -56,9 +78,10 @@ def _log(logger: Any, case: Case, with_text: bool, happening: Event | Effect) ->
             prompt = case.request(happening).prompt if with_text else ""
             logger.debug("ask", **call._asdict(), **text(prompt=prompt))
         case Voted(call, key, _, reason, usage):
-            logger.info("ballot", **call._asdict(), key=key[:80], tokens=usage.tokens, **text(reason=reason))
+            logger.info("ballot", **call._asdict(), key=shown(key)[:80], tokens=usage.tokens, **text(reason=reason))
         case Failed(call, kind, detail):
-            logger.warning("fault", **call._asdict(), kind=kind, **text(detail=detail))
+            label = kind if with_text else kind_label(kind)
+            logger.warning("fault", **call._asdict(), kind=label, **text(detail=detail))
         case Expired(call) if call is not None:
             logger.warning("fault", **call._asdict(), kind="timeout")
         case Cancel(call, kind) if kind:
@@ -68,7 +91,7 @@ def _log(logger: Any, case: Case, with_text: bool, happening: Event | Effect) ->
         case Finish(verdict):
             won, usage = verdict.result, verdict.usage
             result = (
-                {"decided": True, "key": won.key[:80], "rule": won.rule, "support": won.support}
+                {"decided": True, "key": shown(won.key)[:80], "rule": won.rule, "support": won.support}
                 if isinstance(won, Winner)
                 else {"decided": False, "reason": won}
             )
@@ -78,5 +101,5 @@ def _log(logger: Any, case: Case, with_text: bool, happening: Event | Effect) ->
                 rounds=verdict.rounds,
                 calls=usage.calls,
                 tokens=usage.tokens,
-                dollars=usage.dollars,
+                **Cost.of(verdict).to_dict(),
             )

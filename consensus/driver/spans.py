@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
+from consensus.agent import kind_label
 from consensus.council.case import Case
 from consensus.driver.calls import Calls, Heard
+from consensus.driver.logs import may_log_text
 from consensus.machine.effects import Ask, Cancel, Compute, Effect
 from consensus.machine.events import Call, Computed, Expired, Failed, Voted
 from consensus.outcome import Decided, Outcome
@@ -58,6 +59,7 @@ async def traced(tracer: Tracer, case: Case, decide: Callable[[Calls], Awaitable
         span.set_attributes(
             {f"consensus.usage.{name}": getattr(outcome.usage, name) for name in ("calls", "tokens", "dollars")}
         )
+        span.set_attribute("consensus.usage.most_dollars", outcome.most_dollars)
         return outcome
 
 
@@ -74,7 +76,8 @@ class TracedCalls(Calls):
             from opentelemetry.trace import use_span
 
             span = self._spans[effect.call] = self._start(effect)
-            with use_span(span):  # The call's task copies this context, so the agent's own spans nest under it.
+            # The call's task copies this context, so the agent's own spans nest under it.
+            with use_span(span, record_exception=False, set_status_on_exception=False):
                 return super().perform(effect)
         if isinstance(effect, Cancel):
             self._end(effect)
@@ -99,11 +102,12 @@ class TracedCalls(Calls):
         attributes: dict[str, Any] = {
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.agent.name": call.seat,
-            "gen_ai.request.seed": effect.seed,
             "consensus.round": call.round,
             "consensus.attempt": call.attempt,
             "consensus.phase": call.phase,
         }
+        if may_log_text():  # The seed is a hash of the question, against which a guess could be checked.
+            attributes["gen_ai.request.seed"] = effect.seed
         if isinstance(model := getattr(self._case.plan.agents[call.seat], "model", None), str):
             attributes["gen_ai.request.model"] = model
         return self._tracer.start_span(f"invoke_agent {call.seat}", attributes=attributes)
@@ -116,10 +120,10 @@ class TracedCalls(Calls):
             span.set_attribute("gen_ai.usage.input_tokens", ending.usage.input_tokens)
             span.set_attribute("gen_ai.usage.output_tokens", ending.usage.output_tokens)
         match ending:
-            case Voted(key=key) if os.environ.get("CONSENSUS_LOG_TEXT") == "1":
+            case Voted(key=key) if may_log_text():
                 span.set_attribute("consensus.key", key[:200])
             case Failed(kind=kind):
-                _fail(span, kind)
+                _fail(span, kind_label(kind))
             case Expired():
                 _fail(span, "timeout")
             case Cancel(fault=kind) if kind:

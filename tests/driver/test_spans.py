@@ -72,10 +72,11 @@ async def test_spans_carry_the_outcome_and_usage_but_no_text(spans, monkeypatch)
     }
     assert spans()["invoke_agent cy"].attributes["consensus.cancelled"] and spans()["invoke_agent cy"].status.is_ok
     exported = "".join(span.to_json() for span in spans().values())
-    assert "private" not in exported and "hush" not in exported
+    assert "private" not in exported and "hush" not in exported and "seed" not in exported
     monkeypatch.setenv("CONSENSUS_LOG_TEXT", "1")
     await council.decide("?")
     assert spans()["invoke_agent ann"].attributes["consensus.key"] == "hush"
+    assert "gen_ai.request.seed" in spans()["invoke_agent ann"].attributes
 
 
 async def test_a_fault_marks_its_call_and_undecided_is_no_error(spans):
@@ -92,6 +93,14 @@ async def test_a_fault_marks_its_call_and_undecided_is_no_error(spans):
     assert [found[f"invoke_agent {seat}"].attributes["error.type"] for seat in council.seats] == ["refusal", "timeout"]
     assert not found["invoke_agent ann"].status.is_ok
     assert found[DECISION].status.is_ok and found[DECISION].attributes["consensus.reason"] == "too_few_ballots"
+
+
+async def test_a_message_in_place_of_a_faults_kind_is_left_out(spans):
+    async def careless(request):
+        raise AgentError("the password is hush")
+
+    await Council({"ann": careless}, answer=str).decide("?")
+    assert spans()["invoke_agent ann"].attributes["error.type"] == "other"
 
 
 async def test_cancelling_a_decision_ends_every_span(spans):
