@@ -5,6 +5,7 @@ import json
 import logging
 import re
 import secrets
+import traceback
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -25,6 +26,7 @@ from consensus.adapters.proxy.messages import MESSAGES
 from consensus.adapters.proxy.responses import RESPONSES
 from consensus.adapters.proxy.translation import Api, Json, openai_error
 from consensus.council.plan import for_many
+from consensus.driver.logs import may_log_text
 from consensus.errors import Forgotten, IdInUse, JournalError
 from consensus.machine.verdict import QUESTION_FAULTS
 from consensus.outcome import Undecided, verdict_of
@@ -34,6 +36,7 @@ from consensus.protocols.tools.refusable import is_refusal
 
 MAX_DECISIONS = 256
 
+_LOGGER = logging.getLogger("uvicorn.error")
 _GONE = 499  # The client hung up, so nobody reads this status.
 
 
@@ -60,7 +63,7 @@ def create_app(
     if max_decisions < 1:
         raise ValueError(f"max_decisions must be 1 or more; got {max_decisions}.")
     proxy = _Proxy(named, token, max_decisions)
-    return Starlette(
+    app = Starlette(
         routes=[
             *(Route(path, partial(proxy.turn, api), methods=["POST"]) for path, api in _APIS.items()),
             Route("/v1/models", proxy.models),
@@ -70,6 +73,8 @@ def create_app(
         ],
         exception_handlers={Refusal: _refuse, HTTPException: _refuse, Exception: _refuse},
     )
+    app.state.deadline = max(chat.plan.longest_deadline for chat in named.values())
+    return app
 
 
 class _Proxy:
@@ -132,6 +137,9 @@ class _Proxy:
                 response = await self._answer(api, body, request.headers.get("idempotency-key"))
             except Refusal as refusal:
                 response = await _refuse(request, refusal)
+            except Exception as error:
+                _log_failure(error)
+                response = await _refuse(request, error)
             group.cancel_scope.cancel()
         return response
 
@@ -159,7 +167,7 @@ class _Proxy:
             message = "This Idempotency-Key names another request, or the council has changed. Use a new key."
             raise Refusal(400, "idempotency_key_reused", message, param="Idempotency-Key") from None
         except JournalError as error:
-            logging.getLogger("uvicorn.error").error("%s", error)
+            _LOGGER.error("%s", error)
             raise Refusal(500, "journal_error", "The journal cannot be used. The server's log says why.") from None
         if not stream:
             return _json(api.reply(completion, asked))
@@ -187,6 +195,15 @@ def _for_serving(name: str, chat: Chat) -> Chat:
     log = RefusalLog(Path(f"{journal.path}-refusals")) if journal else chat.repeats.log
     served.repeats = replace(chat.repeats, log=log, council=name)
     return served
+
+
+def _log_failure(error: Exception) -> None:
+    """An exception's message may quote the conversation, so by default only its type and place are logged."""
+    if may_log_text():
+        _LOGGER.error("A request failed.", exc_info=error)
+        return
+    frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+    _LOGGER.error("A request raised %s. CONSENSUS_LOG_TEXT=1 logs its message.\n%s", type(error).__qualname__, frames)
 
 
 def _optional(body: Mapping[str, Any], name: str, kind: type) -> Any:

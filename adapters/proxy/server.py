@@ -14,6 +14,7 @@ from consensus.adapters.proxy.guards import is_loopback
 
 # Longer than clients keep an idle connection, so that the server never closes one as a request is on its way.
 _KEEP_ALIVE_SECONDS = 120
+GRACE_SECONDS = 1.0  # For the reply of a decision that ends at its deadline.
 
 
 def check_address(host: str, token: str | None) -> None:
@@ -64,8 +65,26 @@ class _TimedHeaders(H11Protocol):
             self._timer = None
 
 
+class _BoundedServer(uvicorn.Server):
+    """uvicorn's own limit on stopping logs a traceback for each open request, and leaves its connection open."""
+
+    def __init__(self, config: uvicorn.Config, seconds_to_stop: float) -> None:
+        super().__init__(config)
+        self._seconds_to_stop = seconds_to_stop
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        timer = asyncio.get_running_loop().call_later(self._seconds_to_stop, self._hang_up)
+        await super().shutdown(sockets)
+        timer.cancel()
+
+    def _hang_up(self) -> None:
+        """Closing would wait for the client to read. A request ends as it does when its client leaves."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+
+
 def server_for(app: Starlette) -> uvicorn.Server:
-    """On SIGTERM it stops listening and waits for open requests, which the councils' deadlines bound."""
+    """On SIGTERM it stops listening and waits for open requests, for as long as a decision may take."""
     config = uvicorn.Config(
         app,
         log_level="warning",
@@ -76,4 +95,4 @@ def server_for(app: Starlette) -> uvicorn.Server:
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
     )
-    return uvicorn.Server(config)
+    return _BoundedServer(config, app.state.deadline + GRACE_SECONDS)

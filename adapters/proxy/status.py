@@ -1,11 +1,13 @@
 """What `/health` and `/metrics` say of the councils' seats."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, get_args
 
-from consensus.council.health import LATENCY_MARKS, SeatLog, State
+from consensus.council.health import LATENCY_MARKS, SeatHealth, SeatLog, State
 from consensus.council.plan import Plan
+from consensus.machine.cost import bound_or_none
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -15,6 +17,7 @@ _COUNTERS = {
     "refusals": "Requests that a rate limit turned away.",
     "tokens": "Tokens that the seat reported.",
     "dollars": "Dollars that the seat reported.",
+    "most_dollars": "Those, plus the ceiling of each call that reported no cost. +Inf if such a call had none.",
 }
 _WORST_FIRST = ("down", "degraded", "ok")
 
@@ -26,12 +29,16 @@ def health(plans: Mapping[str, Plan], *, in_detail: bool) -> dict[str, Any]:
         report["councils"] = {
             name: {
                 "status": statuses[name],
-                "seats": {seat: asdict(it) for seat, it in plan.seat_health().items()},
+                "seats": {seat: _as_json(it) for seat, it in plan.seat_health().items()},
                 "drift": asdict(plan.drift.alarm) if plan.drift and plan.drift.alarm else None,
             }
             for name, plan in plans.items()
         }
     return report
+
+
+def _as_json(seat: SeatHealth) -> dict[str, Any]:
+    return asdict(seat) | {"most_dollars": bound_or_none(seat.most_dollars)}
 
 
 def _status(plan: Plan) -> str:
@@ -40,7 +47,7 @@ def _status(plan: Plan) -> str:
         return "down"
     if sum(logs[seat].state not in ("failing", "unsteady") for seat in plan.settings.seats) < plan.settings.quorum:
         return "down"
-    return "degraded" if any(log.state in ("failing", "unheard") for log in logs.values()) else "ok"
+    return "degraded" if any(log.state == "failing" for log in logs.values()) else "ok"
 
 
 def metrics(plans: Mapping[str, Plan], open_decisions: int, worker: int | None = None) -> str:
@@ -65,7 +72,9 @@ def _lines(seats: Mapping[str, SeatLog], drifted: set[str], open_decisions: int,
     yield from (f"consensus_seat_drift{{{labels}}} {int(labels in drifted)}" for labels in seats)
     for name, meaning in _COUNTERS.items():
         yield from _heading(f"seat_{name}_total", "counter", meaning)
-        yield from (f"consensus_seat_{name}_total{{{labels}}} {getattr(log, name)}" for labels, log in seats.items())
+        for labels, log in seats.items():
+            total = getattr(log, name)
+            yield f"consensus_seat_{name}_total{{{labels}}} {'+Inf' if math.isinf(total) else total}"
     yield from _heading("seat_faults_total", "counter", "Calls that gave no ballot, by kind of fault.")
     for labels, log in seats.items():
         for kind, times in dict(log.faults).items():

@@ -1,11 +1,14 @@
 """What an operator sees of the proxy, and clients that never finish their request."""
 
 import http.client
+import io
 import json
+import logging
 import socket
 from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
+import anyio
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -50,6 +53,49 @@ def test_an_outage_can_be_told_from_a_disagreement(seats, answer, health):
         assert fetch(url, "/health")[1]["status"] == health
 
 
+@pytest.mark.parametrize(
+    ("at_first", "before", "after"),
+    [
+        ("deny", ("ok", "healthy"), ("ok", "healthy")),
+        (AgentError("connection"), ("degraded", "failing"), ("ok", "unheard")),
+        (AgentError("timeout"), ("degraded", "failing"), ("degraded", "failing")),
+    ],
+)
+def test_a_seat_that_the_quorum_outruns_degrades_nothing(at_first, before, after):
+    is_slow = False
+
+    async def ann(request):
+        return await (hangs if is_slow else says(at_first))(request)
+
+    async def bob(request):
+        while not is_slow and panel.health()["ann"].state in ("unknown", "unsteady"):
+            await anyio.sleep(0.001)
+        return "deny"
+
+    def seen():
+        report = fetch(url, "/health")[1]
+        return report["status"], report["councils"]["council"]["seats"]["ann"]["state"]
+
+    panel = council(ann, bob, bob, retries=2)
+    with running_proxy(Chat(panel)) as url:
+        assert (complete(url)[0], seen()) == (200, before)
+        is_slow = True
+        assert ({complete(url)[0] for _ in range(12)}, seen()) == ({200}, after)
+
+
+def test_the_log_of_a_failure_does_not_quote_the_conversation(monkeypatch):
+    async def failing(chat, body, id):
+        raise KeyError(body["messages"][0]["content"])
+
+    monkeypatch.setattr("consensus.adapters.proxy.app.complete", failing)
+    log, secret = io.StringIO(), "hunter2"
+    with running_proxy(Chat(council("deny"))) as url:
+        monkeypatch.setattr(logging.getLogger("uvicorn.error"), "handlers", [logging.StreamHandler(log)])
+        status, reply = complete(url, {"messages": [{"role": "user", "content": secret}]})
+    assert (status, reply["error"]["code"]) == (500, "internal_error")
+    assert "KeyError" in log.getvalue() and "in failing" in log.getvalue() and secret not in log.getvalue()
+
+
 def test_a_token_guards_the_details_and_the_metrics():
     odd, priced = 'a "seat" \\', says(Reply("yes", dollars=0.5))
     panel = Council({odd: says(AgentError('odd"\nkind')), "bob": priced, "cy": priced}, answer=bool, wait_for_all=True)
@@ -61,7 +107,7 @@ def test_a_token_guards_the_details_and_the_metrics():
         families = text_string_to_metric_families(fetch(url, "/metrics", headers=TOKEN)[1])
     assert (seats[odd]["state"], seats["bob"]["dollars"], panel.health()["bob"].ballots) == ("failing", 1, 2)
     samples = {(s.name, *list(s.labels.values())[1:]): s.value for family in families for s in family.samples}
-    assert samples["consensus_seat_faults_total", odd, 'odd"\nkind'] == 4
+    assert samples["consensus_seat_faults_total", odd, "other"] == 4
     assert samples["consensus_seat_state", odd, "failing"] == samples["consensus_seat_dollars_total", "bob"] == 1
     assert samples["consensus_seat_latency_seconds_bucket", "bob", "+Inf"] == 2
 
