@@ -107,7 +107,10 @@ async def open_entry(journal: Journal, case: Case) -> AsyncIterator[Entry]:
         await anyio.sleep(0.02)
     try:
         await connections.until_free()
-        yield Entry(journal, case)
+        entry = Entry(journal, case)
+        if entry.verdict is not None:
+            await journal.sync()
+        yield entry
     finally:
         claims.release(journal.path, case.id)
 

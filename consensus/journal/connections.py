@@ -116,7 +116,7 @@ def _close(db: sqlite3.Connection, path: Path) -> None:
 
 
 @atexit.register
-def _close_all() -> None:
+def close_all() -> None:
     with lock, _aside:
         for writer in list(_writers):
             writer.close()
@@ -125,7 +125,7 @@ def _close_all() -> None:
 def _before_fork() -> None:
     lock.acquire()
     _aside.acquire()
-    _close_all()
+    close_all()
     let_set_up_finish()  # Last, since every wait lets other threads begin more.
 
 

@@ -19,7 +19,7 @@ PAGES_AT_ONCE = 16
 SMALL_BYTES = 2_000_000  # A `VACUUM` that keeps no more than this is as short as a step.
 
 # Writers only add rows to these, or delete them. A change to a row that is already copied would be lost.
-TABLES = (*schema.TABLES_BY_ID, "parts")
+TABLES = (*schema.TABLES_BY_ID, "parts", "baselines")
 
 
 def rewrite(journal: Journal) -> None:
@@ -36,7 +36,7 @@ def rewrite(journal: Journal) -> None:
 
 
 def clear_spare(journal: Journal) -> None:
-    if not journal.read(partial(schema.has_table, name="spare")):
+    if not journal.read(partial(schema.has_table, name="spare_copy")):
         return
     with journal.transaction(synced=False) as db:
         db.execute("DROP TRIGGER IF EXISTS spare_follows")
@@ -44,10 +44,10 @@ def clear_spare(journal: Journal) -> None:
 
 
 def _drain_spare(db: sqlite3.Connection) -> bool:
-    first_rows = "SELECT rowid FROM spare ORDER BY rowid LIMIT ?"
-    if db.execute(f"DELETE FROM spare WHERE rowid IN ({first_rows})", (ROWS_AT_ONCE,)).rowcount:
+    first_rows = "SELECT rowid FROM spare_copy ORDER BY rowid LIMIT ?"
+    if db.execute(f"DELETE FROM spare_copy WHERE rowid IN ({first_rows})", (ROWS_AT_ONCE,)).rowcount:
         return True
-    db.execute("DROP TABLE spare")
+    db.execute("DROP TABLE spare_copy")
     return False
 
 
@@ -72,8 +72,8 @@ def _zero_free_pages(journal: Journal) -> None:
     """Other programs, and older releases, free pages without zeroing them. So use them all, and free them again."""
 
     def fill(db: sqlite3.Connection) -> bool:
-        db.execute("CREATE TABLE IF NOT EXISTS spare (zeros BLOB)")
-        db.execute("INSERT INTO spare VALUES (zeroblob(?))", (_pragma(db, "page_size"),))
+        db.execute("CREATE TABLE IF NOT EXISTS spare_copy (zeros BLOB)")
+        db.execute("INSERT INTO spare_copy VALUES (zeroblob(?))", (_pragma(db, "page_size"),))
         return _pragma(db, "freelist_count") > 0
 
     in_steps(journal, _give_back_pages)
@@ -92,17 +92,16 @@ def _give_back_pages(db: sqlite3.Connection) -> bool:
 def _renew(journal: Journal, table: str) -> None:
     with journal.transaction(synced=False) as db:
         (definition,) = db.execute("SELECT sql FROM sqlite_master WHERE name = ?", (table,)).fetchone()
-        db.execute(f"CREATE TABLE spare {definition[definition.index('(') :]}")
-        db.execute(
-            f"CREATE TRIGGER spare_follows AFTER DELETE ON {table} BEGIN DELETE FROM spare WHERE rowid = OLD.rowid; END"
-        )
+        db.execute(f"CREATE TABLE spare_copy {definition[definition.index('(') :]}")
+        db.execute(f"""CREATE TRIGGER spare_follows AFTER DELETE ON {table}
+        BEGIN DELETE FROM spare_copy WHERE rowid = OLD.rowid; END""")
         columns = ", ".join(f'"{name}"' for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,)))
     # Rows keep their numbers, by which readers find their place.
-    copy = f"""INSERT OR REPLACE INTO spare (rowid, {columns}) SELECT rowid, {columns} FROM {table}
-    WHERE rowid > (SELECT coalesce(max(rowid), 0) FROM spare) ORDER BY rowid LIMIT {ROWS_AT_ONCE}"""
+    copy = f"""INSERT OR REPLACE INTO spare_copy (rowid, {columns}) SELECT rowid, {columns} FROM {table}
+    WHERE rowid > (SELECT coalesce(max(rowid), 0) FROM spare_copy) ORDER BY rowid LIMIT {ROWS_AT_ONCE}"""
 
     def advance(db: sqlite3.Connection) -> bool:
-        if db.execute(copy).rowcount:
+        if db.execute(copy).rowcount == ROWS_AT_ONCE:
             return True
         _swap(db, table)
         return False
@@ -119,13 +118,13 @@ def _swap(db: sqlite3.Connection, table: str) -> None:
     for kind, name, _ in attached:
         db.execute(f'DROP {kind} "{name}"')
     db.execute("PRAGMA legacy_alter_table = ON")  # Otherwise whatever names the table would follow it to its new name.
-    for old, new in ((table, "replaced"), ("spare", table), ("replaced", "spare")):
+    for old, new in ((table, "replaced"), ("spare_copy", table), ("replaced", "spare_copy")):
         db.execute(f"ALTER TABLE {old} RENAME TO {new}")
     for _, _, statement in attached:
         db.execute(statement)
     if schema.has_table(db, "sqlite_sequence"):  # The number of a label that was taken back is not used again.
         db.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
-        db.execute("UPDATE sqlite_sequence SET name = ? WHERE name = 'spare'", (table,))
+        db.execute("UPDATE sqlite_sequence SET name = ? WHERE name = 'spare_copy'", (table,))
 
 
 def _empty_the_log(journal: Journal) -> bool:
