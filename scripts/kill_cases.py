@@ -109,7 +109,7 @@ CASES = {
     ),
     "deliberation": Case("experiment deliberation --limit 2 --condition protocol --tools on --out run", nothing),
     "equilibrium": Case(
-        "experiment equilibrium --agents 2 --updates 10 --repeats 2 --out run",
+        "experiment equilibrium --agents 2 --updates 10 --out run",
         nothing,
         varying=("summary.csv", "report.html"),
     ),

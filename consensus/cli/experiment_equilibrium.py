@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from consensus.cli.experiment import Out, choices, run_experiment, whole_numbers
+from consensus.cli.interrupts import leaving_at_once
 from consensus.errors import require_extra
 
 MAX_AGENTS = 100
@@ -21,10 +22,11 @@ def equilibrium(
 ) -> None:
     """Train ECON's controller on a game whose equilibrium is known. It needs no model."""
     require_extra("train", "torch", "numpy", "matplotlib")
-    import torch
+    with leaving_at_once():
+        import torch
 
-    from consensus.experiments.equilibrium import Equilibrium
-    from consensus.experiments.signal_learning import MEASURE_EVERY, VARIANTS
+        from consensus.experiments.equilibrium import Equilibrium
+        from consensus.experiments.signal_learning import MEASURE_EVERY, VARIANTS
 
     if updates % MEASURE_EVERY:
         raise ValueError(f"A run is measured every {MEASURE_EVERY} updates, so give --updates a multiple of that.")

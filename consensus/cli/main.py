@@ -1,8 +1,8 @@
 """The entry point. Exit 0 is decided, 3 undecided, 2 bad usage, and 1 a failed check."""
 
 import logging
-import warnings
 import signal
+import sys
 from importlib.metadata import version
 from pkgutil import resolve_name
 from typing import Annotated, Any
@@ -12,10 +12,13 @@ from typer.core import TyperGroup
 
 from consensus.cli.catalogue import COMMANDS, EXPERIMENTS, RESEARCH
 from consensus.cli.command import command_of
+from consensus.cli.interrupts import leaving_at_once, was_pressed, watch_for_ctrl_c
 from consensus.cli.terminal import BAD_USAGE, INTERRUPTED, warn
 from consensus.errors import JournalError
 from consensus.output import NOTICES, cause_and_cure
 from consensus.plugins.registry import brought
+
+_SERVERS = {"serve", "mcp", "worker"}  # Their event loops handle Ctrl-C, but only if nothing else does.
 
 
 class _Commands(TyperGroup):
@@ -30,7 +33,8 @@ class _Commands(TyperGroup):
         if cmd_name not in self.table:
             return self.commands.get(cmd_name)
         listed = self.table[cmd_name]
-        command = command_of(cmd_name, resolve_name(f"consensus.cli.{listed.function}"))
+        with leaving_at_once():
+            command = command_of(cmd_name, resolve_name(f"consensus.cli.{listed.function}"))
         command.rich_help_panel, command.epilog = listed.job, f"Example:\n\n{self.path} {cmd_name} {listed.example}"
         return command
 
@@ -46,9 +50,13 @@ class _Commands(TyperGroup):
         """The library's errors already name their cause and cure, so a traceback would only bury them."""
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except (BrokenPipeError, typer.Exit):
             raise
-        except (ValueError, JournalError, ImportError, OSError) as error:
+        except Exception as error:
+            if was_pressed():
+                raise typer.Exit(INTERRUPTED) from None
+            if not isinstance(error, ValueError | JournalError | ImportError | OSError):
+                raise
             warn(f"Error: {_in_words(error)}")
             raise typer.Exit(BAD_USAGE) from None
 
@@ -98,8 +106,8 @@ def _options(
 
 
 def main() -> None:
-    # Ctrl-C may come between the making of a coroutine and its start.
-    warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
+    if _SERVERS.isdisjoint(sys.argv[1:2]):
+        watch_for_ctrl_c()
     try:
         app(prog_name="consensus")
     except KeyboardInterrupt:  # A second Ctrl-C, while the first was being handled.

@@ -7,6 +7,7 @@ import typer
 
 from consensus.cli.experiment import Out, files_read, seat_settings, table_text
 from consensus.cli.flags import comma_list
+from consensus.cli.interrupts import leaving_at_once
 from consensus.cli.labelled import LabelledFlags
 from consensus.cli.progress import progress_bar
 from consensus.cli.terminal import UNDECIDED, say, warn
@@ -43,9 +44,10 @@ def train(
     except ValueError:
         raise ValueError(f"--temperatures {temperatures} is not two numbers. Write it like 0.2,1.2.") from None
     council, examples = flags.read(file)
-    import torch
+    with leaving_at_once():
+        import torch
 
-    from consensus.experiments import training
+        from consensus.experiments import training
 
     torch.set_num_threads(1)  # The tensors are small, and a local model needs the cores.
     settings = training.Training(

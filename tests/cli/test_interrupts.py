@@ -1,17 +1,43 @@
 import subprocess
 import sys
 
+import pytest
+
 from support.paths import ROOT
 
-CTRL_C_IN_AN_IMPORT = """
-import signal, sys
+START = """
+import signal, sys, weakref
 signal.signal(signal.SIGINT, signal.default_int_handler)
-sys.addaudithook(lambda event, given: event == "import" and given[0] == "pydantic" and signal.raise_signal(2))
+
+def at_once():
+    signal.raise_signal(signal.SIGINT)
+
+def in_a_finalizer():
+    weakref.finalize(set(), at_once)
+
+def in_compiled_code():
+    try:
+        at_once()
+    except KeyboardInterrupt:
+        raise TypeError("incompatible function arguments") from None
+
+sys.addaudithook(lambda event, given: event == {event!r} and {subject!r} in str(given[0]) and {press}())
 from consensus_command import main
 main()
 """
 
 
-def test_ctrl_c_during_start_up_is_quiet():
-    done = subprocess.run([sys.executable, "-c", CTRL_C_IN_AN_IMPORT], cwd=ROOT, capture_output=True, timeout=60)
+@pytest.mark.parametrize(
+    ("event", "subject", "press"),
+    [
+        ("import", "pydantic", "at_once"),
+        ("open", "mine.toml", "in_a_finalizer"),
+        ("open", "mine.toml", "in_compiled_code"),
+    ],
+)
+def test_ctrl_c_is_quiet_wherever_it_lands(tmp_path, event, subject, press):
+    (config := tmp_path / "mine.toml").write_text("not a config")
+    program = START.format(event=event, subject=subject, press=press)
+    command = [sys.executable, "-c", program, "ask", "Well?", "--config", config]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (130, b"")
