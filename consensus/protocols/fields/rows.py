@@ -1,17 +1,16 @@
 """Which rows of the seats' lists are the same row. Ties go by the rows' keys, and then by the order of `lists`."""
 
 import heapq
-from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from math import comb, fsum, inf
-from operator import truediv
+from fractions import Fraction
+from math import comb, inf
 from statistics import median
 from typing import NamedTuple
 
 from consensus.protocols.fields.cells import NOTHING, Cell
+from consensus.protocols.fields.neighbours import Neighbours, lowest
 
 MAX_UNKEYED_ROWS = 500  # Each is compared with each, so the work grows with the square.
 
@@ -21,9 +20,14 @@ class _Row:
     seat: str
     place: int
     cell: Cell
-    leaves: int = 0  # One bit for each.
-    size: int = 0
+    number: int = 0
+    kind: int = 0  # Rows with the same leaves are of one kind.
     is_taken: bool = False
+
+    @property
+    def bit(self) -> int:
+        """Its own, in a set of rows."""
+        return 1 << self.number
 
 
 class Group(NamedTuple):
@@ -82,21 +86,21 @@ def _group(voters: Sequence[_Row], others: Sequence[_Row] = ()) -> Group:
 
 class _Matching:
     def __init__(self, rows: Mapping[str, list[_Row]], quorum: int, most_ignored: int, *, needs_a_third: bool) -> None:
-        self._quorum, self._most_ignored, self._least = quorum, most_ignored, 1 / 3 if needs_a_third else 0
+        self._quorum, self._most_ignored = quorum, most_ignored
         backers = Counter(key for own in rows.values() for key in {row.cell.key for row in own})
         # Of two rows that are as close, the one that is less likely to be a row of its own is used up first.
         self._rows = {
             seat: sorted(own, key=lambda row: (backers[row.cell.key], row.cell.key)) for seat, own in rows.items()
         }
-        self._near: dict[tuple[_Row, str], list[_Row]] = {}
-        self._columns: dict[tuple[str, int], tuple[list[int], list[int]]] = {}
-        leaves = {row: set(row.cell.leaves()) for own in rows.values() for row in own}
+        leaves = {row: frozenset(row.cell.leaves()) for own in rows.values() for row in own}
         # The shortest lists come first, so that a flood of rows costs the others no time.
         self._seats = sorted(rows, key=lambda seat: sum(len(leaves[row]) for row in rows[seat]))
-        bits: dict[object, int] = {}
-        for row in (row for seat in self._seats for row in rows[seat]):
-            row.leaves = sum(1 << bits.setdefault(leaf, len(bits)) for leaf in leaves[row])
-            row.size = len(leaves[row])
+        self._numbered = [row for seat in self._seats for row in self._rows[seat]]
+        kinds: dict[object, int] = {}
+        for number, row in enumerate(self._numbered):
+            row.number, row.kind = number, kinds.setdefault(leaves[row], len(kinds))
+        self._left = {seat: sum(row.bit for row in own) for seat, own in rows.items()}
+        self._neighbours = Neighbours([leaves[row] for row in self._numbered], 1 / 3 if needs_a_third else 0)
 
     def groups(self) -> Iterator[Group]:
         groups = [*self._alike(), *self._similar()]
@@ -134,7 +138,8 @@ class _Matching:
             rows = [row for row in written if not row.is_taken]
             if len(rows) == len(written):
                 seats = {row.seat for row in rows}
-                rows += filter(None, [self._closest(rows[0], seat) for seat in self._seats if seat not in seats])
+                closest = [self._closest(rows[0], seat) for seat in self._seats if seat not in seats]
+                rows += [row for _, row in filter(None, closest)]
                 yield self._take(rows, [])
             elif len(rows) >= self._quorum:
                 heapq.heappush(heap, (-len(rows), name, rows))
@@ -142,7 +147,6 @@ class _Matching:
     def _similar(self) -> Iterator[Group]:
         """Best first. A group is weighed again when its turn comes, since better ones may have taken its rows."""
         self._rows = {seat: [row for row in own if not row.is_taken] for seat, own in self._rows.items()}
-        self._columns.clear()
         rows = sorted((row for own in self._rows.values() for row in own), key=lambda row: row.cell.key)
         heap = [(found[0], number) for number, row in enumerate(rows) if (found := self._around(row))]
         heapq.heapify(heap)
@@ -162,8 +166,9 @@ class _Matching:
         for seat in self._seats:
             if seat == anchor.seat:
                 continue
-            if row := self._closest(anchor, seat):
-                near.append((-_closeness(anchor, row), row.cell.key, row))
+            if closest := self._closest(anchor, seat):
+                closeness, row = closest
+                near.append((-closeness, row.cell.key, row))
             elif (possible := possible - 1) <= self._most_ignored:
                 return None
         near.sort(key=lambda entry: entry[:2])
@@ -176,46 +181,57 @@ class _Matching:
 
         Closeness is summed over every pair, so that a liar's row cannot gather rows that resemble only it.
         """
-        first: dict[int, _Row] = {}  # Rows with the same leaves are compared once.
-        copies = Counter(first.setdefault(row.leaves, row) for row in rows)
-        pairs = [(one, other, _closeness(one, other)) for one, other in combinations(copies, 2)]
-        while apart := [pair for pair in pairs if pair[2] < self._least]:
-            strangers = Counter[_Row]()
-            for one, other, _ in apart:
-                strangers.update({one: copies[other], other: copies[one]})
-            del copies[worst := max(reversed(copies), key=strangers.__getitem__)]
-            pairs = [pair for pair in pairs if worst not in pair]
-        between = fsum(copies[one] * copies[other] * closeness for one, other, closeness in pairs)
-        return [row for row in rows if first[row.leaves] in copies], between + sum(comb(n, 2) for n in copies.values())
+        by_kind: dict[int, list[_Row]] = {}
+        for row in rows:
+            by_kind.setdefault(row.kind, []).append(row)
+        kinds = list(by_kind.values())
+        if len(kinds) == 1:
+            return rows, comb(len(rows), 2)
+        kinds = self._without_strangers(kinds)
+        staying = {kind[0].kind for kind in kinds}
+        within = sum(comb(len(kind), 2) for kind in kinds)
+        return [row for row in rows if row.kind in staying], self._closeness_between(kinds) + within
 
-    def _closest(self, anchor: _Row, seat: str) -> _Row | None:
-        if (near := self._near.get((anchor, seat))) is None:
-            rows = self._rows[seat]
-            scores = self._closeness_to_all(anchor, seat)
-            order = sorted(range(len(rows) - 1, -1, -1), key=scores.__getitem__)
-            del order[: bisect_left(order, self._least, key=scores.__getitem__)]
-            near = self._near[anchor, seat] = list(map(rows.__getitem__, order))
-        while near and near[-1].is_taken:
-            near.pop()
-        return near[-1] if near else None
+    def _without_strangers(self, kinds: list[list[_Row]]) -> list[list[_Row]]:
+        """The kind that is far from the most rows goes, until all match. Of two such kinds, the later goes first."""
+        bits = [sum(row.bit for row in kind) for kind in kinds]
+        staying = sum(bits)
+        strangers = [staying & ~sum(self._neighbours.of(kind[0].number).values()) for kind in kinds]
+        heap = [(-far.bit_count(), -place) for place, far in enumerate(strangers) if far]
+        heapq.heapify(heap)
+        while heap:  # A count only falls, so it is renewed when it comes up.
+            counted, place = map(abs, heapq.heappop(heap))
+            left = (strangers[place] & staying).bit_count()
+            if left == counted:
+                staying -= bits[place]
+            elif left:
+                heapq.heappush(heap, (-left, -place))
+        return [kind for kind in kinds if kind[0].bit & staying]
 
-    def _closeness_to_all(self, anchor: _Row, seat: str) -> list[float]:
-        """`_closeness` with each of the seat's rows. This is most of the work, so its loops are left to C."""
-        rows = self._rows[seat]
-        if not anchor.size:
-            return [_closeness(anchor, row) for row in rows]
-        if (key := (seat, anchor.size)) not in self._columns:
-            self._columns[key] = [row.leaves for row in rows], [max(anchor.size, row.size) for row in rows]
-        leaves, sizes = self._columns[key]
-        return list(map(truediv, map(int.bit_count, map(anchor.leaves.__and__, leaves)), sizes))
+    def _closeness_between(self, kinds: list[list[_Row]]) -> float:
+        """Summed over every pair of rows of two kinds. Pairs are counted in bit sets: visiting each would be cubic."""
+        firsts: defaultdict[int, int] = defaultdict(int)  # The first row of each kind, by how many rows it has.
+        for kind in kinds:
+            firsts[len(kind)] |= kind[0].bit
+        terms: defaultdict[float, int] = defaultdict(int)
+        for kind in kinds:
+            for closeness, neighbours in self._neighbours.of(kind[0].number).items():
+                if closeness == 1:  # Its own kind.
+                    continue
+                for copies, rows in firsts.items():
+                    terms[len(kind) * copies * closeness] += (neighbours & rows).bit_count()
+        return float(sum(Fraction(term) * times for term, times in terms.items() if times) / 2)  # Each was met twice.
+
+    def _closest(self, anchor: _Row, seat: str) -> tuple[float, _Row] | None:
+        """Of the seat's rows that are left, with its closeness."""
+        left = self._left[seat]
+        for closeness, neighbours in self._neighbours.of(anchor.number).items():
+            if found := neighbours & left:
+                return closeness, self._numbered[lowest(found)]
+        return None
 
     def _take(self, voters: list[_Row], others: list[_Row]) -> Group:
         for row in (*voters, *others):
             row.is_taken = True
+            self._left[row.seat] -= row.bit
         return _group(voters, others)
-
-
-def _closeness(one: _Row, other: _Row) -> float:
-    """The share of leaves that two rows have in common, of the larger, so that padding a row never helps."""
-    size = max(one.size, other.size)
-    return (one.leaves & other.leaves).bit_count() / size if size else 1
