@@ -9,7 +9,7 @@ ROWS_FOR_ANY_FILE = 1_000_000  # And one more for each of its bytes.
 MAX_ROW_BYTES = 30_000_000
 
 _BYTES_FOR_A_LIST_ITEM = 25
-_BATCH_BYTES, _BATCH_ROWS = 200_000_000, 1000
+_BATCH_BYTES, _BATCH_ROWS = 64_000_000, 1000
 
 
 def check_sizes(file: BinaryIO, metadata: Any, size: int) -> None:
@@ -30,9 +30,10 @@ def check_sizes(file: BinaryIO, metadata: Any, size: int) -> None:
 def batches(parquet: Any, size: int) -> Iterator[Any]:
     """No text is longer than the group of rows that stores it, which says how many rows are safe to read at once."""
     allowance, rows_left = Allowance(size), ROWS_FOR_ANY_FILE + size
+    batch_bytes = _BATCH_BYTES + 20 * size  # Or an ordinary large file would be read slowly, a row at a time.
     for group in range(parquet.num_row_groups):
         stored = sum(chunk.total_uncompressed_size for chunk in _chunks(parquet.metadata, group))
-        at_once = max(1, min(_BATCH_ROWS, _BATCH_BYTES // max(stored, 1)))
+        at_once = max(1, min(_BATCH_ROWS, batch_bytes // max(stored, 1)))
         for batch in parquet.iter_batches(at_once, row_groups=[group], use_threads=False):
             rows_left -= len(batch)
             if rows_left < 0:

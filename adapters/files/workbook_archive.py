@@ -17,7 +17,7 @@ from consensus.adapters.files.unpacking import Allowance, TooLarge
 
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_ELEMENT_BYTES = 10_000_000
-TAGS_FOR_ANY_FILE = 2_000_000
+TAGS_FOR_ANY_FILE = 1_000_000
 TAGS_FOR_A_PACKED_BYTE = 4
 
 _CHUNK_BYTES = 1 << 16

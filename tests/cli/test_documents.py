@@ -101,6 +101,13 @@ def test_a_document_that_cannot_be_sent_is_named(server, name, content, cause):
     assert cause in result.stderr
 
 
+def test_a_piped_question_is_utf_8(server):
+    for encoding in ("cp1252", "utf-16", "utf-16-le", "utf-8-sig"):
+        result = run("ask", "-", "--yes-no", *server.flags, input="Café?".encode(encoding))
+        assert ("UTF-8" in result.stderr) == (not server.bodies) == (encoding != "utf-8-sig")
+    assert prompt_of(server.bodies[0]).startswith("Café?")
+
+
 def test_a_folder_resumes_and_passes_over_its_own_output(server):
     Path("2026").mkdir()
     for name in ("2026/a.txt", "b.jpg", ".DS_Store", "c.docx", "output.txt"):

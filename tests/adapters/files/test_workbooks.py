@@ -173,7 +173,7 @@ def test_empty_rows_and_columns_cost_nothing(path):
 @pytest.mark.parametrize(
     ("parts", "cause"),
     [
-        (lambda: {"rows": f"<row>{'<c/>' * 1000}</row>" * 2200}, "millions of cells"),
+        (lambda: {"rows": f"<row>{'<c/>' * 1000}</row>" * 1100}, "millions of cells"),
         (lambda: {"rows": f"<row>{'<c/>' * 20_000}</row>"}, "16,384 columns"),
         (lambda: {"rows": "", "shared": f"<si><t>{'a' * 11_000_000}</t></si>"}, "a cell of over"),
         (
