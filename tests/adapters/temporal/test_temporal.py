@@ -434,3 +434,17 @@ async def test_a_batch_takes_no_outcome_that_other_models_decided(address, tmp_p
             assert [await answer_of("old", "a.jsonl"), await answer_of("old", "b.jsonl")] == ["first", "first"]
             assert await answer_of("new", "c.jsonl") == "second"
             assert await answer_of("new", "a.jsonl", "--fresh") == "third"
+
+
+async def test_no_seat_reads_the_reason_of_one_that_has_private_text(address):
+    prompts = []
+
+    async def seat(request):
+        if not request.private:
+            prompts.append(request.prompt)
+        return Reply(request.seat[0], request.private or "An open reason.")
+
+    agents = seats(seat)
+    async with serving(Council(agents, answer=int, rounds=2, temporal=address)) as council:
+        await council.decide("?", private={next(iter(agents)): "The code is secret."})
+    assert "An open reason." in prompts[-1] and "secret" not in "".join(prompts)
