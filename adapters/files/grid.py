@@ -11,7 +11,6 @@ from typing import Any
 
 from consensus.adapters.files.binary_tables import OTHER_WORKBOOKS, PARQUET, WORKBOOKS, ParquetTable, WorkbookTable
 from consensus.adapters.files.documents import documents_in
-from consensus.adapters.files.text import check_plain
 from consensus.adapters.files.text_tables import TextTable
 from consensus.adapters.files.values import Cells, Line, as_text
 from consensus.adapters.files.workbook_cells import NoValue
@@ -109,8 +108,6 @@ class Grid:
             self.is_json_lines = True
             self._open_named(text.objects)
         else:
-            if not self._has_header:  # Nothing else would show that the encoding is wrong.
-                check_plain(opening, self.name)
             openings = {one: list(islice(text.delimited(one), MAX_ROWS_ABOVE_HEADER + 1)) for one in ",;\t|"}
             self.separator = self._find_header(openings) if self._has_header else self._number_columns(openings)
             width = len(self.header)

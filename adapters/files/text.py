@@ -15,11 +15,6 @@ def open_text(path: Path, encoding: str, newline: str | None = None) -> TextIO:
     return path.open(encoding="utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding, newline=newline)
 
 
-def check_plain(text: str, name: str | os.PathLike[str]) -> None:
-    if "\0" in text:
-        raise ValueError(f"{name} is not plain text, or is in another encoding. Save it as text in UTF-8.")
-
-
 def read_text(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> str:
     try:
         with open_text(user_path(path), encoding) as opened:
@@ -34,5 +29,4 @@ def read_text(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> str:
         ) from None
     if len(text) > MAX_FILE_CHARS:
         raise ValueError(f"{path} is over {MAX_FILE_CHARS:,} characters. Check that it is the right file.")
-    check_plain(text, path)
     return text

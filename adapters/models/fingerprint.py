@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from consensus.adapters.models.identity import model_id
-from consensus.council.fingerprint import digest
+from consensus.learning.fingerprint import digest
 
 _SHOWN = ("temperature", "top_p")
 # How a server is reached, and how long a reply may be, do not shape a ballot. A reply that is cut is no ballot.

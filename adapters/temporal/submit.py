@@ -22,12 +22,12 @@ from consensus.adapters.temporal.older import name_in_use
 from consensus.adapters.temporal.server import connect, name_of, queue_of, status_of, submission_of
 from consensus.answers.canonical import storable
 from consensus.council.case import Case
-from consensus.council.fingerprint import changes
 from consensus.council.health import HealthWatcher
-from consensus.council.reuse import Reuse
 from consensus.driver.entry import Entry
 from consensus.driver.tasks import asyncio_loop, in_thread, run_sync
 from consensus.errors import JournalError
+from consensus.journal.reuse import Reuse
+from consensus.learning.fingerprint import changes
 from consensus.machine.budget import Ceiling, Limits
 from consensus.machine.effects import Ask, Cancel
 from consensus.machine.events import Call, Event

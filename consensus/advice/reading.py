@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from consensus.advice.alternatives import Known
-from consensus.council.fingerprint import Fingerprint, changes
 from consensus.journal.additions import SURVEY_PREFIX, labels_in, late_ballots
 from consensus.journal.questions import is_still_asked
 from consensus.journal.spending import cost_of, cost_of_finished, dollar_ceilings
@@ -13,6 +12,7 @@ from consensus.journal.store import Journal, Stored
 from consensus.learning.agreement import Alpha
 from consensus.learning.answers import kind_of, reader_of, right_key
 from consensus.learning.drift import Alarm, DriftWatch, council_key
+from consensus.learning.fingerprint import Fingerprint, changes
 from consensus.learning.labels import random_sample
 from consensus.learning.sealed import has_exact_ballots, opening_ballots, sealed_of
 from consensus.machine.cost import Cost

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from consensus.adapters.files.documents import with_documents
-from consensus.adapters.files.text import check_plain
 from consensus.cli.flags import CouncilFlags
 from consensus.cli.live import live_seats
 from consensus.cli.private import Private, private_texts, with_named_seats
@@ -24,7 +23,6 @@ def _piped_question() -> str:
         text = typer.get_text_stream("stdin", "utf-8-sig").read(MAX_QUESTION_CHARS + 1)
     except UnicodeError:
         raise ValueError("Standard input is not UTF-8 text. Convert it, as with iconv -t utf-8.") from None
-    check_plain(text, "Standard input")
     return text.strip()
 
 

@@ -5,9 +5,9 @@ from typing import Literal
 from consensus.adapters.files.tables import Row
 from consensus.council.case import Case
 from consensus.council.plan import Plan
-from consensus.council.reuse import Reuse
 from consensus.driver.comparison import changed_fingerprint, changed_settings, stale_ballots
 from consensus.explain import count
+from consensus.journal.reuse import Reuse
 from consensus.journal.store import Stored
 
 OnChange = Literal["stop", "fresh", "keep"]
@@ -36,8 +36,8 @@ class EarlierRuns:
         changes = self._changes_since(stored, case)
         if not changes and stored.verdict is None and self._on_change == "fresh":
             # A run with --fresh was stopped here, and the same command must go on from there.
-            finished = journal.latest(row.id, finished=True)
-            changes = self._changes_since(finished, case) if finished else {}
+            finished = [one for one in journal.generations(row.id) if one.verdict]
+            changes = self._changes_since(finished[-1], case) if finished else {}
         self.changed_rows += bool(changes)
         self._changes = changes | self._changes
 

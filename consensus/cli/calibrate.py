@@ -17,11 +17,11 @@ from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.progress import Bar, progress_bar
 from consensus.cli.table_flags import MAX_COMPLAINTS, GoldFlags, usable
 from consensus.cli.terminal import CHECK_FAILED, INTERRUPTED, say, warn
-from consensus.council.fingerprint import Fingerprint
 from consensus.driver.tasks import run_sync
 from consensus.errors import require_extra
 from consensus.explain import count, printable
 from consensus.journal.store import Journal
+from consensus.learning.fingerprint import Fingerprint
 from consensus.output import write_file
 from consensus.paths import user_path
 from consensus.rules.calibrated.bound import certified

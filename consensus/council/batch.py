@@ -11,10 +11,10 @@ import anyio
 from consensus.agent import Question
 from consensus.council.case import Case
 from consensus.council.plan import Plan, for_many
-from consensus.council.reuse import Reuse
 from consensus.council.shared_budget import SharedBudget
 from consensus.driver.decide import decide
 from consensus.driver.tasks import detach
+from consensus.journal.reuse import Reuse
 from consensus.journal.store import Stored
 from consensus.machine.budget import NO_USAGE, Budget
 from consensus.machine.verdict import Verdict, Winner

@@ -22,9 +22,9 @@ from consensus.council.plan import STRETCH_FOR_FAILING, Plan, with_veto_keys
 from consensus.council.prompts import FRAMING_BYTES, compose
 from consensus.council.question import checked_question, for_the_record, own_copy
 from consensus.council.replies import described, redacted, usage_of
-from consensus.council.reuse import Reuse
 from consensus.errors import JournalError
 from consensus.explain import printable
+from consensus.journal.reuse import Reuse
 from consensus.machine.budget import NO_USAGE, Budget, Ceiling, Limits
 from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted

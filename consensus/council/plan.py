@@ -10,13 +10,13 @@ from consensus.agent import Agent
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.reader import AgreeOn, Reader
 from consensus.answers.rotation import Place
-from consensus.council.fingerprint import fingerprint_of
 from consensus.council.health import Health, SeatHealth
 from consensus.council.priced import require_prices
 from consensus.council.veto import Veto, consent_for
 from consensus.explain import printable
 from consensus.journal.store import Journal
 from consensus.learning.drift import DriftWatch
+from consensus.learning.fingerprint import fingerprint_of
 from consensus.machine.budget import Budget
 from consensus.machine.settings import Rule, Settings
 from consensus.protocols import Protocol

@@ -6,12 +6,12 @@ from typing import Any
 
 from consensus.answers.canonical import letters
 from consensus.council.case import Case
-from consensus.council.fingerprint import changes
-from consensus.council.reuse import Reuse
 from consensus.errors import IdInUse
 from consensus.explain import printable
+from consensus.journal.reuse import Reuse
 from consensus.journal.schema import FORMAT_VERSION
 from consensus.journal.store import Stored
+from consensus.learning.fingerprint import changes
 from consensus.machine.plugin import Plugin, constructor, stated_options
 from consensus.plugins.records import is_opaque, record
 from consensus.protocols import Protocol

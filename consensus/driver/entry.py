@@ -12,12 +12,12 @@ import anyio
 from consensus.answers.canonical import storable
 from consensus.answers.scan import MAX_REPLY_CHARS
 from consensus.council.case import Case
-from consensus.council.reuse import Reuse
 from consensus.driver.comparison import changed_fingerprint, changed_settings, check_same, record_of
 from consensus.driver.tasks import compute
 from consensus.errors import Forgotten, JournalError
 from consensus.journal import claims, connections, parts
 from consensus.journal.codec import KIND_OF, encode, encode_event
+from consensus.journal.reuse import Reuse
 from consensus.journal.store import Journal, Row, Stored
 from consensus.machine.events import Call, Event, Voted
 from consensus.machine.seeds import mix

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from consensus.council.council import Council
-from consensus.council.fingerprint import digest
 from consensus.driver.recording import unrecorded
 from consensus.experiments import recorded_calls, recorded_learning, recorded_objects, recorded_pairs
 from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary, grouped
 from consensus.experiments.recorded_learning import BY_COST, FEW_LABELS, LADDER
 from consensus.experiments.recordings import PRICES, Price, Recorded, Recording, prices_beside, read_recording, reciters
 from consensus.experiments.summary import Pooled
+from consensus.learning.fingerprint import digest
 from consensus.machine.rules import Plurality
 from consensus.outcome import Decided, verdict_of
 from consensus.report import Block, Heading, Interval, Plot, Series, Table, mean

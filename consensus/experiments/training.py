@@ -19,7 +19,6 @@ import torch
 from consensus.agent import Agent, Request
 from consensus.council.batch import Batch
 from consensus.council.council import Council
-from consensus.council.fingerprint import changes
 from consensus.driver.tasks import invoke, run_sync
 from consensus.experiments.examples import Example, is_outage, is_right, require_ballots, run_settings
 from consensus.experiments.harness import REPORT, Row
@@ -28,6 +27,7 @@ from consensus.experiments.store import PLOTS, Store
 from consensus.experiments.training_report import FixedTemperature, Trained, page
 from consensus.explain import what_was_short
 from consensus.journal.store import Journal
+from consensus.learning.fingerprint import changes
 from consensus.machine.budget import Budget
 from consensus.machine.seeds import shuffled
 from consensus.outcome import Outcome, Undecided, verdict_of

@@ -5,10 +5,12 @@ import gc
 import json
 import os
 import re
+import sqlite3
 import stat
 import tempfile
 import threading
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import openpyxl
@@ -145,6 +147,16 @@ def test_fresh_goes_on_where_it_stopped_and_asks_only_what_changed(server):
     assert len(server.bodies) == 21
     batch(server, "--id-column", "id", "--fresh", model="new")  # Nothing has changed, so it means all of them.
     assert len(server.bodies) == 30
+
+
+def test_fresh_that_was_killed_on_its_last_row_asks_only_that_row(server):
+    batch(server, "--id-column", "id")
+    batch(server, "--id-column", "id", "--fresh", model="new")
+    with closing(sqlite3.connect("out.csv.db")) as db, db:
+        for table in ("outcomes", "events"):
+            db.execute(f"DELETE FROM {table} WHERE id = '2' AND generation = 2")
+    batch(server, "--id-column", "id", "--fresh", model="new")
+    assert (len(server.bodies), values()) == (15, ["new", "new"])
 
 
 def test_a_label_outlives_a_model_but_answers_only_its_own_question(server):

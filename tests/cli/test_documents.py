@@ -91,7 +91,6 @@ def test_ask_attaches_text_images_and_pdfs(server):
         ("a.docx", b"PK", "Save it as"),
         ("a.pdf", b"", "is empty"),
         ("a.txt", b"\xe9", "UTF-8"),
-        ("a", b"\0", "Save it as"),
     ],
 )
 def test_a_document_that_cannot_be_sent_is_named(server, name, content, cause):

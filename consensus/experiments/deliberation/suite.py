@@ -11,11 +11,11 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from consensus.adapters.files.text import read_text
-from consensus.council.fingerprint import digest
 from consensus.experiments.deliberation.allocation import Allocation, Member, draw_allocation
 from consensus.experiments.deliberation.hidden import HiddenProfile
 from consensus.experiments.deliberation.menu import Menu, draw_menu
 from consensus.experiments.deliberation.task import Task
+from consensus.learning.fingerprint import digest
 from consensus.machine.seeds import mix
 
 SUITE_SIZE = 180

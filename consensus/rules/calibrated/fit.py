@@ -7,7 +7,7 @@ import numpy
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from consensus.council.fingerprint import Fingerprint
+from consensus.learning.fingerprint import Fingerprint
 from consensus.learning.sealed import mean_prices
 from consensus.rules.calibrated.bound import Trial
 from consensus.rules.calibrated.findings import Certificate, Score, SeatRecord, StoredFingerprint

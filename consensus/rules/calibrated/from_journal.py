@@ -6,13 +6,13 @@ from contextlib import aclosing
 from typing import Any, NamedTuple
 
 from consensus.council.batch import Batch
-from consensus.council.fingerprint import Fingerprint, SeatFingerprint, changes, seat_changes
 from consensus.council.plan import Plan
 from consensus.explain import count, printable, what_was_short
 from consensus.journal.additions import add_late_ballot, labels_in, late_ballots
 from consensus.journal.spending import dollar_ceilings
 from consensus.journal.store import Journal, Stored
 from consensus.learning.answers import kind_of, reader_of, right_key
+from consensus.learning.fingerprint import Fingerprint, SeatFingerprint, changes, seat_changes
 from consensus.learning.labels import random_sample
 from consensus.learning.sealed import Sealed, has_exact_ballots, known_costs, sealed_of
 from consensus.machine.budget import Budget

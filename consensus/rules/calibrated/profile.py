@@ -8,9 +8,9 @@ from typing import Final, Self
 from pydantic import ValidationError
 
 from consensus.answers.objects import StructuredReader
-from consensus.council.fingerprint import changes
 from consensus.council.plan import Plan
 from consensus.learning.answers import kind_of
+from consensus.learning.fingerprint import changes
 from consensus.output import write_file
 from consensus.paths import user_path
 from consensus.rules.calibrated.findings import Findings
@@ -86,7 +86,7 @@ class Profile(Findings):
             )
 
     def check_fingerprint(self, plan: Plan) -> None:
-        stored = self.fingerprint and self.fingerprint.model_dump(exclude_none=True)
+        stored = self.fingerprint.model_dump(exclude_none=True) if self.fingerprint else None
         if changed := changes(stored, plan.fingerprint):
             raise ValueError(
                 f"The profile was made before a change of {'; '.join(changed)}. Its weights no longer hold. "

@@ -12,10 +12,10 @@ from consensus.council.batch import Batch, Item, arguments_of
 from consensus.council.case import Case
 from consensus.council.plan import Plan
 from consensus.council.priced import dollar_ceiling
-from consensus.council.reuse import Reuse
 from consensus.driver.comparison import changed_fingerprint
 from consensus.explain import what_was_short
 from consensus.journal.additions import SURVEY_PREFIX
+from consensus.journal.reuse import Reuse
 from consensus.journal.store import Stored
 from consensus.learning.sealed import Sealed, known_costs
 from consensus.machine.budget import Budget, Usage

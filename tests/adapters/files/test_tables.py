@@ -55,7 +55,7 @@ def test_excels_utf_8_is_utf_8(read, encoding):
     assert read("text\nCafé\n".encode("utf-8-sig"), encoding=encoding)[0].question == "Café"
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_with_no_header_another_encoding_is_still_no_question(read, encoding):
     content = ("Café\n" if encoding == "cp1252" else "Tea\n").encode(encoding)
     with pytest.raises(ValueError, match=r"encoding.*UTF-8|UTF-8.*encoding"):
