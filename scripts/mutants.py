@@ -32,6 +32,7 @@ SAFETY_BUGS = [
         "if self.top >= self.quorum else",
         "if self.top >= self.quorum or (not self.pending and 2 * self.top > len(self.ballots)) else",
     ),
+    Bug("a private reason forwarded", "digest", " if ballot.call.seat not in self._private]", "]"),
     Bug("a stale ballot counted", "round", " and self._open[call.seat][0].call == call", ""),
     Bug(
         "a tie broken silently",

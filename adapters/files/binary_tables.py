@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from consensus.adapters.files import parquet_sizes
-from consensus.adapters.files.merged_cells import Merge, merges_in, with_merged_values
-from consensus.adapters.files.unpacking import BYTES_FOR_A_CELL, Allowance, reading
+from consensus.adapters.files.merged_cells import MergedRange, merges_in, with_merged_values
+from consensus.adapters.files.unpacking import BYTES_FOR_A_CELL, Unpacking, reading
 from consensus.adapters.files.values import Line, as_text
 from consensus.adapters.files.workbook_archive import Element, WorkbookArchive
 from consensus.adapters.files.workbook_cells import (
@@ -35,7 +35,7 @@ class WorkbookTable:
         self._name = name
         self.sheets: dict[str, bool] = {}  # Whether each is shown.
         self._parts: dict[str, str] = {}
-        self._merges: dict[str, list[Merge]] = {}
+        self._merges: dict[str, list[MergedRange]] = {}
         self._settings: dict[str, str] = {}
         with reading(name, "a workbook"):
             self._archive = WorkbookArchive(path)
@@ -58,13 +58,13 @@ class WorkbookTable:
 
     def openings(self, sheets: Sequence[str], count: int) -> dict[str, list[_SheetRow]]:
         """The first rows of each sheet, among which is its header."""
-        allowance = Allowance(self._archive.size)
+        allowance = Unpacking(self._archive.size)
         return {sheet: list(islice(self._rows(sheet, 0, 0, allowance), count)) for sheet in sheets}
 
     def rows(self, sheet: str, header_line: int, width: int) -> Iterator[_SheetRow]:
-        return self._rows(sheet, header_line, width, Allowance(self._archive.size))
+        return self._rows(sheet, header_line, width, Unpacking(self._archive.size))
 
-    def _rows(self, sheet: str, header_line: int, width: int, allowance: Allowance) -> Iterator[_SheetRow]:
+    def _rows(self, sheet: str, header_line: int, width: int, allowance: Unpacking) -> Iterator[_SheetRow]:
         with reading(self._name, "a workbook"):
             part = self._parts[sheet]
             merges = [merge for merge in self._merges_in(part) if merge.top > header_line]  # A heading is no value.
@@ -76,7 +76,7 @@ class WorkbookTable:
                 if last:
                     yield number, list(map(cells.get, range(1, last + 1))), None
 
-    def _merges_in(self, part: str) -> list[Merge]:
+    def _merges_in(self, part: str) -> list[MergedRange]:
         """They are listed after the rows, and so take a pass of their own."""
         if part not in self._merges:
             self._merges[part] = merges_in(self._archive.elements(part)) if self._archive.may_have_merges(part) else []

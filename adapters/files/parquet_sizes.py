@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from consensus.adapters.files.unpacking import BYTES_FOR_A_CELL, Allowance, TooLarge
+from consensus.adapters.files.unpacking import BYTES_FOR_A_CELL, Unpacking, TooLarge
 
 ROWS_FOR_ANY_FILE = 1_000_000  # And one more for each of its bytes.
 MAX_ROW_BYTES = 30_000_000
@@ -15,7 +15,7 @@ _BATCH_BYTES, _BATCH_ROWS = 64_000_000, 1000
 def check_sizes(file: BinaryIO, metadata: Any, size: int) -> None:
     if metadata.num_rows > ROWS_FOR_ANY_FILE + size:
         raise TooLarge(f"has {metadata.num_rows:,} rows, nearly all alike")
-    stated, in_lists = Allowance(size), Allowance(size)
+    stated, in_lists = Unpacking(size), Unpacking(size)
     for group in range(metadata.num_row_groups):
         for place, chunk in enumerate(_chunks(metadata, group)):
             is_list = metadata.schema.column(place).max_repetition_level > 0
@@ -29,7 +29,7 @@ def check_sizes(file: BinaryIO, metadata: Any, size: int) -> None:
 
 def batches(parquet: Any, size: int) -> Iterator[Any]:
     """No text is longer than the group of rows that stores it, which says how many rows are safe to read at once."""
-    allowance, rows_left = Allowance(size), ROWS_FOR_ANY_FILE + size
+    allowance, rows_left = Unpacking(size), ROWS_FOR_ANY_FILE + size
     batch_bytes = _BATCH_BYTES + 20 * size  # Or an ordinary large file would be read slowly, a row at a time.
     for group in range(parquet.num_row_groups):
         stored = sum(chunk.total_uncompressed_size for chunk in _chunks(parquet.metadata, group))

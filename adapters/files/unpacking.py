@@ -14,7 +14,7 @@ class TooLarge(Exception):
     """Its text goes on from the file's name."""
 
 
-class Allowance:
+class Unpacking:
     """What is left of the bytes that a file of this size may unpack to."""
 
     def __init__(self, packed_bytes: int) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 from xml.parsers import expat
 
-from consensus.adapters.files.unpacking import Allowance, TooLarge
+from consensus.adapters.files.unpacking import Unpacking, TooLarge
 
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_ELEMENT_BYTES = 10_000_000
@@ -39,7 +39,7 @@ class WorkbookArchive:
         self._zip = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
         unpacked = sum(entry.file_size for entry in self._zip.infolist())
         _check_size(unpacked)
-        Allowance(self.size).spend(unpacked)
+        Unpacking(self.size).spend(unpacked)
         self._names = {name.replace("\\", "/").lower(): name for name in self._zip.namelist()}
         self._tags_left = TAGS_FOR_ANY_FILE + TAGS_FOR_A_PACKED_BYTE * self.size
         self._has_merges: dict[str, bool] = {}

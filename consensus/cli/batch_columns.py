@@ -6,8 +6,10 @@ from typing import Any
 
 from consensus.adapters.files.writers import Marked
 from consensus.council.plan import Plan
+from consensus.council.priced import dollar_ceiling
 from consensus.explain import headline, printable, rival_text
 from consensus.journal.additions import Label
+from consensus.machine.cost import bound_or_none
 from consensus.machine.verdict import PARTS, Winner
 from consensus.outcome import Outcome, verdict_of
 from consensus.protocols.fields import Fields
@@ -44,6 +46,7 @@ class AddedColumns:
             *(("partial", "disputed") if self._in_parts else ()),
             *(f"seat.{seat}" for seat in self._seats),
             "doubts",
+            *(["most_cost"] if any(map(dollar_ceiling, plan.agents.values())) else ()),
             *(["decided_by"] if has_labels else ()),
         ]
 
@@ -51,6 +54,9 @@ class AddedColumns:
         verdict, (data, disputed) = verdict_of(outcome), self._standing(outcome, label)
         faults = dict.fromkeys(f"{fault.seat or fault.phase}: {fault.kind}" for fault in outcome.faults)
         cells: dict[str, Any] = {"faults": "; ".join(faults), "cost": outcome.usage.dollars}
+        cells["most_cost"] = bound_or_none(outcome.most_dollars)
+        if cells["most_cost"] is None and not outcome.usage.dollars:
+            cells["cost"] = None  # Seats with no price are not free.
         notes = {} if label else self._notes(outcome)
         if label:
             cells |= {"value": data, "decided_by": "person"}

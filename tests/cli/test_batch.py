@@ -52,10 +52,10 @@ def test_the_output_is_the_input_with_outcomes_added(server):
     assert "1 of 3 rows decided, 1 undecided, 1 bad. Used 6 calls, 90 tokens" in result.stdout
     assert "in.csv, line 5: the id '1' is already on line 3" in result.stderr
     assert Path("out.csv").read_bytes().decode().split("\r\n") == [
-        "\ufeffId;Text;Note;value;support;reason;faults;cost;doubts",
-        '1;red;"a\rb";red;3;;;0.00006;',
-        "1;dup;;;;bad_row;line 5: the id '1' is already on line 3. Give each row its own.;;",
-        "2;split;é;;;split;;0.00006;",
+        "\ufeffId;Text;Note;value;support;reason;faults;cost;doubts;most_cost",
+        '1;red;"a\rb";red;3;;;0.00006;;0.00006',
+        "1;dup;;;;bad_row;line 5: the id '1' is already on line 3. Give each row its own.;;;",
+        "2;split;é;;;split;;0.00006;;0.00006",
         "",
     ]
     review = Path("review.csv").read_text().splitlines()
@@ -77,6 +77,7 @@ def test_json_lines_keep_their_types_or_become_a_sheet(server):
     first = json.loads(Path("out.jsonl").read_text().splitlines()[0])
     assert (first["value"], first["consensus_value"], first["consensus_support"]) == ([1], "x", 3)
     batch(server, file="in.jsonl")
+    assert column("consensus_cost") == ["", ""]  # The seats have no prices, which is not to say that they are free.
     assert (column("consensus_value"), column("more")) == (["x", "y"], ["", "'=1+1"])
 
 
