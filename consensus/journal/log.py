@@ -33,6 +33,9 @@ else:
         os.fsync(descriptor)
 
 
+# A sync first lets the loop turn this often, so that decisions that are about to end can share it.
+GATHERING_TURNS = 6
+
 _under_way: RunVar[dict["Syncs", anyio.Event]] = RunVar("syncs under way")
 
 
@@ -82,8 +85,11 @@ class Syncs:
             if self in under_way:
                 await under_way[self].wait()
                 continue
-            under_way[self], covering = anyio.Event(), self.changes
+            under_way[self] = anyio.Event()
             try:
+                for _ in range(GATHERING_TURNS):
+                    await anyio.lowlevel.checkpoint()
+                covering = self.changes
                 # With a limiter of its own, since the app may have used up the shared one.
                 limiter = anyio.CapacityLimiter(1)
                 await anyio.to_thread.run_sync(
