@@ -97,7 +97,7 @@ CASES = {
         f"train tickets.csv {COUNCIL} --width 4 --batch 1 --no-baseline --out run",
         few_tickets,
         journal="run/journal.db",
-        varying=("checkpoint.pt",),
+        varying=("checkpoint.pt", "report.html"),
     ),
     "faults": Case(
         f"experiment faults --questions tickets.csv {COUNCIL} --fault collude --faulty 2 --out run", few_tickets

@@ -43,6 +43,8 @@ CRASHES = (
     "never awaited",
     "never retrieved",
 )
+# A call that was in flight at the signal is made again, and charged twice.
+VARYING_FIELDS = dict.fromkeys(("calls", "charged", "cpu_seconds"))
 FRESH_EVERY = 25
 
 
@@ -65,7 +67,7 @@ def content_of(path):
     if path.suffix == ".parquet":
         return parquet.read_table(path).to_pylist()
     if path.suffix == ".jsonl":
-        rows = ({**json.loads(line), "cpu_seconds": None} for line in path.read_text().splitlines())
+        rows = (json.loads(line) | VARYING_FIELDS for line in path.read_text().splitlines())
         return sorted(map(json.dumps, rows))
     content = path.read_bytes()
     return content if path.suffix == ".csv" else hashlib.sha256(content).hexdigest()
@@ -167,7 +169,7 @@ class Bench:
         found = snapshot(self.folder, self.case.varying)
         for name in sorted(found.keys() | self.expected.keys()):
             if found.get(name) != self.expected.get(name):
-                yield f"{name} is {str(found.get(name))[:600]}\n  and not {str(self.expected.get(name))[:600]}"
+                yield f"{name} {contrast(str(found.get(name)), str(self.expected.get(name)))}"
         if self.edits(self.folder) != self.edits(self.start):
             yield "the person's edit is gone, or kept twice"
         for stray in list(self.tmp.iterdir()):
@@ -188,6 +190,11 @@ class Bench:
             if not has_table(db, "events"):
                 return 0
             return db.execute("SELECT count(*) FROM events WHERE kind = 'voted'").fetchone()[0]
+
+
+def contrast(found, expected):
+    start = max(0, len(os.path.commonprefix([found, expected])) - 150)
+    return f"differs:\n  found    {found[start : start + 400]}\n  expected {expected[start : start + 400]}"
 
 
 def crashes(what, run, allowed):
