@@ -193,7 +193,7 @@ class Bench:
 
 
 def contrast(found, expected):
-    start = max(0, len(os.path.commonprefix([found, expected])) - 150)
+    start = max(0, len(os.path.commonprefix([found, expected])) - 150)  # noqa: RUF071 (These are no paths.)
     return f"differs:\n  found    {found[start : start + 400]}\n  expected {expected[start : start + 400]}"
 
 
