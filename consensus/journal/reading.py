@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 _LOG_MAGIC = b"\x37\x7f\x06"
 _LOG_HEADER_BYTES = 32
+_BLANK_BYTES = 4096  # One page, so no table.
 
 # Even SQLite's read-only mode creates files beside a journal, unless it is told which of them to do without.
 _WITH_LOG = "mode=ro&readonly_shm=1"
@@ -48,7 +49,9 @@ def _files(path: Path) -> _Files:
         start = log.read(_LOG_HEADER_BYTES + 1)
     has_rows = len(start) > _LOG_HEADER_BYTES and start.startswith(_LOG_MAGIC)
     header = start[:_LOG_HEADER_BYTES] if has_rows else b""
-    return _Files(header, os.path.exists(f"{path}-shm"), os.path.exists(f"{path}-journal"), path.stat().st_mtime_ns)
+    main = path.stat()
+    has_rollback = main.st_size > _BLANK_BYTES and os.path.exists(f"{path}-journal")
+    return _Files(header, os.path.exists(f"{path}-shm"), has_rollback, main.st_mtime_ns)
 
 
 def _connect(path: Path, files: _Files) -> sqlite3.Connection:
