@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from consensus.adapters.files.unpacking import BYTES_FOR_A_CELL, Unpacking, TooLarge
+from consensus.adapters.files.unpacking import BYTES_FOR_A_CELL, TooLarge, Unpacking
 
 ROWS_FOR_ANY_FILE = 1_000_000  # And one more for each of its bytes.
 MAX_ROW_BYTES = 30_000_000

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 from xml.parsers import expat
 
-from consensus.adapters.files.unpacking import Unpacking, TooLarge
+from consensus.adapters.files.unpacking import TooLarge, Unpacking
 
 MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_ELEMENT_BYTES = 10_000_000

@@ -8,9 +8,10 @@ from consensus.adapters.models.identity import model_id
 from consensus.learning.fingerprint import digest
 
 _SHOWN = ("temperature", "top_p")
-# How a server is reached, and how long a reply may be, do not shape a ballot. A reply that is cut is no ballot.
-_IGNORED = re.compile(
-    r"key|auth|secret|password|credential|cookie|header|query|timeout|token(?!s)|^max_\w*tokens$|^num_predict$", re.I
+# A reply that is cut is no ballot, so its cap shapes none. A cap inside another setting, as on thinking, does.
+_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_ABOUT_THE_CONNECTION = re.compile(
+    r"(key|token|secret|password|credentials?|auth|authorization|cookie|headers|query|timeout)$", re.I
 )
 
 
@@ -24,7 +25,7 @@ def model_fingerprint(name: str, base_url: str | None, system: object, settings:
 
 def seat_fingerprint(model: str | None, system: object, settings: Mapping[str, Any]) -> dict[str, str]:
     """`system` is any JSON data that holds the seat's own instructions."""
-    others = _shaping(settings)
+    others = _shaping({name: value for name, value in settings.items() if name not in _CAPS})
     sampling = [f"{name} {others.pop(name):g}" for name in _SHOWN if isinstance(others.get(name), int | float)]
     if others:
         sampling.append(f"other settings {digest(others)}")
@@ -36,6 +37,6 @@ def _shaping(settings: Mapping[Any, Any]) -> dict[str, Any]:
     kept = {}
     for name, value in settings.items():
         inner = _shaping(value) if isinstance(value, Mapping) else value
-        if inner is not None and inner != {} and not _IGNORED.search(str(name)):
+        if inner is not None and inner != {} and not _ABOUT_THE_CONNECTION.search(str(name)):
             kept[str(name)] = inner
     return kept

@@ -66,13 +66,13 @@ class LabelFile:
         if prefix is not None and self._cell(cells, f"{prefix}reason") == "bad_row" and value is None:
             return Filled(line)
         if value is None and prefix is not None and not is_blank(self._cell(cells, f"{prefix}disputed")):
-            value = self._from_fields(self._decision(journal, id)[0], line, cells)
+            value = self._from_fields(self._decision(journal, id), line, cells)
         if value is None and self._reads_label:
             value = self._added_label(cells)
         if value is None:
             return Filled(line)
-        decision, generation = self._decision(journal, id)
-        if not journal.read(lambda db: is_still_asked(db, decision.id, generation)):
+        decision = self._decision(journal, id)
+        if not journal.read(lambda db: is_still_asked(db, decision.id, decision.generation)):
             raise ValueError("its question has changed since this file was written. Fill in the new review file.")
         return Filled(line, decision, value)
 
@@ -85,13 +85,13 @@ class LabelFile:
         last = next((place for place in reversed(range(len(names))) if folded(names[place]) == "label"), None)
         return None if last is None else _cleaned(values[last])
 
-    def _decision(self, journal: Journal, id: str) -> tuple[Stored, int]:
-        """The id's latest decision, and the generation whose question the person saw."""
+    def _decision(self, journal: Journal, id: str) -> Stored:
+        """The decision that the person saw, which need not be the id's latest."""
         if not id:
             raise ValueError("the id is empty. Fill it in, or remove the row.")
         marked = marked_id(id) if self._id == ID_COLUMN else None
         if marked and (journal.latest(marked[0]) or not journal.latest(id)):
-            return decision_to_label(journal, marked[0]), marked[1]
+            return _generation(journal, *marked)
         if self.is_review_file and id.isdecimal() and (twins := _with_zeros(journal, id)):
             raise ValueError(
                 f"its id may be {printable(twins[0], 80)!r}, whose zeros a spreadsheet drops. "
@@ -99,8 +99,11 @@ class LabelFile:
             )
         # A CSV file has an apostrophe before an id that a spreadsheet would run.
         unquoted = id[1:] if id[:2] in ("'=", "'+", "'-", "'@") else id
-        decision = journal.latest(id) or decision_to_label(journal, unquoted)
-        return decision, 1 if self.is_review_file else decision.generation
+        latest = journal.latest(id) or decision_to_label(journal, unquoted)
+        if not self.is_review_file or latest.generation == 1:
+            return latest
+        # Only an older release's file leaves a later generation unmarked.
+        return [one for one in journal.generations(latest.id) if one.generation == 1 or one.is_older][-1]
 
     def _from_fields(self, decision: Stored, line: int, cells: Cells) -> Any:
         if (fields := FieldCells.of(decision)) is None:
@@ -146,3 +149,13 @@ def _with_zeros(journal: Journal, digits: str) -> list[str]:
     if digits.startswith("0") and digits != "0":
         return []
     return [padded for zeros in range(1, MAX_ZEROS) if journal.latest(padded := "0" * zeros + digits)]
+
+
+def _generation(journal: Journal, id: str, number: int) -> Stored:
+    latest = decision_to_label(journal, id)
+    if latest.generation == number:
+        return latest
+    for decision in journal.generations(id):
+        if decision.generation == number:
+            return decision
+    raise ValueError("it comes from another journal, or its id was altered. Name the journal that the batch wrote.")

@@ -11,7 +11,7 @@ from consensus.adapters.files.writers import MAX_WORKBOOK_ROWS
 from consensus.cli.batch_columns import AddedColumns
 from consensus.cli.batch_output import Sheet, columns_of, default_output, files_to_write, is_workbook
 from consensus.cli.batch_run import Run
-from consensus.cli.batch_stored import EarlierRuns
+from consensus.cli.batch_stored import EarlierRuns, OnChange
 from consensus.cli.batch_watch import Progress
 from consensus.cli.flags import Concurrency, CouncilFlags, comma_list, flag
 from consensus.cli.table_flags import TableFlags, usable
@@ -83,7 +83,9 @@ def batch(
     rows = usable(table, lambda row: row)  # Bad rows are reported before any spend.
     first = next(rows)  # With no good row, no journal is made.
     plan = flags.plan(journal)
-    earlier, total = EarlierRuns(plan, "fresh" if fresh else "keep" if keep_stored else "stop"), 0
+    assert plan.journal is not None
+    on_change: OnChange = "fresh" if fresh else "keep" if keep_stored else "stop"
+    earlier, total = EarlierRuns(plan, plan.journal, paths["--out"].name, on_change), 0
     for row in itertools.chain([first], rows):
         earlier.look_at(row)
         total += 1
@@ -92,7 +94,7 @@ def batch(
     if has_workbook and total > MAX_WORKBOOK_ROWS:
         raise ValueError(f"A workbook holds at most {MAX_WORKBOOK_ROWS:,} rows. Name a .csv or .parquet file.")
     per_field = flags.field_columns or (None if flags.field_columns is None and has_workbook else False)
-    labelled = set(labels_in(plan.journal, lapsed=True) if plan.journal else ())
+    labelled = set(labels_in(plan.journal, lapsed=True))
     added = AddedColumns(plan, per_field=per_field, per_seat=flags.seat_columns, has_labels=bool(labelled))
     progress = Progress(total)
     with ExitStack() as stack:
@@ -102,6 +104,7 @@ def batch(
             names = [*added.names, "tally"]
             sheets.append(Sheet(stack, paths["--review"], table, columns, names, added.lists, is_for_review=True))
         run = Run(plan, table, sheets, added, progress, earlier, labelled, concurrency, retry_undecided)
+        earlier.begin(is_retry=retry_undecided)
         if progress.live.console.is_terminal:
             stack.enter_context(progress.live)
         try:
@@ -112,8 +115,7 @@ def batch(
         for sheet in sheets:
             sheet.finish()
     run.report(f"{out} and {review}" if review else out, journal)
-    if keep_stored and earlier.changed_rows:
-        warn(f"Kept the answers of {count(earlier.changed_rows, 'row')} from before the change.")
+    earlier.end(is_complete=run.is_complete)
     if config.journal is None and (unused := len(labelled) - run.by_people):  # Another journal may serve other tables.
         warn(f"{journal} keeps {count(unused, 'label')} for questions that have since changed or gone.")
     if progress.decided + run.settled < run.rows:

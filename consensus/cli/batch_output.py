@@ -9,7 +9,7 @@ from typing import Any
 
 from consensus.adapters.files import writers
 from consensus.adapters.files.binary_tables import OTHER_WORKBOOKS, PARQUET
-from consensus.adapters.files.grid import JSON_LINES
+from consensus.adapters.files.grid import JSON_LINES, folded
 from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.adapters.review.row_ids import ID_COLUMN
 from consensus.cli.terminal import warn
@@ -60,10 +60,12 @@ class Sheet:
         taken = {name.strip().casefold() for name in columns}
         prefix = _free_prefix([name for name in added if name != "doubts"], taken)
         headings = [_free_prefix([prefix + name], taken) + prefix + name for name in added]
-        if is_for_review:
+        own = list(columns)
+        if is_for_review:  # The input may be an earlier review file.
+            own = [f"earlier_{name}" if folded(name) == folded(ID_COLUMN) else name for name in columns]
             headings.append(ID_COLUMN)
         draft = stack.enter_context(replacing(path, made_from=table.sources))
-        self._writer = self._writer_for(stack, draft, [*self._copied(columns), *headings])
+        self._writer = self._writer_for(stack, draft, [*self._copied(own), *headings])
         stack.callback(self._close)
         if isinstance(self._writer, writers.WorkbookWriter):
             for name, fields in lists.items():

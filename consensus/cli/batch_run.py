@@ -64,6 +64,10 @@ class Run:
         self.rows = self._bad = self._refused = self._unasked = self._hindered = 0
         self.settled = self.by_people = 0  # Of the rows that people have answered: the undecided ones, and all.
 
+    @property
+    def is_complete(self) -> bool:
+        return not self._batch.stopped
+
     async def through(self) -> None:
         async with aclosing(self._batch.run_all(self._items())) as finished:
             async for work in finished:

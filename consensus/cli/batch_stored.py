@@ -1,14 +1,18 @@
 """What a batch takes from its earlier runs. An answer that other settings gave is never passed off as today's."""
 
+import time
 from typing import Literal
 
 from consensus.adapters.files.tables import Row
+from consensus.cli.terminal import warn
 from consensus.council.case import Case
 from consensus.council.plan import Plan
-from consensus.driver.comparison import changed_fingerprint, changed_settings, stale_ballots
+from consensus.driver.comparison import changed_fingerprint, changed_settings, stale_ballots, standing
 from consensus.explain import count
+from consensus.journal import fresh_runs
+from consensus.journal.questions import has_the_same_answer
 from consensus.journal.reuse import Reuse
-from consensus.journal.store import Stored
+from consensus.journal.store import Journal, Stored
 
 OnChange = Literal["stop", "fresh", "keep"]
 
@@ -19,55 +23,82 @@ _SHAPE_OF_AN_ANSWER = {"answer", "agree_on", "estimate", "protocol"}
 class EarlierRuns:
     """Show it every row with `look_at`, and call `check`, before anything is asked or written."""
 
-    def __init__(self, plan: Plan, on_change: OnChange) -> None:
-        self._plan, self._on_change = plan, on_change
+    def __init__(self, plan: Plan, journal: Journal, output: str, on_change: OnChange) -> None:
+        self._plan, self._journal, self._output, self._on_change = plan, journal, output, on_change
         self._changes: dict[str, str] = {}  # By what changed, with an example of how.
-        self.changed_rows = 0
+        self._changed_rows = self._unknown_rows = 0
+        self._anew_before = fresh_runs.unfinished(journal, output)
 
     def look_at(self, row: Row) -> None:
-        journal = self._plan.journal
-        stored = journal.latest(row.id) if journal else None
-        if journal is None or stored is None:
+        if self._journal.latest(row.id) is None:
             return
         try:
             case = Case(self._plan, row.question, id=row.id, options=row.options)
         except ValueError:
             return  # The run makes a bad row of it.
-        changes = self._changes_since(stored, case)
-        if not changes and stored.verdict is None and self._on_change == "fresh":
-            # A run with --fresh was stopped here, and the same command must go on from there.
-            finished = [one for one in journal.generations(row.id) if one.verdict]
-            changes = self._changes_since(finished[-1], case) if finished else {}
-        self.changed_rows += bool(changes)
-        self._changes = changes | self._changes
+        case.reuse = Reuse.IF_SAME_BALLOTS
+        if (stored := standing(self._journal, case)) is None:
+            return
+        if changes := self._changes_since(stored, case):
+            self._changed_rows += 1
+            self._changes = changes | self._changes
+        elif _has_no_fingerprint(stored) and stored.verdict is not None:
+            self._unknown_rows += 1
 
-    def check(self, journal: str) -> None:
-        if not self._changes or self._on_change == "fresh":
+    def check(self, name: str) -> None:
+        """`name` is the journal's, as the user knows it."""
+        can_keep = _SHAPE_OF_AN_ANSWER.isdisjoint(self._changes)
+        if not self._changes or self._on_change == "fresh" or (self._on_change == "keep" and can_keep):
             return
-        if self._on_change == "keep" and _SHAPE_OF_AN_ANSWER.isdisjoint(self._changes):
-            return
-        named = [f"  {change}" for change in list(self._changes.values())[:MAX_CHANGES_NAMED]]
-        cure = "Add --fresh to decide them anew, which keeps the old decisions and labels."
-        if _SHAPE_OF_AN_ANSWER.isdisjoint(self._changes):
+        headline = f"{name} holds {count(self._changed_rows, 'row')} from before a change of:"
+        named = [f"- {change}" for change in list(self._changes.values())[:MAX_CHANGES_NAMED]]
+        cure = "Add --fresh to decide anew, which keeps the old decisions and labels."
+        if can_keep:
             cure += " Or add --keep-stored to go on with the stored answers."
         else:
-            cure += " Their answers are of another kind, so --keep-stored cannot use them."
-        headline = f"{journal} holds {count(self.changed_rows, 'row')} from before a change of:"
+            cure += " The stored answers are of another kind, so --keep-stored cannot use them."
         raise ValueError("\n".join([headline, *named, f"Nothing was asked or written. {cure}"]))
 
-    def reuse(self, case: Case, stored: Stored | None) -> Reuse:
-        if stored is None or self._on_change == "stop":
-            return Reuse.IF_SAME_BALLOTS
+    def begin(self, *, is_retry: bool) -> None:
+        """Under --fresh, settle which rows are meant, so that the same command goes on with them after a stop."""
+        if self._on_change != "fresh" or self._anew_before is not None:
+            return
+        # With no change that can be seen, the user knows of one, such as new weights under a model's old name.
+        means_all = not (self._changed_rows or self._unknown_rows or is_retry)
+        self._anew_before = time.time() if means_all else 0.0
+        fresh_runs.begin(self._journal, self._output, self._anew_before)
+
+    def end(self, *, is_complete: bool) -> None:
+        if self._on_change == "keep" and self._changed_rows:
+            warn(f"Kept the answers of {count(self._changed_rows, 'row')} from before the change.")
+        if self._on_change == "stop" and self._unknown_rows:
+            warn(
+                f"An older release decided {count(self._unknown_rows, 'row')}, and noted no models or prompts. "
+                "If those have changed since, add --fresh."
+            )
+        has_rows_left = self._on_change != "fresh" and bool(self._anew_before)
+        if self._anew_before is not None and is_complete and not has_rows_left:
+            fresh_runs.end(self._journal, self._output)
+
+    def reuse(self, case: Case) -> Reuse:
         if self._on_change == "keep":
             return Reuse.ALWAYS
-        # With no change that can be seen, the user knows of one, such as new weights under a model's old name.
-        if not self.changed_rows or self._changes_since(stored, case):
-            return Reuse.NEVER
-        return Reuse.IF_SAME_BALLOTS
+        case.reuse = Reuse.IF_SAME_BALLOTS
+        stored = standing(self._journal, case) if self._on_change == "fresh" else None
+        if stored is None:
+            return case.reuse
+        is_meant = stored.started < (self._anew_before or 0) or _has_no_fingerprint(stored)
+        return Reuse.NEVER if is_meant or self._changes_since(stored, case) else case.reuse
 
     def _changes_since(self, stored: Stored, case: Case) -> dict[str, str]:
         settings = {name: f"the {change}" for name, change in changed_settings(stored, case).items()}
         if "question" in settings:
             settings["question"] += f", as in the row {stored.id!r:.80}"
+        if "answer" in settings and has_the_same_answer(stored.setup, case.setup()):
+            settings["how the answer is asked for"] = settings.pop("answer")
         compare = changed_fingerprint if self._on_change == "fresh" else stale_ballots
         return settings | {change: change for change in compare(stored, case)}
+
+
+def _has_no_fingerprint(stored: Stored) -> bool:
+    return "fingerprint" not in stored.setup

@@ -12,10 +12,10 @@ from consensus.agent import Question
 from consensus.council.case import Case
 from consensus.council.plan import Plan, for_many
 from consensus.council.shared_budget import SharedBudget
+from consensus.driver.comparison import standing
 from consensus.driver.decide import decide
 from consensus.driver.tasks import detach
 from consensus.journal.reuse import Reuse
-from consensus.journal.store import Stored
 from consensus.machine.budget import NO_USAGE, Budget
 from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome, verdict_of
@@ -67,7 +67,7 @@ class Batch:
         retry: Callable[[Verdict], bool],
         on_finish: Callable[[BatchItem], None] = lambda work: None,
         is_settled: Callable[[str], bool] = lambda id: False,
-        reuse: Callable[[Case, Stored | None], Reuse] = lambda case, stored: Reuse.IF_SAME_SETTINGS,
+        reuse: Callable[[Case], Reuse] = lambda case: Reuse.IF_SAME_SETTINGS,
     ) -> None:
         if isinstance(concurrency, bool) or not isinstance(concurrency, int) or concurrency < 1:
             raise ValueError(f"concurrency must be a whole number from 1 up; got {concurrency!r}.")
@@ -134,8 +134,8 @@ class Batch:
 
     def _is_stored(self, case: Case) -> bool:
         journal = self._plan.journal
-        stored = journal.latest(case.id) if journal and case.named else None
-        case.reuse = self._reuse(case, stored)
+        case.reuse = self._reuse(case)
+        stored = standing(journal, case) if journal and case.named else None
         if stored is None or stored.verdict is None or case.reuse is Reuse.NEVER:
             return False
         if isinstance(stored.verdict.result, Winner) or self._is_settled(case.id):

@@ -8,9 +8,10 @@ from consensus.answers.canonical import letters
 from consensus.council.case import Case
 from consensus.errors import IdInUse
 from consensus.explain import printable
+from consensus.journal.questions import ask_the_same
 from consensus.journal.reuse import Reuse
 from consensus.journal.schema import FORMAT_VERSION
-from consensus.journal.store import Stored
+from consensus.journal.store import Journal, Stored
 from consensus.learning.fingerprint import changes
 from consensus.machine.plugin import Plugin, constructor, stated_options
 from consensus.plugins.records import is_opaque, record
@@ -48,6 +49,27 @@ def stale_ballots(stored: Stored, case: Case) -> list[str]:
     """What has changed since the outcome's ballots were cast. With none, as after a misspelled model, nothing has."""
     has_ballots = stored.verdict is not None and bool(stored.verdict.ballots)
     return changed_fingerprint(stored, case) if has_ballots else []
+
+
+def standing(journal: Journal, case: Case) -> Stored | None:
+    """The decision that answers to the case's id.
+
+    A batch looks past tries that other seats made and that got no ballot, as when a new model's name was misspelled.
+    """
+    latest = journal.latest(case.id)
+    if latest is None or latest.generation == 1 or case.reuse is Reuse.IF_SAME_SETTINGS:
+        return latest
+    if not _failed_under_others(latest, case):
+        return latest
+    earlier = (one for one in reversed(journal.generations(case.id)) if not _failed_under_others(one, case))
+    found = next(earlier, None)
+    return found if found and found.verdict and ask_the_same(found.setup, latest.setup) else latest
+
+
+def _failed_under_others(stored: Stored, case: Case) -> bool:
+    if stored.verdict is not None and stored.verdict.ballots:
+        return False
+    return bool(changed_fingerprint(stored, case) or changed_settings(stored, case))
 
 
 def check_same(stored: Stored, case: Case) -> None:

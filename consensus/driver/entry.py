@@ -12,7 +12,7 @@ import anyio
 from consensus.answers.canonical import storable
 from consensus.answers.scan import MAX_REPLY_CHARS
 from consensus.council.case import Case
-from consensus.driver.comparison import changed_fingerprint, changed_settings, check_same, record_of
+from consensus.driver.comparison import changed_fingerprint, changed_settings, check_same, record_of, standing
 from consensus.driver.tasks import compute
 from consensus.errors import Forgotten, JournalError
 from consensus.journal import claims, connections, parts
@@ -44,6 +44,8 @@ class Entry:
         if stored is None and is_named and journal.is_forgotten(self._id):
             raise Forgotten(self._id)
         past = None if copy_as else stored
+        if past is not None and past.generation > 1:
+            past = standing(journal, case)
         if past is not None:
             check_same(past, case)
         if past is not None and not _begins_again(past, case):

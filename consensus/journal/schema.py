@@ -47,6 +47,7 @@ LATE_BALLOTS = (
     data TEXT NOT NULL, PRIMARY KEY (id, seat))""",
 )
 BASELINES = "CREATE TABLE IF NOT EXISTS baselines (council TEXT PRIMARY KEY, data TEXT NOT NULL)"
+FRESH_RUNS = "CREATE TABLE IF NOT EXISTS fresh_runs (output BLOB PRIMARY KEY, before REAL NOT NULL)"
 # Only in an experiment's journal. `messages` is what one call sent, as JSON text.
 PROMPTS = """CREATE TABLE IF NOT EXISTS prompts (id TEXT NOT NULL, generation INTEGER NOT NULL, seat TEXT NOT NULL,
 round INTEGER NOT NULL, attempt INTEGER NOT NULL, phase TEXT NOT NULL, messages TEXT NOT NULL,

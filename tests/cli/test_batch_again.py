@@ -86,7 +86,7 @@ def schema(description):
         ([], {"model": "new"}, "the model of ann, bob, cy (was old, now new)"),
         (["--system", "Be harsh."], {}, "the system prompt of ann, bob, cy"),
         (["--temperature", 0], {}, "(was the default, now temperature 0)"),
-        ([], {"seat": "extra_body = { top_k = 1 }"}, "the sampling of ann, bob, cy"),
+        ([], {"seat": "extra_body = { reasoning = { max_tokens = 9 } }"}, "the sampling of ann, bob, cy"),
         (["--template", "Now: {question}"], {}, 'the question (stored "one", now "Now: one")'),
         (["--quorum", 3], {}, "the quorum (stored 2, now 3)"),
     ],
@@ -149,14 +149,46 @@ def test_fresh_goes_on_where_it_stopped_and_asks_only_what_changed(server):
     assert len(server.bodies) == 30
 
 
-def test_fresh_that_was_killed_on_its_last_row_asks_only_that_row(server):
-    batch(server, "--id-column", "id")
-    batch(server, "--id-column", "id", "--fresh", model="new")
+@pytest.mark.parametrize("change", [[], ["--system", "Be harsh."], ["--template", "Now: {question}"]])
+def test_the_same_fresh_command_pays_for_no_row_twice(server, change):
+    Path("in.csv").write_text("question\none\ntwo\nthree\n")
+    batch(server)
+    codes = [batch(server, "--fresh", "--budget-calls", 6, *change).exit_code for _ in range(2)]
+    assert (codes, len(server.bodies)) == ([3, 0], 18)
+    batch(server, "--fresh", "--retry-undecided", *change)
+    assert len(server.bodies) == 18
+
+
+def test_rows_of_an_older_release_are_named_and_fresh_means_them_too(server):
+    batch(server)
     with closing(sqlite3.connect("out.csv.db")) as db, db:
-        for table in ("outcomes", "events"):
-            db.execute(f"DELETE FROM {table} WHERE id = '2' AND generation = 2")
-    batch(server, "--id-column", "id", "--fresh", model="new")
-    assert (len(server.bodies), values()) == (15, ["new", "new"])
+        db.execute("UPDATE decisions SET setup = json_remove(setup, '$.fingerprint') WHERE rowid = 1")
+    assert "An older release decided 1 row" in batch(server).stderr
+    batch(server, "--fresh", model="new")
+    assert values() == ["new", "new"]
+
+
+def test_fresh_with_a_misspelled_model_buries_no_answer(server):
+    batch(server)
+    assert batch(server, "--fresh", model="misspelled").exit_code == 3
+    server.bodies.clear()
+    assert (batch(server).exit_code, values(), server.bodies) == (0, ["old", "old"], [])
+
+
+def test_labels_in_another_order_are_the_same_kind_of_answer(server):
+    batch(server, "--id-column", "id", "--options", "old,mine")
+    give_label("1", "mine")
+    for flag in ("--keep-stored", "--fresh"):
+        result = batch(server, "--id-column", "id", "--options", "mine,old", flag)
+        assert (result.exit_code, values()) == (0, ["mine", "old"])
+
+
+def test_a_review_file_can_be_the_input_of_another_batch(server):
+    Path("in.csv").write_text("question\nhard\n")
+    batch(server, "--review", "first.csv", out="first.results.csv")
+    batch(server, "--review", "second.csv", file="first.csv", model="new")
+    save("second.csv", [row | {"consensus_value": "mine"} for row in rows_of("second.csv")])
+    assert run("label", "out.csv.db", "second.csv").exit_code == 0 and list(labels().values()) == ["mine"]
 
 
 def test_a_label_outlives_a_model_but_answers_only_its_own_question(server):

@@ -192,10 +192,13 @@ def test_rows_with_the_same_first_cell_keep_their_own_list_rows():
     assert [label.value["lines"][0]["count"] for label in Labels("j.db").values()] == [5, 6]
 
 
-def test_cells_of_a_decision_that_was_made_again_are_refused():
-    with ModelServer(lambda body: "?" if body["model"] == "cy" else respond_with_invoices(body)) as server:
-        extract(server, "--out", "out.csv", "--review", "review.csv", "--field-columns")
-        server.respond = respond_with_invoices
-        extract(server, "--out", "out.csv", "--retry-undecided")
+@pytest.mark.parametrize("flags", [[], ["--id-column", "name"]])
+def test_filled_in_cells_join_the_cells_that_the_person_saw(flags):
+    flags = ["--out", "out.csv", *flags]
+    with ModelServer(respond_with_invoices) as server:
+        extract(server, *flags, "--review", "review.csv", "--field-columns")
+        server.respond = lambda body: respond_with_invoices(body).replace("Acme", "Evil")
+        extract(server, *flags, "--fresh")
     write("review.csv", [rows_of("review.csv")[0] | {"value.total": "4", "value.lines": "[]"}])
-    assert "decided again" in run("label", "j.db", "review.csv").stderr and not stored()
+    assert run("label", "j.db", "review.csv").exit_code == 0
+    assert [value for value, _ in stored().values()] == [{"vendor": "Acme", "total": 4, "lines": []}]

@@ -81,6 +81,13 @@ def test_a_journals_ballots_are_not_credited_to_the_models_that_took_their_seats
     assert (profile.examples, profile.seats["a"].right, profile.seats["b"].right) == (6, 0, 6)
 
 
+def test_a_profile_vouches_for_no_ballots_whose_models_nobody_noted(tmp_path, caplog):
+    council = labelled(tmp_path / "j.db", seats("good", "bad", "worse"), slice(6))
+    with closing(sqlite3.connect(tmp_path / "j.db")) as db, db:
+        db.execute("UPDATE decisions SET setup = json_remove(setup, '$.fingerprint')")
+    assert council.calibrate_from_journal_sync().fingerprint is None and "noted no models" in caplog.text
+
+
 def test_a_ballot_that_was_asked_for_afterwards_serves_only_its_own_model(tmp_path):
     labelled(tmp_path / "j.db", seats("good", "bad", "worse"), slice(6))
 

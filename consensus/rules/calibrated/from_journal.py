@@ -57,8 +57,13 @@ class JournalExamples:
             )
         if others := len(stored) - len(self._decisions):
             self._warnings.append(f"Left out {count(others, 'label')} for another answer type or protocol.")
-        self.fingerprint = self._todays_fingerprint()
+        self._todays = self._todays_fingerprint()
         self._leave_out_the_stale()
+
+    @property
+    def fingerprint(self) -> Fingerprint | None:
+        """For the profile, which must not vouch for ballots whose models nobody noted."""
+        return self._todays if all("fingerprint" in one.setup for one in self._decisions) else None
 
     def _todays_fingerprint(self) -> Fingerprint | None:
         latest: Fingerprint | None = self._decisions[-1].setup.get("fingerprint")
@@ -68,9 +73,9 @@ class JournalExamples:
 
     def _leave_out_the_stale(self) -> None:
         """Another model's ballots say nothing about the one that now has its seat."""
-        if self.fingerprint is None:
+        if self._todays is None:
             return
-        changed = {one.id: changes(one.setup.get("fingerprint"), self.fingerprint) for one in self._decisions}
+        changed = {one.id: changes(one.setup.get("fingerprint"), self._todays) for one in self._decisions}
         stale = [found for found in changed.values() if found]
         if not stale:
             return
@@ -84,7 +89,7 @@ class JournalExamples:
         self._warnings.append(f"Left out {cause}.")
 
     def _stated(self, seat: str) -> SeatFingerprint:
-        stated: SeatFingerprint = self.fingerprint["seats"].get(seat, {}) if self.fingerprint else {}
+        stated: SeatFingerprint = self._todays["seats"].get(seat, {}) if self._todays else {}
         return stated
 
     def _sealed(self) -> dict[str, Sealed]:
@@ -135,6 +140,11 @@ class JournalExamples:
 
     def gathered(self) -> Gathered:
         sealed, warnings = self._sealed(), list(self._warnings)
+        if self.fingerprint is None and self._todays and self._todays["seats"]:
+            warnings.append(
+                "An older release stored some of these ballots, and noted no models or prompts. "
+                "If those have changed since, the weights are wrong: decide anew with `consensus batch --fresh`."
+            )
         complete = {
             one.id: self._observation(one, sealed[one.id])
             for one in self._decisions

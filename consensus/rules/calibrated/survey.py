@@ -16,7 +16,6 @@ from consensus.driver.comparison import changed_fingerprint
 from consensus.explain import what_was_short
 from consensus.journal.additions import SURVEY_PREFIX
 from consensus.journal.reuse import Reuse
-from consensus.journal.store import Stored
 from consensus.learning.sealed import Sealed, known_costs
 from consensus.machine.budget import Budget, Usage
 from consensus.machine.events import Call, Voted
@@ -157,8 +156,9 @@ class Survey:
         return {fault.seat: fault for fault in faults if fault.kind not in OWN_FAULTS}
 
 
-def _unless_changed(case: Case, stored: Stored | None) -> Reuse:
+def _unless_changed(case: Case) -> Reuse:
     """A profile describes today's seats, so what others said about an example is asked again."""
+    stored = case.plan.journal.latest(case.id) if case.plan.journal else None
     is_stale = stored is not None and changed_fingerprint(stored, case)
     return Reuse.NEVER if is_stale else Reuse.IF_SAME_BALLOTS
 
