@@ -97,6 +97,8 @@ def check_owner(route: Route, key: str) -> None:
         for variable in variables
         if os.environ.get(variable, "").strip() == key
     }
+    if "openai" in holders and is_default("openai", route.url):  # OPENAI_BASE_URL says whose key that is.
+        return
     if holders and route.provider not in holders:
         provider, variable = next(iter(holders.items()))
         raise ValueError(
@@ -168,7 +170,8 @@ def _route(provider: str, url: str, *, is_named: bool) -> Route:
 def _may_share(one: Route, other: Route) -> bool:
     is_one_provider, is_one_server = one.provider == other.provider, one.server == other.server
     if one.is_named and other.is_named:  # Replicas of one server, or one gateway's several APIs.
-        return is_one_provider or is_one_server
+        has_replicas = one.server not in _OWNERS and other.server not in _OWNERS
+        return is_one_server or (is_one_provider and has_replicas)
     return is_one_provider and is_one_server
 
 

@@ -17,6 +17,7 @@ from consensus.journal.replay import differences, explain_stored
 from consensus.journal.spending import cost_of
 from consensus.journal.store import Journal, Stored, StoredEvent
 from consensus.machine.cost import Cost
+from consensus.machine.cost import bound_or_none
 from consensus.machine.events import Call, Failed, Voted
 from consensus.machine.verdict import Winner
 from consensus.outcome import outcome_of
@@ -95,7 +96,8 @@ def _chosen(journal: Journal, id: str | None) -> Iterable[Stored]:
 
 def _as_json(journal: Journal, decision: Stored) -> dict[str, Any]:
     if decision.verdict is not None:
-        return outcome_of(decision.id, decision.verdict, ()).to_dict()
+        most = bound_or_none(cost_of(journal, decision).most)  # An older release's verdict alone cannot tell.
+        return outcome_of(decision.id, decision.verdict, ()).to_dict() | {"most_dollars": most}
     unfinished = {"id": decision.id, "decided": False, "value": None, "reason": "interrupted"}
     return unfinished | cost_of(journal, decision).to_dict()
 

@@ -89,6 +89,7 @@ class Writer:
 
     def _open(self) -> sqlite3.Connection:
         modes.create_private(self._path)
+        self._share_side_files()  # The journal's mode may have been mended since they were left here.
         db = _connect(self._path)
         # The finalizer's own exit handler would close it under a thread that is still using it.
         self._finalizer = weakref.finalize(self, _close, db, self._path)
@@ -99,9 +100,12 @@ class Writer:
         except BaseException:
             self.close()
             raise
-        for ending in ("-wal", "-shm"):
-            modes.share_alike(self._path, f"{self._path}{ending}")
+        self._share_side_files()
         return db
+
+    def _share_side_files(self) -> None:
+        for ending in ("-wal", "-shm", "-claims"):
+            modes.share_alike(self._path, f"{self._path}{ending}")
 
     def close(self) -> None:
         self._db = None

@@ -17,8 +17,7 @@ from consensus.journal.store import Journal
 ROWS_PER_READ = 200
 
 _UPKEEP = "\0upkeep"
-# Whether an id is unfinished. There is no row unless it was last active before a time.
-_LAST_ACTIVE_BEFORE = """SELECT count(*) > count(o.at) FROM decisions d LEFT JOIN outcomes o USING (id, generation)
+_LAST_ACTIVE_BEFORE = """SELECT 1 FROM decisions d LEFT JOIN outcomes o USING (id, generation)
 WHERE id = ? GROUP BY id
 HAVING max(max(d.at, coalesce(o.at, (SELECT max(at) FROM events e WHERE e.id = d.id), 0))) < ?"""
 _SETUPS_AFTER = "SELECT rowid, id, setup FROM decisions WHERE rowid > ? ORDER BY rowid LIMIT ?"
@@ -99,15 +98,12 @@ class _Erasure:
             claims.release(self._journal.path, self._claimed.pop())
 
     def _erase_if_idle(self, db: sqlite3.Connection, id: str, before: float | None) -> None:
-        found = (True,) if before is None else db.execute(_LAST_ACTIVE_BEFORE, (id, before)).fetchone()
-        if found is None:
+        if before is not None and not db.execute(_LAST_ACTIVE_BEFORE, (id, before)).fetchone():
             return
-        (may_run,) = found
-        if may_run and not claims.try_claim(self._journal.path, id):
+        if not claims.try_claim(self._journal.path, id):  # Even a finished id may be about to be tried again.
             self._running.append(id)
             return
-        if may_run:
-            self._claimed.append(id)
+        self._claimed.append(id)
         for (setup,) in db.execute("SELECT setup FROM decisions WHERE id = ?", (id,)).fetchall():
             self._texts.update(_texts(db, json.loads(setup), self._parts_read))
         for table in schema.TABLES_BY_ID:

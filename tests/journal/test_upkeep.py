@@ -129,6 +129,14 @@ async def test_a_running_decision_is_left_alone_or_stores_nothing_more(path, id)
     assert (results[0].exit_code, b"late-text" in on_disk(path)) == ((2, True) if id else (0, False))
 
 
+def test_an_old_id_that_is_about_to_be_tried_again_is_left_alone(path):
+    council(says("?"), journal=path).decide_sync("?", id="a")
+    seat, results = says("deny"), []
+    seat.prepare = lambda: results.append(run("forget", path, "--older-than", "0s").exit_code)
+    assert council(seat, journal=path).decide_sync("?", id="a", retry_undecided=True).decided
+    assert results == [2] and not Journal(path).is_forgotten("a")
+
+
 KILLED = """
 import os, signal, sys
 from consensus.journal import parts, steps, upkeep

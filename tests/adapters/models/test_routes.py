@@ -53,6 +53,7 @@ def test_one_flag_does_not_send_a_key_to_two_providers(monkeypatch):
         ({"model": "gpt-4o"}, {"model": "llama3.2", "base_url": HERE}, False),
         ({"model": "m", "base_url": HERE}, {"model": "m", "provider": "anthropic", "base_url": THERE}, False),
         ({"model": "m", "base_url": HERE}, {"model": "m", "base_url": "https://api.groq.com/openai/v1"}, False),
+        ({"model": "m", "base_url": routes.OPENAI_URL}, {"model": "m", "base_url": HERE}, False),
         ({"model": "gpt-4o"}, {"model": "openai-chat:gpt-4o"}, True),
         ({"model": "m", "base_url": HERE}, {"model": "m", "base_url": THERE}, True),
         ({"model": "m", "base_url": HERE}, {"model": "m", "provider": "anthropic", "base_url": HERE}, True),
@@ -66,6 +67,12 @@ def test_seats_share_a_variable_only_within_one_provider_or_gateway(one, other, 
         return
     with pytest.raises(ValueError, match="MY_KEY would go both to"):
         seated(*seats)
+
+
+def test_the_key_that_goes_with_an_exported_url_may_be_named(monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://openrouter.ai/api/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert seated({"model": "m", "api_key_env": "OPENAI_API_KEY"})[0]._key == KEY
 
 
 def test_one_providers_own_key_does_not_go_to_another_by_default(monkeypatch):
