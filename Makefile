@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/.local
 	$(BIN)/consensus ask "A customer writes: 'I was charged twice for my subscription.' Which team should handle it?" --options shipping,billing,security
 
+# Many tests start a process, and each would compile the source again where Python is told to cache nothing.
 test: setup
+	$(BIN)/python -m compileall -q consensus adapters faults
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: setup

@@ -16,8 +16,7 @@ from consensus.journal.additions import keeps_prompts, labels_in, prompts_of
 from consensus.journal.replay import differences, explain_stored
 from consensus.journal.spending import cost_of
 from consensus.journal.store import Journal, Stored, StoredEvent
-from consensus.machine.cost import Cost
-from consensus.machine.cost import bound_or_none
+from consensus.machine.cost import Cost, bound_or_none
 from consensus.machine.events import Call, Failed, Voted
 from consensus.machine.verdict import Winner
 from consensus.outcome import outcome_of
