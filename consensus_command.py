@@ -13,8 +13,11 @@ def main() -> None:
         signal.signal(signal.SIGINT, _leave)
     from consensus.cli.main import main as run
 
-    signal.signal(signal.SIGINT, usual)
-    run()
+    try:
+        signal.signal(signal.SIGINT, usual)
+        run()
+    except KeyboardInterrupt:
+        _leave()
 
 
 def _leave(*_: object) -> None:

@@ -225,7 +225,7 @@ def check(name, times, seed):
     with tempfile.TemporaryDirectory() as folder, ModelServer(reply) as server:
         scratch = Path(folder).resolve()
         (scratch / "tmp").mkdir()
-        environment = {**os.environ, "TMPDIR": str(scratch / "tmp"), "OMP_NUM_THREADS": "1"}
+        environment = {**os.environ, "TMPDIR": str(scratch / "tmp"), "OMP_NUM_THREADS": "1", "PYTHONFAULTHANDLER": "1"}
         environment["TORCHINDUCTOR_CACHE_DIR"] = str(scratch)  # Or torch leaves an empty folder of its own there.
         command = [sys.executable, SCRIPTS / "kill_nursery.py"]
         with subprocess.Popen(

@@ -1,5 +1,6 @@
 """The review page's server. It listens on loopback, and answers only its own page."""
 
+import errno
 import hmac
 import json
 import secrets
@@ -48,7 +49,9 @@ class ReviewServer(ThreadingHTTPServer):
         TCPServer.server_bind(self)  # Its parent would also look up the machine's name, which can take seconds.
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # A page that is reloaded hangs up.
+        # A page that is reloaded hangs up, and Ctrl-C closes a connection under the thread that has just taken it.
+        error = sys.exception()
+        if not (isinstance(error, ConnectionError) or getattr(error, "errno", None) == errno.EBADF):
             super().handle_error(request, client_address)
 
 

@@ -4,12 +4,13 @@ Python drops a `KeyboardInterrupt` that is raised in a finalizer. Compiled code 
 on it while it is imported. To leave at once is safe, since every command survives a kill.
 """
 
+import atexit
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from consensus.cli.terminal import INTERRUPTED
@@ -26,6 +27,16 @@ def watch_for_ctrl_c() -> None:
     sys.unraisablehook = _on_dropped_error
     # It may come between the making of a coroutine and its start.
     warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
+
+
+def leave_without_teardown() -> NoReturn:
+    """Python's teardown can crash a thread that is still in compiled code, such as one that loads a seat."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit._run_exitfuncs()  # noqa: SLF001
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(INTERRUPTED)
 
 
 def was_pressed() -> bool:

@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 
 from consensus.cli.catalogue import COMMANDS, EXPERIMENTS, RESEARCH
 from consensus.cli.command import command_of
-from consensus.cli.interrupts import leaving_at_once, was_pressed, watch_for_ctrl_c
+from consensus.cli.interrupts import leave_without_teardown, leaving_at_once, was_pressed, watch_for_ctrl_c
 from consensus.cli.terminal import BAD_USAGE, INTERRUPTED, warn
 from consensus.errors import JournalError
 from consensus.output import NOTICES, cause_and_cure
@@ -106,11 +106,15 @@ def _options(
 
 
 def main() -> None:
-    if _SERVERS.isdisjoint(sys.argv[1:2]):
-        watch_for_ctrl_c()
     try:
+        if _SERVERS.isdisjoint(sys.argv[1:2]):
+            watch_for_ctrl_c()
         app(prog_name="consensus")
-    except KeyboardInterrupt:  # A second Ctrl-C, while the first was being handled.
-        raise SystemExit(INTERRUPTED) from None
+    except KeyboardInterrupt:  # Before the command began, or a second one while the first was being handled.
+        leave_without_teardown()
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            leave_without_teardown()
+        raise
     finally:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # All that is left is to close the journal and exit.

@@ -41,3 +41,20 @@ def test_ctrl_c_is_quiet_wherever_it_lands(tmp_path, event, subject, press):
     command = [sys.executable, "-c", program, "ask", "Well?", "--config", config]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_after_ctrl_c_exit_handlers_run_but_no_teardown(tmp_path):
+    """A thread that is still in compiled code can crash in the teardown, though too seldom for a test to see."""
+    (config := tmp_path / "mine.toml").write_text("not a config")
+    watching = """
+import atexit, os
+class Torn:
+    def __del__(self, write=os.write):
+        write(1, b"torn down")
+torn = Torn()
+atexit.register(print, "handled")
+"""
+    program = watching + START.format(event="open", subject="mine.toml", press="at_once")
+    command = [sys.executable, "-c", program, "ask", "Well?", "--config", config]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stdout) == (130, "handled\n")
