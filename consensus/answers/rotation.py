@@ -36,15 +36,24 @@ class Rotation:
     def __init__(self, answer: Reader[Any], place: Place) -> None:
         self._orders = [(labels, place.order(labels)) for labels in _label_sets(answer.schema)]
         self._spellings = []
+        self._last: tuple[Any, Any] = None, None
         if self._orders:
             self._spellings = list(zip(_listings(answer.schema), _listings(self.of_schema(answer.schema)), strict=True))
 
     def of_schema(self, schema: Any) -> Any:
+        """Call after call asks for the same one, and so shares the result. Copy it before handing it on."""
+        given, turned = self._last
+        if given is not schema:
+            turned = self._turned(schema)
+            self._last = schema, turned
+        return turned
+
+    def _turned(self, schema: Any) -> Any:
         if not self._orders or not isinstance(schema, dict | list):
             return schema
         if isinstance(schema, list):
-            return [self.of_schema(part) for part in schema]
-        turned = {word: self.of_schema(part) for word, part in schema.items()}
+            return [self._turned(part) for part in schema]
+        turned = {word: self._turned(part) for word, part in schema.items()}
         if "enum" in schema:
             turned["enum"] = next((shown for labels, shown in self._orders if labels == schema["enum"]), turned["enum"])
         return turned

@@ -28,9 +28,10 @@ class EarlierRuns:
         self._changes: dict[str, str] = {}  # By what changed, with an example of how.
         self._changed_rows = self._unknown_rows = 0
         self._anew_before = fresh_runs.unfinished(journal, output)
+        self._is_first_run = next(journal.decisions(), None) is None
 
     def look_at(self, row: Row) -> None:
-        if self._journal.latest(row.id) is None:
+        if self._is_first_run or self._journal.latest(row.id) is None:
             return
         try:
             case = Case(self._plan, row.question, id=row.id, options=row.options)
