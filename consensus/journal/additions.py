@@ -91,6 +91,13 @@ def finished_ids(journal: Journal) -> list[str]:
     return [id for (id,) in ids if not id.startswith(SURVEY_PREFIX)]
 
 
+def last_generations(journal: Journal) -> dict[str, int]:
+    """Of each id that has more than one."""
+    return dict(
+        _rows(journal, "decisions", "SELECT id, max(generation) FROM decisions WHERE generation > 1 GROUP BY id")
+    )
+
+
 def outcomes_after(journal: Journal, number: int) -> list[tuple[int, str, str]]:
     """The next few outcomes in the order that they were stored: their numbers, ids and verdicts as JSON text."""
     query = "SELECT rowid, id, verdict FROM outcomes WHERE rowid > ? ORDER BY rowid LIMIT 200"

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from consensus.agent import text_of
 from consensus.explain import cost_text, count, printable
-from consensus.journal.additions import SURVEY_PREFIX
+from consensus.journal.additions import SURVEY_PREFIX, last_generations
 from consensus.journal.replay import explain_stored
 from consensus.journal.spending import cost_of
 from consensus.journal.store import Journal, Stored
@@ -49,13 +49,13 @@ class JournalTotals:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self.ends: Counter[tuple[str, str]] = Counter()
-        self.undecided: dict[str, str] = {}  # Reasons by id, since a retry takes an undecided one's place.
-        self.retried = self.herded = 0
+        self._last_tries = last_generations(journal)
+        self.replaced = self.herded = 0
         self.days: defaultdict[str, _Spend] = defaultdict(_Spend)
         self.seconds = array("d")
         self.seats: defaultdict[str, _Seat] = defaultdict(_Seat)
         self.fault_details: dict[str, str] = {}
-        self.latest: dict[str, deque[tuple[str, Transcript]]] = {
+        self.latest: dict[str, deque[Transcript]] = {
             name: deque(maxlen=MAX_LISTED) for name in ("won late", "undecided", "unfinished", "decided")
         }
         self.disputes = Disputes()
@@ -63,9 +63,6 @@ class JournalTotals:
 
     def add(self, decision: Stored) -> None:
         verdict, began = decision.verdict, datetime.fromtimestamp(decision.started)
-        if (reason := self.undecided.pop(decision.id, None)) is not None:
-            self.ends["undecided", reason] -= 1
-            self.retried += 1
         for seat in decision.setup["seats"]:
             self.seats.setdefault(seat, _Seat())
         if decision.id.startswith(SURVEY_PREFIX):  # Paid for, but no decision of the app's.
@@ -75,11 +72,8 @@ class JournalTotals:
         elif isinstance(won := verdict.result, Winner):
             group, how = "won late" if won.herded else "decided", f"by {won.rule} in round {won.round}"
             status = f"decided {printable(won.value, 40)}" + ", won late" * won.herded
-            self.herded += won.herded
         else:
             group, how, status = "undecided", won, f"undecided ({won})"
-            self.undecided[decision.id] = won
-        self.ends["decided" if group == "won late" else group, how] += 1
         day = self.days[f"{began:%Y-%m-%d}"]
         day.cost += cost_of(self._journal, decision)
         if verdict is not None and decision.finished is not None:
@@ -88,9 +82,15 @@ class JournalTotals:
             self._add_seats(verdict)
             self.disputes.add(decision.id, verdict)
         transcript = _transcript(decision, began, status)
-        if group in self.latest:
-            self.latest[group].append((decision.id, transcript))
         self.archive.add(transcript)
+        if decision.generation < self._last_tries.get(decision.id, 1):
+            self.replaced += 1
+            return
+        self.ends["decided" if group == "won late" else group, how] += 1
+        if group == "won late":
+            self.herded += 1
+        if group in self.latest:
+            self.latest[group].append(transcript)
 
     def _add_spend(self, day: _Spend, verdict: Verdict) -> None:
         day.decisions += 1
@@ -135,11 +135,13 @@ def _outcomes(totals: JournalTotals) -> list[Block | str]:
         "Median latency": _percentile(seconds, 50),
         "95th percentile": _percentile(seconds, 95),
     }
-    retried = f"{count(totals.retried, 'undecided attempt')} that a retry replaced count only under seats and cost."
+    note = "Brackets hold 95% intervals."
+    if totals.replaced:
+        note += f" Left out here, but not under seats and cost: {count(totals.replaced, 'attempt')} made again since."
     table = Table(
         ["outcome", "reason", "decisions", "share", ""],
         [[*end, n, rate(n, ends.total()), Meter(n / ends.total())] for end, n in ends.most_common()],
-        "Brackets hold 95% intervals. " + retried * bool(totals.retried),
+        note,
     )
     return [Facts(headline, headline=True), Heading("Outcomes"), table]
 
@@ -203,12 +205,11 @@ def _costs(totals: JournalTotals) -> list[Block | str]:
 def _decisions(totals: JournalTotals) -> list[Block | str]:
     blocks: list[Block | str] = []
     for group, latest in totals.latest.items():
-        listed = [entry for id, entry in reversed(latest) if group != "undecided" or id in totals.undecided]
-        if listed:
+        if latest:
             blocks.append(Heading(f"Latest {group}"))
             if group == "won late":
                 blocks.append("No more seats than may be faulty held the winning value in the sealed round.")
-            blocks += listed
+            blocks += reversed(latest)
     dropped = totals.archive.dropped
     return [
         *blocks,

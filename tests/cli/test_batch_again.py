@@ -357,3 +357,6 @@ def test_a_report_weighs_only_todays_models_on_todays_questions(server):
     give_label("2", "new")
     found = json.loads(run("report", "out.csv.db", "--json").stdout)
     assert (found["agreement"]["decisions"], found["labels"]["in_sample"]) == (2, 2)
+    run("report", "out.csv.db", "--out", "report.html")
+    page = re.sub("<[^>]*>", " ", Path("report.html").read_text())
+    assert re.search(r"Decisions\s+2\s", page) and "4 attempts made again" in page
