@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -56,3 +57,14 @@ def browser_page():
         page.on("request", lambda request: urls.append(request.url))
         yield page
     assert not errors and all(url.startswith(("http://127.0.0.1:", "file:", "blob:", "data:")) for url in urls)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports every framework. The garbage collector would then walk all that, again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
