@@ -66,7 +66,8 @@ class Order(BaseModel):
 async def test_equal_objects_pool_and_broken_ones_do_not():
     equal = ['{"item": "tea", "amount": 5}', '{"amount": 5.0, "item": "tea"}', Order(item="tea", amount=5)]
     assert (await council(*equal, "", "", answer=Order).decide("?")).value == Order(item="tea", amount=5)
-    broken = await council(*['{"item": "tea", "amou'] * 3, *equal[:2], answer=Order).decide("?")
+    # Objects are read on threads, so a round that may end early could close before the second ballot.
+    broken = await council(*['{"item": "tea", "amou'] * 3, *equal[:2], answer=Order, wait_for_all=True).decide("?")
     assert (broken.reason, list(broken.tally.values())) == ("too_few_ballots", [2])
 
 
