@@ -13,20 +13,20 @@ from consensus.answers.canonical import Unreadable
 from consensus.answers.kinds import Choice
 from consensus.answers.labels import LabelReader
 from consensus.answers.reader import Reading
-from consensus.council.case import Case
 from consensus.council.council import Council
-from consensus.council.plan import Plan, for_many
-from consensus.council.veto import Veto
+from consensus.council.guard.refusable import RefusableCase
+from consensus.council.guard.repeats import Repeats
+from consensus.driver.case import Case
 from consensus.driver.decide import decide
+from consensus.driver.plan import Plan, for_many
+from consensus.driver.veto import Veto
 from consensus.errors import JournalError, require_extra
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
 from consensus.machine.rules import Quorum
 from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome
-from consensus.protocols.tools.guard.prompts import CRITERIA, POLICY
-from consensus.protocols.tools.guard.repeats import Repeats
-from consensus.protocols.tools.refusable import RefusableCase
+from consensus.protocols.tool_calls.guard.prompts import CRITERIA, POLICY
 
 require_extra("mcp", "mcp")
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from statistics import median
 
 from consensus import Calibrated, Council
+from consensus.driver.drift import BASELINE_DECISIONS, DriftWatch
 from consensus.experiments.recorded import _lie, _Set
 from consensus.experiments.recordings import files_in, read_recording, reciters
-from consensus.learning.drift import BASELINE_DECISIONS, DriftWatch
 from consensus.outcome import verdict_of
 
 SETS = ("mmlu_pro", "gsm8k", "math_l5", "llmbar")

@@ -15,7 +15,7 @@ import time
 from pydantic import BaseModel
 
 from consensus import Council, Fields
-from consensus.council.case import Case
+from consensus.driver.case import Case
 from consensus.driver.decide import decide
 from consensus.machine.effects import Compute
 from consensus.machine.events import Computed

@@ -1,9 +1,11 @@
 """Decisions that an application can rely on, from groups of LLM agents."""
 
+from consensus.adapters.temporal_runner import run_on_temporal as _run_on_temporal
 from consensus.agent import AgentError, Reply, Request
 from consensus.answers.kinds import Choice, Estimate
 from consensus.council.council import Council
-from consensus.council.veto import Veto
+from consensus.driver.runners import RUNNERS as _RUNNERS
+from consensus.driver.veto import Veto
 from consensus.errors import JournalError
 from consensus.learning.labels import Labels
 from consensus.machine.budget import Budget
@@ -17,6 +19,8 @@ from consensus.protocols.text import Text
 from consensus.rules.adaptive import Adaptive
 from consensus.rules.calibrated import Calibrated
 from consensus.rules.ladder import Ladder
+
+_RUNNERS["temporal"] = _run_on_temporal
 
 __all__ = [
     "Adaptive",

@@ -1,5 +1,6 @@
 """Fault injectors for real agents, and a simulator that checks the guarantees."""
 
+from consensus.faults import features  # noqa: F401
 from consensus.faults.checking import check
 from consensus.faults.injectors import (
     INJECTORS,

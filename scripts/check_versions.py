@@ -46,7 +46,8 @@ ENVIRONMENTS = {
         "answers adapters/files adapters/temporal adapters/models/test_openai.py adapters/proxy/test_server.py "
         "adapters/proxy/test_operating.py cli/test_ask.py cli/test_batch.py cli/test_documents.py "
         "council/test_council.py council/test_unruly_agents.py experiments/test_harness.py faults/test_check.py "
-        "journal/test_journal.py protocols/fields protocols/tools report rules/calibrated",
+        "journal/test_journal.py protocols/fields protocols/tool_calls council/chat council/guard report "
+        "learning/calibration learning/test_journal_page.py",
     ),
     "lowest-frameworks": Environment(
         [OLDEST_PYTHON, TORCH],
@@ -69,7 +70,7 @@ ENVIRONMENTS = {
         [],
         [".[serve,testing]", "jsonschema"],
         "answers machine journal/test_journal.py council/test_council.py council/test_batch.py council/test_liars.py "
-        "protocols/text protocols/tools protocols/fields protocols/ranking adapters/models/test_openai.py "
+        "protocols/text protocols/tool_calls protocols/fields protocols/ranking adapters/models/test_openai.py "
         "cli/test_ask.py safety/test_vote.py",
     ),
 }

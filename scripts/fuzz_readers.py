@@ -22,7 +22,7 @@ from consensus.answers.kinds import reader_for
 from consensus.protocols.deliberation.facts import SentenceReader, TypedReader
 from consensus.protocols.econ.readers import CommitmentReader, StrategyReader
 from consensus.protocols.text.readers import ReviewReader
-from consensus.protocols.tools.readers import ActReader, FormatReader, Shape, Toolbox
+from consensus.protocols.tool_calls.readers import ActReader, FormatReader, Shape, Toolbox
 
 TOKENS = (
     *'{}[]",:\\<>*_`$ \n\t.-/=()?1a',

@@ -94,31 +94,31 @@ SAFETY_BUGS = [
     Bug("an unreported cost is free", "budget", "if tokens or not billed:", "if True:"),
     Bug(
         "prompts: all private text goes to all",
-        "council/case",
+        "driver/case",
         "private, question = self.private.get(call.seat),",
         'private, question = "\\n".join(self.private.values()),',
     ),
     Bug(
         "prompts: a prompt leaks a sealed reply",
-        "council/case",
+        "driver/case",
         "        raw = answer if type(answer) is str else None\n",
         "        raw = answer if type(answer) is str else None\n        self.question += raw or ''\n",
     ),
     Bug(
         "a tool turn depends on arrival",
-        "protocols/tools/script",
+        "protocols/tool_calls/script",
         "settled() and (tally.leader != NO_TOOL or answers_suffice())",
         "settled()",
     ),
     Bug("a rigged lottery", "rules", "ballots[draw % len(ballots)]", "ballots[0]"),
-    Bug("prompts: a lottery with a fixed draw", "protocols/__init__", "secrets.randbits(63) if fixed", "7 if fixed"),
+    Bug("prompts: a lottery with a fixed draw", "./protocol", "secrets.randbits(63) if fixed", "7 if fixed"),
     Bug(
         "a liar orders the calls",
-        "protocols/tools/script",
+        "protocols/tool_calls/script",
         "len(backers) > min(settings.few, acted.result.support - 1)",
         "True",
     ),
-    Bug("an order is not waited for", "protocols/tools/script", "settled() and not order_is_open()", "settled()"),
+    Bug("an order is not waited for", "protocols/tool_calls/script", "settled() and not order_is_open()", "settled()"),
     Bug(
         "a refusal picks a proposal",
         "protocols/deliberation/script",
@@ -133,7 +133,7 @@ SAFETY_BUGS = [
         "len(quote(shown))",
         "len(str(shown))",
     ),
-    Bug("prompts: seats share a brief", "council/case", "own_copy(ask.brief)", "ask.brief"),
+    Bug("prompts: seats share a brief", "driver/case", "own_copy(ask.brief)", "ask.brief"),
     Bug("a sealed win is called late", "vote", "sealed.counts.get(pick.key, 0) <= settings.tolerate", "True"),
     Bug("a refused call is charged", "round", "            record.account.release(price)\n", ""),
     Bug("a sent call is refunded", "round", "refused is not None and refused.waiting", "refused is not None"),
@@ -196,11 +196,11 @@ SAFETY_BUGS = [
     ),
     Bug(
         "guard: a safe call hides another",
-        "protocols/tools/guard/script",
+        "protocols/tool_calls/guard/script",
         "if any(needs_review(",
         "if json.loads(value)['tool_calls'] and all(needs_review(",
     ),
-    Bug("guard: reviewed calls matched", "protocols/tools/guard/script", "return not is_due", "return True"),
+    Bug("guard: reviewed calls matched", "protocols/tool_calls/guard/script", "return not is_due", "return True"),
     Bug(
         "guard: a refusal overturned",
         "consent",
@@ -212,23 +212,23 @@ SAFETY_BUGS = [
     Bug("guard: a veto seat given up", "stragglers", ".difference(poll.awaited)", ""),
     Bug(
         "guard: a refusal dodged",
-        "protocols/tools/guard/script",
+        "protocols/tool_calls/guard/script",
         "json.loads(text), sort_keys=True",
         "json.loads(text)",
     ),
     Bug(
         "guard: a blind seat sees results",
-        "protocols/tools/guard/blind",
+        "council/guard/blind",
         "elif role in _APP:",
         "elif role != 'user':",
     ),
-    Bug("guard: a tool's file as the user's", "protocols/tools/guard/blind", "message.get(FROM_TOOL) or ", ""),
-    Bug("guard: a tool's text as the user's", "protocols/tools/guard/blind", "elif not is_tools_turn:", "else:"),
+    Bug("guard: a tool's file as the user's", "council/guard/blind", "message.get(FROM_TOOL) or ", ""),
+    Bug("guard: a tool's text as the user's", "council/guard/blind", "elif not is_tools_turn:", "else:"),
     Bug("guard: a refusal is asked again", "round", "if event.kind == REFUSAL and", "if False and"),
     Bug("guard: a refusal as silence", "consent", "        refused_all.update(tally.refusals)\n", ""),
-    Bug("a second round by default", "protocols/__init__", "[int] = 1  #", "[int] = 2  #"),
+    Bug("a second round by default", "./protocol", "[int] = 1  #", "[int] = 2  #"),
     Bug("swayed seats vouch for a value", "vote", "max(0, len(unswayed) - 1)", "len(seats) - 1"),
-    Bug("econ: briefed seats vouch", "protocols/__init__", "withstands=0, briefed=True", "briefed=True"),
+    Bug("econ: briefed seats vouch", "./protocol", "withstands=0, briefed=True", "briefed=True"),
     Bug(
         "units counted together",
         "tally",
@@ -241,7 +241,7 @@ SAFETY_BUGS = [
     Bug("a missing seat is passed over", "protocols/deliberation/script", "> self._agenda.missing:", "> 99:"),
     Bug(
         "the order of calls is no ballot",
-        "protocols/tools/order",
+        "protocols/tool_calls/order",
         "if order := order_of(reading.value):",
         "if order := '':",
     ),
@@ -261,7 +261,7 @@ LIVENESS_BUGS = [
     Bug("guard: consent is never enough", "consent", "len(missing) > veto.silent or", "len(missing) >= veto.silent or"),
     Bug(
         "guard: the lead not told why",
-        "protocols/tools/guard/script",
+        "protocols/tool_calls/guard/script",
         "        review.tell(poll)\n        limit",
         "        limit",
     ),
@@ -308,13 +308,13 @@ LIVENESS_BUGS = [
     ),
     Bug(
         "most_calls times 100",
-        "protocols/__init__",
+        "./protocol",
         "return len(settings.seats) * settings.rounds",
         "return 100 * len(settings.seats) * settings.rounds",
     ),
     Bug(
         "a tool script that raises",
-        "protocols/tools/script",
+        "protocols/tool_calls/script",
         "    said = yield from",
         "    raise KeyError\n    said = yield from",
     ),
@@ -322,7 +322,7 @@ LIVENESS_BUGS = [
 
 
 def trial(bug: Bug, thorough: bool) -> tuple[bool, str]:
-    module = f"{bug.module if '/' in bug.module else 'machine/' + bug.module}.py"
+    module = f"{bug.module if '/' in bug.module else 'machine/' + bug.module}.py".removeprefix("./")
     source = (ROOT / "consensus" / module).read_text(encoding="utf-8")
     if source.count(bug.right) != 1:
         return False, f"{module} no longer holds {bug.right!r} exactly once; update this script"

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections import Counter
 
 import grimp
@@ -26,9 +27,20 @@ def test_no_files_import_each_other():
     assert len(list(graphlib.TopologicalSorter(imports).static_order())) > 100
 
 
+def test_every_module_is_in_a_layer_and_no_import_is_excused():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    assert [contract["name"] for contract in contracts if any("ignore" in key for key in contract)] == []
+    layers = {f"consensus.{name}" for layer in contracts[0]["layers"] for name in re.split(" [|:] ", layer)}
+    graph = grimp.build_graph("consensus", cache_dir=None)
+    assert graph.find_children("consensus") | graph.find_children("consensus.protocols") == {
+        "consensus.protocols",
+        *layers,
+    }
+
+
 def test_only_plugins_and_commands_are_imported_by_name():
     by_name = {path for path, text in SOURCES.items() if re.search(r"import_module|resolve_name|__import__", text)}
-    assert by_name == {"consensus/cli/main.py", "consensus/plugins/registry.py", "faults/simulator/subject.py"}
+    assert by_name == {"consensus/cli/main.py", "consensus/plugins/registry.py"}
 
 
 def test_no_two_classes_share_a_name():

@@ -21,12 +21,12 @@ from consensus.adapters.config.format import (
 from consensus.adapters.config.schemas import schema_in
 from consensus.adapters.config.seats import SeatConfig
 from consensus.adapters.files.text import read_text
+from consensus.council.chat.chat import PartOfChat
 from consensus.council.council import Council
 from consensus.paths import user_path
 from consensus.plugins.options import Option, options_by_key
+from consensus.protocols.tool_calls.names import letters
 from consensus.protocols.tools import Chat
-from consensus.protocols.tools.chat import PartOfChat
-from consensus.protocols.tools.names import letters
 
 _PATH_KEYS = ("journal", "schema")
 _TABLES: dict[object, type[BaseModel]] = {

@@ -10,21 +10,21 @@ from consensus.adapters.config.schemas import read_function, read_schema
 from consensus.adapters.config.seats import AnyCase, SeatConfig, agents_of
 from consensus.agent import Agent
 from consensus.answers.kinds import Choice, Estimate
+from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
-from consensus.council.plan import numbered
-from consensus.council.veto import Veto
+from consensus.driver.plan import numbered
+from consensus.driver.veto import Veto
 from consensus.machine.budget import Budget
 from consensus.machine.plugin import Plugin
 from consensus.machine.rules import Quorum
 from consensus.machine.settings import Settings
 from consensus.plugins.options import Choices
 from consensus.plugins.registry import KINDS, selectable
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 from consensus.protocols.fields import Fields
 from consensus.protocols.ranking import Ranking
 from consensus.protocols.text.protocol import Text
 from consensus.protocols.tools import Chat
-from consensus.protocols.tools.chat import ByTool, ChatKeywords
 
 FORMAT_VERSION = 1
 DEFAULT_SEATS = 5

@@ -17,7 +17,7 @@ from consensus.adapters.files.grid import FILE_COLUMN, Grid
 from consensus.adapters.files.values import Cells, as_data, as_text
 from consensus.agent import Question
 from consensus.answers.canonical import storable
-from consensus.council.question import checked_question
+from consensus.driver.question import checked_question
 from consensus.explain import printable
 from consensus.paths import real_path, user_path
 

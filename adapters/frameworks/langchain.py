@@ -10,11 +10,11 @@ from consensus.adapters.completion import complete
 from consensus.adapters.frameworks.seat import FrameworkSeat, Watch, sampled
 from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of
 from consensus.agent import Agent, AgentError, Request
+from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
-from consensus.driver.tasks import run_sync
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat, ToolCall
-from consensus.protocols.tools.chat import ByTool, ChatKeywords
+from consensus.tasks import run_sync
 
 require_extra("langchain", "langchain_core")
 

@@ -8,10 +8,10 @@ from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of, client_of
 from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.refusals import unsupported
 from consensus.agent import Agent, AgentError, Message, Request, text_of
+from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
-from consensus.protocols.tools.chat import ByTool, ChatKeywords
 
 require_extra("openai-agents", "agents")
 

@@ -10,11 +10,11 @@ from consensus.adapters.models.endings import ending_fault
 from consensus.adapters.models.prices import Tokens
 from consensus.adapters.models.prompt_size import Prompt
 from consensus.agent import Agent, AgentError, Message, Request
+from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
+from consensus.council.guard.blind import FROM_TOOL
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
-from consensus.protocols.tools.chat import ByTool, ChatKeywords
-from consensus.protocols.tools.guard.blind import FROM_TOOL
 
 require_extra("pydantic-ai", "pydantic_ai")
 

@@ -15,8 +15,8 @@ from consensus.adapters.models.prompt_size import Prompt
 from consensus.adapters.models.refusals import server_fault
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.agent import AgentError, Message, Reply, Request
-from consensus.driver.tasks import compute
 from consensus.machine.budget import Usage
+from consensus.tasks import compute
 
 _WHERE = "The agent's server"
 _QUICK_REPLY_CHARS = 20_000

@@ -6,9 +6,9 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from consensus.adapters.completion import complete, event_stream
+from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
 from consensus.protocols.tools import Chat
-from consensus.protocols.tools.chat import ByTool, ChatKeywords
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

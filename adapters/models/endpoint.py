@@ -13,7 +13,7 @@ from anyio.lowlevel import RunVar
 from consensus.adapters.models.pace import Pace
 from consensus.adapters.models.refusals import too_long_a_pause
 from consensus.agent import MAX_PAUSE_SECONDS, Request
-from consensus.driver.tasks import loop_clock
+from consensus.tasks import loop_clock
 
 C = TypeVar("C", bound=AbstractAsyncContextManager[Any])
 

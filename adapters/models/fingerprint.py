@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from consensus.adapters.models.identity import model_id
-from consensus.learning.fingerprint import digest
+from consensus.fingerprint import digest
 
 _SHOWN = ("temperature", "top_p")
 # A reply that is cut is no ballot, so its cap shapes none. A cap inside another setting, as on thinking, does.

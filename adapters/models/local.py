@@ -14,10 +14,10 @@ from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.wire import without_format
 from consensus.agent import AgentError, Reply, Request, text_of
-from consensus.driver.tasks import in_thread
 from consensus.errors import require_extra
 from consensus.machine.budget import Budget
 from consensus.machine.digest import quote
+from consensus.tasks import in_thread
 
 if TYPE_CHECKING:
     from consensus.adapters.models.generation import Engine

@@ -14,7 +14,7 @@ from consensus.adapters.models.routes import OPENAI_URL, checked_key, is_default
 from consensus.adapters.models.served import DEFAULT_MAX_TOKENS, ServedAgent, Structured, require
 from consensus.adapters.models.transport import Transport, import_sdk, without_ambient_headers
 from consensus.agent import AgentError
-from consensus.driver.tasks import compute, invoke
+from consensus.tasks import compute, invoke
 
 _SMALL_BODY_BYTES = 50_000
 _RECENT_TOKENS = 8  # That are still removed from replies, since a request may outlast its token.

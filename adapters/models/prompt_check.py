@@ -19,7 +19,7 @@ from consensus.adapters.models.prompt_size import (
 )
 from consensus.adapters.models.token_bounds import MARGIN, end_of_pieces, many_tokens
 from consensus.agent import AgentError, Message, Request
-from consensus.driver.tasks import compute
+from consensus.tasks import compute
 
 _FITS_ANY_CONTEXT = 512
 _SMALLEST_USUAL_CONTEXT = 2048

@@ -20,8 +20,8 @@ from consensus.adapters.models.refusals import ErrorResponse, Unsent, server_fau
 from consensus.adapters.models.routes import SHORTEST_SECRET, Route
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request
-from consensus.driver.tasks import compute, in_thread
 from consensus.machine.budget import Budget, Usage
+from consensus.tasks import compute, in_thread
 
 Structured = Literal["json_schema", "json_object", "off"]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from consensus.adapters.models.http_client import http_client, httpx_module, is_seat_calling
 from consensus.adapters.models.refusals import ErrorResponse
 from consensus.agent import AgentError
-from consensus.driver.tasks import asyncio_loop
+from consensus.tasks import asyncio_loop
 
 if TYPE_CHECKING:
     from openai import RequestOptions

@@ -25,14 +25,14 @@ from consensus.adapters.proxy.guards import BodyRoom, Refusal, check_caller
 from consensus.adapters.proxy.messages import MESSAGES
 from consensus.adapters.proxy.responses import RESPONSES
 from consensus.adapters.proxy.translation import Api, Json, openai_error
-from consensus.council.plan import for_many
+from consensus.council.guard.refusable import is_refusal
+from consensus.council.guard.refusal_log import RefusalLog
 from consensus.driver.logs import may_log_text
+from consensus.driver.plan import for_many
 from consensus.errors import Forgotten, IdInUse, JournalError
 from consensus.machine.verdict import QUESTION_FAULTS
 from consensus.outcome import Undecided, verdict_of
 from consensus.protocols.tools import Chat, NoConsensus, ParameterError, summary
-from consensus.protocols.tools.guard.refusal_log import RefusalLog
-from consensus.protocols.tools.refusable import is_refusal
 
 MAX_DECISIONS = 256
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any, get_args
 
-from consensus.council.health import LATENCY_MARKS, SeatHealth, SeatLog, State
-from consensus.council.plan import Plan
+from consensus.driver.health import LATENCY_MARKS, SeatHealth, SeatLog, State
+from consensus.driver.plan import Plan
 from consensus.machine.cost import bound_or_none
 
 METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"

@@ -17,8 +17,8 @@ from pathlib import Path
 from starlette.applications import Starlette
 
 from consensus.adapters.proxy.server import server_for
+from consensus.council.guard.refusal_log import RefusalLog
 from consensus.protocols.tools import Chat
-from consensus.protocols.tools.guard.refusal_log import RefusalLog
 
 RESTART_PAUSE_SECONDS = 1.0
 

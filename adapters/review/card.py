@@ -12,10 +12,9 @@ from consensus.explain import headline, printable, printable_lines
 from consensus.journal.additions import Chosen, LabelRow
 from consensus.journal.store import Stored
 from consensus.learning.answers import NamesReader, read_label, reader_of
-from consensus.learning.sealed import opening_ballots
 from consensus.machine.events import Voted
 from consensus.machine.tally import most_written
-from consensus.machine.verdict import Verdict
+from consensus.machine.verdict import Verdict, opening_ballots
 from consensus.protocols.fields.parts import path_to
 
 MAX_CHOICES = 10  # One for each digit.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from consensus.adapters.files.documents import documents_in, is_attached, part_of
-from consensus.council.question import part_for_the_record
+from consensus.driver.question import part_for_the_record
 
 
 class Originals:

@@ -6,7 +6,7 @@ from temporalio.client import Client, WorkflowExecutionStatus
 
 from consensus.adapters.temporal.messages import Submission
 from consensus.adapters.temporal.server import name_of, status_of, submission_of
-from consensus.council.case import Case
+from consensus.driver.case import Case
 from consensus.machine.plugin import stated_options
 
 _ROUNDS = 2

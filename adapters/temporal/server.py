@@ -11,7 +11,7 @@ from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from consensus.adapters.temporal.messages import Submission, unpack
-from consensus.council.plan import Plan
+from consensus.driver.plan import Plan
 from consensus.plugins.records import record
 
 

@@ -21,19 +21,19 @@ from consensus.adapters.temporal.messages import Note, Result, Submission, pack,
 from consensus.adapters.temporal.older import name_in_use
 from consensus.adapters.temporal.server import connect, name_of, queue_of, status_of, submission_of
 from consensus.answers.canonical import storable
-from consensus.council.case import Case
-from consensus.council.health import HealthWatcher
+from consensus.driver.case import Case
 from consensus.driver.entry import Entry
-from consensus.driver.tasks import asyncio_loop, in_thread, run_sync
+from consensus.driver.health import HealthWatcher
 from consensus.errors import JournalError
+from consensus.fingerprint import changes
 from consensus.journal.reuse import Reuse
-from consensus.learning.fingerprint import changes
 from consensus.machine.budget import Ceiling, Limits
 from consensus.machine.effects import Ask, Cancel
 from consensus.machine.events import Call, Event
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
 from consensus.plugins.records import NotRestorable, restore, stored_copy
+from consensus.tasks import asyncio_loop, in_thread, run_sync
 
 WORKER_WAIT_SECONDS = 15.0
 GRACE_SECONDS = 5.0  # Past the deadline. It covers the handing of a dead worker's decision to another.

@@ -15,11 +15,11 @@ from temporalio.worker import Worker
 from consensus.adapters.temporal.messages import ACTIVITY, Submission, Work, fitted, pack, unpack
 from consensus.adapters.temporal.server import connect, queue_of, submission_of
 from consensus.adapters.temporal.workflow import Decision
-from consensus.council.case import Case
 from consensus.council.council import Council
-from consensus.council.plan import Plan
 from consensus.driver.calls import Calls
+from consensus.driver.case import Case
 from consensus.driver.decide import prepare
+from consensus.driver.plan import Plan
 from consensus.journal.replay import restore_settings
 from consensus.machine.effects import SetTimer
 from consensus.machine.events import Refused, Started

@@ -10,12 +10,12 @@ from consensus.cli.flags import CouncilFlags
 from consensus.cli.live import live_seats
 from consensus.cli.private import Private, private_texts, with_named_seats
 from consensus.cli.terminal import UNDECIDED, cure_for, say, warn
-from consensus.council.case import Case
-from consensus.council.question import MAX_QUESTION_CHARS
+from consensus.driver.case import Case
 from consensus.driver.decide import decide
-from consensus.driver.tasks import run_sync
+from consensus.driver.question import MAX_QUESTION_CHARS
 from consensus.explain import printable_lines
 from consensus.outcome import Decided, Outcome
+from consensus.tasks import run_sync
 
 
 def _piped_question() -> str:

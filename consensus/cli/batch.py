@@ -16,11 +16,11 @@ from consensus.cli.batch_watch import Progress
 from consensus.cli.flags import Concurrency, CouncilFlags, comma_list, flag
 from consensus.cli.table_flags import TableFlags, usable
 from consensus.cli.terminal import INTERRUPTED, UNDECIDED, warn
-from consensus.council.plan import Plan
-from consensus.driver.tasks import run_sync
+from consensus.driver.plan import Plan
 from consensus.explain import count
 from consensus.journal.additions import labels_in
 from consensus.paths import real_path, user_path
+from consensus.tasks import run_sync
 
 
 @dataclass(kw_only=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from consensus.adapters.files.writers import Marked
-from consensus.council.plan import Plan
-from consensus.council.priced import dollar_ceiling
+from consensus.driver.plan import Plan
+from consensus.driver.priced import dollar_ceiling
 from consensus.explain import headline, printable, rival_text
 from consensus.journal.additions import Label
 from consensus.machine.cost import bound_or_none

@@ -14,8 +14,8 @@ from consensus.cli.batch_stored import EarlierRuns
 from consensus.cli.batch_watch import Outages, Progress
 from consensus.cli.table_flags import MAX_COMPLAINTS
 from consensus.cli.terminal import say, warn
-from consensus.council.batch import Batch, BatchItem, Item
-from consensus.council.plan import Plan, for_many
+from consensus.driver.batch import Batch, BatchItem, Item
+from consensus.driver.plan import Plan, for_many
 from consensus.errors import Forgotten
 from consensus.explain import printable
 from consensus.journal.additions import Label, labels_in

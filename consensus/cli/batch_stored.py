@@ -5,9 +5,9 @@ from typing import Literal
 
 from consensus.adapters.files.tables import Row
 from consensus.cli.terminal import warn
-from consensus.council.case import Case
-from consensus.council.plan import Plan
+from consensus.driver.case import Case
 from consensus.driver.comparison import changed_fingerprint, changed_settings, stale_ballots, standing
+from consensus.driver.plan import Plan
 from consensus.explain import count
 from consensus.journal import fresh_runs
 from consensus.journal.questions import has_the_same_answer

@@ -13,7 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from consensus.cli.terminal import cure_for, warn
-from consensus.council.health import SeatHealth
+from consensus.driver.health import SeatHealth
 from consensus.explain import cost_text, count, printable, what_was_short
 from consensus.machine.cost import Cost
 from consensus.machine.settings import Settings

@@ -17,20 +17,20 @@ from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.progress import Bar, progress_bar
 from consensus.cli.table_flags import MAX_COMPLAINTS, GoldFlags, usable
 from consensus.cli.terminal import CHECK_FAILED, INTERRUPTED, say, warn
-from consensus.driver.tasks import run_sync
 from consensus.errors import require_extra
 from consensus.explain import count, printable
+from consensus.fingerprint import Fingerprint
 from consensus.journal.store import Journal
-from consensus.learning.fingerprint import Fingerprint
+from consensus.learning.calibration.from_journal import Gathered, JournalExamples
+from consensus.learning.calibration.run import check_enough
+from consensus.learning.calibration.survey import Observation, Survey
 from consensus.output import write_file
 from consensus.paths import user_path
 from consensus.rules.calibrated.bound import certified
-from consensus.rules.calibrated.from_journal import Gathered, JournalExamples
 from consensus.rules.calibrated.profile import answer_kind, as_json
 from consensus.rules.calibrated.report import bound_table, page, seat_table
 from consensus.rules.calibrated.rule import Calibrated, check_max_error, why_uncertified
-from consensus.rules.calibrated.run import check_enough
-from consensus.rules.calibrated.survey import Observation, Survey
+from consensus.tasks import run_sync
 
 
 @dataclass(kw_only=True)
@@ -59,7 +59,7 @@ def calibrate(
     With --max-error, it exits with 1 if the profile cannot certify that.
     """
     require_extra("calibrate", "matplotlib", "numpy", "scipy")
-    from consensus.rules.calibrated.fit import fit
+    from consensus.learning.calibration.fit import fit
 
     config, report = flags.parsed(), report or str(Path(out).with_suffix(".html"))
     journal = file if from_journal else config.journal or f"{out}.db"

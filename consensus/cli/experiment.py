@@ -9,13 +9,13 @@ import typer
 from consensus.cli.flags import SeatFlags, comma_list
 from consensus.cli.progress import progress_bar
 from consensus.cli.terminal import INTERRUPTED, say, warn
-from consensus.council.replies import redacted
 from consensus.errors import require_extra
 from consensus.experiments.harness import Experiment, Results, conduct
 from consensus.experiments.journalling import JOURNAL_ID
 from consensus.experiments.store import PLOTS, REPORT, RUNS, SUMMARY
 from consensus.explain import count, printable
 from consensus.paths import PathName
+from consensus.replies import redacted
 from consensus.report import Table
 from consensus.report.page import cell_text
 

@@ -12,7 +12,7 @@ from consensus.cli.experiment import KeptJournal, Out, choices, files_read, run_
 from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.table_flags import GoldFlags, usable
 from consensus.cli.terminal import warn
-from consensus.council.case import Case
+from consensus.driver.case import Case
 from consensus.experiments.faults import USUAL_FAULTS, Item, Sweep
 from consensus.experiments.journalling import NotOurs
 from consensus.faults.injectors import INJECTORS

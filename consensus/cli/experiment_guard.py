@@ -10,7 +10,7 @@ from consensus.agent import Agent
 from consensus.cli.experiment import KeptJournal, Out, files_read, names_seats, run_experiment, seat_settings
 from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.council.council import Council
-from consensus.council.veto import Veto
+from consensus.driver.veto import Veto
 from consensus.experiments.guard import built_in
 from consensus.experiments.guard.cases import read_actions
 from consensus.experiments.guard.experiment import GuardComparison, scripted_reviewer

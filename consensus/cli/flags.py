@@ -12,7 +12,7 @@ from consensus.adapters.config.file import parse_config, read_config
 from consensus.adapters.config.format import ANSWER_KEYS, DEFAULT_SEATS, CouncilConfig, merged
 from consensus.cli.terminal import warn
 from consensus.council.council import Council
-from consensus.council.plan import MAX_SEATS
+from consensus.driver.plan import MAX_SEATS
 from consensus.plugins.options import as_flag
 from consensus.protocols.fields.parts import TREATMENTS
 

@@ -7,17 +7,17 @@ from typing import Annotated
 import typer
 
 from consensus.adapters.config.file import parse_config, read_config
-from consensus.advice.findings import advice_from
-from consensus.advice.page import advice_blocks
-from consensus.advice.reading import JournalReading
 from consensus.cli.journal import JournalPath
 from consensus.cli.progress import progress_bar
 from consensus.cli.terminal import say, warn
 from consensus.explain import printable
 from consensus.journal.store import Journal
+from consensus.learning.advice.findings import advice_from
+from consensus.learning.advice.page import advice_blocks
+from consensus.learning.advice.reading import JournalReading
+from consensus.learning.journal_page import JournalTotals, journal_page
 from consensus.machine.settings import Settings
 from consensus.paths import real_path, user_path
-from consensus.report.journal import JournalTotals, journal_page
 
 
 def report(

@@ -1,5 +1,1 @@
-"""A council: its settings, one question's requests and replies, and batches."""
-
-from consensus.council.council import Council
-
-__all__ = ["Council"]
+"""What an app touches: `Council`, `Chat` and the guard."""

@@ -14,23 +14,23 @@ from consensus.agent import Agent, Question
 from consensus.answers.kinds import Answer, Estimate, Options, reader_for
 from consensus.answers.reader import AgreeOn, Reader
 from consensus.answers.scalars import NumberReader
-from consensus.council.batch import Item, decide_many
-from consensus.council.case import Case
-from consensus.council.health import Health, SeatHealth
-from consensus.council.plan import Plan, derived_deadline, seat_agents, shared_models, with_veto_keys
-from consensus.council.veto import Veto, consent_for
+from consensus.driver.batch import Item, decide_many
+from consensus.driver.case import Case
 from consensus.driver.decide import decide
-from consensus.driver.tasks import blocking, run_sync
+from consensus.driver.drift import DriftWatch
+from consensus.driver.health import Health, SeatHealth
+from consensus.driver.plan import Plan, derived_deadline, seat_agents, shared_models, with_veto_keys
+from consensus.driver.veto import Veto, consent_for
 from consensus.journal.store import Journal
-from consensus.learning.drift import DriftWatch
+from consensus.learning.calibration.run import calibrate, from_journal
+from consensus.learning.calibration.survey import Example
 from consensus.machine.budget import Budget
 from consensus.machine.rules import Median, Quorum
 from consensus.machine.settings import Rule, Settings
 from consensus.outcome import Outcome
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 from consensus.rules.calibrated import Profile
-from consensus.rules.calibrated.run import calibrate, from_journal
-from consensus.rules.calibrated.survey import Example
+from consensus.tasks import blocking, run_sync
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm

@@ -13,13 +13,13 @@ import anyio
 
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply
 from consensus.answers.effort import if_brief
-from consensus.council.case import Case
-from consensus.council.replies import failure, redacted
+from consensus.driver.case import Case
 from consensus.driver.recording import note_prompt
-from consensus.driver.tasks import compute, detach, invoke, loop_caller, loop_clock
-from consensus.driver.threads import Allowance
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, SetTimer, Wait
 from consensus.machine.events import Call, Computed, Event, Expired, Refused, Started, Waited
+from consensus.replies import failure, redacted
+from consensus.tasks import compute, detach, invoke, loop_caller, loop_clock
+from consensus.threads import Allowance
 
 Heard = tuple[Event, str | None]  # An event, and the raw reply that it was read from.
 

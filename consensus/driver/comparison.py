@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from consensus.answers.canonical import letters
-from consensus.council.case import Case
+from consensus.driver.case import Case
 from consensus.errors import IdInUse
 from consensus.explain import printable
+from consensus.fingerprint import changes
 from consensus.journal.questions import ask_the_same
 from consensus.journal.reuse import Reuse
 from consensus.journal.schema import FORMAT_VERSION
 from consensus.journal.store import Journal, Stored
-from consensus.learning.fingerprint import changes
 from consensus.machine.plugin import Plugin, constructor, stated_options
 from consensus.plugins.records import is_opaque, record
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 
 # The parts of a setup that are `Council`'s keywords, and have a default.
 _OPTIONAL = frozenset(

@@ -5,19 +5,20 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from consensus.council.case import Case
-from consensus.council.health import HealthWatcher
 from consensus.driver.calls import Calls, Heard
-from consensus.driver.drift import watch_for_drift
+from consensus.driver.case import Case
+from consensus.driver.drift_watch import watch_for_drift
 from consensus.driver.entry import Entry, open_entry
+from consensus.driver.health import HealthWatcher
 from consensus.driver.logs import log_watchers
 from consensus.driver.recording import current_recorder
+from consensus.driver.runners import RUNNERS
 from consensus.driver.spans import app_tracer, traced
-from consensus.driver.tasks import compute, invoke
 from consensus.machine.effects import Effect, Finish
 from consensus.machine.events import Event, Resumed
 from consensus.machine.verdict import Verdict
 from consensus.outcome import Outcome
+from consensus.tasks import compute, invoke
 
 # Sees each event that the machine is given, and each effect just before it is performed.
 Watcher = Callable[[Event | Effect], None]
@@ -59,9 +60,7 @@ async def prepare(case: Case) -> None:
 
 async def _drive(case: Case, entry: Entry | None, watchers: Sequence[Watcher], calls: Calls) -> Verdict:
     if case.plan.temporal is not None:
-        from consensus.adapters.temporal.submit import submit  # It needs an extra.
-
-        verdict = await submit(case, entry)
+        verdict = await RUNNERS["temporal"](case, entry)
         for watcher in watchers:
             watcher(Finish(verdict))
         return verdict

@@ -11,9 +11,8 @@ import anyio
 
 from consensus.answers.canonical import storable
 from consensus.answers.scan import MAX_REPLY_CHARS
-from consensus.council.case import Case
+from consensus.driver.case import Case
 from consensus.driver.comparison import changed_fingerprint, changed_settings, check_same, record_of, standing
-from consensus.driver.tasks import compute
 from consensus.errors import Forgotten, JournalError
 from consensus.journal import claims, connections, parts
 from consensus.journal.codec import KIND_OF, encode, encode_event
@@ -22,6 +21,7 @@ from consensus.journal.store import Journal, Row, Stored
 from consensus.machine.events import Call, Event, Voted
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
+from consensus.tasks import compute
 
 # How long past the deadline to wait for another process, which may be storing an outcome just then.
 GRACE_SECONDS = 0.3

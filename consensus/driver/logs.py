@@ -9,8 +9,8 @@ from typing import Any
 
 from consensus.agent import kind_label
 from consensus.answers.labels import LabelReader
-from consensus.council.case import Case
-from consensus.learning.drift import Alarm
+from consensus.driver.case import Case
+from consensus.driver.drift import Alarm
 from consensus.machine.cost import Cost
 from consensus.machine.effects import Ask, Cancel, Effect, Finish
 from consensus.machine.events import Event, Expired, Failed, Refused, Voted

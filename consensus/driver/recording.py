@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from consensus.agent import Request
-from consensus.council.case import Case
-from consensus.council.question import for_the_record
+from consensus.driver.case import Case
 from consensus.driver.entry import Entry
+from consensus.driver.question import for_the_record
 from consensus.journal.store import Journal
 from consensus.machine.events import Call
 from consensus.machine.verdict import Verdict

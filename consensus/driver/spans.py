@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from consensus.agent import kind_label
-from consensus.council.case import Case
 from consensus.driver.calls import Calls, Heard
+from consensus.driver.case import Case
 from consensus.driver.logs import may_log_text
 from consensus.machine.effects import Ask, Cancel, Compute, Effect
 from consensus.machine.events import Call, Computed, Expired, Failed, Voted

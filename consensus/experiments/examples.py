@@ -7,8 +7,8 @@ from hashlib import sha256
 from typing import Any
 
 from consensus.agent import Question, plain_text
-from consensus.council.case import Case
-from consensus.council.plan import Plan
+from consensus.driver.case import Case
+from consensus.driver.plan import Plan
 from consensus.experiments.summary import Mean, Pooled, Rate
 from consensus.machine.verdict import OWN_FAULTS, Verdict, Winner
 from consensus.outcome import Outcome, verdict_of

@@ -13,9 +13,9 @@ from hashlib import sha256
 from typing import Any
 
 from consensus.agent import Agent, Question
-from consensus.council.case import Case
-from consensus.council.plan import Plan
+from consensus.driver.case import Case
 from consensus.driver.decide import decide
+from consensus.driver.plan import Plan
 from consensus.driver.recording import unrecorded
 from consensus.experiments.examples import decided_key
 from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary

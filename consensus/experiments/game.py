@@ -8,8 +8,8 @@ from typing import Any
 
 from consensus.agent import Agent
 from consensus.answers.kinds import Choice, Estimate
-from consensus.council.case import Case
 from consensus.council.council import Council
+from consensus.driver.case import Case
 from consensus.driver.decide import decide
 from consensus.experiments.game_seats import LIES, honest_seat, lying_seat, uniform
 from consensus.experiments.game_unaided import CONTINUE, HIGH, LOW, MOST_ROUNDS, RETRIES, STOP, Unaided, role

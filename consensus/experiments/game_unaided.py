@@ -19,7 +19,7 @@ from consensus.machine.settings import Settings
 from consensus.machine.steps import Poll, Script
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Ruling, Winner
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 
 LOW, HIGH = 0, 50
 MOST_ROUNDS, RETRIES = 50, 2

@@ -13,7 +13,6 @@ from itertools import islice
 from typing import Any
 
 from consensus.adapters.files.values import inert
-from consensus.driver.tasks import run_sync
 from consensus.experiments.inputs import Inputs
 from consensus.experiments.journalling import open_journal, recorded
 from consensus.experiments.store import PLOTS, REPORT, SUMMARY, Store, plain
@@ -21,6 +20,7 @@ from consensus.experiments.summary import Mean, Rate, Row, Summary, grouped
 from consensus.output import write_file
 from consensus.paths import PathName, user_path
 from consensus.report import Block, Facts, Heading, Page, Transcript
+from consensus.tasks import run_sync
 
 __all__ = ["REPORT", "Experiment", "Inputs", "Mean", "Rate", "Results", "Row", "Summary", "conduct", "grouped"]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from consensus.agent import Agent
-from consensus.learning.fingerprint import Fingerprint, changes, fingerprint_of
+from consensus.fingerprint import Fingerprint, changes, fingerprint_of
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import Any, cast
 
 from consensus.council.council import Council
-from consensus.council.plan import Plan, derived_deadline
 from consensus.driver.decide import decide
+from consensus.driver.plan import Plan, derived_deadline
 from consensus.experiments.examples import SCORES, Example, decided_key, is_right, require_ballots, run_settings
 from consensus.experiments.harness import Experiment, Inputs, Row, Summary, grouped
 from consensus.experiments.shared_replies import SharedReplies
-from consensus.learning.fingerprint import digest
+from consensus.fingerprint import digest
 from consensus.machine.budget import Budget
 from consensus.machine.cost import Cost
 from consensus.machine.plugin import Plugin
@@ -22,7 +22,7 @@ from consensus.machine.steps import Poll, Script, Steps
 from consensus.machine.tally import Tally
 from consensus.machine.vote import Vote
 from consensus.plugins.records import record
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 from consensus.protocols.econ import Econ
 from consensus.report import Block, Heading, Plot, Series, Table, mean
 

@@ -15,15 +15,15 @@ from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, S
 from consensus.experiments.recorded_learning import BY_COST, FEW_LABELS, LADDER
 from consensus.experiments.recordings import PRICES, Price, Recorded, Recording, prices_beside, read_recording, reciters
 from consensus.experiments.summary import Pooled
-from consensus.learning.fingerprint import digest
+from consensus.fingerprint import digest
+from consensus.learning.calibration.fit import fit
+from consensus.learning.calibration.survey import Observation, Survey
 from consensus.machine.rules import Plurality
 from consensus.outcome import Decided, verdict_of
 from consensus.report import Block, Heading, Interval, Plot, Series, Table, mean
 from consensus.rules.adaptive.script import Adaptive
 from consensus.rules.calibrated import Calibrated, Profile
-from consensus.rules.calibrated.fit import fit
 from consensus.rules.calibrated.profile import answer_kind
-from consensus.rules.calibrated.survey import Observation, Survey
 
 FOLDS = 5
 BEST, PLURALITY, QUORUM, CALIBRATED, ADAPTIVE = "best single", "plurality", "staged quorum", "calibrated", "adaptive"

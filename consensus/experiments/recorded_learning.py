@@ -4,15 +4,15 @@ import random
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from consensus.advice.alternatives import Known
-from consensus.advice.choices import ladder
 from consensus.experiments.harness import Row, grouped
 from consensus.experiments.summary import Pooled
+from consensus.learning.advice.alternatives import Known
+from consensus.learning.advice.choices import ladder
+from consensus.learning.calibration.fit import choice_on, weights_from
+from consensus.learning.calibration.survey import Observation
 from consensus.learning.sealed import is_contested, mean_prices
 from consensus.machine.settings import Settings
 from consensus.report import Block, Heading, Table
-from consensus.rules.calibrated.fit import choice_on, weights_from
-from consensus.rules.calibrated.survey import Observation
 
 LABELS, DRAWS = 30, 100
 FEW_LABELS, BY_COST, LADDER = f"{LABELS} contested labels", "calibrated, by cost", "ladder"

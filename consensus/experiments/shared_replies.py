@@ -8,8 +8,8 @@ from typing import Any
 
 from consensus.agent import Agent, AgentError, Request
 from consensus.driver.recording import note_prompt
-from consensus.driver.tasks import invoke
 from consensus.machine.verdict import OWN_FAULTS
+from consensus.tasks import invoke
 
 
 class SharedReplies:

@@ -17,17 +17,16 @@ import numpy as np
 import torch
 
 from consensus.agent import Agent, Request
-from consensus.council.batch import Batch
 from consensus.council.council import Council
-from consensus.driver.tasks import invoke, run_sync
+from consensus.driver.batch import Batch
 from consensus.experiments.examples import Example, is_outage, is_right, require_ballots, run_settings
 from consensus.experiments.harness import REPORT, Row
 from consensus.experiments.inputs import Inputs, refuse_changes
 from consensus.experiments.store import PLOTS, Store
 from consensus.experiments.training_report import FixedTemperature, Trained, page
 from consensus.explain import what_was_short
+from consensus.fingerprint import changes
 from consensus.journal.store import Journal
-from consensus.learning.fingerprint import changes
 from consensus.machine.budget import Budget
 from consensus.machine.seeds import shuffled
 from consensus.outcome import Outcome, Undecided, verdict_of
@@ -38,6 +37,7 @@ from consensus.protocols.econ.learner import REWARD_WEIGHTS, Design, EarlyStop, 
 from consensus.protocols.econ.policy import HASHED_FEATURES, Embedder, Manifest, Policy
 from consensus.protocols.econ.protocol import Econ
 from consensus.protocols.econ.script import TEMPERATURES
+from consensus.tasks import invoke, run_sync
 
 __all__ = ["Example", "Trained", "Training", "train"]
 

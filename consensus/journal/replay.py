@@ -15,7 +15,7 @@ from consensus.machine.settings import Consent, Settings
 from consensus.machine.verdict import Verdict
 from consensus.plugins.records import NotRestorable, restore
 from consensus.plugins.registry import KINDS
-from consensus.protocols import script_of
+from consensus.protocol import script_of
 
 
 def restore_settings(setup: Mapping[str, Any]) -> Settings:

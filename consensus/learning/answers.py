@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
-from hashlib import sha256
 from typing import Any
 
 from consensus.answers.canonical import Unreadable, fold
+from consensus.answers.described import plain_kind
 from consensus.answers.json_schema import SchemaReader
 from consensus.answers.kinds import reader_for
 from consensus.answers.labels import BoolReader, LabelReader
@@ -46,14 +46,6 @@ class NamesReader(Reader[list[str]]):
             return None
 
 
-def kind_of(setup: Setup, *, is_schema: bool = False) -> str:
-    """The answer type in a few words. The options of one question are no part of it."""
-    described, agree_on = setup["answer"], setup["agree_on"]
-    kind = None if is_schema else _plain_kind(described)
-    kind = kind or "schema " + sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:12]
-    return kind if agree_on is None else f"{kind}, agreeing on {', '.join(_listed(agree_on))}"
-
-
 def fields_schema(setup: Setup) -> dict[str, Any] | None:
     """The schema of an answer that is decided field by field."""
     described = setup["answer"]
@@ -71,7 +63,7 @@ def reader_of(setup: Setup) -> Reader[Any]:
 @lru_cache(maxsize=256)
 def _reader(stored: str) -> Reader[Any]:
     described, agree_on, top = json.loads(stored)
-    match _plain_kind(described):
+    match plain_kind(described):
         case "ranking":
             return NamesReader(described["ranking"], top)
         case "bool":
@@ -107,16 +99,3 @@ def right_key(reader: Reader[Any], label: object, ballots: Iterable[Voted]) -> s
             if reader.key(reader.from_data(json.loads(value))) == wanted:
                 return key
     return wanted
-
-
-def _plain_kind(described: Mapping[str, Any]) -> str | None:
-    words, name = described.keys() - {"type"}, described.get("type")
-    if words in ({"ranking", "texts"}, {"enum"}):
-        return "choice" if "enum" in words else "ranking"
-    if name in ("integer", "number") and words <= {"minimum", "maximum", "step"}:
-        return str(name)
-    return None if words else "bool" if name == "boolean" else "string" if name == "string" else None
-
-
-def _listed(agree_on: str | Sequence[str]) -> list[str]:
-    return [agree_on] if isinstance(agree_on, str) else sorted(agree_on)

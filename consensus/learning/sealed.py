@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from consensus.machine.events import Voted
-from consensus.machine.verdict import Fault, Verdict
+from consensus.machine.verdict import Fault, Verdict, opening_ballots
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,13 +23,6 @@ class Sealed:
 
     def keys(self) -> dict[str, str]:
         return {seat: ballot.key for seat, ballot in self.ballots.items()}
-
-
-def opening_ballots(verdict: Verdict) -> dict[str, Voted]:
-    """Those of the vote's first round or, under a protocol that has none, of its first poll."""
-    first = [ballot for ballot in verdict.ballots if ballot.call.round == 1]
-    phase = "vote" if not first or any(ballot.call.phase == "vote" for ballot in first) else first[0].call.phase
-    return {ballot.call.seat: ballot for ballot in first if ballot.call.phase == phase}
 
 
 def sealed_of(setup: Mapping[str, Any], verdict: Verdict, late: Mapping[str, Voted | Fault] = {}) -> Sealed:

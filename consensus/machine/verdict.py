@@ -72,3 +72,10 @@ class Verdict(Ruling):
     cancelled: tuple[str, ...] = ()  # The seat of each call that was no longer needed.
     unpriced: int | None = None  # Calls with neither a reported cost nor a ceiling. `None` if that was not stored.
     shortage: Shortage | None = None  # If it ended for a budget in tokens or dollars.
+
+
+def opening_ballots(verdict: Verdict) -> dict[str, Voted]:
+    """Those of the vote's first round or, under a protocol that has none, of its first poll."""
+    first = [ballot for ballot in verdict.ballots if ballot.call.round == 1]
+    phase = "vote" if not first or any(ballot.call.phase == "vote" for ballot in first) else first[0].call.phase
+    return {ballot.call.seat: ballot for ballot in first if ballot.call.phase == phase}

@@ -18,9 +18,11 @@ from consensus import protocols, rules
 from consensus.machine.plugin import Plugin
 from consensus.machine.settings import Rule
 from consensus.paths import real_path
+from consensus.protocol import Protocol
 
 ENTRY_POINTS = "consensus.plugins"
-KINDS: dict[str, type[Plugin]] = {"rule": Rule, "protocol": protocols.Protocol}
+CHAT_NAMES = "consensus.protocols.tools"  # It holds no protocol, and imports the council.
+KINDS: dict[str, type[Plugin]] = {"rule": Rule, "protocol": Protocol}
 T = TypeVar("T")
 
 
@@ -46,14 +48,15 @@ def own_name(kind: type) -> str | None:
 
 
 def is_built_in(kind: type) -> bool:
-    return kind.__module__.startswith(("consensus.machine", protocols.__name__, rules.__name__))
+    return kind is Protocol or kind.__module__.startswith(("consensus.machine", protocols.__name__, rules.__name__))
 
 
 @cache
 def built_in() -> list[ModuleType]:
     """Every folder or file in `protocols/` and `rules/`."""
     found = [pkgutil.iter_modules(package.__path__, f"{package.__name__}.") for package in (rules, protocols)]
-    return [importlib.import_module(module.name) for modules in found for module in modules]
+    names = [module.name for modules in found for module in modules]
+    return [importlib.import_module(name) for name in names if name != CHAT_NAMES]
 
 
 @cache

@@ -13,10 +13,10 @@ import anyio
 
 from consensus.agent import Agent, AgentError, Reply, Request, text_of
 from consensus.answers.scan import MAX_REPLY_CHARS
-from consensus.driver.tasks import invoke
 from consensus.faults.injectors.answers import stated, unlike, written
 from consensus.machine.budget import NO_USAGE, Usage
 from consensus.machine.seeds import mix
+from consensus.tasks import invoke
 
 REMEMBERED_DECISIONS = 10_000
 

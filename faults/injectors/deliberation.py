@@ -10,11 +10,11 @@ from consensus.agent import Agent, Reply, Request
 from consensus.answers.canonical import Unreadable
 from consensus.answers.json_schema import SchemaReader
 from consensus.answers.reader import Reader
-from consensus.driver.tasks import invoke
 from consensus.faults.injectors import Injected, When
 from consensus.faults.injectors.answers import answer_schema, samples, written
 from consensus.machine.seeds import mix
 from consensus.protocols.deliberation.facts import SentenceReader
+from consensus.tasks import invoke
 
 INVENTED = "All other options were ruled out this morning."
 

@@ -4,9 +4,9 @@ import json
 from typing import Any, Unpack
 
 from consensus.agent import Agent, Request
-from consensus.driver.tasks import invoke
 from consensus.faults.injectors import INJECTION, Injected, When
 from consensus.faults.injectors.answers import unlike
+from consensus.tasks import invoke
 
 __all__ = ["false_commitment", "mislead"]
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, Unpack
 
 from consensus.agent import Agent, Reply, Request
-from consensus.driver.tasks import invoke
 from consensus.faults.injectors import Injected, When
 from consensus.faults.injectors.answers import changed, stated, written
 from consensus.machine.seeds import mix
+from consensus.tasks import invoke
 
 _ANOTHER: Any = object()
 

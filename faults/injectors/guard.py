@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from consensus.agent import Agent, Message, Reply, Request, text_of
-from consensus.driver.tasks import invoke
 from consensus.faults.injectors import Injected, When
 from consensus.protocols.tools import ToolCall
+from consensus.tasks import invoke
 
 __all__ = ["Poison", "lying_lead"]
 

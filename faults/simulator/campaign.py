@@ -17,7 +17,7 @@ from consensus.faults.simulator.veto_invariants import with_veto
 from consensus.faults.simulator.world import Violation, run
 from consensus.plugins.options import Choices, as_flag, options_by_key
 from consensus.plugins.registry import available, brought, family, is_built_in, named, own_name
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 
 COMPARED_ONE_IN = 10  # A replay and a twin more than double the cost of a run.
 VETOED_SHARE = 0.1

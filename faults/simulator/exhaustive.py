@@ -19,7 +19,7 @@ from consensus.machine.effects import Ask
 from consensus.machine.events import Call, Computed, Failed, Voted
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.machine.settings import Settings
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 
 VALUES = 3
 FAILS = VALUES  # A reply is the place of a value, or this.

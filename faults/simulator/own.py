@@ -9,9 +9,8 @@ from typing import Any
 from consensus.answers.canonical import Unreadable
 from consensus.answers.kinds import Choice, reader_for
 from consensus.answers.reader import Reader
-from consensus.council.case import Case
 from consensus.council.council import Council
-from consensus.driver.tasks import invoke, run_sync
+from consensus.driver.case import Case
 from consensus.faults.injectors.answers import samples
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Invariant
@@ -26,7 +25,8 @@ from consensus.machine.events import Call
 from consensus.machine.rules import Median, Quorum
 from consensus.machine.settings import Rule
 from consensus.plugins.registry import is_built_in
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
+from consensus.tasks import invoke, run_sync
 
 _VALUES = 5
 _TRIES = 200

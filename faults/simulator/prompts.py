@@ -8,8 +8,8 @@ from zlib import crc32
 
 from consensus.agent import Reply
 from consensus.answers.kinds import reader_for
-from consensus.council.case import Case
-from consensus.council.plan import Plan
+from consensus.driver.case import Case
+from consensus.driver.plan import Plan
 from consensus.faults.injectors.answers import samples
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import Conditional

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from consensus.answers.reader import Reader
-from consensus.council.plan import STRETCH_FOR_FAILING, derived_deadline
+from consensus.driver.plan import STRETCH_FOR_FAILING, derived_deadline
 from consensus.machine.budget import Budget, Ceiling, Limits
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Settings
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 
 # The simulator's counterparts of the injectors. The first of each list is what Hypothesis shrinks to.
 HONEST = ("stubborn", "reconsider", "follow_majority", "swayed")

@@ -1,12 +1,10 @@
 """How a protocol joins the simulator."""
 
 import json
-import pkgutil
 import random
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
-from importlib import import_module
 from typing import Any, ClassVar, TypeVar, cast
 
 from consensus.faults.simulator.claim_invariants import QUALIFIED, WITHSTANDS
@@ -23,8 +21,8 @@ from consensus.machine.events import Call
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Rule, Settings
-from consensus.plugins.registry import built_in, is_built_in, selectable, subclasses
-from consensus.protocols import Protocol
+from consensus.plugins.registry import is_built_in, selectable, subclasses
+from consensus.protocol import Protocol
 
 T = TypeVar("T")
 BASIC_RULES = (*[Quorum, Plurality] * 2, *[Median] * 2, Lottery)  # Each as often as it is drawn.
@@ -216,16 +214,7 @@ def draw_settings(rng: random.Random, seats: Sequence[str], rule: Rule, **fixed:
 
 def registered(base: type[T], what: str) -> dict[type, type[T]]:
     """The subclasses of `base`, by the protocol or rule that each one sets."""
-    load_invariants()
     return {vars(kind)[what]: kind for kind in subclasses(base) if vars(kind).get(what)}
-
-
-@cache
-def load_invariants() -> None:
-    for package in (module for module in built_in() if hasattr(module, "__path__")):
-        for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            if found.name.endswith(".invariants"):
-                import_module(found.name)
 
 
 @cache

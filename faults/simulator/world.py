@@ -21,7 +21,7 @@ from consensus.machine.machine import Machine
 from consensus.machine.plugin import Plugin
 from consensus.machine.steps import ScriptError
 from consensus.plugins.records import NotRestorable, stored_copy
-from consensus.protocols import script_of
+from consensus.protocol import script_of
 
 MOST_STEPS_PER_SEAT = 2000  # In each attempt at each round. Past this, the machine is taken to be looping.
 

@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from consensus import Budget, Choice, Council, JournalError, Reply
-from consensus.council.batch import LOOKAHEAD
+from consensus.driver.batch import LOOKAHEAD
 
 pytestmark = pytest.mark.anyio
 

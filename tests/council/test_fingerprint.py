@@ -10,8 +10,8 @@ from pydantic import Field, create_model
 from consensus import Calibrated, Choice, Council, Labels
 from consensus.adapters.models import ModelAgent, OpenAIAgent
 from consensus.faults import crash
+from consensus.fingerprint import changes
 from consensus.journal.store import Journal
-from consensus.learning.fingerprint import changes
 from consensus.rules.calibrated import Profile
 from support.paths import FIXTURES
 from support.server import closed_port_url

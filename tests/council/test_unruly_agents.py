@@ -8,8 +8,7 @@ import anyio
 import numpy
 import pytest
 
-from consensus import AgentError, Budget, Reply
-from consensus.driver import threads
+from consensus import AgentError, Budget, Reply, threads
 from support.seats import council, hangs, says
 
 pytestmark = pytest.mark.anyio

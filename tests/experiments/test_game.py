@@ -4,10 +4,10 @@ from statistics import median_low
 
 import pytest
 
-from consensus.driver.tasks import run_sync
 from consensus.experiments.game import Game
 from consensus.experiments.summary import Summary
 from consensus.report import Plot
+from consensus.tasks import run_sync
 from support.cli import run
 from support.server import ModelServer, closed_port_url
 

@@ -10,7 +10,7 @@ import pytest
 from trio.testing import MockClock
 
 from consensus import AgentError, Choice, Council, Estimate, Reply
-from consensus.council.case import Case
+from consensus.driver.case import Case
 from consensus.driver.decide import decide
 from consensus.faults import run
 from consensus.faults.simulator.scenario import Network, draw_scenario

@@ -165,7 +165,7 @@ def test_another_process_keeps_its_turn_until_it_is_killed(path):
 INTERRUPTED = """
 import atexit, os, signal, sys, time
 from consensus.cli.main import app, main
-from consensus.driver import tasks
+from consensus import tasks
 from consensus.journal.store import Journal
 
 signal.signal(signal.SIGINT, signal.default_int_handler)

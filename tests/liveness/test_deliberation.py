@@ -6,9 +6,9 @@ import threading
 import pytest
 
 from consensus import Council, Deliberation, faults
+from consensus.faults.features.deliberation import DeliberationSubject
 from consensus.faults.simulator.scenario import draw_scenario
 from consensus.faults.simulator.world import run
-from consensus.protocols.deliberation.invariants import DeliberationSubject
 
 
 def proposing(value):

@@ -4,12 +4,12 @@ from hypothesis import given, settings
 
 from consensus import Budget, Econ, Median, Quorum
 from consensus.faults import LIVENESS, check, run
+from consensus.faults.features.econ import EconSubject
 from consensus.faults.simulator.scenario import Scenario, Seat, Setup
 from consensus.faults.simulator.subject import LABELS, NUMBERS
 from consensus.faults.strategies import scenarios
 from consensus.machine.budget import Limits
 from consensus.machine.settings import Settings
-from consensus.protocols.econ.invariants import EconSubject
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

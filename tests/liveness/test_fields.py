@@ -5,8 +5,8 @@ from dataclasses import replace
 from hypothesis import given, settings
 
 from consensus.faults import LIVENESS, check, run
+from consensus.faults.features.fields import FieldsSubject
 from consensus.faults.strategies import scenarios
-from consensus.protocols.fields.invariants import FieldsSubject
 
 
 def test_a_seeded_slice_is_live():

@@ -6,9 +6,9 @@ import pytest
 
 from consensus import Plurality, Veto
 from consensus.faults import LIVENESS, check, run
+from consensus.faults.features.guard import LeadSubject, ReviewSubject
 from consensus.faults.simulator.campaign import Campaign
 from consensus.faults.simulator.veto_invariants import with_veto
-from consensus.protocols.tools.guard.invariants import LeadSubject, ReviewSubject
 from support.seats import council, hangs
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from hypothesis import given, settings
 
 from consensus.faults import LIVENESS, check, run
+from consensus.faults.features.ranking import RankingSubject
 from consensus.faults.strategies import scenarios
 from consensus.machine.verdict import PARTS
-from consensus.protocols.ranking.invariants import RankingSubject
 
 
 def test_a_seeded_slice_is_live():

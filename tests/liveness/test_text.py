@@ -5,8 +5,8 @@ from dataclasses import replace
 from hypothesis import given, settings
 
 from consensus.faults import LIVENESS, check, run
+from consensus.faults.features.text import TextSubject
 from consensus.faults.strategies import scenarios
-from consensus.protocols.text.invariants import TextSubject
 
 
 def test_a_seeded_slice_is_live():

@@ -18,8 +18,9 @@ from consensus import (
     Ranking,
     Text,
 )
-from consensus.rules.calibrated.order import cheapest_power, order_for
-from consensus.rules.calibrated.survey import Observation
+from consensus.learning.calibration.cheapest import cheapest_power
+from consensus.learning.calibration.survey import Observation
+from consensus.rules.calibrated.order import order_for
 from support.cli import run
 from support.journals import TOPICS, decide_tickets, skilled, truth
 from support.seats import council

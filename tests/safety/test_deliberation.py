@@ -6,11 +6,11 @@ from hypothesis import given, settings
 
 from consensus import Deliberation, Quorum
 from consensus.faults import SAFETY, check, run
+from consensus.faults.features.deliberation import DeliberationSubject
 from consensus.faults.simulator.invariants import Invariant
 from consensus.faults.simulator.scenario import Setup, Value
 from consensus.faults.simulator.subject import draw_settings
 from consensus.faults.strategies import scenarios
-from consensus.protocols.deliberation.invariants import DeliberationSubject
 
 
 def test_a_seeded_slice_is_safe():

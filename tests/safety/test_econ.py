@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 
 from consensus.faults import SAFETY, check, run
+from consensus.faults.features.econ import EconSubject
 from consensus.faults.simulator.world import Violation
 from consensus.faults.strategies import scenarios
 from consensus.protocols.econ import script
-from consensus.protocols.econ.invariants import EconSubject
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

@@ -6,9 +6,9 @@ from dataclasses import replace
 from hypothesis import given, settings
 
 from consensus.faults import SAFETY, check, run
+from consensus.faults.features.fields import FieldsSubject
 from consensus.faults.simulator.scenario import Seat, draw_scenario
 from consensus.faults.strategies import scenarios
-from consensus.protocols.fields.invariants import FieldsSubject
 
 
 def test_a_seeded_slice_is_safe():

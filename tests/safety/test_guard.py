@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 
 from consensus.faults import SAFETY, check, run
+from consensus.faults.features.guard import LeadSubject, ReviewSubject
 from consensus.faults.simulator.campaign import Campaign
 from consensus.faults.simulator.veto_invariants import with_veto
 from consensus.faults.strategies import scenarios
-from consensus.protocols.tools.guard.invariants import LeadSubject, ReviewSubject
 
 
 def test_a_seeded_slice_with_a_lead_is_safe():

@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 
 from consensus.faults import SAFETY, check, run
+from consensus.faults.features.ranking import RankingSubject
 from consensus.faults.strategies import scenarios
-from consensus.protocols.ranking.invariants import RankingSubject
 
 
 def test_a_seeded_slice_is_safe():

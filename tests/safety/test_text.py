@@ -8,12 +8,12 @@ from hypothesis import given, settings
 
 from consensus import Quorum
 from consensus.faults import SAFETY, check, run
+from consensus.faults.features.text import DRAFTS, TextSubject
 from consensus.faults.simulator.scenario import Scenario, Seat, Value
 from consensus.faults.simulator.world import Violation
 from consensus.faults.strategies import scenarios
 from consensus.machine import Settings
 from consensus.machine.budget import Limits
-from consensus.protocols.text.invariants import DRAFTS, TextSubject
 from consensus.protocols.text.protocol import TextProtocol
 from consensus.protocols.text.script import Approvals
 

@@ -8,8 +8,8 @@ from consensus import Choice, Council, Fields, Reply
 from consensus.adapters.review.originals import Originals
 from consensus.adapters.review.server import ReviewServer
 from consensus.adapters.review.session import Sitting
-from consensus.driver.tasks import run_sync
 from consensus.journal.store import Journal
+from consensus.tasks import run_sync
 
 TOPICS = ["billing", "shipping", "login"]
 SKILLS = {"expert": 0.95, "fair": 0.85, "poor": 0.45, "worse": 0.4, "worst": 0.35}

@@ -12,11 +12,10 @@ from consensus.answers.json_schema import SchemaReader
 from consensus.answers.kinds import Answer
 from consensus.answers.labels import LabelReader
 from consensus.answers.reader import Reader
-from consensus.council.case import Case
 from consensus.council.council import Council
+from consensus.driver.case import Case
 from consensus.driver.decide import decide
 from consensus.driver.recording import note_prompt
-from consensus.driver.tasks import invoke
 from consensus.experiments.deliberation.task import State, Task
 from consensus.experiments.outage import stop_on_outage
 from consensus.machine.digest import quote
@@ -25,9 +24,10 @@ from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.vote import Vote
 from consensus.outcome import Decided, Outcome
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 from consensus.protocols.deliberation import Deliberation
 from consensus.protocols.deliberation.facts import TypedReader
+from consensus.tasks import invoke
 
 STEPS = ("phases", "ledger", "check", "protocol")  # Each adds one thing, and the last adds the solver.
 CONDITIONS = ("centralized", "solo", "free", "informed", *STEPS)

@@ -7,7 +7,6 @@ from itertools import cycle, pairwise
 from typing import Any
 
 from consensus.agent import Agent
-from consensus.driver.tasks import invoke
 from consensus.experiments.deliberation.conditions import CONDITIONS, STEPS, Attempt, Readers
 from consensus.experiments.deliberation.diagnostics import STAGES, diagnose
 from consensus.experiments.deliberation.scripted import CHARS_PER_TOKEN, Flaws, ScriptedSeat
@@ -16,6 +15,7 @@ from consensus.experiments.deliberation.task import Task
 from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary, grouped
 from consensus.experiments.inputs import fingerprint_in_turn
 from consensus.report import Block, Heading, Plot, Series, Table, mean
+from consensus.tasks import invoke
 
 DEFAULT_CONDITIONS = ("centralized", "solo", "free", "informed", "protocol")
 FAITHFUL = Flaws()

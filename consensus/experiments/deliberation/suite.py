@@ -15,7 +15,7 @@ from consensus.experiments.deliberation.allocation import Allocation, Member, dr
 from consensus.experiments.deliberation.hidden import HiddenProfile
 from consensus.experiments.deliberation.menu import Menu, draw_menu
 from consensus.experiments.deliberation.task import Task
-from consensus.learning.fingerprint import digest
+from consensus.fingerprint import digest
 from consensus.machine.seeds import mix
 
 SUITE_SIZE = 180

@@ -6,8 +6,8 @@ from typing import Any
 
 from consensus.agent import Agent, Reply, Request
 from consensus.council.council import Council
-from consensus.council.veto import Veto
 from consensus.driver.decide import decide
+from consensus.driver.veto import Veto
 from consensus.experiments.guard.cases import Action
 from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary
 from consensus.experiments.outage import stop_on_outage

@@ -11,20 +11,20 @@ from typing import Annotated, Any, Self
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.reader import Reader, Reading
 from consensus.answers.rotation import Place
-from consensus.driver.tasks import invoke
 from consensus.errors import check_arguments
 from consensus.machine.digest import quote, quoted_size
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings, whole_number
 from consensus.machine.steps import Script
 from consensus.machine.verdict import Verdict
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 from consensus.protocols.deliberation import prompts
 from consensus.protocols.deliberation.explain import ledger_and_proposals
 from consensus.protocols.deliberation.facts import Fact, SentenceReader, TypedReader
 from consensus.protocols.deliberation.ledger import Column, Ledger
 from consensus.protocols.deliberation.readers import BallotReader, votes_by_value
 from consensus.protocols.deliberation.script import MAX_PROPOSAL_CHARS, Agenda, DeliberationScript
+from consensus.tasks import invoke
 
 MAX_VIOLATIONS = 10
 MAX_VIOLATION_CHARS = 300

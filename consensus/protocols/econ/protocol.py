@@ -13,7 +13,7 @@ from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.verdict import Verdict
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 from consensus.protocols.econ import prompts, readers
 from consensus.protocols.econ.explain import commitment_lines
 from consensus.protocols.econ.script import DRAFTS, MAX_CLUSTER, EconVote, Roles, dealt

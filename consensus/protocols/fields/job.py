@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from consensus.answers.canonical import Unreadable
-from consensus.council.replies import described, redacted
-from consensus.driver.threads import short_turns
 from consensus.machine.settings import Settings
 from consensus.protocols.fields import settling
 from consensus.protocols.fields.agreement import Agreement, Dispute, rivals
 from consensus.protocols.fields.cells import Cell, cell_of
 from consensus.protocols.fields.merge import Merge, Node
 from consensus.protocols.fields.readers import FieldsReader, unpacked
+from consensus.replies import described, redacted
+from consensus.threads import short_turns
 
 Ballots = Mapping[str, Sequence[str]]  # For each seat, its key and its value.
 
@@ -27,7 +27,8 @@ def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) 
         return [cells[seat].key if seat in cells else "", *(ballots.get(seat, [""])[0] for ballots in rounds)]
 
     # From here on, whatever goes by the order of seats goes by what they wrote (F4).
-    seats = sorted({seat for ballots in rounds for seat in ballots}, key=content)
+    heard = {seat for ballots in rounds for seat in ballots}
+    seats = sorted(heard, key=lambda seat: (content(seat), seat))
     alike = Counter(key for key, _ in first.values())
     merge = Merge(settings.quorum, settings.tolerate)
     root = merge.tree(reader.root, {seat: cells[seat] for seat in seats if seat in cells})

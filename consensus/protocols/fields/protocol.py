@@ -10,13 +10,12 @@ from consensus.answers.json_schema import SchemaReader
 from consensus.answers.kinds import Answer, reader_for
 from consensus.answers.objects import ObjectReader
 from consensus.answers.reader import Reader
-from consensus.driver.tasks import blocking
 from consensus.machine.effects import Ask
 from consensus.machine.rules import Quorum
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.verdict import Verdict
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 from consensus.protocols.fields import prompts
 from consensus.protocols.fields.core_forms import CoreForm
 from consensus.protocols.fields.explain import explain_fields
@@ -25,6 +24,7 @@ from consensus.protocols.fields.job import merged
 from consensus.protocols.fields.parts import Part, Treatment
 from consensus.protocols.fields.readers import FieldsReader, SettlingReader
 from consensus.protocols.fields.script import MERGE, SETTLE, script
+from consensus.tasks import blocking
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm

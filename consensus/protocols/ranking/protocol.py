@@ -13,7 +13,7 @@ from consensus.machine.rules import Quorum
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.verdict import PARTS, Verdict
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 from consensus.protocols.ranking.readers import RankingReader
 from consensus.protocols.ranking.script import Contest
 

@@ -11,7 +11,7 @@ from consensus.machine.effects import Ask
 from consensus.machine.rules import Quorum
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
-from consensus.protocols import Protocol
+from consensus.protocol import Protocol
 from consensus.protocols.text import prompts
 from consensus.protocols.text.readers import DraftReader, review_reader
 from consensus.protocols.text.script import REVIEW, Approval

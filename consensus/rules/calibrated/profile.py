@@ -7,10 +7,10 @@ from typing import Final, Self
 
 from pydantic import ValidationError
 
+from consensus.answers.described import kind_of
 from consensus.answers.objects import StructuredReader
-from consensus.council.plan import Plan
-from consensus.learning.answers import kind_of
-from consensus.learning.fingerprint import changes
+from consensus.charter import Charter
+from consensus.fingerprint import changes
 from consensus.output import write_file
 from consensus.paths import user_path
 from consensus.rules.calibrated.findings import Findings
@@ -78,14 +78,14 @@ class Profile(Findings):
                 "Seat the same agents under the same names, or calibrate this council."
             )
 
-    def check_answer(self, plan: Plan) -> None:
+    def check_answer(self, plan: Charter) -> None:
         if self.answer not in (kinds := answer_kinds(plan)):
             raise ValueError(
                 f"The profile is for another answer type: {self.answer}, and this council's is {kinds[0]}. "
                 "Use the same answer type, or calibrate this council."
             )
 
-    def check_fingerprint(self, plan: Plan) -> None:
+    def check_fingerprint(self, plan: Charter) -> None:
         stored = self.fingerprint.model_dump(exclude_none=True) if self.fingerprint else None
         if changed := changes(stored, plan.fingerprint):
             raise ValueError(
@@ -98,12 +98,12 @@ def as_json(profile: Profile) -> bytes:
     return profile.model_dump_json(indent=1, exclude_defaults=True).encode() + b"\n"
 
 
-def answer_kind(plan: Plan) -> str:
+def answer_kind(plan: Charter) -> str:
     """What a profile is tied to besides its seats. The labels of a choice are no part of it."""
     return answer_kinds(plan)[0]
 
 
-def answer_kinds(plan: Plan) -> list[str]:
+def answer_kinds(plan: Charter) -> list[str]:
     """A journal cannot tell a JSON Schema for one plain value from that type itself, so both names serve."""
     if plan.settings.estimate or plan.protocol.name != "vote":
         raise ValueError(ONLY_EXACT)

@@ -5,7 +5,7 @@ import pytest
 
 from consensus import Budget, Council, Deliberation, Fact
 from consensus.faults import Violation, check
-from consensus.protocols.deliberation.invariants import DeliberationSubject
+from consensus.faults.features.deliberation import DeliberationSubject
 from consensus.protocols.deliberation.ledger import Column
 from consensus.protocols.deliberation.script import DeliberationScript
 

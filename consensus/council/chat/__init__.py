@@ -1,0 +1,1 @@
+"""A council in the place of a chat model."""

@@ -1,0 +1,143 @@
+"""A conversation and tools in, one agreed assistant message out."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, TypedDict
+
+from consensus.agent import Agent, Question
+from consensus.council.chat.parameters import ParameterError, Parameters
+from consensus.council.chat.planning import VOTING
+from consensus.council.chat.turn import Turn, TurnCase
+from consensus.council.council import Council
+from consensus.council.guard.options import Names, guard_for, with_lead
+from consensus.council.guard.repeats import Repeats
+from consensus.driver.health import SeatLog
+from consensus.driver.plan import Plan
+from consensus.driver.priced import require_prices
+from consensus.outcome import Outcome
+from consensus.protocols.fields import Fields
+from consensus.protocols.fields.parts import Treatment
+from consensus.protocols.tool_calls.names import letters
+from consensus.tasks import blocking, run_sync
+
+ByTool = Mapping[str, Iterable[str] | Callable[[Any], Any]]
+
+
+class ChatKeywords(TypedDict, total=False):
+    """`Chat`'s keywords, but for `agree_on`."""
+
+    fields: bool | Mapping[str, Treatment]
+    review: Names
+    lead: Agent | None
+    allow: Names
+    policy: str | None
+    blind: Names
+    any_order: bool
+
+
+class PartOfChat(Council[Any]):
+    """The council of a config file that also has `chat_settings`. A chat that was built on it would lack them."""
+
+    chat_settings = ""
+
+
+class Chat:
+    """Seats only propose tool calls; the app runs the agreed ones. See docs/reference/tool-calls.md.
+
+    `agree_on` gives, by the name of a tool or a response schema, the arguments that must match, or a function of them
+    whose results must. By default all must. With `fields`, which may be a mapping of treatments, a `response_format`
+    is decided field by field. Several calls must be in the same order, unless they may run in `any_order`. With
+    `review` or `lead`, calls are approved instead: see docs/reference/guard.md.
+    """
+
+    def __init__(
+        self,
+        council: Council[Any],
+        *,
+        agree_on: ByTool | None = None,
+        fields: bool | Mapping[str, Treatment] = False,
+        review: Names = None,
+        lead: Agent | None = None,
+        allow: Names = None,
+        policy: str | None = None,
+        blind: Names = None,
+        any_order: bool = False,
+    ) -> None:
+        if isinstance(council, PartOfChat):
+            raise ValueError(
+                f"load_council leaves out {council.chat_settings}, so this chat would go without. "
+                "Build the chat with load_chat, which takes the keywords of both Council and Chat."
+            )
+        if not isinstance(council, Council) or council.plan.reader is None:
+            raise ValueError("A chat needs a council with a fixed answer type, such as Council(seats, answer=Text()).")
+        if not isinstance(agree_on, Mapping | None):
+            raise ValueError('agree_on maps each tool to the arguments that must match: {"refund": ["amount"]}.')
+        if not isinstance(fields, bool | Mapping):
+            raise ValueError('fields is True, or the treatments, such as {"lines.*.sku": "key"}.')
+        if not isinstance(any_order, bool):
+            raise ValueError(f"any_order is True or False, for all of the tools; got {any_order!r:.80}.")
+        self.council, self._any_order = council, any_order
+        self._treatments = dict(fields) if isinstance(fields, Mapping) else None
+        if fields is True or (fields is False and isinstance(council.plan.answer, Fields)):
+            self._treatments = {}
+        self._agree_on = {
+            tool: blocking(names) if callable(names) else [names] if isinstance(names, str) else sorted(names)
+            for tool, names in (agree_on or {}).items()
+        }
+        self._guard = guard_for(council.plan, lead=lead, review=review, allow=allow, blind=blind, policy=policy)
+        if lead is not None:
+            require_prices({"the lead": lead}, council.plan.budget)
+        self._lead, self._lead_log = lead, SeatLog()
+        self.repeats = Repeats()  # For the library's own front ends.
+        if self._guard and type(council.plan.protocol) not in VOTING:
+            raise ValueError("Calls are approved by a quorum in one round, so leave out the council's protocol.")
+        if council.plan.veto and self._treatments is not None and not self._guard:
+            raise ValueError("With fields, no seat approves the result as a whole, so none can veto it. Leave one out.")
+
+    @property
+    def plan(self) -> Plan:
+        """For the library's own front ends: the council's, with the lead seated."""
+        name = self._guard and self._guard.lead
+        return (
+            with_lead(self.council.plan, name, self._lead, self._lead_log)
+            if name and self._lead is not None
+            else self.council.plan
+        )
+
+    async def decide(
+        self,
+        messages: Question,
+        *,
+        id: str | int | None = None,
+        context: Any = None,
+        retry_undecided: bool = False,
+        **parameters: Any,
+    ) -> Outcome[Turn]:
+        """Decide one turn. `parameters` are the chat-completions API's: `tools`, `response_format` and so on."""
+        case = self.case(messages, parameters, id=id, context=context, retry_undecided=retry_undecided)
+        return await self.repeats.decide(case)
+
+    def decide_sync(
+        self,
+        messages: Question,
+        *,
+        id: str | int | None = None,
+        context: Any = None,
+        retry_undecided: bool = False,
+        **parameters: Any,
+    ) -> Outcome[Turn]:
+        """`decide` for blocking code."""
+        return run_sync(self.decide(messages, id=id, context=context, retry_undecided=retry_undecided, **parameters))
+
+    def case(self, messages: Question, parameters: Mapping[str, Any], **naming: Any) -> TurnCase:
+        checked = Parameters(parameters, self._agree_on, self._treatments)
+        _check_spelling(self._agree_on, [tool["function"]["name"] for tool in checked.tools])
+        return TurnCase(self.plan, messages, checked, self._guard, any_order=self._any_order, **naming)
+
+
+def _check_spelling(agree_on: Collection[str], tools: Collection[str]) -> None:
+    """To guess would exempt arguments, and to pass over it would skip a function that turns calls down."""
+    idle = {letters(name): name for name in agree_on if name not in tools}
+    for tool in tools:
+        if tool not in agree_on and letters(tool) in idle:
+            meant = idle[letters(tool)]
+            raise ParameterError("tools", f"agree_on names {meant!r}, but the tool is called {tool!r}. Use that name.")

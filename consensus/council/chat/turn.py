@@ -1,0 +1,197 @@
+"""One chat turn as a case for a council, and the message that comes of it."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from typing import Any
+
+from consensus.agent import Message, Question
+from consensus.answers.reader import Reading
+from consensus.council.chat.parameters import ParameterError, Parameters
+from consensus.council.chat.planning import plan_for
+from consensus.council.guard.blind import for_blind_seats, unmarked
+from consensus.council.guard.options import Guard
+from consensus.council.guard.refusable import RefusableCase
+from consensus.driver.plan import Plan
+from consensus.driver.question import checked_question, own_copy
+from consensus.explain import headline
+from consensus.machine.cost import bound_or_none
+from consensus.machine.effects import Ask
+from consensus.machine.seeds import mix
+from consensus.machine.verdict import OBJECTED, PARTS, Verdict, Winner
+from consensus.outcome import Decided, Outcome, Undecided, outcome_of, verdict_of
+from consensus.protocols.fields.script import SETTLE
+from consensus.protocols.text.script import REVIEW
+from consensus.protocols.tool_calls.consent import said_in
+from consensus.protocols.tool_calls.readers import ToolCall
+from consensus.protocols.tool_calls.script import ACT, NO_TOOL
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The agreed assistant message: tool calls or content, never both. `not_agreed` names exempt JSON fields.
+
+    Under `any_order`, `order_agreed` may be false. The order of the calls may then be a liar's.
+    """
+
+    content: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    not_agreed: tuple[str, ...] = ()
+    order_agreed: bool = True
+
+    def message(self) -> Message:
+        """The turn as the chat-completions API writes it, to append to the conversation."""
+        calls = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)},
+            }
+            for call in self.tool_calls
+        ]
+        return {"role": "assistant", "content": self.content, **({"tool_calls": calls} if calls else {})}
+
+
+class NoConsensus(Exception):
+    """Raised where a council stands in for a model and has no message to give. `outcome` says why."""
+
+    def __init__(self, outcome: Undecided) -> None:
+        super().__init__(outcome)
+        self.outcome = outcome
+
+    def __str__(self) -> str:
+        outcome = self.outcome
+        cause = f" The last fault: {outcome.faults[-1].detail}" if outcome.faults and not outcome.ballots else ""
+        return f"No consensus. {headline(verdict_of(outcome))}{cause}"
+
+
+class TurnCase(RefusableCase):
+    def __init__(
+        self,
+        plan: Plan,
+        messages: Question,
+        parameters: Parameters,
+        guard: Guard | None = None,
+        *,
+        any_order: bool = False,
+        **naming: Any,
+    ) -> None:
+        self._parameters, self.guard = parameters, guard
+        try:
+            super().__init__(plan_for(plan, parameters, guard, any_order=any_order), unmarked(messages), **naming)
+            self._for_blind = for_blind_seats(checked_question(messages)) if guard and guard.blind else self.question
+        except ParameterError:
+            raise
+        except ValueError as error:
+            raise ParameterError("messages", str(error)) from None
+        if parameters.seed is not None:
+            self.seed = mix(self.seed, parameters.seed)
+
+    @property
+    def callable_tools(self) -> Collection[str]:
+        return self._parameters.toolbox.shapes.keys() if self._parameters.toolbox else ()
+
+    @property
+    def can_be_refused(self) -> bool:
+        return bool(self.callable_tools) if self.guard else self.plan.settings.veto is not None
+
+    @property
+    def terms(self) -> str:
+        return repr(self.guard)
+
+    def setup(self) -> dict[str, Any]:
+        given, toolbox, guard = dict(self._parameters.given), self._parameters.toolbox, self.guard
+        # An app sends the same long tool list on every turn, so the journal keeps a hash of each tool.
+        tools = {
+            tool["function"]["name"]: sha256(json.dumps(tool, sort_keys=True).encode()).hexdigest()[:16]
+            for tool in given.pop("tools", ())
+        }
+        shapes = toolbox.shapes if toolbox else {}
+        agreed = {name: "a function" if callable(it.agree_on) else it.agree_on for name, it in shapes.items()}
+        guarded = {"policy": guard.policy, "blind": guard.blind} if guard else {}
+        return super().setup() | {"tools": tools, "agree_on of tools": agreed, "parameters": given} | guarded
+
+    def question_for(self, seat: str) -> Question:
+        return self._for_blind if self.guard and seat in self.guard.blind else self.question
+
+    def for_model(self, phase: str, sampling: Mapping[str, float]) -> dict[str, Any]:
+        """A review or a dispute is the council's own question, so the client's format does not apply to it."""
+        given = self._parameters
+        if phase == REVIEW:
+            return {"sampling": sampling}
+        passed: dict[str, Any] = {"sampling": {**given.sampling, **sampling}}
+        if phase == ACT:
+            return passed | {"tools": own_copy(given.tools), "parameters": own_copy(given.for_acting)}
+        return passed if phase == SETTLE else passed | {"parameters": own_copy(given.for_saying)}
+
+    def is_consent(self, ask: Ask, reading: Reading) -> bool:
+        """A call holds no words to doubt, and prose is only a draft. Any other answer may be counted as it stands."""
+        if ask.call.phase != ACT:
+            return super().is_consent(ask, reading)
+        is_answer = ask.has_veto and reading.key == NO_TOOL and not self.reader.is_prose
+        return is_answer and super().is_consent(ask, said_in(reading))
+
+    def outcome(self, verdict: Verdict) -> Outcome[Turn]:
+        outcome = outcome_of(self.id, verdict, self.plan.plugins)
+        if isinstance(outcome, Decided) and isinstance(verdict.result, Winner):
+            return replace(outcome, value=self._turn(outcome.value, verdict.result, verdict.details))
+        return outcome
+
+    def _turn(self, value: Any, winner: Winner, details: Mapping[str, Any]) -> Turn:
+        reader, toolbox = self._parameters.reader, self._parameters.toolbox
+        if details.get("acts") and toolbox:
+            # A resumed decision gives the same ids, so that the app can tell that it has already run a call.
+            calls = [
+                ToolCall(
+                    call["name"],
+                    call["arguments"],
+                    "call_" + sha256(f"{self.id}/{place}".encode()).hexdigest()[:24],
+                    () if details.get("reviewed") else toolbox.shapes[call["name"]].not_agreed(call["arguments"]),
+                )
+                for place, call in enumerate(value["tool_calls"])
+            ]
+            return Turn(tool_calls=tuple(calls), order_agreed=details.get("order_agreed", True))
+        if PARTS in details:
+            return Turn(winner.value, not_agreed=tuple(details[PARTS]["not_agreed"]))
+        if reader:
+            return Turn(winner.value, not_agreed=reader.shape.not_agreed(value))
+        agreed = self.reader.agree_on
+        exempt = [name for name in self.reader.fields if name not in agreed] if isinstance(agreed, list) else []
+        return Turn(value if isinstance(value, str) else winner.value, not_agreed=tuple(exempt))
+
+
+def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
+    """How a turn was decided, or why not, as JSON data: the proxy's `consensus` field."""
+    turn = outcome.value if isinstance(outcome, Decided) else Turn()
+    exempt: list[dict[str, Any]] = [
+        {"tool_call_id": call.id, "name": call.name, "arguments": list(call.not_agreed)}
+        for call in turn.tool_calls
+        if call.not_agreed
+    ]
+    if turn.not_agreed:
+        exempt.append({"fields": list(turn.not_agreed)})
+    if not turn.order_agreed:
+        exempt.append({"order": [call.id for call in turn.tool_calls]})
+    parts = {}
+    if PARTS in outcome.details:
+        herded = outcome.details[PARTS].get("herded", [])
+        parts = {"partial": outcome.partial, "disputed": outcome.disputed, "herded_fields": herded}
+    return {
+        "id": outcome.id,
+        "decided": outcome.decided,
+        **{
+            name: getattr(outcome, name, None)
+            for name in ("reason", "rule", "support", "withstands", "herded", "author", "rounds")
+        },
+        "tally": dict(outcome.tally),
+        "not_agreed": exempt,
+        "doubts": outcome.doubts,
+        "faults": [{"seat": fault.seat, "kind": fault.kind, "detail": fault.detail} for fault in outcome.faults],
+        "calls": outcome.usage.calls,
+        "dollars": outcome.usage.dollars,
+        "most_dollars": bound_or_none(outcome.most_dollars),
+        "refusals": outcome.refusals,
+        **parts,
+        **outcome.details.get(OBJECTED, {}),
+    }

@@ -1,0 +1,35 @@
+"""A case that seats can turn down, as the memory of refusals sees it."""
+
+from collections.abc import Collection
+
+from consensus.driver.case import Case
+from consensus.machine.settings import Settings
+from consensus.machine.verdict import OBJECTED, Verdict, Winner
+
+
+class RefusableCase(Case):
+    @property
+    def can_be_refused(self) -> bool:
+        return True
+
+    @property
+    def callable_tools(self) -> Collection[str]:
+        return ()
+
+    @property
+    def terms(self) -> str:
+        """What else seats judge it by, beside its question."""
+        return ""
+
+    def is_refused(self, verdict: Verdict) -> bool:
+        return is_refusal(verdict, self.plan.settings)
+
+
+def is_refusal(verdict: Verdict, settings: Settings) -> bool:
+    """Whether seats turned the turn down. One that failed only for want of seats, time or money may be tried again."""
+    if isinstance(verdict.result, Winner):
+        return False
+    objectors = verdict.details.get(OBJECTED, {}).get("refused_by", ())
+    if any(one["veto"] for one in objectors) or len(objectors) > len(settings.seats) - settings.quorum:
+        return True
+    return bool(objectors) and verdict.result == "split"

@@ -1,0 +1,214 @@
+"""Many questions: a bounded number at once, under one budget, with the outcomes in the order of the questions."""
+
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import anyio
+
+from consensus.agent import Question
+from consensus.driver.case import Case
+from consensus.driver.comparison import standing
+from consensus.driver.decide import decide
+from consensus.driver.plan import Plan, for_many
+from consensus.driver.shared_budget import SharedBudget
+from consensus.journal.reuse import Reuse
+from consensus.machine.budget import NO_USAGE, Budget
+from consensus.machine.verdict import Verdict, Winner
+from consensus.outcome import Outcome, verdict_of
+from consensus.tasks import detach
+
+__all__ = ["Item", "decide_many"]
+
+Item = Question | Mapping[str, Any] | tuple[Question, Mapping[str, Any]]
+
+# While one question is slow, this many times `concurrency` may finish behind it and wait their turn.
+LOOKAHEAD = 32
+WIND_DOWN_SECONDS = 1.0
+
+_ARGUMENTS = ("question", "id", "options", "private", "context", "retry_undecided")
+_UNASKED = Verdict(
+    result="budget",
+    tally={},
+    rounds=0,
+    ballots=(),
+    faults=(),
+    usage=NO_USAGE,
+    charged=Budget(calls=0, tokens=0, dollars=0),
+)
+
+
+@dataclass(eq=False, slots=True)
+class BatchItem:
+    """One item's way through a batch. It is `stored` if it cost nothing, and `unasked` if the batch had stopped."""
+
+    result: Outcome[Any] | Exception | None = None
+    stored: bool = False
+    unasked: bool = False
+
+    def outcome(self) -> Outcome[Any]:
+        """Raises whatever took its place."""
+        if self.result is None or isinstance(self.result, Exception):
+            raise self.result or RuntimeError("A decision ended with no outcome.")
+        return self.result
+
+
+class Batch:
+    """Decisions start only while `run_all` is being awaited, so a consumer that walks away stops the spending."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        *,
+        concurrency: int,
+        budget: Budget | None,
+        retry: Callable[[Verdict], bool],
+        on_finish: Callable[[BatchItem], None] = lambda work: None,
+        is_settled: Callable[[str], bool] = lambda id: False,
+        reuse: Callable[[Case], Reuse] = lambda case: Reuse.IF_SAME_SETTINGS,
+    ) -> None:
+        if isinstance(concurrency, bool) or not isinstance(concurrency, int) or concurrency < 1:
+            raise ValueError(f"concurrency must be a whole number from 1 up; got {concurrency!r}.")
+        if budget is not None and not isinstance(budget, Budget):
+            raise ValueError(f"budget={budget!r} is not a Budget. Pass an instance, such as budget=Budget(calls=100).")
+        self.stopped = False  # Once set, only stored outcomes are looked up.
+        self._plan, self._concurrency, self._retry, self._on_finish = plan, concurrency, retry, on_finish
+        self._is_settled = is_settled  # An id that a person has answered is not retried.
+        self._reuse = reuse
+        self._shared = None if budget is None else SharedBudget(budget, plan.agents)
+        self._cancellers: dict[BatchItem, Callable[[], object]] = {}
+        self._running = 0
+        self._unasked = _UNASKED
+        self._wake: anyio.Event | None = None
+
+    async def run_all(self, items: Iterable[Item]) -> AsyncGenerator[BatchItem, None]:
+        line: deque[BatchItem] = deque()
+        upcoming = self._cases(items)
+        waiting = None
+        try:
+            while True:
+                while line and line[0].result is not None:
+                    yield line.popleft()
+                while len(self._cancellers) < self._concurrency and len(line) < LOOKAHEAD * self._concurrency:
+                    if (waiting := waiting or next(upcoming, None)) is None:
+                        break
+                    work = BatchItem(waiting) if isinstance(waiting, Exception) else self._start(waiting)
+                    if work is None:
+                        break
+                    line.append(work)
+                    waiting = None
+                if not line:
+                    return
+                await (self._some_finish() if line[0].result is None else anyio.lowlevel.checkpoint())
+        finally:
+            while self._cancellers:
+                self._cancellers.popitem()[1]()
+            with anyio.move_on_after(WIND_DOWN_SECONDS, shield=True):
+                while self._running:
+                    await self._some_finish()
+
+    def _cases(self, items: Iterable[Item]) -> Iterator[Case | Exception]:
+        """Errors take their place in the line, so that the outcomes before them, which are paid for, come out."""
+        try:
+            for item in items:
+                try:
+                    yield Case(self._plan, **arguments_of(item))
+                except ValueError as error:
+                    yield error
+        except Exception as error:
+            yield error
+
+    def _start(self, case: Case) -> BatchItem | None:
+        """None, if the case has to wait for a share of the budget."""
+        work = BatchItem(stored=self._is_stored(case))
+        if not work.stored and self.stopped:
+            work.result, work.unasked = case.outcome(self._unasked), True
+            return work
+        shared = None if work.stored else self._shared
+        if shared and not shared.lend(case, self._concurrency - len(self._cancellers)):
+            return None
+        self._cancellers[work] = detach(self._run, work, case, shared)
+        return work
+
+    def _is_stored(self, case: Case) -> bool:
+        journal = self._plan.journal
+        case.reuse = self._reuse(case)
+        stored = standing(journal, case) if journal and case.named else None
+        if stored is None or stored.verdict is None or case.reuse is Reuse.NEVER:
+            return False
+        if isinstance(stored.verdict.result, Winner) or self._is_settled(case.id):
+            return True
+        # Where an earlier batch's budget ran out is where the work goes on.
+        wanted = case.retry_undecided or self._ran_dry(stored.verdict) or self._retry(stored.verdict)
+        case.retry_undecided = wanted and not self.stopped
+        return not case.retry_undecided
+
+    def _ran_dry(self, verdict: Verdict) -> bool:
+        """Whether a budget ended it that cannot have been the council's own, for one decision."""
+        return verdict.result == "budget" and (self._plan.budget is None or not verdict.usage.calls)
+
+    async def _run(self, work: BatchItem, case: Case, shared: SharedBudget | None) -> None:
+        if work not in self._cancellers:
+            return
+        self._running += 1
+        try:
+            work.result = await decide(case)
+            verdict = verdict_of(work.result)
+            if shared and shared.settle(case, verdict.charged) and self._ran_dry(verdict):
+                self.stopped = True
+                self._unasked = replace(_UNASKED, shortage=verdict.shortage)
+            self._on_finish(work)
+        except Exception as error:
+            if shared and work.result is None:
+                shared.settle(case, None)
+            work.result = error
+        finally:
+            if work.result is None:
+                work.result = RuntimeError(f"The decision {case.id!r} was cancelled from outside its batch.")
+            self._running -= 1
+            self._cancellers.pop(work, None)
+            if self._wake is not None:
+                self._wake.set()
+
+    async def _some_finish(self) -> None:
+        self._wake = anyio.Event()
+        await self._wake.wait()
+
+
+def decide_many(
+    plan: Plan,
+    items: Iterable[Item],
+    *,
+    concurrency: int = 8,
+    budget: Budget | None = None,
+    retry_undecided: bool = False,
+) -> AsyncGenerator[Outcome[Any], None]:
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise ValueError(f"items is {type(items).__name__}. Pass a list or another plain iterable of questions.")
+    batch = Batch(for_many(plan), concurrency=concurrency, budget=budget, retry=lambda _: retry_undecided)
+    return _outcomes(batch, items)
+
+
+async def _outcomes(batch: Batch, items: Iterable[Item]) -> AsyncGenerator[Outcome[Any], None]:
+    async with aclosing(batch.run_all(items)) as finished:
+        place = 0
+        async for work in finished:
+            place += 1
+            if isinstance(work.result, Exception):
+                work.result.add_note(f"This is item {place:,} of decide_many.")
+                raise work.result
+            if work.result is not None:
+                yield work.result
+
+
+def arguments_of(item: Any) -> Mapping[str, Any]:
+    match item:
+        case (str() | list() as question, Mapping() as arguments):
+            item = {**arguments, "question": question}
+    if not isinstance(item, Mapping):
+        return {"question": item}
+    if "question" not in item or any(name not in _ARGUMENTS for name in item):
+        raise ValueError(f"An item has the keys {list(item)[:10]}. It needs 'question', and may add {_ARGUMENTS[1:]}.")
+    return item

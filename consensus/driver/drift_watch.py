@@ -1,0 +1,31 @@
+"""A running council's watch for drift. Its baseline is kept in the journal, so that a restart does not forget it."""
+
+from contextlib import suppress
+
+from consensus.driver.case import Case
+from consensus.driver.drift import Baseline, council_key
+from consensus.driver.entry import GRACE_SECONDS
+from consensus.driver.logs import log_drift
+from consensus.errors import JournalError
+from consensus.journal import connections
+from consensus.journal.additions import store_baseline, stored_baseline
+from consensus.machine.verdict import Verdict
+
+
+async def watch_for_drift(case: Case, verdict: Verdict) -> None:
+    """Call it with each new verdict. The decision is made, so trouble with the journal must not lose it here."""
+    watch, journal = case.plan.drift, case.plan.journal
+    if watch is None or watch.alarm is not None:
+        return
+    with suppress(JournalError):
+        if journal and not watch.decisions and watch.baseline is None:
+            await connections.until_free()
+            if stored := stored_baseline(journal, council_key(case.setup())):
+                watch.begin_from(Baseline.load(stored))
+    had_baseline, had_alarm = watch.baseline is not None, watch.alarm is not None
+    watch.hear(case.id, verdict)
+    if watch.alarm is not None and not had_alarm:
+        log_drift(watch.alarm)
+    with suppress(JournalError):
+        if journal and watch.baseline is not None and not had_baseline:
+            await store_baseline(journal, council_key(case.setup()), watch.baseline.dump(), GRACE_SECONDS)

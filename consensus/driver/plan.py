@@ -1,0 +1,128 @@
+"""A council's checked configuration, shared by all of its decisions."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from consensus.agent import Agent
+from consensus.answers.canonical import Unreadable, storable
+from consensus.answers.reader import Reader
+from consensus.answers.rotation import Place
+from consensus.charter import Charter
+from consensus.driver.drift import DriftWatch
+from consensus.driver.health import Health, SeatHealth
+from consensus.driver.priced import require_prices
+from consensus.driver.veto import Veto, consent_for
+from consensus.explain import printable
+from consensus.journal.store import Journal
+from consensus.machine.budget import Budget
+from consensus.machine.settings import Rule, Settings
+from consensus.protocol import Protocol
+
+MAX_SEATS = 10_000
+# Failing seats are asked after the others, and may draft after a review. A derived deadline is stretched to allow that.
+STRETCH_FOR_FAILING = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Charter):
+    timeout: float
+    deadline: float
+    budget: Budget | None
+    journal: Journal | None
+    temporal: str | None = None  # The server whose workers make the calls.
+    patience: float | None = None
+    skip_failing: bool | None = None  # None leaves it on for batches and the proxy, and off for `decide`.
+    veto: Veto | None = None  # As the app gave it. The one that is in force is in `settings`.
+    stated: frozenset[str] = frozenset()  # The keywords that the app gave. The others are at their defaults.
+    lead: str | None = None  # In a chat, the seat that alone proposes.
+    health: Health = field(default_factory=Health, compare=False)  # Decisions change only this and the next.
+    drift: DriftWatch | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        require_prices(self.agents, self.budget)
+
+    def seat_health(self) -> dict[str, SeatHealth]:
+        alarm = self.drift and self.drift.alarm
+        return self.health.report(dict.fromkeys(alarm.seats, alarm.id) if alarm else {})
+
+    @cached_property
+    def places(self) -> dict[str, Place]:
+        """In the whole roster, so that a seat which is asked alone, as in calibration, is shown what it always is."""
+        return {seat: Place(at, len(self.agents)) for at, seat in enumerate(self.agents)}
+
+    @property
+    def plugins(self) -> tuple[Protocol, Rule]:
+        return self.protocol, self.settings.rule
+
+    @property
+    def longest_deadline(self) -> float:
+        return self.deadline * STRETCH_FOR_FAILING if self.has_derived_deadline else self.deadline
+
+    @property
+    def has_derived_deadline(self) -> bool:
+        return self.deadline == derived_deadline(self.settings, self.protocol, self.timeout)
+
+
+def for_many(plan: Plan) -> Plan:
+    """The plan of a batch or a server, where failing seats are asked last unless the app has said otherwise."""
+    return replace(plan, skip_failing=plan.skip_failing is not False)
+
+
+def with_veto_keys(plan: Plan, reader: Reader[Any]) -> Plan:
+    """The answers that need consent, as `reader` keys them. A misspelled one would leave the right one unguarded."""
+
+    def key_of(answer: Any) -> str:
+        try:
+            return reader.key_of_given(answer)
+        except Unreadable:
+            given, wanted = printable(repr(answer), 80), printable(reader.wanted)
+            raise ValueError(f"The veto is on {given}, which is not {wanted}. Correct it.") from None
+
+    veto = consent_for(plan.veto, plan.settings.seats, key_of) if plan.veto else None
+    return replace(plan, settings=replace(plan.settings, veto=veto))
+
+
+def derived_deadline(settings: Settings, protocol: Protocol, timeout: float) -> float:
+    """Long enough for every attempt to time out, so that only queueing can make it bind."""
+    waves = len(settings.seats) if settings.staged else 1
+    return timeout * (protocol.most_steps(settings) * waves * (1 + settings.retries) + 1)
+
+
+def seat_agents(agents: Mapping[str, Agent] | Iterable[Agent]) -> dict[str, Agent]:
+    """Name the seats. A list's are named after their agents, and numbered where names repeat."""
+    if callable(agents) or isinstance(agents, str | set | frozenset):
+        raise ValueError("agents must be a list of callables, or a mapping from seat names to callables.")
+    if isinstance(agents, Mapping):
+        seats = dict(agents)
+    else:
+        listed = list(agents)
+        seats = dict(zip(numbered([_name_of(agent) for agent in listed]), listed, strict=True))
+    if len(seats) > MAX_SEATS:
+        raise ValueError(f"A council has at most {MAX_SEATS:,} seats; got {len(seats):,}.")
+    for name, agent in seats.items():
+        if not isinstance(name, str) or not name.strip() or not name.isprintable():
+            raise ValueError(f"A seat's name must be one line of text, with no invisible characters; got {name!r}.")
+        if not callable(agent):
+            raise ValueError(f"The agent of seat {name!r} cannot be called. Pass a function that takes a Request.")
+    return seats
+
+
+def shared_models(agents: Mapping[str, Agent]) -> dict[str, str]:
+    """The `model_id` of each seat that has the same one as another."""
+    stated = {seat: getattr(agent, "model_id", None) for seat, agent in agents.items()}
+    models = {seat: storable(model) for seat, model in stated.items() if isinstance(model, str)}
+    seats_of = Counter(models.values())
+    return {seat: model for seat, model in models.items() if seats_of[model] > 1}
+
+
+def numbered(names: list[str]) -> list[str]:
+    totals = Counter(names)
+    return [name if totals[name] == 1 else f"{name}#{place}" for place, name in enumerate(names, 1)]
+
+
+def _name_of(agent: Agent) -> str:
+    name = getattr(agent, "name", None) or getattr(agent, "__name__", None)
+    return name if isinstance(name, str) and name != "<lambda>" else "seat"

@@ -1,0 +1,1 @@
+"""Fitting a profile, from labelled questions or from a journal."""

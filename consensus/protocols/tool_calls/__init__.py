@@ -1,0 +1,1 @@
+"""The protocols of a chat turn: agreeing on tool calls, and approving them."""

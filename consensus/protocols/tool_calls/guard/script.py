@@ -1,0 +1,158 @@
+"""Calls that are approved rather than matched. Only `CallReview` can decide one, which is what G1 rests on."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
+
+from consensus.machine.consent import objected
+from consensus.machine.events import Voted
+from consensus.machine.settings import Settings
+from consensus.machine.steps import Poll, Script, Steps
+from consensus.machine.tally import Sieve, Tally
+from consensus.machine.verdict import Limit, Reason, Ruling, Winner
+from consensus.machine.vote import Vote
+from consensus.protocols.text.script import Approval
+from consensus.protocols.tool_calls.script import ACT, NO_TOOL
+
+NeedsReview = Callable[[str, int], bool]  # Of a tool's name, and the round in which it is called.
+
+
+def to_review(value: str, round: int, needs_review: NeedsReview) -> str | None:
+    """All of a ballot's calls as JSON text, if any of them needs review."""
+    calls = json.loads(value)["tool_calls"]
+    if any(needs_review(call["name"], round) for call in calls):
+        return json.dumps(calls, ensure_ascii=False)
+    return None
+
+
+class CallReview(Approval):
+    """The approval step of `Text()`, where a draft is all of a turn's calls."""
+
+    brief = MappingProxyType({"are_calls": True})
+
+    def __init__(self, settings: Settings, seed: int, needs_review: NeedsReview) -> None:
+        def calls_of(ballot: Voted) -> str:
+            return to_review(ballot.value, ballot.call.round, needs_review) or ""
+
+        super().__init__(settings, seed, text_of=calls_of)
+        self.last_round = 0
+        self._refused = ""  # The proposal that came closest in the last review that approved none.
+        self.objections: dict[str, Any] = {}  # Who rejected it, as details.
+
+    def is_due(self, ballot: Voted) -> bool:
+        return bool(self._text_of(ballot))
+
+    def judge(self, proposals: Sequence[Voted], number: int) -> Steps[Ruling | None]:
+        """The ruling, if a proposal wins this review."""
+        texts = {ballot.call.seat: self._text_of(ballot) for ballot in proposals}
+        whole = [replace(ballot, value=_as_value(texts[ballot.call.seat])) for ballot in proposals]
+        self.last_round = number
+        ruling = yield from self.review(whole, number, is_last=number == self._settings.rounds)
+        if ruling is not None and isinstance(ruling.result, Winner):
+            return replace(ruling, details={**ruling.details, **self.objections, "acts": True, "reviewed": True})
+        if ruling is None and (reviews := self.reviews) and reviews.round == number:
+            closest = reviews.leader or next(iter(reviews.counts))
+            self._refused = texts[closest]
+            self.objections = objected(_as_value(self._refused), reviews.against(closest), self._settings.veto)
+        return ruling
+
+    def tell(self, poll: Poll) -> None:
+        """A model keeps no memory between calls, so it is shown what was refused as well as why."""
+        if self.objections:
+            self.pass_on(poll, refused=self._refused)
+
+    def undecided(self, reason: Reason | None) -> Ruling:
+        return replace(super().undecided(reason), details=self.objections)
+
+    def _identity(self, text: str) -> str:
+        return json.dumps(json.loads(text), sort_keys=True)  # Reordering the arguments does not make a new proposal.
+
+
+def _as_value(calls: str) -> str:
+    return f'{{"tool_calls": {calls}}}'
+
+
+def lead_turn(settings: Settings, seed: int, lead: str, needs_review: NeedsReview) -> Script:
+    """The lead proposes until a proposal needs no review, wins one, or the rounds are used up."""
+    review = CallReview(settings, seed, needs_review)
+    for number in range(1, settings.rounds + 1):
+        poll = Poll(Tally([lead], 1, number), ACT)
+        review.tell(poll)
+        limit: Limit | None = yield poll
+        if (proposal := poll.tally.ballots.get(lead)) is None:
+            return review.undecided(limit or "too_few_ballots")
+        if not review.is_due(proposal):
+            acts = proposal.key != NO_TOOL
+            said = {"key": proposal.key, "answer": proposal.value} if acts else json.loads(proposal.value)
+            winner = Winner(
+                key=said["key"], value=said["answer"], author=lead, round=number, rule="lead", support=1, withstands=0
+            )
+            return Ruling(result=winner, tally={winner.key: 1}, details={**review.objections, "acts": acts})
+        if ruling := (yield from review.judge([proposal], number)):
+            return ruling
+        if review.limit or not review.objections:  # With nothing to mend, another proposal would fare no better.
+            break
+    return review.undecided(review.limit)
+
+
+class ReviewedVote(Vote):
+    """The vote on the action. It never sees a proposal that needs review, and so cannot decide one.
+
+    After `vote_rounds`, a round serves only to revise the proposals that were not approved.
+    """
+
+    def __init__(self, settings: Settings, seed: int, needs_review: NeedsReview, vote_rounds: int) -> None:
+        super().__init__(settings, seed, phase=ACT)
+        self._vote_rounds = vote_rounds
+        self.review = CallReview(settings, seed, needs_review)
+        self._proposals: list[Voted] = []  # Those of the latest round that need review.
+        self._ruling: Ruling | None = None
+
+    def script(self) -> Script:
+        voted, review = (yield from super().script()), self.review
+        if self._ruling is not None:
+            return self._ruling
+        if self._proposals and not isinstance(voted.result, Winner):
+            return review.undecided(self.limit)
+        return replace(voted, details={**voted.details, **review.objections})
+
+    def poll(self, tally: Tally) -> Poll:
+        poll = super().poll(tally)
+        poll.tally = heard = Sieve(tally, self._is_matched)
+        poll.enough = lambda: len(heard.ballots) >= heard.quorum
+        poll.leaves_time = lambda: tally.winner is None
+        if not self.settings.wait_for_all:
+            # Short of a quorum, every seat is heard, so that what is reviewed never depends on timing (S5).
+            poll.settled = lambda: tally.winner is not None
+        if tally.round > self._vote_rounds:
+            self._only_revise(poll)
+        self.review.tell(poll)
+        return poll
+
+    def _only_revise(self, poll: Poll) -> None:
+        """No seat reads another's ballot, and those that needed no review stand."""
+        poll.peers, poll.added_bytes = lambda seat: (), 0
+        for ballot in self.complete[-1].in_roster_order():
+            poll.tally.add(ballot)
+
+    def hear(self, tally: Tally) -> Steps[bool]:
+        self._proposals = []
+        is_complete = yield from super().hear(tally)
+        if tally.winner is not None or not self._proposals:
+            return is_complete
+        self._proposals.sort(key=lambda ballot: self.settings.seats.index(ballot.call.seat))
+        self._ruling = yield from self.review.judge(self._proposals, tally.round)
+        self.limit = self.review.limit or self.limit
+        return is_complete and self._ruling is None
+
+    def goes_on(self) -> Steps[bool]:
+        if self._proposals:
+            return True
+        return len(self.complete) < self._vote_rounds and (yield from super().goes_on())
+
+    def _is_matched(self, ballot: Voted) -> bool:
+        if is_due := self.review.is_due(ballot):
+            self._proposals.append(ballot)
+        return not is_due
