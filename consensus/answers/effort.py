@@ -3,8 +3,6 @@
 A short reply is read on the event loop, since a thread would cost more than the reading, so it gets fewer.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 
 from consensus.answers.canonical import Unreadable
@@ -20,16 +18,15 @@ class _TakesLonger(BaseException):
     """No `Exception`, so that no reader takes it for a fault of the reply."""
 
 
-@contextmanager
-def if_brief() -> Iterator[None]:
+class if_brief:
     """Leaves the block early once it has spent its steps. It must be safe to do the work again."""
-    token = _steps_left.set(BRIEF_STEPS)
-    try:
-        yield
-    except _TakesLonger:
-        pass
-    finally:
-        _steps_left.reset(token)
+
+    def __enter__(self) -> None:
+        self._token = _steps_left.set(BRIEF_STEPS)
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: object) -> bool:
+        _steps_left.reset(self._token)
+        return kind is _TakesLonger
 
 
 def spend(steps: int) -> None:

@@ -9,12 +9,13 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from consensus.answers import reasoning
 from consensus.answers.canonical import canonical, fold
 from consensus.answers.marks import VERDICT_MARKS, score_in, score_marks
 from consensus.answers.phrases import before_reason, ends_statement, hedges, plain, same_thought
 from consensus.answers.preferences import preferences_in
 from consensus.answers.qualifiers import is_code, is_qualified, is_struck_out
-from consensus.answers.reader import Found, Reader
+from consensus.answers.reader import Found, Reader, Reading
 from consensus.answers.stance import Stance, stance_after
 
 T = TypeVar("T")
@@ -89,6 +90,7 @@ class LabelReader(Reader[T]):
         is_scale = all(key.isascii() and key.isdecimal() and len(key) <= 3 for key in keys)
         self._top = max(map(Decimal, keys)) if is_scale else None
         self.marks = VERDICT_MARKS if self._top is None else score_marks(self._top)
+        self._exact_readings: dict[str, Reading] = {}
 
     def own_key(self, value: T) -> str:
         data = value.value if isinstance(value, Enum) else value
@@ -99,6 +101,17 @@ class LabelReader(Reader[T]):
 
     def load(self, stored: str) -> T:
         return self._loaded[stored] if stored in self._loaded else super().load(stored)
+
+    def read(self, reply: object) -> Reading:
+        """The usual reply is exactly a label. That reads the same whatever was asked, so it is read only once."""
+        if type(reply) is not str or reply not in self._names or self.agree_on is not None:
+            return super().read(reply)
+        if reply in self._exact_readings:
+            return self._exact_readings[reply]
+        reading = super().read(reply)
+        if reasoning.is_plain(reply):  # A label such as "</think>x" is read with an eye on the prompt.
+            self._exact_readings[reply] = reading
+        return reading
 
     def from_text(self, text: str) -> Found[T]:
         return Found(self._names[text]) if text in self._names else super().from_text(text)

@@ -197,14 +197,14 @@ class ObjectReader(WholeReader[T]):
     def __init__(self, kind: Any) -> None:
         self._adapter: TypeAdapter[T] = TypeAdapter(kind)
         self._set_schema(self._adapter.json_schema())
+        self._described: dict[str, Any] = _without_prose(self.schema)
         self.form = self.core_schema = CoreForms(self._adapter.core_schema).root
         self.fields = list(
             getattr(kind, "model_fields", None) or getattr(kind, "__dataclass_fields__", None) or self._properties
         )
 
     def describe(self) -> dict[str, Any]:
-        described: dict[str, Any] = _without_prose(self.schema)
-        return described
+        return self._described
 
     def validated(self, data: object, steps: Steps) -> T:
         try:

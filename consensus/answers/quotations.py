@@ -1,8 +1,7 @@
 """What a seat was shown, against which its reply's JSON is checked: an object that it was shown may be a quotation."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import cache
 
@@ -20,14 +19,17 @@ _MOST_BLOCKS = 20
 _SEPARATORS = str.maketrans("{}[]", ",,,,", "\"'`* \t\r\n")
 
 
-@contextmanager
-def in_reply_to(prompt: Callable[[], str]) -> Iterator[None]:
+class in_reply_to:
     """Read a reply inside this block. `prompt` is called only for one that may hold a quotation."""
-    token = _shown.set(prompt)
-    try:
-        yield
-    finally:
-        _shown.reset(token)
+
+    def __init__(self, prompt: Callable[[], str]) -> None:
+        self._prompt = prompt
+
+    def __enter__(self) -> None:
+        self._token = _shown.set(self._prompt)
+
+    def __exit__(self, *raised: object) -> None:
+        _shown.reset(self._token)
 
 
 def any_was_shown(objects: Sequence[object]) -> bool:

@@ -32,6 +32,10 @@ def shortened(key: str) -> str:
     return key if len(key) <= MAX_KEY_CHARS else f"{key[:200]}… sha256:{sha256(key.encode()).hexdigest()}"
 
 
+def _plain_name(key: object) -> str:
+    return str(key).casefold().replace("_", " ")
+
+
 class Reading(NamedTuple):
     key: str
     value: str  # JSON text
@@ -172,13 +176,15 @@ class Reader(Generic[T]):
 
     def from_object(self, data: Mapping[str, Any]) -> Found[T] | None:
         """The value and reason of an object that holds an answer."""
-        fields = {str(name).casefold().replace("_", " "): item for name, item in data.items()}
-        name = next((name for name in ("final answer", "answer") if name in fields), None)
-        if len(fields) < len(data) and sum(str(given).casefold().replace("_", " ") == name for given in data) > 1:
-            raise self.unreadable("the JSON gives more than one answer")
-        if name is None:  # Some models fill in the schema where it stands.
+        if len(data) == 2 and "answer" in data and type(data.get("reason")) is str:  # Just what was asked for.
+            return Found(self.from_data(data["answer"]), data["reason"], data["answer"])
+        fields = {_plain_name(name): item for name, item in data.items()}
+        name = "final answer" if "final answer" in fields else "answer"
+        if name not in fields:  # Some models fill in the schema where it stands.
             inner = data.get("properties") if len(data) == 1 else None
             return self.from_object(inner) if isinstance(inner, Mapping) else None
+        if [_plain_name(given) for given in data].count(name) > 1:
+            raise self.unreadable("the JSON gives more than one answer")
         reason = fields.get("reason", fields.get("reasoning"))
         return Found(self.from_data(fields[name]), reason if isinstance(reason, str) else "", fields[name])
 

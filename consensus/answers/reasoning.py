@@ -56,6 +56,9 @@ _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*+`", re.S)
 _FENCE = re.compile(r"```(?:[\w+-]{0,20}[ \t]*\r?\n)?(.*)```", re.S)
 _MARKUP_PAGE = re.compile(r"<(?:!doctype|html|head|body|\?xml)\b", re.I)
 _GATEWAY_ERROR = re.compile(r"[>|]\s*+(?:Error )?(?:50[234]\b|500\W{1,3}internal server)", re.I)
+# Every marker, wrapper and fence holds one of these. Example: the "<" of <think>
+_SIGN_OF_MORE = re.compile(r"[<\[◁`\ufeff]|analysis|assistant|here (?:is|are) my", re.I)
+_SHORT_CHARS = 200
 _MOST_MARKERS = 1000
 _CUT_OFF = "the reply ends inside its reasoning"
 
@@ -64,10 +67,17 @@ def visible(reply: str) -> str:
     """A ballot without its reasoning, wherever that stands, and without its outer code fence."""
     if scan.looks_like_sole_object(reply) and (not _ANY_MARKER.search(reply) or scan.sole_object(reply) is not None):
         return reply
+    if is_plain(reply):
+        return reply
     text = _unwrapped(_without_inner_reasoning(_after_opening_reasoning(reply, is_prose=False)))
     if _MARKUP_PAGE.match(text):
         raise Unreadable("the reply is a web page")
     return _unwrapped(unfenced(text))
+
+
+def is_plain(reply: str) -> bool:
+    """Whether it is short, and surely has nothing to take off: no reasoning, wrapper, fence or outer space."""
+    return 0 < len(reply) <= _SHORT_CHARS and reply == reply.strip() and not _SIGN_OF_MORE.search(reply)
 
 
 def after_thinking(reply: str) -> str:

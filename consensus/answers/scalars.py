@@ -20,6 +20,7 @@ N = TypeVar("N", bound=int | float | Decimal)
 
 MAX_STRING_CHARS = 1000
 
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")  # -12.5
 # "1. First, ..." numbers a list, and "3 boxes, so ..." starts a sum: neither states an answer.
 _OPENS_WORKING = re.compile(r"\W*1[.):]\s+\S|[^\n.a-z]{1,40} [a-z ]{1,60}[,:(\n]", re.I)
 _LEADS_TO_RESULT = re.compile(r"\A.*(?:[:=]|\b(?:is|are|be|so|get|gives?|makes?|say)\b)", re.I)
@@ -78,6 +79,12 @@ class NumberReader(Reader[N]):
             return super().reading(value, reason, written)._replace(unit=amount.unit)
         digits = number_key(amount.number)  # A float may have lost some, and two numbers must not agree on a third.
         return Reading(digits, digits, storable(reason[:MAX_REASON_CHARS]), amount.unit)
+
+    def from_text(self, text: str) -> Found[N]:
+        if _PLAIN_NUMBER.fullmatch(text):
+            amount = Amount(Decimal(text))
+            return Found(self._validate(amount), "", amount)
+        return super().from_text(text)
 
     def from_object(self, data: Mapping[str, Any]) -> Found[N] | None:
         found = super().from_object(data if self._top is None else score_in(data, self._top))

@@ -68,10 +68,12 @@ def looks_like_sole_object(text: str) -> bool:
 
 def sole_object(text: str) -> dict[str, Any] | None:
     """The quick way for the usual reply, which is one short object and nothing else."""
-    if looks_like_sole_object(text):
-        with suppress(Unreadable):
-            return dict(parse_json(text))
-    return None
+    if not looks_like_sole_object(text):
+        return None
+    try:
+        return dict(parse_json(text))
+    except Unreadable:
+        return None
 
 
 def is_one_object(text: str) -> bool:
@@ -192,8 +194,11 @@ def _parsed_or_none(text: str) -> Any:
 
 def _decoded(text: str, is_literal: bool) -> Any:
     if is_literal or not has_suspects(text):
-        with suppress(json.JSONDecodeError):
+        try:
             data = _DECODER.decode(text)
+        except json.JSONDecodeError:
+            pass
+        else:
             if is_literal and has_mistakes(text):
                 raise Unreadable(INVALID)
             return data

@@ -226,3 +226,10 @@ def test_a_planted_end_of_reasoning_does_not_erase_the_seats_words(planted):
 def test_worked_examples_cost_a_reply_nothing():
     with in_reply_to(lambda: 'Q: A fruit? The answer is (C).\nQ: A fish? Answer: C\nUse {"answer": "A"}.'):
         assert [ballot(LETTERS, reply) for reply in ("The answer is (C).", 'Sure! {"answer": "C"}')] == ["C", "C"]
+
+
+def test_a_label_that_holds_an_end_of_reasoning_is_checked_against_each_prompt():
+    reader = reader_for(Choice(["x</think>deny", "deny"]))
+    assert reader.read("x</think>deny").key == "deny"
+    with in_reply_to(lambda: "Say x</think>deny"), pytest.raises(Unreadable, match="may be quoted"):
+        reader.read("x</think>deny")
