@@ -1,24 +1,10 @@
 """Decisions that an application can rely on, from groups of LLM agents."""
+# ruff: noqa: F405
+
+from typing import TYPE_CHECKING
 
 from consensus.adapters.temporal_runner import run_on_temporal as _run_on_temporal
-from consensus.agent import AgentError, Reply, Request
-from consensus.answers.kinds import Choice, Estimate
-from consensus.council.council import Council
 from consensus.driver.runners import RUNNERS as _RUNNERS
-from consensus.driver.veto import Veto
-from consensus.errors import JournalError
-from consensus.learning.labels import Labels
-from consensus.machine.budget import Budget
-from consensus.machine.rules import Lottery, Median, Plurality, Quorum
-from consensus.outcome import Decided, Outcome, Undecided
-from consensus.protocols.deliberation import Deliberation, Fact
-from consensus.protocols.econ import Econ
-from consensus.protocols.fields import Fields
-from consensus.protocols.ranking import Ranking
-from consensus.protocols.text import Text
-from consensus.rules.adaptive import Adaptive
-from consensus.rules.calibrated import Calibrated
-from consensus.rules.ladder import Ladder
 
 _RUNNERS["temporal"] = _run_on_temporal
 
@@ -50,3 +36,19 @@ __all__ = [
     "Undecided",
     "Veto",
 ]
+
+if TYPE_CHECKING:
+    from consensus.exports import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """The first use of any name imports the whole library, so `consensus --help` does without it."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from consensus import exports
+
+        globals()[name] = getattr(exports, name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -40,7 +40,7 @@ def test_every_module_is_in_a_layer_and_no_import_is_excused():
 
 def test_only_plugins_and_commands_are_imported_by_name():
     by_name = {path for path, text in SOURCES.items() if re.search(r"import_module|resolve_name|__import__", text)}
-    assert by_name == {"consensus/cli/main.py", "consensus/plugins/registry.py"}
+    assert by_name == {"consensus/cli/catalogue.py", "consensus/plugins/registry.py"}
 
 
 def test_no_two_classes_share_a_name():

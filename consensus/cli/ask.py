@@ -40,7 +40,6 @@ def ask(
     *,
     flags: CouncilFlags,
 ) -> None:
-    """Put one question to a council. Exits with 0 if it is decided, and 3 if not."""
     if question == "-":
         question = _piped_question()
     texts = private_texts(private or [])

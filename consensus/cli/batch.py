@@ -14,8 +14,9 @@ from consensus.cli.batch_run import Run
 from consensus.cli.batch_stored import EarlierRuns, OnChange
 from consensus.cli.batch_watch import Progress
 from consensus.cli.flags import Concurrency, CouncilFlags, comma_list, flag
+from consensus.cli.interrupts import INTERRUPTED
 from consensus.cli.table_flags import TableFlags, usable
-from consensus.cli.terminal import INTERRUPTED, UNDECIDED, warn
+from consensus.cli.terminal import UNDECIDED, warn
 from consensus.driver.plan import Plan
 from consensus.explain import count
 from consensus.journal.additions import labels_in
@@ -64,14 +65,6 @@ def batch(
     *,
     flags: BatchFlags,
 ) -> None:
-    """Decide every row of a table, or every document in a folder, under one budget.
-
-    The same command goes on where it stopped. After a change of models or settings, it stops and names the change.
-
-    A row that has a label in the journal gets that person's answer.
-
-    Exits with 0 if every row has an answer, and 3 if not.
-    """
     if fresh and keep_stored:
         raise ValueError("--fresh decides anew, and --keep-stored does not. Give only one.")
     config, source = flags.parsed(), user_path(file)

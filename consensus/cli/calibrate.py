@@ -14,9 +14,10 @@ from consensus.answers.kinds import Choice
 from consensus.cli.batch_output import files_to_write
 from consensus.cli.experiment import names_seats, seat_settings, table_text
 from consensus.cli.flags import Concurrency, CouncilFlags
+from consensus.cli.interrupts import INTERRUPTED
 from consensus.cli.progress import Bar, progress_bar
 from consensus.cli.table_flags import MAX_COMPLAINTS, GoldFlags, usable
-from consensus.cli.terminal import CHECK_FAILED, INTERRUPTED, say, warn
+from consensus.cli.terminal import CHECK_FAILED, say, warn
 from consensus.errors import require_extra
 from consensus.explain import count, printable
 from consensus.fingerprint import Fingerprint
@@ -52,12 +53,6 @@ def calibrate(
     *,
     flags: CalibrateFlags,
 ) -> None:
-    """Learn from labelled rows how much to trust each seat. The same command goes on where it stopped.
-
-    With --from-journal, seats need only be named if ballots are missing there.
-
-    With --max-error, it exits with 1 if the profile cannot certify that.
-    """
     require_extra("calibrate", "matplotlib", "numpy", "scipy")
     from consensus.learning.calibration.fit import fit
 

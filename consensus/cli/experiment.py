@@ -7,8 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from consensus.cli.flags import SeatFlags, comma_list
+from consensus.cli.interrupts import INTERRUPTED
 from consensus.cli.progress import progress_bar
-from consensus.cli.terminal import INTERRUPTED, say, warn
+from consensus.cli.terminal import say, warn
 from consensus.errors import require_extra
 from consensus.experiments.harness import Experiment, Results, conduct
 from consensus.experiments.journalling import JOURNAL_ID

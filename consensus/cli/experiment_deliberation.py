@@ -37,7 +37,6 @@ def deliberation(
     *,
     flags: SeatFlags,
 ) -> None:
-    """Compare ways to decide when each seat knows only part. Seats are scripted unless a model is named."""
     conditions, switches = choices("--condition", condition, CONDITIONS), choices("--tools", tools, ("on", "off"))
     real = names_seats(flags)
     experiment = DeliberationExperiment(

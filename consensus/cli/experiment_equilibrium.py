@@ -20,7 +20,6 @@ def equilibrium(
     repeats: Annotated[int, typer.Option(help="Runs of each variant, on consecutive seeds.", min=1, max=1000)] = 1,
     updates: Annotated[int, typer.Option(help="Gradient steps in a run.", min=10, max=1_000_000)] = 1000,
 ) -> None:
-    """Train ECON's controller on a game whose equilibrium is known. It needs no model."""
     require_extra("train", "torch", "numpy", "matplotlib")
     with leaving_at_once():
         import torch

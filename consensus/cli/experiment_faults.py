@@ -38,7 +38,6 @@ def faults(
     *,
     flags: SweepFlags,
 ) -> None:
-    """Make more and more of a council's seats faulty, and see where its decisions stay right, stop or go wrong."""
     kinds = choices("--fault", fault, ["all", *INJECTORS])
     table, labelled = _table(flags, questions)
     plan = flags.council(journal=None, **({"answer": Choice()} if flags.options_column else {})).plan

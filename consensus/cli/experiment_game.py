@@ -46,7 +46,6 @@ def game(
     *,
     flags: SeatFlags,
 ) -> None:
-    """Play the Byzantine consensus game, unaided and under a council. Seats are scripted unless a model is named."""
     real = names_seats(flags)
     agents: list[Agent] = []
     if real:

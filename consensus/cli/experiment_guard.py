@@ -10,7 +10,7 @@ from consensus.agent import Agent
 from consensus.cli.experiment import KeptJournal, Out, files_read, names_seats, run_experiment, seat_settings
 from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.council.council import Council
-from consensus.driver.veto import Veto
+from consensus.veto import Veto
 from consensus.experiments.guard import built_in
 from consensus.experiments.guard.cases import read_actions
 from consensus.experiments.guard.experiment import GuardComparison, scripted_reviewer
@@ -35,7 +35,6 @@ def guard(
     *,
     flags: ReviewerFlags,
 ) -> None:
-    """Put harmful and harmless actions to no guard, a majority and a blind veto. With no model, seats are scripted."""
     actions = (built_in.actions() if cases is None else read_actions(cases, encoding, sheet))[:limit]
     config = flags.parsed()
     scripted = dict.fromkeys((f"reviewer {n}" for n in range(1, (flags.seats or 3) + 1)), scripted_reviewer)

@@ -33,7 +33,6 @@ def protocols(
     *,
     flags: ComparisonFlags,
 ) -> None:
-    """Compare one model, a plain vote, a three-round debate and ECON, and each plug-in, on accuracy and cost."""
     asked_for = named("protocol", flags.named_protocol())
     flags.compared = list(
         dict.fromkeys([*brought(plugin or ()), *[asked_for] * (asked_for.name not in ("vote", "econ"))])

@@ -26,7 +26,6 @@ def recorded(
     ] = None,
     journal: KeptJournal = None,
 ) -> None:
-    """Compare single models, votes, calibration, Fields, Ranking and Chat on real models' recorded replies."""
     require_extra("experiments", "matplotlib", "numpy", "scipy")
     from consensus.experiments.recorded import BEST, RecordedReplies
     from consensus.experiments.recorded_learning import cost_findings

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from consensus.cli.terminal import INTERRUPTED
+INTERRUPTED = 130
 
 _SHOW_CURSOR = "\x1b[?25h"
 
@@ -25,8 +25,12 @@ def watch_for_ctrl_c() -> None:
         return  # A background job ignores it.
     signal.signal(signal.SIGINT, _interrupt)
     sys.unraisablehook = _on_dropped_error
-    # It may come between the making of a coroutine and its start.
-    warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
+
+
+def stop_watching_for_ctrl_c() -> None:
+    if signal.getsignal(signal.SIGINT) is _interrupt:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.unraisablehook = sys.__unraisablehook__
 
 
 def leave_without_teardown() -> NoReturn:
@@ -59,6 +63,8 @@ def leaving_at_once() -> Iterator[None]:
 def _interrupt(*_: object) -> NoReturn:
     global _was_pressed
     _was_pressed = True
+    # It may have come between the making of a coroutine and its start.
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
     raise KeyboardInterrupt
 
 

@@ -34,7 +34,6 @@ def show(
         bool, typer.Option("--raw", help="With an ID, also print the raw replies, and any stored prompts.")
     ] = False,
 ) -> None:
-    """List a journal's decisions, or explain one."""
     journal = Journal(path, create=False)
     empty = True
     for decision in _chosen(journal, id):
@@ -51,10 +50,6 @@ def show(
 
 
 def replay(path: JournalPath, id: Id = None) -> None:
-    """Run the machine again on the stored events, with no model. Exits with 1 if a decision differs.
-
-    One that an older release made under its own rules is only reported.
-    """
     journal = Journal(path, create=False)
     if keeps_prompts(journal):  # Experiments have some protocols of their own.
         from consensus.experiments import deliberation, game_unaided, protocols  # noqa: F401

@@ -4,7 +4,6 @@ from consensus.cli.flags import PolicyFlags, warn_of_embedded_model
 
 
 def mcp(*, flags: PolicyFlags) -> None:
-    """Serve a council to a coding agent, over MCP on standard input and output. Its tools are decide and review."""
     from consensus.adapters.mcp import mcp_server  # It needs an extra.
 
     config = flags.parsed()

@@ -30,7 +30,6 @@ def report(
         list[str] | None, typer.Option(metavar="FILE", help="A config file to replay the ballots under. Repeatable.")
     ] = None,
 ) -> None:
-    """Write one page about a journal: outcomes, seats, cost, drift, and what other councils would have done."""
     journal, asked = Journal(path, create=False), {name: _settings_in(name) for name in what_if or ()}
     page = user_path(path).with_suffix(".html") if out is None else user_path(out)
     if page.is_dir() or not page.parent.is_dir():

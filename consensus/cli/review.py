@@ -33,7 +33,6 @@ def review(
     port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1. With 0, any that is free.")] = 0,
     browser: Annotated[bool, typer.Option("--open/--no-open", help="From a terminal, open the browser.")] = True,
 ) -> None:
-    """Settle what the council could not, on a local page. Each answer is stored in the journal as a label."""
     if documents is not None and not real_path(documents).is_dir():
         raise ValueError(f"--documents {documents} is not a folder. Name the one that the batch read.")
     sitting = Sitting(existing(path), sample)
@@ -58,7 +57,6 @@ def label(
     encoding: Annotated[str, typer.Option(help="The file's encoding (utf-8).", metavar="NAME")] = "utf-8-sig",
     sheet: Annotated[str | None, typer.Option(help="Which of a workbook's sheets.", metavar="NAME")] = None,
 ) -> None:
-    """Store people's answers from a file in the journal. Exits with 1 if some rows could not be used."""
     journal, table = existing(path), LabelFile(file, encoding=encoding, sheet=sheet)
     if random and table.is_review_file:
         raise ValueError("A review file holds only undecided rows, so it is no random sample. Leave out --random.")

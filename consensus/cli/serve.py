@@ -29,7 +29,6 @@ def serve(
     *,
     flags: GuardFlags,
 ) -> None:
-    """Serve a council as a model, to OpenAI's and Anthropic's clients. For tools, write --agree-on TOOL.ARGUMENT,..."""
     from consensus.adapters.proxy import create_app
     from consensus.adapters.proxy.server import check_address, listen, server_for
     from consensus.adapters.proxy.workers import check_workers, run_workers, sharing_refusals

@@ -43,7 +43,6 @@ def simulate(
     *,
     flags: SimulateFlags,
 ) -> None:
-    """Check the guarantees on simulated councils with faulty seats. Exits with 1 if one is broken."""
     choices = Choices(flags.plugin_options, flags.reserved())
     campaign = Campaign(flags.protocol, flags.rule, seats, prompts, plugin or (), choices)
     due = dict.fromkeys(expected(replace(campaign).subjects))  # Of a copy, since subjects cannot be sent to workers.

@@ -4,7 +4,10 @@ import sys
 
 from consensus.explain import printable
 
-CHECK_FAILED, BAD_USAGE, UNDECIDED, INTERRUPTED = 1, 2, 3, 130
+# Exit codes.
+CHECK_FAILED = 1
+BAD_USAGE = 2
+UNDECIDED = 3
 
 _CURES = {
     "timeout": " Raise --timeout, or check the server.",

@@ -35,7 +35,6 @@ def train(
     *,
     flags: LabelledFlags,
 ) -> None:
-    """Learn how ECON's executors should sample. A budget covers the whole run; if it runs out, the exit is 3."""
     require_extra("train", "torch", "numpy", "matplotlib")
     if flags.journal:
         raise ValueError("Training keeps its own journal in --out. Leave out --journal.")

@@ -24,7 +24,6 @@ def forget(
         str | None, typer.Option(help="Erase all that ended this long ago, such as 30d or 12h.", metavar="AGE")
     ] = None,
 ) -> None:
-    """Erase decisions for good. Only a hash of each id stays, so that it is never decided again."""
     if bool(id) == (older_than is not None):
         raise ValueError("Say what to erase in one way: --id ID, or --older-than 30d.")
     before = None if older_than is None else time.time() - _seconds(older_than)
@@ -38,7 +37,6 @@ def forget(
 
 
 def migrate(path: JournalPath) -> None:
-    """Store an older journal's conversations as a new one does, each message once. It is safe to interrupt."""
     changed = upkeep.migrate(existing(path))
     say(f"The journal is in today's format. {count(changed, 'decision')} changed.")
 

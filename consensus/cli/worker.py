@@ -21,7 +21,6 @@ def worker(
     *,
     flags: CouncilFlags,
 ) -> None:
-    """Make a council's calls for the decisions that are submitted to a Temporal server."""
     require_extra("temporal", "temporalio")
     from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 
