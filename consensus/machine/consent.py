@@ -22,9 +22,9 @@ def with_consent(script: Script, settings: Settings, phase: str = "vote") -> Scr
     def hear(step: Poll | Job) -> Steps[Limit | None]:
         if not isinstance(step, Poll) or step.phase != phase:
             return (yield step)
-        tally, is_counted = step.tally, settings.rule.quorum_decides
+        tally = step.tally
         step.awaited = [seat for seat in veto.seats if seat in tally.seats]
-        step.can_spare = lambda: is_counted and tally.winner is not None and not veto.covers(tally.winner)
+        step.awaited_for = veto.keys if settings.rule.quorum_decides else None
         for seat in step.awaited:
             if seat in standing:
                 tally.add(standing[seat])

@@ -86,4 +86,5 @@ class Resumed:
     limits: Limits
 
 
+News = Voted | Failed | Computed | Refused | Waited  # What the machine passes on to the step in progress.
 Event = Started | Voted | Failed | Computed | Expired | Refused | Waited | Resumed

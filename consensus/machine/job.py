@@ -1,7 +1,7 @@
 """Running outside code, between rounds."""
 
 from consensus.machine.effects import Cancel, Compute, Effect
-from consensus.machine.events import Call, Computed, Failed, Refused, Voted, Waited
+from consensus.machine.events import Call, Computed, Failed, News, Refused, Waited
 from consensus.machine.record import Record
 from consensus.machine.steps import Job
 from consensus.machine.verdict import Fault, Limit
@@ -18,7 +18,7 @@ class RunningJob:
     def is_open(self, call: Call) -> bool:
         return self._running and call == self._call
 
-    def hear(self, event: Voted | Failed | Computed | Refused | Waited) -> None:
+    def hear(self, event: News) -> None:
         if isinstance(event, Refused | Waited):
             return
         self._running, self._done = False, True

@@ -1,212 +1,270 @@
 """Hearing seats: who is asked, when they are asked again, and which replies count."""
 
-from collections import deque
-from collections.abc import Sequence
-from dataclasses import replace
-
-from consensus.machine.budget import Price
 from consensus.machine.effects import Ask, Cancel, Effect
-from consensus.machine.events import Call, Computed, Failed, Refused, Voted, Waited
+from consensus.machine.events import Call, Failed, News, Refused, Voted, Waited
+from consensus.machine.funding import Funding
 from consensus.machine.record import Record
+from consensus.machine.seating import IN_FLIGHT, Outlasted, PolledSeat, Seating, State, first
 from consensus.machine.seeds import mix
-from consensus.machine.steps import Poll
+from consensus.machine.steps import Failing, Poll
 from consensus.machine.stragglers import Stragglers
 from consensus.machine.verdict import REFUSAL, Fault, Limit
 
 # Faults that the seat itself can mend, so that its next request names the cause.
 MENDABLE = ("unreadable", "cut_off")
-# One refusal is only a server setting the pace. After this many, a staged poll asks another seat too.
+# One 429 is only a server setting the pace. After this many, the call is slow.
 REFUSALS_TO_BE_SLOW = 2
 
 
 class Round:
-    """One poll in progress. A seat is waiting, open or finished, and only its open call can finish it."""
+    """One poll in progress. It fills the poll's tally, by taking each seat through the states in `seating.py`.
+
+    The machine calls `advance` at the start, and again after each `hear` or `restart`, until that returns false or
+    the deadline passes. Then it calls `close`. What the driver must do is appended to `effects`.
+
+    The `Poll` says in what order to ask and when to stop, `Funding` what the budget allows, and `Stragglers` who has
+    taken too long. Only this class moves a seat. Spending, faults and ballots go into the `Record`, which outlives it.
+    """
 
     def __init__(self, poll: Poll, record: Record) -> None:
-        self._poll, self._record = poll, record
-        self._waiting: deque[tuple[Call, str]] = deque()
-        self._urgent: deque[tuple[Call, str]] = deque()  # Awaited seats, which go ahead of all others.
-        self._held: list[tuple[Call, str]] = []  # Failing seats, which wait until all others have finished.
-        self._open: dict[str, tuple[Ask, Price]] = {}
-        self._refused: dict[str, Refused] = {}  # The latest word on each open call that a server has refused.
-        self._stragglers = Stragglers(poll, record.account.limits)
-        self._starved = False
+        self._poll = poll
+        self._record = record
+        self._seating = Seating()
+        self._funding = Funding(poll, record)
+        self._stragglers = Stragglers(poll, self._seating, record.account.limits.patience)
+        self._calls_started = 0
+        self._holds_failing_seats = poll.failing is not Failing.IN_TURN
         poll.tally.keep_private(record.account.limits.private)
-        self._standing = set(poll.tally.ballots)  # Carried over from an earlier round.
-        seats = []
-        for seat in poll.order or poll.tally.seats:
-            if seat in self._standing or seat in poll.tally.silent:
-                continue
-            if seat in record.retired:
-                poll.tally.abstain(seat)
-            else:
-                seats.append(seat)
-        affordable = self._within_budget(seats)
-        self._holds = poll.can_skip is not None and affordable is seats
-        for seat in affordable:
-            self._enqueue(Call(seat, poll.tally.round, 1, poll.phase), "")
+        self._take_seats()
+        self._form_lines()
 
-    def _price(self, seat: str) -> Price:
-        return self._record.account.price(seat, self._poll.added_bytes)
+    # Setting up.
 
-    def _within_budget(self, seats: list[str]) -> list[str]:
-        """If not all are affordable: the cheapest first, or nobody when even the fewest useful are not."""
-        account, budget = self._record.account, self._record.account.limits.budget
-        if budget is None or account.affords(*map(self._price, seats)):
-            return seats
-        by_dollars = sorted(seats, key=lambda seat: [amount or 0 for amount in self._price(seat)])
-        by_tokens = sorted(seats, key=lambda seat: self._price(seat).tokens or 0)
-        fewest = max(1, self._poll.fewest - len(self._standing))
-        for order in (by_dollars, by_tokens) if budget.is_priced else (list(seats),):
-            order.sort(key=lambda seat: seat not in self._poll.awaited)
-            if account.affords(*map(self._price, order[:fewest])):
-                return order
-        self._starve((by_tokens if budget.dollars is None else by_dollars)[:fewest])
-        return []
+    def _take_seats(self) -> None:
+        """Finish the seats that need no call. The others stay NEW."""
+        poll, tally = self._poll, self._poll.tally
+        for name in poll.order or tally.seats:
+            seat = PolledSeat(name, name in poll.awaited, Call(name, tally.round, 1, poll.phase))
+            self._seating.add(seat)
+            if name in tally.ballots:
+                self._seating.move(seat, State.CARRIED)
+            elif name in tally.silent:
+                self._seating.move(seat, State.SILENT)
+            elif name in self._record.retired:
+                self._abstain(seat, State.SILENT)
 
-    def _starve(self, needed: Sequence[str]) -> None:
-        if self._starved:
-            return
-        self._starved = True
-        prices = {seat: self._price(seat) for seat in (*self._poll.tally.seats, *needed)}
-        self._record.shortage = self._record.account.shortage([prices[seat] for seat in needed], [*prices.values()])
+    def _form_lines(self) -> None:
+        names = list(self._seating.new)
+        if not self._funding.covers(names):
+            names = self._funding.ration(names)
+            self._holds_failing_seats = False  # That would upset the order on which the budget's sums rest.
+        for name in names:
+            self._line_up(self._seating.by_name[name])
+        for seat in list(self._seating.new.values()):
+            self._seating.move(seat, State.UNFUNDED)
 
-    def _enqueue(self, call: Call, cause: str) -> None:
-        if call.seat in self._poll.awaited:
-            self._urgent.append((call, cause))
-        elif self._holds and call.seat in self._record.failing:
-            self._held.append((call, cause))
-        elif call.attempt > 1 and self._poll.retry_first:
-            self._waiting.appendleft((call, cause))
+    def _line_up(self, seat: PolledSeat) -> None:
+        if seat.has_veto:
+            self._seating.move(seat, State.URGENT)
+        elif self._holds_failing_seats and seat.name in self._record.failing:
+            self._seating.move(seat, State.HELD)
         else:
-            self._waiting.append((call, cause))
+            is_retry = seat.call.attempt > 1
+            self._seating.move(seat, State.QUEUED, to_front=is_retry and self._poll.retry_first)
 
-    def is_open(self, call: Call) -> bool:
-        return call.seat in self._open and self._open[call.seat][0].call == call
-
-    def hear(self, event: Voted | Failed | Computed | Refused | Waited) -> None:
-        """Take the end of a wait, or news of an open call."""
-        record, call = self._record, event.call
-        if isinstance(event, Voted | Failed):
-            self._refused.pop(call.seat, None)
-            self._finish(event, self._open.pop(call.seat)[1])
-        elif isinstance(event, Waited):
-            self._stragglers.hear(event, self._open)
-        elif isinstance(event, Refused):
-            record.refusals += event.times - self._refused.get(call.seat, Refused(call, 0)).times
-            self._refused[call.seat] = event
-            if event.times >= REFUSALS_TO_BE_SLOW:
-                self._stragglers.slow.add(call.seat)
-
-    def _finish(self, event: Voted | Failed, price: Price) -> None:
-        record, call = self._record, event.call
-        if isinstance(event, Voted):
-            record.account.settle(price, event.usage)
-            self._poll.tally.add(event)
-            return
-        record.account.settle(price, event.usage, billed=event.billed)
-        record.faults.append(Fault(call.seat, call.round, event.kind, event.detail, call.phase))
-        if call.seat in record.account.limits.probed:
-            record.failing.add(call.seat)
-        if event.permanent:
-            record.retired.add(call.seat)
-        if event.kind == REFUSAL and call.seat in self._poll.awaited:
-            self._poll.tally.refuse(call.seat, event.detail)  # G2: asking again would be asking until it gives in.
-        elif event.permanent or call.attempt > record.retries:
-            self._poll.tally.abstain(call.seat)
-        else:
-            self._enqueue(call._replace(attempt=call.attempt + 1), event.detail if event.kind in MENDABLE else "")
-
-    def restart(self) -> None:
-        """Calls cut off by a crash keep their reservation (S6) and their attempt number."""
-        for seat, (ask, _) in reversed(self._open.items()):
-            (self._urgent if seat in self._poll.awaited else self._waiting).appendleft((ask.call, ask.cause))
-        self._open.clear()
-        self._refused.clear()
-        self._stragglers = Stragglers(self._poll, self._record.account.limits)
+    # Asking.
 
     def advance(self, effects: list[Effect]) -> bool:
-        """Start the calls that are wanted and affordable. Returns whether the round goes on."""
-        self._give_up(effects)
-        asks: list[Ask] = []
-        goes_on = self._ask(asks)
-        effects += asks
-        if goes_on:
-            self._stragglers.start_waits(asks, effects, has_spare_seats=bool(self._waiting or self._held))
-        return goes_on
-
-    def _ask(self, asks: list[Ask]) -> bool:
-        poll, slow = self._poll, self._stragglers.slow
-        while self._urgent and not (poll.settled() and poll.can_spare()):
-            if not self._start(self._urgent, asks):
-                return True
-        while not poll.settled():
-            if not (self._waiting or self._held):
-                return bool(self._open)
-            counted_on = self._open.keys() - slow if slow else self._open
-            if not self._waiting:
-                if counted_on or (poll.can_skip and poll.can_skip()):
-                    return bool(self._open)
-                self._waiting, self._held = deque(self._held), []
-            if self._open and not poll.needs_more(counted_on):
-                return True
-            if not self._start(self._waiting, asks):
-                return True
-        return any(seat in self._open for seat in poll.awaited) and not poll.can_spare()
-
-    def _start(self, queue: deque[tuple[Call, str]], asks: list[Ask]) -> bool:
-        """Start the first call of `queue`, or drop it if it is not affordable. False if it has to wait."""
-        poll, record, (call, cause) = self._poll, self._record, queue[0]
-        price = self._price(call.seat)
-        if record.account.affords(price):
-            record.account.reserve(price)
-            record.rounds = max(record.rounds, call.round)
-            # Servers take a 31-bit seed.
-            ask = Ask(call, mix(record.seed, *call) >> 32, poll.peers(call.seat), poll.brief(call.seat), cause)
-            ask.has_veto = call.seat in poll.awaited
-            ask.ceiling = price.dollars
-            self._open[call.seat] = (ask, price)
-            asks.append(ask)
-        elif self._open:
-            return False  # An open call may yet cost less than was reserved for it.
-        else:
-            self._starve([call.seat])
-            if call.attempt > 1:
-                poll.tally.abstain(call.seat)
-        queue.popleft()
+        """Give up the seats that are due, and start the calls that are wanted. Returns whether the round goes on."""
+        self._give_up(self._stragglers.due(), effects)
+        started = self._start_calls(effects)
+        if not self._awaits_a_reply():
+            return False
+        effects += self._stragglers.waits_for(started)
         return True
 
-    def _give_up(self, effects: list[Effect], *, overdue: bool = False) -> None:
-        seats = self._stragglers.to_give_up(overdue=overdue)
+    def _start_calls(self, effects: list[Effect]) -> list[Call]:
+        started = []
+        while seat := self._next_to_ask():
+            if self._funding.covers([seat.name]):
+                effects.append(self._ask(seat))
+                started.append(seat.call)
+            elif self._seating.any_in_flight():
+                break  # The seat stays in line, since a call in flight may cost less than was reserved for it.
+            else:
+                self._drop_for_budget(seat)
+        return started
+
+    def _next_to_ask(self) -> PolledSeat | None:
+        """The seat whose call should start now, if any. When the turn of the HELD seats comes, this queues them."""
+        poll, seating = self._poll, self._seating
+        if seating.urgent and self._needs_veto_seats():
+            return first(seating.urgent)
+        if not (seating.queued or seating.held) or poll.settled():
+            return None
+        if not seating.queued:
+            if seating.open or poll.skips_failing_seats():
+                return None
+            for seat in list(seating.held.values()):
+                seating.move(seat, State.QUEUED)
+        if seating.any_in_flight() and not poll.needs_more(seating.open.keys()):
+            return None
+        return first(seating.queued)
+
+    def _ask(self, seat: PolledSeat) -> Ask:
+        poll, record, call = self._poll, self._record, seat.call
+        self._calls_started += 1
+        seat.number = self._calls_started
+        seat.price = self._funding.price(seat.name)
+        seat.refused = None
+        record.account.reserve(seat.price)
+        record.rounds = max(record.rounds, call.round)
+        self._seating.move(seat, State.OPEN)
+        if seat.was_slow:
+            self._seating.move(seat, State.SLOW)
+        seed = mix(record.seed, *call) >> 32  # Servers take a 31-bit seed.
+        peers, brief = poll.peers(seat.name), poll.brief(seat.name)
+        return Ask(call, seed, peers, brief, seat.cause, has_veto=seat.has_veto, ceiling=seat.price.dollars)
+
+    def _drop_for_budget(self, seat: PolledSeat) -> None:
+        self._funding.deny([seat.name])
+        if seat.call.attempt > 1:
+            self._abstain(seat, State.SILENT)  # It has had its turn, and failed.
+        else:
+            self._seating.move(seat, State.UNFUNDED)
+
+    def _awaits_a_reply(self) -> bool:
+        """With no call in flight, nothing more can happen. Once the poll is settled, only a veto seat can matter."""
+        if not self._seating.any_in_flight():
+            return False
+        if not self._poll.settled():
+            return True
+        return self._a_veto_seat_is_unheard() and self._needs_veto_seats()
+
+    def _a_veto_seat_is_unheard(self) -> bool:
+        if self._seating.urgent:
+            return True
+        seats = map(self._seating.by_name.get, self._poll.awaited)
+        return any(seat is not None and seat.state in IN_FLIGHT for seat in seats)
+
+    def _needs_veto_seats(self) -> bool:
+        """They are heard to the end (G2), unless the poll is settled on a key that needs no consent."""
+        return not (self._poll.settled() and self._poll.winner_needs_no_consent())
+
+    # Hearing.
+
+    def is_open(self, call: Call) -> bool:
+        """Whether `call` is in flight. The machine drops news of any other call, so a seat cannot vote twice."""
+        seat = self._seating.by_name.get(call.seat)
+        return seat is not None and seat.state in IN_FLIGHT and seat.call == call
+
+    def hear(self, event: News) -> None:
+        """Take news of a call in flight, or the end of any wait."""
+        if isinstance(event, Voted):
+            self._hear_ballot(event)
+        elif isinstance(event, Failed):
+            self._hear_failure(event)
+        elif isinstance(event, Refused):
+            self._hear_rate_limit(event)
+        elif isinstance(event, Waited):
+            for seat in self._stragglers.hear(event):
+                self._stop_counting_on(seat)
+
+    def _hear_ballot(self, ballot: Voted) -> None:
+        seat = self._seating.by_name[ballot.call.seat]
+        self._record.account.settle(seat.price, ballot.usage)
+        self._seating.move(seat, State.VOTED)
+        self._poll.tally.add(ballot)
+
+    def _hear_failure(self, failure: Failed) -> None:
+        record, call = self._record, failure.call
+        seat = self._seating.by_name[call.seat]
+        record.account.settle(seat.price, failure.usage, billed=failure.billed)
+        record.note_failure(failure)
+        if failure.kind == REFUSAL and seat.has_veto:
+            # G2: asking again would be asking until it gives in.
+            self._seating.move(seat, State.SILENT)
+            self._poll.tally.refuse(seat.name, failure.detail)
+        elif failure.permanent or call.attempt > record.retries:
+            self._abstain(seat, State.SILENT)
+        else:
+            seat.call = call._replace(attempt=call.attempt + 1)
+            seat.cause = failure.detail if failure.kind in MENDABLE else ""
+            self._line_up(seat)
+
+    def _hear_rate_limit(self, refused: Refused) -> None:
+        """The driver repeats the request by itself, so the call stays in flight and uses no retry."""
+        seat = self._seating.by_name[refused.call.seat]
+        already_counted = seat.refused.times if seat.refused else 0
+        self._record.refusals += refused.times - already_counted
+        seat.refused = refused
+        if refused.times >= REFUSALS_TO_BE_SLOW:
+            self._stop_counting_on(seat)
+
+    def _stop_counting_on(self, seat: PolledSeat) -> None:
+        seat.was_slow = True
+        if seat.state is State.OPEN:
+            self._seating.move(seat, State.SLOW)
+
+    def _abstain(self, seat: PolledSeat, state: State) -> None:
+        self._seating.move(seat, state)
+        self._poll.tally.abstain(seat.name)
+
+    def restart(self) -> None:
+        """The driver has lost its calls and its timers. Each lost call goes back to the front of its line.
+
+        It keeps its attempt number, so a crash uses no retry. It may have been billed, so its price stays spent (S6).
+        """
+        for seat in reversed(self._seating.in_flight()):
+            self._seating.move(seat, State.URGENT if seat.has_veto else State.QUEUED, to_front=True)
+        for seat in self._seating.by_name.values():
+            seat.was_slow = False
+            seat.outlasted = Outlasted.NOTHING
+        self._stragglers = Stragglers(self._poll, self._seating, self._record.account.limits.patience)
+
+    # Ending.
+
+    def _give_up(self, seats: list[PolledSeat], effects: list[Effect]) -> None:
+        """Go on without `seats`, which abstain. A settled poll gives up nobody, since `close` cancels their calls."""
         if not seats or self._poll.settled():
             return
-        retries = [call for call, _ in (*self._waiting, *self._held) if call.seat in seats]
-        self._waiting = deque(entry for entry in self._waiting if entry[0].seat not in seats)
-        self._held = [entry for entry in self._held if entry[0].seat not in seats]
-        self._stragglers.slow.update(seats)
-        effects += [Cancel(call, gives_up=True) for call in retries]
-        effects += [replace(self._cancel(seat), gives_up=True) for seat in seats if seat in self._open]
+        names = {seat.name for seat in seats}
+        in_line = [*self._seating.queued.values(), *self._seating.held.values()]
+        # A retry in line has no call to stop. Its `Cancel` only puts on the transcript that the seat was given up.
+        effects += [Cancel(seat.call, gives_up=True) for seat in in_line if seat.name in names]
         for seat in seats:
-            self._poll.tally.abstain(seat)
-
-    def _cancel(self, seat: str) -> Cancel:
-        record, (ask, price), refused = self._record, self._open.pop(seat), self._refused.pop(seat, None)
-        if refused is not None and refused.waiting:
-            record.account.release(price)
-            kind, detail = "rate_limit", refused.detail or "its server refused every request"
-        elif seat in self._stragglers.slow:
-            kind, detail = "too_slow", "no reply by the time that the council had to go on"
-        else:
-            record.cancelled.append(seat)
-            return Cancel(ask.call)
-        record.faults.append(Fault(seat, ask.call.round, kind, detail, ask.call.phase))
-        return Cancel(ask.call, kind)
+            if seat.state in IN_FLIGHT:
+                self._stop_counting_on(seat)
+                fault = self._write_off_call(seat)
+                effects.append(Cancel(seat.call, fault, gives_up=True))
+            self._abstain(seat, State.GIVEN_UP)
 
     def close(self, effects: list[Effect], *, overdue: bool) -> Limit | None:
-        poll = self._poll
+        """Cancel the calls in flight, and record the ballots. Returns "budget" if that denied the round a call."""
+        poll, seating = self._poll, self._seating
         if overdue:
-            self._give_up(effects, overdue=True)
-        effects.extend(map(self._cancel, list(self._open)))
-        poll.skipped = [call.seat for call, _ in self._held]
-        self._record.ballots.extend(b for b in poll.tally.in_roster_order() if b.call.seat not in self._standing)
-        return "budget" if self._starved else None
+            self._give_up(self._stragglers.dispensable(), effects)
+        for seat in seating.in_flight():
+            fault = self._write_off_call(seat)
+            effects.append(Cancel(seat.call, fault))
+            seating.move(seat, State.CANCELLED)
+        poll.skipped = list(seating.held)
+        self._record.ballots += [ballot for ballot in poll.tally.in_roster_order() if ballot.call.seat in seating.voted]
+        return "budget" if self._funding.fell_short else None
+
+    def _write_off_call(self, seat: PolledSeat) -> str:
+        """Account for a call in flight that is being cancelled. Returns the kind of fault that it counts as, if any.
+
+        Its price stays spent, since it may be billed, unless a rate limit has kept every request from the model.
+        """
+        record, call = self._record, seat.call
+        if seat.refused is not None and seat.refused.waiting:
+            record.account.release(seat.price)
+            kind, detail = "rate_limit", seat.refused.detail or "its server refused every request"
+        elif seat.state is State.SLOW:
+            kind, detail = "too_slow", "no reply by the time that the council had to go on"
+        else:
+            record.cancelled.append(seat.name)
+            return ""
+        record.faults.append(Fault(seat.name, call.round, kind, detail, call.phase))
+        return kind

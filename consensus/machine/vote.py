@@ -7,7 +7,7 @@ from typing import Any
 from consensus.machine.digest import Digest, quoted_size
 from consensus.machine.rules import Plurality, Quorum
 from consensus.machine.settings import Pick, Settings
-from consensus.machine.steps import Job, Poll, Script, Steps
+from consensus.machine.steps import Failing, Job, Poll, Script, Steps
 from consensus.machine.tally import Tally, most_written
 from consensus.machine.verdict import Limit, Reason, Ruling, Winner
 from consensus.machine.wording import written_by_few
@@ -93,7 +93,7 @@ class Vote:
             if settings.staged and tally.round >= settings.stable:
                 poll.needs_more = lambda open_seats: rule.needs_more(tally, settings, open_seats)
                 if type(rule) in (Quorum, Plurality) and not settings.estimate and tally.quorum < len(tally.seats):
-                    poll.can_skip = lambda: False  # Asked last, and so left out only once the round is settled.
+                    poll.failing = Failing.LAST
         return poll
 
     def has_enough(self, tally: Tally) -> bool:

@@ -11,14 +11,19 @@ PYTHON = [pytest.param(*pin, id=pin[0]) for release in RELEASES for pin in relea
 COMMANDS = [pytest.param(*pin, id=pin[0]) for release in RELEASES for pin in release["commands"].items()]
 
 # Parameters and members that have changed since. CHANGELOG.md has the upgrade step for each.
-BROKEN = {"consensus:Ranking": "both_ways", "consensus.machine:Settings": "revision"}
+BROKEN = {
+    "consensus:Ranking": ["both_ways"],
+    "consensus.machine:Poll": ["can_skip", "can_spare"],
+    "consensus.machine:Settings": ["revision"],
+}
 
 
 def unbroken(path, members):
+    broken = BROKEN.get(path, [])
     return {
-        name: taken and [parameter for parameter in taken if parameter["name"] != BROKEN.get(path)]
+        name: taken and [parameter for parameter in taken if parameter["name"] not in broken]
         for name, taken in members.items()
-        if name != BROKEN.get(path)
+        if name not in broken
     }
 
 

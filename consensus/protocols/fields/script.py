@@ -8,7 +8,7 @@ from typing import Any
 from consensus.machine.digest import quoted_size
 from consensus.machine.events import Voted
 from consensus.machine.settings import Settings
-from consensus.machine.steps import Job, Poll, Script
+from consensus.machine.steps import Failing, Job, Poll, Script
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import PARTS, Limit, Reason, Ruling, Winner
 
@@ -80,7 +80,8 @@ def _poll(settings: Settings, tally: FieldTally, phase: str, brief: Mapping[str,
     if may_stop and not settings.wait_for_all:
         poll.settled = tally.is_final
         if settings.staged:
-            poll.needs_more, poll.can_skip = tally.needs_more, lambda: False
+            poll.needs_more = tally.needs_more
+            poll.failing = Failing.LAST
     return poll
 
 

@@ -12,7 +12,7 @@ from consensus.machine.digest import quoted_size
 from consensus.machine.events import Voted
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Settings
-from consensus.machine.steps import Poll, Script, Steps
+from consensus.machine.steps import Failing, Poll, Script, Steps
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import PARTS, Limit, Reason, Ruling, Winner
 
@@ -115,7 +115,7 @@ class Contest:
             poll.settled = self._is_decided
             if settings.staged:
                 poll.needs_more = lambda open_seats: not open_seats or len(counted) + len(open_seats) < settings.quorum
-                poll.can_skip = lambda: False
+                poll.failing = Failing.LAST
         return poll
 
     def _is_decided(self) -> bool:

@@ -15,7 +15,7 @@ from consensus.machine.events import Voted
 from consensus.machine.rules import Quorum, shortfall
 from consensus.machine.seeds import mix, shuffled
 from consensus.machine.settings import Settings
-from consensus.machine.steps import Poll, Script, Steps
+from consensus.machine.steps import Failing, Poll, Script, SkipIfWon, Steps
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Limit, Reason, Ruling, Winner
 
@@ -148,7 +148,7 @@ class Approval:
         written = Tally(settings.seats, settings.quorum, number)
         poll = Poll(written, DRAFT, fewest=settings.quorum)
         if number == 1 and not settings.wait_for_all:
-            poll.can_skip = poll.has_enough
+            poll.failing = Failing.SKIP_IF_ENOUGH
         self.pass_on(poll)
         return poll
 
@@ -177,7 +177,8 @@ class Approval:
             awaited=settings.veto.seats if settings.veto else (),
         )
         if not settings.wait_for_all:
-            poll.settled, poll.can_skip = settled, lambda: approvals.winner is not None
+            poll.settled = settled
+            poll.failing = SkipIfWon()
             if settings.staged:
                 poll.needs_more = needs_more
         return poll

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from consensus.machine.events import Voted
 from consensus.machine.settings import Settings
-from consensus.machine.steps import Job, Poll, Script, Steps, passed_through
+from consensus.machine.steps import Job, Poll, Script, SkipIfWon, Steps, passed_through
 from consensus.machine.tally import Tally, most_written
 from consensus.machine.verdict import Limit, Winner
 
@@ -82,15 +82,16 @@ def _see_the_turn_through(poll: Poll, tolerate: int) -> None:
 
 def _hear_every_answer(poll: Poll, settings: Settings, say_is_vote: bool) -> None:
     """These replies may become the drafts, and which drafts there are must not depend on timing (S5)."""
-    tally, settled, can_spare = poll.tally, poll.settled, poll.can_spare
+    tally, settled = poll.tally, poll.settled
 
     def answers_suffice() -> bool:
         return say_is_vote and _fill(Tally(tally.seats, tally.quorum), tally).winner is not None
 
     poll.settled = lambda: settled() and (tally.leader != NO_TOOL or answers_suffice())
-    poll.can_spare = lambda: can_spare() and tally.leader != NO_TOOL
+    if poll.awaited_for is not None:
+        poll.awaited_for += (NO_TOOL,)
     if not say_is_vote and not settings.wait_for_all and tally.quorum < len(tally.seats):
-        poll.can_skip = lambda: tally.winner == NO_TOOL
+        poll.failing = SkipIfWon(NO_TOOL)
 
 
 def _fill(answers: Tally, acts: Tally) -> Tally:

@@ -1,0 +1,135 @@
+"""Where each seat of a round stands. A seat is in exactly one state, and only `Seating.move` changes it.
+
+                 in line                 in flight                  finished
+
+            ┌───────────────┐         ┌─────────────┐
+            │    URGENT ────┼─┐ asked │             ├── a ballot ──────────────► VOTED
+    NEW ───►│               │ ├───────┼──► OPEN     ├── a last failure ────────► SILENT
+     │      │    QUEUED ────┼─┘       │      │      ├── the round closes ──────► CANCELLED
+     │      │      ▲        │         │      ▼      │
+     │      │     HELD      │◄────────┤    SLOW ────┼── no more time ──────────► GIVEN_UP
+     │      └───────┬───────┘ a retry └─────────────┘
+     │              │         or a restart
+     │              ├── no more time for a retry ──────────────────────────────► GIVEN_UP
+     │              ├── no budget for a retry ─────────────────────────────────► SILENT
+     │              └── no budget for a first attempt ─────────────────────────► UNFUNDED
+     └── no call at all ───────────────────────────────────────────────────────► CARRIED, SILENT or UNFUNDED
+
+A seat that is still in line when the round closes stays there.
+"""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from operator import attrgetter
+
+from consensus.machine.budget import UNSTATED, Price
+from consensus.machine.events import Call, Refused
+
+
+class State(StrEnum):
+    NEW = auto()  # Only while the round is being set up.
+
+    # In line: its next call has yet to start.
+    URGENT = auto()  # A veto seat, which is asked ahead of all others.
+    QUEUED = auto()  # It is asked in its turn.
+    HELD = auto()  # It keeps failing, so it waits until no other seat is QUEUED or OPEN.
+
+    # In flight: its call has started, and the call's price is reserved.
+    OPEN = auto()  # The round counts on its reply.
+    SLOW = auto()  # Its reply would still count, but the round no longer counts on it, and may ask another seat.
+
+    # Finished.
+    VOTED = auto()  # Its ballot is in the tally.
+    CARRIED = auto()  # The script put its ballot in the tally beforehand, from an earlier round.
+    SILENT = auto()  # It abstains: it is retired, it refused, or it has no attempt left that the budget allows.
+    GIVEN_UP = auto()  # It abstains: the round had enough ballots, and no more time for it.
+    UNFUNDED = auto()  # The budget allowed it no attempt. It does not abstain, so the tally stays incomplete.
+    CANCELLED = auto()  # The round closed while its call was in flight.
+
+
+IN_LINE = frozenset({State.URGENT, State.QUEUED, State.HELD})
+IN_FLIGHT = frozenset({State.OPEN, State.SLOW})
+UNFINISHED = IN_LINE | IN_FLIGHT
+
+# Every move that a seat can make. A finished seat makes none.
+TRANSITIONS: dict[State, set[State]] = {
+    State.NEW: {*IN_LINE, State.CARRIED, State.SILENT, State.UNFUNDED},
+    State.URGENT: {State.OPEN, State.SILENT, State.UNFUNDED},
+    State.QUEUED: {State.OPEN, State.SILENT, State.UNFUNDED, State.GIVEN_UP},
+    State.HELD: {State.QUEUED, State.GIVEN_UP},
+    State.OPEN: {*IN_LINE, State.VOTED, State.SILENT, State.CANCELLED, State.SLOW},
+    State.SLOW: {*IN_LINE, State.VOTED, State.SILENT, State.CANCELLED, State.GIVEN_UP},
+}
+
+
+class Outlasted(StrEnum):
+    """The wait that ran out before a seat had finished, which is what allows a round to give it up."""
+
+    NOTHING = auto()
+    SHARE = auto()  # The round's share of the deadline. That counts only if later steps need the rest.
+    PATIENCE = auto()  # The council's `patience`. That always counts.
+
+
+@dataclass(slots=True)
+class PolledSeat:
+    """All that a round knows of one seat."""
+
+    name: str
+    has_veto: bool
+    call: Call  # The one in flight or, while the seat is in line, the one to come.
+    state: State = State.NEW
+    cause: str = ""  # What `call` tells the seat about why its last reply was not counted.
+
+    # Of the call in flight:
+    number: int = 0  # Calls are numbered as they start.
+    price: Price = UNSTATED
+    refused: Refused | None = None  # The latest word from a server that is rate-limiting it.
+
+    # What time has shown. These last through the seat's retries, but not through a restart.
+    was_slow: bool = False
+    outlasted: Outlasted = Outlasted.NOTHING
+
+
+Seats = Mapping[str, PolledSeat]
+
+
+class Seating:
+    """The seats of one round, by name and by state. Within a state they keep the order in which they entered it."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, PolledSeat] = {}
+        self._by_state: defaultdict[State, OrderedDict[str, PolledSeat]] = defaultdict(OrderedDict)
+        # Live views, to read only.
+        self.new: Seats = self._by_state[State.NEW]
+        self.urgent: Seats = self._by_state[State.URGENT]
+        self.queued: Seats = self._by_state[State.QUEUED]
+        self.held: Seats = self._by_state[State.HELD]
+        self.open: Seats = self._by_state[State.OPEN]
+        self.slow: Seats = self._by_state[State.SLOW]
+        self.voted: Seats = self._by_state[State.VOTED]
+
+    def add(self, seat: PolledSeat) -> None:
+        self.by_name[seat.name] = seat
+        self._by_state[seat.state][seat.name] = seat
+
+    def move(self, seat: PolledSeat, state: State, *, to_front: bool = False) -> None:
+        if state not in TRANSITIONS.get(seat.state, ()):
+            raise AssertionError(f"The seat {seat.name!r} cannot go from {seat.state.name} to {state.name}.")
+        del self._by_state[seat.state][seat.name]
+        seat.state = state
+        self._by_state[state][seat.name] = seat
+        if to_front:
+            self._by_state[state].move_to_end(seat.name, last=False)
+
+    def any_in_flight(self) -> bool:
+        return bool(self.open or self.slow)
+
+    def in_flight(self) -> list[PolledSeat]:
+        """In the order in which their calls started."""
+        return sorted([*self.open.values(), *self.slow.values()], key=attrgetter("number"))
+
+
+def first(seats: Seats) -> PolledSeat:
+    return next(iter(seats.values()))
