@@ -19,7 +19,6 @@ from consensus.council.guard.repeats import Repeats
 from consensus.driver.case import Case
 from consensus.driver.decide import decide
 from consensus.driver.plan import Plan, for_many
-from consensus.driver.veto import Veto
 from consensus.errors import JournalError, require_extra
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
@@ -93,7 +92,9 @@ def mcp_server(convene: Callable[..., Council[Any]], *, policy: str = "", blind:
     deciding = for_many(convene(answer=Choice(), agree_on=None).plan)
     if unknown := [seat for seat in blind if seat not in deciding.agents]:
         raise ValueError(f"blind names {unknown[0]!r}, which is no seat. Use some of {[*deciding.agents][:20]}.")
-    veto = deciding.veto and replace(deciding.veto, on=APPROVE)
+    veto = deciding.keywords["veto"]
+    if veto is not None:
+        veto = replace(veto, on=APPROVE)
     one_round = {"rule": Quorum(), "protocol": None, "rounds": 1, "stable": 1, "agents": deciding.agents}
     reviewing = for_many(convene(answer=Choice([APPROVE, REJECT]), agree_on=None, veto=veto, **one_round).plan)
     server = MCPServer("consensus", version=version("agent-consensus"), log_level="WARNING")
@@ -142,14 +143,15 @@ def mcp_server(convene: Callable[..., Council[Any]], *, policy: str = "", blind:
 
 def _vetoing(plan: Plan, options: list[str]) -> Plan:
     """The agent chooses the options, so those of the veto's answers that it does not offer are passed over."""
-    if plan.veto is None or plan.veto.on is None:
+    veto = plan.keywords["veto"]
+    if veto is None or veto.on is None:
         return plan
     reader, offered = LabelReader(options), []
-    for answer in plan.veto.answers:
+    for answer in veto.answers:
         with suppress(Unreadable):
             offered.append(reader.from_data(answer))
     if offered:
-        return replace(plan, veto=Veto(plan.veto.seats, on=offered, silent=plan.veto.silent))
+        return plan.with_keywords(veto=replace(veto, on=offered))
     return replace(plan, settings=replace(plan.settings, veto=None))
 
 

@@ -83,7 +83,15 @@ class Protocol(Plugin):
     def jobs(self, settings: Settings, seed: int, answer: Reader[Any]) -> Mapping[str, Callable[[Any], Any]]:
         """What runs each `Job`: a function, sync or async, from JSON data to JSON data."""
         fixed = getattr(settings.rule, "seed", None)
-        return {"draw": lambda _: secrets.randbits(63) if fixed is None else mix(fixed, seed)}
+        if fixed is None:
+            return {"draw": lambda _: secrets.randbits(63)}
+        return {"draw": lambda _: mix(fixed, seed)}
+
+
+def check_settings(protocol: Protocol, settings: Settings) -> None:
+    """For the library's own use: raise `ValueError` if the protocol cannot count ballots in this way."""
+    protocol.supports.require(settings.features, len(settings.seats))
+    protocol.check(settings)
 
 
 def script_of(protocol: Protocol, settings: Settings, seed: int) -> Script:
@@ -91,7 +99,9 @@ def script_of(protocol: Protocol, settings: Settings, seed: int) -> Script:
     script = protocol.script(settings, seed)
     if protocol._briefs_voters or "S4" in protocol.gives_up:  # noqa: SLF001
         script = _withstanding_no_liar(script)
-    return script if settings.veto is None or protocol._applies_veto else with_consent(script, settings)  # noqa: SLF001
+    if settings.veto is None or protocol._applies_veto:  # noqa: SLF001
+        return script
+    return with_consent(script, settings)
 
 
 def _withstanding_no_liar(script: Script) -> Script:

@@ -1,4 +1,4 @@
-"""Writes the manual's two generated pages from the source. They are committed, so that they read as plain Markdown."""
+"""Writes the generated parts of the manual from the source. They are committed, so that they read as plain Markdown."""
 
 import ast
 import inspect
@@ -12,6 +12,8 @@ from typing import Any
 import typer
 
 from consensus.cli.main import app
+from consensus.council.council import Council
+from consensus.keywords import SETTINGS, Keywords
 
 FOLDER = Path(__file__).resolve().parent.parent / "docs" / "reference"
 NOTICE = "This page is generated from the source by `make docs`."
@@ -74,6 +76,8 @@ def _signature(name: str, found: Any) -> str:
         node = _definition(found)
         start = "async def" if isinstance(node, ast.AsyncFunctionDef) else "def"
         return _laid_out(f"{start} {name}", _parameters(node.args), f" -> {_type(node.returns)}")
+    if found is Council:
+        return _laid_out("class Council", ["agents: Agents", "*", "answer: object", *_keywords()], "")
     if inspect.isfunction(found.__init__) and found.__init__.__code__.co_filename != "<string>":
         return _laid_out(f"class {name}", _parameters(_definition(found.__init__).args), "")
     if issubclass(found, Exception):
@@ -81,6 +85,26 @@ def _signature(name: str, found: Any) -> str:
     own = [base for base in reversed(found.__mro__) if "__dataclass_params__" in vars(base)]
     fields = [node for base in own for node in _definition(base).body if isinstance(node, ast.AnnAssign)]
     return _laid_out(f"class {name}", [_field(node) for node in fields if _is_public_field(node)], "")
+
+
+def _keywords() -> Iterator[str]:
+    for node in _definition(Keywords).body:
+        name = ast.unparse(node.target)
+        yield f"{name}: {_type(node.annotation)} = {SETTINGS[name].default!r}"
+
+
+def council_page() -> str:
+    """The page as it is written, with its table of settings renewed."""
+    rows = [
+        "| Keyword | Default | Meaning |",
+        "|---|---|---|",
+        "| `answer` | required | The [answer type](answers.md). |",
+    ]
+    for name, setting in SETTINGS.items():
+        rows.append(f"| `{name}` | {setting.shown_default or f'`{setting.default}`'} | {setting.meaning} |")
+    before, after = (FOLDER / "council.md").read_text("utf-8").split(rows[0])
+    _, after = after.split("\n\n", 1)
+    return before + "\n".join(rows) + "\n\n" + after.removesuffix("\n")
 
 
 def _is_public_field(node: ast.AnnAssign) -> bool:
@@ -184,7 +208,7 @@ def _slug(heading: str) -> str:
     return "-".join(re.findall(r"\w+", heading.lower()))
 
 
-PAGES = {"api.md": api_page, "commands.md": commands_page}
+PAGES = {"api.md": api_page, "commands.md": commands_page, "council.md": council_page}
 
 if __name__ == "__main__":
     for file, page in PAGES.items():

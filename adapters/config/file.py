@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -20,15 +20,18 @@ from consensus.adapters.config.format import (
 )
 from consensus.adapters.config.schemas import schema_in
 from consensus.adapters.config.seats import SeatConfig
+from consensus.adapters.config.sharing import Layer, SharedSettings
 from consensus.adapters.files.text import read_text
 from consensus.council.chat.chat import PartOfChat
 from consensus.council.council import Council
+from consensus.keywords import PLAIN_FLAGS
 from consensus.paths import user_path
 from consensus.plugins.options import Option, options_by_key
+from consensus.plugins.registry import restoring_sys_path
 from consensus.protocols.tool_calls.names import letters
 from consensus.protocols.tools import Chat
 
-_PATH_KEYS = ("journal", "schema")
+_PATH_KEYS = [name for name, flag in PLAIN_FLAGS.items() if flag.is_path]
 _TABLES: dict[object, type[BaseModel]] = {
     "seats": SeatConfig,
     "budget": BudgetConfig,
@@ -38,20 +41,37 @@ _TABLES: dict[object, type[BaseModel]] = {
 }
 
 
+@restoring_sys_path()
 def load_council(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Council[Any]:
     """The council in `path`. Keywords are `Council`'s, such as `answer=`, and win over the file."""
-    config = parse_config(read_config(path, name), os.fspath(path))
-    if not (left_out := config.chat_settings()):
+    config = parse_file(path, name)
+    left_out = config.chat_settings()
+    if not left_out:
         return config.council(**overrides)
-    council = PartOfChat(**config.council_keywords((), overrides))
+    council = config.convene(PartOfChat, (), overrides)
     council.chat_settings = f"the {' and '.join(left_out)} of {os.fspath(path)}"
     return council
 
 
+@restoring_sys_path()
 def load_chat(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Chat:
     """The chat in `path`, as `consensus serve` would serve it. Keywords are `Council`'s or `Chat`'s, and win."""
     by_tool = overrides.pop("agree_on") if isinstance(overrides.get("agree_on"), Mapping) else {}
-    return parse_config(read_config(path, name), os.fspath(path)).chat(by_tool, **overrides)
+    return parse_file(path, name).chat(by_tool, **overrides)
+
+
+def parse_file(path: str | os.PathLike[str], name: str | None) -> CouncilConfig:
+    data = read_config(path, name)
+    return parse_config(data, os.fspath(path)).sharing(shared_settings(path, name, data))
+
+
+def shared_settings(
+    path: str | os.PathLike[str], name: str | None, final: Layer, flagged: Collection[str] = ()
+) -> SharedSettings:
+    """`final` is the council's data, once the `flagged` settings and any other flags have changed it."""
+    top_level, _ = _read_tables(path)
+    layers = [_with_paths(path, top_level), read_config(path, name)]
+    return SharedSettings(os.fspath(path), layers, final, flagged)
 
 
 def read_config(path: str | os.PathLike[str], name: str | None = None) -> dict[str, Any]:
@@ -71,6 +91,12 @@ def read_config(path: str | os.PathLike[str], name: str | None = None) -> dict[s
 
 def read_councils(path: str | os.PathLike[str]) -> dict[str | None, dict[str, Any]]:
     """Each [councils.NAME] over the top-level settings, or just those, unnamed. Paths are relative to the file."""
+    top_level, tables = _read_tables(path)
+    return {name: _with_paths(path, merged(top_level, table)) for name, table in tables.items()}
+
+
+def _read_tables(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str | None, dict[str, Any]]]:
+    """The top-level settings, and each council's own."""
     try:
         data = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -82,15 +108,20 @@ def read_councils(path: str | os.PathLike[str]) -> dict[str | None, dict[str, An
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise ValueError(f"{path}: write each council as a table, [councils.NAME], with [[councils.NAME.seats]].")
     _check_names(path, filter(None, tables))
-    councils = {name: merged(data, table) for name, table in tables.items()}
-    for council in councils.values():
-        for key in (*_PATH_KEYS, *_path_options(council)):
-            if isinstance(council.get(key), str):
-                folder, name = user_path(path).parent, council[key]
-                council[key] = schema_in(folder, name) if key == "schema" else str(folder / user_path(name))
-        if isinstance(tools := council.get("tools"), dict):
-            council["tools"] = {name: _beside(path, tool) for name, tool in tools.items()}
-    return councils
+    return data, tables
+
+
+def _with_paths(path: str | os.PathLike[str], written: dict[str, Any]) -> dict[str, Any]:
+    council = dict(written)
+    folder = user_path(path).parent
+    for key in (*_PATH_KEYS, *_path_options(council)):
+        if isinstance(council.get(key), str):
+            council[key] = str(folder / user_path(council[key]))
+    if isinstance(council.get("schema"), str):
+        council["schema"] = schema_in(folder, council["schema"])
+    if isinstance(council.get("tools"), dict):
+        council["tools"] = {name: _beside(path, tool) for name, tool in council["tools"].items()}
+    return council
 
 
 def _check_names(path: str | os.PathLike[str], names: Iterable[str]) -> None:
@@ -151,5 +182,7 @@ def _problem(location: tuple[int | str, ...], kind: str, message: str) -> str:
         return f"{where} is a setting of the guard. Move it under [guard]."
     if close := get_close_matches(key.lower(), of_council if table is CouncilConfig else known, n=1):
         return f"{where} is not a setting. Did you mean {close[0]}?"
-    own = " For an option of your own rule or protocol, add --plugin MODULE." * (table is CouncilConfig)
-    return f"{where} is not a setting. Use {', '.join(known)}.{own}"
+    problem = f"{where} is not a setting. Use {', '.join(known)}."
+    if table is CouncilConfig:
+        problem += " For an option of your own rule or protocol, add --plugin MODULE."
+    return problem

@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from types import MappingProxyType
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, create_model, model_validator
 
 from consensus.adapters.config.schemas import read_function, read_schema
 from consensus.adapters.config.seats import AnyCase, SeatConfig, agents_of
+from consensus.adapters.config.sharing import SharedSettings
 from consensus.agent import Agent
 from consensus.answers.kinds import Choice, Estimate
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
 from consensus.driver.plan import numbered
-from consensus.driver.veto import Veto
+from consensus.keywords import PLAIN_FLAGS, Keywords, plain_type
 from consensus.machine.budget import Budget
 from consensus.machine.plugin import Plugin
 from consensus.machine.rules import Quorum
@@ -25,9 +26,12 @@ from consensus.protocols.fields import Fields
 from consensus.protocols.ranking import Ranking
 from consensus.protocols.text.protocol import Text
 from consensus.protocols.tools import Chat
+from consensus.veto import Veto
 
 FORMAT_VERSION = 1
 DEFAULT_SEATS = 5
+
+C = TypeVar("C", bound=Council[Any])
 
 ANSWER_KEYS = ("options", "answer", "range", "schema")
 _ANSWERS: dict[str, Any] = {"bool": bool, "number": float, "integer": int, "string": str, "text": Text()}
@@ -109,11 +113,19 @@ class GuardConfig(_Table):
     policy: str | None = None
 
 
-class CouncilConfig(BaseModel):
+if TYPE_CHECKING:
+    _PlainSettings = BaseModel
+else:
+    _PlainSettings = create_model("PlainSettings", **{name: (plain_type(name), None) for name in PLAIN_FLAGS})
+
+
+class CouncilConfig(_PlainSettings):
+    """Beside these keys, it has each setting that `keywords.py` declares with a plain flag."""
+
     model_config = ConfigDict(extra="allow")  # The options of rules and protocols.
 
     version: Literal[1] = 1
-    seats: list[SeatConfig] = []
+    seats: list[SeatConfig] = Field(default_factory=list)
     options: list[str | int | float] | None = None
     answer: Annotated[Literal["bool", "number", "integer", "string", "text"] | None, AnyCase] = None
     range: tuple[int | float, int | float] | None = None
@@ -121,31 +133,19 @@ class CouncilConfig(BaseModel):
     schema_file: str | None = Field(None, alias="schema")
     agree_on: list[str] | None = None
     fields: bool | None = None
-    treat: Annotated[dict[str, Annotated[str, AnyCase]], BeforeValidator(_by_path)] = {}
+    treat: Annotated[dict[str, Annotated[str, AnyCase]], BeforeValidator(_by_path)] = Field(default_factory=dict)
     rank: bool = False
     top: int | None = None
     both_ways: bool | None = None
-    tools: dict[str, ToolConfig] = {}
+    tools: dict[str, ToolConfig] = Field(default_factory=dict)
     any_order: bool = False
     veto: Annotated[VetoConfig | None, BeforeValidator(_as_veto_table)] = None
     guard: GuardConfig = GuardConfig()
-    quorum: int | None = None
-    tolerate: int | None = None
     rule: str | None = None
     protocol: str | None = None
-    rounds: int | None = None
-    stable: int | None = None
-    retries: int | None = None
-    timeout: float | None = None
-    deadline: float | None = None
-    patience: float | None = None
-    skip_failing: bool | None = None
-    staged: bool | None = None
-    wait_for_all: bool | None = None
     budget: BudgetConfig | None = None
-    journal: str | None = None
-    temporal: str | None = None
-    seed: int | None = None
+
+    _shared: SharedSettings = PrivateAttr(default_factory=SharedSettings)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -156,6 +156,14 @@ class CouncilConfig(BaseModel):
     @classmethod
     def own_keys(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
+
+    def sharing(self, shared: SharedSettings) -> Self:
+        self._shared = shared
+        return self
+
+    def settings(self) -> Keywords:
+        """The plain settings that it states."""
+        return cast(Keywords, self.model_dump(include=set(PLAIN_FLAGS), exclude_none=True))
 
     def choices(self) -> Choices:
         return Choices(self.model_extra or {}, self.own_keys())
@@ -232,12 +240,13 @@ class CouncilConfig(BaseModel):
 
     def council(self, compared: Collection[type[Plugin]] = (), **overrides: Any) -> Council[Any]:
         """Options may also belong to the rules and protocols that are `compared` with this council."""
-        return Council(**self.council_keywords(compared, overrides))
+        return self.convene(Council, compared, overrides)
 
-    def council_keywords(self, compared: Collection[type[Plugin]], overrides: dict[str, Any]) -> dict[str, Any]:
-        plain = {"agree_on", "quorum", "tolerate", "rounds", "stable", "retries", "timeout", "deadline", "staged"}
-        plain |= {"wait_for_all", "journal", "seed", "temporal", "patience", "skip_failing"}
-        keywords = self.model_dump(include=plain, exclude_none=True)
+    def convene(self, kind: type[C], compared: Collection[type[Plugin]], overrides: dict[str, Any]) -> C:
+        return self._shared.built(kind, self._council_keywords(compared, overrides), overrides)
+
+    def _council_keywords(self, compared: Collection[type[Plugin]], overrides: dict[str, Any]) -> dict[str, Any]:
+        keywords: dict[str, Any] = {**self.settings(), "agree_on": self.agree_on}
         if "answer" not in overrides:
             keywords["answer"] = self.answer_type()
         keywords |= self._plugins(overrides, compared)

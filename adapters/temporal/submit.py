@@ -45,7 +45,7 @@ Handle = WorkflowHandle[Any, Any]
 async def submit(case: Case, entry: Entry | None) -> Verdict:
     """Cancelling this stops the waiting, but not the workflow."""
     wanted = _submission(case, entry)
-    work = _server(str(case.plan.temporal), os.getpid()).decide(case, wanted, entry.generation if entry else 1)
+    work = _server(str(case.plan.keywords["temporal"]), os.getpid()).decide(case, wanted, entry.generation if entry else 1)
     # Temporal's client needs asyncio.
     submission, result = await (work if asyncio_loop() else in_thread(run_sync, work))
     if entry is not None:

@@ -39,10 +39,10 @@ async def run_worker(
     Needs asyncio. Once cancelled, it gives open calls 20 seconds to finish.
     """
     plan = council.plan
-    if plan.temporal is None:
+    if plan.keywords["temporal"] is None:
         raise ValueError('Say which server to work for: --temporal HOST:PORT, or Council(..., temporal="HOST:PORT").')
     available(Plugin)  # A workflow must not stop to import.
-    client = await connect(plan.temporal)
+    client = await connect(plan.keywords["temporal"])
     await prepare(Case(plan, "?", options=None if plan.reader else ["a", "b"]))
     worker = Worker(
         client,

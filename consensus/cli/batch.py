@@ -69,7 +69,7 @@ def batch(
         raise ValueError("--fresh decides anew, and --keep-stored does not. Give only one.")
     config, source = flags.parsed(), user_path(file)
     out = out or default_output(source)
-    journal = config.journal or f"{out}.db"
+    journal = config.settings().get("journal") or f"{out}.db"
     ours = [real_path(name) for name in (out, review, journal, flags.config, config.schema_file) if name]
     table = flags.table(file, candidates=comma_list(flags.candidates or ""), ours=ours)
     paths = files_to_write(table.path, flags.config, {"--out": out, "--review": review, "--journal": journal})
@@ -109,7 +109,7 @@ def batch(
             sheet.finish()
     run.report(f"{out} and {review}" if review else out, journal)
     earlier.end(is_complete=run.is_complete)
-    if config.journal is None and (unused := len(labelled) - run.by_people):  # Another journal may serve other tables.
+    if config.settings().get("journal") is None and (unused := len(labelled) - run.by_people):  # Another journal may serve other tables.
         warn(f"{journal} keeps {count(unused, 'label')} for questions that have since changed or gone.")
     if progress.decided + run.settled < run.rows:
         raise typer.Exit(UNDECIDED)

@@ -12,11 +12,12 @@ import typer
 from consensus.adapters.config.format import ANSWER_KEYS
 from consensus.answers.kinds import Choice
 from consensus.cli.batch_output import files_to_write
-from consensus.cli.experiment import names_seats, seat_settings, table_text
 from consensus.cli.flags import Concurrency, CouncilFlags
 from consensus.cli.interrupts import INTERRUPTED
 from consensus.cli.progress import Bar, progress_bar
+from consensus.cli.seats import names_seats, seat_settings
 from consensus.cli.table_flags import MAX_COMPLAINTS, GoldFlags, usable
+from consensus.cli.tables import table_text
 from consensus.cli.terminal import CHECK_FAILED, say, warn
 from consensus.errors import require_extra
 from consensus.explain import count, printable
@@ -57,7 +58,7 @@ def calibrate(
     from consensus.learning.calibration.fit import fit
 
     config, report = flags.parsed(), report or str(Path(out).with_suffix(".html"))
-    journal = file if from_journal else config.journal or f"{out}.db"
+    journal = file if from_journal else config.settings().get("journal") or f"{out}.db"
     written: dict[str, str | None] = {"--out": out, "--report": report, "--journal": None if from_journal else journal}
     max_error = config.choices().arguments(Calibrated).get("max_error")
     if max_error is not None:
@@ -74,7 +75,7 @@ def calibrate(
     except KeyboardInterrupt:
         warn(f"Interrupted. {journal} holds every reply so far, and the same command goes on from there.")
         raise typer.Exit(INTERRUPTED) from None
-    profile, tolerate = fit(seats, answer, found.sample, found.picked, fingerprint), config.tolerate or 0
+    profile, tolerate = fit(seats, answer, found.sample, found.picked, fingerprint), config.settings().get("tolerate") or 0
     summary = profile.summary(tolerate=tolerate)
     write_file(out, as_json(profile), made_from=[file])
     page(profile, tolerate).save(report, made_from=[file])

@@ -3,16 +3,18 @@
 import dataclasses
 import functools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
-from consensus.adapters.config.file import parse_config, read_config
+from consensus.adapters.config.file import parse_config, read_config, shared_settings
 from consensus.adapters.config.format import ANSWER_KEYS, DEFAULT_SEATS, CouncilConfig, merged
 from consensus.cli.terminal import warn
 from consensus.council.council import Council
 from consensus.driver.plan import MAX_SEATS
+from consensus.keywords import PLAIN_FLAGS, plain_type
 from consensus.plugins.options import as_flag
 from consensus.protocols.fields.parts import TREATMENTS
 
@@ -27,11 +29,9 @@ _guard = functools.partial(flag, "Guard")
 Concurrency = Annotated[int, typer.Option(min=1, max=10_000, help="How many to work on at once.")]
 
 _SEAT_KEYS = ("system", "temperature", "top_p", "max_tokens", "input_price", "output_price", "structured")
-_COUNCIL_KEYS = (
-    *("quorum", "tolerate", "rounds", "stable", "staged", "wait_for_all", "seed"),
-    *("retries", "timeout", "deadline", "patience", "skip_failing", "journal", "temporal", "step"),
-    *("fields", "rank", "top", "both_ways"),
-)
+_ANSWER_OPTIONS = ("step", "fields", "rank", "top", "both_ways")
+
+Flags = TypeVar("Flags")
 
 
 @dataclass(kw_only=True)
@@ -66,7 +66,7 @@ class SeatFlags:
             raise ValueError(
                 f"{self.config} names the seats. Change them there, and leave out the flags that name any."
             )
-        shared = self._given(_SEAT_KEYS)
+        shared = self.given(_SEAT_KEYS)
         if self.endpoint_concurrency is not None:
             shared["concurrency"] = self.endpoint_concurrency
         if isinstance(data["seats"], list):
@@ -74,7 +74,12 @@ class SeatFlags:
         return data
 
     def parsed(self) -> CouncilConfig:
-        return parse_config(self.data(), self.config or "The flags")
+        data = self.data()
+        config = parse_config(data, self.config or "The flags")
+        if not self.config:
+            return config
+        flagged = self.given(name for name in PLAIN_FLAGS if hasattr(self, name))
+        return config.sharing(shared_settings(self.config, self.council_name, data, flagged))
 
     def council(self, **overrides: Any) -> Council[Any]:
         config = self.parsed()
@@ -82,7 +87,8 @@ class SeatFlags:
         warn_of_embedded_model(config)
         return council
 
-    def _given(self, keys: tuple[str, ...]) -> dict[str, Any]:
+    def given(self, keys: Iterable[str]) -> dict[str, Any]:
+        """Those of `keys` whose flags were given."""
         return {key: value for key in keys if (value := getattr(self, key)) is not None}
 
     def _flagged_seats(self) -> list[dict[str, Any]]:
@@ -131,7 +137,23 @@ class PluginFlags:
     reserved = CouncilConfig.own_keys
 
 
+def _with_plain_flags(flags: type[Flags]) -> type[Flags]:
+    """Adds a field for each setting that `keywords.py` declares with a plain flag, before the class's own."""
+    plain = {}
+    for name, declared in PLAIN_FLAGS.items():
+        spelling = as_flag(name)
+        if plain_type(name) == bool | None:
+            spelling += "/" + as_flag(f"no_{name}")
+        plain[name] = Annotated[
+            plain_type(name), flag(declared.panel, declared.help, spelling, metavar=declared.metavar)
+        ]
+        setattr(flags, name, None)
+    flags.__annotations__ = plain | flags.__annotations__
+    return flags
+
+
 @dataclass(kw_only=True)
+@_with_plain_flags
 class CouncilFlags(PluginFlags, SeatFlags):
     options: Annotated[str | None, _answer("The labels to choose from.", metavar="A,B,...")] = None
     yes_no: Annotated[bool, _answer("Yes or no.", "--yes-no", "--bool")] = False
@@ -152,29 +174,12 @@ class CouncilFlags(PluginFlags, SeatFlags):
     both_ways: Annotated[
         bool | None, _answer("Also ask for a ranking in the reverse order.", "--both-ways/--no-both-ways")
     ] = None
-    quorum: Annotated[int | None, _vote("Matching ballots that decide (a majority).")] = None
-    tolerate: Annotated[int | None, _vote("Faulty seats to withstand (as many as possible).")] = None
-    rounds: Annotated[int | None, _vote("Most rounds (1 for a vote, 2 for drafts and reviews).")] = None
-    stable: Annotated[int | None, _vote("Rounds for which a quorum must hold (1).")] = None
-    staged: Annotated[bool | None, _vote("Ask only as many seats as could decide.", "--staged")] = None
-    wait_for_all: Annotated[bool | None, _vote("Hear every seat, even after a quorum.", "--wait-for-all")] = None
     veto: Annotated[list[str] | None, _vote("Seats whose consent a result needs.", metavar="SEAT,...")] = None
     veto_on: Annotated[list[str] | None, _vote("The answers that need it (all).", metavar="A,B,...")] = None
     veto_silent: Annotated[int | None, _vote("Veto seats that may give no ballot (0).")] = None
-    seed: Annotated[int | None, _vote("Fixes every shuffled order (0).")] = None
-    retries: Annotated[int | None, _limit("Re-asks of a seat per round (1).")] = None
-    timeout: Annotated[float | None, _limit("Seconds for one call (60).")] = None
-    deadline: Annotated[float | None, _limit("Seconds for a whole decision.")] = None
-    patience: Annotated[float | None, _limit("Seconds to wait for stragglers, once enough have answered.")] = None
-    skip_failing: Annotated[
-        bool | None,
-        _limit("Ask seats that keep failing last (in batch and serve).", "--skip-failing/--no-skip-failing"),
-    ] = None
     budget_calls: Annotated[int | None, _limit("Most calls.")] = None
     budget_tokens: Annotated[int | None, _limit("Most tokens.")] = None
     budget_dollars: Annotated[float | None, _limit("Most dollars. Needs prices.")] = None
-    temporal: Annotated[str | None, _limit("A Temporal server, for workers to decide on.", metavar="HOST:PORT")] = None
-    journal: Annotated[str | None, _limit("A SQLite file that stores and resumes decisions.", metavar="FILE")] = None
 
     def data(self) -> dict[str, Any]:
         data = super().data()
@@ -186,14 +191,14 @@ class CouncilFlags(PluginFlags, SeatFlags):
             data["agree_on"] = comma_list(self.agree_on)
         if self.veto is None and "veto" not in data and self._veto_data():
             raise ValueError("--veto-on and --veto-silent are settings of a veto. Name its seats with --veto SEAT.")
-        budget = self._given(("budget_calls", "budget_tokens", "budget_dollars"))
+        budget = self.given(("budget_calls", "budget_tokens", "budget_dollars"))
         tables = {
             "treat": dict(map(_treatment, self.treat or ())),
             "budget": {key.removeprefix("budget_"): amount for key, amount in budget.items()},
             "veto": self._veto_data(),
         }
         data = merged(data, {key: table for key, table in tables.items() if table})
-        return data | self._given(("rule", "protocol", *_COUNCIL_KEYS)) | self.plugin_options
+        return data | self.given(("rule", "protocol", *_ANSWER_OPTIONS, *PLAIN_FLAGS)) | self.plugin_options
 
     def _veto_data(self) -> dict[str, Any]:
         silent = {} if self.veto_silent is None else {"silent": self.veto_silent}
@@ -211,7 +216,7 @@ class CouncilFlags(PluginFlags, SeatFlags):
         return lists
 
     def _answer_data(self) -> dict[str, Any]:
-        data = self._given(("schema",))
+        data = self.given(("schema",))
         chosen = {"bool": self.yes_no, "number": self.number, "integer": self.integer, "string": self.string}
         chosen["text"] = self.text
         if sum(chosen.values()) > 1:
@@ -262,7 +267,7 @@ class GuardFlags(PolicyFlags):
     )
 
     def data(self) -> dict[str, Any]:
-        return super().data() | self._given(("any_order",))
+        return super().data() | self.given(("any_order",))
 
     def _guard_data(self) -> dict[str, Any]:
         table = super()._guard_data() | self._lists(review="review_tools")

@@ -137,7 +137,7 @@ class Calls:
             self._post(heard)
 
     def _allowance(self, owner: object, call: Call, work: str) -> Allowance:
-        return Allowance(owner, (call.seat, work), self._case.plan.timeout, partial(self._on_queue, call))
+        return Allowance(owner, (call.seat, work), self._case.plan.keywords["timeout"], partial(self._on_queue, call))
 
     async def _compute(self, job: Compute) -> Computed:
         case, call = self._case, job.call

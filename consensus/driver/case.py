@@ -8,7 +8,6 @@ import json
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any
 
 from consensus.agent import Question, Reply, Request
@@ -21,6 +20,7 @@ from consensus.answers.rotation import rotation
 from consensus.driver.plan import STRETCH_FOR_FAILING, Plan, with_veto_keys
 from consensus.driver.prompts import FRAMING_BYTES, compose
 from consensus.driver.question import checked_question, for_the_record, own_copy
+from consensus.driver.setup import setup_of
 from consensus.errors import JournalError
 from consensus.explain import printable
 from consensus.journal.reuse import Reuse
@@ -29,9 +29,9 @@ from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted
 from consensus.machine.machine import Machine
 from consensus.machine.seeds import mix
+from consensus.machine.support import Feature
 from consensus.machine.verdict import REFUSAL, Verdict, Winner
 from consensus.outcome import Outcome, outcome_of
-from consensus.plugins.records import record
 from consensus.protocol import Protocol, script_of
 from consensus.replies import described, redacted, usage_of
 
@@ -71,7 +71,7 @@ class Case:
             self.plan = dataclasses.replace(self.plan, protocol=self.plan.protocol.for_private(informed))
         self.options: list[str] | dict[str, str] | None = None
         self.reader = self._take_options(options)
-        if plan.settings.veto and plan.veto and plan.veto.on is not None:
+        if plan.settings.veto and Feature.VETO_ON in plan.features:
             self.plan = with_veto_keys(self.plan, self.reader)
         self.budget: Budget | None = plan.budget
         self.failing: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ class Case:
                 )
             answer = plan.answer.with_options(options)
             self.options = answer.options if isinstance(answer.options, dict) else list(answer.options)
-            reader = reader_for(answer, plan.agree_on)
+            reader = reader_for(answer, plan.keywords["agree_on"])
             if protocol := answer.protocol():
                 self.plan = dataclasses.replace(plan, protocol=protocol)
         if reader is None:
@@ -103,11 +103,11 @@ class Case:
         prices = {seat: ceiling.dollars for seat, ceiling in ceilings.items() if ceiling.dollars is not None}
         is_stretched = bool(self.failing or self.probed) and plan.has_derived_deadline
         return Limits(
-            timeout=plan.timeout,
+            timeout=plan.keywords["timeout"],
             deadline=plan.deadline * (STRETCH_FOR_FAILING if is_stretched else 1),
             budget=self.budget,
             ceilings=ceilings,
-            patience=plan.patience,
+            patience=plan.keywords["patience"],
             failing=self.failing,
             probed=self.probed,
             private=() if plan.protocol._pools_private else tuple(self._informed),  # noqa: SLF001
@@ -147,21 +147,7 @@ class Case:
         return {**Protocol.jobs(protocol, *given), **protocol.jobs(*given)}[name]
 
     def setup(self) -> dict[str, Any]:
-        """What the journal keeps of the case. All of it must match for a decision to be resumed."""
-        plan, agree_on = self.plan, self.reader.agree_on
-        settings = {field.name: getattr(plan.settings, field.name) for field in dataclasses.fields(plan.settings)}
-        del settings["order"], settings["models"]
-        if veto := settings.pop("veto"):
-            settings["veto"] = dataclasses.asdict(veto)
-        return {
-            "question": self._recorded_question,
-            "private": {seat: sha256(storable(text).encode()).hexdigest() for seat, text in self.private.items()},
-            "answer": self.reader.describe(),
-            "agree_on": "a function" if callable(agree_on) else agree_on,
-            **settings,
-            "rule": record(plan.settings.rule),
-            "protocol": record(plan.protocol),
-        }
+        return dict(setup_of(self.plan, self.reader, self._recorded_question, self.private))
 
     def request(self, ask: Ask, on_queue: Callable[[bool], None] = lambda queued: None) -> Request:
         """A seat gets its own copy of all that it could change (S8)."""

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from os.path import commonprefix
 from typing import Any
 
 from consensus.answers.canonical import letters
 from consensus.driver.case import Case
+from consensus.driver.setup import KEPT
 from consensus.errors import IdInUse
 from consensus.explain import printable
 from consensus.fingerprint import changes
@@ -16,11 +18,6 @@ from consensus.journal.store import Journal, Stored
 from consensus.machine.plugin import Plugin, constructor, stated_options
 from consensus.plugins.records import is_opaque, record
 from consensus.protocol import Protocol
-
-# The parts of a setup that are `Council`'s keywords, and have a default.
-_OPTIONAL = frozenset(
-    {"agree_on", "quorum", "tolerate", "rule", "rounds", "stable", "retries", "staged", "wait_for_all", "seed", "veto"}
-)
 
 
 def record_of(case: Case) -> dict[str, Any]:
@@ -33,12 +30,15 @@ def changed_settings(stored: Stored, case: Case) -> dict[str, str]:
     setup = json.loads(json.dumps({"format": FORMAT_VERSION, **case.setup()}))
     if stored.is_older:
         setup = _with_stored_defaults(setup, stored, case)
-    names = stored.setup | {name: given for name, given in setup.items() if given}  # A veto may be new.
-    return {
-        name: f"{'roster' if name == 'seats' else name} ({_contrast(stored.setup.get(name), setup.get(name))})"
-        for name in names
-        if name != "fingerprint" and stored.setup.get(name) != setup.get(name)
-    }
+    changed = {}
+    for name in stored.setup | setup:
+        then, now = stored.setup.get(name), setup.get(name)
+        if name == "fingerprint" or then == now:
+            continue
+        if name not in stored.setup and name not in KEPT and not now:
+            continue  # Chats of an older release left out what was empty.
+        changed[name] = f"{'roster' if name == 'seats' else name} ({_contrast(then, now)})"
+    return changed
 
 
 def changed_fingerprint(stored: Stored, case: Case) -> list[str]:
@@ -61,9 +61,11 @@ def standing(journal: Journal, case: Case) -> Stored | None:
         return latest
     if not _failed_under_others(latest, case):
         return latest
-    earlier = (one for one in reversed(journal.generations(case.id)) if not _failed_under_others(one, case))
-    found = next(earlier, None)
-    return found if found and found.verdict and ask_the_same(found.setup, latest.setup) else latest
+    for earlier in reversed(journal.generations(case.id)):
+        if not _failed_under_others(earlier, case):
+            still_answers = earlier.verdict is not None and ask_the_same(earlier.setup, latest.setup)
+            return earlier if still_answers else latest
+    return latest
 
 
 def _failed_under_others(stored: Stored, case: Case) -> bool:
@@ -88,24 +90,33 @@ def check_same(stored: Stored, case: Case) -> None:
 def _with_stored_defaults(setup: dict[str, Any], stored: Stored, case: Case) -> dict[str, Any]:
     """Defaults change between releases, so what the program leaves unsaid is taken to be what was stored."""
     plan = case.plan
-    unsaid = {"format", *(_OPTIONAL - plan.stated)}
-    if "protocol" not in plan.stated and type(plan.protocol) is Protocol:
-        unsaid.add("protocol")
+    unsaid = {"format", *(KEPT.keys() - plan.stated)}
+    if type(plan.protocol) is not Protocol:  # The answer type may have brought it.
+        unsaid.discard("protocol")
     for what, plugin in zip(("protocol", "rule"), plan.plugins, strict=True):
-        now, then = setup[what], stored.setup[what]
-        # Format 1 kept a class's inherited name.
-        names = (now["name"], plugin.name) if stored.format == 1 else (now["name"],)
-        compared = _compared_options(plugin, stored, what, is_stated=what in plan.stated)
-        if then["name"] in names and all(_options(now).get(name) == _options(then).get(name) for name in compared):
+        if _is_the_stored_plugin(plugin, setup[what], stored, what, is_stated=what in plan.stated):
             unsaid.add(what)
     if _in_letters(setup.get("veto")) == _in_letters(stored.setup.get("veto")):
         unsaid.add("veto")
     return setup | {name: stored.setup.get(name) for name in unsaid}
 
 
+def _is_the_stored_plugin(
+    plugin: Plugin, now: Mapping[str, Any], stored: Stored, what: str, *, is_stated: bool
+) -> bool:
+    then = stored.setup[what]
+    names = [now["name"]]
+    if stored.format == 1:
+        names.append(plugin.name)  # It kept a class's inherited name.
+    compared = _compared_options(plugin, stored, what, is_stated=is_stated)
+    return then["name"] in names and all(_options(now).get(name) == _options(then).get(name) for name in compared)
+
+
 def _in_letters(veto: Mapping[str, Any] | None) -> object:
     """A veto is stored with the keys of its answers, and those of 0.1.0 lost their case and marks."""
-    return veto and {**veto, "keys": veto["keys"] and sorted(map(letters, veto["keys"]))}
+    if veto is None or not veto["keys"]:
+        return veto
+    return {**veto, "keys": sorted(map(letters, veto["keys"]))}
 
 
 def _compared_options(plugin: Plugin, stored: Stored, what: str, *, is_stated: bool) -> set[str]:
@@ -125,8 +136,10 @@ def _options(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def _contrast(old: object, new: object) -> str:
     """Both values, from shortly before the point where they part."""
-    before, after = json.dumps(old, ensure_ascii=False), json.dumps(new, ensure_ascii=False)
-    parting = next((at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), 0)
-    start = parting - 30 if parting > 40 else 0
-    cut = "…" if start else ""
-    return f"stored {cut}{printable(before[start:], 80)}, now {cut}{printable(after[start:], 80)}"
+    before = json.dumps(old, ensure_ascii=False)
+    after = json.dumps(new, ensure_ascii=False)
+    alike = len(commonprefix([before, after]))  # noqa: RUF071
+    if alike > 40:
+        before = "…" + before[alike - 30 :]
+        after = "…" + after[alike - 30 :]
+    return f"stored {printable(before, 80)}, now {printable(after, 80)}"

@@ -18,13 +18,14 @@ from consensus.machine.effects import Effect, Finish
 from consensus.machine.events import Event, Resumed
 from consensus.machine.verdict import Verdict
 from consensus.outcome import Outcome
-from consensus.tasks import compute, invoke
+from consensus.tasks import compute, invoke, load_anyio
 
 # Sees each event that the machine is given, and each effect just before it is performed.
 Watcher = Callable[[Event | Effect], None]
 
 
 async def decide(case: Case, watchers: Sequence[Watcher] = ()) -> Outcome[Any]:
+    load_anyio()
     run = partial(_decide, case, [*watchers, *log_watchers(case)])
     tracer = app_tracer()
     return await (run(Calls(case)) if tracer is None else traced(tracer, case, run))
@@ -32,7 +33,7 @@ async def decide(case: Case, watchers: Sequence[Watcher] = ()) -> Outcome[Any]:
 
 async def _decide(case: Case, watchers: Sequence[Watcher], calls: Calls) -> Outcome[Any]:
     health, is_new = case.plan.health, True
-    if case.plan.skip_failing:
+    if case.plan.keywords["skip_failing"]:
         case.failing, case.probed = health.take_failing()
     try:
         if case.plan.journal is not None:
@@ -59,7 +60,7 @@ async def prepare(case: Case) -> None:
 
 
 async def _drive(case: Case, entry: Entry | None, watchers: Sequence[Watcher], calls: Calls) -> Verdict:
-    if case.plan.temporal is not None:
+    if case.plan.keywords["temporal"] is not None:
         verdict = await RUNNERS["temporal"](case, entry)
         for watcher in watchers:
             watcher(Finish(verdict))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self, Unpack
 
 from consensus.agent import Agent
 from consensus.answers.canonical import Unreadable, storable
@@ -14,12 +14,13 @@ from consensus.charter import Charter
 from consensus.driver.drift import DriftWatch
 from consensus.driver.health import Health, SeatHealth
 from consensus.driver.priced import require_prices
-from consensus.driver.veto import Veto, consent_for
 from consensus.explain import printable
 from consensus.journal.store import Journal
+from consensus.keywords import Keywords
 from consensus.machine.budget import Budget
-from consensus.machine.settings import Rule, Settings
+from consensus.machine.settings import Settings
 from consensus.protocol import Protocol
+from consensus.veto import consent_for
 
 MAX_SEATS = 10_000
 # Failing seats are asked after the others, and may draft after a review. A derived deadline is stretched to allow that.
@@ -28,15 +29,11 @@ STRETCH_FOR_FAILING = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Charter):
-    timeout: float
+    """A front end may change these three, so they are not read from `keywords`."""
+
     deadline: float
     budget: Budget | None
     journal: Journal | None
-    temporal: str | None = None  # The server whose workers make the calls.
-    patience: float | None = None
-    skip_failing: bool | None = None  # None leaves it on for batches and the proxy, and off for `decide`.
-    veto: Veto | None = None  # As the app gave it. The one that is in force is in `settings`.
-    stated: frozenset[str] = frozenset()  # The keywords that the app gave. The others are at their defaults.
     lead: str | None = None  # In a chat, the seat that alone proposes.
     health: Health = field(default_factory=Health, compare=False)  # Decisions change only this and the next.
     drift: DriftWatch | None = field(default=None, compare=False)
@@ -45,8 +42,10 @@ class Plan(Charter):
         require_prices(self.agents, self.budget)
 
     def seat_health(self) -> dict[str, SeatHealth]:
-        alarm = self.drift and self.drift.alarm
-        return self.health.report(dict.fromkeys(alarm.seats, alarm.id) if alarm else {})
+        if self.drift is None or self.drift.alarm is None:
+            return self.health.report({})
+        alarm = self.drift.alarm
+        return self.health.report(dict.fromkeys(alarm.seats, alarm.id))
 
     @cached_property
     def places(self) -> dict[str, Place]:
@@ -54,21 +53,21 @@ class Plan(Charter):
         return {seat: Place(at, len(self.agents)) for at, seat in enumerate(self.agents)}
 
     @property
-    def plugins(self) -> tuple[Protocol, Rule]:
-        return self.protocol, self.settings.rule
-
-    @property
     def longest_deadline(self) -> float:
         return self.deadline * STRETCH_FOR_FAILING if self.has_derived_deadline else self.deadline
 
     @property
     def has_derived_deadline(self) -> bool:
-        return self.deadline == derived_deadline(self.settings, self.protocol, self.timeout)
+        return self.deadline == derived_deadline(self.settings, self.protocol, self.keywords["timeout"])
+
+    def with_keywords(self, **changed: Unpack[Keywords]) -> Self:
+        """For those that only the driver reads, since `settings` stays as it is."""
+        return replace(self, keywords=self.keywords | changed)
 
 
 def for_many(plan: Plan) -> Plan:
     """The plan of a batch or a server, where failing seats are asked last unless the app has said otherwise."""
-    return replace(plan, skip_failing=plan.skip_failing is not False)
+    return plan.with_keywords(skip_failing=plan.keywords["skip_failing"] is not False)
 
 
 def with_veto_keys(plan: Plan, reader: Reader[Any]) -> Plan:
@@ -81,14 +80,18 @@ def with_veto_keys(plan: Plan, reader: Reader[Any]) -> Plan:
             given, wanted = printable(repr(answer), 80), printable(reader.wanted)
             raise ValueError(f"The veto is on {given}, which is not {wanted}. Correct it.") from None
 
-    veto = consent_for(plan.veto, plan.settings.seats, key_of) if plan.veto else None
-    return replace(plan, settings=replace(plan.settings, veto=veto))
+    veto = plan.keywords["veto"]
+    if veto is None:
+        return plan
+    consent = consent_for(veto, plan.settings.seats, key_of)
+    return replace(plan, settings=replace(plan.settings, veto=consent))
 
 
 def derived_deadline(settings: Settings, protocol: Protocol, timeout: float) -> float:
     """Long enough for every attempt to time out, so that only queueing can make it bind."""
     waves = len(settings.seats) if settings.staged else 1
-    return timeout * (protocol.most_steps(settings) * waves * (1 + settings.retries) + 1)
+    attempts_in_a_row = protocol.most_steps(settings) * waves * (1 + settings.retries)
+    return timeout * (attempts_in_a_row + 1)
 
 
 def seat_agents(agents: Mapping[str, Agent] | Iterable[Agent]) -> dict[str, Agent]:

@@ -9,12 +9,13 @@ from functools import lru_cache
 from numbers import Number
 from typing import Any, ClassVar, Self, TypeVar
 
+from consensus.machine.support import EVERYTHING, Support
 from consensus.machine.verdict import Verdict
 
 NOT_DATA = "not JSON data"  # The key of what stands in for such an argument. It can be compared, but not restored.
 MAX_DEPTH = 20
 P = TypeVar("P", bound="Plugin")
-_SECRET = re.compile(r"(api_?key|token|secret|password)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(api_?key|token|secret|password)$", re.IGNORECASE)  # As in openai_api_key.
 
 
 class Plugin:
@@ -23,6 +24,7 @@ class Plugin:
     name: ClassVar[str] = "custom"
     selectable: ClassVar[bool] = True  # If false, no flag chooses it: something else does, such as the answer type.
     gives_up: ClassVar[Collection[str]] = ()  # The guarantees that `check` must not hold it to.
+    supports: ClassVar[Support] = Support("", EVERYTHING)  # The library's own classes list what they can serve.
     _given: tuple[Sequence[Any], Mapping[str, Any]] = ((), {})
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -34,9 +36,11 @@ class Plugin:
 
     def describe(self) -> dict[str, Any]:
         """The JSON data from which `restore` builds an equal one. By default, the constructor's arguments."""
-        if not (signature := constructor(type(self))).parameters:
+        signature = constructor(type(self))
+        if not signature.parameters:
             return {}
-        bound = signature.bind_partial(*self._given[0], **self._given[1])
+        positional, named = self._given
+        bound = signature.bind_partial(*positional, **named)
         bound.apply_defaults()
         described: dict[str, Any] = _as_data(bound.arguments | _fields(self))
         return described
@@ -49,8 +53,8 @@ class Plugin:
         """The lines that it adds to `outcome.explain()`, usually from `verdict.details`."""
         return ()
 
-    def check_plan(self, plan: Any) -> None:
-        """For the library's own classes: raise `ValueError` for a whole council that cannot be served."""
+    def check_charter(self, charter: Any) -> None:
+        """For the library's own classes: raise `ValueError` for a `Charter` that does not fit its options."""
 
 
 def constructor(kind: type[Plugin]) -> inspect.Signature:
@@ -59,7 +63,10 @@ def constructor(kind: type[Plugin]) -> inspect.Signature:
 
 @lru_cache(maxsize=256)
 def _signature(init: Callable[..., None]) -> inspect.Signature:
-    return inspect.Signature([] if init is object.__init__ else list(inspect.signature(init).parameters.values())[1:])
+    if init is object.__init__:
+        return inspect.Signature()
+    parameters = list(inspect.signature(init).parameters.values())
+    return inspect.Signature(parameters[1:])  # Without `self`.
 
 
 def stated_options(plugin: Plugin) -> set[str]:
@@ -79,13 +86,14 @@ def attributes(plugin: Plugin) -> Any:
 
 
 def _fields(value: Any) -> dict[str, Any]:
-    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) and not isinstance(value, type) else ()
-    return {field.name: getattr(value, field.name, None) for field in fields}
+    if isinstance(value, type) or not dataclasses.is_dataclass(value):
+        return {}
+    return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
 
 
 def _as_data(value: Any, depth: int = 0, name: str = "") -> Any:
     """A copy that JSON keeps as it is. Secrets, and the insides of other objects, stay out of it."""
-    if depth > MAX_DEPTH or (isinstance(value, str) and _SECRET.search(name)):
+    if depth > MAX_DEPTH or (isinstance(value, str) and _SECRET_NAME.search(name)):
         return {NOT_DATA: "left out"}
     if value is None or type(value) in (bool, int, float, str):
         return value
@@ -98,4 +106,6 @@ def _as_data(value: Any, depth: int = 0, name: str = "") -> Any:
         return {NOT_DATA: sorted((_as_data(item, depth + 1) for item in value), key=str)}
     if isinstance(value, Number | Enum | str) or hasattr(value, "__fspath__"):
         return {NOT_DATA: str(value)}
-    return {NOT_DATA: _as_data(_fields(value), depth) or getattr(value, "__qualname__", type(value).__qualname__)}
+    if fields := _fields(value):
+        return {NOT_DATA: _as_data(fields, depth)}
+    return {NOT_DATA: getattr(value, "__qualname__", type(value).__qualname__)}

@@ -9,6 +9,7 @@ from typing import Annotated, cast
 
 from consensus.machine.events import Voted
 from consensus.machine.settings import Pick, Rule, Settings
+from consensus.machine.support import EVERYTHING, Feature, Support
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Reason
 
@@ -35,6 +36,7 @@ class Quorum(_EqualVotes):
     """Only a quorum decides."""
 
     name = "quorum"
+    _feature = Feature.NOTHING
 
     def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
         return shortfall(tally)
@@ -48,6 +50,7 @@ class Plurality(_EqualVotes):
     """The sole leader decides, if it has more than `tolerate` ballots."""
 
     name = "plurality"
+    _feature = Feature.PLURALITY
     needs_tolerate = True
 
     def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
@@ -85,10 +88,7 @@ class Median(_EqualVotes):
     """The lower median of at least n - f ballots decides."""
 
     name = "median"
-
-    def check(self, settings: Settings) -> None:
-        if not settings.estimate:
-            raise ValueError("Median needs numbers. Use answer=Estimate(low, high), int, float or Decimal.")
+    supports = Support("Median puts ballots in order", EVERYTHING & ~Feature.EXACT)
 
     def tally(self, settings: Settings, round: int) -> Tally:
         return RankedTally(settings.seats, settings.quorum, round)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from consensus.machine.budget import Limits
 from consensus.machine.plugin import Plugin
+from consensus.machine.support import Feature
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Reason
 
@@ -42,6 +43,13 @@ class Rule(Plugin):
     quorum_decides: ClassVar[bool] = True  # If false, only the rule decides, and its order of asking is kept.
     draws: ClassVar[bool] = False  # If true, `decide` gets the sealed round and a random `draw`.
     always_staged: ClassVar[bool] = False  # If true, it is staged without being told.
+    _feature: ClassVar[Feature] = Feature.OTHER_RULE  # What a protocol must support to run under this rule.
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A subclass of `Quorum` is another rule, which a protocol that only counts quorums would ignore."""
+        super().__init_subclass__(**options)
+        if "_feature" not in vars(cls):
+            cls._feature = Feature.OTHER_RULE
 
     def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
         """Rule on a round that is complete, or `settled`."""
@@ -91,6 +99,17 @@ class Settings:
     models: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
+    def features(self) -> Feature:
+        """What a script must support to count ballots in this way."""
+        features = Feature.ESTIMATE if self.estimate else Feature.EXACT
+        features |= self.rule._feature  # noqa: SLF001
+        if self.rounds > 1:
+            features |= Feature.ROUNDS
+        if self.stable > 1:
+            features |= Feature.STABLE
+        return features
+
+    @property
     def enough(self) -> int:
         """n - f: the ballots that a round is sure to get."""
         return len(self.seats) - self.tolerate
@@ -102,7 +121,9 @@ class Settings:
 
     def priced_order(self, prices: Mapping[str, float]) -> tuple[str, ...]:
         """The `order` for these prices of a call. It is empty where they change nothing."""
-        order = tuple(self.rule.order_by_price(self, prices)) if self.staged else ()
+        if not self.staged:
+            return ()
+        order = tuple(self.rule.order_by_price(self, prices))
         return () if order == tuple(self.rule.order(self)) else order
 
     def under(self, limits: Limits) -> Settings:
@@ -114,7 +135,9 @@ class Settings:
     def one_model(self, backers: Collection[str]) -> str:
         """The model that all of several `backers` are, or else nothing."""
         models = {self.models.get(seat, "") for seat in backers}
-        return models.pop() if len(models) == 1 and len(backers) > 1 else ""
+        if len(backers) > 1 and len(models) == 1:
+            return models.pop()
+        return ""
 
     @classmethod
     def of(
@@ -131,36 +154,22 @@ class Settings:
         wait_for_all: bool = False,
         estimate: bool = False,
         seed: int = 0,
+        **others: Any,
     ) -> Settings:
-        n = len(seats)
-        if n == 0:
+        """`others` are fields that need no check."""
+        if not seats:
             raise ValueError("A council needs at least one seat.")
-        quorum = whole_number("quorum", n // 2 + 1 if quorum is None else quorum, 1)
-        if not n < 2 * quorum <= 2 * n:
-            problem = "could never be reached" if quorum > n else "would let two values both reach it"
-            raise ValueError(f"quorum={quorum} of {n} seats {problem}. Use a quorum from {n // 2 + 1} to {n}.")
-        most = min(quorum - 1, n - quorum)
-        if tolerate is None and rule.needs_tolerate:
-            raise ValueError(
-                f"{type(rule).__name__} can decide on tolerate + 1 ballots, so state how many seats may lie: "
-                f"tolerate from 0 to {most}."
-            )
-        f = whole_number("tolerate", most if tolerate is None else tolerate, 0)
-        if f > most:
-            problem = "could form a quorum alone" if f >= quorum else "could block every quorum by staying silent"
-            cure = f"a quorum from {n // 2 + 1} to {n - f}" if 2 * f < n else f"at least {2 * f + 1} seats"
-            raise ValueError(
-                f"With {n} seats and quorum={quorum}, tolerate={f} faulty seats {problem}. "
-                f"Use tolerate={most} or less, or {cure}."
-            )
-        rounds = whole_number("rounds", default_rounds(rule.default_rounds, stable) if rounds is None else rounds, 1)
-        if whole_number("stable", stable, 1) > rounds:
+        quorum = _checked_quorum(len(seats), quorum)
+        tolerate = _checked_tolerate(len(seats), quorum, tolerate, rule)
+        if rounds is None:
+            rounds = default_rounds(rule.default_rounds, stable)
+        if whole_number("rounds", rounds, 1) < whole_number("stable", stable, 1):
             raise ValueError(f"stable={stable} cannot be met in rounds={rounds}. Use rounds={stable} or more.")
         settings = cls(
             seats=tuple(seats),
             rule=rule,
             quorum=quorum,
-            tolerate=f,
+            tolerate=tolerate,
             rounds=rounds,
             stable=stable,
             retries=whole_number("retries", retries, 0),
@@ -168,9 +177,48 @@ class Settings:
             wait_for_all=bool(wait_for_all),
             estimate=estimate,
             seed=whole_number("seed", seed, 0),
+            **others,
         )
+        rule.supports.require(settings.features, len(seats))
         rule.check(settings)
         return settings
+
+
+def majority(seats: int) -> int:
+    return seats // 2 + 1
+
+
+def _checked_quorum(seats: int, quorum: int | None) -> int:
+    """Any two quorums share a seat, so two values cannot both have one."""
+    if quorum is None:
+        return majority(seats)
+    if majority(seats) <= whole_number("quorum", quorum, 1) <= seats:
+        return quorum
+    problem = "could never be reached" if quorum > seats else "would let two values both reach it"
+    raise ValueError(f"quorum={quorum} of {seats} seats {problem}. Use a quorum from {majority(seats)} to {seats}.")
+
+
+def _checked_tolerate(seats: int, quorum: int, tolerate: int | None, rule: Rule) -> int:
+    """The faulty seats must be too few to form a quorum, and too few to prevent one."""
+    most = min(quorum - 1, seats - quorum)
+    if tolerate is None and rule.needs_tolerate:
+        raise ValueError(
+            f"{type(rule).__name__} can decide on tolerate + 1 ballots, so state how many seats may lie: "
+            f"tolerate from 0 to {most}."
+        )
+    if tolerate is None:
+        return most
+    if whole_number("tolerate", tolerate, 0) <= most:
+        return tolerate
+    problem = "could form a quorum alone" if tolerate >= quorum else "could block every quorum by staying silent"
+    if 2 * tolerate < seats:
+        cure = f"a quorum from {majority(seats)} to {seats - tolerate}"
+    else:
+        cure = f"at least {2 * tolerate + 1} seats"
+    raise ValueError(
+        f"With {seats} seats and quorum={quorum}, tolerate={tolerate} faulty seats {problem}. "
+        f"Use tolerate={most} or less, or {cure}."
+    )
 
 
 def default_rounds(usual: int | None, stable: int) -> int:
@@ -179,7 +227,9 @@ def default_rounds(usual: int | None, stable: int) -> int:
     A run of `stable` rounds gets one to spare, in which a quorum can form.
     """
     rounds = usual or 1
-    return rounds if whole_number("stable", stable, 1) <= rounds else stable + 1
+    if whole_number("stable", stable, 1) > rounds:
+        return stable + 1
+    return rounds
 
 
 def whole_number(name: str, value: int, least: int) -> int:

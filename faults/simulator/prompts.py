@@ -13,6 +13,7 @@ from consensus.driver.plan import Plan
 from consensus.faults.injectors.answers import samples
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import Conditional
+from consensus.keywords import checked
 from consensus.machine.effects import Ask
 from consensus.machine.events import Call, Failed, Voted
 
@@ -29,11 +30,10 @@ class Prompter:
         plan = Plan(
             agents=dict.fromkeys(scenario.seats, repr),  # Never called.
             answer=None,
-            agree_on=None,
             reader=scenario.reader or reader_for(float if scenario.settings.estimate else str, None),
             settings=scenario.settings,
             protocol=scenario.protocol,
-            timeout=scenario.limits.timeout,
+            keywords=checked({"timeout": scenario.limits.timeout}),
             deadline=scenario.limits.deadline,
             budget=None,
             journal=None,

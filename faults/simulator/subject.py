@@ -22,7 +22,7 @@ from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Rule, Settings
 from consensus.plugins.registry import is_built_in, selectable, subclasses
-from consensus.protocol import Protocol
+from consensus.protocol import Protocol, check_settings
 
 T = TypeVar("T")
 BASIC_RULES = (*[Quorum, Plurality] * 2, *[Median] * 2, Lottery)  # Each as often as it is drawn.
@@ -184,7 +184,7 @@ def fitting_settings(rng: random.Random, seats: Sequence[str], rule: Rule, proto
     for fixed in [{"estimate": kind, **more} for kind in (estimate, not estimate) for more in ({}, usual)] * 5:
         try:
             settings = draw_settings(rng, seats, rule, **fixed)
-            protocol.check(settings)
+            check_settings(protocol, settings)
             return settings
         except ValueError as error:
             refusal = error

@@ -5,7 +5,6 @@ from typing import Any, TypedDict
 
 from consensus.agent import Agent, Question
 from consensus.council.chat.parameters import ParameterError, Parameters
-from consensus.council.chat.planning import VOTING
 from consensus.council.chat.turn import Turn, TurnCase
 from consensus.council.council import Council
 from consensus.council.guard.options import Names, guard_for, with_lead
@@ -13,9 +12,11 @@ from consensus.council.guard.repeats import Repeats
 from consensus.driver.health import SeatLog
 from consensus.driver.plan import Plan
 from consensus.driver.priced import require_prices
+from consensus.machine.support import Feature
 from consensus.outcome import Outcome
 from consensus.protocols.fields import Fields
 from consensus.protocols.fields.parts import Treatment
+from consensus.protocols.fields.protocol import FieldsProtocol
 from consensus.protocols.tool_calls.names import letters
 from consensus.tasks import blocking, run_sync
 
@@ -75,33 +76,26 @@ class Chat:
             raise ValueError('fields is True, or the treatments, such as {"lines.*.sku": "key"}.')
         if not isinstance(any_order, bool):
             raise ValueError(f"any_order is True or False, for all of the tools; got {any_order!r:.80}.")
-        self.council, self._any_order = council, any_order
-        self._treatments = dict(fields) if isinstance(fields, Mapping) else None
-        if fields is True or (fields is False and isinstance(council.plan.answer, Fields)):
-            self._treatments = {}
-        self._agree_on = {
-            tool: blocking(names) if callable(names) else [names] if isinstance(names, str) else sorted(names)
-            for tool, names in (agree_on or {}).items()
-        }
-        self._guard = guard_for(council.plan, lead=lead, review=review, allow=allow, blind=blind, policy=policy)
-        if lead is not None:
-            require_prices({"the lead": lead}, council.plan.budget)
-        self._lead, self._lead_log = lead, SeatLog()
+        plan = council.plan
+        self.council = council
         self.repeats = Repeats()  # For the library's own front ends.
-        if self._guard and type(council.plan.protocol) not in VOTING:
-            raise ValueError("Calls are approved by a quorum in one round, so leave out the council's protocol.")
-        if council.plan.veto and self._treatments is not None and not self._guard:
-            raise ValueError("With fields, no seat approves the result as a whole, so none can veto it. Leave one out.")
+        self._any_order = any_order
+        self._treatments = _treatments(fields, plan)
+        self._agree_on = {tool: _compared(given) for tool, given in (agree_on or {}).items()}
+        self._guard = guard_for(plan, lead=lead, review=review, allow=allow, blind=blind, policy=policy)
+        self._lead = lead
+        self._lead_log = SeatLog()
+        if lead is not None:
+            require_prices({"the lead": lead}, plan.budget)
+        if self._treatments is not None and self._guard is None:  # With a guard, the veto is on calls alone.
+            FieldsProtocol.supports.require(plan.features & Feature.VETO, seats=1)
 
     @property
     def plan(self) -> Plan:
         """For the library's own front ends: the council's, with the lead seated."""
-        name = self._guard and self._guard.lead
-        return (
-            with_lead(self.council.plan, name, self._lead, self._lead_log)
-            if name and self._lead is not None
-            else self.council.plan
-        )
+        if self._lead is None or self._guard is None or self._guard.lead is None:
+            return self.council.plan
+        return with_lead(self.council.plan, self._guard.lead, self._lead, self._lead_log)
 
     async def decide(
         self,
@@ -132,6 +126,23 @@ class Chat:
         checked = Parameters(parameters, self._agree_on, self._treatments)
         _check_spelling(self._agree_on, [tool["function"]["name"] for tool in checked.tools])
         return TurnCase(self.plan, messages, checked, self._guard, any_order=self._any_order, **naming)
+
+
+def _treatments(fields: bool | Mapping[str, Treatment], plan: Plan) -> dict[str, Treatment] | None:
+    """`None` if a response format is decided whole."""
+    if isinstance(fields, Mapping):
+        return dict(fields)
+    if fields or isinstance(plan.answer, Fields):
+        return {}
+    return None
+
+
+def _compared(given: Iterable[str] | Callable[[Any], Any]) -> list[str] | Callable[[Any], Any]:
+    if callable(given):
+        return blocking(given)
+    if isinstance(given, str):
+        return [given]
+    return sorted(given)
 
 
 def _check_spelling(agree_on: Collection[str], tools: Collection[str]) -> None:

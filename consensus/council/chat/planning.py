@@ -1,16 +1,17 @@
 """The reader and the protocol that one chat turn needs, in place of its council's own."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 from consensus.answers.reader import Reader
 from consensus.answers.scan import MAX_REPLY_CHARS
 from consensus.council.chat.parameters import ParameterError, Parameters
-from consensus.council.guard.options import Guard
+from consensus.council.guard.options import Guard, features_in_chat
 from consensus.driver.plan import Plan, derived_deadline
-from consensus.machine.rules import Plurality, Quorum
-from consensus.protocol import Protocol
+from consensus.protocol import Protocol, check_settings
 from consensus.protocols.fields.protocol import FieldsProtocol
 from consensus.protocols.fields.readers import FieldsReader
 from consensus.protocols.text.protocol import Text, TextProtocol
@@ -18,51 +19,71 @@ from consensus.protocols.tool_calls.guard.protocol import Briefing, LeadProtocol
 from consensus.protocols.tool_calls.names import near_misses
 from consensus.protocols.tool_calls.protocol import NO_TOOLS, ToolsProtocol
 
-VOTING = (Protocol, TextProtocol, FieldsProtocol)
 _LEADS_PROSE = Text(max_chars=MAX_REPLY_CHARS).reader()  # No seat has to read it, so it may be long.
 
 
 def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_order: bool) -> Plan:
-    if plan.temporal is not None:
+    if plan.keywords["temporal"] is not None:
         _check_for_workers(parameters)
-    toolbox = parameters.toolbox
-    max_chars = (plan.answer if isinstance(plan.answer, Text) else Text).max_chars
-    briefing = Briefing(toolbox or NO_TOOLS, parameters.tools, guard.policy if guard else "", max_chars)
     if guard and guard.lead:
-        lead = LeadProtocol(guard.lead, guard.allow, briefing)
+        lead = LeadProtocol(guard.lead, guard.allow, _briefing(plan, parameters, guard))
         return _with(plan, parameters.reader or _LEADS_PROSE, lead, _rounds(plan, TextProtocol()))
-    if guard and toolbox is None:  # Only reviewed calls need consent.
+    has_tools = parameters.toolbox is not None
+    if guard and not has_tools:  # Only reviewed calls need consent.
         plan = replace(plan, settings=replace(plan.settings, veto=None))
-    if toolbox is None and parameters.reader is None:
+    if not has_tools and parameters.reader is None:
         return plan
-    if type(plan.settings.rule) not in (Quorum, Plurality) or type(plan.protocol) not in VOTING:
-        raise ParameterError(
-            "tools" if toolbox else "response_format",
-            "this needs a council that decides by votes. Give it the quorum or plurality rule, and no other protocol.",
-        )
+    with _blaming("tools" if has_tools else "response_format"):
+        ToolsProtocol.supports.require(features_in_chat(plan), len(plan.settings.seats))
+    return _plan_for_votes(plan, parameters, guard, any_order=any_order)
+
+
+def _plan_for_votes(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_order: bool) -> Plan:
+    """For a turn with tools or a format, in which every seat proposes."""
+    toolbox = parameters.toolbox
     reader = parameters.fields_reader or parameters.reader or plan.reader
     by_field = isinstance(reader, FieldsReader)
-    protocol = FieldsProtocol() if by_field else Protocol()
-    try:
-        protocol.check(plan.settings)
-    except ValueError as error:
-        raise ParameterError("response_format", str(error)) from None
+    vote = FieldsProtocol() if by_field else Protocol()
+    with _blaming("response_format"):
+        check_settings(vote, plan.settings)
+    vote_rounds = _rounds(plan, vote)
+    if toolbox is None:
+        return _with(plan, reader, vote, vote_rounds)
+
     prose = parameters.reader is None and isinstance(plan.protocol, TextProtocol)
-    is_approved = prose or bool(toolbox and guard)
-    rounds, vote_rounds = _rounds(plan, TextProtocol() if is_approved else protocol), _rounds(plan, protocol)
-    voting: dict[str, Any] = {"ordered": not any_order, "vote_rounds": vote_rounds if vote_rounds < rounds else None}
-    if toolbox and guard:
-        near = near_misses(guard.review, [tool["function"]["name"] for tool in parameters.tools])
-        protocol = ReviewProtocol(guard.review, prose, by_field, briefing, near_misses=near, **voting)
-    elif toolbox:
-        protocol = ToolsProtocol(prose, toolbox, len(json.dumps(parameters.tools)), by_field, **voting)
-    return _with(plan, reader, protocol, rounds)
+    rounds = _rounds(plan, TextProtocol()) if prose or guard else vote_rounds
+    voting: dict[str, Any] = {"ordered": not any_order}
+    if vote_rounds < rounds:
+        voting["vote_rounds"] = vote_rounds
+    if guard is None:
+        tool_bytes = len(json.dumps(parameters.tools))
+        return _with(plan, reader, ToolsProtocol(prose, toolbox, tool_bytes, by_field, **voting), rounds)
+    near = near_misses(guard.review, [tool["function"]["name"] for tool in parameters.tools])
+    briefing = _briefing(plan, parameters, guard)
+    review = ReviewProtocol(guard.review, prose, by_field, briefing, near_misses=near, **voting)
+    return _with(plan, reader, review, rounds)
+
+
+@contextmanager
+def _blaming(parameter: str) -> Iterator[None]:
+    """A client can change its request, but not the council."""
+    try:
+        yield
+    except ValueError as error:
+        raise ParameterError(parameter, str(error)) from None
+
+
+def _briefing(plan: Plan, parameters: Parameters, guard: Guard) -> Briefing:
+    text = plan.answer if isinstance(plan.answer, Text) else Text()
+    return Briefing(parameters.toolbox or NO_TOOLS, parameters.tools, guard.policy, text.max_chars)
 
 
 def _rounds(plan: Plan, step: Protocol) -> int:
     """Unless the app has stated them, a step has the rounds of its kind, whatever the council's answer type."""
     settings = plan.settings
-    return settings.rounds if "rounds" in plan.stated else step.rounds_under(settings.rule, settings.stable)
+    if "rounds" in plan.stated:
+        return settings.rounds
+    return step.rounds_under(settings.rule, settings.stable)
 
 
 def _check_for_workers(parameters: Parameters) -> None:
@@ -80,10 +101,7 @@ def _check_for_workers(parameters: Parameters) -> None:
 
 def _with(plan: Plan, reader: Reader[Any] | None, protocol: Protocol, rounds: int) -> Plan:
     settings = replace(plan.settings, rounds=rounds, estimate=False)
-    return replace(
-        plan,
-        reader=reader,
-        protocol=protocol,
-        settings=settings,
-        deadline=derived_deadline(settings, protocol, plan.timeout) if plan.has_derived_deadline else plan.deadline,
-    )
+    deadline = plan.deadline
+    if plan.has_derived_deadline:
+        deadline = derived_deadline(settings, protocol, plan.keywords["timeout"])
+    return replace(plan, reader=reader, protocol=protocol, settings=settings, deadline=deadline)

@@ -3,13 +3,13 @@
 import json
 import os
 import sqlite3
-import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from consensus.errors import JournalError
+from consensus.forks import fork_safe_lock
 from consensus.journal import claims
 
 MAX_REFUSALS = 100_000  # To push one out, a client must have this many turns refused before it would end anyway.
@@ -23,6 +23,8 @@ CREATE INDEX IF NOT EXISTS by_end ON refusals (until);
 _USED_BYTES = """SELECT (page_count - freelist_count) * page_size
 FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 
+_lock = fork_safe_lock()  # Held for every use of SQLite, so that a fork finds no thread inside it.
+
 
 class LoggedRefusal(NamedTuple):
     tools: list[str]  # Those that the refused proposal calls.
@@ -34,7 +36,7 @@ class RefusalLog:
     """With no `path`, it belongs to this process. The file is made when the first turn is refused."""
 
     def __init__(self, path: Path | None = None) -> None:
-        self._path, self._lock = path, threading.Lock()
+        self._path = path
         self._memory: sqlite3.Connection | None = None
         self._claimed: set[str] = set()
 
@@ -43,7 +45,7 @@ class RefusalLog:
         if self._path is not None:
             with self._explaining():
                 return claims.try_claim(self._path, turn)
-        with self._lock:
+        with _lock:
             is_free = turn not in self._claimed
             self._claimed.add(turn)
             return is_free
@@ -80,12 +82,12 @@ class RefusalLog:
     def _opened(self) -> Iterator[sqlite3.Connection]:
         """One transaction. A file is closed after each, since a connection to it cannot cross a fork."""
         if self._path is None:
-            with self._lock:
+            with _lock:
                 self._memory = self._memory or _connected(":memory:")
                 with self._memory:
                     yield self._memory
             return
-        with self._explaining():
+        with self._explaining(), _lock:
             if not self._path.exists():  # Closing it otherwise would drop another thread's locks.
                 self._path.touch(0o600)
             with closing(_connected(self._path)) as db, db:

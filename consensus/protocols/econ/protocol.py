@@ -12,6 +12,7 @@ from consensus.answers.reader import Reader
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
+from consensus.machine.support import EVERYTHING, Feature, Support
 from consensus.machine.verdict import Verdict
 from consensus.protocol import Protocol
 from consensus.protocols.econ import prompts, readers
@@ -34,6 +35,9 @@ class Econ(Protocol):
     default_rounds = 1
     after_vote = ("local-commitment", "commitment")
     _briefs_voters = True
+    supports = Support(
+        "Econ hears every executor and commits to one answer", EVERYTHING & ~(Feature.PROSE | Feature.STAGED)
+    )
 
     def __init__(
         self,
@@ -51,7 +55,10 @@ class Econ(Protocol):
         named = isinstance(clusters, list | tuple) and all(isinstance(seat, str) for seat in clusters)
         if clusters is not None and not (clusters if named else type(clusters) is int and clusters > 0):
             raise ValueError(f"clusters={clusters!r} will not do. Give their number, or their coordinators' names.")
-        self._coordinator, self.commitment_decides = coordinator, commitment_decides
+        if embedder is not None and weights is None:
+            raise ValueError("embedder serves trained weights. Give the weights too, or leave it out.")
+        self._coordinator = coordinator
+        self.commitment_decides = commitment_decides
         self._locals = list(clusters) if isinstance(clusters, list | tuple) else []
         self._clusters = clusters if isinstance(clusters, int) else len(self._locals)
         self.question = ""
@@ -109,10 +116,6 @@ class Econ(Protocol):
         clusters = dealt(settings.seats, self._clusters)
         leaders = self._locals or [cluster[0] for cluster in clusters]
         return Roles(self._coordinator or settings.seats[0], dict(zip(leaders, clusters, strict=True)))
-
-    def check_plan(self, plan: Any) -> None:
-        if plan.reader is not None and plan.reader.is_prose:
-            raise ValueError("Under Econ, no seat would approve the prose of Text(). Leave out protocol=Econ().")
 
     def script(self, settings: Settings, seed: int) -> Script:
         roles, controlled = self.roles(settings), self.controller is not None

@@ -11,9 +11,9 @@ from consensus.answers.kinds import Answer, reader_for
 from consensus.answers.objects import ObjectReader
 from consensus.answers.reader import Reader
 from consensus.machine.effects import Ask
-from consensus.machine.rules import Quorum
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
+from consensus.machine.support import Feature, Support
 from consensus.machine.verdict import Verdict
 from consensus.protocol import Protocol
 from consensus.protocols.fields import prompts
@@ -79,14 +79,11 @@ class Fields(Answer[T]):
 class FieldsProtocol(Protocol):
     name = "fields"
     selectable = False
-
-    def check(self, settings: Settings) -> None:
-        if not isinstance(settings.rule, Quorum) or settings.stable > 1:
-            raise ValueError(
-                "Each field is decided by a quorum, so leave out rule and stable. For a score, treat it as 'median'."
-            )
-        if len(settings.seats) > MAX_SEATS:
-            raise ValueError(f"Fields compares every seat's rows with every other's. Use at most {MAX_SEATS} seats.")
+    supports = Support(
+        "Fields decides each field by a quorum, or by the treatment 'median'",
+        Feature.ANY_ANSWER | Feature.ROUNDS | Feature.QUORUM | Feature.STAGED | Feature.TEMPORAL,
+        most_seats=MAX_SEATS,
+    )
 
     def script(self, settings: Settings, seed: int) -> Script:
         return script(settings)

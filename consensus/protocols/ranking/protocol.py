@@ -9,9 +9,9 @@ from consensus.answers.kinds import Answer, Options
 from consensus.answers.reader import Reader
 from consensus.explain import printable
 from consensus.machine.effects import Ask
-from consensus.machine.rules import Quorum
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
+from consensus.machine.support import Feature, Support
 from consensus.machine.verdict import PARTS, Verdict
 from consensus.protocol import Protocol
 from consensus.protocols.ranking.readers import RankingReader
@@ -98,10 +98,10 @@ class RankingProtocol(Protocol):
     selectable = False
     default_rounds = 1
     _orders_options = True
-
-    def check(self, settings: Settings) -> None:
-        if not isinstance(settings.rule, Quorum) or settings.stable > 1:
-            raise ValueError("A ranking is decided by a quorum for each pair of options, so leave out rule and stable.")
+    supports = Support(
+        "A ranking is decided by a quorum of sealed ballots for each pair of options",
+        Feature.ANY_ANSWER | Feature.QUORUM | Feature.STAGED | Feature.TEMPORAL,
+    )
 
     def script(self, settings: Settings, seed: int) -> Script:
         return Contest(settings, seed, self.options, self.top or len(self.options), self.both_ways).script()

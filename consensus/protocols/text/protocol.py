@@ -8,9 +8,9 @@ from consensus.answers.kinds import Answer
 from consensus.answers.reader import Reader
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
-from consensus.machine.rules import Quorum
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
+from consensus.machine.support import Feature, Support
 from consensus.protocol import Protocol
 from consensus.protocols.text import prompts
 from consensus.protocols.text.readers import DraftReader, review_reader
@@ -41,12 +41,11 @@ class TextProtocol(Protocol):
     selectable = False
     _usual_rounds = 2
     _applies_veto = True
-
-    def check(self, settings: Settings) -> None:
-        if not isinstance(settings.rule, Quorum) or settings.stable > 1:
-            raise ValueError("Text is decided by a quorum of approvals in one round, so leave out rule and stable.")
-        if len(settings.seats) > MAX_SEATS:
-            raise ValueError(f"Every seat reads every draft, so Text takes at most {MAX_SEATS} seats. Use fewer.")
+    supports = Support(
+        "Text is decided by a quorum of approvals, with every seat reading every draft",
+        Feature.ANY_ANSWER | Feature.ROUNDS | Feature.QUORUM | Feature.STAGED | Feature.VETO | Feature.TEMPORAL,
+        most_seats=MAX_SEATS,
+    )
 
     def script(self, settings: Settings, seed: int) -> Script:
         return Approval(settings, seed).script()

@@ -9,6 +9,7 @@ from consensus.machine.consent import with_consent
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
+from consensus.machine.support import EVERYTHING, Feature, Support
 from consensus.machine.verdict import Verdict, Winner
 from consensus.machine.vote import Vote
 from consensus.protocol import Protocol, script_of
@@ -38,6 +39,10 @@ class ToolsProtocol(Protocol):
     stored_name = "act_first"  # What released journals and traces call it.
     selectable = False
     _applies_veto = True
+    supports = Support(
+        "Tool calls and response formats are decided by a quorum or a plurality",
+        EVERYTHING & ~(Feature.OTHER_RULE | Feature.PROTOCOL),
+    )
 
     def __init__(
         self,

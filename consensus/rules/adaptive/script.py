@@ -8,6 +8,7 @@ from typing import Annotated, cast
 
 from consensus.machine.rules import shortfall
 from consensus.machine.settings import Pick, Rule, Settings
+from consensus.machine.support import SEALED_COUNT, Support
 from consensus.machine.tally import PrefixTally, Tally
 from consensus.machine.verdict import Reason
 
@@ -35,16 +36,11 @@ class Adaptive(Rule):
     default_rounds = 1
     needs_tolerate = True
     quorum_decides = False
+    supports = Support("Adaptive counts equal answers in independent samples", SEALED_COUNT)
 
     def __post_init__(self) -> None:
         if not isinstance(self.confidence, float) or not 0.5 < self.confidence < 1:
             raise ValueError(f"confidence must be above 0.5 and below 1, such as 0.95; got {self.confidence!r}.")
-
-    def check(self, settings: Settings) -> None:
-        if settings.rounds != 1:
-            raise ValueError("Adaptive counts independent samples, so it takes one round. Leave out rounds and stable.")
-        if settings.estimate:
-            raise ValueError("Adaptive counts equal answers, so it cannot decide an Estimate. Use answer=int or float.")
 
     def tally(self, settings: Settings, round: int) -> Tally:
         return PrefixTally(settings.seats, settings.quorum, round, lambda prefix: self._is_sure(prefix, settings))

@@ -108,5 +108,5 @@ def answer_kinds(plan: Charter) -> list[str]:
     if plan.settings.estimate or plan.protocol.name != "vote":
         raise ValueError(ONLY_EXACT)
     described = {"enum": []} if plan.reader is None else plan.reader.describe()
-    setup = {"answer": described, "agree_on": "a function" if callable(plan.agree_on) else plan.agree_on}
+    setup = {"answer": described, "agree_on": "a function" if callable(plan.keywords["agree_on"]) else plan.keywords["agree_on"]}
     return [kind_of(setup, is_schema=isinstance(plan.reader, StructuredReader)), kind_of(setup)]

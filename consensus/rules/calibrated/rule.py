@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Annotated, Any, Self
 
+from consensus.charter import Charter
 from consensus.machine.settings import Settings
 from consensus.rules.calibrated.bound import Trial, certified, fewest_decided, growth_needed, least_error
 from consensus.rules.calibrated.order import fitted_order
@@ -64,12 +65,11 @@ class Calibrated(Weighted):
         """The order that cost least on the examples, at the prices that were paid for them."""
         return fitted_order(self.profile, self.weights, settings.tolerate) if "profile" in vars(self) else ()
 
-    def check_plan(self, plan: Any) -> None:
-        self.profile.check_answer(plan)
-        self.profile.check_fingerprint(plan)
+    def check_charter(self, charter: Charter) -> None:
+        self.profile.check_answer(charter)
+        self.profile.check_fingerprint(charter)
 
     def check(self, settings: Settings) -> None:
-        super().check(settings)
         self.profile.check_roster(settings.seats)
         trials = self.profile.certificate.trials[settings.tolerate]
         if self.max_error is not None and not certified(trials, self.max_error):

@@ -6,6 +6,7 @@ from typing import cast
 
 from consensus.machine.events import Voted
 from consensus.machine.settings import Pick, Rule, Settings
+from consensus.machine.support import SEALED_COUNT, Feature, Support
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Reason
 
@@ -86,10 +87,7 @@ class Weighted(Rule):
     default_rounds = 1
     needs_tolerate = True
     quorum_decides = False
-
-    def check(self, settings: Settings) -> None:
-        if settings.rounds != 1:
-            raise ValueError("Calibrated weighs sealed ballots, so it takes one round. Leave out rounds and stable.")
+    supports = Support("Calibrated weighs sealed ballots", SEALED_COUNT | Feature.ESTIMATE)  # A profile refuses those.
 
     def order(self, settings: Settings) -> Sequence[str]:
         return settings.order or sorted(settings.seats, key=lambda seat: -self.weights[seat])

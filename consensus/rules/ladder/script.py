@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, cast
 
 from consensus.machine.settings import Pick, Rule, Settings
+from consensus.machine.support import SEALED_COUNT, Support
 from consensus.machine.tally import PrefixTally, Tally
 from consensus.machine.verdict import Reason, Verdict
 
@@ -26,14 +27,9 @@ class Ladder(Rule):
     default_rounds = 1
     needs_tolerate = always_staged = True
     quorum_decides = False
+    supports = Support("A ladder stops when enough sealed ballots are equal", SEALED_COUNT, fewest_seats=2)
 
     def check(self, settings: Settings) -> None:
-        if settings.rounds != 1:
-            raise ValueError("A ladder compares sealed ballots, so it takes one round. Leave out rounds and stable.")
-        if settings.estimate:
-            raise ValueError("A ladder counts equal answers, so it cannot decide an Estimate. Use answer=int or float.")
-        if len(settings.seats) < 2:
-            raise ValueError("A ladder stops when two seats agree, so it needs at least two. Add a seat.")
         if self.fallback is not None and self.fallback not in settings.seats:
             raise ValueError(f"fallback={self.fallback!r} names no seat. Use one of {list(settings.seats[:20])}.")
 

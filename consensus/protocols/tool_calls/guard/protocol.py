@@ -13,6 +13,7 @@ from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
+from consensus.machine.support import Feature, Support
 from consensus.machine.verdict import Verdict, Winner
 from consensus.protocol import Protocol
 from consensus.protocols.text.protocol import Text
@@ -36,6 +37,11 @@ class Briefing(NamedTuple):
 
 
 class _Reviewing(ToolsProtocol):
+    supports = Support(
+        "Reviewed calls are approved by a quorum in one round",
+        ToolsProtocol.supports.features & ~(Feature.STABLE | Feature.VETO_ON | Feature.TEMPORAL),
+    )
+
     def __init__(self, briefing: Briefing, *, prose: bool, fields: bool, **voting: Any) -> None:
         super().__init__(prose, briefing.toolbox, fields=fields, **voting)
         self._briefing = briefing

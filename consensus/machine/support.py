@@ -1,0 +1,101 @@
+"""What a rule or a protocol supports, and the one check that refuses the rest."""
+
+from dataclasses import dataclass
+from enum import Flag, auto
+from typing import NamedTuple
+
+
+class Feature(Flag):
+    """What a council can ask for. A setting that is at its default asks for nothing."""
+
+    NOTHING = 0
+
+    EXACT = auto()  # An answer that is not an estimate.
+    ESTIMATE = auto()
+    PROSE = auto()
+    ANY_ANSWER = EXACT | ESTIMATE | PROSE
+
+    PLURALITY = auto()
+    OTHER_RULE = auto()  # Any but `Quorum` and `Plurality`.
+    ANY_RULE = PLURALITY | OTHER_RULE
+
+    STABLE = auto()
+    ROUNDS = auto()
+    QUORUM = auto()  # One that is larger than a majority.
+    STAGED = auto()
+    AGREE_ON = auto()
+    VETO = auto()
+    VETO_ON = auto()
+    TEMPORAL = auto()
+    PROTOCOL = auto()  # Only a chat asks for this, since it runs its own protocol in place of the council's.
+
+
+EVERYTHING = ~Feature.NOTHING
+
+
+class _Refusal(NamedTuple):
+    setting: str
+    consequence: str
+
+
+# In the order of checking. `stable` raises the default of `rounds`, so it comes first.
+_REFUSALS = {
+    Feature.EXACT: _Refusal("answer", "it needs numbers. Use answer=Estimate(low, high), int, float or Decimal"),
+    Feature.ESTIMATE: _Refusal("answer", "it cannot decide an Estimate. Use answer=int or float"),
+    Feature.PROSE: _Refusal("answer", "no seat would approve the prose of Text(). Leave out protocol"),
+    Feature.PLURALITY: _Refusal("rule", "leave out rule"),
+    Feature.OTHER_RULE: _Refusal("rule", "leave out rule"),
+    Feature.STABLE: _Refusal("stable", "leave out stable"),
+    Feature.ROUNDS: _Refusal("rounds", "it takes one round. Leave out rounds"),
+    Feature.QUORUM: _Refusal("quorum", "no quorum is counted. Leave out quorum, and raise tolerate for more backers"),
+    Feature.STAGED: _Refusal("staged", "it cannot be staged. Leave out staged"),
+    Feature.AGREE_ON: _Refusal("agree_on", "leave out agree_on"),
+    Feature.VETO: _Refusal(
+        "veto",
+        "no seat approves the result as a whole, and none can veto it. "
+        "Leave out the veto, and put the result to a second council that has one",
+    ),
+    Feature.VETO_ON: _Refusal("veto", "a veto guards every result, and cannot name one. Leave out its on"),
+    Feature.TEMPORAL: _Refusal("temporal", "it cannot run on Temporal. Leave out temporal, and resume by a journal"),
+    Feature.PROTOCOL: _Refusal("protocol", "leave out the council's protocol"),
+}
+
+
+class Unsupported(ValueError):
+    """A council's `setting` would have no effect, or could not keep its promise."""
+
+    setting = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Support:
+    """`method` says how it decides, and opens each refusal: "A ladder compares sealed ballots, so ..."."""
+
+    method: str
+    features: Feature
+    fewest_seats: int = 1
+    most_seats: int | None = None
+
+    def require(self, wanted: Feature, seats: int) -> None:
+        if lacking := wanted & ~self.features:
+            refusal = next(refusal for feature, refusal in _REFUSALS.items() if feature in lacking)
+            error = Unsupported(f"{self.method}, so {refusal.consequence}.")
+            error.setting = refusal.setting
+            raise error
+        if seats < self.fewest_seats:
+            raise Unsupported(f"{self.method}, so it needs at least {self.fewest_seats} seats. Add a seat.")
+        if self.most_seats is not None and seats > self.most_seats:
+            raise Unsupported(f"{self.method}, so it takes at most {self.most_seats} seats. Use fewer.")
+
+
+# What a rule supports if it counts one sealed round in its own way, and no quorum has a say.
+SEALED_COUNT = (
+    Feature.EXACT
+    | Feature.PROSE
+    | Feature.ANY_RULE
+    | Feature.STAGED
+    | Feature.AGREE_ON
+    | Feature.VETO
+    | Feature.VETO_ON
+    | Feature.TEMPORAL
+)

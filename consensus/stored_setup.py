@@ -1,0 +1,48 @@
+"""A decision's set-up, as the journal and Temporal store it. Its keys are a file format."""
+
+from collections.abc import Sequence
+from typing import Any, NotRequired, TypedDict
+
+
+class StoredPlugin(TypedDict):
+    name: str
+    settings: dict[str, Any]
+    arguments: NotRequired[dict[str, Any]]  # What a subclass adds to the options that its parent describes.
+
+
+class StoredVeto(TypedDict):
+    seats: Sequence[str]
+    keys: Sequence[str] | None
+    silent: int
+
+
+class StoredSetup(TypedDict):
+    """It holds every setting that `keywords.py` declares as kept. One needs a line here only to be read by name."""
+
+    question: Any  # Text, or messages in which a hash stands for each attachment.
+    private: dict[str, str]  # A hash of each seat's text.
+    answer: dict[str, Any]  # As its reader describes it.
+    agree_on: str | Sequence[str] | None
+    seats: Sequence[str]
+    estimate: bool
+    protocol: StoredPlugin
+    rule: StoredPlugin
+    quorum: int
+    tolerate: int
+    rounds: int
+    stable: int
+    retries: int
+    staged: bool
+    wait_for_all: bool
+    seed: int
+    veto: NotRequired[StoredVeto]
+
+    # A turn of a chat also has these, and "agree_on of tools".
+    tools: NotRequired[dict[str, str]]  # A hash of each.
+    parameters: NotRequired[dict[str, Any]]
+    policy: NotRequired[str]
+    blind: NotRequired[Sequence[str]]
+
+    # The journal adds these. The first two formats have neither.
+    format: NotRequired[int]
+    fingerprint: NotRequired[dict[str, Any]]
