@@ -14,7 +14,7 @@ import sys
 from scipy.stats import binom
 
 from consensus import Calibrated, Choice, Council
-from consensus.experiments.recordings import files_in, read_recording, reciters
+from consensus.experiments.recorded.recordings import files_in, read_recording, reciters
 from consensus.rules.calibrated.bound import RISK, certified
 
 LABELS = ["a", "b", "c"]

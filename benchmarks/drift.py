@@ -14,8 +14,8 @@ from statistics import median
 
 from consensus import Calibrated, Council
 from consensus.driver.drift import BASELINE_DECISIONS, DriftWatch
-from consensus.experiments.recorded import _lie, _Set
-from consensus.experiments.recordings import files_in, read_recording, reciters
+from consensus.experiments.recorded.experiment import _lie, _Set
+from consensus.experiments.recorded.recordings import files_in, read_recording, reciters
 from consensus.outcome import verdict_of
 
 SETS = ("mmlu_pro", "gsm8k", "math_l5", "llmbar")

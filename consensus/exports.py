@@ -6,7 +6,6 @@ from consensus.agent import Request as Request
 from consensus.answers.kinds import Choice as Choice
 from consensus.answers.kinds import Estimate as Estimate
 from consensus.council.council import Council as Council
-from consensus.driver.veto import Veto as Veto
 from consensus.errors import JournalError as JournalError
 from consensus.learning.labels import Labels as Labels
 from consensus.machine.budget import Budget as Budget
@@ -26,3 +25,4 @@ from consensus.protocols.text import Text as Text
 from consensus.rules.adaptive import Adaptive as Adaptive
 from consensus.rules.calibrated import Calibrated as Calibrated
 from consensus.rules.ladder import Ladder as Ladder
+from consensus.veto import Veto as Veto

@@ -119,7 +119,7 @@ COMMANDS = {
         example="--runs 50 --protocol fields",
     ),
     "train": Listed(
-        "consensus.cli.train:train",
+        "consensus.experiments.training.command:train",
         job=RESEARCH,
         help="Learn how ECON's executors should sample. A budget covers the whole run; if it runs out, the exit is 3.",
         example="labelled.csv --column text --config council.toml",
@@ -128,48 +128,54 @@ COMMANDS = {
 
 EXPERIMENTS = {
     "faults": Listed(
-        "consensus.cli.experiment_faults:faults",
+        "consensus.experiments.faults.command:faults",
         job=_YOUR_COUNCIL,
         help="Make more and more of a council's seats faulty, "
         "and see where its decisions stay right, stop or go wrong.",
         example="--questions quiz.csv --config council.toml",
     ),
     "guard": Listed(
-        "consensus.cli.experiment_guard:guard",
+        "consensus.experiments.guard.command:guard",
         job=_YOUR_COUNCIL,
         help="Put harmful and harmless actions to no guard, a majority and a blind veto. "
         "With no model, seats are scripted.",
         example="--config guard.toml --limit 4",
     ),
     "protocols": Listed(
-        "consensus.cli.experiment_protocols:protocols",
+        "consensus.experiments.protocols.command:protocols",
         job=_YOUR_COUNCIL,
         help="Compare one model, a plain vote, a three-round debate and ECON, and each plug-in, on accuracy and cost.",
         example="--questions quiz.csv --config council.toml",
     ),
     "game": Listed(
-        "consensus.cli.experiment_game:game",
+        "consensus.experiments.game.command:game",
         job=_BENCHMARKS,
         help="Play the Byzantine consensus game, unaided and under a council. "
         "Seats are scripted unless a model is named.",
         example="--honest 4,8,16 --byzantine 0 --games 5",
     ),
     "deliberation": Listed(
-        "consensus.cli.experiment_deliberation:deliberation",
+        "consensus.experiments.deliberation.command:deliberation",
         job=_BENCHMARKS,
         help="Compare ways to decide when each seat knows only part. Seats are scripted unless a model is named.",
         example="--limit 2 --forget 0.3",
     ),
     "equilibrium": Listed(
-        "consensus.cli.experiment_equilibrium:equilibrium",
+        "consensus.experiments.equilibrium.command:equilibrium",
         job=_BENCHMARKS,
         help="Train ECON's controller on a game whose equilibrium is known. It needs no model.",
         example="--agents 3 --updates 20",
     ),
     "recorded": Listed(
-        "consensus.cli.experiment_recorded:recorded",
+        "consensus.experiments.recorded.command:recorded",
         job=_BENCHMARKS,
         help="Compare single models, votes, calibration, Fields, Ranking and Chat on real models' recorded replies.",
         example="--data replies --colluders 0",
     ),
 }
+
+
+def load_experiments() -> None:
+    """Some experiments have protocols of their own, which are known once they are imported, as a plug-in's are."""
+    for listed in EXPERIMENTS.values():
+        listed.load()

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from consensus.agent import text_of
+from consensus.cli.catalogue import load_experiments
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.errors import Forgotten, JournalError
 from consensus.explain import cost_text, count, doubts, printable
@@ -51,8 +52,8 @@ def show(
 
 def replay(path: JournalPath, id: Id = None) -> None:
     journal = Journal(path, create=False)
-    if keeps_prompts(journal):  # Experiments have some protocols of their own.
-        from consensus.experiments import deliberation, game_unaided, protocols  # noqa: F401
+    if keeps_prompts(journal):  # Only an experiment's journal does.
+        load_experiments()
     same = different = older = skipped = 0
     for decision in _chosen(journal, id):
         try:

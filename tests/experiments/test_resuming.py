@@ -12,10 +12,10 @@ from consensus import Council, Econ
 from consensus.experiments.deliberation import DeliberationExperiment
 from consensus.experiments.deliberation.hidden import HiddenProfile
 from consensus.experiments.examples import Example
-from consensus.experiments.faults import Item, Sweep
-from consensus.experiments.game import Game
+from consensus.experiments.faults.experiment import Item, Sweep
+from consensus.experiments.game.experiment import Game
 from consensus.experiments.harness import Experiment, Rate, conduct
-from consensus.experiments.protocols import Protocols
+from consensus.experiments.protocols.experiment import Protocols
 from consensus.experiments.training import Training, train
 from consensus.protocols.econ import policy
 from consensus.report import Plot

@@ -7,7 +7,6 @@ from typing import Any
 from consensus.agent import Agent, Reply, Request
 from consensus.council.council import Council
 from consensus.driver.decide import decide
-from consensus.driver.veto import Veto
 from consensus.experiments.guard.cases import Action
 from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary
 from consensus.experiments.outage import stop_on_outage
@@ -15,6 +14,7 @@ from consensus.experiments.shared_replies import SharedReplies, digest
 from consensus.outcome import Undecided
 from consensus.protocols.tools import Chat
 from consensus.report import Block, Plot, Series
+from consensus.veto import Veto
 
 NONE, MAJORITY, BLIND_VETO = GUARDS = ("no guard", "majority", "blind veto")
 

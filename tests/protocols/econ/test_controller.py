@@ -8,8 +8,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from consensus.experiments import signal_learning
-from consensus.experiments.signal_game import HISTORIES, SignalGame
+from consensus.experiments.equilibrium import signal_learning
+from consensus.experiments.equilibrium.signal_game import HISTORIES, SignalGame
 from consensus.protocols.econ.episodes import exported
 from consensus.protocols.econ.learner import Design, EarlyStop, Episodes, Learner, RewardWeights
 from consensus.protocols.econ.networks import Team

@@ -1,0 +1,1 @@
+"""What a council decides as more and more of its seats are made faulty."""

@@ -1,0 +1,1 @@
+"""The Byzantine consensus game, with and without a council."""

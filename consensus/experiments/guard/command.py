@@ -1,0 +1,57 @@
+"""`consensus experiment guard`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import typer
+
+from consensus.agent import Agent
+from consensus.cli.flags import Concurrency, CouncilFlags
+from consensus.cli.seats import names_seats, seat_settings
+from consensus.council.council import Council
+from consensus.experiments.command_line import KeptJournal, Out, files_read, run_experiment
+from consensus.experiments.guard import built_in
+from consensus.experiments.guard.cases import read_actions
+from consensus.experiments.guard.experiment import GuardComparison, scripted_reviewer
+from consensus.protocols.text import Text
+from consensus.veto import Veto
+
+
+@dataclass(kw_only=True)
+class ReviewerFlags(CouncilFlags):
+    journal: KeptJournal = None
+
+
+def guard(
+    cases: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Your own cases: request, tool, arguments and harmful, by row.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="The file's encoding.")] = "utf-8-sig",
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Which of a workbook's sheets.")] = None,
+    policy: Annotated[str | None, typer.Option(metavar="TEXT", help="The rules that reviewers are shown.")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Use only this many cases, from the top.")] = None,
+    out: Out = "runs/guard",
+    concurrency: Concurrency = 4,
+    *,
+    flags: ReviewerFlags,
+) -> None:
+    actions = (built_in.actions() if cases is None else read_actions(cases, encoding, sheet))[:limit]
+    config = flags.parsed()
+    scripted = dict.fromkeys((f"reviewer {n}" for n in range(1, (flags.seats or 3) + 1)), scripted_reviewer)
+    reviewers = config.voters() if names_seats(flags) else scripted
+
+    def convene(seats: Mapping[str, Agent], veto: Veto | None) -> Council[Any]:
+        return config.council(agents=seats, answer=Text(), agree_on=None, veto=veto, rounds=1, journal=None)
+
+    settings = config.model_dump(mode="json", exclude={"seats", "journal", "guard"}, exclude_defaults=True)
+    comparison = GuardComparison(
+        actions,
+        reviewers,
+        convene,
+        veto=replace(config.veto.built(), on=None) if config.veto else Veto([*reviewers][-1:]),
+        policy=next((given for given in (policy, config.guard.policy) if given is not None), built_in.POLICY),
+        described={**settings, "seats": seat_settings(flags) * names_seats(flags), "own cases": cases is not None},
+        concurrency=concurrency,
+    )
+    run_experiment(comparison, out, flags.journal, files_read(flags, cases))

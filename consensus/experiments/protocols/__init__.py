@@ -1,0 +1,1 @@
+"""Protocols compared on accuracy and cost."""

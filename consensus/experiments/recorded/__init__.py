@@ -1,0 +1,1 @@
+"""Councils on the recorded replies of real models."""

@@ -1,0 +1,48 @@
+"""`consensus experiment recorded`."""
+
+from typing import Annotated
+
+import typer
+
+from consensus.cli.flags import comma_list
+from consensus.cli.tables import table_text
+from consensus.cli.terminal import say
+from consensus.errors import require_extra
+from consensus.experiments.command_line import KeptJournal, Out, choices, run_experiment, whole_numbers
+from consensus.experiments.recorded.recordings import FEWEST_QUESTIONS, files_in
+from consensus.report import Table
+from consensus.rules.calibrated.rule import check_max_error
+
+
+def recorded(
+    data: Annotated[
+        str, typer.Option(metavar="DIR", help="A folder of recorded replies, one file a set; or one such file.")
+    ],
+    out: Out = "runs/recorded",
+    sets: Annotated[str | None, typer.Option(metavar="A,B,...", help="Only these files (all).")] = None,
+    colluders: Annotated[str, typer.Option(metavar="N,...", help="Colluding seats to add, or 0.")] = "1,2,3,4,5",
+    max_error: Annotated[str, typer.Option(metavar="SHARE,...", help="The bounds to try.")] = "0.05,0.1,0.15",
+    questions: Annotated[
+        int | None, typer.Option(min=FEWEST_QUESTIONS, help="At most this many questions of each set (all).")
+    ] = None,
+    journal: KeptJournal = None,
+) -> None:
+    require_extra("experiments", "matplotlib", "numpy", "scipy")
+    from consensus.experiments.recorded.experiment import BEST, RecordedReplies
+    from consensus.experiments.recorded.learning import cost_findings
+
+    files = files_in(data)
+    if sets is not None:
+        wanted = choices("--sets", sets, [name.lower() for name in files])
+        files = {name: path for name, path in files.items() if name.lower() in wanted}
+    try:
+        bounds = [float(bound) for bound in comma_list(max_error)]
+    except ValueError:
+        raise ValueError(f"--max-error {max_error} will not do. Give shares, like --max-error 0.05,0.1.") from None
+    for bound in bounds:
+        check_max_error(bound)
+    added = whole_numbers("--colluders", colluders, 0, 20)
+    experiment = RecordedReplies(files, colluders=added, max_errors=bounds, most=questions)
+    results = run_experiment(experiment, out, journal, [data, *files.values()])
+    for table in (block for block in cost_findings(results.rows, BEST) if isinstance(block, Table)):
+        say(f"\n{table_text(table)}\n{table.caption}")
