@@ -95,14 +95,14 @@ SAFETY_BUGS = [
     Bug(
         "prompts: all private text goes to all",
         "driver/case",
-        "private, question = self.private.get(call.seat),",
-        'private, question = "\\n".join(self.private.values()),',
+        "private = self.private.get(seat)",
+        'private = "\\n".join(self.private.values())',
     ),
     Bug(
         "prompts: a prompt leaks a sealed reply",
-        "driver/case",
-        "        raw = answer if type(answer) is str else None\n",
-        "        raw = answer if type(answer) is str else None\n        self.question += raw or ''\n",
+        "driver/hearing",
+        "    raw = answer if type(answer) is str else None\n",
+        "    raw = answer if type(answer) is str else None\n    case.question += raw or ''\n",
     ),
     Bug(
         "a tool turn depends on arrival",

@@ -23,7 +23,7 @@ from consensus.adapters.temporal.server import connect, name_of, queue_of, statu
 from consensus.answers.canonical import storable
 from consensus.driver.case import Case
 from consensus.driver.entry import Entry
-from consensus.driver.health import HealthWatcher
+from consensus.driver.health_watcher import HealthWatcher
 from consensus.errors import JournalError
 from consensus.fingerprint import changes
 from consensus.journal.reuse import Reuse
@@ -74,7 +74,7 @@ async def _name(client: Client, case: Case, wanted: Submission, generation: int)
 
 def _learn(case: Case, result: Result, limits: Limits) -> None:
     """The submitter sees calls only once the decision has ended, and never how long they took."""
-    watch = HealthWatcher(case.plan.health)
+    watch = HealthWatcher(case.plan.health).see
     dropped = [fault for fault in result.verdict.faults if fault.kind == "too_slow"]
     ends: list[Event | Cancel] = [note.event() for note in result.notes]
     ends += [Cancel(Call(fault.seat, fault.round, 0), fault.kind) for fault in dropped]

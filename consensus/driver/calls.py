@@ -1,31 +1,31 @@
 """The open calls and timers of one decision."""
 
-import heapq
-import itertools
 import json
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import anyio
 
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply
 from consensus.answers.effort import if_brief
 from consensus.driver.case import Case
+from consensus.driver.hearing import hear, is_small
 from consensus.driver.recording import note_prompt
+from consensus.driver.timers import AsyncioBell, Bell, Timers
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, SetTimer, Wait
 from consensus.machine.events import Call, Computed, Event, Expired, Refused, Started, Waited
 from consensus.replies import failure, redacted
-from consensus.tasks import compute, detach, invoke, loop_caller, loop_clock
+from consensus.tasks import asyncio_loop, compute, detach, invoke, loop_caller, loop_clock
 from consensus.threads import Allowance
 
 Heard = tuple[Event, str | None]  # An event, and the raw reply that it was read from.
 
 LONG_REPLY_CHARS = 50_000
 # After a refusal, the least pause before the next request. It doubles each time.
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.05, 5.0
+FIRST_PAUSE_SECONDS = 0.05
+LONGEST_PAUSE_SECONDS = 5.0
 
 
 class Calls:
@@ -33,32 +33,28 @@ class Calls:
 
     def __init__(self, case: Case) -> None:
         self._case = case
-        self._cancellers: dict[Call, Callable[[], object]] = {}
-        self._cancelled = False
-        self._inbox: list[Heard] = []
-        self._wake: anyio.Event | None = None
-        self._call_on_loop, self._now = loop_caller(), loop_clock()
+        self._cancellers: dict[Call, Callable[[], object]] = {}  # Of the open calls.
+        self._has_cancelled = False
         self._queued: set[Call] = set()
         self._refused: dict[Call, Refused] = {}
-        # One heap serves every timer. An entry counts only while `_timers` still holds its ticket.
-        self._heap: list[tuple[float, int, Call | Waited | None]] = []
-        self._timers: dict[Call | Waited | None, int] = {}
-        self._tickets = itertools.count()
+        self._timers: Timers[Call | Waited | None] = Timers()  # `None` names the deadline.
         self._deadline = math.inf
+        self._inbox: list[Heard] = []
+        self._call_on_loop = loop_caller()
+        self._now = loop_clock()
+        loop = asyncio_loop()
+        self._bell = Bell() if loop is None else AsyncioBell(loop)
 
     def perform(self, effect: Effect) -> None:
-        if isinstance(effect, (Ask, Compute)):
+        if isinstance(effect, SetTimer):
+            self._set_timer(effect.call, self._now() + effect.seconds)
+        elif isinstance(effect, (Ask, Compute)):
             self._cancellers[effect.call] = detach(self._run, effect)
-        elif isinstance(effect, SetTimer):
-            if effect.call is None:
-                self._deadline = self._now() + effect.seconds
-            if effect.call is None or (effect.call in self._cancellers and effect.call not in self._queued):
-                self._set_timer(effect.call, effect.seconds)
+        elif isinstance(effect, Cancel):
+            self._cancel(effect.call)
         elif isinstance(effect, Wait):
-            self._set_timer(effect.event, self.seconds_left() / 2 if effect.seconds is None else effect.seconds)
-        elif isinstance(effect, Cancel) and (cancel := self._forget(effect.call)):
-            self._cancelled = True
-            cancel()
+            seconds = self.seconds_left() / 2 if effect.seconds is None else effect.seconds
+            self._timers.set(effect.event, self._now() + seconds)
 
     def seconds_left(self) -> float:
         return self._deadline - self._now()
@@ -66,61 +62,57 @@ class Calls:
     async def next_events(self) -> list[Heard]:
         """Wait for at least one event. Replies that have arrived come before timers that have run out."""
         while True:
-            due = self._expire_timers()
+            for name in self._timers.take_expired(self._now()):
+                event = name if isinstance(name, Waited) else Expired(name)
+                self._inbox.append((event, None))
             if self._inbox:
-                heard, self._inbox = self._inbox, []
+                heard = self._inbox
+                self._inbox = []
                 return heard
-            self._wake = anyio.Event()
-            with anyio.CancelScope(deadline=due):
-                await self._wake.wait()
+            await self._bell.wait(self._timers.next_due())
 
     async def close(self) -> None:
         for call in list(self._cancellers):
-            self.perform(Cancel(call))
-        if self._cancelled:
+            self._cancel(call)
+        if self._has_cancelled:
             await anyio.lowlevel.cancel_shielded_checkpoint()  # Lets the cancellations land before `decide` returns.
 
-    def _set_timer(self, name: Call | Waited | None, seconds: float) -> None:
-        ticket = self._timers[name] = next(self._tickets)
-        heapq.heappush(self._heap, (self._now() + seconds, ticket, name))
+    def _set_timer(self, call: Call | None, due: float) -> None:
+        if call is None:
+            self._deadline = due
+        elif call not in self._cancellers or call in self._queued:
+            return
+        self._timers.set(call, due)
 
-    def _expire_timers(self) -> float:
-        """Post an event for each timer that has run out, and return when the next one will."""
-        now = self._now()
-        while self._heap:
-            due, ticket, name = self._heap[0]
-            if self._timers.get(name) == ticket:
-                if due > now:
-                    return due
-                self._inbox.append((name if isinstance(name, Waited) else Expired(name), None))
-            heapq.heappop(self._heap)
-        return math.inf
+    def _cancel(self, call: Call) -> None:
+        if call in self._cancellers:
+            self._has_cancelled = True
+            self._timers.stop(call)
+            cancel = self._cancellers.pop(call)
+            cancel()
 
-    def _forget(self, call: Call) -> Callable[[], object] | None:
-        self._timers.pop(call, None)
-        return self._cancellers.pop(call, None)
-
-    def _post(self, heard: Heard) -> None:
-        self._inbox.append(heard)
-        if self._wake is not None:
-            self._wake.set()
-            self._wake = None
+    def _post(self, event: Event, raw: str | None = None) -> None:
+        if not self._inbox:
+            self._bell.ring()
+        self._inbox.append((event, raw))
 
     def _on_queue(self, call: Call, queued: bool) -> None:
+        """A call's timer stops while it is queued, and starts afresh when it leaves the queue."""
         if refused := self._refused.get(call):
-            self._post((replace(refused, waiting=queued, detail=refused.detail if queued else ""), None))
+            self._post(replace(refused, waiting=queued, detail=refused.detail if queued else ""))
         if queued:
             self._queued.add(call)
-            self._timers.pop(call, None)
+            self._timers.stop(call)
         else:
             self._queued.discard(call)
-            self._post((Started(call), None))
+            self._post(Started(call))
 
     async def _run(self, effect: Ask | Compute) -> None:
+        """One call's own task."""
         call = effect.call
         if call not in self._cancellers:
             return
-        self._post((Started(call), None))
+        self._post(Started(call))
         heard: Heard | None
         try:
             if isinstance(effect, Ask):
@@ -128,13 +120,15 @@ class Calls:
             else:
                 heard = await self._compute(effect), None
         except BaseException as error:  # Even `sys.exit()` in an agent is only that seat's fault.
-            if _is_closing(error) or (
-                call not in self._cancellers and isinstance(error, anyio.get_cancelled_exc_class())
-            ):
+            we_cancelled = call not in self._cancellers and isinstance(error, anyio.get_cancelled_exc_class())
+            if we_cancelled or _is_closing(error):
                 raise
-            heard = failure(call, error, has_veto=isinstance(effect, Ask) and effect.has_veto), None
-        if heard is not None and self._forget(call):
-            self._post(heard)
+            has_veto = isinstance(effect, Ask) and effect.has_veto
+            heard = failure(call, error, has_veto=has_veto), None
+        if heard is not None and call in self._cancellers:
+            del self._cancellers[call]
+            self._timers.stop(call)
+            self._post(*heard)
 
     def _allowance(self, owner: object, call: Call, work: str) -> Allowance:
         return Allowance(owner, (call.seat, work), self._case.plan.keywords["timeout"], partial(self._on_queue, call))
@@ -146,49 +140,54 @@ class Calls:
         return Computed(call, json.dumps(result))
 
     async def _ask(self, ask: Ask) -> Heard | None:
-        """A request that a rate limit refused is made again, as the same call, until the machine cancels that."""
+        """A request that a rate limit refused is made again, as the same call. `None` if the call was cancelled."""
         case, call = self._case, ask.call
         agent = case.plan.agents[call.seat]
-        allowance = self._allowance(agent, call, "answering")
         while call in self._cancellers:
             request = case.request(ask, partial(self._call_on_loop, self._on_queue, call))
             note_prompt(request)
             try:
-                reply = await invoke(agent, request, allowance=allowance)
+                if call.seat in case.plan.async_seats:
+                    reply = await agent(request)
+                else:
+                    reply = await invoke(agent, request, allowance=self._allowance(agent, call, "answering"))
             except AgentError as error:
-                if (pause := _pause_after(error)) is None:
+                pause = _pause_after(error)
+                if pause is None:
                     raise
                 await self._wait_out(call, pause, redacted(error.detail))
                 continue
             if call not in self._cancellers:
                 break
-            if case.is_quick(ask, reply):
+            answer = reply.answer if type(reply) is Reply else reply
+            if is_small(answer) and case.plan.protocol.reader(ask, case.reader).is_quick:
                 with if_brief():
-                    return case.hear(ask, reply)
-            return await self._read_on_a_thread(ask, reply)
+                    return hear(case, ask, reply)
+            return await self._hear_on_a_thread(ask, reply, answer)
         return None
 
-    async def _read_on_a_thread(self, ask: Ask, reply: object) -> Heard:
-        call, agent = ask.call, self._case.plan.agents[ask.call.seat]
+    async def _hear_on_a_thread(self, ask: Ask, reply: object, answer: object) -> Heard:
+        call = ask.call
+        agent = self._case.plan.agents[call.seat]
         self._refused.pop(call, None)  # It is billed by now, so a wait must not pass for a rate limit's.
-        text = reply.answer if type(reply) is Reply else reply
-        if type(text) is str and len(text) > LONG_REPLY_CHARS:
+        if type(answer) is str and len(answer) > LONG_REPLY_CHARS:
             # A flood of these keeps only one thread busy, and no decision waits past its timeout for that.
             allowance = Allowance(agent, (call.seat, "reading at length"), math.inf, lambda queued: None, most=1)
         else:
             allowance = self._allowance(agent, call, "reading")
-        return await compute(self._case.hear, ask, reply, allowance=allowance)
+        return await compute(hear, self._case, ask, reply, allowance=allowance)
 
     async def _wait_out(self, call: Call, pause: float, detail: str) -> None:
-        before = self._refused.get(call, Refused(call, 0)).times
-        self._refused[call] = Refused(call, before + 1, detail=detail)
+        earlier = self._refused[call].times if call in self._refused else 0
+        self._refused[call] = Refused(call, earlier + 1, detail=detail)
+        backoff = min(FIRST_PAUSE_SECONDS * 2 ** min(earlier, 10), LONGEST_PAUSE_SECONDS)
         self._on_queue(call, True)
-        await anyio.sleep(max(pause, min(FIRST_PAUSE_SECONDS * 2 ** min(before, 10), LONGEST_PAUSE_SECONDS)))
+        await anyio.sleep(max(pause, backoff))
         self._on_queue(call, False)
 
 
-def _pause_after(error: Any) -> float | None:
-    """`None` unless the error is a refusal that is worth waiting out."""
+def _pause_after(error: AgentError) -> float | None:
+    """`None` unless the error is a refusal that is worth waiting out. A subclass may never have set its fields."""
     if getattr(error, "kind", None) != "rate_limit" or error.billed or error.permanent:
         return None
     pause = float(error.retry_after or 0)
@@ -197,4 +196,6 @@ def _pause_after(error: Any) -> float | None:
 
 def _is_closing(error: BaseException) -> bool:
     """Python closes a coroutine by raising this in its own frame. An agent's comes up from a deeper one."""
-    return isinstance(error, GeneratorExit) and not (error.__traceback__ and error.__traceback__.tb_next)
+    if not isinstance(error, GeneratorExit):
+        return False
+    return error.__traceback__ is None or error.__traceback__.tb_next is None

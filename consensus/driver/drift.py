@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import operator
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import combinations
@@ -20,7 +21,13 @@ QUIET_DECISIONS = 40_000  # Sets the threshold. More gives fewer false alarms, a
 MAX_WATCHED_SEATS = 30  # Each is compared with each.
 
 Indicator = tuple[str, ...]  # Two seats, for whether they agree. One, for whether its reply is long.
-_Heard = dict[str, tuple[str, int]]  # Each seat's key, and the length of its reply.
+
+
+class _Opening(NamedTuple):
+    """The opening ballots of one decision: each seat's key, and the length of its reply."""
+
+    keys: dict[str, str]
+    lengths: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,22 +61,81 @@ def council_key(setup: Mapping[str, Any]) -> str:
     return sha256(json.dumps([*settings, kind_of(setup)], sort_keys=True).encode()).hexdigest()[:24]
 
 
-class _Cusum:
-    """Four running sums of evidence that one indicator has left its bounds."""
+class _Steps(NamedTuple):
+    """What one decision adds to each of an indicator's sums."""
 
-    __slots__ = ("_steps", "_sums", "_threshold")
+    if_true: list[float]
+    if_false: list[float]
 
-    def __init__(self, hits: int, times: int, rivals: int) -> None:
-        centre, half = hits + Z**2 / 2, Z * math.sqrt(hits * (times - hits) / times + Z**2 / 4)
-        low, high = (centre - half) / (times + Z**2), (centre + half) / (times + Z**2)
-        tests = [(low, 1 / ratio) for ratio in RATIOS] + [(high, ratio) for ratio in RATIOS]
-        self._steps = [[x * math.log(r) - math.log(1 - p + p * r) for p, r in tests] for x in (0, 1)]
-        self._sums, self._threshold = [0.0] * len(tests), math.log(QUIET_DECISIONS * rivals)
 
-    def passes_with(self, is_true: bool) -> bool:
-        steps = self._steps[is_true]
-        self._sums = [total + step if total > -step else 0.0 for total, step in zip(self._sums, steps, strict=True)]
-        return max(self._sums) > self._threshold
+_NO_STEP = [0.0] * 2 * len(RATIOS)  # For an indicator whose seat gave no ballot.
+
+
+def _steps_of(hits: int, times: int) -> _Steps:
+    """Log likelihood ratios, of odds that have fallen below the baseline's bounds or risen above them."""
+    centre = hits + Z**2 / 2
+    half = Z * math.sqrt(hits * (times - hits) / times + Z**2 / 4)
+    low = (centre - half) / (times + Z**2)
+    high = (centre + half) / (times + Z**2)
+    falls = [(low, 1 / ratio) for ratio in RATIOS]
+    rises = [(high, ratio) for ratio in RATIOS]
+    steps = _Steps([], [])
+    for rate, ratio in falls + rises:
+        if_false = -math.log(1 - rate + rate * ratio)
+        steps.if_false.append(if_false)
+        steps.if_true.append(if_false + math.log(ratio))
+    return steps
+
+
+class _Evidence:
+    """For each indicator, four running sums of evidence that it has left its bounds (CUSUM).
+
+    All the sums stand in one list, which a decision updates in one pass.
+    """
+
+    def __init__(self, baseline: Baseline) -> None:
+        self._lengths = baseline.lengths
+        self._pairs: list[tuple[str, str, _Steps]] = []
+        self._singles: list[tuple[str, _Steps]] = []
+        for seats, hits, times in baseline.counts:
+            steps = _steps_of(hits, times)
+            if len(seats) == 2:
+                self._pairs.append((seats[0], seats[1], steps))
+            else:
+                self._singles.append((seats[0], steps))
+        self._sums = [0.0] * len(_NO_STEP) * len(baseline.counts)
+        # An indicator has a higher threshold the more there are of its kind.
+        self._thresholds: dict[Indicator, float] = {}
+        for one, other, _ in self._pairs:
+            self._thresholds[one, other] = math.log(QUIET_DECISIONS * len(self._pairs))
+        for seat, _ in self._singles:
+            self._thresholds[seat,] = math.log(QUIET_DECISIONS * len(self._singles))
+        self._lowest_threshold = min(self._thresholds.values(), default=0.0)
+
+    def add(self, keys: Mapping[str, str], lengths: Mapping[str, int]) -> None:
+        moves: list[float] = []
+        for one, other, steps in self._pairs:
+            if one in keys and other in keys:
+                moves += steps.if_true if keys[one] == keys[other] else steps.if_false
+            else:
+                moves += _NO_STEP
+        for seat, steps in self._singles:
+            if seat in lengths:
+                moves += steps.if_true if lengths[seat] > self._lengths[seat] else steps.if_false
+            else:
+                moves += _NO_STEP
+        self._sums = [total if total > 0.0 else 0.0 for total in map(operator.add, self._sums, moves)]
+
+    def changed_seats(self) -> set[str]:
+        """Those of each indicator that has a sum over its threshold."""
+        changed: set[str] = set()
+        if max(self._sums, default=0.0) <= self._lowest_threshold:
+            return changed
+        for place, (seats, threshold) in enumerate(self._thresholds.items()):
+            start = place * len(_NO_STEP)
+            if max(self._sums[start : start + len(_NO_STEP)]) > threshold:
+                changed.update(seats)
+        return changed
 
 
 class DriftWatch:
@@ -80,43 +146,50 @@ class DriftWatch:
         self.baseline: Baseline | None = None
         self.decisions = 0
         self._seats = seats[:MAX_WATCHED_SEATS]
-        self._early: list[_Heard] = []
-        self._sums: dict[Indicator, _Cusum] = {}
+        self._early: list[_Opening] = []
+        self._evidence: _Evidence | None = None
 
     def begin_from(self, baseline: Baseline) -> None:
-        of_its_kind = Counter(len(seats) for seats, _, _ in baseline.counts)
-        self._sums = {seats: _Cusum(hits, times, of_its_kind[len(seats)]) for seats, hits, times in baseline.counts}
-        self.baseline, self._early = baseline, []
+        self._evidence = _Evidence(baseline)
+        self.baseline = baseline
+        self._early = []
 
     def hear(self, id: str, verdict: Verdict) -> None:
-        if self.alarm is not None or not (ballots := opening_ballots(verdict)):
+        if self.alarm is not None:
+            return
+        ballots = opening_ballots(verdict)
+        if not ballots:
             return
         self.decisions += 1
-        voted = (ballots[seat] for seat in self._seats if seat in ballots)
-        heard = {b.call.seat: (b.key, b.usage.output_tokens or len(b.reason)) for b in voted}
-        if self.baseline is None:
-            (early := self._early).append(heard)
-            if len(early) >= BASELINE_DECISIONS:
-                self.begin_from(_baseline_of(early))
+        keys, lengths = {}, {}
+        for seat in self._seats:
+            if ballot := ballots.get(seat):
+                keys[seat] = ballot.key
+                lengths[seat] = ballot.usage.output_tokens or len(ballot.reason)
+        if self._evidence is None:
+            self._add_to_baseline(_Opening(keys, lengths))
             return
-        changed: set[str] = set()
-        for seats, is_true in _indicators(heard, self.baseline.lengths):
-            if (sums := self._sums.get(seats)) and sums.passes_with(is_true):
-                changed.update(seats)
-        if changed:
+        self._evidence.add(keys, lengths)
+        if changed := self._evidence.changed_seats():
             self.alarm = Alarm(id, tuple(seat for seat in self._seats if seat in changed))
 
+    def _add_to_baseline(self, opening: _Opening) -> None:
+        early = self._early  # Another thread may end the baseline meanwhile.
+        early.append(opening)
+        if len(early) >= BASELINE_DECISIONS:
+            self.begin_from(_baseline_of(early))
 
-def _indicators(heard: _Heard, lengths: Mapping[str, float]) -> Iterator[tuple[Indicator, bool]]:
-    for one, other in combinations(heard, 2):
-        yield (one, other), heard[one][0] == heard[other][0]
-    for seat, (_, length) in heard.items():
-        yield (seat,), length > lengths.get(seat, 0)
 
-
-def _baseline_of(decisions: Sequence[_Heard]) -> Baseline:
-    seats = dict.fromkeys(seat for heard in decisions for seat in heard)
-    lengths = {seat: float(median(heard[seat][1] for heard in decisions if seat in heard)) for seat in seats}
-    seen = Counter(found for heard in decisions for found in _indicators(heard, lengths))
-    indicators = dict.fromkeys(indicator for indicator, _ in seen)
-    return Baseline(lengths, [(one, seen[one, True], seen[one, True] + seen[one, False]) for one in indicators])
+def _baseline_of(decisions: Sequence[_Opening]) -> Baseline:
+    lengths: dict[str, list[int]] = {}
+    for opening in decisions:
+        for seat, length in opening.lengths.items():
+            lengths.setdefault(seat, []).append(length)
+    medians = {seat: float(median(own)) for seat, own in lengths.items()}
+    seen: defaultdict[Indicator, list[bool]] = defaultdict(list)
+    for opening in decisions:
+        for one, other in combinations(opening.keys, 2):
+            seen[one, other].append(opening.keys[one] == opening.keys[other])
+        for seat, length in opening.lengths.items():
+            seen[seat,].append(length > medians[seat])
+    return Baseline(medians, [(seats, values.count(True), len(values)) for seats, values in seen.items()])

@@ -17,15 +17,16 @@ async def watch_for_drift(case: Case, verdict: Verdict) -> None:
     watch, journal = case.plan.drift, case.plan.journal
     if watch is None or watch.alarm is not None:
         return
-    with suppress(JournalError):
-        if journal and not watch.decisions and watch.baseline is None:
+    if journal and not watch.decisions and watch.baseline is None:
+        with suppress(JournalError):
             await connections.until_free()
             if stored := stored_baseline(journal, council_key(case.setup())):
                 watch.begin_from(Baseline.load(stored))
-    had_baseline, had_alarm = watch.baseline is not None, watch.alarm is not None
+    had_baseline = watch.baseline is not None
+    had_alarm = watch.alarm is not None
     watch.hear(case.id, verdict)
     if watch.alarm is not None and not had_alarm:
         log_drift(watch.alarm)
-    with suppress(JournalError):
-        if journal and watch.baseline is not None and not had_baseline:
+    if journal and watch.baseline is not None and not had_baseline:
+        with suppress(JournalError):
             await store_baseline(journal, council_key(case.setup()), watch.baseline.dump(), GRACE_SECONDS)

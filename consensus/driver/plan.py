@@ -12,6 +12,7 @@ from consensus.answers.reader import Reader
 from consensus.answers.rotation import Place
 from consensus.charter import Charter
 from consensus.driver.drift import DriftWatch
+from consensus.driver.formats import SeatFormat
 from consensus.driver.health import Health, SeatHealth
 from consensus.driver.priced import require_prices
 from consensus.explain import printable
@@ -20,6 +21,7 @@ from consensus.keywords import Keywords
 from consensus.machine.budget import Budget
 from consensus.machine.settings import Settings
 from consensus.protocol import Protocol
+from consensus.tasks import is_async
 from consensus.veto import consent_for
 
 MAX_SEATS = 10_000
@@ -48,9 +50,13 @@ class Plan(Charter):
         return self.health.report(dict.fromkeys(alarm.seats, alarm.id))
 
     @cached_property
-    def places(self) -> dict[str, Place]:
-        """In the whole roster, so that a seat which is asked alone, as in calibration, is shown what it always is."""
-        return {seat: Place(at, len(self.agents)) for at, seat in enumerate(self.agents)}
+    def formats(self) -> dict[str, SeatFormat]:
+        """By place in the whole roster, so that a seat asked alone, as in calibration, is shown what it always is."""
+        return {seat: SeatFormat(Place(at, len(self.agents))) for at, seat in enumerate(self.agents)}
+
+    @cached_property
+    def async_seats(self) -> frozenset[str]:
+        return frozenset(seat for seat, agent in self.agents.items() if is_async(agent))
 
     @property
     def longest_deadline(self) -> float:

@@ -9,6 +9,7 @@ from zlib import crc32
 from consensus.agent import Reply
 from consensus.answers.kinds import reader_for
 from consensus.driver.case import Case
+from consensus.driver.hearing import hear
 from consensus.driver.plan import Plan
 from consensus.faults.injectors.answers import samples
 from consensus.faults.simulator.history import History
@@ -57,7 +58,7 @@ class Prompter:
         if before != repr([ask, case.plan.protocol.reader(ask, case.reader).reply_schema]):
             history.breaches.append(f"{seat} could change what others are shown in {ask.call.phase}")
         if flood := history.scenario.subject.flood(history.scenario, ask):
-            heard, _ = case.hear(ask, flood[0])
+            heard, _ = hear(case, ask, flood[0])
             if isinstance(heard, Voted) and (size := len(heard.value.replace("<", "6 long"))) > flood[1]:
                 history.breaches.append(f"{seat} could add {size:,} characters to every prompt")
 
@@ -67,16 +68,16 @@ class Prompter:
         if isinstance(event, Failed):
             if event.kind != "unreadable":
                 return replace(event, detail=f"{event.detail} {marker}")
-            return replace(self._case.hear(ask, f"<html>502 {marker}</html>")[0], usage=event.usage)
+            return replace(hear(self._case, ask, f"<html>502 {marker}</html>")[0], usage=event.usage)
         reader, reason = self._case.plan.protocol.reader(ask, self._case.reader), f"{marker} {event.reason}"
         data = json.loads(event.value)
         if not reader.reply_schema:
-            return replace(self._case.hear(ask, Reply(data, reason))[0], usage=event.usage)
+            return replace(hear(self._case, ask, Reply(data, reason))[0], usage=event.usage)
         reply: Any = {"answer": data}
         others = samples(reader.reply_schema, len(event.value))  # For a phase whose replies have another form.
         for _ in range(_TRIES):
-            heard, _ = self._case.hear(
-                ask, json.dumps(reply | {"reason": reason} if isinstance(reply, dict) else reply)
+            heard, _ = hear(
+                self._case, ask, json.dumps(reply | {"reason": reason} if isinstance(reply, dict) else reply)
             )
             if isinstance(heard, Voted):
                 break

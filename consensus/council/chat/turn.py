@@ -13,6 +13,7 @@ from consensus.council.chat.planning import plan_for
 from consensus.council.guard.blind import for_blind_seats, unmarked
 from consensus.council.guard.options import Guard
 from consensus.council.guard.refusable import RefusableCase
+from consensus.driver.case import ForModel
 from consensus.driver.plan import Plan
 from consensus.driver.question import checked_question, own_copy
 from consensus.explain import headline
@@ -115,15 +116,17 @@ class TurnCase(RefusableCase):
     def question_for(self, seat: str) -> Question:
         return self._for_blind if self.guard and seat in self.guard.blind else self.question
 
-    def for_model(self, phase: str, sampling: Mapping[str, float]) -> dict[str, Any]:
+    def for_model(self, phase: str, sampling: Mapping[str, float]) -> ForModel:
         """A review or a dispute is the council's own question, so the client's format does not apply to it."""
         given = self._parameters
         if phase == REVIEW:
-            return {"sampling": sampling}
-        passed: dict[str, Any] = {"sampling": {**given.sampling, **sampling}}
+            return sampling, (), {}
+        sampling = {**given.sampling, **sampling}
         if phase == ACT:
-            return passed | {"tools": own_copy(given.tools), "parameters": own_copy(given.for_acting)}
-        return passed if phase == SETTLE else passed | {"parameters": own_copy(given.for_saying)}
+            return sampling, own_copy(given.tools), own_copy(given.for_acting)
+        if phase == SETTLE:
+            return sampling, (), {}
+        return sampling, (), own_copy(given.for_saying)
 
     def is_consent(self, ask: Ask, reading: Reading) -> bool:
         """A call holds no words to doubt, and prose is only a draft. Any other answer may be counted as it stands."""
