@@ -23,6 +23,7 @@ from consensus.adapters.completion import complete, event_stream
 from consensus.adapters.proxy import status
 from consensus.adapters.proxy.guards import BodyRoom, Refusal, check_caller
 from consensus.adapters.proxy.messages import MESSAGES
+from consensus.adapters.proxy.metrics import METRICS_TYPE, exposition
 from consensus.adapters.proxy.responses import RESPONSES
 from consensus.adapters.proxy.translation import Api, Json, openai_error
 from consensus.council.guard.refusable import is_refusal
@@ -95,7 +96,7 @@ class _Proxy:
     async def metrics(self, request: Request) -> Response:
         check_caller(request.headers, self._token)
         worker = getattr(request.app.state, "worker", None)
-        return Response(status.metrics(self._plans, self._open, worker), media_type=status.METRICS_TYPE)
+        return Response(exposition(self._plans, self._open, worker), media_type=METRICS_TYPE)
 
     async def models(self, request: Request) -> Response:
         check_caller(request.headers, self._token)

@@ -106,10 +106,18 @@ def test_a_token_guards_the_details_and_the_metrics():
         seats = fetch(url, "/health", headers=TOKEN)[1]["councils"]["council"]["seats"]
         families = text_string_to_metric_families(fetch(url, "/metrics", headers=TOKEN)[1])
     assert (seats[odd]["state"], seats["bob"]["dollars"], panel.health()["bob"].ballots) == ("failing", 1, 2)
-    samples = {(s.name, *list(s.labels.values())[1:]): s.value for family in families for s in family.samples}
-    assert samples["consensus_seat_faults_total", odd, "other"] == 4
-    assert samples["consensus_seat_state", odd, "failing"] == samples["consensus_seat_dollars_total", "bob"] == 1
-    assert samples["consensus_seat_latency_seconds_bucket", "bob", "+Inf"] == 2
+    samples = [sample for family in families for sample in family.samples]
+
+    def value(name, **labels):
+        (found,) = [s for s in samples if s.name == name and s.labels == {"council": "council", **labels}]
+        return found.value
+
+    assert value("consensus_seat_faults_total", seat=odd, kind="other") == 4
+    assert value("consensus_seat_state", seat=odd, state="failing") == 1
+    assert value("consensus_seat_dollars_total", seat="bob") == 1
+    assert value("consensus_seat_latency_seconds_bucket", seat="bob", le="+Inf") == 2
+    assert value("consensus_seat_latency_seconds_count", seat="bob") == 2
+    assert all(sample.name.startswith("consensus_") for sample in samples)  # None from the global registry.
 
 
 def test_only_a_few_requests_wait_for_a_hung_seat():
