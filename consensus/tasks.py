@@ -8,27 +8,36 @@ import asyncio
 import contextvars
 import functools
 import inspect
-import os
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import anyio
 
 from consensus.errors import check_arguments
-from consensus.threads import Allowance, short_turns
+from consensus.forks import at_fork, importing
+from consensus.threads import Allowance, computing
 
 T = TypeVar("T")
 
 WIND_DOWN_SECONDS = 2.0
 
+_LOOP_THREAD = "consensus-loop"
 _detached: set[asyncio.Task[None]] = set()  # The loop itself holds tasks only weakly.
 
 
+@functools.cache
+def load_anyio() -> None:
+    """anyio imports most of itself when it is first used. Call this before that, so that no fork falls within it."""
+    with importing:
+        anyio.current_time()
+
+
 def asyncio_loop() -> asyncio.AbstractEventLoop | None:
+    """The loop that runs this task. None under trio."""
     try:
         task = asyncio.current_task()
     except RuntimeError:
@@ -60,7 +69,8 @@ def detach(work: Callable[..., Coroutine[Any, Any, None]], *arguments: Any) -> C
 
 def loop_clock() -> Callable[[], float]:
     """`anyio.current_time`, without looking for the loop on every call."""
-    return loop.time if (loop := asyncio_loop()) else anyio.current_time
+    loop = asyncio_loop()
+    return loop.time if loop else anyio.current_time
 
 
 def loop_caller() -> Callable[..., None]:
@@ -90,20 +100,27 @@ def _forget_async_library() -> None:
         sniffio.current_async_library_cvar.set(None)
 
 
+class _Letter(NamedTuple):
+    pending: Awaitable[Any]
+    answer: Future[Any]
+
+
 class _Mailbox:
     """Between a thread and the task that waits for it. The task awaits what the thread cannot, and so can cancel it."""
 
     def __init__(self) -> None:
-        self.call_on_loop, self._woken = loop_caller(), anyio.Event()
-        self._letters: list[tuple[Awaitable[Any], Future[Any]]] = []
+        self.call_on_loop = loop_caller()
+        self._woken = anyio.Event()
+        self._letters: list[_Letter] = []
         self._is_closed = False
 
     def wake(self) -> None:
-        self.call_on_loop(lambda: self._woken.set())
+        self.call_on_loop(lambda: self._woken.set())  # Whichever event it is by then.
 
     def have_awaited(self, pending: Awaitable[T]) -> T:
+        """On the thread: block until the task has awaited `pending`."""
         answer: Future[T] = Future()
-        self._letters.append((pending, answer))
+        self._letters.append(_Letter(pending, answer))
         if self._is_closed:
             answer.cancel()
         self.wake()
@@ -112,23 +129,26 @@ class _Mailbox:
     async def serve_until(self, is_done: Callable[[], bool]) -> None:
         try:
             while not is_done():
-                if not self._letters:
+                if self._letters:
+                    await self._answer_first()
+                else:
                     await self._woken.wait()
                     self._woken = anyio.Event()
-                    continue
-                pending, answer = self._letters[0]
-                try:
-                    answer.set_result(await pending)
-                except Exception as error:
-                    answer.set_exception(error)
-                del self._letters[0]
         finally:
             self._is_closed = True
-            for _, answer in self._letters:
-                answer.cancel()
+            for letter in self._letters:
+                letter.answer.cancel()
+
+    async def _answer_first(self) -> None:
+        letter = self._letters[0]
+        try:
+            letter.answer.set_result(await letter.pending)
+        except Exception as error:
+            letter.answer.set_exception(error)
+        del self._letters[0]  # Only now, so that a cancellation still finds it.
 
 
-_here = threading.local()
+_here = threading.local()  # On a thread of `in_thread`, its `mailbox`.
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any, allowance: Allowance | None = None) -> T:
@@ -136,6 +156,9 @@ async def in_thread(function: Callable[..., T], *arguments: Any, allowance: Allo
     mailbox = _Mailbox()
     results: list[T] = []
     errors: list[BaseException] = []
+
+    def has_ended() -> bool:
+        return bool(results or errors)
 
     def work() -> None:
         _forget_async_library()
@@ -153,11 +176,11 @@ async def in_thread(function: Callable[..., T], *arguments: Any, allowance: Allo
         if allowance is not None:
             await allowance.wait_for_room(mailbox, mailbox.call_on_loop)
         thread.start()
-        await mailbox.serve_until(lambda: bool(results or errors))
+        await mailbox.serve_until(has_ended)
     except BaseException:
         if allowance is not None:
             allowance.abandon(mailbox)
-            if results or errors or not thread.is_alive():  # It ended meanwhile, or never began.
+            if has_ended() or not thread.is_alive():  # It ended meanwhile, or never began.
                 allowance.forget(mailbox)
         raise
     if errors:
@@ -167,7 +190,7 @@ async def in_thread(function: Callable[..., T], *arguments: Any, allowance: Allo
 
 async def compute(function: Callable[..., T], *arguments: Any, allowance: Allowance | None = None) -> T:
     """`in_thread`, for work that keeps the processor busy."""
-    return await in_thread(short_turns()(function), *arguments, allowance=allowance)
+    return await in_thread(computing()(function), *arguments, allowance=allowance)
 
 
 def blocking(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -182,19 +205,26 @@ def blocking(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         if not inspect.isawaitable(result):
             return result
         mailbox: _Mailbox | None = getattr(_here, "mailbox", None)
-        return run_sync(awaited(result)) if mailbox is None else mailbox.have_awaited(result)
+        if mailbox is None:
+            return run_sync(awaited(result))
+        return mailbox.have_awaited(result)
 
     return call
 
 
-def _is_async(function: Callable[..., Any]) -> bool:
+def is_async(function: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
 async def invoke(function: Callable[..., Any], *arguments: Any, allowance: Allowance | None = None) -> Any:
     """Call an agent or a job, whether it is async, blocking, or a plain function that returns an awaitable."""
-    result = function(*arguments) if _is_async(function) else await in_thread(function, *arguments, allowance=allowance)
-    return await result if inspect.isawaitable(result) else result
+    if is_async(function):
+        result = function(*arguments)
+    else:
+        result = await in_thread(function, *arguments, allowance=allowance)
+    if inspect.isawaitable(result):
+        return await result
+    return result
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
@@ -205,20 +235,19 @@ def _new_loop() -> asyncio.AbstractEventLoop:
         loop.run_until_complete(loop.shutdown_asyncgens())
         loop.close()
 
-    threading.Thread(target=serve, daemon=True, name="consensus-loop").start()
+    threading.Thread(target=serve, daemon=True, name=_LOOP_THREAD).start()
     return loop
 
 
 # One loop serves all blocking callers, so that they share connections and rate limits.
 _shared_loop = functools.cache(_new_loop)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_shared_loop.cache_clear)
+at_fork(in_child=_shared_loop.cache_clear)
 
 
 def run_sync(work: Coroutine[Any, Any, T]) -> T:
     """Run `work` on a daemon thread's loop and wait for it. Ctrl-C cancels it, and waits briefly for it to end."""
-    nested = threading.current_thread().name == "consensus-loop"
-    loop = _new_loop() if nested else _shared_loop()
+    is_nested = threading.current_thread().name == _LOOP_THREAD  # That loop cannot run while it waits here.
+    loop = _new_loop() if is_nested else _shared_loop()
     context = contextvars.copy_context()
     context.run(_forget_async_library)
     ended = threading.Event()
@@ -236,5 +265,5 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
         if future.cancel():
             # It stores the replies that it has, and lets go of files that the caller is about to close.
             ended.wait(WIND_DOWN_SECONDS)
-        if nested:
+        if is_nested:
             loop.call_soon_threadsafe(loop.stop)

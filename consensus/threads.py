@@ -1,7 +1,5 @@
-"""Limits on threads, which Python cannot stop, and which take turns with the event loop."""
+"""Limits on threads, which Python cannot stop, and a note of those that keep the processor busy."""
 
-import os
-import sys
 import threading
 import time
 from collections import OrderedDict
@@ -13,9 +11,9 @@ from functools import partial
 import anyio
 
 from consensus.agent import AgentError
+from consensus.forks import at_fork
 
 MAX_THREADS = 32
-SHORT_TURN_SECONDS = 0.0003
 LOOK_AGAIN_SECONDS = 0.05
 
 
@@ -30,33 +28,33 @@ class _Places:
 
 _places: dict[Hashable, _Places] = {}
 _lock = threading.RLock()  # The garbage collector may close a waiting call while its thread holds this.
-_computing: list[float] = []  # For each thread that takes short turns, the interval to go back to.
+_computing: set[int] = set()  # The ids of threads.
 
 
 def _start_afresh() -> None:
     global _lock
     _lock = threading.RLock()
     _places.clear()
-    while _computing:
-        sys.setswitchinterval(_computing.pop())
+    _computing.clear()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_start_afresh)
+at_fork(in_child=_start_afresh)
 
 
 @contextmanager
-def short_turns() -> Iterator[None]:
-    """Beside a thread that computes, each system call of the event loop waits a whole turn, by default 5 ms."""
-    usual = next(iter(_computing), sys.getswitchinterval())
-    _computing.append(usual)
-    sys.setswitchinterval(min(usual, SHORT_TURN_SECONDS))
+def computing() -> Iterator[None]:
+    """Note that this thread keeps the processor busy."""
+    thread = threading.get_ident()
+    _computing.add(thread)
     try:
         yield
     finally:
-        _computing.pop()
-        if not _computing:
-            sys.setswitchinterval(usual)
+        _computing.discard(thread)
+
+
+def is_any_computing() -> bool:
+    """If so, each system call of the event loop may wait a whole turn for the interpreter, by default 5 ms."""
+    return bool(_computing)
 
 
 class Allowance:
@@ -68,8 +66,11 @@ class Allowance:
     def __init__(
         self, agent: object, name: Hashable, timeout: float, on_queue: Callable[[bool], None], most: int | None = None
     ) -> None:
-        self._timeout, self._on_queue, self._most = timeout, on_queue, most or MAX_THREADS
-        self._owner = (id(getattr(agent, "__self__", agent)), name)
+        self._timeout = timeout
+        self._on_queue = on_queue
+        self._most = most or MAX_THREADS
+        instance = getattr(agent, "__self__", agent)  # A bound method is a new object each time.
+        self._owner = (id(instance), name)
 
     async def wait_for_room(self, thread: object, call_on_loop: Callable[..., None]) -> None:
         """The wait is no part of a call's timeout. Whether or not this returns, `abandon` or `forget` must follow."""
@@ -96,18 +97,22 @@ class Allowance:
         return max(left, LOOK_AGAIN_SECONDS)
 
     def abandon(self, thread: object) -> None:
+        """Nobody waits for it any longer, but it keeps its place until it ends."""
         with _lock:
-            if (places := _places.get(self._owner)) and thread in places.taken:
+            places = _places.get(self._owner)
+            if places is not None and thread in places.taken:
                 places.abandoned.add(thread)
 
     def forget(self, thread: object) -> None:
         """Its place goes to the call that has waited longest."""
         with _lock:
-            if (places := _places.get(self._owner)) is None:
+            places = _places.get(self._owner)
+            if places is None:
                 return
             places.waiting.pop(thread, None)
             places.abandoned.discard(thread)
-            if places.taken.pop(thread, None) is not None and places.waiting:
+            had_a_place = places.taken.pop(thread, None) is not None
+            if had_a_place and places.waiting:
                 heir, admit = places.waiting.popitem(last=False)
                 places.taken[heir] = time.monotonic()
                 admit()

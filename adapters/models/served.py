@@ -20,6 +20,7 @@ from consensus.adapters.models.refusals import ErrorResponse, Unsent, server_fau
 from consensus.adapters.models.routes import SHORTEST_SECRET, Route
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request
+from consensus.forks import importing
 from consensus.machine.budget import Budget, Usage
 from consensus.tasks import compute, in_thread
 
@@ -109,6 +110,10 @@ class ServedAgent:
         self.ceiling(0)
         self._is_loaded = True
 
+    def _load_between_forks(self) -> None:
+        with importing:
+            self.load()
+
     async def _open(self, endpoint: Endpoint) -> Any:
         """This loop's client."""
         raise NotImplementedError
@@ -129,7 +134,7 @@ class ServedAgent:
     async def prepare(self) -> None:
         """Load, and build the client, before any clock starts."""
         if not self._is_loaded:
-            await in_thread(self.load)
+            await in_thread(self._load_between_forks)
         await self._open(await Endpoint.shared(self.base_url, self._concurrency))
 
     async def __call__(self, request: Request) -> Reply:

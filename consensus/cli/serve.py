@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+import sys
 from dataclasses import replace
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -15,6 +16,9 @@ from consensus.adapters.models.served import ServedAgent
 from consensus.cli.flags import GuardFlags, comma_list, warn_of_embedded_model
 from consensus.cli.terminal import warn
 from consensus.protocols.tools import Chat
+
+# Beside a thread that reads a long reply, each system call of the event loop waits this long. Python's own is 5 ms.
+SWITCH_SECONDS = 0.0003
 
 
 def serve(
@@ -46,6 +50,7 @@ def serve(
         signal.signal(signal.SIGTERM, _exit_cleanly)
         warn(f"Serving {', '.join(chats)} at http://{f'[{host}]' if ':' in host else host}:{port}/v1")
         _tune_collector(chats)
+        sys.setswitchinterval(SWITCH_SECONDS)
         if workers > 1:
             run_workers(app, listener, workers)
         else:

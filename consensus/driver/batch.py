@@ -18,7 +18,7 @@ from consensus.journal.reuse import Reuse
 from consensus.machine.budget import NO_USAGE, Budget
 from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome, verdict_of
-from consensus.tasks import detach
+from consensus.tasks import detach, load_anyio
 
 __all__ = ["Item", "decide_many"]
 
@@ -84,6 +84,7 @@ class Batch:
         self._wake: anyio.Event | None = None
 
     async def run_all(self, items: Iterable[Item]) -> AsyncGenerator[BatchItem, None]:
+        load_anyio()
         line: deque[BatchItem] = deque()
         upcoming = self._cases(items)
         waiting = None

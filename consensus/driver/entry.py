@@ -16,8 +16,9 @@ from consensus.driver.comparison import changed_fingerprint, changed_settings, c
 from consensus.errors import Forgotten, JournalError
 from consensus.journal import claims, connections, parts
 from consensus.journal.codec import KIND_OF, encode, encode_event
+from consensus.journal.commits import Row
 from consensus.journal.reuse import Reuse
-from consensus.journal.store import Journal, Row, Stored
+from consensus.journal.store import Journal, Stored
 from consensus.machine.events import Call, Event, Voted
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner

@@ -10,7 +10,9 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from consensus.forks import at_fork
 from consensus.journal.modes import share_alike
 from consensus.machine.seeds import mix
 
@@ -30,9 +32,11 @@ else:
     import fcntl
 
     def _set_lock(descriptor: int, offset: int, held: bool) -> None:
-        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if held else fcntl.LOCK_UN, 1, offset)
+        operation = (fcntl.LOCK_EX | fcntl.LOCK_NB) if held else fcntl.LOCK_UN
+        fcntl.lockf(descriptor, operation, 1, offset)
 
     def _keep(descriptor: int) -> None:
+        """A shared lock on the first byte says that the file is in use."""
         fcntl.lockf(descriptor, fcntl.LOCK_SH, 1)
 
     def _remove_unless_kept(name: str) -> None:
@@ -42,41 +46,46 @@ else:
                 os.unlink(name)
 
 
+class _File(NamedTuple):
+    descriptor: int
+    held: set[str]  # The ids that this process has claimed.
+
+
 # The system's locks belong to a whole process, and closing any descriptor of a file drops them all. So each file
 # is opened once, and this table keeps the process's own callers apart.
-_files: dict[Path, tuple[int, set[str]]] = {}
+_files: dict[Path, _File] = {}
 _guard = threading.Lock()
 
 
 def _start_afresh() -> None:
     """A child holds none of its parent's locks."""
-    while _files:
-        os.close(_files.popitem()[1][0])
+    for file in _files.values():
+        os.close(file.descriptor)
+    _files.clear()
     _guard.release()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_guard.acquire, after_in_parent=_guard.release, after_in_child=_start_afresh)
+at_fork(before=_guard.acquire, in_parent=_guard.release, in_child=_start_afresh)
 
 
 def is_held_here(journal: Path, id: str) -> bool:
     with _guard:
-        return journal in _files and id in _files[journal][1]
+        return journal in _files and id in _files[journal].held
 
 
 def try_claim(journal: Path, id: str) -> bool:
     with _guard:
         if journal not in _files:
-            _files[journal] = _open(journal), set()
-        descriptor, held = _files[journal]
+            _files[journal] = _File(_open(journal), set())
+        file = _files[journal]
+        if id in file.held:
+            return False
         try:
-            if id in held:
-                return False
-            _set_lock(descriptor, mix(id) >> 1, True)
-            held.add(id)
+            _set_lock(file.descriptor, _byte_of(id), held=True)
+            file.held.add(id)
             return True
         except OSError as error:
-            if error.errno in (errno.EACCES, errno.EAGAIN):
+            if error.errno in (errno.EACCES, errno.EAGAIN):  # Another process has it.
                 return False
             raise
         finally:
@@ -85,11 +94,11 @@ def try_claim(journal: Path, id: str) -> bool:
 
 def release(journal: Path, id: str) -> None:
     with _guard:
-        descriptor, held = _files.get(journal, (0, set()))
-        if id not in held:
+        file = _files.get(journal)
+        if file is None or id not in file.held:
             return  # It was claimed before a fork.
-        held.remove(id)
-        _set_lock(descriptor, mix(id) >> 1, False)
+        file.held.remove(id)
+        _set_lock(file.descriptor, _byte_of(id), held=False)
         _close_if_idle(journal)
 
 
@@ -103,6 +112,10 @@ def tidy(journal: Path) -> None:
                 _remove_unless_kept(f"{journal}-claims")
     finally:
         _guard.release()
+
+
+def _byte_of(id: str) -> int:
+    return mix(id) >> 1
 
 
 def _open(journal: Path) -> int:
@@ -122,5 +135,5 @@ def _open(journal: Path) -> int:
 
 
 def _close_if_idle(journal: Path) -> None:
-    if not _files[journal][1]:
-        os.close(_files.pop(journal)[0])
+    if not _files[journal].held:
+        os.close(_files.pop(journal).descriptor)

@@ -1,7 +1,6 @@
 """Connections that write, and that neither a fork nor the program's exit catches in use."""
 
 import atexit
-import os
 import sqlite3
 import threading
 import weakref
@@ -11,8 +10,8 @@ from pathlib import Path
 
 import anyio
 
+from consensus.forks import at_fork
 from consensus.journal import claims, modes
-from consensus.journal.forks import let_set_up_finish
 
 BUSY_SECONDS = 10.0
 LOG_BYTES = 2_000_000
@@ -28,12 +27,12 @@ _SETTINGS = (
 
 # One of these is held for every use of SQLite, so that a fork finds no thread inside it.
 lock = threading.RLock()
-_aside = threading.RLock()
+_aside = threading.RLock()  # For the connections of `aside`.
 _writers: weakref.WeakSet["Writer"] = weakref.WeakSet()
 
 
 async def until_free() -> None:
-    """Wait, without holding up the event loop, while another thread makes a large commit."""
+    """Wait, without holding up the event loop, while another thread makes a commit."""
     while not lock.acquire(blocking=False):
         await anyio.sleep(0.001)
     lock.release()
@@ -75,7 +74,8 @@ class Writer:
     """
 
     def __init__(self, path: Path, prepare: Callable[[sqlite3.Connection], None]) -> None:
-        self._path, self._prepare = path, prepare
+        self._path = path
+        self._prepare = prepare
         self._db: sqlite3.Connection | None = None
         self._finalizer: weakref.finalize[..., Writer] | None = None
         with lock:
@@ -109,9 +109,12 @@ class Writer:
 
     def close(self) -> None:
         self._db = None
-        # Once that handler has run, calling a finalizer does nothing.
-        if self._finalizer and (attached := self._finalizer.detach()):
-            _close(*attached[2])
+        if self._finalizer is None:
+            return
+        # Calling the finalizer would do nothing once the program has begun to exit.
+        if attached := self._finalizer.detach():
+            _writer, close, arguments, _keywords = attached
+            close(*arguments)
 
 
 def _close(db: sqlite3.Connection, path: Path) -> None:
@@ -130,7 +133,6 @@ def _before_fork() -> None:
     lock.acquire()
     _aside.acquire()
     close_all()
-    let_set_up_finish()  # Last, since every wait lets other threads begin more.
 
 
 def _after_fork() -> None:
@@ -138,5 +140,4 @@ def _after_fork() -> None:
     lock.release()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+at_fork(before=_before_fork, in_parent=_after_fork, in_child=_after_fork)

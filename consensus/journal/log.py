@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import anyio
+from anyio import to_thread
 from anyio.lowlevel import RunVar
 
 from consensus.journal import connections
@@ -76,25 +77,27 @@ class Syncs:
 
     def __init__(self, journal: Path) -> None:
         self._journal = journal
-        self.changes = self._covered = 0
+        self.changes = 0
+        self._covered = 0  # The latest change that is known to be on the disk.
 
     async def cover(self, change: int) -> None:
+        """Wait until `change` is on the disk."""
         under_way = _under_way.get({})
         _under_way.set(under_way)
         while self._covered < change:
             if self in under_way:
-                await under_way[self].wait()
+                await under_way[self].wait()  # It may have begun too early, so look again.
                 continue
             under_way[self] = anyio.Event()
             try:
-                for _ in range(GATHERING_TURNS):
-                    await anyio.lowlevel.checkpoint()
-                covering = self.changes
-                # With a limiter of its own, since the app may have used up the shared one.
-                limiter = anyio.CapacityLimiter(1)
-                await anyio.to_thread.run_sync(
-                    _sync_and_shorten, self._journal, abandon_on_cancel=True, limiter=limiter
-                )
-                self._covered = max(self._covered, covering)
+                await self._sync()
             finally:
                 under_way.pop(self).set()
+
+    async def _sync(self) -> None:
+        for _ in range(GATHERING_TURNS):
+            await anyio.lowlevel.checkpoint()
+        covering = self.changes
+        limiter = anyio.CapacityLimiter(1)  # The app may have used up the shared one.
+        await to_thread.run_sync(_sync_and_shorten, self._journal, abandon_on_cancel=True, limiter=limiter)
+        self._covered = max(self._covered, covering)

@@ -17,10 +17,12 @@ def share_alike(journal: Path, beside: str) -> None:
     if sys.platform == "win32":
         return
     with suppress(OSError):
-        wanted, found = journal.stat(), os.lstat(beside)
+        wanted = journal.stat()
+        found = os.lstat(beside)
         if not stat.S_ISREG(found.st_mode) or found.st_nlink > 1:
             return  # A link would pass the change on to some other file.
         if found.st_mode != wanted.st_mode:
             os.chmod(beside, wanted.st_mode & 0o666)
         if (found.st_uid, found.st_gid) != (wanted.st_uid, wanted.st_gid):
-            os.chown(beside, wanted.st_uid if os.geteuid() == 0 else -1, wanted.st_gid, follow_symlinks=False)
+            owner = wanted.st_uid if os.geteuid() == 0 else -1  # Only root may give a file away.
+            os.chown(beside, owner, wanted.st_gid, follow_symlinks=False)

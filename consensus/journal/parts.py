@@ -1,6 +1,12 @@
-"""A conversation's messages and tools, stored once. Every turn repeats them, so whole copies would be quadratic."""
+"""A conversation's messages and tools, stored once. Every turn repeats them, so whole copies would be quadratic.
 
-import itertools
+A packed setup has null for each such value, and the numbers of its parts under one more key:
+
+    {"question": null, "tools": null, "in parts": {"question": [[1, 3], [7, 7]], "tools": 4}}
+
+Its question is then the messages 1, 2, 3 and 7.
+"""
+
 import json
 import sqlite3
 from collections.abc import Iterator
@@ -19,10 +25,11 @@ def is_conversation(setup: dict[str, Any]) -> bool:
 
 def packed(db: sqlite3.Connection, setup: dict[str, Any]) -> dict[str, Any]:
     """`setup` with numbers in place of its messages and long values. Call it inside the row's transaction."""
-    numbers: dict[str, Any] = {"question": _runs([_number(db, message) for message in setup["question"]])}
+    messages = [_store(db, message) for message in setup["question"]]
+    numbers: dict[str, Any] = {"question": _runs(messages)}
     for name, value in setup.items():
         if name != "question" and len(json.dumps(value)) > _SHARED_CHARS:
-            numbers[name] = _number(db, value)
+            numbers[name] = _store(db, value)
     return {**setup, **dict.fromkeys(numbers), _KEY: numbers}
 
 
@@ -32,13 +39,23 @@ def unpacked(db: sqlite3.Connection, setup: dict[str, Any], known: dict[int, Any
         if number not in known:
             known[number] = read(db, number)
     for name, place in setup.pop(_KEY, {}).items():
-        setup[name] = [known[number] for number in _expanded(place)] if name == "question" else known[place]
+        if name == "question":
+            setup[name] = [known[number] for number in _expanded(place)]
+        else:
+            setup[name] = known[place]
     return setup
 
 
-def numbers_in(setup: dict[str, Any], *, only_messages: bool = False) -> Iterator[int]:
+def numbers_in(setup: dict[str, Any]) -> Iterator[int]:
     for name, place in setup.get(_KEY, {}).items():
-        yield from _expanded(place) if name == "question" else () if only_messages else [place]
+        if name == "question":
+            yield from _expanded(place)
+        else:
+            yield place
+
+
+def message_numbers(packed_setup: dict[str, Any]) -> Iterator[int]:
+    return _expanded(packed_setup[_KEY]["question"])
 
 
 def is_packed(setup: dict[str, Any]) -> bool:
@@ -50,20 +67,28 @@ def read(db: sqlite3.Connection, number: int) -> Any:
     return json.loads(data)
 
 
-def _number(db: sqlite3.Connection, value: object) -> int:
+def _store(db: sqlite3.Connection, value: object) -> int:
+    """The number of the part that holds `value`, which is added if there is none."""
     data = json.dumps(value)
     digest = sha256(data.encode()).digest()
     found = db.execute("SELECT number FROM parts WHERE hash = ?", (digest,)).fetchone()
-    return int(
-        found[0] if found else db.execute("INSERT INTO parts VALUES (NULL, ?, ?)", (digest, data)).lastrowid or 0
-    )
+    if found is None:
+        db.execute("INSERT INTO parts VALUES (NULL, ?, ?)", (digest, data))
+        found = db.execute("SELECT last_insert_rowid()").fetchone()
+    return int(found[0])
 
 
 def _runs(numbers: list[int]) -> list[list[int]]:
     """The first and last of each run of consecutive numbers."""
-    groups = (list(run) for _, run in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
-    return [[run[0][1], run[-1][1]] for run in groups]
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return runs
 
 
 def _expanded(runs: list[list[int]]) -> Iterator[int]:
-    return itertools.chain.from_iterable(range(first, last + 1) for first, last in runs)
+    for first, last in runs:
+        yield from range(first, last + 1)

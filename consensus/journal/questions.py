@@ -6,7 +6,7 @@ from typing import Any
 
 from consensus.journal import parts
 
-_SETS = ("enum", "required")
+_SETS = ("enum", "required")  # JSON Schema's keywords whose lists have no order.
 
 
 def is_still_asked(db: sqlite3.Connection, id: str, generation: int) -> bool:
@@ -23,8 +23,15 @@ def is_still_asked(db: sqlite3.Connection, id: str, generation: int) -> bool:
 def ask_the_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
     if one["question"] != other["question"] or not has_the_same_answer(one, other):
         return False
-    described = [setup.get("fingerprint", {}).get("descriptions") for setup in (one, other)]
-    return None in described or described[0] == described[1]
+    ours = _descriptions(one)
+    theirs = _descriptions(other)
+    if ours is None or theirs is None:  # An older release did not store them.
+        return True
+    return ours == theirs
+
+
+def _descriptions(setup: dict[str, Any]) -> object:
+    return setup.get("fingerprint", {}).get("descriptions")
 
 
 def has_the_same_answer(one: dict[str, Any], other: dict[str, Any]) -> bool:
@@ -37,10 +44,13 @@ def _without_order(schema: object) -> object:
         return list(map(_without_order, schema))
     if not isinstance(schema, dict):
         return schema
-    return {
-        name: sorted(map(json.dumps, part)) if name in _SETS and isinstance(part, list) else _without_order(part)
-        for name, part in schema.items()
-    }
+    unordered: dict[str, object] = {}
+    for name, part in schema.items():
+        if name in _SETS and isinstance(part, list):
+            unordered[name] = sorted(map(json.dumps, part))
+        else:
+            unordered[name] = _without_order(part)
+    return unordered
 
 
 def _schema(setup: dict[str, Any]) -> object:

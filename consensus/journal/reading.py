@@ -23,10 +23,12 @@ _ROLLING_BACK = "mode=rw"
 
 
 class _Files(NamedTuple):
+    """The state of a journal and of the files beside it."""
+
     log_header: bytes  # Empty unless more follows it. SQLite cannot read a log that is only a header.
     has_index: bool
     has_rollback: bool  # Another program is writing outside WAL mode, or was killed at it.
-    changed: int
+    changed_at: int
 
 
 def read_only(path: Path, read: Callable[[sqlite3.Connection], T]) -> T:
@@ -36,7 +38,8 @@ def read_only(path: Path, read: Callable[[sqlite3.Connection], T]) -> T:
         try:
             with connections.lock, closing(_connect(path, files)) as db:
                 found = _read_or_empty(db, read)
-            if (files.log_header and files.has_index) or _files(path) == files:
+            was_locked = bool(files.log_header) and files.has_index
+            if was_locked or _files(path) == files:
                 return found
         except Exception:
             if _files(path) == files:  # Otherwise a writer came or went meanwhile.
@@ -44,14 +47,20 @@ def read_only(path: Path, read: Callable[[sqlite3.Connection], T]) -> T:
 
 
 def _files(path: Path) -> _Files:
-    start = b""
-    with suppress(FileNotFoundError), open(f"{path}-wal", "rb") as log:
-        start = log.read(_LOG_HEADER_BYTES + 1)
-    has_rows = len(start) > _LOG_HEADER_BYTES and start.startswith(_LOG_MAGIC)
-    header = start[:_LOG_HEADER_BYTES] if has_rows else b""
+    log_header = _log_header(path)
     main = path.stat()
     has_rollback = main.st_size > _BLANK_BYTES and os.path.exists(f"{path}-journal")
-    return _Files(header, os.path.exists(f"{path}-shm"), has_rollback, main.st_mtime_ns)
+    return _Files(log_header, os.path.exists(f"{path}-shm"), has_rollback, main.st_mtime_ns)
+
+
+def _log_header(path: Path) -> bytes:
+    try:
+        with open(f"{path}-wal", "rb") as log:
+            start = log.read(_LOG_HEADER_BYTES + 1)
+    except FileNotFoundError:
+        return b""
+    has_rows = len(start) > _LOG_HEADER_BYTES and start.startswith(_LOG_MAGIC)
+    return start[:_LOG_HEADER_BYTES] if has_rows else b""
 
 
 def _connect(path: Path, files: _Files) -> sqlite3.Connection:

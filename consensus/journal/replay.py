@@ -22,7 +22,8 @@ def restore_settings(setup: Mapping[str, Any]) -> Settings:
     stored = {field.name: setup[field.name] for field in dataclasses.fields(Settings) if field.name in setup}
     stored.update(seats=tuple(setup["seats"]), rule=restore("rule", setup["rule"]))
     if veto := setup.get("veto"):
-        stored["veto"] = Consent(tuple(veto["seats"]), veto["keys"] and tuple(veto["keys"]), veto["silent"])
+        keys = None if veto["keys"] is None else tuple(veto["keys"])
+        stored["veto"] = Consent(tuple(veto["seats"]), keys, veto["silent"])
     return Settings(**stored)
 
 
@@ -53,20 +54,25 @@ def differences(journal: Journal, decision: Stored) -> list[str]:
             machine.handle(event)
     except Exception as error:  # A plug-in's code, which may have changed since.
         return [f"its rule or protocol raised {type(error).__name__}: {printable(str(error))}"]
-    stored, replayed = decision.verdict, machine.verdict
-    if stored is None or replayed is None:
-        if stored is replayed:
-            return []
-        return ["the events reach no outcome, but one is stored" if stored else "the events reach an unstored outcome"]
-    replayed = decode(Verdict, encode(replayed))
-    compared = [field.name for field in dataclasses.fields(Verdict)]
-    if decision.format == 1:
-        compared = [name for name in compared if name not in ("refusals", "cancelled")]  # It did not store these.
-    if stored.unpriced is None:  # It was stored before these two were.
-        compared = [name for name in compared if name not in ("unpriced", "shortage")]
-    pairs = [(name, getattr(stored, name), getattr(replayed, name)) for name in compared]
-    return [
-        f"{name}: stored {printable(str(old))}, replayed {printable(str(new))}"
-        for name, old, new in pairs
-        if old != new
-    ]
+    if decision.verdict is None:
+        return [] if machine.verdict is None else ["the events reach an unstored outcome"]
+    if machine.verdict is None:
+        return ["the events reach no outcome, but one is stored"]
+    as_if_stored = decode(Verdict, encode(machine.verdict))
+    found = []
+    for name in _stored_fields(decision.format, decision.verdict):
+        stored = getattr(decision.verdict, name)
+        replayed = getattr(as_if_stored, name)
+        if stored != replayed:
+            found.append(f"{name}: stored {printable(str(stored))}, replayed {printable(str(replayed))}")
+    return found
+
+
+def _stored_fields(format: int, verdict: Verdict) -> list[str]:
+    """Those that a verdict had in the release that stored this one."""
+    lacking = []
+    if format == 1:
+        lacking += ["refusals", "cancelled"]
+    if verdict.unpriced is None:
+        lacking += ["unpriced", "shortage"]
+    return [field.name for field in dataclasses.fields(Verdict) if field.name not in lacking]

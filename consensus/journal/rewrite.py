@@ -57,7 +57,8 @@ def _pragma(db: sqlite3.Connection, name: str) -> int:
 
 def _vacuum_if_small(journal: Journal) -> bool:
     def is_small(db: sqlite3.Connection) -> bool:
-        return (_pragma(db, "page_count") - _pragma(db, "freelist_count")) * _pragma(db, "page_size") <= SMALL_BYTES
+        pages_in_use = _pragma(db, "page_count") - _pragma(db, "freelist_count")
+        return pages_in_use * _pragma(db, "page_size") <= SMALL_BYTES
 
     if not journal.read(is_small):
         return False
@@ -90,12 +91,14 @@ def _give_back_pages(db: sqlite3.Connection) -> bool:
 
 
 def _renew(journal: Journal, table: str) -> None:
+    """Copy `table` to fresh pages, and free its old ones."""
     with journal.transaction(synced=False) as db:
         (definition,) = db.execute("SELECT sql FROM sqlite_master WHERE name = ?", (table,)).fetchone()
-        db.execute(f"CREATE TABLE spare_copy {definition[definition.index('(') :]}")
+        _create_table, _, body = definition.partition("(")
+        db.execute(f"CREATE TABLE spare_copy ({body}")
         db.execute(f"""CREATE TRIGGER spare_follows AFTER DELETE ON {table}
         BEGIN DELETE FROM spare_copy WHERE rowid = OLD.rowid; END""")
-        columns = ", ".join(f'"{name}"' for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,)))
+        columns = ", ".join(f'"{name}"' for name in schema.columns_of(db, table))
     # Rows keep their numbers, by which readers find their place.
     copy = f"""INSERT OR REPLACE INTO spare_copy (rowid, {columns}) SELECT rowid, {columns} FROM {table}
     WHERE rowid > (SELECT coalesce(max(rowid), 0) FROM spare_copy) ORDER BY rowid LIMIT {ROWS_AT_ONCE}"""
@@ -118,8 +121,9 @@ def _swap(db: sqlite3.Connection, table: str) -> None:
     for kind, name, _ in attached:
         db.execute(f'DROP {kind} "{name}"')
     db.execute("PRAGMA legacy_alter_table = ON")  # Otherwise whatever names the table would follow it to its new name.
-    for old, new in ((table, "replaced"), ("spare_copy", table), ("replaced", "spare_copy")):
-        db.execute(f"ALTER TABLE {old} RENAME TO {new}")
+    db.execute(f"ALTER TABLE {table} RENAME TO replaced")
+    db.execute(f"ALTER TABLE spare_copy RENAME TO {table}")
+    db.execute("ALTER TABLE replaced RENAME TO spare_copy")
     for _, _, statement in attached:
         db.execute(statement)
     if schema.has_table(db, "sqlite_sequence"):  # The number of a label that was taken back is not used again.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from consensus.errors import JournalError
 from consensus.journal import connections, parts
+from consensus.journal.failures import is_busy
 from consensus.journal.turns import tries, turn_if_free
 
 FORMAT_VERSION = 3
@@ -36,7 +37,7 @@ _UPGRADE = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
-# These three are added when they are first written to. An id's latest row with no path is its label.
+# These are added when they are first written to. An id's latest row with no path is its label.
 LABELS = (
     """CREATE TABLE IF NOT EXISTS labels (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL,
     chosen TEXT NOT NULL, value TEXT NOT NULL, generation INTEGER, path TEXT, at REAL NOT NULL)""",
@@ -68,13 +69,18 @@ def has_table(db: sqlite3.Connection, name: str) -> bool:
     return db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone() is not None
 
 
+def columns_of(db: sqlite3.Connection, table: str) -> list[str]:
+    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+
+
 def hash_of(id: str) -> bytes:
     return sha256(id.encode(errors="replace")).digest()
 
 
 def is_forgotten(db: sqlite3.Connection, id: str) -> bool:
-    query = "SELECT 1 FROM forgotten WHERE hash = ?"
-    return has_table(db, "forgotten") and db.execute(query, (hash_of(id),)).fetchone() is not None
+    if not has_table(db, "forgotten"):
+        return False
+    return db.execute("SELECT 1 FROM forgotten WHERE hash = ?", (hash_of(id),)).fetchone() is not None
 
 
 def begin(name: str, db: sqlite3.Connection) -> None:
@@ -115,7 +121,7 @@ def _set_up(name: str, db: sqlite3.Connection) -> bool:
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # So that `forget` can shrink a new file while it is in use.
             db.execute("PRAGMA journal_mode = WAL")
     except sqlite3.OperationalError as error:
-        if error_code(error) == sqlite3.SQLITE_BUSY:
+        if is_busy(error):
             return False
         raise
     if not _is_in_wal_mode(db):
@@ -134,22 +140,18 @@ def is_blank(name: str, db: sqlite3.Connection) -> bool:
     ).fetchone()
     if not (owner or tables):
         return True
-    if owner != APPLICATION_ID and not (owner == 0 and _has_our_tables(db)):
+    # sqlite3's `.dump` leaves out the marks in the header. The first write puts them back.
+    is_restored = owner == 0 and _has_our_tables(db)
+    if owner != APPLICATION_ID and not is_restored:
         raise JournalError(f"{name} is not a journal. Name another file.")
     _check_version(name, version)
     return False
 
 
 def _has_our_tables(db: sqlite3.Connection) -> bool:
-    """sqlite3's `.dump` leaves out the marks in the header. The first write puts them back."""
-    query = "SELECT name FROM pragma_table_info(?)"
-    return all([name for (name,) in db.execute(query, (table,))] == names.split() for table, names in _COLUMNS.items())
+    return all(columns_of(db, table) == names.split() for table, names in _COLUMNS.items())
 
 
 def _check_version(name: str, version: int) -> None:
     if version > FORMAT_VERSION:
         raise JournalError(f"The journal {name} is in a newer release's format {version}. Upgrade agent-consensus.")
-
-
-def error_code(error: sqlite3.Error) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF

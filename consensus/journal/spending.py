@@ -16,7 +16,8 @@ def cost_of(journal: Journal, decision: Stored) -> Cost:
     if decision.verdict is not None:
         return cost_of_finished(decision, decision.verdict)
     events = [event for event, _, _ in journal.events(decision)]
-    reported = sum(nanos_of(event.usage.dollars) for event in events if isinstance(event, Voted | Failed)) / NANOS
+    replies = [event for event in events if isinstance(event, Voted | Failed)]
+    reported = sum(nanos_of(reply.usage.dollars) for reply in replies) / NANOS
     account = _account_after(decision, events)
     if account is None or account.unpriced or account.usage().dollars != reported:
         return Cost(reported, math.inf)
@@ -29,8 +30,10 @@ def cost_of_finished(decision: Stored, verdict: Verdict) -> Cost:
     # An older release did not count them, so any call that left no priced ballot may be one.
     seats = [ballot.call.seat for ballot in verdict.ballots if not ballot.usage.dollars]
     seats += [fault.seat for fault in verdict.faults if fault.seat]
+    seats += verdict.cancelled
     bounded = dollar_ceilings(decision)
-    return Cost.of(replace(verdict, unpriced=sum(seat not in bounded for seat in (*seats, *verdict.cancelled))))
+    unbounded = [seat for seat in seats if seat not in bounded]
+    return Cost.of(replace(verdict, unpriced=len(unbounded)))
 
 
 def dollar_ceilings(decision: Stored) -> dict[str, float]:

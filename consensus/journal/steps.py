@@ -30,6 +30,7 @@ def in_steps(
 
 
 def _step(journal: Journal, advance: Callable[[sqlite3.Connection], bool]) -> bool:
+    """One transaction. Returns whether work is left."""
     with journal.transaction(synced=False) as db:
         end = time.monotonic() + STEP_SECONDS
         while advance(db):

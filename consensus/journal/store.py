@@ -1,61 +1,36 @@
 """Reading and adding a journal's rows."""
 
-import errno
 import json
 import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import anyio
+from anyio import to_thread
+from anyio.lowlevel import RunVar
 
 from consensus.errors import JournalError
-from consensus.journal import connections, log, parts, schema, turns
+from consensus.journal import connections, failures, log, parts, schema, turns
 from consensus.journal.codec import decode, decode_event
+from consensus.journal.commits import Commits, Row, Write
 from consensus.journal.reading import read_only
-from consensus.journal.schema import error_code
 from consensus.machine.budget import Limits
 from consensus.machine.events import Event
 from consensus.machine.verdict import Verdict
 from consensus.paths import real_path
+from consensus.threads import is_any_computing
 
 T = TypeVar("T")
 
-_INSERTS = {
-    "decisions": "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)",
-    "events": "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
-    "outcomes": "INSERT INTO outcomes VALUES (?, ?, ?, ?)",
-    "prompts": """INSERT INTO prompts SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7
-    WHERE EXISTS (SELECT 1 FROM decisions WHERE id = ?1)""",  # It may have been erased meanwhile.
-    "table of baselines": schema.BASELINES,
-    "baselines": "INSERT OR IGNORE INTO baselines VALUES (?, ?)",
-}
 _SELECT = """SELECT d.rowid, d.id, d.generation, d.at, d.seed, d.setup, d.limits, o.at, o.verdict
 FROM decisions d LEFT JOIN outcomes o USING (id, generation)"""
-_CURES = {
-    sqlite3.SQLITE_FULL: "the disk is full. Free some space and run again; what was stored is safe",
-    sqlite3.SQLITE_BUSY: "another program keeps it locked. Close that program and run again",
-    sqlite3.SQLITE_NOTADB: "it is not a journal. Name another file",
-    sqlite3.SQLITE_CORRUPT: "it is damaged or truncated. Restore a copy, or salvage it with sqlite3's .recover",
-    sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that its folder exists and may be written to",
-    sqlite3.SQLITE_READONLY: "it is read-only. Allow writing to it and its folder, or name another file",
-    sqlite3.SQLITE_IOERR: "the disk refused a read or write. Check its space and health, then run again",
-    sqlite3.SQLITE_CONSTRAINT: "another caller is writing the same decision. Run again to get its outcome",
-}
-_SYSTEM_ERRORS = {
-    errno.ENOSPC: sqlite3.SQLITE_FULL,
-    errno.EDQUOT: sqlite3.SQLITE_FULL,
-    errno.ENOENT: sqlite3.SQLITE_CANTOPEN,
-    errno.ENOTDIR: sqlite3.SQLITE_CANTOPEN,
-    errno.EROFS: sqlite3.SQLITE_READONLY,
-    errno.EIO: sqlite3.SQLITE_IOERR,
-}
 
-Row = tuple[str, tuple[Any, ...]]  # A table, and the values to add to it. A conversation's setup is still a dict.
+_flushing: RunVar[set["Journal"]] = RunVar("journals that a thread is flushing")
 
 
 class StoredEvent(NamedTuple):
@@ -80,7 +55,9 @@ class Stored:
     @property
     def format(self) -> int:
         """Of the release that began it."""
-        return int(self.setup.get("format", 2 if "exact_records" in self.setup else 1))
+        if "format" in self.setup:
+            return int(self.setup["format"])
+        return 2 if "exact_records" in self.setup else 1
 
     @property
     def is_older(self) -> bool:
@@ -88,24 +65,17 @@ class Stored:
         return self.format < schema.FORMAT_VERSION
 
 
-@dataclass(eq=False, slots=True)
-class _Write:
-    rows: list[Row]
-    process: int = field(default_factory=os.getpid)  # A child must not store what its parent was about to.
-    done: bool = False
-    error: sqlite3.Error | None = None
-    change: int = 0  # The number of its commit, for `Syncs`.
-
-
 class Journal:
     """A handle that any thread or forked child may use. With `create=False`, it only reads an existing file."""
 
     def __init__(self, path: str | os.PathLike[str], *, create: bool = True) -> None:
-        self.path, self._name, self._create = real_path(path), os.fspath(path), create
-        self._waiting: dict[_Write, None] = {}
+        self.path = real_path(path)
+        self._name = os.fspath(path)
+        self._create = create
         self._writer = connections.Writer(self.path, partial(schema.prepare, self._name, self.path))
         self._syncs = log.Syncs(self.path)
-        self._last_seen: object = None
+        self._commits = Commits(self._name, self._syncs)
+        self._last_seen: object = None  # The state of the file at the latest `sync`.
         if not create and not self.path.is_file():
             raise JournalError(f"There is no journal at {self._name}. Give the path that was passed as the journal.")
         self.read(partial(schema.is_blank, self._name))
@@ -113,11 +83,14 @@ class Journal:
     def latest(self, id: str) -> Stored | None:
         """The decision that answers to `id`."""
         query = f"{_SELECT} WHERE d.id = ? ORDER BY d.generation DESC LIMIT 1"
-        return next(iter(self._page(query, id).values()), None)
+        found = list(self._page(query, id).values())
+        return found[0] if found else None
 
     def generations(self, id: str) -> list[Stored]:
         """Every try under `id`, oldest first."""
-        return list(self.read(partial(_page, f"{_SELECT} WHERE d.id = ? ORDER BY d.generation", id)).values())
+        query = f"{_SELECT} WHERE d.id = ? ORDER BY d.generation"
+        page = self.read(partial(_read_page, query, id))
+        return list(page.values())
 
     def is_forgotten(self, id: str) -> bool:
         return self.read(lambda db: schema.is_forgotten(db, id))
@@ -130,7 +103,7 @@ class Journal:
             after = max(page)
 
     def _page(self, query: str, value: object) -> dict[int, Stored]:
-        page = self.read(partial(_page, query, value))
+        page = self.read(partial(_read_page, query, value))
         if not self._create:  # Its writer may not have synced it yet. A caller that decides awaits `sync`.
             with suppress(OSError):  # A read-only disk may refuse.
                 log.sync(self.path)
@@ -149,76 +122,80 @@ class Journal:
 
         An outcome is on the disk when this returns.
         """
-        write, give_up = _Write(rows), time.monotonic() + min(seconds, connections.BUSY_SECONDS)
+        write = Write(rows)
+        give_up = time.monotonic() + min(seconds, connections.BUSY_SECONDS)
         try:
             if not is_large:
-                await connections.until_free()
-                with connections.lock:
-                    self._waiting[write] = None
+                self._commits.waiting[write] = None
                 await anyio.lowlevel.checkpoint()
             while not write.done and time.monotonic() < give_up:
                 await connections.until_free()
-                if not (await anyio.to_thread.run_sync(self._flush, write) if is_large else self._flush(write)):
+                if is_large or is_any_computing():  # Either way, a commit would hold up the loop.
+                    await self._flush_on_a_thread(write)
+                else:
+                    self._flush(write)
+                if not write.done:
                     await anyio.sleep(turns.POLL_SECONDS)
         finally:
-            # Even when cancelled: these replies are paid for, and nothing may be written once the claim is gone.
+            self._end(write)
+        if write.error is not None:
+            with self._explaining():
+                raise write.error
+        if any(table == "outcomes" for table, _ in rows):
+            with self._explaining():
+                await self._syncs.cover(write.change)
+
+    async def _flush_on_a_thread(self, write: Write) -> None:
+        """One at a time for each loop, since the first takes the others along."""
+        flushing = _flushing.get(set())
+        _flushing.set(flushing)
+        if write.done or self in flushing:
+            return
+        flushing.add(self)
+        try:
+            # With a limiter of its own, since the app may have used up the shared one.
+            await to_thread.run_sync(self._flush, write, limiter=anyio.CapacityLimiter(1))
+        finally:
+            flushing.remove(self)
+
+    def _flush(self, write: Write) -> None:
+        """Try once to commit `write`."""
+        if write.done:
+            return
+        with self._writing_if_free() as db:
+            if write.done:  # Another thread took it along meanwhile.
+                return
+            if db is None:
+                write.error = failures.locked()
+            else:
+                self._commits.commit(db, write)
+
+    def _end(self, write: Write) -> None:
+        """A last try, even when cancelled: its replies are paid for, and nothing may be written without the claim."""
+        self._commits.waiting.pop(write, None)
+        if write.done:
+            return
+        with connections.lock:
             try:
                 self._flush(write)
             finally:
                 write.done = True
-        if write.error is not None:
-            raise self._explained(write.error)
-        if any(table == "outcomes" for table, _ in rows):
-            with self._explaining():
-                await self._syncs.cover(write.change)
 
     async def sync(self) -> None:
         """Wait until all that has been read is on the disk. Its writer may be syncing it still, or have been killed."""
         await connections.until_free()
         with self._explaining():
-            with connections.lock:
-                seen = self._writer.db, self._writer.db.execute("PRAGMA data_version").fetchone()
-                if seen != self._last_seen:
-                    self._last_seen = seen
-                    self._syncs.changes += 1
+            self._note_others_commits()
             await self._syncs.cover(self._syncs.changes)
 
-    def _flush(self, write: _Write) -> bool:
-        """Try once to commit `write` and all that are waiting. Returns whether it has ended, well or badly."""
-        if write.done:
-            return True
-        with self._writing_if_free() as db:
-            if write.done:  # Another thread took it along meanwhile.
-                return True
-            if db is None:
-                write.error = turns.locked()
-                return False
-            ours = [
-                other for other in {**self._waiting, write: None} if not other.done and other.process == os.getpid()
-            ]
-            with connections.impatient(db):  # Waiting here would block the event loop.
-                self._commit(db, ours)
-            self._waiting = {other: None for other in ours if not other.done and other in self._waiting}
-            return write.done
-
-    def _commit(self, db: sqlite3.Connection, writes: list[_Write]) -> None:
-        error = None
-        try:
-            with db:
-                schema.begin(self._name, db)
-                for write in writes:
-                    for table, values in write.rows:
-                        db.execute(_INSERTS[table], _with_setup_text(db, values) if table == "decisions" else values)
-        except sqlite3.Error as caught:
-            error = caught
-        if error is not None and error_code(error) == sqlite3.SQLITE_CONSTRAINT and len(writes) > 1:
-            for write in writes:  # One decision's conflict must not fail the others.
-                self._commit(db, [write])
-            return
-        self._syncs.changes += 1
-        for write in writes:
-            write.change, write.error = self._syncs.changes, error
-            write.done = error is None or error_code(error) != sqlite3.SQLITE_BUSY  # Last, since its owner may look.
+    def _note_others_commits(self) -> None:
+        with connections.lock:
+            db = self._writer.db
+            (version,) = db.execute("PRAGMA data_version").fetchone()
+            seen = (db, version)  # Each connection counts versions for itself.
+            if seen != self._last_seen:
+                self._last_seen = seen
+                self._syncs.changes += 1
 
     @contextmanager
     def _writing_if_free(self) -> Iterator[sqlite3.Connection | None]:
@@ -251,45 +228,29 @@ class Journal:
 
     def read(self, read: Callable[[sqlite3.Connection], T]) -> T:
         with self._explaining(), connections.lock:
-            return read(self._writer.db) if self._create else read_only(self.path, read)
+            if self._create:
+                return read(self._writer.db)
+            return read_only(self.path, read)
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise self._explained(error) from None
-        except (ValueError, KeyError):
-            raise JournalError(f"The journal {self._name} holds a row that cannot be read. Restore a copy.") from None
-
-    def _explained(self, error: sqlite3.Error | OSError) -> JournalError:
-        return JournalError(f"The journal {self._name} cannot be used: {self._cause_and_cure(error)}.")
-
-    def _cause_and_cure(self, error: sqlite3.Error | OSError) -> object:
-        if isinstance(error, PermissionError):
-            return f"this user may not use {error.filename}. Allow that, or name another file"
-        if isinstance(error, OSError):
-            return _CURES.get(_SYSTEM_ERRORS.get(error.errno or 0, 0), error)
-        if self.path.is_file() and not os.access(self.path, os.R_OK):
-            return "this user may not read it. Its owner can share it with chgrp and chmod 660"
-        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY_ROLLBACK:
-            return "a write to it was cut short. Copy it and its -journal file to a folder that may be written to"
-        return _CURES.get(error_code(error), error)
+    def _explaining(self) -> AbstractContextManager[None]:
+        return failures.explaining(self._name, self.path)
 
 
-def _with_setup_text(db: sqlite3.Connection, values: tuple[Any, ...]) -> tuple[Any, ...]:
-    *naming, setup, limits = values
-    if isinstance(setup, dict):
-        setup = json.dumps(parts.packed(db, setup))
-    return (*naming, setup, limits)
-
-
-def _page(query: str, value: object, db: sqlite3.Connection) -> dict[int, Stored]:
+def _read_page(query: str, value: object, db: sqlite3.Connection) -> dict[int, Stored]:
     """Decisions by row number."""
-    page, known = {}, dict[int, Any]()
+    page = {}
+    known_parts: dict[int, Any] = {}
     with db:
         db.execute("BEGIN")  # A row and its parts must come from one state of the file.
-        for number, id, generation, started, seed, text, limits, finished, verdict in db.execute(query, (value,)):
-            setup, verdict = parts.unpacked(db, json.loads(text), known), verdict and decode(Verdict, verdict)
-            page[number] = Stored(id, generation, started, seed, setup, decode(Limits, limits), finished, verdict)
+        for number, id, generation, started, seed, setup, limits, finished, verdict in db.execute(query, (value,)):
+            page[number] = Stored(
+                id=id,
+                generation=generation,
+                started=started,
+                seed=seed,
+                setup=parts.unpacked(db, json.loads(setup), known_parts),
+                limits=decode(Limits, limits),
+                finished=finished,
+                verdict=decode(Verdict, verdict) if verdict else None,
+            )
     return page

@@ -5,24 +5,17 @@ SQLite's own locks let a checkpoint run beside a commit, and before 3.51.3 that 
 lock on the file, which it gets only when no other connection is open.
 """
 
-import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from consensus.journal import claims
+from consensus.journal.failures import locked
 
 POLL_SECONDS = 0.001
 
-_TURN = "\0turn to write"
-
-
-def locked() -> sqlite3.Error:
-    """What SQLite raises when it is kept waiting."""
-    error = sqlite3.OperationalError("database is locked")
-    error.sqlite_errorcode = sqlite3.SQLITE_BUSY
-    return error
+_TURN = "\0turn to write"  # Claimed like an id.
 
 
 @contextmanager

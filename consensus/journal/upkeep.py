@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -16,7 +17,8 @@ from consensus.journal.store import Journal
 
 ROWS_PER_READ = 200
 
-_UPKEEP = "\0upkeep"
+_UPKEEP = "\0upkeep"  # Claimed like an id.
+# A decision was last active when it ended, or else at its latest event, or else when it began.
 _LAST_ACTIVE_BEFORE = """SELECT 1 FROM decisions d LEFT JOIN outcomes o USING (id, generation)
 WHERE id = ? GROUP BY id
 HAVING max(max(d.at, coalesce(o.at, (SELECT max(at) FROM events e WHERE e.id = d.id), 0))) < ?"""
@@ -42,8 +44,7 @@ def forget(journal: Journal, ids: Collection[str] = (), *, before: float | None 
         erasure = _Erasure(journal)
         erasure.erase(named)
         if before is not None:
-            begun_before = "SELECT id FROM decisions WHERE at < ? ORDER BY rowid"
-            erasure.erase(journal.read(lambda db: [id for (id,) in db.execute(begun_before, (before,))]), before)
+            erasure.erase(journal.read(partial(_begun_before, before)), before)
         erased = erasure.finish()
         rewrite(journal)
     return erased
@@ -60,6 +61,10 @@ def _upkeep_of(journal: Journal) -> Iterator[None]:
         claims.release(journal.path, _UPKEEP)
 
 
+def _begun_before(before: float, db: sqlite3.Connection) -> list[str]:
+    return [id for (id,) in db.execute("SELECT id FROM decisions WHERE at < ? ORDER BY rowid", (before,))]
+
+
 def _is_stored(db: sqlite3.Connection, id: str) -> bool:
     if db.execute("SELECT 1 FROM decisions WHERE id = ?", (id,)).fetchone():
         return True
@@ -74,20 +79,22 @@ class _Erasure:
     """Each id goes in one transaction. The parts that no kept decision uses go afterwards."""
 
     def __init__(self, journal: Journal) -> None:
-        self._journal, self._ids = journal, 0
+        self._journal = journal
+        self._erased = 0
         self._running: list[str] = []
         self._claimed: list[str] = []  # Held until the commit, or a caller could resume what is being erased.
         self._texts: set[bytes] = set()  # Of erased decisions, until a kept one is found to have them.
         self._parts_read: set[int] = set()
+        # Of the kept decisions, as far as the row `_last_kept`:
         self._users: list[str] = []
         self._parts_in_use: set[int] = set()
         self._last_kept = 0
 
     def erase(self, ids: list[str], before: float | None = None) -> None:
-        waiting = list(dict.fromkeys(ids))[::-1]
+        waiting = deque(dict.fromkeys(ids))
 
         def advance(db: sqlite3.Connection) -> bool:
-            self._erase_if_idle(db, waiting.pop(), before)
+            self._erase_if_idle(db, waiting.popleft(), before)
             return bool(waiting)
 
         if waiting:
@@ -110,60 +117,74 @@ class _Erasure:
             if schema.has_table(db, table):
                 db.execute(f"DELETE FROM {table} WHERE id = ?", (id,))
         db.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", (schema.hash_of(id),))
-        self._ids += 1
+        self._erased += 1
 
     def finish(self) -> Erased:
-        texts = len(self._texts)
+        erased_texts = len(self._texts)
         # All of them, since a run that was killed may have left some that only its erased decisions used.
-        numbers = self._journal.read(lambda db: [number for (number,) in db.execute("SELECT number FROM parts")])
-        while (numbers or self._texts) and self._journal.read(self._note_kept):
-            pass
-        unused = [number for number in numbers if number not in self._parts_in_use]
+        numbers = self._journal.read(_part_numbers)
+        has_more = True
+        while has_more and (numbers or self._texts):
+            has_more = self._journal.read(self._note_kept)
+        self._delete_parts([number for number in numbers if number not in self._parts_in_use])
+        shared_texts = erased_texts - len(self._texts)
+        return Erased(self._erased, shared_texts, self._users, self._running)
 
+    def _delete_parts(self, unused: list[int]) -> None:
         def advance(db: sqlite3.Connection) -> bool:
             if self._note_kept(db):  # A decision that has begun meanwhile may use one again.
                 return True
-            if (number := unused.pop()) not in self._parts_in_use:
+            number = unused.pop()
+            if number not in self._parts_in_use:
                 db.execute("DELETE FROM parts WHERE number = ?", (number,))
             return bool(unused)
 
         if unused:
             in_steps(self._journal, advance)
-        return Erased(self._ids, texts - len(self._texts), self._users, self._running)
 
     def _note_kept(self, db: sqlite3.Connection) -> bool:
         """Look at the next few kept decisions. False if they were the last."""
         rows = db.execute(_SETUPS_AFTER, (self._last_kept, ROWS_PER_READ)).fetchall()
         for number, id, setup in rows:
             self._last_kept = number
-            if shared := self._texts.intersection(_texts(db, json.loads(setup), self._parts_in_use)):
+            kept_texts = _texts(db, json.loads(setup), self._parts_in_use)
+            if shared := self._texts.intersection(kept_texts):
                 self._texts -= shared
                 self._users.append(id)
         return len(rows) == ROWS_PER_READ
 
 
-def _texts(db: sqlite3.Connection, setup: dict[str, Any], seen: set[int]) -> Iterator[bytes]:
+def _part_numbers(db: sqlite3.Connection) -> list[int]:
+    return [number for (number,) in db.execute("SELECT number FROM parts")]
+
+
+def _texts(db: sqlite3.Connection, setup: dict[str, Any], seen: set[int]) -> set[bytes]:
     """A hash of the question, or of each message not yet `seen`. All the parts that it uses are added to `seen`."""
     asked = setup["question"]
     if parts.is_packed(setup):
-        asked = [parts.read(db, number) for number in set(parts.numbers_in(setup, only_messages=True)) - seen]
+        unseen = set(parts.message_numbers(setup)) - seen
+        asked = [parts.read(db, number) for number in unseen]
         seen.update(parts.numbers_in(setup))
-    texts = [asked] if isinstance(asked, str) else (text_of(message) or json.dumps(message) for message in asked)
-    return map(schema.hash_of, texts)
+    if isinstance(asked, str):
+        return {schema.hash_of(asked)}
+    return {schema.hash_of(text_of(message) or json.dumps(message)) for message in asked}
 
 
 def migrate(journal: Journal) -> int:
     """Store each conversation in parts, and return how many rows changed. It opens, whole, after every commit."""
-    changed = after = 0
+    changed = 0
+    last_row = 0
 
     def advance(db: sqlite3.Connection) -> bool:
-        nonlocal changed, after
-        row = db.execute(_SETUPS_AFTER, (after, 1)).fetchone()
+        nonlocal changed, last_row
+        row = db.execute(_SETUPS_AFTER, (last_row, 1)).fetchone()
         if row is None:
             return False
-        after, _, text = row
-        if parts.is_conversation(setup := json.loads(text)):
-            db.execute("UPDATE decisions SET setup = ? WHERE rowid = ?", (json.dumps(parts.packed(db, setup)), after))
+        last_row, _, text = row
+        setup = json.loads(text)
+        if parts.is_conversation(setup):
+            packed = json.dumps(parts.packed(db, setup))
+            db.execute("UPDATE decisions SET setup = ? WHERE rowid = ?", (packed, last_row))
             changed += 1
         return True
 

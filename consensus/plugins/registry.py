@@ -7,6 +7,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import cache
 from importlib.metadata import entry_points
@@ -151,8 +152,25 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
+_added_to_path: list[str] = []
+
+
+@contextmanager
+def restoring_sys_path() -> Iterator[None]:
+    """For a function that an app calls. A command owns its process, and lets the folders that it imports from stay."""
+    before = len(_added_to_path)
+    try:
+        yield
+    finally:
+        while len(_added_to_path) > before:
+            folder = _added_to_path.pop()
+            if folder in sys.path:
+                sys.path.remove(folder)
+
+
 def _look_last_in(folder: Path) -> None:
     """Last, so that no file there takes the place of an installed module."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
+        _added_to_path.append(str(folder))
     importlib.invalidate_caches()

@@ -12,8 +12,10 @@ import pytest
 
 from consensus import JournalError
 from consensus.journal import connections, log
+from consensus.journal.commits import Commits
 from consensus.journal.turns import turn_if_free
 from consensus.learning.labels import Labels
+from consensus.threads import computing
 from support.cli import run
 from support.seats import council
 
@@ -61,6 +63,20 @@ async def test_an_outcome_is_synced_before_it_is_returned_and_not_on_the_loop(pa
     assert len(disk.threads) <= 12 and threading.current_thread() not in disk.threads
     disk.threads.clear()
     assert len([outcome async for outcome in panel.decide_many(items)]) == 24 and len(disk.threads) <= 1
+
+
+async def test_while_a_thread_computes_commits_leave_the_loop(path, disk, monkeypatch):
+    threads, commit = set(), Commits.commit
+
+    def noted(*arguments):
+        threads.add(threading.current_thread())
+        commit(*arguments)
+
+    monkeypatch.setattr(Commits, "commit", noted)
+    with computing():
+        async for outcome in council("deny", journal=path).decide_many(["?"] * 8):
+            assert outcome.value == "deny" and outcome.id in disk.safe
+    assert threads and threading.current_thread() not in threads
 
 
 @pytest.mark.parametrize("shares_the_council", [True, False])

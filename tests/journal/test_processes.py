@@ -54,6 +54,27 @@ for number in range(10):
     assert os.waitpid(child, 0)[1] == 0, number
 os._exit(0)
 """
+FORKED_IN_A_PROPERTY = """
+from functools import cached_property
+from consensus import charter
+
+class Slow:
+    __module__ = charter.__name__
+
+    @cached_property
+    def value(self):
+        if os.getpid() == parent:
+            entered.set()
+            threading.Event().wait()
+        return 7
+
+charter.Slow, parent, entered = Slow, os.getpid(), threading.Event()
+threading.Thread(target=lambda: Slow().value, daemon=True).start()
+entered.wait()
+if not os.fork():
+    signal.alarm(30)
+    print(Slow().value)
+"""
 STOPPED = """
 async def seat(request):
     os.kill(os.getpid(), signal.SIGSTOP)
@@ -83,6 +104,10 @@ def test_children_decide_although_other_threads_were_deciding(path):
     done = python(OPENING + FORKED_MIDWAY, path)
     assert done.returncode == 0, done.stderr
     assert " 0 different" in run("replay", path).stdout
+
+
+def test_a_child_does_not_wait_for_a_value_that_another_thread_was_working_out(path):
+    assert python(OPENING + FORKED_IN_A_PROPERTY, path).stdout == "7\n"
 
 
 def test_a_stopped_holder_is_waited_for_only_until_the_deadline(path):

@@ -12,36 +12,83 @@ from consensus.protocols.fields.cells import Cell, cell_of
 from consensus.protocols.fields.merge import Merge, Node
 from consensus.protocols.fields.readers import FieldsReader, unpacked
 from consensus.replies import described, redacted
-from consensus.threads import short_turns
+from consensus.threads import computing
 
 Ballots = Mapping[str, Sequence[str]]  # For each seat, its key and its value.
 
 
-@short_turns()
+@computing()
 def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) -> dict[str, Any]:
     """`rounds` holds the ballots with whole objects, and then those of each round that asked about disputes."""
+    result, author = _agreement(reader, settings, rounds)
+    parts = _parts(result, settings)
+    if result.disputes:
+        return {"parts": parts, "questions": _questions(reader, result)}
+    try:
+        value = reader.assembled(result.partial)
+    except Unreadable as error:
+        return {"parts": parts, "invalid": redacted(error)}
+    except Exception as error:  # The app's validators may raise anything.
+        return {"parts": parts, "invalid": described(error)}
+    agreed = result.agreed.values()
+    winner = {
+        "key": result.key(),
+        "value": value,
+        "author": author,
+        "support": min((len(node.backers) for node in agreed), default=settings.quorum),
+        "withstands": min((node.withstands for node in (*agreed, *result.dropped)), default=settings.quorum - 1),
+        "herded": bool(result.herded),
+        "one_model": parts.get("one_model", ""),
+    }
+    return {"parts": parts, "winner": winner}
+
+
+def _agreement(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) -> tuple[Agreement, str | None]:
+    """What is agreed after the last round, and the seat that comes closest to having written it."""
     first, *later = rounds
-    cells = {seat: cell_of(reader.root, *unpacked(value)[:2]) for seat, (_, value) in first.items()}
-
-    def content(seat: str) -> list[str]:
-        return [cells[seat].key if seat in cells else "", *(ballots.get(seat, [""])[0] for ballots in rounds)]
-
-    # From here on, whatever goes by the order of seats goes by what they wrote (F4).
-    heard = {seat for ballots in rounds for seat in ballots}
-    seats = sorted(heard, key=lambda seat: (content(seat), seat))
+    cells = {}
+    for seat, (_, value) in first.items():
+        data, marks, _ = unpacked(value)
+        cells[seat] = cell_of(reader.root, data, marks)
+    seats = _by_content(cells, rounds)
     alike = Counter(key for key, _ in first.values())
     merge = Merge(settings.quorum, settings.tolerate)
     root = merge.tree(reader.root, {seat: cells[seat] for seat in seats if seat in cells})
 
-    def preferred() -> list[str]:
-        return sorted(seats, key=lambda seat: (-merge.agreement[seat], -alike[first.get(seat, [""])[0]]))
+    def closeness(seat: str) -> tuple[int, int]:
+        """How many agreed fields it has backed so far, and how many seats wrote its whole object."""
+        return merge.agreement[seat], alike[_key_of(seat, first)]
 
-    result = Agreement(root, preferred(), settings.quorum, settings.few)
+    def so_far() -> Agreement:
+        preferred = sorted(seats, key=closeness, reverse=True)
+        return Agreement(root, preferred, settings.quorum, settings.few)
+
+    result = so_far()
     for ballots in later:
         asked = settling.to_ask(result)
         answers = {seat: _answers(root, asked, ballots[seat][1]) for seat in seats if seat in ballots}
         settling.settle(merge, asked, answers)
-        result = Agreement(root, preferred(), settings.quorum, settings.few)
+        result = so_far()
+    return result, max(seats, key=closeness, default=None)
+
+
+def _by_content(cells: Mapping[str, Cell], rounds: Sequence[Ballots]) -> list[str]:
+    """Whatever goes by the order of seats goes by what they wrote (F4). A name only orders seats that wrote alike."""
+
+    def content(seat: str) -> list[str]:
+        whole = cells[seat].key if seat in cells else ""
+        return [whole, *(_key_of(seat, ballots) for ballots in rounds)]
+
+    heard = {seat for ballots in rounds for seat in ballots}
+    return sorted(heard, key=lambda seat: (content(seat), seat))
+
+
+def _key_of(seat: str, ballots: Ballots) -> str:
+    return ballots[seat][0] if seat in ballots else ""
+
+
+def _parts(result: Agreement, settings: Settings) -> dict[str, Any]:
+    """What an outcome says of each field, decided or not."""
     parts: dict[str, Any] = {
         "partial": result.partial,
         "disputed": {path: rivals(dispute.node) for path, dispute in result.disputes.items()},
@@ -49,26 +96,17 @@ def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) 
         "not_agreed": result.not_agreed,
         "herded": list(result.herded),
     }
-    if one_model := max((settings.one_model(node.backers) for node in result.agreed.values()), default=""):
+    one_model = max((settings.one_model(node.backers) for node in result.agreed.values()), default="")
+    if one_model:
         parts["one_model"] = one_model
-    if result.disputes:
-        questions = [settling.question(path, dispute) for path, dispute in settling.to_ask(result).items()]
-        return {"parts": parts, "questions": [{**one, "schema": reader.schema_at(one["steps"])} for one in questions]}
-    try:
-        value = reader.assembled(result.partial)
-    except Exception as error:  # The app's validators may raise anything.
-        return {"parts": parts, "invalid": redacted(error) if isinstance(error, Unreadable) else described(error)}
-    agreed = result.agreed.values()
-    winner = {
-        "key": result.key(),
-        "value": value,
-        "author": preferred()[0],
-        "support": min((len(node.backers) for node in agreed), default=settings.quorum),
-        "withstands": min((node.withstands for node in (*agreed, *result.dropped)), default=settings.quorum - 1),
-        "herded": bool(result.herded),
-        "one_model": one_model,
-    }
-    return {"parts": parts, "winner": winner}
+    return parts
+
+
+def _questions(reader: FieldsReader, result: Agreement) -> list[dict[str, Any]]:
+    return [
+        settling.question(path, dispute) | {"schema": reader.schema_at(dispute.steps)}
+        for path, dispute in settling.to_ask(result).items()
+    ]
 
 
 def _answers(root: Node, asked: Mapping[str, Dispute], ballot: str) -> dict[Node, Cell]:

@@ -64,11 +64,13 @@ def _cut(data: Any) -> Any:
 
 def by_path(asked: Mapping[str, Dispute], data: Mapping[str, Any], marks: Mapping[str, Any]) -> dict[Node, Cell]:
     answers = {}
-    for path in data.keys() & asked.keys():
-        node = asked[path].node
+    for path, dispute in asked.items():
+        if path not in data:
+            continue
+        node = dispute.node
         cell = cell_of(node.part, data[path], marks.get(path))
         if node.is_open_row and node.row and cell.key:
-            if _stands(asked[path], cell):
+            if _stands(dispute, cell):
                 cell = unwritten(node.part)
             elif node.row.anchor.fits and not _pairs([node.row.anchor], [cell]):
                 continue

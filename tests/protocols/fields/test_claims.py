@@ -3,7 +3,7 @@
 import pytest
 from pydantic import BaseModel
 
-from consensus import Fields
+from consensus import Council, Fields
 from consensus.machine.verdict import PARTS
 from support.seats import council, says
 
@@ -131,3 +131,10 @@ def test_a_row_that_is_voted_in_or_out_late_is_herded(answer, herded):
     first = {"lines": [{"sku": "a", "price": 1}]}, {"lines": []}
     outcome = decide(*(says(reply, {"lines.0": answer}) for reply in first), down, rounds=2)
     assert (outcome.details[PARTS]["herded"], outcome.withstands, outcome.herded) == (herded, 0, True)
+
+
+@pytest.mark.parametrize("names", ["abc", "zyx", "mqk", "826", "tWe", "hDo"])
+def test_the_author_among_seats_that_wrote_alike_is_the_same_in_every_process(names):
+    """In the order of a set, the first of each would seldom be the least of each."""
+    seats = dict.fromkeys(names, says({"total": 2}))
+    assert Council(seats, answer=Fields(Bill), wait_for_all=True).decide_sync("?").author == min(names)
