@@ -14,7 +14,11 @@ from consensus.machine.support import EVERYTHING, Feature, Support
 from consensus.protocol import Protocol
 
 # These hold under any protocol and rule.
-_ESTIMATES = Support("An estimate is compared as a number", EVERYTHING & ~(Feature.AGREE_ON | Feature.VETO))
+_ESTIMATES = Support(
+    "An estimate is compared as a number",
+    EVERYTHING & ~(Feature.AGREE_ON | Feature.VETO),
+    hints={"agree_on": "Use step= to round it."},
+)
 _PROSE = Support("No two drafts of Text are alike", EVERYTHING & ~Feature.VETO_ON)
 
 

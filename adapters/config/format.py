@@ -13,7 +13,7 @@ from consensus.agent import Agent
 from consensus.answers.kinds import Choice, Estimate
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
-from consensus.driver.plan import numbered
+from consensus.council.roster import numbered
 from consensus.keywords import PLAIN_FLAGS, Keywords, plain_type
 from consensus.machine.budget import Budget
 from consensus.machine.plugin import Plugin

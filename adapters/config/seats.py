@@ -13,7 +13,7 @@ from consensus.adapters.models.openai import OpenAIAgent
 from consensus.adapters.models.routes import check_sharing, names_a_provider
 from consensus.adapters.models.served import ServedAgent
 from consensus.agent import Agent
-from consensus.driver.plan import MAX_SEATS
+from consensus.council.roster import MAX_SEATS
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 

@@ -13,7 +13,7 @@ from consensus.adapters.config.file import parse_config, read_config, shared_set
 from consensus.adapters.config.format import ANSWER_KEYS, DEFAULT_SEATS, CouncilConfig, merged
 from consensus.cli.terminal import warn
 from consensus.council.council import Council
-from consensus.driver.plan import MAX_SEATS
+from consensus.council.roster import MAX_SEATS
 from consensus.keywords import PLAIN_FLAGS, plain_type
 from consensus.plugins.options import as_flag
 from consensus.protocols.fields.parts import TREATMENTS
@@ -30,6 +30,10 @@ Concurrency = Annotated[int, typer.Option(min=1, max=10_000, help="How many to w
 
 _SEAT_KEYS = ("system", "temperature", "top_p", "max_tokens", "input_price", "output_price", "structured")
 _ANSWER_OPTIONS = ("step", "fields", "rank", "top", "both_ways")
+
+_NUMBER = r"-?\d+(?:\.\d+)?"  # -2.5
+_UP_TO = r"(?:,|:|\.\.|-)"
+_RANGE = re.compile(rf"\s*({_NUMBER})\s*{_UP_TO}\s*({_NUMBER})\s*")  # 0,50 or -1..1
 
 Flags = TypeVar("Flags")
 
@@ -137,24 +141,8 @@ class PluginFlags:
     reserved = CouncilConfig.own_keys
 
 
-def _with_plain_flags(flags: type[Flags]) -> type[Flags]:
-    """Adds a field for each setting that `keywords.py` declares with a plain flag, before the class's own."""
-    plain = {}
-    for name, declared in PLAIN_FLAGS.items():
-        spelling = as_flag(name)
-        if plain_type(name) == bool | None:
-            spelling += "/" + as_flag(f"no_{name}")
-        plain[name] = Annotated[
-            plain_type(name), flag(declared.panel, declared.help, spelling, metavar=declared.metavar)
-        ]
-        setattr(flags, name, None)
-    flags.__annotations__ = plain | flags.__annotations__
-    return flags
-
-
 @dataclass(kw_only=True)
-@_with_plain_flags
-class CouncilFlags(PluginFlags, SeatFlags):
+class AnswerFlags(PluginFlags, SeatFlags):
     options: Annotated[str | None, _answer("The labels to choose from.", metavar="A,B,...")] = None
     yes_no: Annotated[bool, _answer("Yes or no.", "--yes-no", "--bool")] = False
     number: Annotated[bool, _answer("An exact number.", "--number")] = False
@@ -174,6 +162,71 @@ class CouncilFlags(PluginFlags, SeatFlags):
     both_ways: Annotated[
         bool | None, _answer("Also ask for a ranking in the reverse order.", "--both-ways/--no-both-ways")
     ] = None
+
+    def data(self) -> dict[str, Any]:
+        data = super().data()
+        if answer := self._answer_data():
+            data = _with_another_answer(data, answer)
+        if self.agree_on is not None:
+            data["agree_on"] = comma_list(self.agree_on)
+        if self.treat:
+            data = merged(data, {"treat": dict(map(_treatment, self.treat))})
+        return data | self.given(_ANSWER_OPTIONS)
+
+    def _answer_data(self) -> dict[str, Any]:
+        data = self.given(["schema"])
+        switches = {
+            "bool": self.yes_no,
+            "number": self.number,
+            "integer": self.integer,
+            "string": self.string,
+            "text": self.text,
+        }
+        chosen = [kind for kind, is_on in switches.items() if is_on]
+        if len(chosen) > 1:
+            raise ValueError("Give only one of --yes-no, --number, --integer, --string and --text.")
+        if chosen:
+            data["answer"] = chosen[0]
+        if self.options is not None:
+            data["options"] = comma_list(self.options)
+            if len(data["options"]) < 2:
+                raise ValueError("--options needs two or more labels with commas between, like --options refund,deny.")
+        if self.range is not None:
+            bounds = _RANGE.fullmatch(self.range)
+            if bounds is None:
+                raise ValueError(f"--range {self.range} is not two numbers. Write it like --range 0,50.")
+            data["range"] = bounds.groups()
+        return data
+
+
+def _with_another_answer(data: dict[str, Any], answer: dict[str, Any]) -> dict[str, Any]:
+    """A file's settings for its own answer go with it, unless they suit the new one too."""
+    dropped = {*ANSWER_KEYS, *_ANSWER_OPTIONS, "agree_on", "treat"}
+    if "options" in answer:
+        dropped -= {"rank", "top", "both_ways"}
+    elif "schema" in answer:
+        dropped -= {"fields"}
+    return {key: value for key, value in data.items() if key not in dropped} | answer
+
+
+def _with_plain_flags(flags: type[Flags]) -> type[Flags]:
+    """Adds a field for each setting that `keywords.py` declares with a plain flag, before the class's own."""
+    plain = {}
+    for name, declared in PLAIN_FLAGS.items():
+        spelling = as_flag(name)
+        if plain_type(name) == bool | None:
+            spelling += "/" + as_flag(f"no_{name}")
+        plain[name] = Annotated[
+            plain_type(name), flag(declared.panel, declared.help, spelling, metavar=declared.metavar)
+        ]
+        setattr(flags, name, None)
+    flags.__annotations__ = plain | flags.__annotations__
+    return flags
+
+
+@dataclass(kw_only=True)
+@_with_plain_flags
+class CouncilFlags(AnswerFlags):
     veto: Annotated[list[str] | None, _vote("Seats whose consent a result needs.", metavar="SEAT,...")] = None
     veto_on: Annotated[list[str] | None, _vote("The answers that need it (all).", metavar="A,B,...")] = None
     veto_silent: Annotated[int | None, _vote("Veto seats that may give no ballot (0).")] = None
@@ -183,26 +236,19 @@ class CouncilFlags(PluginFlags, SeatFlags):
 
     def data(self) -> dict[str, Any]:
         data = super().data()
-        if answer := self._answer_data():
-            kept = ("rank", "top", "both_ways") if "options" in answer else ("fields",) if "schema" in answer else ()
-            dropped = {*ANSWER_KEYS, "step", "agree_on", "fields", "treat", "rank", "top", "both_ways"} - set(kept)
-            data = {key: value for key, value in data.items() if key not in dropped} | answer
-        if self.agree_on is not None:
-            data["agree_on"] = comma_list(self.agree_on)
-        if self.veto is None and "veto" not in data and self._veto_data():
-            raise ValueError("--veto-on and --veto-silent are settings of a veto. Name its seats with --veto SEAT.")
-        budget = self.given(("budget_calls", "budget_tokens", "budget_dollars"))
-        tables = {
-            "treat": dict(map(_treatment, self.treat or ())),
-            "budget": {key.removeprefix("budget_"): amount for key, amount in budget.items()},
-            "veto": self._veto_data(),
-        }
-        data = merged(data, {key: table for key, table in tables.items() if table})
-        return data | self.given(("rule", "protocol", *_ANSWER_OPTIONS, *PLAIN_FLAGS)) | self.plugin_options
+        if veto := self._veto_data():
+            if self.veto is None and "veto" not in data:
+                raise ValueError("--veto-on and --veto-silent are settings of a veto. Name its seats with --veto SEAT.")
+            data = merged(data, {"veto": veto})
+        for name, amount in self.given(["budget_calls", "budget_tokens", "budget_dollars"]).items():
+            data = merged(data, {"budget": {name.removeprefix("budget_"): amount}})
+        return data | self.given(["rule", "protocol", *PLAIN_FLAGS]) | self.plugin_options
 
     def _veto_data(self) -> dict[str, Any]:
-        silent = {} if self.veto_silent is None else {"silent": self.veto_silent}
-        return self._lists(seats="veto", on="veto_on") | silent
+        table = self._lists(seats="veto", on="veto_on")
+        if self.veto_silent is not None:
+            table["silent"] = self.veto_silent
+        return table
 
     def _lists(self, **flags: str) -> dict[str, Any]:
         """By config key. An empty flag, as from a shell's variable that is not set, must not lift a guard."""
@@ -214,25 +260,6 @@ class CouncilFlags(PluginFlags, SeatFlags):
             if not lists[key]:
                 raise ValueError(f"{as_flag(name)} is empty. Give it one or more names, or leave it out.")
         return lists
-
-    def _answer_data(self) -> dict[str, Any]:
-        data = self.given(("schema",))
-        chosen = {"bool": self.yes_no, "number": self.number, "integer": self.integer, "string": self.string}
-        chosen["text"] = self.text
-        if sum(chosen.values()) > 1:
-            raise ValueError("Give only one of --yes-no, --number, --integer, --string and --text.")
-        if any(chosen.values()):
-            data["answer"] = next(kind for kind, wanted in chosen.items() if wanted)
-        if self.options is not None:
-            data["options"] = comma_list(self.options)
-            if len(data["options"]) < 2:
-                raise ValueError("--options needs two or more labels with commas between, like --options refund,deny.")
-        if self.range is not None:
-            bounds = re.fullmatch(r"\s*(-?\d+(?:\.\d+)?)\s*(?:,|:|\.\.|-)\s*(-?\d+(?:\.\d+)?)\s*", self.range)
-            if bounds is None:
-                raise ValueError(f"--range {self.range} is not two numbers. Write it like --range 0,50.")
-            data["range"] = bounds.groups()
-        return data
 
 
 @dataclass(kw_only=True)

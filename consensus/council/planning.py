@@ -8,9 +8,10 @@ from consensus.agent import Agent
 from consensus.answers.kinds import Answer, Estimate, reader_for
 from consensus.answers.reader import Reader
 from consensus.answers.scalars import NumberReader
+from consensus.council.roster import seat_agents, shared_models
 from consensus.driver.drift import DriftWatch
 from consensus.driver.health import Health
-from consensus.driver.plan import Plan, derived_deadline, seat_agents, shared_models, with_veto_keys
+from consensus.driver.plan import Plan, derived_deadline, with_veto_keys
 from consensus.journal.store import Journal
 from consensus.keywords import Keywords, checked
 from consensus.machine.rules import Median, Quorum

@@ -1,13 +1,10 @@
 """A council's checked configuration, shared by all of its decisions."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, Unpack
 
-from consensus.agent import Agent
-from consensus.answers.canonical import Unreadable, storable
+from consensus.answers.canonical import Unreadable
 from consensus.answers.reader import Reader
 from consensus.answers.rotation import Place
 from consensus.charter import Charter
@@ -24,14 +21,13 @@ from consensus.protocol import Protocol
 from consensus.tasks import is_async
 from consensus.veto import consent_for
 
-MAX_SEATS = 10_000
 # Failing seats are asked after the others, and may draft after a review. A derived deadline is stretched to allow that.
 STRETCH_FOR_FAILING = 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Charter):
-    """A front end may change these three, so they are not read from `keywords`."""
+    """A charter, and what its decisions share. Read the first three here and not in `keywords`: front ends change them."""
 
     deadline: float
     budget: Budget | None
@@ -83,7 +79,8 @@ def with_veto_keys(plan: Plan, reader: Reader[Any]) -> Plan:
         try:
             return reader.key_of_given(answer)
         except Unreadable:
-            given, wanted = printable(repr(answer), 80), printable(reader.wanted)
+            given = printable(repr(answer), 80)
+            wanted = printable(reader.wanted)
             raise ValueError(f"The veto is on {given}, which is not {wanted}. Correct it.") from None
 
     veto = plan.keywords["veto"]
@@ -98,40 +95,3 @@ def derived_deadline(settings: Settings, protocol: Protocol, timeout: float) -> 
     waves = len(settings.seats) if settings.staged else 1
     attempts_in_a_row = protocol.most_steps(settings) * waves * (1 + settings.retries)
     return timeout * (attempts_in_a_row + 1)
-
-
-def seat_agents(agents: Mapping[str, Agent] | Iterable[Agent]) -> dict[str, Agent]:
-    """Name the seats. A list's are named after their agents, and numbered where names repeat."""
-    if callable(agents) or isinstance(agents, str | set | frozenset):
-        raise ValueError("agents must be a list of callables, or a mapping from seat names to callables.")
-    if isinstance(agents, Mapping):
-        seats = dict(agents)
-    else:
-        listed = list(agents)
-        seats = dict(zip(numbered([_name_of(agent) for agent in listed]), listed, strict=True))
-    if len(seats) > MAX_SEATS:
-        raise ValueError(f"A council has at most {MAX_SEATS:,} seats; got {len(seats):,}.")
-    for name, agent in seats.items():
-        if not isinstance(name, str) or not name.strip() or not name.isprintable():
-            raise ValueError(f"A seat's name must be one line of text, with no invisible characters; got {name!r}.")
-        if not callable(agent):
-            raise ValueError(f"The agent of seat {name!r} cannot be called. Pass a function that takes a Request.")
-    return seats
-
-
-def shared_models(agents: Mapping[str, Agent]) -> dict[str, str]:
-    """The `model_id` of each seat that has the same one as another."""
-    stated = {seat: getattr(agent, "model_id", None) for seat, agent in agents.items()}
-    models = {seat: storable(model) for seat, model in stated.items() if isinstance(model, str)}
-    seats_of = Counter(models.values())
-    return {seat: model for seat, model in models.items() if seats_of[model] > 1}
-
-
-def numbered(names: list[str]) -> list[str]:
-    totals = Counter(names)
-    return [name if totals[name] == 1 else f"{name}#{place}" for place, name in enumerate(names, 1)]
-
-
-def _name_of(agent: Agent) -> str:
-    name = getattr(agent, "name", None) or getattr(agent, "__name__", None)
-    return name if isinstance(name, str) and name != "<lambda>" else "seat"

@@ -31,11 +31,11 @@ def setup_of(charter: Charter, reader: Reader[Any], question: Any, private: Mapp
     for name, setting in KEPT.items():
         value = getattr(charter.settings, name, in_force[name])
         if setting.kept is Kept.ALWAYS or value != setting.default:
-            setup[name] = _as_stored(value)
+            setup[name] = as_stored(value)
     return cast(StoredSetup, setup)
 
 
-def _as_stored(value: Any) -> Any:
+def as_stored(value: Any) -> Any:
     if isinstance(value, Plugin):
         return record(value)
     if callable(value):

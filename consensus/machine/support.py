@@ -1,6 +1,7 @@
 """What a rule or a protocol supports, and the one check that refuses the rest."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Flag, auto
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ class _Refusal(NamedTuple):
 
 # In the order of checking. `stable` raises the default of `rounds`, so it comes first.
 _REFUSALS = {
-    Feature.EXACT: _Refusal("answer", "it needs numbers. Use answer=Estimate(low, high), int, float or Decimal"),
+    Feature.EXACT: _Refusal("answer", "use answer=Estimate(low, high), int, float or Decimal"),
     Feature.ESTIMATE: _Refusal("answer", "it cannot decide an Estimate. Use answer=int or float"),
     Feature.PROSE: _Refusal("answer", "no seat would approve the prose of Text(). Leave out protocol"),
     Feature.PLURALITY: _Refusal("rule", "leave out rule"),
@@ -55,7 +56,7 @@ _REFUSALS = {
         "no seat approves the result as a whole, and none can veto it. "
         "Leave out the veto, and put the result to a second council that has one",
     ),
-    Feature.VETO_ON: _Refusal("veto", "a veto guards every result, and cannot name one. Leave out its on"),
+    Feature.VETO_ON: _Refusal("veto", "a veto guards every result, and cannot name one. Leave out on"),
     Feature.TEMPORAL: _Refusal("temporal", "it cannot run on Temporal. Leave out temporal, and resume by a journal"),
     Feature.PROTOCOL: _Refusal("protocol", "leave out the council's protocol"),
 }
@@ -64,7 +65,9 @@ _REFUSALS = {
 class Unsupported(ValueError):
     """A council's `setting` would have no effect, or could not keep its promise."""
 
-    setting = ""
+    def __init__(self, message: str, setting: str = "") -> None:
+        super().__init__(message)
+        self.setting = setting
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,13 +78,13 @@ class Support:
     features: Feature
     fewest_seats: int = 1
     most_seats: int | None = None
+    hints: Mapping[str, str] = field(default_factory=dict)  # By setting: what to do in its place.
 
     def require(self, wanted: Feature, seats: int) -> None:
         if lacking := wanted & ~self.features:
             refusal = next(refusal for feature, refusal in _REFUSALS.items() if feature in lacking)
-            error = Unsupported(f"{self.method}, so {refusal.consequence}.")
-            error.setting = refusal.setting
-            raise error
+            hint = self.hints.get(refusal.setting, "")
+            raise Unsupported(f"{self.method}, so {refusal.consequence}. {hint}".rstrip(), refusal.setting)
         if seats < self.fewest_seats:
             raise Unsupported(f"{self.method}, so it needs at least {self.fewest_seats} seats. Add a seat.")
         if self.most_seats is not None and seats > self.most_seats:

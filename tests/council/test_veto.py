@@ -152,8 +152,8 @@ def test_a_refusal_binds_one_draft(ann, bob, cy, result):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"answer": Estimate(0, 9)}, "an estimate"),
-        ({"answer": int, "rule": Median()}, "an estimate"),
+        ({"answer": Estimate(0, 9)}, "An estimate .* none can veto"),
+        ({"answer": int, "rule": Median()}, "An estimate .* none can veto"),
         ({"answer": Ranking(["a", "b"])}, "Ranking"),
         ({"answer": Fields({"type": "object", "properties": {"a": {"type": "string"}}})}, "Fields"),
         ({"answer": Text(), "veto": ON_REFUND}, "Leave out on"),

@@ -56,7 +56,7 @@ def test_the_fallback_is_explained_and_replays(tmp_path):
     ("seats", "settings", "message"),
     [
         (3, {"rule": Ladder()}, "state how many seats may lie"),
-        (1, {"rule": Ladder(), "tolerate": 0}, "at least two"),
+        (1, {"rule": Ladder(), "tolerate": 0}, "at least 2 seats"),
         (3, {"rule": Ladder("zed"), "tolerate": 0}, "names no seat"),
         (3, {"rule": Ladder(), "tolerate": 0, "rounds": 2}, "one round"),
         (3, {"rule": Ladder(), "tolerate": 0, "answer": Estimate(0, 1)}, "Estimate"),

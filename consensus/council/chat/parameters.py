@@ -33,6 +33,7 @@ _IDLE: dict[str, tuple[object, ...]] = {
     "logit_bias": ({},),
     "modalities": (["text"],),
 }
+_CHOOSING = ("tool_choice", "parallel_tool_calls")
 _SAID = {"stop", "max_tokens", "presence_penalty", "frequency_penalty", "reasoning_effort", "verbosity"}
 
 
@@ -97,7 +98,8 @@ class Parameters:
         self, given: Mapping[str, Any], agree_on: AgreeOn, treatments: Mapping[str, Treatment] | None = None
     ) -> None:
         self.given = _only_allowed_tools(_meaningful(given))
-        self._agree_on, self._patterns_size = agree_on, 0
+        self._agree_on = agree_on
+        self._patterns_size = 0
         parsed = _parsed(self.given)
         self.seed = parsed.seed
         self.sampling = parsed.model_dump(include={"temperature", "top_p"}, exclude_none=True)
@@ -109,9 +111,11 @@ class Parameters:
         if self.reader is not None:
             self.for_saying["response_format"] = self.given["response_format"]
         self.toolbox = self._toolbox(parsed)
-        self.tools: list[Any] = self.given["tools"] if self.toolbox else []
-        choosing = {name: self.given[name] for name in ("tool_choice", "parallel_tool_calls") if name in self.given}
-        self.for_acting = self.for_saying | (choosing if self.toolbox else {})
+        self.tools: list[Any] = []
+        self.for_acting = dict(self.for_saying)
+        if self.toolbox:
+            self.tools = self.given["tools"]
+            self.for_acting |= {name: self.given[name] for name in _CHOOSING if name in self.given}
 
     def _reader(self, wanted: _Format) -> FormatReader | None:
         if wanted.type == "text":
@@ -161,9 +165,10 @@ class Parameters:
         if callable(agree_on):
             return Shape(schema, agree_on)
         # A misspelled name would leave the argument that was meant unguarded.
-        if unknown := [field for field in agree_on or () if field not in schema.fields]:
-            problem = f"agree_on names {unknown[0]!r}, which {name} does not have. Use some of {schema.fields[:20]}."
-            raise ParameterError(param, problem)
+        for field in agree_on or ():
+            if field not in schema.fields:
+                problem = f"agree_on names {field!r}, which {name} does not have. Use some of {schema.fields[:20]}."
+                raise ParameterError(param, problem)
         return Shape(schema, agree_on)
 
 
@@ -177,13 +182,14 @@ def _meaningful(given: Mapping[str, Any]) -> dict[str, Any]:
     """A private copy of the parameters that ask for something."""
     kept = {}
     for name, value in given.items():
-        if value is not None and name not in _LABELS and value not in _IDLE.get(name, ()):
-            try:
-                kept[storable(name)] = json.loads(storable(json.dumps(value, allow_nan=False, ensure_ascii=False)))
-            except (TypeError, ValueError, RecursionError):
-                raise ParameterError(
-                    storable(name), "it must be JSON data, as the chat-completions API takes it."
-                ) from None
+        if value is None or name in _LABELS or value in _IDLE.get(name, ()):
+            continue
+        try:
+            text = json.dumps(value, allow_nan=False, ensure_ascii=False)
+            kept[storable(name)] = json.loads(storable(text))
+        except (TypeError, ValueError, RecursionError):
+            problem = "it must be JSON data, as the chat-completions API takes it."
+            raise ParameterError(storable(name), problem) from None
     return kept
 
 

@@ -1,7 +1,7 @@
 """One chat turn as a case for a council, and the message that comes of it."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
@@ -16,6 +16,7 @@ from consensus.council.guard.refusable import RefusableCase
 from consensus.driver.case import ForModel
 from consensus.driver.plan import Plan
 from consensus.driver.question import checked_question, own_copy
+from consensus.driver.setup import as_stored
 from consensus.explain import headline
 from consensus.machine.cost import bound_or_none
 from consensus.machine.effects import Ask
@@ -25,7 +26,7 @@ from consensus.outcome import Decided, Outcome, Undecided, outcome_of, verdict_o
 from consensus.protocols.fields.script import SETTLE
 from consensus.protocols.text.script import REVIEW
 from consensus.protocols.tool_calls.consent import said_in
-from consensus.protocols.tool_calls.readers import ToolCall
+from consensus.protocols.tool_calls.readers import Toolbox, ToolCall
 from consensus.protocols.tool_calls.script import ACT, NO_TOOL
 
 
@@ -51,7 +52,10 @@ class Turn:
             }
             for call in self.tool_calls
         ]
-        return {"role": "assistant", "content": self.content, **({"tool_calls": calls} if calls else {})}
+        message: dict[str, Any] = {"role": "assistant", "content": self.content}
+        if calls:
+            message["tool_calls"] = calls
+        return message
 
 
 class NoConsensus(Exception):
@@ -63,8 +67,10 @@ class NoConsensus(Exception):
 
     def __str__(self) -> str:
         outcome = self.outcome
-        cause = f" The last fault: {outcome.faults[-1].detail}" if outcome.faults and not outcome.ballots else ""
-        return f"No consensus. {headline(verdict_of(outcome))}{cause}"
+        said = f"No consensus. {headline(verdict_of(outcome))}"
+        if outcome.faults and not outcome.ballots:
+            said += f" The last fault: {outcome.faults[-1].detail}"
+        return said
 
 
 class TurnCase(RefusableCase):
@@ -78,10 +84,13 @@ class TurnCase(RefusableCase):
         any_order: bool = False,
         **naming: Any,
     ) -> None:
-        self._parameters, self.guard = parameters, guard
+        self._parameters = parameters
+        self.guard = guard
         try:
             super().__init__(plan_for(plan, parameters, guard, any_order=any_order), unmarked(messages), **naming)
-            self._for_blind = for_blind_seats(checked_question(messages)) if guard and guard.blind else self.question
+            self._for_blind = self.question
+            if guard and guard.blind:
+                self._for_blind = for_blind_seats(checked_question(messages))
         except ParameterError:
             raise
         except ValueError as error:
@@ -95,23 +104,28 @@ class TurnCase(RefusableCase):
 
     @property
     def can_be_refused(self) -> bool:
-        return bool(self.callable_tools) if self.guard else self.plan.settings.veto is not None
+        if self.guard:
+            return bool(self.callable_tools)
+        return self.plan.settings.veto is not None
 
     @property
     def terms(self) -> str:
         return repr(self.guard)
 
     def setup(self) -> dict[str, Any]:
-        given, toolbox, guard = dict(self._parameters.given), self._parameters.toolbox, self.guard
-        # An app sends the same long tool list on every turn, so the journal keeps a hash of each tool.
-        tools = {
-            tool["function"]["name"]: sha256(json.dumps(tool, sort_keys=True).encode()).hexdigest()[:16]
-            for tool in given.pop("tools", ())
-        }
+        given = dict(self._parameters.given)
+        tools = given.pop("tools", ())
+        toolbox = self._parameters.toolbox
         shapes = toolbox.shapes if toolbox else {}
-        agreed = {name: "a function" if callable(it.agree_on) else it.agree_on for name, it in shapes.items()}
-        guarded = {"policy": guard.policy, "blind": guard.blind} if guard else {}
-        return super().setup() | {"tools": tools, "agree_on of tools": agreed, "parameters": given} | guarded
+        setup = super().setup()
+        setup["parameters"] = given
+        # An app sends the same long tool list on every turn, so the journal keeps a hash of each tool.
+        setup["tools"] = {tool["function"]["name"]: _hashed(tool) for tool in tools}
+        setup["agree_on of tools"] = {name: as_stored(shape.agree_on) for name, shape in shapes.items()}
+        if self.guard:
+            setup["policy"] = self.guard.policy
+            setup["blind"] = self.guard.blind
+        return setup
 
     def question_for(self, seat: str) -> Question:
         return self._for_blind if self.guard and seat in self.guard.blind else self.question
@@ -142,40 +156,40 @@ class TurnCase(RefusableCase):
         return outcome
 
     def _turn(self, value: Any, winner: Winner, details: Mapping[str, Any]) -> Turn:
-        reader, toolbox = self._parameters.reader, self._parameters.toolbox
+        toolbox = self._parameters.toolbox
         if details.get("acts") and toolbox:
-            # A resumed decision gives the same ids, so that the app can tell that it has already run a call.
-            calls = [
-                ToolCall(
-                    call["name"],
-                    call["arguments"],
-                    "call_" + sha256(f"{self.id}/{place}".encode()).hexdigest()[:24],
-                    () if details.get("reviewed") else toolbox.shapes[call["name"]].not_agreed(call["arguments"]),
-                )
-                for place, call in enumerate(value["tool_calls"])
-            ]
-            return Turn(tool_calls=tuple(calls), order_agreed=details.get("order_agreed", True))
+            return self._turn_of_calls(value["tool_calls"], toolbox, details)
         if PARTS in details:
             return Turn(winner.value, not_agreed=tuple(details[PARTS]["not_agreed"]))
-        if reader:
-            return Turn(winner.value, not_agreed=reader.shape.not_agreed(value))
+        if format_reader := self._parameters.reader:
+            return Turn(winner.value, not_agreed=format_reader.shape.not_agreed(value))
+        content = value if isinstance(value, str) else winner.value
+        return Turn(content, not_agreed=self._exempt_fields())
+
+    def _turn_of_calls(self, agreed: Sequence[Any], toolbox: Toolbox, details: Mapping[str, Any]) -> Turn:
+        calls = []
+        for place, call in enumerate(agreed):
+            name, arguments = call["name"], call["arguments"]
+            # A resumed decision gives the same ids, so that the app can tell that it has already run a call.
+            id = "call_" + sha256(f"{self.id}/{place}".encode()).hexdigest()[:24]
+            not_agreed = () if details.get("reviewed") else toolbox.shapes[name].not_agreed(arguments)
+            calls.append(ToolCall(name, arguments, id, not_agreed))
+        return Turn(tool_calls=tuple(calls), order_agreed=details.get("order_agreed", True))
+
+    def _exempt_fields(self) -> tuple[str, ...]:
+        """Those that the council's own `agree_on` leaves out."""
         agreed = self.reader.agree_on
-        exempt = [name for name in self.reader.fields if name not in agreed] if isinstance(agreed, list) else []
-        return Turn(value if isinstance(value, str) else winner.value, not_agreed=tuple(exempt))
+        if not isinstance(agreed, list):
+            return ()
+        return tuple(name for name in self.reader.fields if name not in agreed)
+
+
+def _hashed(tool: Mapping[str, Any]) -> str:
+    return sha256(json.dumps(tool, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
     """How a turn was decided, or why not, as JSON data: the proxy's `consensus` field."""
-    turn = outcome.value if isinstance(outcome, Decided) else Turn()
-    exempt: list[dict[str, Any]] = [
-        {"tool_call_id": call.id, "name": call.name, "arguments": list(call.not_agreed)}
-        for call in turn.tool_calls
-        if call.not_agreed
-    ]
-    if turn.not_agreed:
-        exempt.append({"fields": list(turn.not_agreed)})
-    if not turn.order_agreed:
-        exempt.append({"order": [call.id for call in turn.tool_calls]})
     parts = {}
     if PARTS in outcome.details:
         herded = outcome.details[PARTS].get("herded", [])
@@ -188,7 +202,7 @@ def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
             for name in ("reason", "rule", "support", "withstands", "herded", "author", "rounds")
         },
         "tally": dict(outcome.tally),
-        "not_agreed": exempt,
+        "not_agreed": _not_agreed(outcome.value) if isinstance(outcome, Decided) else [],
         "doubts": outcome.doubts,
         "faults": [{"seat": fault.seat, "kind": fault.kind, "detail": fault.detail} for fault in outcome.faults],
         "calls": outcome.usage.calls,
@@ -198,3 +212,16 @@ def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
         **parts,
         **outcome.details.get(OBJECTED, {}),
     }
+
+
+def _not_agreed(turn: Turn) -> list[dict[str, Any]]:
+    exempt: list[dict[str, Any]] = [
+        {"tool_call_id": call.id, "name": call.name, "arguments": list(call.not_agreed)}
+        for call in turn.tool_calls
+        if call.not_agreed
+    ]
+    if turn.not_agreed:
+        exempt.append({"fields": list(turn.not_agreed)})
+    if not turn.order_agreed:
+        exempt.append({"order": [call.id for call in turn.tool_calls]})
+    return exempt

@@ -30,6 +30,8 @@ def is_refusal(verdict: Verdict, settings: Settings) -> bool:
     if isinstance(verdict.result, Winner):
         return False
     objectors = verdict.details.get(OBJECTED, {}).get("refused_by", ())
-    if any(one["veto"] for one in objectors) or len(objectors) > len(settings.seats) - settings.quorum:
+    is_vetoed = any(one["veto"] for one in objectors)
+    leaves_no_quorum = len(settings.seats) - len(objectors) < settings.quorum
+    if is_vetoed or leaves_no_quorum:
         return True
     return bool(objectors) and verdict.result == "split"

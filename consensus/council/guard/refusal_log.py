@@ -76,7 +76,9 @@ class RefusalLog:
             db.execute("DELETE FROM refusals WHERE rowid <= last_insert_rowid() - ?", (MAX_REFUSALS,))
 
     def _is_empty(self) -> bool:
-        return self._memory is None if self._path is None else not self._path.exists()
+        if self._path is None:
+            return self._memory is None
+        return not self._path.exists()
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:

@@ -22,7 +22,7 @@ from consensus.outcome import Outcome, verdict_of
 REFUSAL_SECONDS = 600
 
 _PAUSE_SECONDS = 0.02
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")  # As in <Session object at 0x7f3a>.
 _UNHEARD = Verdict(result="deadline", tally={}, rounds=0, ballots=(), faults=(), usage=NO_USAGE, charged=Budget())
 
 
@@ -38,7 +38,8 @@ class Repeats:
         """Repeats wait for each other, since several at once would be as many chances."""
         if not case.can_be_refused or self._is_finished(case):
             return await decide(case)
-        turn, give_up = self._fingerprint(case), time.monotonic() + case.plan.deadline
+        turn = self._fingerprint(case)
+        give_up = time.monotonic() + case.plan.deadline
         while not self.log.try_claim(turn):
             if time.monotonic() > give_up:
                 return case.outcome(_UNHEARD)
@@ -53,8 +54,9 @@ class Repeats:
         if self._is_finished(case):  # By the caller that it waited for.
             return await decide(case)
         for logged in self.log.find(turn, self.clock()):
-            # An app that has taken the tool away asks something new.
-            if all(tool in case.callable_tools for tool in logged.tools) and (verdict := _verdict(logged, case)):
+            if any(tool not in case.callable_tools for tool in logged.tools):
+                continue  # An app that has taken the tool away asks something new.
+            if verdict := _verdict(logged, case):
                 case.id = logged.id
                 return case.outcome(verdict)
         outcome: Outcome[Any] = await decide(case)
@@ -64,7 +66,9 @@ class Repeats:
 
     def _is_finished(self, case: RefusableCase) -> bool:
         """Whether the journal answers to its id (S1). `retry_undecided` does not reopen a recent refusal."""
-        stored = case.plan.journal.latest(case.id) if case.named and case.plan.journal else None
+        if not case.named or case.plan.journal is None:
+            return False
+        stored = case.plan.journal.latest(case.id)
         if stored is None or stored.verdict is None or stored.finished is None:
             return False
         if case.is_refused(stored.verdict) and self.clock() < stored.finished + REFUSAL_SECONDS:
@@ -72,7 +76,8 @@ class Repeats:
         return isinstance(stored.verdict.result, Winner) or not case.retry_undecided
 
     def _keep(self, case: RefusableCase, turn: str, outcome: Outcome[Any]) -> None:
-        now, text = self.clock(), None
+        now = self.clock()
+        text = None
         if case.plan.journal is None:  # No copy is made of what a journal holds, since `forget` would miss it.
             text = encode(verdict_of(outcome))
             if not self.log.has_room_for(len(text.encode()), now):
@@ -99,7 +104,9 @@ def _verdict(logged: LoggedRefusal, case: RefusableCase) -> Verdict | None:
     """`None` if the decision has been erased."""
     if logged.verdict is not None:
         return decode(Verdict, logged.verdict)
-    stored = case.plan.journal.latest(logged.id) if case.plan.journal else None
+    if case.plan.journal is None:
+        return None
+    stored = case.plan.journal.latest(logged.id)
     return stored.verdict if stored else None
 
 

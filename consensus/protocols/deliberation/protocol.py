@@ -14,6 +14,7 @@ from consensus.answers.rotation import Place
 from consensus.errors import check_arguments
 from consensus.machine.digest import quote, quoted_size
 from consensus.machine.effects import Ask
+from consensus.machine.plugin import stated_options
 from consensus.machine.settings import Settings, whole_number
 from consensus.machine.steps import Script
 from consensus.machine.verdict import Verdict
@@ -26,7 +27,6 @@ from consensus.protocols.deliberation.readers import BallotReader, votes_by_valu
 from consensus.protocols.deliberation.script import MAX_PROPOSAL_CHARS, Agenda, DeliberationScript
 from consensus.tasks import invoke
 
-USUAL_SENTENCES = 50
 MAX_VIOLATIONS = 10
 MAX_VIOLATION_CHARS = 300
 
@@ -55,7 +55,7 @@ class Deliberation(Protocol):
         score: Callable[[Ledger, Any], Any] | None = None,
         revisions: Annotated[int, "How often proposing may start again."] = 1,
         fallback: Annotated[bool, "Decide the best checked proposal if the vote gives no result."] = False,
-        sentences: Annotated[int, "How many facts a seat may share at a time."] = USUAL_SENTENCES,
+        sentences: Annotated[int, "How many facts a seat may share at a time."] = 50,
         max_chars: Annotated[int, "The most that one seat's facts, or its proposal, may add to a prompt."] = 20_000,
         missing: Annotated[int, "How many seats that alone know something may disclose nothing."] = 0,
     ) -> None:
@@ -72,7 +72,7 @@ class Deliberation(Protocol):
         whole_number("revisions", revisions, 0)
         whole_number("sentences", sentences, 1)
         whole_number("max_chars", max_chars, 1)
-        if facts is not None and sentences != USUAL_SENTENCES:
+        if facts is not None and "sentences" in stated_options(self):
             raise ValueError("With typed facts, seats share no sentences. Leave out either facts or sentences.")
         self._facts = None if facts is None else dict(facts)
         self._check, self._solve, self._score, self._sentences = check, solve, score, sentences

@@ -80,9 +80,10 @@ class FieldsProtocol(Protocol):
     name = "fields"
     selectable = False
     supports = Support(
-        "Fields decides each field by a quorum, or by the treatment 'median'",
+        "Fields decides each field by a quorum",
         Feature.ANY_ANSWER | Feature.ROUNDS | Feature.QUORUM | Feature.STAGED | Feature.TEMPORAL,
         most_seats=MAX_SEATS,
+        hints={"rule": "For a score, treat it as 'median'."},
     )
 
     def script(self, settings: Settings, seed: int) -> Script:

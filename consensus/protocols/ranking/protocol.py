@@ -99,7 +99,7 @@ class RankingProtocol(Protocol):
     default_rounds = 1
     _orders_options = True
     supports = Support(
-        "A ranking is decided by a quorum of sealed ballots for each pair of options",
+        "Ranking decides each pair of options by a quorum of sealed ballots",
         Feature.ANY_ANSWER | Feature.QUORUM | Feature.STAGED | Feature.TEMPORAL,
     )
 

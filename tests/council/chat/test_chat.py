@@ -173,7 +173,7 @@ def test_tool_choice_and_parallel_tool_calls_are_enforced_here():
 
 
 def test_a_lottery_may_not_pick_an_action():
-    with pytest.raises(ParameterError, match="tools: this needs a council that decides by votes"):
+    with pytest.raises(ParameterError, match="tools: .* a quorum or a plurality, so leave out rule"):
         turn(refund(), answer=bool, rule=Lottery())
 
 

@@ -245,7 +245,7 @@ def test_a_function_says_which_calls_match(key):
         ({"lead": print, "settings": {"temporal": "127.0.0.1:1"}}, "Temporal"),
         ({"lead": print, "settings": {"answer": bool, "stable": 2}}, "stable"),
         ({"lead": print, "settings": {"answer": bool, "protocol": Deliberation()}}, "protocol"),
-        ({"review": "x", "settings": {"answer": Choice(["x", "y"]), "veto": Veto("a", on="x")}}, "Leave out its on"),
+        ({"review": "x", "settings": {"answer": Choice(["x", "y"]), "veto": Veto("a", on="x")}}, "Leave out on"),
         ({"fields": True}, "none can veto"),
         ({"review": "sql,shell"}, "no tool can be called"),
         ({"review": ["^(sql|shell)$"]}, "no tool can be called"),
