@@ -14,12 +14,22 @@ Question = str | list[Message]
 
 MAX_PAUSE_SECONDS = 120.0  # A rate limit that asks for more is not waited out.
 
+# A name such as "rate_limit" or "http_503".
+_KIND = re.compile(
+    r"""
+    [A-Za-z] [A-Za-z_.-]{0,39}  # A word, with no spaces.
+    \d{0,3}                     # A status code at most, since a longer number may be data.
+    """,
+    re.VERBOSE,
+)
+
 
 def _no_queue(queued: bool) -> None:
     """A request made outside a council has no timer to stop."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+# Each call gets its own, so it need not be frozen, which would make it three times as dear to build.
+@dataclass(slots=True, kw_only=True)
 class Request:
     """One call to one seat. `messages` is ready to send to a chat model; `schema` describes the whole reply."""
 
@@ -90,7 +100,11 @@ class AgentError(Exception):
         retry_after: float | None = None,
     ) -> None:
         super().__init__(kind, detail)
-        self.kind, self.detail, self.permanent, self.billed, self.usage = kind, detail, permanent, billed, usage
+        self.kind = kind
+        self.detail = detail
+        self.permanent = permanent
+        self.billed = billed
+        self.usage = usage
         self.retry_after = retry_after
 
     def __str__(self) -> str:
@@ -99,7 +113,7 @@ class AgentError(Exception):
 
 def kind_label(kind: str) -> str:
     """A fault's kind, for logs, spans and metrics. An agent may have put a message, and so data, in its place."""
-    return kind if re.fullmatch(r"[A-Za-z][A-Za-z_.-]{0,39}\d{0,3}", kind) else "other"
+    return kind if _KIND.fullmatch(kind) else "other"
 
 
 Agent = Callable[[Request], Any]
@@ -109,7 +123,12 @@ def text_of(message: Mapping[str, Any]) -> str:
     content = message.get("content") or ""
     if isinstance(content, str):
         return content
-    return "\n".join(part["text"] if part.get("type") == "text" else f"[{part.get('type')}]" for part in content)
+    return "\n".join(map(_text_of_part, content))
+
+
+def _text_of_part(part: Mapping[str, Any]) -> str:
+    kind = part.get("type")
+    return part["text"] if kind == "text" else f"[{kind}]"
 
 
 def plain_text(question: Question) -> str:

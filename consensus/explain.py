@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -25,6 +26,11 @@ _REASONS = {
     "deadline": "the deadline passed first",
 }
 
+_ASCII_CONTROLS = r"\x00-\x08\x0b-\x1f\x7f"  # All but the tab and the line feed, such as the escape of "\x1b[2J".
+_LATIN_CONTROLS = r"\x80-\x9f"
+_DIRECTION_MARKS = r"\u202a-\u202e\u2066-\u2069"  # Such as the one that makes text run from right to left.
+_CONTROL = re.compile(f"[{_ASCII_CONTROLS}{_LATIN_CONTROLS}{_DIRECTION_MARKS}]")
+
 
 def printable(text: str, limit: int = 200) -> str:
     """One short line that cannot move a terminal's cursor or pose as another line."""
@@ -36,7 +42,7 @@ def printable(text: str, limit: int = 200) -> str:
 
 def printable_lines(text: str) -> str:
     """All of `text`, with its line breaks and tabs but no other control character."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "\ufffd", text.replace("\r\n", "\n"))
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def count(number: int, noun: str) -> str:
@@ -47,7 +53,8 @@ def money(dollars: float) -> str:
     """An amount under a dollar keeps four digits that count, so that it never reads as nothing."""
     if dollars >= 1 or not dollars:
         return f"${dollars:,.2f}"
-    digits = f"{dollars:.{3 - math.floor(math.log10(dollars))}f}".rstrip("0")
+    places = 3 - math.floor(math.log10(dollars))
+    digits = f"{dollars:.{places}f}".rstrip("0")
     return "$" + digits.ljust(len("0.00"), "0")
 
 
@@ -62,29 +69,32 @@ def cost_text(cost: Cost) -> str:
 
 def what_was_short(verdict: Verdict) -> str:
     """Sentences to append where a budget in tokens or dollars ended the decision, and else nothing."""
-    if (short := verdict.shortage) is None:
+    short = verdict.shortage
+    if short is None:
         return ""
-    amounts = short.round, short.needed, short.left
-    whole, needed, left = (money(it) if short.measure == "dollars" else count(int(it), "token") for it in amounts)
+    show = money if short.measure == "dollars" else _tokens
+    whole, needed, left = show(short.round), show(short.needed), show(short.left)
     return (
         f" One round sets aside {whole}. Going on needed {needed}, with {left} left. A call sets aside the most that "
         "it can cost, with a reply of its seat's whole max_tokens: lower that, or raise the budget."
     )
 
 
+def _tokens(amount: float) -> str:
+    return count(int(amount), "token")
+
+
 def rival_text(rival: Mapping[str, Any], limit: int = 200) -> str:
     """One of the values in `outcome.disputed`, for a person."""
     value = "nothing" if rival["value"] is None else json.dumps(rival["value"], ensure_ascii=False)
-    return printable(value, limit) + ("" if rival.get("fits", True) else " (does not fit its type)")
+    text = printable(value, limit)
+    return text if rival.get("fits", True) else f"{text} (does not fit its type)"
 
 
 def headline(verdict: Verdict) -> str:
     won = verdict.result
     if not isinstance(won, Winner):
-        objectors = _objectors(verdict)
-        why = "too few reviewers approved" if objectors and won == "split" else _REASONS.get(won)
-        line = f"Undecided ({won}): {why or 'so the rule or protocol found'}.{what_was_short(verdict)}{objectors}"
-        return " ".join([line, *_about_the_agreed_parts(verdict)])
+        return " ".join([_why_undecided(verdict, won), *_about_the_agreed_parts(verdict)])
     line = (
         f"Decided {printable(won.value)} by {won.rule} in round {won.round}, with {count(won.support, 'ballot')}; "
         f"this withstands {count(won.withstands, 'liar')}."
@@ -94,19 +104,32 @@ def headline(verdict: Verdict) -> str:
     return " ".join([line, *_about_the_whole(won)])
 
 
+def _why_undecided(verdict: Verdict, reason: str) -> str:
+    objectors = _objectors(verdict)
+    if objectors and reason == "split":
+        why = "too few reviewers approved"
+    else:
+        why = _REASONS.get(reason, "so the rule or protocol found")
+    return f"Undecided ({reason}): {why}.{what_was_short(verdict)}{objectors}"
+
+
 def doubts(verdict: Verdict) -> list[str]:
     """What qualifies a decided value, or the agreed parts of an undecided one. Show it wherever the value is shown."""
-    won, parts = verdict.result, verdict.details.get(PARTS, {})
+    won = verdict.result
+    parts = verdict.details.get(PARTS, {})
     found = _about_the_whole(won) if isinstance(won, Winner) else _about_the_agreed_parts(verdict)
     if late := parts.get("herded"):
-        found.append(
-            f"These are herded, since few seats held them in the sealed round: {printable(', '.join(late), 400)}."
-        )
+        found.append(f"These are herded, since few seats held them in the sealed round: {_listed(late)}.")
     elif isinstance(won, Winner) and won.herded:
         found.append("It is herded: few seats held it in the sealed round.")
-    if loose := [f"{path or 'the whole'} ({cause})" for path, cause in parts.get("not_agreed", {}).items()]:
-        found.append(f"Not agreed, so a liar may have chosen: {printable(', '.join(loose), 400)}.")
+    loose = [f"{path or 'the whole'} ({cause})" for path, cause in parts.get("not_agreed", {}).items()]
+    if loose:
+        found.append(f"Not agreed, so a liar may have chosen: {_listed(loose)}.")
     return found
+
+
+def _listed(paths: Iterable[str]) -> str:
+    return printable(", ".join(paths), 400)
 
 
 def _about_the_agreed_parts(verdict: Verdict) -> list[str]:
@@ -123,31 +146,42 @@ def _about_the_whole(won: Winner) -> list[str]:
     if won.one_model:
         found.append(f"All its backers are one model, {printable(won.one_model, 80)}, whose mistakes they share.")
     if won.not_agreed:
-        what = "Its text" if won.not_agreed == (WHOLE,) else f"The text of {printable(', '.join(won.not_agreed), 400)}"
+        what = "Its text" if won.not_agreed == (WHOLE,) else f"The text of {_listed(won.not_agreed)}"
         found.append(f"{what} is not agreed: so few seats wrote it that all of them could be liars.")
     return found
 
 
 def _objectors(verdict: Verdict) -> str:
-    by = verdict.details.get(OBJECTED, {}).get("refused_by", ())
-    named = [
-        printable(one["seat"]) + f" ({printable(one['reason'])})" * bool(one["reason"]) for one in by[:_MOST_NAMED]
-    ]
-    more = f" and {len(by) - len(named)} more" * (len(by) > len(named))
-    return f" Refused by {', '.join(named)}{more}." if by else ""
+    """A sentence to append where seats refused what was proposed, and else nothing."""
+    objectors = verdict.details.get(OBJECTED, {}).get("refused_by", ())
+    if not objectors:
+        return ""
+    named = ", ".join(map(_objector, objectors[:_MOST_NAMED]))
+    if len(objectors) > _MOST_NAMED:
+        named += f" and {len(objectors) - _MOST_NAMED} more"
+    return f" Refused by {named}."
+
+
+def _objector(objector: Mapping[str, Any]) -> str:
+    seat = printable(objector["seat"])
+    return f"{seat} ({printable(objector['reason'])})" if objector["reason"] else seat
 
 
 def differing_fields(verdict: Verdict) -> list[str]:
     """Where a vote on whole objects split. The keys tell, since they hold only what is compared."""
     voted = {ballot.key: ballot.value for ballot in verdict.ballots if ballot.call.phase == "vote"}
+    keys = [key for key in verdict.tally if voted.get(key, "").startswith(("{", "["))]
+    if len(keys) < 2:
+        return []
     try:
-        keys = [key for key in verdict.tally if voted.get(key, "").startswith(("{", "["))][:_MOST_COMPARED]
-        paths = list(_differing([json.loads(key) for key in keys], "")) if len(keys) > 1 else []
+        compared = [json.loads(key) for key in keys[:_MOST_COMPARED]]
     except ValueError:  # The key is a hash, or comes from the app's function.
         return []
-    where = f"The objects differ in: {printable(', '.join(paths), 400)}." if any(paths) else "The lists differ."
-    cure = "Fields(...), or --fields, votes on each part by itself. See docs/reference/fields.md."
-    return [where, cure] if paths else []
+    paths = list(_differing(compared, ""))
+    if not paths:
+        return []
+    where = f"The objects differ in: {_listed(paths)}." if any(paths) else "The lists differ."
+    return [where, "Fields(...), or --fields, votes on each part by itself. See docs/reference/fields.md."]
 
 
 def _differing(values: list[Any], path: str) -> Iterator[str]:
@@ -173,39 +207,66 @@ def commentary_on(verdict: Verdict, plugins: Iterable[Plugin]) -> Commentary:
     for plugin in plugins:
         after_vote += tuple(getattr(plugin, "after_vote", ()))
         try:
-            if said := plugin.explain(verdict):
-                lines += tuple(said.splitlines() if isinstance(said, str) else map(str, said))
+            said = plugin.explain(verdict)
+            if isinstance(said, str):
+                lines += tuple(said.splitlines())
+            elif said:
+                lines += tuple(map(str, said))
         except Exception as error:  # The decision is made, and must not be lost to its explanation.
             lines += (f"{type(plugin).__name__}.explain failed: {type(error).__name__}: {error}",)
     return Commentary(lines, after_vote)
 
 
 def explain(verdict: Verdict, commentary: Commentary) -> str:
-    steps: dict[tuple[int, str], list[tuple[str, str]]] = {}
-    values = list(dict.fromkeys(ballot.value for ballot in verdict.ballots))[:_MOST_COMPARED]
-    for ballot in verdict.ballots:
-        reason = f"  ({printable(ballot.reason)})" if ballot.reason else ""
-        said = printable(f"{told_apart(ballot.value, values, 199)} {ballot.unit}") + reason
-        steps.setdefault((ballot.call.round, ballot.call.phase), []).append((ballot.call.seat, said))
-    for fault in verdict.faults:
-        said = f"fault, {printable(fault.kind)}: {printable(fault.detail, 400)}"
-        steps.setdefault((fault.round, fault.phase), []).append((fault.seat, said))
     lines = [headline(verdict)]
-    voting = ("vote", *commentary.after_vote)  # What prepares the vote comes before all its rounds.
-    for (number, phase), rows in sorted(steps.items(), key=lambda step: (step[0][1] in voting, step[0][0])):
-        note = f" ({printable(phase)})" if phase != "vote" else " (sealed)" if number == 1 else ""
-        width = max(len(printable(seat)) for seat, _ in rows)
-        lines += [f"Round {number}{note}", *(f"  {printable(seat):{width}}  {said}" for seat, said in rows)]
+    polls = _what_each_seat_said(verdict)
+    voting = ("vote", *commentary.after_vote)
+    # What prepares the vote comes before all its rounds.
+    for poll in sorted(polls, key=lambda poll: (poll.phase in voting, poll.round)):
+        lines.append(poll.heading())
+        width = max(len(seat) for seat, _ in polls[poll])
+        lines += [f"  {seat:{width}}  {said}" for seat, said in polls[poll]]
     lines += [re.sub(r"\s", " ", printable_lines(line)) for line in commentary.lines]
     if verdict.tally:
-        keys = list(verdict.tally)[:_MOST_COMPARED]
-        counts = (f"{printable(told_apart(key, keys, 79), 80)} ×{n}" for key, n in verdict.tally.items())
-        lines.append("Tally: " + ", ".join(counts))
-    return "\n".join([*lines, *_spending(verdict)])
+        lines.append(_tally_line(verdict.tally))
+    lines += _spending(verdict)
+    return "\n".join(lines)
+
+
+class _PollName(NamedTuple):
+    round: int
+    phase: str
+
+    def heading(self) -> str:
+        if self.phase != "vote":
+            return f"Round {self.round} ({printable(self.phase)})"
+        return "Round 1 (sealed)" if self.round == 1 else f"Round {self.round}"
+
+
+def _what_each_seat_said(verdict: Verdict) -> dict[_PollName, list[tuple[str, str]]]:
+    """For each poll, a seat's name beside each of its ballots and faults."""
+    polls = defaultdict(list)
+    values = list(dict.fromkeys(ballot.value for ballot in verdict.ballots))[:_MOST_COMPARED]
+    for ballot in verdict.ballots:
+        said = printable(f"{told_apart(ballot.value, values, 199)} {ballot.unit}")
+        if ballot.reason:
+            said += f"  ({printable(ballot.reason)})"
+        polls[_PollName(ballot.call.round, ballot.call.phase)].append((printable(ballot.call.seat), said))
+    for fault in verdict.faults:
+        said = f"fault, {printable(fault.kind)}: {printable(fault.detail, 400)}"
+        polls[_PollName(fault.round, fault.phase)].append((printable(fault.seat), said))
+    return polls
+
+
+def _tally_line(tally: Mapping[str, int]) -> str:
+    keys = list(tally)[:_MOST_COMPARED]
+    counts = [f"{printable(told_apart(key, keys, 79), 80)} ×{ballots}" for key, ballots in tally.items()]
+    return "Tally: " + ", ".join(counts)
 
 
 def _spending(verdict: Verdict) -> Iterator[str]:
-    usage, charged = verdict.usage, verdict.charged.dollars or 0
+    usage = verdict.usage
+    charged = verdict.charged.dollars or 0
     used = [count(usage.calls, "call")]
     if usage.tokens:
         used.append(count(usage.tokens, "token"))

@@ -8,12 +8,14 @@ from typing import Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 from consensus.explain import Commentary, commentary_on, doubts, explain
 from consensus.machine.budget import Usage
 from consensus.machine.cost import Cost, bound_or_none
+from consensus.machine.events import Voted
 from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import OBJECTED, PARTS, Fault, Reason, Verdict, Winner
 
 T_co = TypeVar("T_co", covariant=True)
 
-_IN_DOUBTS = ("herded", "one_model")
+_IN_DOUBTS = ("herded", "one_model")  # Details of the agreed parts that `to_dict` gives only as sentences.
+_OF_A_WINNER = ("rule", "support", "withstands", "herded", "author")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +73,11 @@ class _Outcome:
     @property
     def not_agreed(self) -> dict[str, str]:
         """The paths whose value a liar may have chosen, each with the cause. The path "" is the whole value."""
-        won = self._verdict.result
-        few_wrote = dict.fromkeys(won.not_agreed if isinstance(won, Winner) else (), "few_wrote")
-        return self._by_path("not_agreed") | few_wrote
+        causes = dict(self._by_path("not_agreed"))
+        result = self._verdict.result
+        if isinstance(result, Winner):
+            causes |= dict.fromkeys(result.not_agreed, "few_wrote")
+        return causes
 
     @property
     def doubts(self) -> list[str]:
@@ -100,27 +104,20 @@ class _Outcome:
 
     def to_dict(self) -> dict[str, Any]:
         """The outcome as JSON data. `value` is null when undecided, and `reason` when decided."""
-        verdict, result = self._verdict, self._verdict.result
-        won = result if isinstance(result, Winner) else None
+        parts = self.details.get(PARTS, {})
         return {
             "id": self.id,
-            "decided": won is not None,
-            "value": won and json.loads(won.value),
-            "reason": None if won else result,
-            **{name: getattr(won, name, None) for name in ("rule", "support", "withstands", "herded", "author")},
+            **_result_as_data(self._verdict.result),
             "rounds": self.rounds,
             "tally": dict(self.tally),
-            "ballots": [
-                {**ballot.call._asdict(), "value": json.loads(ballot.value), "key": ballot.key, "reason": ballot.reason}
-                for ballot in verdict.ballots
-            ],
+            "ballots": [_ballot_as_data(ballot) for ballot in self._verdict.ballots],
             "faults": [asdict(fault) for fault in self.faults],
             "usage": {**asdict(self.usage), "tokens": self.usage.tokens},
             "most_dollars": bound_or_none(self.most_dollars),
             "refusals": self.refusals,
             "details": {name: detail for name, detail in self.details.items() if name not in (PARTS, OBJECTED)},
             **self.details.get(OBJECTED, {}),
-            **{name: part for name, part in self.details.get(PARTS, {}).items() if name not in _IN_DOUBTS},
+            **{name: part for name, part in parts.items() if name not in _IN_DOUBTS},
             "not_agreed": self.not_agreed,
             "doubts": self.doubts,
         }
@@ -158,6 +155,17 @@ class Undecided(_Outcome):
 Outcome = Decided[T_co] | Undecided
 
 
+def _result_as_data(result: Winner | Reason) -> dict[str, Any]:
+    if not isinstance(result, Winner):
+        return {"decided": False, "value": None, "reason": result, **dict.fromkeys(_OF_A_WINNER)}
+    described = {name: getattr(result, name) for name in _OF_A_WINNER}
+    return {"decided": True, "value": json.loads(result.value), "reason": None, **described}
+
+
+def _ballot_as_data(ballot: Voted) -> dict[str, Any]:
+    return {**ballot.call._asdict(), "value": json.loads(ballot.value), "key": ballot.key, "reason": ballot.reason}
+
+
 def verdict_of(outcome: Outcome[Any]) -> Verdict:
     """For the library's own front ends. The machine's record is no part of an outcome's public interface."""
     return outcome._verdict  # noqa: SLF001
@@ -167,21 +175,16 @@ def outcome_of(
     id: str, verdict: Verdict, plugins: Iterable[Plugin], load: Callable[[str], Any] = json.loads
 ) -> Outcome[Any]:
     """`load` turns a stored answer into a typed one. Ballots of a protocol's other phases stay JSON data."""
-    ballots = tuple(
-        Ballot(
-            b.call.seat,
-            b.call.round,
-            (load if b.call.phase == "vote" and b.value != "null" else json.loads)(b.value),
-            b.key,
-            b.reason,
-            b.call.phase,
-        )
-        for b in verdict.ballots
-    )
+    ballots = []
+    for voted in verdict.ballots:
+        seat, round, _, phase = voted.call
+        is_typed = phase == "vote" and voted.value != "null"
+        value = load(voted.value) if is_typed else json.loads(voted.value)
+        ballots.append(Ballot(seat, round, value, voted.key, voted.reason, phase))
     shared: dict[str, Any] = {
         "id": id,
         "rounds": verdict.rounds,
-        "ballots": ballots,
+        "ballots": tuple(ballots),
         "tally": verdict.tally,
         "faults": verdict.faults,
         "usage": verdict.usage,

@@ -11,19 +11,28 @@ from consensus.machine.verdict import REFUSAL
 
 MAX_DETAIL_CHARS = 500
 
-_CREDENTIAL = re.compile(
-    r"(?i:bearer\s+|(?:api[-_ ]?key|token|secret)\\*[\"']?\s*[=:]\s*\\*[\"']?|[?&]key=)[\w.~+/\\%-]{8,}"
-    r"|\b(?:sk-|gsk_|hf_|xai-|AIza)[\w*+/\\%-]{8,}|(?<=://)[^/\s@]{1,200}(?=@)"
-)
+_BEARER = r"bearer\s+"
+_QUOTE = r"""\\*["']?"""  # It may be escaped, or missing.
+_NAME = rf"(?:api[-_ ]?key|token|secret){_QUOTE}\s*[=:]\s*{_QUOTE}"
+_IN_A_QUERY = r"[?&]key="
+# Bearer abcd1234, or "api_key": "abcd1234, or ?key=abcd1234
+_ANNOUNCED_KEY = rf"(?i:{_BEARER}|{_NAME}|{_IN_A_QUERY})[\w.~+/\\%-]{{8,}}"
+# sk-abcd1234, or sk-ab****34 as a provider masks it
+_PROVIDERS_KEY = r"\b(?:sk-|gsk_|hf_|xai-|AIza)[\w*+/\\%-]{8,}"
+# The user:password of https://user:password@host
+_LOGIN_IN_A_URL = r"(?<=://)[^/\s@]{1,200}(?=@)"
+_CREDENTIAL = re.compile(f"{_ANNOUNCED_KEY}|{_PROVIDERS_KEY}|{_LOGIN_IN_A_URL}")
 
 
 def redacted(said: object) -> str:
     """An error message without whatever looks like a credential."""
     try:
-        text = str.__str__(str(said))
+        text = str.__str__(str(said))  # Plain text, even from a subclass of `str`.
     except BaseException:
         return "(its message could not be shown)"
-    return storable(_CREDENTIAL.sub("[redacted]", text[: 4 * MAX_DETAIL_CHARS])[:MAX_DETAIL_CHARS])
+    # It is cut to size only afterwards, since the start of a credential would not be recognised.
+    cleaned = _CREDENTIAL.sub("[redacted]", text[: 4 * MAX_DETAIL_CHARS])
+    return storable(cleaned[:MAX_DETAIL_CHARS])
 
 
 def described(error: BaseException) -> str:
@@ -34,9 +43,11 @@ def failure(call: Call, error: BaseException, *, has_veto: bool = False) -> Fail
     """The event for whatever an agent or a job raised. This never raises."""
     try:
         if isinstance(error, AgentError):
-            kind, detail = redacted(error.kind) or "error", redacted(error.detail)
+            kind = redacted(error.kind) or "error"
+            detail = redacted(error.detail)
             if has_veto and kind == "cut_off":  # What was lost may have been a refusal.
-                kind, detail = REFUSAL, f"its reply was cut off, and so may be a refusal: {detail}"
+                kind = REFUSAL
+                detail = f"its reply was cut off, and so may be a refusal: {detail}"
             return Failed(call, kind, detail, usage_of(error.usage), bool(error.permanent), bool(error.billed))
     except Exception:  # A subclass that never set its fields.
         pass
@@ -44,10 +55,11 @@ def failure(call: Call, error: BaseException, *, has_veto: bool = False) -> Fail
 
 
 def usage_of(source: object) -> Usage:
-    input_tokens, output_tokens, dollars = (
-        _amount(source, name) for name in ("input_tokens", "output_tokens", "dollars")
+    return Usage(
+        input_tokens=math.ceil(_amount(source, "input_tokens")),
+        output_tokens=math.ceil(_amount(source, "output_tokens")),
+        dollars=_amount(source, "dollars"),
     )
-    return Usage(input_tokens=math.ceil(input_tokens), output_tokens=math.ceil(output_tokens), dollars=dollars)
 
 
 def _amount(source: object, name: str) -> float:

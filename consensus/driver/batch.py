@@ -50,8 +50,10 @@ class BatchItem:
 
     def outcome(self) -> Outcome[Any]:
         """Raises whatever took its place."""
-        if self.result is None or isinstance(self.result, Exception):
-            raise self.result or RuntimeError("A decision ended with no outcome.")
+        if self.result is None:
+            raise RuntimeError("A decision ended with no outcome.")
+        if isinstance(self.result, Exception):
+            raise self.result
         return self.result
 
 
@@ -74,7 +76,10 @@ class Batch:
         if budget is not None and not isinstance(budget, Budget):
             raise ValueError(f"budget={budget!r} is not a Budget. Pass an instance, such as budget=Budget(calls=100).")
         self.stopped = False  # Once set, only stored outcomes are looked up.
-        self._plan, self._concurrency, self._retry, self._on_finish = plan, concurrency, retry, on_finish
+        self._plan = plan
+        self._concurrency = concurrency
+        self._retry = retry
+        self._on_finish = on_finish
         self._is_settled = is_settled  # An id that a person has answered is not retried.
         self._reuse = reuse
         self._shared = None if budget is None else SharedBudget(budget, plan.agents)
@@ -85,30 +90,40 @@ class Batch:
 
     async def run_all(self, items: Iterable[Item]) -> AsyncGenerator[BatchItem, None]:
         load_anyio()
-        line: deque[BatchItem] = deque()
+        line: deque[BatchItem] = deque()  # Those that have started, in the order of the items.
         upcoming = self._cases(items)
-        waiting = None
+        waiting = None  # The next case, once it has been taken from `upcoming`.
         try:
             while True:
                 while line and line[0].result is not None:
                     yield line.popleft()
-                while len(self._cancellers) < self._concurrency and len(line) < LOOKAHEAD * self._concurrency:
-                    if (waiting := waiting or next(upcoming, None)) is None:
-                        break
-                    work = BatchItem(waiting) if isinstance(waiting, Exception) else self._start(waiting)
+                while self._free_places() and len(line) < LOOKAHEAD * self._concurrency:
+                    if waiting is None:
+                        waiting = next(upcoming, None)
+                    work = None if waiting is None else self._start(waiting)
                     if work is None:
                         break
                     line.append(work)
                     waiting = None
                 if not line:
                     return
-                await (self._some_finish() if line[0].result is None else anyio.lowlevel.checkpoint())
-        finally:
-            while self._cancellers:
-                self._cancellers.popitem()[1]()
-            with anyio.move_on_after(WIND_DOWN_SECONDS, shield=True):
-                while self._running:
+                if line[0].result is None:
                     await self._some_finish()
+                else:
+                    await anyio.lowlevel.checkpoint()
+        finally:
+            await self._wind_down()
+
+    def _free_places(self) -> int:
+        return self._concurrency - len(self._cancellers)
+
+    async def _wind_down(self) -> None:
+        while self._cancellers:
+            _, cancel = self._cancellers.popitem()
+            cancel()
+        with anyio.move_on_after(WIND_DOWN_SECONDS, shield=True):
+            while self._running:
+                await self._some_finish()
 
     def _cases(self, items: Iterable[Item]) -> Iterator[Case | Exception]:
         """Errors take their place in the line, so that the outcomes before them, which are paid for, come out."""
@@ -121,22 +136,26 @@ class Batch:
         except Exception as error:
             yield error
 
-    def _start(self, case: Case) -> BatchItem | None:
+    def _start(self, case: Case | Exception) -> BatchItem | None:
         """None, if the case has to wait for a share of the budget."""
+        if isinstance(case, Exception):
+            return BatchItem(case)
         work = BatchItem(stored=self._is_stored(case))
         if not work.stored and self.stopped:
-            work.result, work.unasked = case.outcome(self._unasked), True
-            return work
+            return BatchItem(case.outcome(self._unasked), unasked=True)
         shared = None if work.stored else self._shared
-        if shared and not shared.lend(case, self._concurrency - len(self._cancellers)):
+        if shared and not shared.lend(case, self._free_places()):
             return None
         self._cancellers[work] = detach(self._run, work, case, shared)
         return work
 
     def _is_stored(self, case: Case) -> bool:
+        """Whether the journal has an outcome that will stand. This also tells the case what to do with its past."""
         journal = self._plan.journal
         case.reuse = self._reuse(case)
-        stored = standing(journal, case) if journal and case.named else None
+        if journal is None or not case.named:
+            return False
+        stored = standing(journal, case)
         if stored is None or stored.verdict is None or case.reuse is Reuse.NEVER:
             return False
         if isinstance(stored.verdict.result, Winner) or self._is_settled(case.id):
@@ -157,7 +176,8 @@ class Batch:
         try:
             work.result = await decide(case)
             verdict = verdict_of(work.result)
-            if shared and shared.settle(case, verdict.charged) and self._ran_dry(verdict):
+            had_all_that_was_left = shared is not None and shared.settle(case, verdict.charged)
+            if had_all_that_was_left and self._ran_dry(verdict):
                 self.stopped = True
                 self._unasked = replace(_UNASKED, shortage=verdict.shortage)
             self._on_finish(work)

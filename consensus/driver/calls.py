@@ -134,14 +134,16 @@ class Calls:
         return Allowance(owner, (call.seat, work), self._case.plan.keywords["timeout"], partial(self._on_queue, call))
 
     async def _compute(self, job: Compute) -> Computed:
-        case, call = self._case, job.call
+        case = self._case
+        call = job.call
         allowance = self._allowance(case.council_plan.protocol, call, call.phase)
         result = await invoke(case.job(call.phase), json.loads(job.argument), allowance=allowance)
         return Computed(call, json.dumps(result))
 
     async def _ask(self, ask: Ask) -> Heard | None:
         """A request that a rate limit refused is made again, as the same call. `None` if the call was cancelled."""
-        case, call = self._case, ask.call
+        case = self._case
+        call = ask.call
         agent = case.plan.agents[call.seat]
         while call in self._cancellers:
             request = case.request(ask, partial(self._call_on_loop, self._on_queue, call))

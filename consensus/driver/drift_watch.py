@@ -14,7 +14,8 @@ from consensus.machine.verdict import Verdict
 
 async def watch_for_drift(case: Case, verdict: Verdict) -> None:
     """Call it with each new verdict. The decision is made, so trouble with the journal must not lose it here."""
-    watch, journal = case.plan.drift, case.plan.journal
+    watch = case.plan.drift
+    journal = case.plan.journal
     if watch is None or watch.alarm is not None:
         return
     if journal and not watch.decisions and watch.baseline is None:

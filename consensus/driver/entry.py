@@ -36,38 +36,51 @@ class Entry:
     """
 
     def __init__(self, journal: Journal, case: Case, *, copy_as: str | None = None) -> None:
-        self._journal, self._case, self._id, self._began = journal, case, copy_as or case.id, time.time()
+        self._journal = journal
+        self._case = case
+        self._id = copy_as or case.id
+        self._began = time.time()
         self._unwritten_setup: str | dict[str, Any] | None = None
         self.events: list[Event] = []
         self.verdict: Verdict | None = None
-        is_named = case.named or copy_as is not None
-        stored = journal.latest(self._id) if is_named else None
-        if stored is None and is_named and journal.is_forgotten(self._id):
-            raise Forgotten(self._id)
-        past = None if copy_as else stored
-        if past is not None and past.generation > 1:
-            past = standing(journal, case)
-        if past is not None:
-            check_same(past, case)
-        if past is not None and not _begins_again(past, case):
-            self.resumed, self.generation, self.limits, self.verdict = True, past.generation, past.limits, past.verdict
-            case.seed = past.seed
-            if past.verdict is None:
-                self.events = [event for event, _, _ in journal.events(past)]
+        latest = self._latest() if case.named or copy_as is not None else None
+        past = None if copy_as else _checked_past(journal, case, latest)
+        if past is None or _begins_again(past, case):
+            self._begin(latest, past)
         else:
-            self.resumed, self.generation, self.limits = False, 1 + (stored.generation if stored else 0), case.limits()
-            if past is not None:
-                case.seed = mix(past.seed, "again")  # Fresh samples, even from behind a cache.
-            setup = record_of(case)
-            self._unwritten_setup = setup if parts.is_conversation(setup) else json.dumps(setup)
+            self._resume(past)
         self._position = len(self.events)
+
+    def _latest(self) -> Stored | None:
+        latest = self._journal.latest(self._id)
+        if latest is None and self._journal.is_forgotten(self._id):
+            raise Forgotten(self._id)
+        return latest
+
+    def _begin(self, latest: Stored | None, past: Stored | None) -> None:
+        case = self._case
+        self.resumed = False
+        self.generation = 1 if latest is None else latest.generation + 1
+        self.limits = case.limits()
+        if past is not None:
+            case.seed = mix(past.seed, "again")  # Fresh samples, even from behind a cache.
+        setup = record_of(case)
+        self._unwritten_setup = setup if parts.is_conversation(setup) else json.dumps(setup)
+
+    def _resume(self, past: Stored) -> None:
+        self.resumed = True
+        self.generation = past.generation
+        self.limits = past.limits
+        self.verdict = past.verdict
+        self._case.seed = past.seed
+        if past.verdict is None:
+            self.events = [event for event, _, _ in self._journal.events(past)]
 
     async def append(
         self, heard: Sequence[tuple[Event, str | None]], verdict: Verdict | None, *, seconds: float = math.inf
     ) -> None:
         """`seconds` is the time left until the deadline."""
-        ballots = [*(event for event, _ in heard if isinstance(event, Voted)), *(verdict.ballots if verdict else ())]
-        is_large = sum(len(raw or "") for _, raw in heard) + sum(len(ballot.value) for ballot in ballots) > LARGE_CHARS
+        is_large = _chars_in(heard, verdict) > LARGE_CHARS
         rows = await compute(self._rows, heard, verdict) if is_large else self._rows(heard, verdict)
         if rows:
             await self._journal.write(rows, max(seconds, 0) + GRACE_SECONDS, is_large=is_large)
@@ -77,10 +90,12 @@ class Entry:
         await self._journal.write(rows, math.inf, is_large=sum(map(len, prompts.values())) > LARGE_CHARS)
 
     def _rows(self, heard: Sequence[tuple[Event, str | None]], verdict: Verdict | None) -> list[Row]:
-        rows, now = list[Row](), time.time()
+        rows: list[Row] = []
+        now = time.time()
         if setup := self._unwritten_setup:
             row = (self._id, self.generation, self._began, self._case.seed, setup, encode(self.limits))
-            rows, self._unwritten_setup = [("decisions", row)], None
+            rows.append(("decisions", row))
+            self._unwritten_setup = None
         for event, raw in heard:
             if type(event) in KIND_OF:
                 self._position += 1
@@ -89,6 +104,27 @@ class Entry:
         if verdict is not None:
             rows.append(("outcomes", (self._id, self.generation, now, encode(verdict))))
         return rows
+
+
+def _chars_in(heard: Sequence[tuple[Event, str | None]], verdict: Verdict | None) -> int:
+    chars = 0
+    for event, raw in heard:
+        chars += len(raw or "")
+        if isinstance(event, Voted):
+            chars += len(event.value)
+    if verdict is not None:
+        chars += sum(len(ballot.value) for ballot in verdict.ballots)
+    return chars
+
+
+def _checked_past(journal: Journal, case: Case, latest: Stored | None) -> Stored | None:
+    """The generation that stands for the case's id. Raises if it was another question's."""
+    past = latest
+    if latest is not None and latest.generation > 1:
+        past = standing(journal, case)
+    if past is not None:
+        check_same(past, case)
+    return past
 
 
 @asynccontextmanager

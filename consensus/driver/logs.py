@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from consensus.agent import kind_label
@@ -14,45 +13,29 @@ from consensus.driver.drift import Alarm
 from consensus.machine.cost import Cost
 from consensus.machine.effects import Ask, Cancel, Effect, Finish
 from consensus.machine.events import Event, Expired, Failed, Refused, Voted
-from consensus.machine.verdict import Winner
+from consensus.machine.verdict import Verdict, Winner
 
 _STANDARD_LOGGER = logging.getLogger("consensus")
 
 
 def log_watchers(case: Case) -> list[Callable[[Event | Effect], None]]:
     """Nothing, unless the app has configured structlog or let the standard "consensus" logger through."""
-    if (logger := _app_logger()) is None:
-        if not _STANDARD_LOGGER.isEnabledFor(logging.INFO):
-            return []
-        from structlog import processors, stdlib, wrap_logger
-
-        renderer = processors.KeyValueRenderer(key_order=["event"])
-        logger = wrap_logger(_STANDARD_LOGGER, processors=[renderer], wrapper_class=stdlib.BoundLogger)
-    with_text = may_log_text()
-    return [partial(_log, logger.bind(id=case.id), case, with_text, str if with_text else _Aliases(case))]
+    logger = _app_logger()
+    if logger is None and _STANDARD_LOGGER.isEnabledFor(logging.INFO):
+        logger = _wrapped_standard_logger()
+    if logger is None:
+        return []
+    return [_DecisionLog(logger, case).write]
 
 
 def may_log_text() -> bool:
     return os.environ.get("CONSENSUS_LOG_TEXT") == "1"
 
 
-class _Aliases:
-    """Numbers one decision's keys, which shows who agrees. A hash would give away any key that can be guessed."""
-
-    def __init__(self, case: Case) -> None:
-        reader = case.council_plan.reader  # Not the question's own options, which are its data.
-        self._labels = reader.keys if isinstance(reader, LabelReader) else frozenset()
-        self._numbers: dict[str, int] = {}
-
-    def __call__(self, key: str) -> str:
-        if key in self._labels:
-            return key
-        return f"<answer {self._numbers.setdefault(key, len(self._numbers) + 1)}>"
-
-
 def log_drift(alarm: Alarm) -> None:
     """Unlike the other events, this shows even where no logging is set up."""
-    if (logger := _app_logger()) is not None:
+    logger = _app_logger()
+    if logger is not None:
         logger.warning("drift", id=alarm.id, seats=list(alarm.seats))
     else:
         _STANDARD_LOGGER.warning(
@@ -66,40 +49,68 @@ def log_drift(alarm: Alarm) -> None:
 def _app_logger() -> Any:
     # Importing structlog imports rich, and an app that has not imported it cannot have configured it.
     structlog = sys.modules.get("structlog")
-    return structlog.get_logger("consensus") if structlog is not None and structlog.is_configured() else None
+    if structlog is None or not structlog.is_configured():
+        return None
+    return structlog.get_logger("consensus")
 
 
-def _log(logger: Any, case: Case, with_text: bool, shown: Callable[[str], str], happening: Event | Effect) -> None:
-    def text(**fields: str) -> dict[str, str]:
-        return fields if with_text else {}
+def _wrapped_standard_logger() -> Any:
+    from structlog import processors, stdlib, wrap_logger
 
-    match happening:
-        case Ask(call):
-            prompt = case.request(happening).prompt if with_text else ""
-            logger.debug("ask", **call._asdict(), **text(prompt=prompt))
-        case Voted(call, key, _, reason, usage):
-            logger.info("ballot", **call._asdict(), key=shown(key)[:80], tokens=usage.tokens, **text(reason=reason))
-        case Failed(call, kind, detail):
-            label = kind if with_text else kind_label(kind)
-            logger.warning("fault", **call._asdict(), kind=label, **text(detail=detail))
-        case Expired(call) if call is not None:
-            logger.warning("fault", **call._asdict(), kind="timeout")
-        case Cancel(call, kind) if kind:
-            logger.warning("fault", **call._asdict(), kind=kind)
-        case Refused(call, times, waiting=True):
-            logger.debug("refused", **call._asdict(), times=times)
-        case Finish(verdict):
-            won, usage = verdict.result, verdict.usage
-            result = (
-                {"decided": True, "key": shown(won.key)[:80], "rule": won.rule, "support": won.support}
-                if isinstance(won, Winner)
-                else {"decided": False, "reason": won}
-            )
-            logger.info(
-                "outcome",
-                **result,
-                rounds=verdict.rounds,
-                calls=usage.calls,
-                tokens=usage.tokens,
-                **Cost.of(verdict).to_dict(),
-            )
+    renderer = processors.KeyValueRenderer(key_order=["event"])
+    return wrap_logger(_STANDARD_LOGGER, processors=[renderer], wrapper_class=stdlib.BoundLogger)
+
+
+class _DecisionLog:
+    def __init__(self, logger: Any, case: Case) -> None:
+        self._logger = logger.bind(id=case.id)
+        self._case = case
+        self._with_text = may_log_text()
+        reader = case.council_plan.reader  # Not the question's own options, which are its data.
+        self._labels = reader.keys if isinstance(reader, LabelReader) else frozenset()
+        self._numbers: dict[str, int] = {}
+
+    def write(self, happening: Event | Effect) -> None:
+        logger = self._logger
+        match happening:
+            case Ask(call) if self._with_text:
+                logger.debug("ask", **call._asdict(), prompt=self._case.request(happening).prompt)
+            case Ask(call):
+                logger.debug("ask", **call._asdict())
+            case Voted(call, key, _, reason, usage):
+                text = {"reason": reason} if self._with_text else {}
+                logger.info("ballot", **call._asdict(), key=self._shown(key), tokens=usage.tokens, **text)
+            case Failed(call, kind, detail) if self._with_text:
+                logger.warning("fault", **call._asdict(), kind=kind, detail=detail)
+            case Failed(call, kind):
+                logger.warning("fault", **call._asdict(), kind=kind_label(kind))
+            case Expired(call) if call is not None:
+                logger.warning("fault", **call._asdict(), kind="timeout")
+            case Cancel(call, kind) if kind:
+                logger.warning("fault", **call._asdict(), kind=kind)
+            case Refused(call, times, waiting=True):
+                logger.debug("refused", **call._asdict(), times=times)
+            case Finish(verdict):
+                self._write_outcome(verdict)
+
+    def _write_outcome(self, verdict: Verdict) -> None:
+        won = verdict.result
+        if isinstance(won, Winner):
+            result = {"decided": True, "key": self._shown(won.key), "rule": won.rule, "support": won.support}
+        else:
+            result = {"decided": False, "reason": won}
+        self._logger.info(
+            "outcome",
+            **result,
+            rounds=verdict.rounds,
+            calls=verdict.usage.calls,
+            tokens=verdict.usage.tokens,
+            **Cost.of(verdict).to_dict(),
+        )
+
+    def _shown(self, key: str) -> str:
+        """A key that is text gets a number, which shows who agrees. A hash would give away any that can be guessed."""
+        if self._with_text or key in self._labels:
+            return key[:80]
+        number = self._numbers.setdefault(key, len(self._numbers) + 1)
+        return f"<answer {number}>"

@@ -21,12 +21,15 @@ class Recorder:
     """Its decisions are stored as `name`, `name#2` and so on. They keep their own ids, and so their seeds."""
 
     def __init__(self, journal: Journal, name: str) -> None:
-        self._journal, self._name, self.decisions = journal, name, 0
+        self._journal = journal
+        self._name = name
+        self.decisions = 0
 
     async def keep(self, case: Case, drive: Callable[[Entry], Awaitable[Verdict]]) -> Verdict:
         self.decisions += 1
         id = self._name if self.decisions == 1 else f"{self._name}#{self.decisions}"
-        entry, prompts = Entry(self._journal, case, copy_as=id), dict[Call, str]()
+        entry = Entry(self._journal, case, copy_as=id)
+        prompts: dict[Call, str] = {}
         token = _prompts.set(prompts)
         try:
             verdict = await drive(entry)
@@ -38,9 +41,10 @@ class Recorder:
 
 @contextmanager
 def recording(journal: Journal, name: str) -> Iterator[Recorder]:
-    token = _recording.set(started := Recorder(journal, name))
+    recorder = Recorder(journal, name)
+    token = _recording.set(recorder)
     try:
-        yield started
+        yield recorder
     finally:
         _recording.reset(token)
 
@@ -61,6 +65,7 @@ def current_recorder() -> Recorder | None:
 
 def note_prompt(request: Request) -> None:
     """A wrapper that changes a prompt calls this again, so that what is kept is what the model got."""
-    if (prompts := _prompts.get()) is not None:
+    prompts = _prompts.get()
+    if prompts is not None:
         call = Call(request.seat, request.round, request.attempt, request.phase)
         prompts[call] = json.dumps(for_the_record(request.messages))

@@ -28,8 +28,21 @@ def _amounts(budget: Budget | None) -> Amounts:
 
 
 def _budget(amounts: Amounts) -> Budget:
-    calls, tokens, nanos = (int(amounts[name]) if name in amounts else None for name in ("calls", "tokens", "nanos"))
-    return Budget(calls=calls, tokens=tokens, dollars=None if nanos is None else nanos / NANOS)
+    whole = {name: int(amount) for name, amount in amounts.items()}
+    dollars = whole["nanos"] / NANOS if "nanos" in whole else None
+    return Budget(calls=whole.get("calls"), tokens=whole.get("tokens"), dollars=dollars)
+
+
+def _most_tokens(ceiling: Ceiling) -> float | None:
+    if ceiling.tokens is None:
+        return None
+    return ceiling.tokens + ceiling.tokens_per_byte * ADDED_BYTES
+
+
+def _most_nanos(ceiling: Ceiling) -> float | None:
+    if ceiling.dollars is None:
+        return None
+    return (ceiling.dollars + ceiling.dollars_per_byte * ADDED_BYTES) * NANOS
 
 
 class SharedBudget:
@@ -39,22 +52,27 @@ class SharedBudget:
         self._free = _amounts(budget)
         self._shares: dict[Case, Amounts] = {}
         self._most_spent: Amounts = {}
-        self._last_resort: Case | None = None
+        self._last_resort: Case | None = None  # It got less than it may need, since no more was left. It runs alone.
 
     def lend(self, case: Case, places: int) -> bool:
         """Set the case's budget, leaving some for the other free `places`. False: wait until a share comes back."""
-        own, need = _amounts(case.plan.budget), self._need(case)
-        short = any(min(need[name], own.get(name, math.inf)) > free for name, free in self._free.items())
-        if self._shares and (short or self._last_resort in self._shares):
+        own = _amounts(case.plan.budget)
+        need = self._need(case)
+        share = {}
+        is_short = False
+        for name, free in self._free.items():
+            own_limit = own.get(name, math.inf)
+            if min(need[name], own_limit) > free:
+                is_short = True
+            wanted = max(need[name], free // places)
+            share[name] = max(0, min(free, wanted, own_limit))
+        if self._shares and (is_short or self._last_resort in self._shares):
             return False
-        share = {
-            name: max(0, min(free, max(need[name], free // places), own.get(name, math.inf)))
-            for name, free in self._free.items()
-        }
         for name, amount in share.items():
             self._free[name] -= amount
-        self._shares[case], case.budget = share, _budget(own | share)
-        self._last_resort = case if short else None
+        self._shares[case] = share
+        case.budget = _budget(own | share)
+        self._last_resort = case if is_short else None
         return True
 
     def settle(self, case: Case, charged: Budget | None) -> bool:
@@ -63,28 +81,29 @@ class SharedBudget:
         Returns whether the share was all that was left.
         """
         share = self._shares.pop(case)
-        spent = self._need(case) if charged is None else _amounts(charged)
+        if charged is None:
+            need = self._need(case)
+            spent = {name: min(amount, need[name]) for name, amount in share.items()}
+        else:
+            spent = _amounts(charged)
         for name, amount in share.items():
-            self._free[name] += amount - (min(amount, spent[name]) if charged is None else spent[name])
+            self._free[name] += amount - spent[name]
             if charged is not None and charged.calls:
                 self._most_spent[name] = max(self._most_spent.get(name, 0), spent[name])
         return case is self._last_resort
 
     def _need(self, case: Case) -> Amounts:
         """The most that the case is likely to cost."""
-        plan, case.budget = case.plan, self._total
-        calls, stated = plan.protocol.most_calls(plan.settings), case.limits().ceilings
+        plan = case.plan
+        case.budget = self._total  # Under a budget, a ceiling that cannot be worked out is an error.
+        stated = case.limits().ceilings
         ceilings = [stated.get(seat, Ceiling()) for seat in plan.agents]
-        prices = {
-            "tokens": [None if c.tokens is None else c.tokens + c.tokens_per_byte * ADDED_BYTES for c in ceilings],
-            "nanos": [
-                None if c.dollars is None else (c.dollars + c.dollars_per_byte * ADDED_BYTES) * NANOS for c in ceilings
-            ],
-        }
+        calls = plan.protocol.most_calls(plan.settings)
         need: Amounts = {"calls": calls}
-        for name, each in prices.items():
-            need[name] = math.ceil(calls * max(price or 0 for price in each))
-            if None in each:
+        for name, price_of in (("tokens", _most_tokens), ("nanos", _most_nanos)):
+            prices = [price_of(ceiling) for ceiling in ceilings]
+            need[name] = math.ceil(calls * max(price or 0 for price in prices))
+            if None in prices:
                 # With no ceiling there is only experience to go by, so the first decision runs alone.
                 need[name] = max(need[name], 4 * self._most_spent.get(name, math.inf), 1)
         return need

@@ -31,7 +31,8 @@ def app_tracer() -> Tracer | None:
 
 async def traced(tracer: Tracer, case: Case, decide: Callable[[Calls], Awaitable[Outcome[Any]]]) -> Outcome[Any]:
     """Run `decide` inside the decision's span. `Undecided` is a result, and no error."""
-    settings, protocol = case.plan.settings, getattr(case.plan.protocol, "stored_name", case.plan.protocol.name)
+    settings = case.plan.settings
+    protocol = getattr(case.plan.protocol, "stored_name", case.plan.protocol.name)
     attributes: dict[str, Any] = {
         "gen_ai.operation.name": "invoke_workflow",
         "gen_ai.agent.name": f"consensus.{protocol}",
@@ -53,14 +54,24 @@ async def traced(tracer: Tracer, case: Case, decide: Callable[[Calls], Awaitable
         except Exception as error:
             _fail(span, type(error).__qualname__)
             raise
-        names = ("rule", "support", "withstands", "herded", "author") if isinstance(outcome, Decided) else ("reason",)
-        span.set_attributes({f"consensus.{name}": getattr(outcome, name) for name in ("decided", "rounds", *names)})
-        # Not under gen_ai.usage, which backends add up over a trace, and which the calls already carry.
-        span.set_attributes(
-            {f"consensus.usage.{name}": getattr(outcome.usage, name) for name in ("calls", "tokens", "dollars")}
-        )
-        span.set_attribute("consensus.usage.most_dollars", outcome.most_dollars)
+        span.set_attributes(_attributes_of(outcome))
         return outcome
+
+
+def _attributes_of(outcome: Outcome[Any]) -> dict[str, Any]:
+    names = ["decided", "rounds"]
+    if isinstance(outcome, Decided):
+        names += ["rule", "support", "withstands", "herded", "author"]
+    else:
+        names.append("reason")
+    return {
+        **{f"consensus.{name}": getattr(outcome, name) for name in names},
+        # Not under gen_ai.usage, which backends add up over a trace, and which the calls already carry.
+        "consensus.usage.calls": outcome.usage.calls,
+        "consensus.usage.tokens": outcome.usage.tokens,
+        "consensus.usage.dollars": outcome.usage.dollars,
+        "consensus.usage.most_dollars": outcome.most_dollars,
+    }
 
 
 class TracedCalls(Calls):
@@ -108,14 +119,15 @@ class TracedCalls(Calls):
         }
         if may_log_text():  # The seed is a hash of the question, against which a guess could be checked.
             attributes["gen_ai.request.seed"] = effect.seed
-        if isinstance(model := getattr(self._case.plan.agents[call.seat], "model", None), str):
+        model = getattr(self._case.plan.agents[call.seat], "model", None)
+        if isinstance(model, str):
             attributes["gen_ai.request.model"] = model
         return self._tracer.start_span(f"invoke_agent {call.seat}", attributes=attributes)
 
     def _end(self, ending: Voted | Failed | Computed | Expired | Cancel) -> None:
-        span = self._spans.pop(ending.call, None) if ending.call else None
-        if span is None:
+        if ending.call not in self._spans:
             return
+        span = self._spans.pop(ending.call)
         if isinstance(ending, Voted | Failed) and ending.usage.tokens:
             span.set_attribute("gen_ai.usage.input_tokens", ending.usage.input_tokens)
             span.set_attribute("gen_ai.usage.output_tokens", ending.usage.output_tokens)
