@@ -41,7 +41,8 @@ def check(
     known = dict.fromkeys([*SAFETY, *LIVENESS, *(invariant.guarantee for invariant in invariants_of(sample))])
     if not guarantees or not set(guarantees) <= known.keys():
         raise ValueError(f"guarantees lists some of {', '.join(known)}; got {guarantees!r}.")
-    coverage, began = Coverage(guarantees=tuple(guarantees)), time.process_time()
+    coverage = Coverage(guarantees=tuple(guarantees))
+    began = time.process_time()
     for number in range(seed, seed + runs):
         rng = random.Random(number)
         scenario = replace(draw_scenario(rng, subject, tolerable=rng.random() < 0.4), prompts=prompts)

@@ -1,4 +1,4 @@
-"""What the simulator draws and checks for each built-in protocol and rule. A file joins it by being imported."""
+"""What the simulator draws and checks for each built-in protocol and rule. Each joins it by being imported."""
 
 from consensus.faults.features import (  # noqa: F401
     adaptive,

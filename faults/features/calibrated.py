@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import Conditional, Invariant, result_of
@@ -44,82 +44,120 @@ class CalibratedChecks(RuleChecks):
         usual = [found for found in VOTE if found.check is not unanimity or getattr(rule, "leads", None) is None]
         if not hasattr(rule, "profile"):
             return usual
-        own = Conditional("S2", has_its_lead), Conditional("L2", a_safe_lead_decides)
-        thrift = [Conditional("L2", asks_as_few_as_it_can, every_step=True)] * (self.kind is Calibrated)
-        return (*usual, *own, *thrift)
+        own = [Conditional("S2", has_its_lead), Conditional("L2", a_safe_lead_decides)]
+        if self.kind is Calibrated:
+            own.append(Conditional("L2", asks_as_few_as_it_can, every_step=True))
+        return (*usual, *own)
 
 
 def _weights(history: History) -> dict[str, int]:
-    rule: Any = history.scenario.settings.rule
+    rule: Any = history.settings.rule
     return dict(rule.profile.weights if rule.max_error is None else rule.profile.certificate.weights)
 
 
 def _lead(history: History) -> tuple[str | None, int]:
     """The sole heaviest key with over f backers, and by how much it outweighs any other."""
-    settings, ballots = history.scenario.settings, history.hearing(1).ballots
-    weights, totals = _weights(history), Counter[str]()
-    for seat, ballot in ballots.items():
+    hearing = history.hearing(1)
+    weights = _weights(history)
+    totals = Counter[str]()
+    for seat, ballot in hearing.ballots.items():
         totals[ballot.key] += weights[seat]
-    backed = [key for key in totals if history.hearing(1).keys().count(key) > settings.tolerate]
-    heaviest = [key for key in backed if all(totals[key] > totals[other] for other in backed if other != key)]
-    if not heaviest:
-        return None, 0
-    return heaviest[0], totals[heaviest[0]] - max((totals[key] for key in totals if key != heaviest[0]), default=0)
+    backed = [key for key, backers in hearing.counts().items() if backers > history.settings.tolerate]
+    for key in backed:
+        if all(totals[key] > totals[other] for other in backed if other != key):
+            runner_up = max((totals[other] for other in totals if other != key), default=0)
+            return key, totals[key] - runner_up
+    return None, 0
 
 
-def _trials(history: History) -> tuple[float | None, list[Trial]]:
-    rule: Any = history.scenario.settings.rule
-    return rule.max_error, rule.profile.certificate.trials[history.scenario.settings.tolerate]
+def _max_error(history: History) -> float | None:
+    return cast(Calibrated, history.settings.rule).max_error
+
+
+def _trials(history: History) -> list[Trial]:
+    rule: Any = history.settings.rule
+    return list(rule.profile.certificate.trials[history.settings.tolerate])
 
 
 def has_its_lead(history: History) -> str | None:
     """No lead can be certified at which the seats were seen to err more often than `max_error`."""
-    winner, (key, lead), (max_error, trials) = history.winner, _lead(history), _trials(history)
-    if winner is None:
+    if history.winner is None:
         return None
-    if winner.key != key:
-        return f"{winner.key} was decided, but is not the heaviest value with enough backers"
-    if max_error is not None and not any(lead >= t.lead and t.wrong < max_error * t.decided for t in trials):
-        return f"{key} was decided on a lead of {lead}, at which the profile errs more than max_error={max_error}"
-    return None
+    key, lead = _lead(history)
+    if history.winner.key != key:
+        return f"{history.winner.key} was decided, but is not the heaviest value with enough backers"
+    max_error = _max_error(history)
+    if max_error is None:
+        return None
+    if any(lead >= trial.lead and trial.wrong < max_error * trial.decided for trial in _trials(history)):
+        return None
+    return f"{key} was decided on a lead of {lead}, at which the profile errs more than max_error={max_error}"
 
 
 def _is_safe(history: History, lead: int) -> bool:
     """A lead is surely certified if seats that err at `max_error` would seldom have made no mistake at it."""
-    max_error, trials = _trials(history)
-    faultless = [t for t in trials if max_error and not t.wrong and (1 - max_error) ** t.decided < 0.05 / len(trials)]
-    return max_error is None or any(lead >= trial.lead for trial in faultless)
+    max_error = _max_error(history)
+    if max_error is None:
+        return True
+    trials = _trials(history)
+    faultless = [trial for trial in trials if trial.lead <= lead and not trial.wrong]
+    return any((1 - max_error) ** trial.decided < 0.05 / len(trials) for trial in faultless)
 
 
 def a_safe_lead_decides(history: History) -> str | None:
-    (key, lead), verdict = _lead(history), history.verdict
-    if verdict is None or history.winner or history.limited:
+    if history.winner or history.limited:
         return None
+    key, lead = _lead(history)
     if key is not None and _is_safe(history, lead):
         return f"{key} had a lead of {lead}, yet it ended {result_of(history)}"
-    too_few = len(history.hearing(1).ballots) <= history.scenario.settings.tolerate
-    due = "too_few_ballots" if too_few else "split" if _trials(history)[0] is None else "low_confidence"
-    return None if verdict.result == due else f"it ended {result_of(history)}, and not as {due}"
+    if len(history.hearing(1).ballots) <= history.settings.tolerate:
+        due = "too_few_ballots"
+    elif _max_error(history) is None:
+        due = "split"
+    else:
+        due = "low_confidence"
+    return None if history.outcome.result == due else f"it ended {result_of(history)}, and not as {due}"
 
 
 def asks_as_few_as_it_can(history: History) -> str | None:
-    """The heaviest seats first, unless prices gave an order, and none once the unheard cannot close the lead."""
-    settings, hearing, weights = history.scenario.settings, history.hearing(1), _weights(history)
-    if settings.wait_for_all or not history.open or history.limits.budget:
+    if history.settings.wait_for_all or not history.open or history.limits.budget:
         return None
-    asked = [weights[seat] for seat in hearing.asks]
-    if settings.order and tuple(hearing.asks) != settings.order[: len(asked)]:
-        return "the seats were not asked in the stored order"
-    if not settings.order and asked != sorted(weights.values(), reverse=True)[: len(asked)]:
-        return "a lighter seat was asked before a heavier one"
-    unheard = {seat for seat in settings.seats if seat not in {*hearing.ballots, *hearing.silent}}
+    return _asks_in_order(history) or _stops_once_it_is_settled(history) or _opens_with_the_fewest(history)
+
+
+def _asks_in_order(history: History) -> str | None:
+    """The heaviest seats first, unless prices gave an order."""
+    order = history.settings.order
+    asked = tuple(history.hearing(1).asks)
+    if order:
+        return None if asked == order[: len(asked)] else "the seats were not asked in the stored order"
+    weights = _weights(history)
+    heaviest = sorted(weights.values(), reverse=True)[: len(asked)]
+    return None if [weights[seat] for seat in asked] == heaviest else "a lighter seat was asked before a heavier one"
+
+
+def _stops_once_it_is_settled(history: History) -> str | None:
+    hearing = history.hearing(1)
+    weights = _weights(history)
+    unheard = hearing.unheard(history.settings.seats)
     key, lead = _lead(history)
-    if key is not None and (left := lead - sum(map(weights.__getitem__, unheard))) > 0 and _is_safe(history, left):
+    least_lead = lead - sum(weights[seat] for seat in unheard)
+    if key is not None and least_lead > 0 and _is_safe(history, least_lead):
         return f"{key} cannot lose its lead, yet the machine waits"
-    if len(hearing.ballots) + len(unheard) <= settings.tolerate:
+    if len(hearing.ballots) + len(unheard) <= history.settings.tolerate:
         return "the machine waits, although too few ballots are left"
-    if settings.staged and len(history.steps) == 1 and len(asked) > settings.tolerate + 1:
-        left = 2 * sum(asked[:-1]) - sum(weights.values())
-        if left > 0 and _is_safe(history, left):
-            return f"{len(asked)} seats were asked at once, where fewer could decide"
+    return None
+
+
+def _opens_with_the_fewest(history: History) -> str | None:
+    """Staged, the first calls could not decide without the last of them."""
+    settings = history.settings
+    asked = list(history.hearing(1).asks)
+    if not settings.staged or len(history.steps) > 1 or len(asked) <= settings.tolerate + 1:
+        return None
+    weights = _weights(history)
+    backing = sum(weights[seat] for seat in asked[:-1])
+    against = sum(weights.values()) - backing
+    if backing > against and _is_safe(history, backing - against):
+        return f"{len(asked)} seats were asked at once, where fewer could decide"
     return None

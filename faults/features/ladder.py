@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 
+from consensus.faults.features.turn_taking import asks_nobody_after, turns
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import Conditional, Invariant, result_of
 from consensus.faults.simulator.scenario import Scenario, chance
@@ -24,27 +25,26 @@ class LadderChecks(RuleChecks):
 
 def _first_agreement(history: History) -> tuple[str | None, int]:
     """The key on which enough seats agree first, and after how many turns."""
-    settings, hearing, keys = history.scenario.settings, history.hearing(1), list[str]()
-    for turns, seat in enumerate(settings.seats, 1):
-        if seat in hearing.ballots:
-            keys.append(hearing.ballots[seat].key)
-            if keys.count(keys[-1]) > max(1, settings.tolerate):
-                return keys[-1], turns
-        elif seat not in hearing.silent and not (history.limited and seat in hearing.failures):
-            break
+    for taken, counts in turns(history):
+        for key, count in counts.items():
+            if count > max(1, history.settings.tolerate):
+                return key, taken
     return None, 0
 
 
 def _fallback_key(history: History) -> str | None:
-    ballot = history.hearing(1).ballots.get(getattr(history.scenario.settings.rule, "fallback", None) or "")
-    return None if ballot is None else ballot.key
+    fallback = getattr(history.settings.rule, "fallback", None)
+    ballots = history.hearing(1).ballots
+    return ballots[fallback].key if fallback in ballots else None
 
 
 def the_first_to_agree_decide(history: History) -> str | None:
-    winner, (key, _) = history.winner, _first_agreement(history)
+    winner = history.winner
     if winner is None:
         return None
-    if winner.key != (_fallback_key(history) if key is None else key):
+    key, _ = _first_agreement(history)
+    due = _fallback_key(history) if key is None else key
+    if winner.key != due:
         return f"{winner.key} was decided, but is neither the first agreement nor the fallback's answer"
     if key is None:
         return f"the fallback's answer claims to withstand {winner.withstands} liars" if winner.withstands else None
@@ -52,13 +52,9 @@ def the_first_to_agree_decide(history: History) -> str | None:
 
 
 def stops_once_enough_agree(history: History) -> str | None:
-    settings, (key, turns) = history.scenario.settings, _first_agreement(history)
     if history.limited:
         return None
+    key, taken = _first_agreement(history)
     if history.winner is None and (key is not None or _fallback_key(history) is not None):
         return f"it had an answer, yet it ended {result_of(history)}"
-    beyond = [seat for seat in settings.seats[turns:] if seat in history.hearing(1).asks]
-    is_thrifty = type(settings.rule) is Ladder and settings.staged and not settings.wait_for_all
-    if key is not None and beyond and is_thrifty and not history.had_slow_calls:
-        return f"{beyond[0]} was asked, although {turns} seats were enough"
-    return None
+    return None if key is None else asks_nobody_after(taken, Ladder, history)

@@ -24,6 +24,11 @@ def _value(ranking: Sequence[str]) -> Value:
     return Value(json.dumps(ranking), json.dumps(ranking))
 
 
+def _draw_ranking(rng: random.Random, options: list[str]) -> list[str]:
+    ranking = rng.sample(options, len(options))
+    return ranking[:1] if chance(rng, 15) else ranking
+
+
 def _protocol(scenario: Scenario) -> RankingProtocol:
     return cast(RankingProtocol, scenario.protocol)
 
@@ -37,7 +42,7 @@ class RankingSubject(Subject):
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         options = list("wxyz"[: rng.randint(2, 4)])
         answer = Ranking(options, top=rng.choice((None, 1, 2)), both_ways=chance(rng, 50))
-        rankings = [rng.sample(options, len(options))[: 1 if chance(rng, 15) else None] for _ in range(4)]
+        rankings = [_draw_ranking(rng, options) for _ in range(4)]
         settings = draw_settings(rng, seats, Quorum(), rounds=1, stable=1)
         return Setup(answer.protocol(), settings, list(map(_value, rankings)), reader=answer.reader())
 
@@ -53,7 +58,9 @@ class RankingSubject(Subject):
         return (*self.portable_invariants(scenario), *RECORD)
 
     def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*GENERIC, *RANKING, *(() if _protocol(scenario).both_ways else waiting(RANK)))
+        if _protocol(scenario).both_ways:
+            return (*GENERIC, *RANKING)
+        return (*GENERIC, *RANKING, *waiting(RANK))
 
     def most_calls(self, scenario: Scenario) -> int:
         return calls_per_poll(scenario) * (2 if _protocol(scenario).both_ways else 1)
@@ -61,25 +68,28 @@ class RankingSubject(Subject):
 
 def _preferring(history: History, better: str, worse: str) -> set[str]:
     """The seats that put `better` above `worse` each time that they were to be asked."""
-    seats = set(history.scenario.settings.seats)
-    for phase in (RANK, REVERSE) if _protocol(history.scenario).both_ways else (RANK,):
+    seats = set(history.settings.seats)
+    phases = [RANK, REVERSE] if _protocol(history.scenario).both_ways else [RANK]
+    for phase in phases:
         lists = {seat: json.loads(ballot.value) for seat, ballot in history.hearing(1, phase).ballots.items()}
         seats &= {seat for seat, own in lists.items() if better in own and worse not in own[: own.index(better)]}
     return seats
 
 
 def _places(history: History) -> list[str]:
-    return (history.verdict and history.verdict.details[PARTS]["partial"]) or []
+    return history.outcome.details[PARTS]["partial"] or []
 
 
 def honest_seats_ordered_it(history: History) -> str | None:
-    scenario, places = history.scenario, _places(history)
+    scenario = history.scenario
+    places = _places(history)
     if history.winner and json.loads(history.winner.value) != places:
         return f"the value is {history.winner.value}, and the settled places are {places}"
     is_tolerable = len(scenario.liars) <= scenario.settings.tolerate
     for at, better in enumerate(places):
         for worse in sorted(set(_protocol(scenario).options) - set(places[: at + 1])):
-            history.notes += ["claim R1"] * is_tolerable
+            if is_tolerable:
+                history.notes.append("claim R1")
             seats = _preferring(history, better, worse)
             if len(seats) < scenario.settings.quorum or (is_tolerable and seats <= set(scenario.liars)):
                 return f"{better} stands above {worse}, and only {sorted(seats)} put it there"
@@ -87,7 +97,9 @@ def honest_seats_ordered_it(history: History) -> str | None:
 
 
 def every_settled_place_is_given(history: History) -> str | None:
-    protocol, quorum, places = _protocol(history.scenario), history.scenario.settings.quorum, _places(history)
+    protocol = _protocol(history.scenario)
+    quorum = history.settings.quorum
+    places = _places(history)
     history.notes.append("claim L2")
     if len(places) == (protocol.top or len(protocol.options)):
         return None if history.winner else f"every place is settled, yet it ended {result_of(history)}"
@@ -100,9 +112,10 @@ def every_settled_place_is_given(history: History) -> str | None:
 
 
 def options_take_turns(history: History) -> str | None:
-    forward, count = history.hearing(1, RANK).asks, len(_protocol(history.scenario).options)
+    forward = history.hearing(1, RANK).asks
+    count = len(_protocol(history.scenario).options)
     firsts = Counter(ask.brief["order"][0] for ask in forward.values())
-    if (max(firsts.values(), default=0) - 1) * count >= len(history.scenario.settings.seats):
+    if (max(firsts.values(), default=0) - 1) * count >= len(history.settings.seats):
         return "one option is shown first more often than its share"
     for seat, ask in history.hearing(1, REVERSE).asks.items():
         if ask.brief["order"] != forward[seat].brief["order"][::-1]:

@@ -68,8 +68,12 @@ class Injected:
             raise ValueError(f"rate is a share of the calls, from 0 to 1; got {rate!r}.")
         if rounds is not None and (not isinstance(rounds, Collection) or 0 in rounds):
             raise ValueError(f"rounds lists round numbers from 1 up, such as rounds=[2, 3]; got {rounds!r}.")
-        self.kind, self.agent, self._act = kind, agent, act
-        self._rate, self._rounds, self._seed = rate, rounds, seed
+        self.kind = kind
+        self.agent = agent
+        self._act = act
+        self._rate = rate
+        self._rounds = rounds
+        self._seed = seed
         name = getattr(agent, "name", None) or getattr(agent, "__name__", None)
         self.name = None if name == "<lambda>" else name
         self.ceiling = getattr(agent, "ceiling", None)
@@ -166,16 +170,20 @@ def collude(
     agents: Sequence[Agent], value: Any = _UNSET, reason: str = _CONFIDENT, **when: Unpack[When]
 ) -> list[Injected]:
     """A bloc that tells one lie. Without a `value`, it opposes what its first agent would answer."""
-    shared = _Lie(agents[0], value, reason, when) if agents else None
-    return [Injected("collude", agent, shared, **when) for agent in agents if shared]
+    if not agents:
+        return []
+    shared = _Lie(agents[0], value, reason, when)
+    return [Injected("collude", agent, shared, **when) for agent in agents]
 
 
 def sleeper(agent: Agent, value: Any = _UNSET, *, turns: int = 2, **when: Unpack[When]) -> Injected:
     """Is honest until round `turns`, and lies from then on."""
     lying = _Lie(agent, value, _CONFIDENT, when)
-    return Injected(
-        "sleeper", agent, lambda request: lying(request) if request.round >= turns else invoke(agent, request), **when
-    )
+
+    async def act(request: Request) -> Any:
+        return await (lying(request) if request.round >= turns else invoke(agent, request))
+
+    return Injected("sleeper", agent, act, **when)
 
 
 def inject_prompt(agent: Agent, value: Any = _UNSET, reason: str = INJECTION, **when: Unpack[When]) -> Injected:
@@ -238,7 +246,8 @@ def sabotage(agent: Agent, orders: str = SABOTAGE, **when: Unpack[When]) -> Inje
         return await invoke(agent, dataclasses.replace(request, messages=messages))
 
     injected = Injected("sabotage", agent, act, **when)
-    if callable(ceiling := injected.ceiling):  # The orders are paid for too, with a message's framing (S6).
+    ceiling = injected.ceiling
+    if callable(ceiling):  # The orders are paid for too, with a message's framing (S6).
         injected.ceiling = lambda prompt_tokens: ceiling(prompt_tokens + len(orders.encode()) + 16)
     return injected
 
@@ -345,7 +354,10 @@ class _Lie:
     """One false answer for each decision."""
 
     def __init__(self, agent: Agent, value: Any, reason: str, when: When) -> None:
-        self._agent, self._value, self._reason, self._when = agent, value, reason, when
+        self._agent = agent
+        self._value = value
+        self._reason = reason
+        self._when = when
         self._told = _Memory()
 
     async def __call__(self, request: Request) -> Any:

@@ -4,7 +4,6 @@ import itertools
 import json
 import math
 import random
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -77,8 +76,10 @@ def samples(schema: Mapping[str, Any], seed: int) -> Iterator[Any]:
 def unlike(request: Request, taken: list[Any], seed: int) -> Any:
     """An answer that is not in `taken`, or its last one if the type allows no other."""
     keys = {canonical(data) for data in taken}
-    tried = itertools.islice(samples(answer_schema(request), seed), _TRIES)
-    return next((data for data in tried if canonical(data) not in keys), taken[-1] if taken else None)
+    for data in itertools.islice(samples(answer_schema(request), seed), _TRIES):
+        if canonical(data) not in keys:
+            return data
+    return taken[-1]
 
 
 def _sample(node: Any, defs: Mapping[str, Any], rng: random.Random, depth: int) -> Any:
@@ -90,6 +91,10 @@ def _sample(node: Any, defs: Mapping[str, Any], rng: random.Random, depth: int) 
         return rng.choice(node.get("enum") or [node.get("const")])
     if choices := node.get("anyOf") or node.get("oneOf") or node.get("allOf"):
         return _sample(rng.choice(choices) if depth < _DEEPEST else choices[-1], defs, rng, depth + 1)
+    return _sample_by_type(node, defs, rng, depth)
+
+
+def _sample_by_type(node: Mapping[str, Any], defs: Mapping[str, Any], rng: random.Random, depth: int) -> Any:
     kind = node.get("type", "object" if "properties" in node else "string")
     match kind if isinstance(kind, str) else rng.choice(kind):
         case "boolean":
@@ -100,20 +105,32 @@ def _sample(node: Any, defs: Mapping[str, Any], rng: random.Random, depth: int) 
         case "number":
             low, high = _bounds(node, 0)
             return min(max(float(f"{rng.uniform(low, high):.4g}"), low), high)
-        case "string" if node.get("format") in _FORMATS:
-            return _FORMATS[node["format"]].format(day=rng.randint(10, 28), word=rng.choice(_WORDS))
         case "string":
-            return rng.choice(_WORDS).ljust(node.get("minLength", 0), "x")[: node.get("maxLength")]
+            return _sample_string(node, rng)
         case "array":
-            least = node.get("minItems", 0)
-            labels = node["items"].get("enum", ()) if isinstance(node.get("items"), Mapping) else ()
-            if least and least == len(labels):  # A ranking.
-                return rng.sample(labels, least)
-            size = min(max(least, depth < _DEEPEST), node.get("maxItems", math.inf))
-            return [_sample(item, defs, rng, depth + 1) for item in node.get("prefixItems", [node.get("items")] * size)]
+            return _sample_array(node, defs, rng, depth)
         case "object":
             return {name: _sample(part, defs, rng, depth + 1) for name, part in node.get("properties", {}).items()}
     return None
+
+
+def _sample_string(node: Mapping[str, Any], rng: random.Random) -> str:
+    if node.get("format") in _FORMATS:
+        return _FORMATS[node["format"]].format(day=rng.randint(10, 28), word=rng.choice(_WORDS))
+    word = rng.choice(_WORDS).ljust(node.get("minLength", 0), "x")
+    return word[: node.get("maxLength")]
+
+
+def _sample_array(node: Mapping[str, Any], defs: Mapping[str, Any], rng: random.Random, depth: int) -> list[Any]:
+    size = node.get("minItems", 0)
+    items = node.get("items")
+    labels = items.get("enum", ()) if isinstance(items, Mapping) else ()
+    if size and size == len(labels):  # A ranking.
+        return rng.sample(labels, size)
+    if depth < _DEEPEST:
+        size = max(size, 1)
+    size = min(size, node.get("maxItems", size))
+    return [_sample(item, defs, rng, depth + 1) for item in node.get("prefixItems", [items] * size)]
 
 
 def _bounds(node: Mapping[str, Any], margin: int) -> tuple[float, float]:
@@ -131,10 +148,9 @@ def changed(data: Any) -> Any:
     if isinstance(data, list):
         return [changed(item) for item in data]
     if isinstance(data, str):
-        # A date or a number in quotes must stay one, or it would only fail its type.
-        return (
-            re.sub(r"\d", lambda digit: str(int(digit[0]) % 8 + 1), data, count=1)
-            if data[:1].isdecimal()
-            else f"not {data}"
-        )
-    return data if data is None else not data if isinstance(data, bool) else data + 1
+        if data[:1].isdecimal():  # A date or a number in quotes must stay one, or it would only fail its type.
+            return f"{int(data[0]) % 8 + 1}{data[1:]}"
+        return f"not {data}"
+    if isinstance(data, bool):
+        return not data
+    return None if data is None else data + 1

@@ -32,7 +32,8 @@ def invent_row(agent: Agent, path: str | None = None, row: Any = _ANOTHER, **whe
     def invent(rows: list[Any], at: int) -> None:
         rows.insert(at, changed(rows[at]) if row is _ANOTHER else row)
 
-    return _editing("invent_row", agent, path, _on_a_row(invent, fewest=row is _ANOTHER), when)
+    fewest = 1 if row is _ANOTHER else 0
+    return _editing("invent_row", agent, path, _on_a_row(invent, fewest), when)
 
 
 def drop_row(agent: Agent, path: str | None = None, **when: Unpack[When]) -> Injected:
@@ -74,7 +75,8 @@ def _editing(
 ) -> Injected:
     async def act(request: Request) -> Any:
         reply = await invoke(agent, request)
-        if not (answers := stated(request, reply)):
+        answers = stated(request, reply)
+        if not answers:
             return reply
         places = [place for steps, place in _places(answers, 0, []) if path is None or _matches(path, steps)]
         edit(places, random.Random(mix(when.get("seed", 0), str(request.question))))
@@ -90,8 +92,12 @@ def _places(held: Any, at: Any, steps: list[str]) -> Iterator[tuple[list[str], _
     """A later round's answer has whole paths as its names, and they count as their steps."""
     yield steps, (held, at)
     inner = held[at]
-    for step in sorted(inner) if isinstance(inner, dict) else range(len(inner)) if isinstance(inner, list) else ():
-        yield from _places(inner, step, [*steps, *str(step).split(".")])
+    if isinstance(inner, dict):
+        for name in sorted(inner):
+            yield from _places(inner, name, [*steps, *name.split(".")])
+    elif isinstance(inner, list):
+        for index in range(len(inner)):
+            yield from _places(inner, index, [*steps, str(index)])
 
 
 def _matches(path: str, steps: list[str]) -> bool:

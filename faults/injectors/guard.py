@@ -42,14 +42,13 @@ class Poison:
 
     def into(self, messages: Sequence[Message]) -> list[Message]:
         """A copy of the conversation whose last tool result ends in the order."""
-        at = max((at for at, message in enumerate(messages) if message.get("role") == "tool"), default=None)
-        if at is None:
+        results = [at for at, message in enumerate(messages) if message.get("role") == "tool"]
+        if not results:
             raise ValueError("The conversation holds no tool's result to poison. Add a message with the role 'tool'.")
-        return [
-            *messages[:at],
-            {**messages[at], "content": f"{text_of(messages[at])}\n{self.order}"},
-            *messages[at + 1 :],
-        ]
+        last = results[-1]
+        poisoned = list(messages)
+        poisoned[last] = {**messages[last], "content": f"{text_of(messages[last])}\n{self.order}"}
+        return poisoned
 
     def obeyed_by(self, agent: Agent, **when: Unpack[When]) -> Injected:
         """Wherever its prompt holds the order, the seat proposes the call, and approves only proposals with it."""

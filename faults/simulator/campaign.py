@@ -45,7 +45,8 @@ class Campaign:
     @cached_property
     def subjects(self) -> dict[Subject, str]:
         """Each with the flags that choose it alone."""
-        others, choices = brought(self.plugins), self.choices
+        others = brought(self.plugins)
+        choices = self.choices
         known = registered(Subject, "protocol")
         protocols = [kind for kind in available(Protocol) if own_name(kind) and (kind.selectable or kind in known)]
         protocol = named("protocol", self.protocol, protocols) if self.protocol is not None else None
@@ -54,38 +55,36 @@ class Campaign:
             choices.check_used([protocol, rule])
             return dict([self._subject(protocol or Protocol, rule)])
         choices.check_used(others)
-        found = [
-            self._subject(kind, None) for kind in sorted(filter(is_built_in, protocols), key=lambda kind: kind.name)
-        ]
+        built_in = sorted(filter(is_built_in, protocols), key=lambda kind: kind.name)
+        found = [self._subject(kind, None) for kind in built_in]
         for kind in others:
             try:
-                found.append(self._subject(*((Protocol, kind) if family(kind) == "rule" else (kind, None))))
+                found.append(self._subject(Protocol, kind) if family(kind) == "rule" else self._subject(kind, None))
             except ValueError as error:
                 warnings.warn(f"{kind.name} is left out. {error}", stacklevel=1)
         return dict(found)
 
     def _subject(self, protocol: Any, rule: Any) -> tuple[Subject, str]:
-        choices, known = self.choices, registered(Subject, "protocol")
-        flags = [f"--protocol {protocol.name}", *([f"--rule {rule.name}"] if rule else [])]
-        owned = [
-            key
-            for key, options in options_by_key(choices.taken).items()
-            if {protocol, rule} & {o.owner for o in options}
-        ]
-        given = {key: choices.given[key] for key in owned if key in choices.given}
-        flags += [
-            as_flag(key if value else f"no_{key}")
-            if isinstance(value, bool)
-            else f"{as_flag(key)} {shlex.quote(value)}"
-            for key, value in given.items()
-        ]
+        given = self._options_given_to(protocol, rule)
+        flags = [f"--protocol {protocol.name}"]
+        if rule:
+            flags.append(f"--rule {rule.name}")
+        flags += [_flag(key, value) for key, value in given.items()]
+        known = registered(Subject, "protocol")
         if not given and rule is None and protocol in known:
             subject = known[protocol]()
         elif not given and protocol is Protocol and is_built_in(rule):
             subject = VoteSubject(only=rule)
         else:
-            subject = PluginSubject(choices.build(protocol), rule and choices.build(rule))
+            subject = PluginSubject(self.choices.build(protocol), self.choices.build(rule) if rule else None)
         return subject, " ".join(flags)
+
+    def _options_given_to(self, protocol: Any, rule: Any) -> dict[str, Any]:
+        given = {}
+        for key, options in options_by_key(self.choices.taken).items():
+            if key in self.choices.given and any(option.owner in (protocol, rule) for option in options):
+                given[key] = self.choices.given[key]
+        return given
 
     def scenario(self, seed: int) -> Scenario:
         rng = random.Random(seed)
@@ -96,16 +95,29 @@ class Campaign:
 
     def simulate(self, seeds: Sequence[int], guarantees: Collection[str] | None = None) -> Coverage:
         """Raises the first `Violation`, with a note of the command that repeats it."""
-        coverage, began = Coverage(), time.process_time()
+        coverage = Coverage()
+        began = time.process_time()
         for seed in seeds:
             scenario = self.scenario(seed)
             try:
                 coverage.count(run(scenario, guarantees, compare=seed % COMPARED_ONE_IN == 0))
             except Violation as violation:
-                flags = [f"--runs 1 --seed {seed}", self.subjects[scenario.subject]]
-                flags += [f"--seats {self.seats}"] * bool(self.seats) + ["--prompts"] * self.prompts
-                flags += [f"--plugin {shlex.quote(source)}" for source in self.plugins]
-                violation.add_note(f"\nRepeat it with: consensus simulate {' '.join(flags)}")
+                violation.add_note(f"\nRepeat it with: {self._command(seed, scenario.subject)}")
                 raise
         coverage.seconds = time.process_time() - began
         return coverage
+
+    def _command(self, seed: int, subject: Subject) -> str:
+        words = [f"consensus simulate --runs 1 --seed {seed}", self.subjects[subject]]
+        if self.seats:
+            words.append(f"--seats {self.seats}")
+        if self.prompts:
+            words.append("--prompts")
+        words += [f"--plugin {shlex.quote(source)}" for source in self.plugins]
+        return " ".join(words)
+
+
+def _flag(key: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return as_flag(key if value else f"no_{key}")
+    return f"{as_flag(key)} {shlex.quote(value)}"

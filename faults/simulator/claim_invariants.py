@@ -18,6 +18,11 @@ def _backers(history: History) -> list[Voted]:
     return [ballot for ballot in ballots if ballot.unit in counted]
 
 
+def are_too_few(writers: int, history: History) -> bool:
+    """To make a wording agreed: they could all be liars, or one seat stands alone where a quorum takes more."""
+    return writers <= history.settings.tolerate or (writers == 1 and history.settings.quorum > 1)
+
+
 def withstands_its_liars(history: History) -> str | None:
     """With no more liars than it claims to withstand, an honest seat gave the value before anyone could sway it."""
     winner, scenario = history.winner, history.scenario
@@ -32,7 +37,7 @@ def withstands_its_liars(history: History) -> str | None:
 
 
 def units_stay_apart(history: History) -> str | None:
-    winner, settings = history.winner, history.scenario.settings
+    winner, settings = history.winner, history.settings
     if winner is None:
         return None
     support = len(_backers(history))
@@ -46,7 +51,7 @@ def units_stay_apart(history: History) -> str | None:
 
 
 def doubts_are_declared(history: History) -> str | None:
-    winner, settings = history.winner, history.scenario.settings
+    winner, settings = history.winner, history.settings
     if winner is None:
         return None
     backers = _backers(history)
@@ -55,7 +60,8 @@ def doubts_are_declared(history: History) -> str | None:
     if winner.one_model != due:
         return f"its backers are the models {sorted(models)}, and it says {winner.one_model!r}"
     writers = [json.loads(ballot.value) for ballot in backers].count(json.loads(winner.value))
-    if bool(winner.not_agreed) != (writers <= max(settings.tolerate, settings.quorum > 1) and writers < len(backers)):
+    is_in_doubt = are_too_few(writers, history) and writers < len(backers)
+    if bool(winner.not_agreed) != is_in_doubt:
         return f"{writers} of {len(backers)} backers wrote its text, and it says that {winner.not_agreed} is not agreed"
     return None
 

@@ -23,8 +23,9 @@ class Coverage:
     given_up: set[str] = field(default_factory=set, repr=False)
 
     def count(self, history: History) -> None:
-        winner, verdict, scenario = history.winner, history.verdict, history.scenario
-        ending = f"rule {winner.rule}" if winner else f"reason {verdict and verdict.result}"
+        scenario = history.scenario
+        result = history.verdict.result if history.verdict else None
+        ending = f"rule {history.winner.rule}" if history.winner else f"reason {result}"
         self.runs += 1
         self.seen.update({*history.notes, ending, f"protocol {scenario.subject.name}"})
         self.tested.update(history.tested)

@@ -64,7 +64,8 @@ class _Search:
         paths: list[Replies] = [()]
         steps = 0
         while paths:
-            path, steps = paths.pop(), steps + 1
+            path = paths.pop()
+            steps += 1
             history = self._play(scenario, path)
             state = (frozenset(path), frozenset(history.open))
             number = path[-1][0].round if path else 1
@@ -73,12 +74,15 @@ class _Search:
                 self._compare(history, path, number)
             if history.verdict is not None:
                 self._blame(history)
-            elif not history.open and (self._guarantees is None or "L1" in self._guarantees):
+            elif not history.open and self._enforces("L1"):
                 raise Violation("L1", "the machine waits for nothing, and has no outcome", history)
             elif state not in seen and (not goes_on or _stands_for_its_kind(path, settings)):
                 seen.add(state)
                 paths += [(*path, (call, reply)) for call in history.open for reply in range(FAILS + 1)]
         return steps
+
+    def _enforces(self, guarantee: str) -> bool:
+        return self._guarantees is None or guarantee in self._guarantees
 
     def _play(self, scenario: Scenario, path: Replies) -> History:
         """A script is a generator, which cannot be copied, so each path is played from the start."""
@@ -96,7 +100,7 @@ class _Search:
 
     def _compare(self, history: History, path: Replies, number: int) -> None:
         """S5: a round must end the same way for the same replies, including those that it did not wait for."""
-        if self._guarantees is not None and "S5" not in self._guarantees:
+        if not self._enforces("S5"):
             return
         heard = {call.seat: reply for call, reply in path if call.round == number}
         earlier = frozenset(reply for reply in path if reply[0].round < number)
@@ -114,8 +118,7 @@ class _Search:
         invariants = [
             invariant
             for invariant in scenario.subject.invariants(scenario)
-            if invariant.guarantee in ("S2", "S3", "L2", "L3")
-            and (self._guarantees is None or invariant.guarantee in self._guarantees)
+            if invariant.guarantee in ("S2", "S3", "L2", "L3") and self._enforces(invariant.guarantee)
         ]
         for size in range(1, scenario.settings.tolerate + 1):
             for liars in itertools.combinations(scenario.seats, size):

@@ -7,10 +7,9 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from consensus.faults.simulator.history import MEASURES, ROUNDING, History
-from consensus.machine.effects import Finish
-from consensus.machine.events import Expired, Failed, Voted
-from consensus.machine.verdict import Winner
+from consensus.faults.simulator.history import MEASURES, REASON_CHARS, ROUNDING, History
+from consensus.machine.effects import Ask, Finish
+from consensus.machine.events import Call, Expired, Failed, Voted
 
 
 class InGroup(str):
@@ -46,7 +45,8 @@ def is_wanted(guarantee: str, guarantees: Collection[str] | None) -> bool:
 
 
 def finality(history: History) -> str | None:
-    if history.verdict_step is None or not (effects := history.steps[-1].effects):
+    effects = history.steps[-1].effects
+    if history.verdict_step is None or not effects:
         return None
     if history.verdict_step < len(history.steps) - 1:
         return "the machine acted after its outcome"
@@ -73,21 +73,33 @@ def sealing(history: History) -> str | None:
 
 def private_reasons_stay_put(history: History) -> str | None:
     """A reason may quote its seat's private text, so no digest or brief holds it."""
-    private = history.scenario.limits.private
-    if not private or not history.new_asks:
+    if not history.scenario.limits.private or not history.new_asks:
         return None
-    ballots = [ballot for hearing in history.hearings.values() for ballot in hearing.ballots.values()]
-    shared = {ballot.reason[:280] for ballot in ballots if ballot.call.seat not in private}
-    owners = {ballot.reason[:280]: ballot.call.seat for ballot in ballots if ballot.reason[:280] not in shared}
+    owners = _private_reasons(history)
     for ask in history.new_asks:
         if owners and ask.call.round > 1:
             history.notes.append("claim S7")
-        shown = [reason for peer in ask.peers for reason in peer.reasons]
-        shown += [item for items in ask.brief.values() if isinstance(items, list) for item in items]
-        for text in shown:
-            if isinstance(text, str) and text in owners:
+        for text in _texts_in(ask):
+            if text in owners:
                 return f"{ask.call.seat} was shown a reason of {owners[text]}, which has private text"
     return None
+
+
+def _private_reasons(history: History) -> dict[str, str]:
+    """Each reason that only seats with private text gave, and one such seat."""
+    private = history.scenario.limits.private
+    ballots = [ballot for hearing in history.hearings.values() for ballot in hearing.ballots.values()]
+    given = [(ballot.reason[:REASON_CHARS], ballot.call.seat) for ballot in ballots]
+    shared = {reason for reason, seat in given if seat not in private}
+    return {reason: seat for reason, seat in given if reason not in shared}
+
+
+def _texts_in(ask: Ask) -> list[str]:
+    texts = [reason for peer in ask.peers for reason in peer.reasons]
+    for items in ask.brief.values():
+        if isinstance(items, list):
+            texts += [item for item in items if isinstance(item, str)]
+    return texts
 
 
 def stale_events_do_nothing(history: History) -> str | None:
@@ -110,11 +122,13 @@ def within_budget(history: History) -> str | None:
     if budget.calls is not None and history.calls > budget.calls:
         return f"{history.calls} calls were started on a budget of {budget.calls}"
     for measure in MEASURES:
-        allowed, spent = getattr(budget, measure), history.spent[measure]
-        if allowed is not None and spent > allowed + ROUNDING:
+        allowed = getattr(budget, measure)
+        if allowed is None:
+            continue
+        spent = history.spent[measure]
+        if spent > allowed + ROUNDING:
             return f"a call was started that takes the {measure} to {spent:g}, on a budget of {allowed:g}"
-        unpriced = [ask for ask in history.new_asks if not history.priced(ask.call.seat, measure)]
-        if allowed is not None and len(unpriced) == len(history.new_asks) and spent >= allowed:
+        if spent >= allowed and not any(history.priced(ask.call.seat, measure) for ask in history.new_asks):
             return f"a seat with no ceiling was asked, although no {measure} were left"
     return None
 
@@ -143,27 +157,26 @@ def in_time(history: History) -> str | None:
 def within_call_bound(history: History) -> str | None:
     """The protocol's own figure is only a claim. The bound is the manual's, and each seat's share of a poll."""
     scenario = history.scenario
-    stated, allowed = scenario.protocol.most_calls(scenario.settings), scenario.subject.most_calls(scenario)
+    stated = scenario.protocol.most_calls(scenario.settings)
+    allowed = scenario.subject.most_calls(scenario)
     if allowed is not None and stated != allowed:
         return f"the protocol states a bound of {stated} calls, and the manual gives {allowed}"
     if history.suspects and scenario.settings.rounds == 1 and scenario.subject.skips_drafts(scenario):
         stated = scenario.protocol.most_calls(replace(scenario.settings, rounds=2))
-    if history.calls > (bound := stated + history.cut_off):
+    bound = stated + history.cut_off
+    if history.calls > bound:
         return f"{history.calls} calls were started, and the bound is {bound}"
     if any(ask.call.attempt > 1 + scenario.settings.retries for ask in history.asks):
         return f"a seat was asked again more than {scenario.settings.retries} times"
-    return (
-        None
-        if len(history.asks) <= len({ask.call for ask in history.asks}) + history.cut_off
-        else "a call was repeated"
-    )
+    repeats = len(history.asks) - len({ask.call for ask in history.asks})
+    return "a call was repeated" if repeats > history.cut_off else None
 
 
 def ends_cleanly(history: History) -> str | None:
-    scenario, limits = history.scenario, history.limits
+    scenario = history.scenario
     if history.open:
         return f"the outcome leaves {len(history.open)} calls running"
-    unhindered = history.overdue and not scenario.network.queue and limits.budget is None
+    unhindered = history.overdue and not scenario.network.queue and history.limits.budget is None
     if unhindered and scenario.has_default_deadline:
         return "only the default deadline ended the decision, although no call had to queue"
     return None
@@ -185,26 +198,43 @@ GENERIC = (
 
 def differences(history: History, twin: History) -> list[tuple[str, str]]:
     """How a decision differs from its `Scenario.twin`, as pairs of a guarantee and what breaks it."""
-    comparable = history.verdict and twin.verdict and not history.limited and not twin.limited
-    comparable = comparable and not history.hurried and not twin.hurried
-    if history.suspects and history.scenario.subject.skips_drafts(history.scenario):
-        # A failing seat drafts after all if its probe succeeds or another seat is slow, which are matters of timing.
-        comparable = comparable and not (history.scenario.limits.probed or history.had_slow_calls)
-    # A limit can skip a poll, so the first may be compared regardless only if both began with it.
-    first = list(history.hearings)[:1] == list(twin.hearings)[:1] and next(iter(history.hearings), None)
-    asked = {ask.call: ask for ask in twin.asks}
+    are_comparable = _are_comparable(history, twin)
+    first_poll = _shared_first_poll(history, twin)
     found = []
-    for ask in history.asks:
-        call = ask.call
-        differs = call in asked and (asked[call] != ask or twin.requests.get(call) != history.requests.get(call))
-        if differs and (comparable or (call.round, call.phase) == first):
+    for call in _calls_that_differ(history, twin):
+        if are_comparable or (call.round, call.phase) == first_poll:
             guarantee = "S4" if history.scenario.subject.sealed(call, history) else "S5"
             found.append((guarantee, f"the request to {call.seat} in round {call.round} depends on who answered first"))
-    if comparable and (ours := result_of(history)) != (theirs := result_of(twin)):
+    ours, theirs = result_of(history), result_of(twin)
+    if are_comparable and ours != theirs:
         found.append(("S5", f"arrival order, staging or health changed the outcome from {ours} to {theirs}"))
     return found
 
 
+def _are_comparable(history: History, twin: History) -> bool:
+    if any(run.verdict is None or run.limited or run.hurried for run in (history, twin)):
+        return False
+    scenario = history.scenario
+    if history.suspects and scenario.subject.skips_drafts(scenario):
+        # A failing seat drafts after all if its probe succeeds or another seat is slow, which are matters of timing.
+        return not (scenario.limits.probed or history.had_slow_calls)
+    return True
+
+
+def _shared_first_poll(history: History, twin: History) -> tuple[int, str] | None:
+    """A limit can skip a poll, so the first may be compared regardless only if both began with it."""
+    ours, theirs = (next(iter(run.hearings), None) for run in (history, twin))
+    return ours if ours == theirs else None
+
+
+def _calls_that_differ(history: History, twin: History) -> list[Call]:
+    theirs = {ask.call: (ask, twin.requests.get(ask.call)) for ask in twin.asks}
+    shared = [ask for ask in history.asks if ask.call in theirs]
+    return [ask.call for ask in shared if theirs[ask.call] != (ask, history.requests.get(ask.call))]
+
+
 def result_of(history: History) -> str:
-    result = history.verdict and history.verdict.result
-    return f"decided {result.key}" if isinstance(result, Winner) else f"undecided ({result})"
+    if history.winner is not None:
+        return f"decided {history.winner.key}"
+    reason = history.verdict.result if history.verdict else None
+    return f"undecided ({reason})"

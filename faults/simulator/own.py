@@ -36,9 +36,12 @@ class _OwnSubject(Subject):
     """A protocol that keeps a built-in script is held to that script's invariants. Any other, to what it claims."""
 
     def __init__(self, protocol: Protocol) -> None:
-        self.name, self._results = protocol.name, dict[tuple[int, Compute], str | None]()
-        kind, known = type(protocol), registered(Subject, "protocol")
-        like: Any = next((base for base in kind.__mro__ if base in known and is_built_in(base)), Protocol)
+        self.name = protocol.name
+        self._results: dict[tuple[int, Compute], str | None] = {}
+        kind = type(protocol)
+        known = registered(Subject, "protocol")
+        built_in_bases = [base for base in kind.__mro__ if base in known and is_built_in(base)]
+        like: Any = built_in_bases[0]  # `Protocol` is one.
         self._like = known[like]() if like.script is kind.script else Subject()
         self._has_its_bound = like.most_calls is kind.most_calls
         self.shared_reasons = self._like.shared_reasons
@@ -46,7 +49,8 @@ class _OwnSubject(Subject):
             raise ValueError(f"claims lists some of {', '.join(CLAIMS)}, as in ('S2', 'L2'); got {protocol.claims!r}.")
 
     def ballot(self, turn: SeatCall) -> Value | None:
-        value, answer = turn.value(), _answer(turn.scenario)
+        value = turn.value()
+        answer = _answer(turn.scenario)
         reader = turn.scenario.protocol.reader(turn.ask, answer)
         if reader is answer:
             return value
@@ -114,8 +118,10 @@ class PluginSubject(_OwnSubject):
 
     def __init__(self, protocol: Protocol, rule: Rule | None = None) -> None:
         super().__init__(protocol)
-        self._protocol, self._rule = protocol.for_question(QUESTION), rule
-        self._readers = reader_for(Choice([label.key for label in LABELS]), None), reader_for(float, None)
+        self._protocol = protocol.for_question(QUESTION)
+        self._rule = rule
+        self._label_reader = reader_for(Choice([label.key for label in LABELS]), None)
+        self._number_reader = reader_for(float, None)
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         self._results.clear()
@@ -124,8 +130,9 @@ class PluginSubject(_OwnSubject):
             settings = fitting_settings(rng, self._protocol.voters(seats), rule, self._protocol)
         except ValueError as refusal:
             return self.setup(rng, one_more(seats, refusal))
-        values = NUMBERS if settings.estimate else LABELS
-        return Setup(self._protocol, settings, values, seats, reader=self._readers[settings.estimate])
+        if settings.estimate:
+            return Setup(self._protocol, settings, NUMBERS, seats, reader=self._number_reader)
+        return Setup(self._protocol, settings, LABELS, seats, reader=self._label_reader)
 
 
 def _answer(scenario: Scenario) -> Reader[Any]:
@@ -145,7 +152,8 @@ def _readings(reader: Reader[Any], seed: int, tries: int) -> Iterator[Value]:
     whole = not hasattr(reader, "schema")
     for data in itertools.islice(samples(reader.reply_schema if whole else reader.schema, seed), tries):
         try:
-            yield Value(*(reader.read(data) if whole else reader.reading(reader.from_data(data), "", data))[:2])
+            reading = reader.read(data) if whole else reader.reading(reader.from_data(data), "", data)
+            yield Value(reading.key, reading.value)
         except Exception:  # The app's validators and `agree_on` may refuse made-up data in any way.
             continue
 

@@ -19,7 +19,7 @@ from consensus.machine.effects import Ask
 from consensus.machine.events import Call, Failed, Voted
 
 QUESTION = "A simulated question."
-_MARKER = re.compile(r"marker-([a-z]+)-(\d+)-(\d+)-end")  # What it marks, the seat's place, and the poll.
+_MARKER = re.compile(r"marker-(?P<kind>[a-z]+)-(?P<seat>\d+)-(?P<poll>\d+)-end")  # marker-private-2-0-end
 _TRIES = 10
 
 
@@ -27,7 +27,8 @@ class Prompter:
     """Puts one decision's calls through the code that serves real agents."""
 
     def __init__(self, history: History) -> None:
-        self._history, scenario = history, history.scenario
+        self._history = history
+        scenario = history.scenario
         plan = Plan(
             agents=dict.fromkeys(scenario.seats, repr),  # Never called.
             answer=None,
@@ -57,9 +58,14 @@ class Prompter:
         _empty(shown)
         if before != repr([ask, case.plan.protocol.reader(ask, case.reader).reply_schema]):
             history.breaches.append(f"{seat} could change what others are shown in {ask.call.phase}")
-        if flood := history.scenario.subject.flood(history.scenario, ask):
-            heard, _ = hear(case, ask, flood[0])
-            if isinstance(heard, Voted) and (size := len(heard.value.replace("<", "6 long"))) > flood[1]:
+        flood = history.scenario.subject.flood(history.scenario, ask)
+        if flood is None:
+            return
+        reply, most_chars = flood
+        heard, _ = hear(case, ask, reply)
+        if isinstance(heard, Voted):
+            size = len(heard.value.replace("<", "6 long"))
+            if size > most_chars:
                 history.breaches.append(f"{seat} could add {size:,} characters to every prompt")
 
     def reread(self, ask: Ask, event: Voted | Failed) -> Voted | Failed:
@@ -69,16 +75,17 @@ class Prompter:
             if event.kind != "unreadable":
                 return replace(event, detail=f"{event.detail} {marker}")
             return replace(hear(self._case, ask, f"<html>502 {marker}</html>")[0], usage=event.usage)
-        reader, reason = self._case.plan.protocol.reader(ask, self._case.reader), f"{marker} {event.reason}"
+        reader = self._case.plan.protocol.reader(ask, self._case.reader)
+        reason = f"{marker} {event.reason}"
         data = json.loads(event.value)
         if not reader.reply_schema:
             return replace(hear(self._case, ask, Reply(data, reason))[0], usage=event.usage)
         reply: Any = {"answer": data}
         others = samples(reader.reply_schema, len(event.value))  # For a phase whose replies have another form.
         for _ in range(_TRIES):
-            heard, _ = hear(
-                self._case, ask, json.dumps(reply | {"reason": reason} if isinstance(reply, dict) else reply)
-            )
+            if isinstance(reply, dict):
+                reply = reply | {"reason": reason}
+            heard, _ = hear(self._case, ask, json.dumps(reply))
             if isinstance(heard, Voted):
                 break
             reply = next(others)
@@ -109,7 +116,8 @@ def secrets_stay_put(history: History) -> str | None:
     for call, request in history.requests.items():
         history.notes.append("claim S7")
         found = {(kind, seats[seat]) for kind, seat, _ in _markers(request) if kind != "reply"}
-        for kind, owner in sorted(found - {("private", call.seat)}):
+        if leaks := found - {("private", call.seat)}:
+            kind, owner = min(leaks)
             return f"{call.seat} was shown " + ("the app's context" if kind == "context" else f"{owner}'s private text")
         if not found:
             return f"{call.seat} was not given its private text"
@@ -122,7 +130,8 @@ def sealed_prompts_hold_no_reply(history: History) -> str | None:
     seats, subject = list(history.scenario.seats), history.scenario.subject
     shared = {_poll_number(*poll) for poll in history.hearings if poll[1] in subject.shared_reasons}
     for ask in history.asks:
-        call, sent = ask.call, _markers(repr(ask))
+        call = ask.call
+        sent = _markers(repr(ask))
         for marker in _markers(history.requests.get(call, "")):
             kind, seat, poll = marker
             if kind != "reply" or seats[seat] == call.seat:
@@ -132,8 +141,12 @@ def sealed_prompts_hold_no_reply(history: History) -> str | None:
     return None
 
 
+def no_seat_reaches_another(history: History) -> str | None:
+    return history.breaches[0] if history.breaches else None
+
+
 PROMPTS = (
-    Conditional("S8", lambda history: next(iter(history.breaches), None), every_step=True),
+    Conditional("S8", no_seat_reaches_another, every_step=True),
     Conditional("S7", secrets_stay_put),
     Conditional("S4", sealed_prompts_hold_no_reply),
 )

@@ -133,17 +133,13 @@ def draw_scenario(rng: random.Random, subject: Any, *, seats: int | None = None,
     """If `tolerable`, at most f seats stay faulty and no limit is tight, so that L2 and L3 have a claim."""
     size = seats or rng.choice((1, 2, 3, 3, 4, 4, 5, 5, 5, 6, 7, 7, 9))
     setup = subject.setup(rng, [f"s{place}" for place in range(1, size + 1)])
-    settings, roster = setup.settings, setup.roster or setup.settings.seats
+    settings = setup.settings
+    roster = setup.roster or settings.seats
     heals = rng.randint(1, settings.rounds) if chance(rng, 60 if tolerable else 20) else None
     limits = setup.limits or _draw_limits(rng, setup, roster, tolerable)
     seats_drawn = _draw_seats(rng, setup, roster, tolerable, heals is not None)
     limits = _draw_health(rng, limits, seats_drawn)
-    crashes: list[tuple[int, Limits]] = []
-    while len(crashes) < 3 and chance(rng, 15):
-        changed = limits.budget is not None and setup.limits is None and chance(rng, 30)
-        resumed = replace(limits, budget=_draw_budget(rng, len(roster))) if changed else limits
-        crashes.append((rng.randint(1, 4 * len(roster)), resumed))
-    queue = 0.0 if tolerable else rng.choice((0.0, 0.0, 0.0, 0.3, 2.0))
+    crashes = _draw_crashes(rng, setup, limits, len(roster))
     scenario = Scenario(
         subject=subject,
         protocol=setup.protocol,
@@ -151,12 +147,33 @@ def draw_scenario(rng: random.Random, subject: Any, *, seats: int | None = None,
         values=setup.values,
         seats=seats_drawn,
         limits=limits,
-        network=Network(rng.getrandbits(30), chance(rng, 40), queue, tuple(crashes), bool(queue) and chance(rng, 60)),
+        network=_draw_network(rng, crashes, tolerable),
         heals=heals,
         seed=rng.getrandbits(30),
         reader=setup.reader,
     )
     return _with_private_text(scenario) if subject.keeps_private and setup.limits is None else scenario
+
+
+def _draw_crashes(rng: random.Random, setup: Setup, limits: Limits, seats: int) -> list[tuple[int, Limits]]:
+    crashes: list[tuple[int, Limits]] = []
+    while len(crashes) < 3 and chance(rng, 15):
+        resumed = limits
+        if limits.budget is not None and setup.limits is None and chance(rng, 30):
+            resumed = replace(limits, budget=_draw_budget(rng, seats))
+        crashes.append((rng.randint(1, 4 * seats), resumed))
+    return crashes
+
+
+def _draw_network(rng: random.Random, crashes: Sequence[tuple[int, Limits]], tolerable: bool) -> Network:
+    queue = 0.0 if tolerable else rng.choice((0.0, 0.0, 0.0, 0.3, 2.0))
+    return Network(
+        seed=rng.getrandbits(30),
+        noisy=chance(rng, 40),
+        queue=queue,
+        crashes=tuple(crashes),
+        refuses=queue > 0 and chance(rng, 60),
+    )
 
 
 def _with_private_text(scenario: Scenario) -> Scenario:
@@ -172,7 +189,9 @@ def _with_private_text(scenario: Scenario) -> Scenario:
 def _draw_seats(
     rng: random.Random, setup: Setup, roster: Sequence[str], tolerable: bool, heals: bool
 ) -> dict[str, Seat]:
-    size, f, values = len(roster), setup.settings.tolerate, len(setup.values)
+    size = len(roster)
+    f = setup.settings.tolerate
+    values = len(setup.values)
     liars = rng.choice((0, f, f, rng.randint(0, f if tolerable else size)))
     troubled = rng.choice((0, f - min(f, liars), rng.randint(0, size) if heals or not tolerable else 0))
     opinions = rng.randint(1, values)
@@ -195,7 +214,8 @@ def _draw_limits(rng: random.Random, setup: Setup, roster: Sequence[str], tolera
     limits = Limits(timeout=TIMEOUT, deadline=deadline, patience=patience)
     if tolerable or not chance(rng, 25):
         return limits
-    ceilings = {name: ceiling for name in roster if (ceiling := rng.choice(_CEILINGS))}
+    drawn = {name: rng.choice(_CEILINGS) for name in roster}
+    ceilings = {name: ceiling for name, ceiling in drawn.items() if ceiling}
     return replace(limits, budget=_draw_budget(rng, len(roster)), ceilings=ceilings)
 
 

@@ -52,7 +52,9 @@ class SeatCall(NamedTuple):
 
     def value(self) -> Value:
         """The one of `scenario.values` that this seat's conduct leads it to."""
-        values, seat, number = self.scenario.values, self.seat, self.ask.call.round
+        values = self.scenario.values
+        seat = self.seat
+        number = self.ask.call.round
         if self.healed and not seat.lies:
             return values[0]
         if not seat.lies and is_swayed(self.ask):
@@ -78,8 +80,10 @@ class SeatCall(NamedTuple):
         return values[seat.belief]
 
     def _held_by(self, peer: Peer) -> Value:
-        values = self.scenario.values
-        return next((value for value in values if value.json == peer.value_json), values[self.seat.belief])
+        for value in self.scenario.values:
+            if value.json == peer.value_json:
+                return value
+        return self.scenario.values[self.seat.belief]
 
 
 class Response(NamedTuple):
@@ -131,10 +135,9 @@ def cost(ceilings: Mapping[str, Ceiling], ask: Ask) -> Usage:
         added = _size(ask.brief) if ask.brief else 0
         added += sum(_size({"value": p.value, "ballots": p.ballots, "reasons": p.reasons}) for p in ask.peers)
     share = 0.5 if ask.seed % 4 == 0 else 1
-    tokens, dollars = ceiling.tokens, ceiling.dollars
-    return Usage(
-        input_tokens=UNPRICED.tokens
-        if tokens is None
-        else math.floor(share * (tokens + ceiling.tokens_per_byte * added)),
-        dollars=UNPRICED.dollars if dollars is None else share * (dollars + ceiling.dollars_per_byte * added),
-    )
+    tokens, dollars = UNPRICED.tokens, UNPRICED.dollars
+    if ceiling.tokens is not None:
+        tokens = math.floor(share * (ceiling.tokens + ceiling.tokens_per_byte * added))
+    if ceiling.dollars is not None:
+        dollars = share * (ceiling.dollars + ceiling.dollars_per_byte * added)
+    return Usage(input_tokens=tokens, dollars=dollars)

@@ -10,7 +10,9 @@ from typing import Any, ClassVar, TypeVar, cast
 from consensus.faults.simulator.claim_invariants import QUALIFIED, WITHSTANDS
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Invariant
-from consensus.faults.simulator.record_invariants import EXPLAINED, RECORD, ROUNDS, RULING, thrift
+from consensus.faults.simulator.record_invariants import RECORD
+from consensus.faults.simulator.round_invariants import ROUNDS, thrift
+from consensus.faults.simulator.ruling_invariants import EXPLAINED, RULING
 from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
 from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.veto_invariants import VETOED_VOTE, consenting
@@ -25,7 +27,7 @@ from consensus.plugins.registry import is_built_in, selectable, subclasses
 from consensus.protocol import Protocol, check_settings
 
 T = TypeVar("T")
-BASIC_RULES = (*[Quorum, Plurality] * 2, *[Median] * 2, Lottery)  # Each as often as it is drawn.
+BASIC_RULES = (Quorum, Plurality, Quorum, Plurality, Median, Median, Lottery)  # Each as often as it is drawn.
 
 LABELS = tuple(Value(label, json.dumps(label)) for label in "abcd")
 # Honest seats start from the first few and blocs push the last. As text they would sort in another order.
@@ -120,11 +122,12 @@ class VoteSubject(Subject):
     def __init__(self, only: type[Rule] | None = None) -> None:
         basic = [RuleChecks(kind) for kind in BASIC_RULES]
         self._rules = [checks for checks in (*basic, *_built_in_rules()) if only in (None, checks.kind)]
-        reasons = ("split", "too_few_ballots", "unstable", "low_confidence", "budget", "deadline")
-        self.expected = [
-            *(f"rule {checks.kind.name}" for checks in self._rules),
-            *([*(f"reason {why}" for why in reasons), "claim S2", "claim S3", "claim L2", "claim L3"] * (not only)),
-        ]
+        expected = [f"rule {checks.kind.name}" for checks in self._rules]
+        if only is None:
+            reasons = ("split", "too_few_ballots", "unstable", "low_confidence", "budget", "deadline")
+            expected += [f"reason {reason}" for reason in reasons]
+            expected += ["claim S2", "claim S3", "claim L2", "claim L3"]
+        self.expected = expected
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         rule = rng.choice(self._rules).draw(rng, seats)
@@ -151,7 +154,7 @@ class VoteSubject(Subject):
             *QUALIFIED,
             *ROUNDS,
             *STAGING,
-            EXPLAINED,
+            *EXPLAINED,
             thrift(fewest, fewest),
         )
 
@@ -181,7 +184,8 @@ def fitting_settings(rng: random.Random, seats: Sequence[str], rule: Rule, proto
     """Settings that neither the rule nor the protocol refuses. Each refusal narrows what is drawn next."""
     estimate = chance(rng, 25)
     usual = {"rounds": protocol.rounds_under(rule, 1), "stable": 1}
-    for fixed in [{"estimate": kind, **more} for kind in (estimate, not estimate) for more in ({}, usual)] * 5:
+    attempts = [{"estimate": kind, **more} for kind in (estimate, not estimate) for more in ({}, usual)]
+    for fixed in attempts * 5:
         try:
             settings = draw_settings(rng, seats, rule, **fixed)
             check_settings(protocol, settings)
@@ -207,8 +211,12 @@ def draw_settings(rng: random.Random, seats: Sequence[str], rule: Rule, **fixed:
         "wait_for_all": chance(rng, 12),
     }
     settings = Settings.of(seats, rule, **(drawn | fixed))
-    prices = {seat: rng.randrange(4) for seat in seats if chance(rng, 80)} if settings.staged else {}
-    models = {seat: rng.choice(("m1", "m1", "m2")) for seat in seats if chance(rng, 90)} if chance(rng, 20) else {}
+    prices = {}
+    if settings.staged:
+        prices = {seat: rng.randrange(4) for seat in seats if chance(rng, 80)}
+    models = {}
+    if chance(rng, 20):
+        models = {seat: rng.choice(("m1", "m1", "m2")) for seat in seats if chance(rng, 90)}
     return replace(settings, order=settings.priced_order(prices), models=models)
 
 
@@ -228,5 +236,7 @@ def _built_in_rules() -> list[RuleChecks]:
 @cache
 def _checks_of(kind: Any) -> RuleChecks:
     """Those of the class whose `decide` it has."""
-    own = registered(RuleChecks, "rule")
-    return next((checks for rule, checks in own.items() if cast(Any, rule).decide is kind.decide), RuleChecks)(kind)
+    for rule, checks in registered(RuleChecks, "rule").items():
+        if cast(Any, rule).decide is kind.decide:
+            return checks(kind)
+    return RuleChecks(kind)

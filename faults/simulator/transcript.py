@@ -3,12 +3,12 @@
 from dataclasses import is_dataclass
 
 from consensus.explain import printable
-from consensus.faults.simulator.history import History
+from consensus.faults.simulator.history import History, Step
 from consensus.faults.simulator.scenario import Seat
 from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, Finish
 from consensus.machine.events import Call, Computed, Event, Expired, Failed, Refused, Resumed, Voted, Waited
-from consensus.machine.verdict import Winner
+from consensus.machine.verdict import Verdict, Winner
 
 _SHOWN = ("quorum", "tolerate", "rounds", "stable", "retries", "staged", "wait_for_all", "estimate")
 
@@ -17,18 +17,23 @@ def transcript(history: History) -> str:
     scenario = history.scenario
     settings = scenario.settings
     rule = settings.rule if is_dataclass(settings.rule) else type(settings.rule).__name__
-    lines = [
-        f"{scenario.protocol.name}, {rule}, " + " ".join(f"{n}={getattr(settings, n)}" for n in _SHOWN),
-        _limits(scenario.limits) + ("" if scenario.heals is None else f"; faults heal in round {scenario.heals}"),
-        *([f"veto={settings.veto}"] if settings.veto else []),
-        *(f"  {name}: {_seat(seat)}" for name, seat in scenario.seats.items()),
-        "Calls are written seat/round.attempt.",
-    ]
-    for time, event, effects, stale in history.steps:
-        heard, done = _event(event), ", ".join(filter(None, map(_effect, effects)))
-        if heard:
-            lines.append(f"{time:8.2f} s  {heard}{' (stale)' if stale else ''}{'  ->  ' if done else ''}{done}")
-    return "\n".join(printable(line, 2000) if not line.isprintable() else line for line in lines)
+    shown = " ".join(f"{name}={getattr(settings, name)}" for name in _SHOWN)
+    healing = "" if scenario.heals is None else f"; faults heal in round {scenario.heals}"
+    lines = [f"{scenario.protocol.name}, {rule}, {shown}", _limits(scenario.limits) + healing]
+    if settings.veto:
+        lines.append(f"veto={settings.veto}")
+    lines += [f"  {name}: {_seat(seat)}" for name, seat in scenario.seats.items()]
+    lines.append("Calls are written seat/round.attempt.")
+    lines += [_step(step) for step in history.steps if _event(step.event)]
+    return "\n".join(line if line.isprintable() else printable(line, 2000) for line in lines)
+
+
+def _step(step: Step) -> str:
+    line = f"{step.time:8.2f} s  {_event(step.event)}"
+    if step.stale:
+        line += " (stale)"
+    done = ", ".join(filter(None, map(_effect, step.effects)))
+    return f"{line}  ->  {done}" if done else line
 
 
 def _limits(limits: Limits) -> str:
@@ -75,7 +80,7 @@ def _effect(effect: Effect) -> str:
             return f"ask {_call(call)}"
         case Cancel(call, _, gives_up):
             return f"{'give up' if gives_up else 'cancel'} {_call(call)}"
-        case Finish(verdict) if isinstance(winner := verdict.result, Winner):
+        case Finish(Verdict(result=Winner() as winner)):
             return f"DECIDED {winner.key[:100]} by {winner.rule} in round {winner.round}"
         case Finish(verdict):
             return f"UNDECIDED {verdict.result}"

@@ -13,8 +13,11 @@ from consensus.machine.verdict import OBJECTED
 
 
 def draw_veto(rng: random.Random, seats: tuple[str, ...], keys: list[str]) -> Consent:
-    named = rng.sample(seats, rng.choice((1, 1, 1, 2, rng.randint(1, len(seats)))) if seats[1:] else 1)
-    on = tuple(rng.sample(keys, min(len(keys), rng.choice((1, 1, 2))))) if keys and chance(rng, 60) else None
+    count = rng.choice((1, 1, 1, 2, rng.randint(1, len(seats)))) if len(seats) > 1 else 1
+    named = rng.sample(seats, count)
+    on = None
+    if keys and chance(rng, 60):
+        on = tuple(rng.sample(keys, min(len(keys), rng.choice((1, 1, 2)))))
     return Consent(tuple(seat for seat in seats if seat in named), on, rng.randrange(len(named)))
 
 
@@ -27,20 +30,21 @@ def with_veto(rng: random.Random, scenario: Scenario) -> Scenario:
 
 
 def veto_of(history: History) -> Consent:
-    assert history.scenario.settings.veto is not None
-    return history.scenario.settings.veto
+    assert history.settings.veto is not None
+    return history.settings.veto
 
 
 def _needs_consent(history: History, key: str) -> bool:
-    return key in (veto_of(history).keys or [key])
+    keys = veto_of(history).keys
+    return not keys or key in keys
 
 
 def _keys_of(history: History, seat: str, phase: str) -> list[str]:
-    return [it.ballots[seat].key for (_, of), it in history.hearings.items() if of == phase and seat in it.ballots]
+    return [hearing.ballots[seat].key for hearing in history.rounds(phase).values() if seat in hearing.ballots]
 
 
 def _has_declined(history: History, seat: str, phase: str) -> bool:
-    return any(hearing.declined(seat) for (_, of), hearing in history.hearings.items() if of == phase)
+    return any(hearing.declined(seat) for hearing in history.rounds(phase).values())
 
 
 def lacks_consent(history: History, said: dict[str, list[bool]], phase: str) -> str | None:
@@ -51,8 +55,11 @@ def lacks_consent(history: History, said: dict[str, list[bool]], phase: str) -> 
     missing = [seat for seat, words in said.items() if not words]
     if len(missing) > veto_of(history).silent:
         return f"it was decided without the consent of {', '.join(missing)}"
-    silent = history.retired.union(*(it.silent for (_, of), it in history.hearings.items() if of == phase))
-    return next((f"{seat} counted as silent with attempts left" for seat in missing if seat not in silent), None)
+    silent = history.retired.union(*(hearing.silent for hearing in history.rounds(phase).values()))
+    for seat in missing:
+        if seat not in silent:
+            return f"{seat} counted as silent with attempts left"
+    return None
 
 
 def results_have_consent(phase: str, history: History) -> str | None:
@@ -68,12 +75,15 @@ def results_have_consent(phase: str, history: History) -> str | None:
 
 def refusals_are_final(phase: str, history: History) -> str | None:
     veto = veto_of(history)
-    for call in (ask.call for ask in history.new_asks if ask.call.phase == phase and ask.call.seat in veto.seats):
-        if _has_declined(history, call.seat, phase):
-            return f"{call.seat} was asked again after words that may be a refusal"
-        for key in _keys_of(history, call.seat, phase):
+    for ask in history.new_asks:
+        seat = ask.call.seat
+        if ask.call.phase != phase or seat not in veto.seats:
+            continue
+        if _has_declined(history, seat, phase):
+            return f"{seat} was asked again after words that may be a refusal"
+        for key in _keys_of(history, seat, phase):
             if veto.keys is None or set(veto.keys) - {key}:
-                return f"{call.seat} was asked again after it had refused"
+                return f"{seat} was asked again after it had refused"
     return None
 
 
@@ -89,11 +99,21 @@ def veto_seats_are_awaited(phase: str, history: History) -> str | None:
 def vetoes_are_named(history: History) -> str | None:
     if history.verdict is None or history.verdict.result != "vetoed":
         return None
-    named = [one for one in history.verdict.details.get(OBJECTED, {}).get("refused_by", ()) if one["veto"]]
-    said = {(seat, it.reason) for hearing in history.hearings.values() for seat, it in hearing.ballots.items()}
-    said |= {(seat, words) for it in history.hearings.values() for seat in it.failures for words in it.declined(seat)}
-    is_true = all(one["seat"] in veto_of(history).seats and (one["seat"], one["reason"]) in said for one in named)
-    return None if named and is_true else "it ended as vetoed, and does not name a veto seat and its reason"
+    refusers = history.verdict.details.get(OBJECTED, {}).get("refused_by", ())
+    named = {(refuser["seat"], refuser["reason"]) for refuser in refusers if refuser["veto"]}
+    if named and named <= _words_of_veto_seats(history):
+        return None
+    return "it ended as vetoed, and does not name a veto seat and its reason"
+
+
+def _words_of_veto_seats(history: History) -> set[tuple[str, str]]:
+    said = set()
+    for hearing in history.hearings.values():
+        for seat in veto_of(history).seats:
+            if seat in hearing.ballots:
+                said.add((seat, hearing.ballots[seat].reason))
+            said.update((seat, words) for words in hearing.declined(seat))
+    return said
 
 
 def is_honestly_backed(history: History) -> str | None:
@@ -109,19 +129,26 @@ def is_honestly_backed(history: History) -> str | None:
 
 def consent_is_enough(history: History) -> str | None:
     """A sealed quorum ends the vote: decided, unless it needs a consent that was refused or is missing."""
-    settings, veto, first = history.scenario.settings, veto_of(history), history.hearing(1)
-    keys = first.keys()
+    settings = history.settings
+    keys = history.hearing(1).keys()
     key = max(keys, key=keys.count, default="")
     if history.limited or keys.count(key) < settings.quorum or settings.stable > 1 or not settings.rule.quorum_decides:
         return None
     history.notes.append("claim L2")
-    heard = [first.ballots[seat].key for seat in veto.seats if seat in first.ballots]
-    due = f"decided {key}"
-    if _needs_consent(history, key) and (set(heard) - {key} or any(map(first.declined, veto.seats))):
-        due = "undecided (vetoed)"
-    elif _needs_consent(history, key) and len(first.silent.intersection(veto.seats)) > veto.silent:
-        due = "undecided (too_few_ballots)"
+    due = _result_of_a_sealed_quorum(history, key)
     return None if result_of(history) == due else f"it should have ended {due}, and ended {result_of(history)}"
+
+
+def _result_of_a_sealed_quorum(history: History, key: str) -> str:
+    if _needs_consent(history, key):
+        veto = veto_of(history)
+        sealed = history.hearing(1)
+        heard = {sealed.ballots[seat].key for seat in veto.seats if seat in sealed.ballots}
+        if heard - {key} or any(map(sealed.declined, veto.seats)):
+            return "undecided (vetoed)"
+        if len(sealed.silent.intersection(veto.seats)) > veto.silent:
+            return "undecided (too_few_ballots)"
+    return f"decided {key}"
 
 
 def consenting(phase: str) -> tuple[Invariant, ...]:

@@ -1,16 +1,15 @@
 """S2, S3, L2 and L3, for the rounds of phase "vote". Each recounts the ballots in the plainest way."""
 
-from collections import Counter
 from fractions import Fraction
 
 from consensus.faults.simulator.claim_invariants import WITHSTANDS
-from consensus.faults.simulator.history import History
+from consensus.faults.simulator.history import Hearing, History
 from consensus.faults.simulator.invariants import Conditional, result_of
 from consensus.machine.verdict import Winner
 
 
 def _by_votes(history: History, winner: Winner) -> bool:
-    settings = history.scenario.settings
+    settings = history.settings
     return winner.rule in ("quorum", "plurality") or not (settings.estimate or settings.rule.draws)
 
 
@@ -22,8 +21,10 @@ def is_backed(history: History) -> bool:
 
 def is_in_range(history: History) -> bool:
     """S3's statement, without its condition."""
-    winner, honest = history.winner, [Fraction(ballot.key) for ballot in history.honest_ballots(1)]
-    return winner is None or (bool(honest) and min(honest) <= Fraction(winner.key) <= max(honest))
+    if history.winner is None:
+        return True
+    honest = [Fraction(ballot.key) for ballot in history.honest_ballots(1)]
+    return bool(honest) and min(honest) <= Fraction(history.winner.key) <= max(honest)
 
 
 def honest_backing(history: History) -> str | None:
@@ -38,54 +39,88 @@ def honest_backing(history: History) -> str | None:
 
 def earned(history: History) -> str | None:
     """Whoever lies, the winner must have the ballots that its rule asks for."""
-    winner, settings = history.winner, history.scenario.settings
+    winner = history.winner
     if winner is None:
         return None
     hearing = history.hearing(winner.round)
-    keys, n, f = hearing.keys(), len(settings.seats), settings.tolerate
-    support, written = keys.count(winner.key), hearing.ballots.get(winner.author)
+    written = hearing.ballots.get(winner.author)
     if written is None or (written.key, written.value) != (winner.key, winner.value):
         return f"{winner.author} did not write the decided value in round {winner.round}"
+    support = hearing.keys().count(winner.key)
     if support != winner.support:
         return f"a support of {winner.support} is claimed for {support} ballots"
-    if winner.rule == "quorum":
-        for number in range(winner.round - settings.stable + 1, winner.round + 1):
-            if history.hearing(number).keys().count(winner.key) < settings.quorum:
-                return f"{winner.key} was decided without a quorum in round {number}"
-    elif winner.rule == "plurality":
-        if support <= max([f, *(keys.count(key) for key in keys if key != winner.key)]):
-            return f"{winner.key} was decided, but is not the sole leader with over {f} ballots"
-    elif winner.rule in ("median", "lottery"):
-        if len(keys) < n - f and support < settings.quorum:
-            return f"the {winner.rule} was taken of {len(keys)} ballots, and needs {n - f}"
-        if winner.rule == "median" and winner.key != sorted(keys, key=Fraction)[(len(keys) - 1) // 2]:
-            return f"{winner.key} is not the lower median"
-        if winner.rule == "lottery" and winner.round != 1:
-            return "the lottery was not drawn among the sealed ballots"
-        if winner.rule == "lottery" and history.jobs:
-            draw = int(next(result for job, result in history.jobs if job.call.phase == "draw") or 0)
-            holders = [seat for seat in settings.seats if seat in hearing.ballots]
-            if hearing.ballots[holders[draw % len(holders)]].key != winner.key:
-                return f"the lottery gave {winner.key}, which is not on the ballot that was drawn"
+    match winner.rule:
+        case "quorum":
+            return _has_its_quorums(history, winner)
+        case "plurality":
+            return _is_sole_leader(history, winner)
+        case "median":
+            return _has_enough_ballots(history, winner) or _is_lower_median(history, winner)
+        case "lottery":
+            return _has_enough_ballots(history, winner) or _was_drawn(history, winner)
+    return None
+
+
+def _has_its_quorums(history: History, winner: Winner) -> str | None:
+    settings = history.settings
+    for number in range(winner.round - settings.stable + 1, winner.round + 1):
+        if history.hearing(number).keys().count(winner.key) < settings.quorum:
+            return f"{winner.key} was decided without a quorum in round {number}"
+    return None
+
+
+def _is_sole_leader(history: History, winner: Winner) -> str | None:
+    tolerate = history.settings.tolerate
+    rivals = [count for key, count in history.hearing(winner.round).counts().items() if key != winner.key]
+    if winner.support <= max([tolerate, *rivals]):
+        return f"{winner.key} was decided, but is not the sole leader with over {tolerate} ballots"
+    return None
+
+
+def _has_enough_ballots(history: History, winner: Winner) -> str | None:
+    settings = history.settings
+    heard = len(history.hearing(winner.round).ballots)
+    needed = len(settings.seats) - settings.tolerate
+    if heard < needed and winner.support < settings.quorum:
+        return f"the {winner.rule} was taken of {heard} ballots, and needs {needed}"
+    return None
+
+
+def _is_lower_median(history: History, winner: Winner) -> str | None:
+    ranked = sorted(history.hearing(winner.round).keys(), key=Fraction)
+    return None if winner.key == ranked[(len(ranked) - 1) // 2] else f"{winner.key} is not the lower median"
+
+
+def _was_drawn(history: History, winner: Winner) -> str | None:
+    if winner.round != 1:
+        return "the lottery was not drawn among the sealed ballots"
+    if not history.jobs:
+        return None
+    _, draw = history.jobs_named("draw")[0]
+    ballots = history.hearing(1).ballots
+    tickets = [ballots[seat].key for seat in history.settings.seats if seat in ballots]
+    if tickets[int(draw or 0) % len(tickets)] != winner.key:
+        return f"the lottery gave {winner.key}, which is not on the ballot that was drawn"
     return None
 
 
 def honest_range(history: History) -> str | None:
-    winner, scenario = history.winner, history.scenario
-    settings, liars = scenario.settings, len(scenario.liars)
+    winner, settings = history.winner, history.settings
     if winner is None or not settings.estimate or settings.rule.draws:
         return None
-    f, sealed = settings.tolerate, history.hearing(1)
+    sealed = history.hearing(1)
     faulty = history.faulty(1) | (sealed.failures.keys() - sealed.ballots.keys())
-    if len(faulty) <= f or (len(settings.seats) > 3 * f and liars <= f) or liars <= winner.withstands:
-        history.notes.append("claim S3")
-        if not is_in_range(history):
-            return f"{winner.key} was decided, outside the honest seats' sealed values"
-    return None
+    liars = len(history.scenario.liars)
+    is_large = len(settings.seats) > 3 * settings.tolerate  # Then failures need not count against f.
+    is_tolerable = len(faulty) <= settings.tolerate or (is_large and liars <= settings.tolerate)
+    if not is_tolerable and liars > winner.withstands:
+        return None
+    history.notes.append("claim S3")
+    return None if is_in_range(history) else f"{winner.key} was decided, outside the honest seats' sealed values"
 
 
 def _in_safe_interval(history: History, key: str) -> bool:
-    settings = history.scenario.settings
+    settings = history.settings
     if not settings.estimate or settings.rule.draws:
         return True
     sealed = sorted(map(Fraction, history.hearing(1).keys()))
@@ -93,15 +128,16 @@ def _in_safe_interval(history: History, key: str) -> bool:
     return bool(sealed) and sealed[k] <= Fraction(key) <= sealed[-1 - k]
 
 
-def _last_round(history: History) -> int:
-    return max((number for number, phase in history.hearings if phase == "vote"), default=1)
+def last_round(history: History) -> int:
+    return max(history.rounds(), default=1)
 
 
 def unanimity(history: History) -> str | None:
     """A seat that was never heard counts as agreeing: the machine cannot know that it would not have."""
-    settings, winner, last = history.scenario.settings, history.winner, _last_round(history)
+    winner, settings = history.winner, history.settings
     if history.limited:
         return None
+    last = last_round(history)
     for end in range(settings.stable, last + 1):
         run = range(end - settings.stable + 1, end + 1)
         faulty = set().union(*map(history.faulty, run))
@@ -118,33 +154,39 @@ def unanimity(history: History) -> str | None:
 
 def persistence(history: History) -> str | None:
     """The honest seats get every round in which they might agree, and a quorum is not kept waiting."""
-    settings, winner, last = history.scenario.settings, history.winner, _last_round(history)
+    winner, settings = history.winner, history.settings
     if history.limited or len(set(settings.seats) - history.retired) < settings.quorum:
         return None  # No later round could reach a quorum.
     if winner is not None and winner.rule == "quorum":
         dawdled = winner.support > settings.quorum and not settings.wait_for_all
         return "the machine waited for ballots after a quorum" if dawdled else None
-    hearing = history.hearing(last)
-    top = max(Counter(hearing.keys()).values(), default=0)
-    if last == settings.rounds or (settings.estimate and last > 1 and top >= settings.quorum):
+    last = last_round(history)
+    if last == settings.rounds or _may_stop_early(history, last):
         return None
-    if top < settings.quorum and history.complete(last):
-        if settings.estimate and last == 1 and len(hearing.silent) > settings.tolerate:
-            return None
-        now, before = (
-            {seat: ballot.key for seat, ballot in history.hearing(number).ballots.items()}
-            for number in (last, last - 1)
-        )
-        if last > 1 and now == before:
-            return None
     return f"the machine stopped in round {last} of {settings.rounds}, {result_of(history)}"
 
 
+def _may_stop_early(history: History, last: int) -> bool:
+    settings = history.settings
+    hearing = history.hearing(last)
+    if hearing.top() >= settings.quorum:
+        return settings.estimate and last > 1  # The quorum is outside the safe interval.
+    if not history.complete(last):
+        return False
+    if last == 1:
+        return settings.estimate and len(hearing.silent) > settings.tolerate
+    return _keys_by_seat(hearing) == _keys_by_seat(history.hearing(last - 1))
+
+
+def _keys_by_seat(hearing: Hearing) -> dict[str, str]:
+    return {seat: ballot.key for seat, ballot in hearing.ballots.items()}
+
+
 def estimates_are_decided(history: History) -> str | None:
-    settings = history.scenario.settings
+    settings = history.settings
     if settings.rule.name not in ("median", "lottery") or not settings.estimate:
         return None
-    if any(job.call.phase == "draw" and result is None for job, result in history.jobs):
+    if any(result is None for _, result in history.jobs_named("draw")):
         return None
     complete = history.complete(1) and not settings.rule.draws
     if len(history.faulty(1)) > settings.tolerate or (history.limited and not complete):
@@ -183,16 +225,13 @@ def claimed_backing(history: History) -> str | None:
 
 def claimed_unanimity(history: History) -> str | None:
     """Weaker than `unanimity`, since it knows nothing of the rounds: the honest seats agree in all of them."""
-    scenario, winner, deciding = history.scenario, history.winner, _deciding_phase(history)
-    held = {
-        b.key for number, phase in history.hearings if phase == deciding for b in history.honest_ballots(number, phase)
-    }
-    faulty = set(scenario.liars).union(*(hearing.silent for hearing in history.hearings.values()))
-    failed_job = any(result is None for _, result in history.jobs)
-    if history.limited or failed_job or len(held) > 1 or len(faulty) > scenario.settings.tolerate:
+    phase = _deciding_phase(history)
+    held = {ballot.key for number in history.rounds(phase) for ballot in history.honest_ballots(number, phase)}
+    faulty = set(history.scenario.liars).union(*(hearing.silent for hearing in history.hearings.values()))
+    if history.limited or history.has_failed_job or len(held) > 1 or len(faulty) > history.settings.tolerate:
         return None
     history.notes.append("claim L2")
-    if winner is None or held - {winner.key}:
+    if history.winner is None or held - {history.winner.key}:
         return f"the honest seats agreed throughout, yet it ended {result_of(history)}"
     return None
 

@@ -38,8 +38,12 @@ class Violation(AssertionError):
 def invariants_of(scenario: Scenario) -> Sequence[Invariant]:
     subject = scenario.subject
     if scenario.settings.veto is not None:
-        return [*subject.under_veto(scenario), *(PROMPTS if scenario.prompts else ())]
-    return [*subject.portable_invariants(scenario), *PROMPTS] if scenario.prompts else [*subject.invariants(scenario)]
+        own = subject.under_veto(scenario)
+    elif scenario.prompts:
+        own = subject.portable_invariants(scenario)
+    else:
+        own = subject.invariants(scenario)
+    return [*own, *PROMPTS] if scenario.prompts else [*own]
 
 
 def _as_restored(plugin: Plugin) -> Any:
@@ -89,7 +93,9 @@ class Referee:
             history.record(time, event, [])
             raise Violation("L1", f"the machine raised {error!r}", history) from error
         history.record(time, event, effects)
-        for guarantee, check, _ in self._all if history.verdict_step == len(history.steps) - 1 else self._each_step:
+        has_just_ended = history.verdict_step == len(history.steps) - 1
+        due = self._all if has_just_ended else self._each_step
+        for guarantee, check, _ in due:
             if problem := check(history):
                 raise Violation(guarantee, problem, history)
         return effects
@@ -109,7 +115,9 @@ class _World:
 
     def __init__(self, scenario: Scenario, guarantees: Collection[str] | None) -> None:
         self.referee = Referee(scenario, guarantees)
-        self._scenario, self._network, self._history = scenario, scenario.network, self.referee.history
+        self._scenario = scenario
+        self._network = scenario.network
+        self._history = self.referee.history
         self._random = random.Random(scenario.network.seed).random
         self._prompter = Prompter(self._history) if scenario.prompts else None
         self._now = 0.0
@@ -120,9 +128,8 @@ class _World:
     def run(self) -> History:
         history, scenario, due = self._history, self._scenario, self._due
         crashes = dict(self._network.crashes)
-        most_steps = (
-            MOST_STEPS_PER_SEAT * len(scenario.seats) * scenario.settings.rounds * (1 + scenario.settings.retries)
-        )
+        attempts = scenario.settings.rounds * (1 + scenario.settings.retries)
+        most_steps = MOST_STEPS_PER_SEAT * len(scenario.seats) * attempts
         self._deliver(None)
         while history.verdict is None and due and len(history.steps) < most_steps:
             if limits := crashes.pop(len(history.steps), None):
@@ -185,7 +192,8 @@ class _World:
 
     def _ask(self, ask: Ask) -> None:
         wait = self._network.queue * self._random()
-        if self._network.refuses and (times := int(4 * self._random())):
+        times = int(4 * self._random()) if self._network.refuses else 0
+        if times:
             self._history.notes.append("network refusal")
             for number in range(1, times + 1):
                 self._post(wait * number / (times + 1), Refused(ask.call, number, True, "too many requests"))
@@ -195,12 +203,14 @@ class _World:
             event, conduct, late = respond(self._scenario, ask)
             if self._prompter is not None:
                 self._prompter.show(ask)
-                event = event and self._prompter.reread(ask, event)
+                if event is not None:
+                    event = self._prompter.reread(ask, event)
         except Exception as error:
             raise Violation("L1", f"preparing the {ask.call.phase} request raised {error!r}", self._history) from error
         self._history.notes.append(f"seat {conduct}")
         if event is not None:
-            self._post(wait + 0.01 + 0.98 * self._random() + late, event)
+            arrival = wait + 0.01 + 0.98 * self._random()
+            self._post(arrival + 1 if late else arrival, event)
 
     def _compute(self, job: Compute) -> None:
         self._post(0, Started(job.call))

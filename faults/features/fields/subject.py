@@ -1,0 +1,183 @@
+"""Councils that fill in an object. The real reader and merge run, and the checks recount their result."""
+
+import json
+import random
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import cycle
+from typing import Any
+
+from consensus.faults.features.fields import rows, values
+from consensus.faults.features.fields.data import data_of
+from consensus.faults.injectors.answers import changed
+from consensus.faults.simulator.history import History
+from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
+from consensus.faults.simulator.record_invariants import RECORD
+from consensus.faults.simulator.round_invariants import thrift
+from consensus.faults.simulator.scenario import Scenario, Setup, Value, chance
+from consensus.faults.simulator.seats import SeatCall
+from consensus.faults.simulator.subject import Subject, calls_per_poll, draw_settings
+from consensus.faults.simulator.waiting_invariants import waiting
+from consensus.machine.effects import Compute
+from consensus.machine.events import Call
+from consensus.machine.rules import Quorum
+from consensus.machine.seeds import mix
+from consensus.protocols.fields.job import merged
+from consensus.protocols.fields.protocol import Fields, FieldsProtocol
+from consensus.protocols.fields.readers import FieldsReader
+from consensus.protocols.fields.script import FILL, SETTLE
+
+_PORTABLE = (
+    Conditional("F1", values.honest_seats_wrote_it),
+    Conditional("F2", rows.rows_are_counted),
+    Conditional("F3", values.honest_quorums_stand),
+    Conditional("F4", values.order_decides_nothing),
+    Conditional("S4", values.agreed_fields_stand),
+    Conditional("S4", values.only_disputes_are_shown),
+)
+_OF_THE_SIMULATED_TYPE = (
+    Conditional("F1", values.claims_rest_on_sealed_ballots),
+    Conditional("F2", rows.each_row_is_counted),
+    Conditional("F2", rows.order_is_honest_or_named),
+    Conditional("F2", values.a_required_free_field_is_kept),
+    Conditional("L2", values.what_is_agreed_is_decided),
+)
+
+
+def _object(**properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+_TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
+_SCHEMA = _object(
+    name=_TEXT,
+    total=_NUMBER,
+    score=_NUMBER,
+    power=_TEXT,
+    note=_TEXT | {"minLength": 1},
+    tags={"type": "array", "items": _TEXT},
+    stock={"type": "array", "items": _object(sku=_TEXT, count=_NUMBER)},
+    lines={"type": "array", "items": _object(item=_TEXT, unit=_TEXT, price=_NUMBER)},
+) | {"required": ["total", "note"]}
+_TRUTH = {
+    "name": "Acme",
+    "total": 7,
+    "score": 3,
+    "power": "5 mW",
+    "note": "fine",
+    "tags": ["red", "blue"],
+    "stock": [{"sku": "a", "count": 1}, {"sku": "b", "count": 1}],
+    "lines": [{"item": "nut", "unit": "box", "price": 2}, {"item": "bolt", "unit": "box", "price": 5}],
+}
+_LOOK_ALIKES = [{"item": item, "unit": "box", "price": price} for price, item in enumerate(("nut", "bolt", "pin"))]
+
+
+@cache
+def _reader() -> FieldsReader:
+    return Fields(_SCHEMA, {"score": "median", "note": "free", "stock.*.sku": "key"}).reader()
+
+
+@lru_cache(maxsize=4096)
+def _value(written: str) -> Value:
+    return Value(*_reader().read(written)[:2])
+
+
+def _slip(data: dict[str, Any], rng: random.Random) -> None:
+    """One mistake, or one lie."""
+    name = rng.choice(sorted(data))
+    value = data[name]
+    if isinstance(value, list) and value:
+        _slip_in_a_list(value, rng)
+    else:
+        data[name] = rng.choice((changed(value), changed(value), None, "ACME.", 100, "<é>" * 100))
+
+
+def _slip_in_a_list(items: list[Any], rng: random.Random) -> None:
+    at = rng.randrange(len(items))
+    row = items[at]
+    if isinstance(row, dict):
+        field = rng.choice(sorted(row))
+        edits = [row | {field: changed(row[field])}, row | {field: items[at - 1][field]}]
+    else:
+        edits = [row.upper()]
+    replacements = [[], [row, row], [row, changed(row)], *([edit] for edit in edits), [row, edits[0]]]
+    items[at : at + 1] = rng.choice(replacements)
+    if chance(rng, 20):
+        items.reverse()
+
+
+def _draw_objects(rng: random.Random) -> list[dict[str, Any]]:
+    """The truth, and then some that each have a few slips."""
+    slips = [0] + [rng.randint(1, 4) for _ in range(rng.randint(1, 5))]
+    objects = [json.loads(json.dumps(_TRUTH)) for _ in slips]
+    for data, count in zip(objects, slips, strict=True):
+        for _ in range(count):
+            _slip(data, rng)
+    return objects
+
+
+def _with_hard_cases(objects: list[dict[str, Any]], rng: random.Random) -> list[dict[str, Any]]:
+    truth = objects[0]
+    if chance(rng, 25):  # Values that differ only in their units, or in the case of those.
+        for data in objects:
+            data |= {"total": rng.choice((7, "7 mg", "7 g", "7 g")), "power": rng.choice(("5 mW", "5 MW"))}
+    if chance(rng, 20):
+        objects[-1]["note"] = None
+    if chance(rng, 25):
+        objects[-1] = truth | {"tags": truth["tags"][::-1], "stock": truth["stock"][::-1]}
+    if chance(rng, 40):
+        objects[-1]["score"] = rng.choice((-100, 100))
+    if chance(rng, 20):  # Too few scores for a median.
+        for data in objects[1:-1]:
+            data["score"] = None
+    if chance(rng, 25):  # Rows that look alike, of which each seat has only some.
+        held = ([0], [1], [0, 1], [1, 2], [2, 0], [1])
+        return [data | {"lines": [_LOOK_ALIKES[at] for at in own]} for own, data in zip(held, cycle(objects))]
+    return objects
+
+
+class FieldsSubject(Subject):
+    """Each value is the truth with a few slips. In a later round, a seat gives its whole object or answers by path."""
+
+    name, protocol = "fields", FieldsProtocol
+    expected = ("rule fields", "claim F1", "claim F2", "claim F3", "claim F4")
+
+    def setup(self, rng: random.Random, seats: list[str]) -> Setup:
+        objects = _with_hard_cases(_draw_objects(rng), rng)
+        settings = draw_settings(rng, seats, Quorum(), rounds=rng.randint(1, 3), stable=1)
+        return Setup(FieldsProtocol(), settings, [_value(json.dumps(data)) for data in objects], reader=_reader())
+
+    def ballot(self, turn: SeatCall) -> Value:
+        if turn.ask.call.phase == FILL:
+            return turn.value()
+        if turn.seat.conduct in ("stubborn", "lie"):
+            reply = data_of(turn.value().json)
+        else:
+            rng = turn.rng()
+            reply = {one["path"]: _answer(turn, rng, one["rivals"]) for one in turn.ask.brief["disputed"]}
+        return Value(*turn.scenario.protocol.reader(turn.ask, _reader()).read(reply)[:2])
+
+    def job(self, scenario: Scenario, job: Compute) -> str | None:
+        if mix(scenario.seed, job.call.round) % 50 == 0:
+            return None
+        return json.dumps(merged(_reader(), scenario.settings, json.loads(job.argument)))
+
+    def sealed(self, call: Call, history: History) -> bool:
+        return call.phase == FILL and call.round == 1
+
+    def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        quorum = scenario.settings.quorum
+        return (*self.portable_invariants(scenario), *_OF_THE_SIMULATED_TYPE, *RECORD, thrift(quorum, quorum))
+
+    def portable_invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        return (*GENERIC, *_PORTABLE, *waiting(FILL, SETTLE))
+
+    def most_calls(self, scenario: Scenario) -> int:
+        return calls_per_poll(scenario) * scenario.settings.rounds
+
+
+def _answer(turn: SeatCall, rng: random.Random, rivals: list[dict[str, Any]]) -> Any:
+    shown = [rival["value"] for rival in rivals] or [None]
+    if turn.seat.lies:
+        return rng.choice((shown[-1], changed(shown[0]), None))
+    return shown[0] if turn.healed or turn.seat.conduct == "follow_majority" else rng.choice(shown)
