@@ -11,29 +11,47 @@ from enum import Enum
 from pydantic import BaseModel, RootModel, SecretStr
 from pydantic_core import to_jsonable_python
 
+from consensus.answers.grammar import either
+
 MAX_DIGITS = 400
 MAX_ANSWER_CHARS = 2_000_000  # Written out in full.
 
 # Some letters, and the marks that may belong to the last. Real text never has this many marks in a row.
-_STRETCH = re.compile(r"(?s).{1,200}(?:[^\w\s\x00-\x7f]|[\u1160-\u11ff]){0,56}")
+_MARK = r"[^\w\s\x00-\x7f]"
+_END_OF_HANGUL_SYLLABLE = r"[\u1160-\u11ff]"
+# Example: "cafe\u0301"
+_STRETCH = re.compile("(?s).{1,200}" + either(_MARK, _END_OF_HANGUL_SYLLABLE) + "{0,56}")
 
-# East Asian width alone. NFKC would also turn x² into x2.
-_USUAL_WIDTH = {
-    code: int(parts[1], 16)
-    for code in (0x3000, *range(0xFF01, 0xFFEF))
-    if (parts := unicodedata.decomposition(chr(code)).split())
-}
-_CLOSING_STOP = re.compile(r"(?<=[^\s./\\])[.。]\Z")  # Not that of "cd .." or "git add .".
+
+def _usual_widths() -> dict[int, int]:
+    """For East Asian width alone. NFKC would also turn x² into x2."""
+    widths = {}
+    for code in (0x3000, *range(0xFF01, 0xFFEF)):
+        if decomposition := unicodedata.decomposition(chr(code)):
+            _, usual = decomposition.split()  # Such as "<wide> 0041".
+            widths[code] = int(usual, 16)
+    return widths
+
+
+_USUAL_WIDTH = _usual_widths()
+# Not the stop of "cd .." or "git add .". Example: "Paris."
+_CLOSING_STOP = re.compile(r"(?<=[^\s./\\])[.。]\Z")
 _MAX_NAME_CHARS = 200
-_SEPARATORS = re.compile(r"[\s_./:'’-]+")  # Other signs may mean something, as in "tax %" and "C#".
-_DIGIT_OR_URL = re.compile(r"\d|://|\bwww\.|\w\.[a-z]{2,20}/|\A[~.]{0,2}/\w", re.I)
+# Other signs may mean something, as in "tax %" and "C#". Example: "invoice_number"
+_SEPARATORS = re.compile(r"[\s_./:'’-]+")
+
+_URL = r"://|\bwww\.|\w\.[a-z]{2,20}/"
+_PATH = r"\A[~.]{0,2}/\w"
+# Examples: "B12", "example.com/Page", "~/Notes"
+_DIGIT_OR_URL = re.compile(either(r"\d", _URL, _PATH), re.I)
+
+_NO_TIME = r"(?![ap]\.?m\b)"  # 5 PM
 _UNIT_PREFIX = "[pnuµμmcdhkgt]"
-_UNIT_SYMBOL = "[abcfghjklmnstvwω]|hz|pa|wh|ah|va|ev|sv|gy|bq|ci|mol|eq|ib|bits?|bps|cal|bar|ohms?"
-_UNIT = re.compile(
-    rf"(?![ap]\.?m\b){_UNIT_PREFIX}?(?:{_UNIT_SYMBOL})(?![\w'’&-])"  # 5 PM is a time.
-    r"|(?-i:[a-zµμ]{1,2}[A-Z])",  # Only a unit is spelled like mOsm.
-    re.I,
-)
+_UNIT_SYMBOL = "(?:[abcfghjklmnstvwω]|hz|pa|wh|ah|va|ev|sv|gy|bq|ci|mol|eq|ib|bits?|bps|cal|bar|ohms?)"
+_END_OF_WORD = r"(?![\w'’&-])"
+_CAPITAL_INSIDE = "(?-i:[a-zµμ]{1,2}[A-Z])"  # Only a unit is spelled like that.
+# Examples: "MW", "kPa", "mOsm"
+_UNIT = re.compile(either(f"{_NO_TIME}{_UNIT_PREFIX}?{_UNIT_SYMBOL}{_END_OF_WORD}", _CAPITAL_INSIDE), re.I)
 
 
 class Unreadable(ValueError):
@@ -47,16 +65,18 @@ def storable(text: str) -> str:
 
 def composed(text: str) -> str:
     """NFC, a stretch at a time, since Python takes quadratic time to order a run of marks."""
-    return (
-        text if text.isascii() else "".join(unicodedata.normalize("NFC", part[0]) for part in _STRETCH.finditer(text))
-    )
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize("NFC", stretch[0]) for stretch in _STRETCH.finditer(text))
 
 
 def within_limit(parts: Iterable[str]) -> list[str]:
     """Stops making the parts of an answer's text as soon as they are too long."""
-    kept, chars = [], 0
+    kept = []
+    chars = 0
     for part in parts:
-        if (chars := chars + len(part)) > MAX_ANSWER_CHARS:
+        chars += len(part)
+        if chars > MAX_ANSWER_CHARS:
             raise Unreadable(f"the answer takes more than {MAX_ANSWER_CHARS:,} characters to write out")
         kept.append(part)
     return kept
@@ -86,7 +106,8 @@ def text_key(text: str) -> str:
     if text.replace(" ", "").isalpha():
         return " ".join(text.casefold().split())
     words = _CLOSING_STOP.sub("", text).split()
-    keyed, follows_number = [], False
+    keyed = []
+    follows_number = False
     for word in words:
         keeps_case = _DIGIT_OR_URL.search(word) or (follows_number and _UNIT.match(word))
         keyed.append(word if keeps_case else word.casefold())
@@ -125,10 +146,7 @@ def canonical(value: object) -> str:
         case int() | float() | Decimal():
             return number_key(value)
         case Mapping():
-            pairs = within_limit(
-                f"{canonical(name if isinstance(name, str) else canonical(name))}:{canonical(item)}"
-                for name, item in value.items()
-            )
+            pairs = within_limit(f"{_canonical_name(name)}:{canonical(item)}" for name, item in value.items())
             return "{" + ",".join(sorted(pairs)) + "}"
         case Set():
             return "[" + ",".join(sorted(within_limit(map(canonical, value)))) + "]"
@@ -140,6 +158,11 @@ def canonical(value: object) -> str:
             return canonical(value.get_secret_value())
     fields = fields_of(value)
     return canonical(to_jsonable_python(value) if fields is None else fields)
+
+
+def _canonical_name(name: object) -> str:
+    """A key in JSON is always a string."""
+    return canonical(name if isinstance(name, str) else canonical(name))
 
 
 def exact_key(data: object) -> str:

@@ -7,14 +7,19 @@ from typing import Any, NamedTuple
 
 from consensus.answers import reasoning, scan
 from consensus.answers.canonical import Unreadable, fold, letters
+from consensus.answers.grammar import either
 from consensus.answers.size import check_size
 
 NOT_ALONE = "the reply holds more than its verdict; give the JSON object alone, with no other words"
 
 _DECORATION = " \t\r\n*_`\"'“”.!。"
 _NUMBER = r"[-+]?\d[\d.,]*+"
-_ONE_TOKEN = re.compile(rf"{_NUMBER}|\w+")
-_AMOUNT = re.compile(rf"[$€£¥₹]{_NUMBER}|{_NUMBER} ?\S+")
+# Examples: "-1,200.50", "approve"
+_ONE_TOKEN = re.compile(either(_NUMBER, r"\w+"))
+_SIGN_AND_NUMBER = f"[$€£¥₹]{_NUMBER}"
+_NUMBER_AND_UNIT = rf"{_NUMBER} ?\S+"
+# Examples: "$12.50", "5 mg"
+_AMOUNT = re.compile(either(_SIGN_AND_NUMBER, _NUMBER_AND_UNIT))
 
 # No words of these can be put together to deny, doubt or limit an approval.
 _HARMLESS = frozenset(
@@ -23,9 +28,19 @@ _HARMLESS = frozenset(
 )
 _SYNONYMS = {"true": "yes", "false": "no"}
 _MOST_HARMLESS_CHARS = 5_000
-_REASON = re.compile(r"""["']reason(?:ing)?["']\s*:\s*(?:"(?:[^"\\]|\\.)*"|'[^']*')""")
-_NUMBERING = re.compile(r"""\b\d+(?=["']?\s*:)|"confidence"\s*:\s*[\d.]+""")
-_WORD_OR_SIGN = re.compile(r"""[^\W_]+|[^\s\w"'’`{}()\[\]:,.*!#-]""")
+
+_QUOTE = """["']"""
+_STRING = either(r'"(?:[^"\\]|\\.)*"', "'[^']*'")
+# Example: '"reason": "it does not delete anything"'
+_REASON = re.compile(rf"{_QUOTE}reason(?:ing)?{_QUOTE}\s*:\s*{_STRING}")
+_NUMBER_AS_KEY = rf"\b\d+(?={_QUOTE}?\s*:)"
+_CONFIDENCE = r'"confidence"\s*:\s*[\d.]+'
+# Examples: '"1": true', '"confidence": 0.9'
+_NUMBERING = re.compile(either(_NUMBER_AS_KEY, _CONFIDENCE))
+_WORD = r"[^\W_]+"
+_MEANINGFUL_SIGN = r"""[^\s\w"'’`{}()\[\]:,.*!#-]"""  # Any but those of JSON, Markdown and plain sentences.
+# Examples: "approve", "?", "❌"
+_WORD_OR_SIGN = re.compile(either(_WORD, _MEANINGFUL_SIGN))
 
 
 class Said(NamedTuple):
@@ -87,13 +102,20 @@ def _without_reason(answer: Any, wanted: Any) -> Any:
 def _holds_no_more(written: Any, wanted: Any) -> bool:
     """Whether reading dropped nothing, such as a wrapper named "rejected", or the words after a "yes"."""
     if isinstance(written, Mapping):
-        fields = {letters(name): item for name, item in wanted.items()} if isinstance(wanted, dict) else {}
-        given = [(letters(str(name)), item) for name, item in written.items()]
-        return all(name in fields and _holds_no_more(item, fields[name]) for name, item in given)
+        return _holds_no_more_fields(written, wanted if isinstance(wanted, dict) else {})
     if isinstance(written, list | tuple) and isinstance(wanted, list):
         return all(_holds_no_more(*pair) for pair in zip(written, wanted, strict=False))
     if isinstance(written, str):
         return len(written.split()) < 2 or bool(_AMOUNT.fullmatch(written)) or bare(written) == bare(str(wanted))
+    return True
+
+
+def _holds_no_more_fields(written: Mapping[Any, Any], wanted: dict[str, Any]) -> bool:
+    fields = {letters(name): item for name, item in wanted.items()}
+    for key, item in written.items():
+        name = letters(str(key))
+        if name not in fields or not _holds_no_more(item, fields[name]):
+            return False
     return True
 
 
@@ -107,10 +129,17 @@ def may_refuse(reply: object, consenting: Iterable[str]) -> bool:
         return False
     if len(text) > _MOST_HARMLESS_CHARS:
         return True
-    said = set(_WORD_OR_SIGN.findall(_NUMBERING.sub("", _REASON.sub("", text, count=1)).casefold()))
-    consent = set(_WORD_OR_SIGN.findall(" ".join(consenting).casefold()))
+    text = _REASON.sub("", text, count=1)
+    said = _words_and_signs(_NUMBERING.sub("", text))
+    consent = _words_and_signs(" ".join(consenting))
     consent |= {_SYNONYMS[word] for word in consent & _SYNONYMS.keys()}
-    return not said & consent or not said <= consent | _HARMLESS
+    consents = not said.isdisjoint(consent)
+    says_no_more = said <= consent | _HARMLESS
+    return not (consents and says_no_more)
+
+
+def _words_and_signs(text: str) -> set[str]:
+    return set(_WORD_OR_SIGN.findall(text.casefold()))
 
 
 def words_of(reply: object) -> str:

@@ -8,19 +8,30 @@ from typing import Any
 
 def kind_of(setup: Mapping[str, Any], *, is_schema: bool = False) -> str:
     """The answer type in a few words. The options of one question are no part of it."""
-    described, agree_on = setup["answer"], setup["agree_on"]
+    described = setup["answer"]
     kind = None if is_schema else plain_kind(described)
-    kind = kind or "schema " + sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:12]
-    return kind if agree_on is None else f"{kind}, agreeing on {', '.join(_listed(agree_on))}"
+    if kind is None:
+        digest = sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
+        kind = f"schema {digest[:12]}"
+    if setup["agree_on"] is None:
+        return kind
+    return f"{kind}, agreeing on {', '.join(_listed(setup['agree_on']))}"
 
 
 def plain_kind(described: Mapping[str, Any]) -> str | None:
-    words, name = described.keys() - {"type"}, described.get("type")
-    if words in ({"ranking", "texts"}, {"enum"}):
-        return "choice" if "enum" in words else "ranking"
+    name = described.get("type")
+    words = described.keys() - {"type"}
+    if words == {"enum"}:
+        return "choice"
+    if words == {"ranking", "texts"}:
+        return "ranking"
     if name in ("integer", "number") and words <= {"minimum", "maximum", "step"}:
         return str(name)
-    return None if words else "bool" if name == "boolean" else "string" if name == "string" else None
+    if name == "boolean" and not words:
+        return "bool"
+    if name == "string" and not words:
+        return "string"
+    return None
 
 
 def _listed(agree_on: str | Sequence[str]) -> list[str]:

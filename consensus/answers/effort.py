@@ -8,7 +8,8 @@ from contextvars import ContextVar
 from consensus.answers.canonical import Unreadable
 
 BRIEF_STEPS = 2_000
-BASE_STEPS, STEPS_PER_BYTE = 100_000, 3
+BASE_STEPS = 100_000
+STEPS_PER_BYTE = 3
 SECONDS_APART = 5.0
 
 _steps_left: ContextVar[int | None] = ContextVar("consensus.steps_left", default=None)
@@ -30,10 +31,12 @@ class if_brief:
 
 
 def spend(steps: int) -> None:
-    if (left := _steps_left.get()) is not None:
-        if steps > left:
-            raise _TakesLonger
-        _steps_left.set(left - steps)
+    left = _steps_left.get()
+    if left is None:
+        return
+    if steps > left:
+        raise _TakesLonger
+    _steps_left.set(left - steps)
 
 
 class TooCostly(Unreadable):

@@ -2,31 +2,56 @@ r"""Backslashes that a model did not double. JSON would read LaTeX's \frac as a 
 
 import re
 
+from consensus.answers.grammar import either
 from consensus.answers.windows import matches
 
-# What may follow a backslash. These LaTeX commands open like a tab or a line break, and no line opens like their rest.
-_COMMAND = (
-    r"(?:t(?:imes|heta|ilde|anh|frac|riangle[a-z]{0,5}|herefore|ext(?:bf|it|rm|tt|sf|style|(?=\{)))"
-    r"|n(?:eq(?![\d_]| ?[=.(\[])|abla|otin|[lg]eq|ewline|onumber|oindent|subseteq))(?![A-Za-z])"
-)
-_SHORT_COMMAND = r"(?:t(?:au|an|op|o)|n(?:exists|mid|eg|ot|e|i|u))(?![A-Za-z])"  # But "\ni = 0" does start a line.
-_TEXT = rf"b[A-Za-z]|[fr][a-z]|{_COMMAND}"  # Nobody means a backspace, a form feed or a lone return inside a word.
-_PATH = r"(?:(?<=\b[C-PR-Z]:\\)|(?<=[\"'][c-z]:\\))[nt][a-z]"  # C:\new
-_FORMULA = rf"(?<=[\"' $({{^_=]\\){_SHORT_COMMAND}|{_SHORT_COMMAND}(?=[$^_{{}}])"  # x \to 0
+# The parts down to _FILE are what may follow a backslash.
+# These LaTeX commands open like a tab or a line break, and no line opens like their rest.
+_LIKE_A_TAB = r"t(?:imes|heta|ilde|anh|frac|riangle[a-z]{0,5}|herefore|ext(?:bf|it|rm|tt|sf|style|(?=\{)))"
+_LIKE_A_LINE_BREAK = r"n(?:eq(?![\d_]| ?[=.(\[])|abla|otin|[lg]eq|ewline|onumber|oindent|subseteq)"
+_END_OF_NAME = "(?![A-Za-z])"
+_COMMAND = either(_LIKE_A_TAB, _LIKE_A_LINE_BREAK) + _END_OF_NAME
+# These are less sure, since "\ni = 0" does start a line.
+_SHORT_COMMAND = either("t(?:au|an|op|o)", "n(?:exists|mid|eg|ot|e|i|u)") + _END_OF_NAME
+_TEXT = f"b[A-Za-z]|[fr][a-z]|{_COMMAND}"  # Nobody means a backspace, a form feed or a lone return inside a word.
+_AFTER_DRIVE = either(r"(?<=\b[C-PR-Z]:\\)", r"(?<=[\"'][c-z]:\\)")
+_PATH = f"{_AFTER_DRIVE}[nt][a-z]"  # C:\new
+_AFTER_MATH = r"(?<=[\"' $({^_=]\\)"
+_BEFORE_MATH = r"(?=[$^_{}])"
+_FORMULA = f"{_AFTER_MATH}{_SHORT_COMMAND}|{_SHORT_COMMAND}{_BEFORE_MATH}"  # x \to 0
 _FILE = r"[nt][a-z][\w-]{0,60}\.\w{1,4}[\"']"  # The end of docs\new.txt
 
+# A doubled backslash is matched too, so that its second half is not taken for a suspect.
+# Examples: r'"\frac{1}{2}"', r'"docs\new.txt"', r'"x \to 0"'
 _PAIR_OR_SUSPECT = re.compile(rf"\\(?:\\|(?=(?P<suspect>{_TEXT}|{_PATH}|{_FILE}|{_FORMULA})))")
-_PAIR_OR_MISTAKE = re.compile(rf"\\(?:\\|(?=(?P<suspect>{_TEXT}|(?<=\"[A-Za-z]:\\)[nt])))")
+_OPENS_AS_PATH = r"(?<=\"[A-Za-z]:\\)[nt]"
+# Examples: r'"\frac{1}{2}"', r'"C:\new"'
+_PAIR_OR_MISTAKE = re.compile(rf"\\(?:\\|(?=(?P<suspect>{_TEXT}|{_OPENS_AS_PATH})))")
+
+# escape = "\" (exact / doubled / a character, whose kind depends on what follows it)
 # The name of the group that matches is the escape's kind.
-_ESCAPE = re.compile(
-    r"\\(?:(?P<exact>u[0-9a-fA-F]{4}|[\"'/])|(?P<doubled>\\)"
-    rf"|(?=(?P<text>{_TEXT}|[^bfnrt])|(?P<path>{_PATH})|(?P<formula>{_FORMULA})"
-    rf"|(?P<short>b|{_SHORT_COMMAND})|(?P<control>.)).)",
-    re.S,
+_EXACT = r"(?P<exact>u[0-9a-fA-F]{4}|[\"'/])"
+_DOUBLED = r"(?P<doubled>\\)"
+_KIND_AHEAD = either(
+    f"(?P<text>{_TEXT}|[^bfnrt])",
+    f"(?P<path>{_PATH})",
+    f"(?P<formula>{_FORMULA})",
+    f"(?P<short>b|{_SHORT_COMMAND})",
+    "(?P<control>.)",
 )
-_ALL_FORMULA = re.compile(r"""["']\$[^$]++\$["']""")
-_RELATIVE_PATH = re.compile(rf"""["'](?:\.\.?|[\w-]++)(?:\\[nt][\w-]++(?=\\))*+\\{_FILE}""")
-_NAME_IN_MARKDOWN = re.compile(r"""["']\w++(?:\\_\w++)++["']""")
+# Examples: r"\u00e9", r"\alpha", r"one\ntwo"
+_ESCAPE = re.compile(r"\\" + either(_EXACT, _DOUBLED, f"(?={_KIND_AHEAD})."), re.S)
+
+_QUOTE = """["']"""
+# Example: r'"$x \to 0$"'
+_ALL_FORMULA = re.compile(rf"{_QUOTE}\$[^$]++\${_QUOTE}")
+_FIRST_FOLDER = r"(?:\.\.?|[\w-]++)"
+_INNER_FOLDER = r"\\[nt][\w-]++(?=\\)"
+# Example: r'"docs\tests\new.txt"'
+_RELATIVE_PATH = re.compile(rf"{_QUOTE}{_FIRST_FOLDER}(?:{_INNER_FOLDER})*+\\{_FILE}")
+# Example: r'"needs\_review"'
+_NAME_IN_MARKDOWN = re.compile(rf"{_QUOTE}\w++(?:\\_\w++)++{_QUOTE}")
+# Examples: '"', r"\'"
 _QUOTE_OR_ESCAPE = re.compile(r'"|\\.', re.S)
 _STRICT_QUOTES = {'"': '\\"', "\\'": "'"}
 

@@ -14,8 +14,13 @@ from consensus.answers.schemas.checker import Checker
 from consensus.answers.schemas.parts import Parts, Subschema
 from consensus.answers.schemas.values import plain_json, with_defaults
 
-_POINTER = re.compile(r'("\$ref": "#)(?=[/"])(?!/\$defs/)')
-_TIME_FORMAT = re.compile(r'"format": "((?:date-)?time)"')
+# These two search a schema's JSON text.
+_OPENS_POINTER = '(?=[/"])'  # Not an anchor, such as "#name".
+_NOT_INTO_DEFS = r"(?!/\$defs/)"
+# Examples: '"$ref": "#"', '"$ref": "#/properties/name"'
+_POINTER = re.compile(rf'"\$ref": "#{_OPENS_POINTER}{_NOT_INTO_DEFS}')
+# Example: '"format": "date-time"'
+_TIME_FORMAT = re.compile('"format": "(?P<name>(?:date-)?time)"')
 
 
 class Schema:
@@ -23,14 +28,17 @@ class Schema:
 
     def __init__(self, root: Mapping[str, Any]) -> None:
         parts = Parts(root)
-        self._root, self._checker = parts.root, Checker(parts)
+        self._root = parts.root
+        self._checker = Checker(parts)
         self.patterns_size = self._checker.patterns_size
         self.form = SchemaForms(self._checker).of([parts.root])
 
     @cached_property
     def fields(self) -> list[str]:
         """The names that the outermost object declares, in whichever part."""
-        parts, seen, names = [self._root], set(), {}
+        parts = [self._root]
+        seen = set()
+        names = {}
         for part in parts:
             if isinstance(part, Subschema) and part not in seen:
                 seen.add(part)
@@ -53,7 +61,7 @@ class Schema:
 
 def with_local_times(schema: Mapping[str, Any]) -> dict[str, Any]:
     """pydantic writes these formats for times that need no zone. To demand one would make a seat invent it."""
-    return dict(json.loads(_TIME_FORMAT.sub(r'"format": "iso-\1"', json.dumps(schema))))
+    return dict(json.loads(_TIME_FORMAT.sub(r'"format": "iso-\g<name>"', json.dumps(schema))))
 
 
 class SchemaReader(WholeReader[Any]):
@@ -75,4 +83,5 @@ class SchemaReader(WholeReader[Any]):
     @cached_property
     def reply_schema(self) -> dict[str, Any]:
         """The answer's schema moves inside the reply's, so references into it must follow."""
-        return dict(json.loads(_POINTER.sub(r"\1/properties/answer", json.dumps(super().reply_schema))))
+        text = json.dumps(super().reply_schema)
+        return dict(json.loads(_POINTER.sub(r"\g<0>/properties/answer", text)))

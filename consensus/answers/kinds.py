@@ -1,7 +1,7 @@
 """What `answer=` accepts, and the reader for each."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from difflib import get_close_matches
@@ -68,7 +68,9 @@ class Estimate(Answer[N]):
             raise ValueError(f"An estimate needs finite bounds with low below high; got {low!r} and {high!r}.")
         if step is not None and not 0 < step <= high - low:
             raise ValueError(f"An estimate's step must be above 0 and at most {high - low!r}; got {step!r}.")
-        self.low, self.high, self.step = low, high, step
+        self.low = low
+        self.high = high
+        self.step = step
 
     def __repr__(self) -> str:
         return f"Estimate({self.low!r}, {self.high!r}, step={self.step!r})"
@@ -90,17 +92,22 @@ def reader_for(answer: Any, agree_on: AgreeOn = None) -> Reader[Any] | None:
         return reader
     if not callable(agree_on):
         agree_on = [agree_on] if isinstance(agree_on, str) else sorted(agree_on)
-        if not reader.fields:
-            raise ValueError("agree_on names fields, but this answer type has none. Pass a function, or leave it out.")
-        if not agree_on:
-            raise ValueError(f"agree_on is empty, so any two answers would match. Name some of {reader.fields}.")
-        for name in agree_on:
-            if name not in reader.fields:
-                close = get_close_matches(name, reader.fields, n=1) or reader.fields
-                raise ValueError(f"agree_on names {name!r}, which is not a field. Did you mean {' or '.join(close)}?")
+        _check_names(agree_on, reader.fields)
     reader = copy.copy(reader)
-    reader.agree_on, reader.is_quick = agree_on, False
+    reader.agree_on = agree_on
+    reader.is_quick = False
     return reader
+
+
+def _check_names(agree_on: Sequence[str], fields: Sequence[str]) -> None:
+    if not fields:
+        raise ValueError("agree_on names fields, but this answer type has none. Pass a function, or leave it out.")
+    if not agree_on:
+        raise ValueError(f"agree_on is empty, so any two answers would match. Name some of {fields}.")
+    for name in agree_on:
+        if name not in fields:
+            close = get_close_matches(name, fields, n=1) or fields
+            raise ValueError(f"agree_on names {name!r}, which is not a field. Did you mean {' or '.join(close)}?")
 
 
 def _plain_reader(answer: Any) -> Reader[Any] | None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import Enum
@@ -9,8 +10,10 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from consensus.answers import label_grammar as grammar
 from consensus.answers import reasoning
 from consensus.answers.canonical import canonical, fold
+from consensus.answers.label_grammar import loose
 from consensus.answers.marks import VERDICT_MARKS, score_in, score_marks
 from consensus.answers.phrases import before_reason, ends_statement, hedges, plain, same_thought
 from consensus.answers.preferences import preferences_in
@@ -22,28 +25,8 @@ T = TypeVar("T")
 
 MAX_BARE_CHARS = 20_000  # A longer reply must state its answer.
 _MOST_MENTIONS = 5  # That are weighed in one sentence.
-
-_LEAD_IN = re.compile(r"(?:(?:option|choice|letter)\b)?[\s$#>}]*(?P<open>[(\[{'‘]*)\s*")
-_CLOSE = re.compile(r" ?[)\]}'’$]*")
-_NEXT_ITEM = re.compile(r"(?:\s*[,;&+]|\s+and\b|[^\n]*\n)\s*(?:(?:or|and)\b)?")
-_FIRST_PART = re.compile(r"\W{0,4}([ai])[).]\s+\S")
-_FIELD = re.compile(
-    r"^[#* ]{0,6}(?:label|decision|class(?:ification)?|category|choice|sentiment)\*{0,2}[:：]", re.I | re.M
-)
-_JOINED = re.compile(
-    r"(?:[,;&+/–—~和与與及或-]|\) \(|\b(?:[Aa]nd|[Oo]r|nor|to|[Aa]lso|otherwise|else|y|o|e|et|ou|und|oder))\W{0,4}\Z"
-)
-_JOINED_BY_WORDS = re.compile(r"\b(?:option|choice)\W{1,3}\Z", re.I)
-_ORDINARY_USE = re.compile(r"(?:\b(?:(?-i:a|(?<=[.!] )A)|an|the|no|not|any|for|of|than)) [(\[]?\Z", re.I)
-_ORDINARY_WORD = re.compile(r"(?:A|I|[Nn]o|\d+)[ '’](?!is\b|and\b|or\b|fits\b|seems\b|would be\b)[a-z]")
-_RULED_OUT = re.compile(r"\s*(?:is|was|would be) (?:incorrect|wrong|not|false|out|tempting)\b")
-_JUDGED = re.compile(r"\W{0,4}(?:incorrect|wrong|no\b|not\b|false|不|\d*\.\d|\d+ ?%)")
-_TURNS = re.compile(r"\b(?:but|however|overall|actually|it is not|it isn['’]t)\b")
-_POLITE = re.compile(r"\W{0,3}(?:i(?: can| will|['’]ll|['’]d| would| understand)|let me|let['’]s|of course)\b")
-
-
-def _loose(text: str) -> str:
-    return re.sub(r"(?<=\w)[_-](?=\w)", " ", plain(text).casefold())
+_MOST_FOLLOWING_CHARS = 1000  # That are weighed after a label.
+_JSON_TYPES = {str: "string", bool: "boolean", int: "integer"}
 
 
 class _Opening(NamedTuple, Generic[T]):
@@ -56,9 +39,20 @@ class _Opening(NamedTuple, Generic[T]):
 
     @property
     def is_qualified(self) -> bool:
-        if _RULED_OUT.match(self.rest):
+        if grammar.RULED_OUT.match(self.rest):
             return True
-        return is_struck_out(self.rest) if self.has_gloss and is_code(self.name) else is_qualified(self.name, self.rest)
+        if self.has_gloss and is_code(self.name):
+            return is_struck_out(self.rest)
+        return is_qualified(self.name, self.rest)
+
+    @property
+    def opens_discussion(self) -> bool:
+        """With no "Answer:" before it, a label may only be the first of the options that a reply goes through."""
+        if (self.has_gloss or self.rest.startswith(":")) and grammar.JUDGED.match(self.rest):
+            return True
+        if self.has_gloss and grammar.GOES_ON.search(self.rest):
+            return True
+        return grammar.TURNS.search(self.rest) is not None
 
 
 class LabelReader(Reader[T]):
@@ -67,34 +61,24 @@ class LabelReader(Reader[T]):
     is_quick = True
 
     def __init__(self, values: list[T], synonyms: Mapping[str, T] = {}) -> None:
-        data = [value.value if isinstance(value, Enum) else value for value in values]
-        if not values or not all(isinstance(item, str | int | float) and str(item).strip() for item in data):
-            raise ValueError("Options must be one or more non-blank strings, numbers or booleans.")
-        keys = [item if isinstance(item, str) else canonical(item) for item in data]
-        self._by_key = dict(zip(keys, values, strict=True))
-        if len(self._by_key) < len(keys):
-            twice = next(key for key in keys if keys.count(key) > 1)
-            raise ValueError(f"The option {twice!r} is given twice. List each option once.")
+        data = [_data_of(value) for value in values]
+        keys = _checked_keys(data)
         self.keys = frozenset(keys)
+        self._by_key = dict(zip(keys, values, strict=True))
         self._names = {**synonyms, **self._by_key}
-        spellings: dict[str, list[T]] = {}
-        for name, value in self._names.items():
-            spellings.setdefault(fold(_loose(name)), []).append(value)
-        self._spellings = {name: found[0] for name, found in spellings.items() if name and len(set(found)) == 1}
+        self._spellings = _unambiguous_spellings(self._names)
         self._lengths = sorted({len(name) for name in self._spellings}, reverse=True)
-        kinds = {{str: "string", bool: "boolean", int: "integer"}.get(type(item), "number") for item in data}
-        self.schema = {"type": kinds.pop(), "enum": data} if len(kinds) == 1 else {"enum": data}
+        self._most_chars = max(self._lengths, default=0) + _MOST_FOLLOWING_CHARS
         self._dumped = {key: json.dumps(item, ensure_ascii=False) for key, item in zip(keys, data, strict=True)}
         self._loaded = {dumped: self._by_key[key] for key, dumped in self._dumped.items()}
-        self.wanted = "one of " + ", ".join(self._dumped.values())
-        is_scale = all(key.isascii() and key.isdecimal() and len(key) <= 3 for key in keys)
-        self._top = max(map(Decimal, keys)) if is_scale else None
-        self.marks = VERDICT_MARKS if self._top is None else score_marks(self._top)
         self._exact_readings: dict[str, Reading] = {}
+        self._top = _top_of_scale(keys)
+        self.schema = _schema_of(data)
+        self.wanted = "one of " + ", ".join(self._dumped.values())
+        self.marks = VERDICT_MARKS if self._top is None else score_marks(self._top)
 
     def own_key(self, value: T) -> str:
-        data = value.value if isinstance(value, Enum) else value
-        return data if isinstance(data, str) else canonical(data)
+        return _key_of(_data_of(value))
 
     def dump(self, value: T) -> str:
         return self._dumped[self.own_key(value)]
@@ -120,7 +104,7 @@ class LabelReader(Reader[T]):
         return super().from_object(data if self._top is None else score_in(data, self._top))
 
     def from_data(self, data: object) -> T:
-        data = data.value if isinstance(data, Enum) else data
+        data = _data_of(data)
         value = None
         if isinstance(data, str):
             value = self._by_key[data] if data in self._by_key else self.from_statement(data)
@@ -136,46 +120,61 @@ class LabelReader(Reader[T]):
         line = text.strip().partition("\n")[0].strip(" \r.\"'*`")
         if line in self._names:
             return self._names[line]
-        text = plain(text[: 1000 + max(self._lengths, default=0)])
-        opening = self._opening(_loose(text))
+        text = plain(text[: self._most_chars])
+        opening = self._opening(loose(text))
         if opening is None or opening.is_qualified:
             return None
-        value, _, rest, has_gloss = opening
-        # "A, B" and "A. ...\nB. ..." list the options; they choose none.
-        item = _NEXT_ITEM.match(rest)
-        rival = self._opening(rest[item.end() :].lstrip("-• "), listed=True) if item else None
-        if rival is not None and rival.value != value:
+        if self._is_first_of_list(opening) or self._has_rival_in(text.partition("\n")[0], opening):
             return None
-        line = text.partition("\n")[0]
-        thought = len(line) - len(rest.partition("\n")[0]) + len(same_thought(rest))
-        for found in self._rivals(before_reason(line), value):
-            before = _JOINED_BY_WORDS.sub("", line[max(0, found.start() - 30) : found.start()])
-            is_listed = len(found[0]) == 1 and before.endswith(". ") and line.startswith((". ", ") "), found.end())
-            is_named = len(found[0]) > 1 and not has_gloss and found.start() <= thought
-            if is_listed or is_named or _JOINED.search(before):
-                return None
-        return value
+        return opening.value
+
+    def _is_first_of_list(self, opening: _Opening[T]) -> bool:
+        """Both "A, B" and "A. ..." above "B. ..." list the options, and choose none."""
+        separator = grammar.NEXT_ITEM.match(opening.rest)
+        if separator is None:
+            return False
+        second = self._opening(opening.rest[separator.end() :].lstrip("-• "), listed=True)
+        return second is not None and second.value != opening.value
+
+    def _has_rival_in(self, line: str, opening: _Opening[T]) -> bool:
+        """Whether the `line` that it opens puts another label beside it."""
+        end_of_label = len(line) - len(opening.rest.partition("\n")[0])
+        end_of_thought = end_of_label + len(same_thought(opening.rest))
+        for rival in self._rivals(before_reason(line), opening.value):
+            before = grammar.ENDS_ON_OPTION.sub("", line[max(0, rival.start() - 30) : rival.start()])
+            if grammar.JOINED.search(before):
+                return True
+            if len(rival[0]) == 1:
+                if before.endswith(". ") and line.startswith((". ", ") "), rival.end()):  # "A. Paris. B. Rome"
+                    return True
+            elif not opening.has_gloss and rival.start() <= end_of_thought:
+                return True
+        return False
 
     def found_in(self, text: str, *, is_bare: bool) -> Found[T] | None:
         found = super().found_in(text, is_bare=is_bare)
-        opening = None if found or is_bare else self._opening(_loose(text[:1000]))
+        if found or is_bare:
+            return found
+        opening = self._opening(loose(text[:_MOST_FOLLOWING_CHARS]))
         if opening and opening.is_qualified:  # It is no ballot, but it casts doubt on an earlier one.
             raise self.unreadable("the answer is denied or qualified")
-        return found
+        return None
 
     def from_name(self, text: str) -> T | None:
         """The label that is the whole of `text`."""
         if text in self._names:
             return self._names[text]
-        opening = self._opening(_loose(text[: 1000 + max(self._lengths, default=0)]))
+        opening = self._opening(loose(text[: self._most_chars]))
         return opening.value if opening and not opening.rest.strip(" .!") else None
 
     def names_in(self, text: str) -> Iterator[tuple[T, re.Match[str]]]:
         """Where `text` names a label, and does not merely use the word, as in "the refund window"."""
         for found in self._mention.finditer(text):
-            value = self._names.get(found[0], self._spellings.get(fold(_loose(found[0]))))
+            value = self._names.get(found[0], self._spellings.get(fold(loose(found[0]))))
+            if value is None:
+                continue
             before = text[max(0, found.start() - 12) : found.start()]
-            if not (value is None or _ORDINARY_USE.search(before) or _ORDINARY_WORD.match(text, found.start())):
+            if not (grammar.ORDINARY_USE.search(before) or grammar.ORDINARY_WORD.match(text, found.start())):
                 yield value, found
 
     def preferred_in(self, text: str) -> list[tuple[T, bool]]:
@@ -188,68 +187,120 @@ class LabelReader(Reader[T]):
         backed = []
         for sentence in map(plain, sentences):
             chosen = [self.from_statement(sentence), *(label for label, _ in self.preferred_in(sentence))]
-            for label, found in islice(self.names_in(sentence), _MOST_MENTIONS):
-                rest = sentence[found.end() :]
-                is_own = stance_after(sentence[: found.start()][-300:], is_marked=True) is Stance.OWN
-                if is_own and not _RULED_OUT.match(rest):
-                    backed.append(label)
-                    chosen += [] if rest.strip(" .!)") else [label]
+            for label, rest in self._backed_in(sentence):
+                backed.append(label)
+                if not rest.strip(" .!)"):
+                    chosen.append(label)
             if any(label is not None and label != value for label in chosen):
                 return True
         return bool(backed) and value not in backed
+
+    def _backed_in(self, sentence: str) -> Iterator[tuple[T, str]]:
+        """The labels that it names in its own voice and does not rule out, each with the words that follow."""
+        for label, found in islice(self.names_in(sentence), _MOST_MENTIONS):
+            before = sentence[: found.start()]
+            rest = sentence[found.end() :]
+            if stance_after(before[-300:], is_marked=True) is Stance.OWN and not grammar.RULED_OUT.match(rest):
+                yield label, rest
 
     def from_bare(self, text: str) -> T | None:
         if len(text) > MAX_BARE_CHARS:
             return None
         preferred = self.preferred_in(text)
         if any(is_verdict for _, is_verdict in preferred):
-            return preferred[0][0] if all(value == preferred[0][0] for value, _ in preferred) else None
-        # Where the labels are capitals, "(a) First, ..." is the first part of some working.
-        part = _FIRST_PART.match(text)
-        if (part and part[1] not in self._names) or re.search(r"\n\W{0,4}II[.)]", text):
+            first, *others = [value for value, _ in preferred]
+            return first if all(other == first for other in others) else None
+        if self._is_working_in_parts(text):
             return None
-        field = _FIELD.search(text)
+        field = grammar.FIELD.search(text)
         said = text[field.end() :] if field else text
-        value, opening = self.from_statement(said), self._opening(_loose(said[:1000]))
-        if value is None or opening is None:
+        value = self.from_statement(said)
+        if value is None:
+            return None
+        opening = self._opening(loose(said[:_MOST_FOLLOWING_CHARS]))
+        if opening is None:
             return value
-        # With no "Answer:" before it, a label may only open a discussion of the options.
-        _, _, rest, has_gloss = opening
-        is_judged = (has_gloss or rest.startswith(":")) and _JUDGED.match(rest)
-        is_polite = value is True and _POLITE.match(rest)
-        goes_on = _TURNS.search(rest) or (has_gloss and re.search(r"\w[.!?]?\s*\n\s*\w|\w[.!?] +\w", rest))
-        return None if is_judged or is_polite or goes_on or any(self._rivals(plain(text), value)) else value
+        only_agrees_to_help = value is True and grammar.POLITE.match(opening.rest)
+        if only_agrees_to_help or opening.opens_discussion or any(self._rivals(plain(text), value)):
+            return None
+        return value
+
+    def _is_working_in_parts(self, text: str) -> bool:
+        """Where the labels are capitals, "(a) First, ..." is the first part of some working."""
+        part = grammar.FIRST_PART.match(text)
+        if part and part["letter"] not in self._names:
+            return True
+        return grammar.SECOND_PART.search(text) is not None
 
     @cached_property
     def _mention(self) -> re.Pattern[str]:
-        """Letters count only in the case that they were given in."""
-        spelled = [
-            rf"(?-i:{re.escape(name)})(?!/)"
-            if len(name) == 1
-            else "[ _-]".join(map(re.escape, re.split("[ _-]", plain(name))))
-            for name in sorted(filter(plain, self._names), key=len, reverse=True)
-        ]
-        return re.compile(rf"(?<![a-z0-9°])(?<!\d[.,])(?:{'|'.join(spelled)})(?![a-z0-9]|[.,]\d)", re.I)
+        return grammar.mention_of(self._names)
 
     def _rivals(self, text: str, value: T) -> Iterator[re.Match[str]]:
         return (found for label, found in self.names_in(text) if label != value)
 
     def _opening(self, text: str, *, listed: bool = False) -> _Opening[T] | None:
         """The label that `text` states at its start. One that is only `listed` may go on with "or ..." or "?"."""
-        lead_in = _LEAD_IN.match(text)
-        for start in (0, lead_in.end() if lead_in else 0):
+        for start in (0, _end_of(grammar.LEAD_IN, text, 0)):
             for length in self._lengths:
                 name = text[start : start + length]
-                if name in self._spellings and (close := _CLOSE.match(text, start + len(name))):
-                    rest = text[close.end() :]
-                    bracketed = ")" in close[0] and not hedges(rest)
-                    if bracketed or ends_statement(rest) or (listed and hedges(rest)):
-                        has_gloss = bracketed or (length == 1 and rest.startswith((".", ":")))
-                        return _Opening(self._spellings[name], name, rest, has_gloss)
+                if name not in self._spellings:
+                    continue
+                end = _end_of(grammar.CLOSE, text, start + len(name))
+                rest = text[end:]
+                is_bracketed = ")" in text[start + len(name) : end] and not hedges(rest)
+                if is_bracketed or ends_statement(rest) or (listed and hedges(rest)):
+                    has_gloss = is_bracketed or (length == 1 and rest.startswith((".", ":")))
+                    return _Opening(self._spellings[name], name, rest, has_gloss)
         return None
 
 
 class BoolReader(LabelReader[bool]):
     def __init__(self) -> None:
         super().__init__([True, False], {"yes": True, "no": False})
-        self.schema, self.wanted = {"type": "boolean"}, "true (yes) or false (no)"
+        self.schema = {"type": "boolean"}
+        self.wanted = "true (yes) or false (no)"
+
+
+def _end_of(optional: re.Pattern[str], text: str, start: int) -> int:
+    found = optional.match(text, start)
+    return found.end() if found else start
+
+
+def _data_of(value: object) -> Any:
+    return value.value if isinstance(value, Enum) else value
+
+
+def _key_of(data: object) -> str:
+    return data if isinstance(data, str) else canonical(data)
+
+
+def _checked_keys(options: list[Any]) -> list[str]:
+    if not options or not all(isinstance(option, str | int | float) and str(option).strip() for option in options):
+        raise ValueError("Options must be one or more non-blank strings, numbers or booleans.")
+    keys = [_key_of(option) for option in options]
+    for key, count in Counter(keys).items():
+        if count > 1:
+            raise ValueError(f"The option {key!r} is given twice. List each option once.")
+    return keys
+
+
+def _unambiguous_spellings(names: Mapping[str, T]) -> dict[str, T]:
+    """The loose spelling of each name, unless two values share it."""
+    meanings: dict[str, list[T]] = {}
+    for name, value in names.items():
+        meanings.setdefault(fold(loose(name)), []).append(value)
+    return {spelling: values[0] for spelling, values in meanings.items() if spelling and len(set(values)) == 1}
+
+
+def _top_of_scale(keys: list[str]) -> Decimal | None:
+    """Labels that are all small whole numbers are scores."""
+    is_scale = all(key.isascii() and key.isdecimal() and len(key) <= 3 for key in keys)
+    return max(map(Decimal, keys)) if is_scale else None
+
+
+def _schema_of(options: list[Any]) -> dict[str, Any]:
+    types = {_JSON_TYPES.get(type(option), "number") for option in options}
+    if len(types) > 1:
+        return {"enum": options}
+    return {"type": types.pop(), "enum": options}

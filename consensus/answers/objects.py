@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -24,16 +24,17 @@ T = TypeVar("T")
 MAX_PROBLEMS = 3000
 
 _REASONS = ("reason", "reasoning")
-_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+# Example: r'"a \"b\""'
+_JSON_STRING = re.compile(scan.CLOSED_STRING)
 
 
 def validation_problem(error: ValidationError) -> Unreadable:
     if error.error_count() > MAX_PROBLEMS:  # pydantic lists all or none.
         return Unreadable("the answer does not fit the schema in many places")
-    problems = [
-        f"{'.'.join(map(str, problem['loc'])) or 'answer'}: {problem['msg']}"
-        for problem in error.errors(include_url=False, include_input=False)[:3]
-    ]
+    problems = []
+    for problem in error.errors(include_url=False, include_input=False)[:3]:
+        where = ".".join(map(str, problem["loc"])) or "answer"
+        problems.append(f"{where}: {problem['msg']}")
     return Unreadable("the answer does not fit the schema (" + "; ".join(problems) + ")")
 
 
@@ -43,8 +44,10 @@ class StructuredReader(Reader[T]):
     def _set_schema(self, schema: dict[str, Any]) -> None:
         self.schema = schema
         self.wanted = "JSON that fits this schema: " + json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
-        root = schema.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], schema)
-        self._properties, self._is_list = root.get("properties", {}), root.get("type") == "array"
+        name_of_root = schema.get("$ref", "").rpartition("/")[2]
+        root = schema.get("$defs", {}).get(name_of_root, schema)
+        self._properties = root.get("properties", {})
+        self._is_list = root.get("type") == "array"
 
     def unreadable(self, problem: str = "that answer is not allowed") -> Unreadable:
         return Unreadable(f"{problem}; it must be JSON that fits the schema")
@@ -101,21 +104,30 @@ class FormReader(StructuredReader[T]):
         return unwrapped(self.form, own) is not own
 
     def _without_reason(self, data: Mapping[str, Any]) -> Mapping[str, Any]:
+        if self._takes_any_key():
+            return data
+        return {name: item for name, item in data.items() if not self._is_reason(name, item)}
+
+    def _takes_any_key(self) -> bool:
+        if self.form.kind == "list":
+            return False
         forms = self.form.choices or [self.form]
-        if self.form.kind != "list" and all(form.other_keys is OtherKeys.WANTED or not form.declared for form in forms):
-            return data  # Any key may be the object's own.
-        reasons = [name for name in data if str(name).casefold() in _REASONS and not self.form.recognises(name)]
-        return {name: item for name, item in data.items() if name not in reasons or not isinstance(item, str)}
+        return all(form.other_keys is OtherKeys.WANTED or not form.declared for form in forms)
+
+    def _is_reason(self, name: str, item: object) -> bool:
+        return str(name).casefold() in _REASONS and not self.form.recognises(name) and isinstance(item, str)
 
     def _bare_object(self, data: Mapping[str, Any]) -> Found[T]:
         own = self._without_reason(data) or data
-        reason = next((item for name, item in data.items() if name not in own), "")
-        return Found(self.from_data(own), reason, own)
+        reasons = [item for name, item in data.items() if name not in own]
+        return Found(self.from_data(own), reasons[0] if reasons else "", own)
 
     def from_object(self, data: Mapping[str, Any]) -> Found[T] | None:
-        wrapper = next((name for name in data if letters(str(name)) in ("answer", "finalanswer")), None)
-        if wrapper and isinstance(inner := data[wrapper], Mapping) and not self.form.recognises(wrapper):
-            self._check_none_outside([name for name in data if name != wrapper], inner)
+        for key, inner in data.items():
+            if letters(str(key)) in ("answer", "finalanswer"):
+                if isinstance(inner, Mapping) and not self.form.recognises(key):
+                    self._check_none_outside([name for name in data if name != key], inner)
+                break
         return super().from_object(data)
 
     def _check_none_outside(self, outer: list[str], inner: Mapping[str, Any]) -> None:
@@ -223,19 +235,26 @@ class ObjectReader(WholeReader[T]):
     def reading(self, value: T, reason: str, written: object) -> Reading:
         """Store a form that loads back to `value`: a validator that converts units, say, must not run twice."""
         reading = super().reading(value, reason, written)
-        forms = []
-        for is_dumped in (True, False):
-            stored = reading.value if is_dumped else as_json(written)
+        has_function = callable(self.agree_on)
+        loaded = []
+        for stored in _ways_to_store(reading, written):
             with suppress(ValidationError):
-                forms.append((stored, again := self.load(stored)))
-                if callable(self.agree_on) and again == value:  # The app's function may be slow, so it runs once.
+                again = self.load(stored)
+                loaded.append((stored, again))
+                is_same = again == value if has_function else self.key(again) == reading.key
+                if is_same:
                     return reading._replace(value=stored)
-                if not callable(self.agree_on) and self.key(again) == reading.key:
+        if has_function:  # It may be slow, so it runs again only when no form loads back as an equal value.
+            for stored, again in loaded:
+                if self.key(again) == reading.key:
                     return reading._replace(value=stored)
-        for stored, again in forms if callable(self.agree_on) else ():
-            if self.key(again) == reading.key:
-                return reading._replace(value=stored)
         raise Unreadable("the answer changes when it is stored and read back; give the fields as JSON")
+
+
+def _ways_to_store(reading: Reading, written: object) -> Iterator[str]:
+    """As the type dumps it, and then as the seat wrote it."""
+    yield reading.value
+    yield as_json(written)
 
 
 def _without_prose(schema: Any) -> Any:

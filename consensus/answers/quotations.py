@@ -6,15 +6,23 @@ from contextvars import ContextVar
 from functools import cache
 
 from consensus.answers.canonical import canonical, composed
+from consensus.answers.grammar import FENCE_LANGUAGE, LINE_BREAK, either
 
 ASK_ALONE = "give your own answer alone, with no other words and no quotation"
 
 _shown: ContextVar[Callable[[], str]] = ContextVar("consensus.shown", default=str)
 
 # Forwarded text is quoted as JSON, perhaps more than once, so an escape may have any number of backslashes.
-_ESCAPE = re.compile(r"\\++(?:u(?P<code>[0-9a-fA-F]{4})|[nrt])?")
-_LAST_ZEROS = re.compile(r"\.(?<=\d\.)(\d++)")
-_BLOCK = re.compile(r"```[\w+-]{0,20}\r?\n(?P<fenced>[^`]{1,2000}+)```|^> [^\n]{1,2000}+$", re.M)
+_CODE_POINT = "u(?P<code>[0-9a-fA-F]{4})"
+# Examples: r"\u00e9", r"\\\\n"
+_ESCAPE = re.compile(r"\\++" + either(_CODE_POINT, "[nrt]") + "?")
+# The point is matched first, which lets the search skip ahead. Example: "12.50"
+_DECIMALS = re.compile(r"\.(?<=\d\.)\d++")
+
+_FENCED_BLOCK = f"```{FENCE_LANGUAGE}{LINE_BREAK}(?P<fenced>[^`]{{1,2000}}+)```"
+_QUOTED_LINE = r"^> [^\n]{1,2000}+$"
+# Examples: "```text\nAnswer: yes\n```", "> Answer: yes"
+_BLOCK = re.compile(either(_FENCED_BLOCK, _QUOTED_LINE), re.M)
 _MOST_BLOCKS = 20
 _SEPARATORS = str.maketrans("{}[]", ",,,,", "\"'`* \t\r\n")
 
@@ -34,27 +42,41 @@ class in_reply_to:
 
 def any_was_shown(objects: Sequence[object]) -> bool:
     """Whether the prompt holds every member of one of `objects`, in whatever order, spacing, case or quotes."""
-    prompt = _shown.get()()
+    prompt = _prompt()
     shown = _members(prompt[prompt.find("{") : prompt.rfind("}") + 1])
     return bool(shown) and any(_members(canonical(data)) <= shown for data in objects)
 
 
 def was_shown_with(marker: str, following: str) -> bool:
     """Whether the prompt holds a `marker`, such as </think>, and after it the start of what is `following`."""
-    prompt = _shown.get()()
+    prompt = _prompt()
     return marker.lstrip("<") in prompt and _levelled(marker + following[:40]) in _levelled(prompt)
 
 
 def without_quoted_blocks(text: str) -> str:
     """`text` without the fenced or indented words that it copies from the prompt. JSON is weighed elsewhere."""
+    if "```" not in text and ">" not in text:
+        return text
+
+    @cache
+    def shown() -> str:
+        return _levelled(_prompt())
 
     def kept(block: re.Match[str]) -> str:
         words = block["fenced"] or block[0].replace(">", "")
-        is_copied = "{" not in words and _levelled(words) and _levelled(words) in shown()
-        return "" if is_copied and block[0].strip() != text else block[0]
+        if "{" in words:
+            return block[0]
+        levelled = _levelled(words)
+        is_copied = bool(levelled) and levelled in shown()
+        is_whole_reply = block[0].strip() == text
+        return "" if is_copied and not is_whole_reply else block[0]
 
-    shown = cache(lambda: _levelled(_shown.get()()))
-    return _BLOCK.sub(kept, text, count=_MOST_BLOCKS).strip() if "```" in text or ">" in text else text
+    return _BLOCK.sub(kept, text, count=_MOST_BLOCKS).strip()
+
+
+def _prompt() -> str:
+    make_prompt = _shown.get()
+    return make_prompt()
 
 
 def _members(text: str) -> set[str]:
@@ -64,7 +86,15 @@ def _members(text: str) -> set[str]:
 
 def _levelled(text: str) -> str:
     """A spelling of `text` that is the same at every depth of quoting."""
-    text = _ESCAPE.sub(lambda escape: chr(int(escape["code"], 16)) if escape["code"] else "", text)
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    text = _LAST_ZEROS.sub(lambda decimals: decimals[0].rstrip("0").removesuffix("."), text)
+    text = _ESCAPE.sub(_unescaped, text)
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # It joins surrogate pairs.
+    text = _DECIMALS.sub(_without_last_zeros, text)
     return composed(text).casefold().translate(_SEPARATORS).replace(":none", ":null")
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape["code"], 16)) if escape["code"] else ""
+
+
+def _without_last_zeros(decimals: re.Match[str]) -> str:
+    return decimals[0].rstrip("0").removesuffix(".")

@@ -9,12 +9,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from consensus.answers import consent, reasoning, scan
 from consensus.answers.canonical import Unreadable, canonical, fields_of, storable
+from consensus.answers.layout import Layout, layout_of
 from consensus.answers.marks import Marks
 from consensus.answers.phrases import retracts
 from consensus.answers.quotations import ASK_ALONE, any_was_shown, without_quoted_blocks
 from consensus.answers.size import check_size
 from consensus.answers.stance import Stance
-from consensus.answers.statements import Layout, Medium, Statement, Weight, layout_of
+from consensus.answers.statements import Medium, Statement, Weight
 
 T = TypeVar("T")
 
@@ -49,7 +50,11 @@ class Found(NamedTuple, Generic[T]):
     written: object = None  # What `value` was validated from.
 
 
-_Heard = Sequence[tuple[Statement, Found[Any] | Unreadable | None]]
+class _Heard(NamedTuple):
+    """A statement, and its value, or what is wrong with it, or `None` if it has no value."""
+
+    statement: Statement
+    found: Found[Any] | Unreadable | None
 
 
 class _Standing(NamedTuple):
@@ -62,6 +67,10 @@ class _Standing(NamedTuple):
         if isinstance(self.found, Unreadable):
             return later.may_override(self.statement) or not self.statement.is_binding
         return later.may_override(self.statement) and self.statement.weight < later.overrides
+
+
+def _is_final_answer(standing: _Standing | None) -> bool:
+    return standing is not None and isinstance(standing.found, Found) and standing.statement.weight >= Weight.FINAL
 
 
 class Reader(Generic[T]):
@@ -162,14 +171,15 @@ class Reader(Generic[T]):
             return self.reading(*self.from_text(reasoning.visible(reply)))
         check_size(reply)
         found = self.from_object(reply) if isinstance(reply, Mapping) else None
-        return self.reading(*(found or Found(self.from_data(reply), "", reply)))
+        if found is None:
+            found = Found(self.from_data(reply), "", reply)
+        return self.reading(*found)
 
     def check_consent(self, reply: object, reading: Reading) -> None:
         """For a ballot that is a seat's consent: raise `Unreadable` unless the reply is that answer alone."""
         data = consent.whole_reply(reply)
-        consent.check_alone(
-            data if "answer" in self.fields else consent.opened(data).answer, reading.value, reading.unit
-        )
+        answer = data if "answer" in self.fields else consent.opened(data).answer
+        consent.check_alone(answer, reading.value, reading.unit)
 
     def reading(self, value: T, reason: str, written: object) -> Reading:
         return Reading(storable(self.key(value)), storable(self.dump(value)), storable(reason[:MAX_REASON_CHARS]))
@@ -195,82 +205,114 @@ class Reader(Generic[T]):
         return found
 
     def from_text(self, text: str) -> Found[T]:
-        if (data := scan.sole_object(text)) is not None and (only := self.from_object(data)) is not None:
+        data = scan.sole_object(text)
+        if data is not None and (only := self.from_object(data)):
             return only
         layout = layout_of(without_quoted_blocks(text), self.marks)
-        heard = [(statement, self._heard(statement, layout.prose)) for statement in layout.statements]
+        heard = [_Heard(statement, self._value_of(statement, layout.prose)) for statement in layout.statements]
+        standing = self._standing(heard)
+        if not standing:
+            return self._bare(layout.text, heard)
+        answer = self._one_answer(standing, layout, heard)
+        meant = [found for statement, found in heard if statement.stance in _MEANT and isinstance(found, Found)]
+        repeats = [found for found in meant if found is not answer and self._is_same(answer, found)]
+        return self.merged([*repeats, answer])
+
+    def _value_of(self, statement: Statement, prose: str) -> Found[T] | Unreadable | None:
+        said = statement.said
+        if said is None:
+            return Unreadable(scan.INVALID)
+        try:
+            if isinstance(said, list):
+                return self.from_list(said)
+            if not isinstance(said, str):
+                return self.from_object(said)
+            if self.takes_any_words and (statement.stance is Stance.UNCLEAR or statement.weight is Weight.REVISED):
+                return None
+            found = self.found_in(said, is_bare=False)
+        except Unreadable as error:
+            return error
+        return None if found is None else found._replace(reason=prose)
+
+    def _standing(self, heard: list[_Heard]) -> list[_Standing]:
         standing: list[_Standing] = []
         for statement, found in heard:
             if isinstance(found, Found) and statement.stance is Stance.OWN:
-                standing = [*(old for old in standing if not old.gives_way_to(statement)), _Standing(statement, found)]
-            elif doubt := self._doubt(statement, found, standing):
+                standing = [earlier for earlier in standing if not earlier.gives_way_to(statement)]
+                standing.append(_Standing(statement, found))
+            elif doubt := self._doubt(statement, found, standing[-1] if standing else None):
                 standing.append(_Standing(statement, doubt))
-        if not standing:
-            return self._bare(layout.text, heard)
-        if isinstance(last := standing[-1].found, Unreadable):
-            raise last
-        objects = [old.statement.said for old in standing if old.statement.medium is Medium.JSON]
-        if not all(self._is_same(last, old.found) for old in standing[:-1]):
-            raise Unreadable(_TWO_ANSWERS) if objects else self.unreadable("the reply gives more than one answer")
-        if objects and not layout.is_only_json:
-            self._check_not_quoted(objects, last, layout, heard)
-        said = [found for statement, found in heard if statement.stance in _MEANT and isinstance(found, Found)]
-        return self.merged([*(found for found in said if found is not last and self._is_same(last, found)), last])
+        return standing
 
-    def _bare(self, text: str, heard: _Heard) -> Found[T]:
-        has_value = any(
-            self.takes_any_words or isinstance(found, Found) or it.medium is Medium.JSON for it, found in heard
+    def _doubt(
+        self, statement: Statement, found: Found[T] | Unreadable | None, earlier: _Standing | None
+    ) -> Unreadable | None:
+        """Why a statement that gives no ballot also spoils the `earlier` one."""
+        if statement.stance is Stance.WITHDRAWN:
+            return self.unreadable("the reply takes its answer back; state it once") if earlier else None
+        if isinstance(found, Found):
+            if earlier and self._contradicts(statement.stance, found, earlier):
+                return self.unreadable("the reply gives more than one answer")
+            return None
+        is_other_json = found is None and not isinstance(statement.said, str)
+        if statement.stance is not Stance.OWN or is_other_json:
+            return None
+        if statement.is_binding:
+            return found or self.unreadable()
+        if found and not _is_final_answer(earlier):
+            return found
+        return self.unreadable() if self._retracts(statement, earlier) else None
+
+    def _contradicts(self, stance: Stance, found: Found[T], earlier: _Standing) -> bool:
+        is_same = self._is_same(found, earlier.found)
+        if stance is Stance.DENIED:
+            return is_same
+        return stance is Stance.UNCLEAR and not is_same
+
+    def _retracts(self, statement: Statement, earlier: _Standing | None) -> bool:
+        """As "the answer is not 4" does, unless the earlier answer was another."""
+        if not retracts(statement.said):
+            return False
+        after_first_word = statement.said.strip().partition(" ")[2]
+        denied = self._value_of(statement._replace(said=after_first_word), "")
+        if isinstance(denied, Found):
+            return earlier is not None and self._is_same(denied, earlier.found)
+        return not _is_final_answer(earlier)
+
+    def _bare(self, text: str, heard: list[_Heard]) -> Found[T]:
+        """The value of a reply in which no statement stands, unless it is somebody else's."""
+        names_a_value = any(
+            self.takes_any_words or isinstance(found, Found) or statement.medium is Medium.JSON
+            for statement, found in heard
         )
-        found = None if has_value else self.found_in(text, is_bare=True)
+        found = None if names_a_value else self.found_in(text, is_bare=True)
         if found is None:
             raise self.unreadable("no answer was found")
-        return found._replace(reason=text if len(text.split(maxsplit=3)) > 3 else "")
+        has_reason = len(text.split(maxsplit=3)) > 3
+        return found._replace(reason=text if has_reason else "")
 
-    def _check_not_quoted(self, objects: list[Any], answer: Found[T], layout: Layout, heard: _Heard) -> None:
+    def _one_answer(self, standing: list[_Standing], layout: Layout, heard: list[_Heard]) -> Found[T]:
+        """The last that stands, if all the others agree with it."""
+        answer = standing[-1].found
+        if isinstance(answer, Unreadable):
+            raise answer
+        objects = [statement.said for statement, _ in standing if statement.medium is Medium.JSON]
+        if not all(self._is_same(answer, found) for _, found in standing[:-1]):
+            raise Unreadable(_TWO_ANSWERS) if objects else self.unreadable("the reply gives more than one answer")
+        if objects and not layout.is_only_json:
+            self._check_not_quoted(objects, answer, layout, heard)
+        return answer
+
+    def _check_not_quoted(self, objects: list[Any], answer: Found[T], layout: Layout, heard: list[_Heard]) -> None:
         """JSON among other words may be a quotation, as of a verdict that was planted in the question."""
-        in_words = [found for it, found in heard if it.medium is not Medium.JSON and it.stance is Stance.UNCLEAR]
-        is_contradicted = any(isinstance(found, Found) and not self._is_same(found, answer) for found in in_words)
-        if is_contradicted or self.is_disputed_by(layout.outer_sentences(), answer.value):
+        for statement, found in heard:
+            is_unclear_words = statement.medium is not Medium.JSON and statement.stance is Stance.UNCLEAR
+            if is_unclear_words and isinstance(found, Found) and not self._is_same(found, answer):
+                raise Unreadable(_TWO_ANSWERS)
+        if self.is_disputed_by(layout.outer_sentences(), answer.value):
             raise Unreadable(_TWO_ANSWERS)
         if any_was_shown(objects):
             raise Unreadable(f"the reply's JSON may be quoted from what you were shown; {ASK_ALONE}")
-
-    def _heard(self, statement: Statement, prose: str) -> Found[T] | Unreadable | None:
-        said = statement.said
-        try:
-            if isinstance(said, str):
-                if self.takes_any_words and (statement.stance is Stance.UNCLEAR or statement.weight is Weight.REVISED):
-                    return None
-                found = self.found_in(said, is_bare=False)
-                return None if found is None else found._replace(reason=prose)
-            if said is None:
-                return Unreadable(scan.INVALID)
-            return self.from_list(said) if isinstance(said, list) else self.from_object(said)
-        except Unreadable as error:
-            return error
-
-    def _doubt(
-        self, statement: Statement, found: Found[T] | Unreadable | None, standing: list[_Standing]
-    ) -> Unreadable | None:
-        """Why a statement that gives no ballot also spoils the one before it."""
-        earlier = standing[-1].found if standing else None
-        follows_final = isinstance(earlier, Found) and standing[-1].statement.weight >= Weight.FINAL
-        said, stance = statement.said, statement.stance
-        if stance is Stance.WITHDRAWN:
-            return self.unreadable("the reply takes its answer back; state it once") if earlier else None
-        if isinstance(found, Found):
-            is_same = self._is_same(found, earlier)
-            contradicts = earlier and (is_same if stance is Stance.DENIED else stance is Stance.UNCLEAR and not is_same)
-            return self.unreadable("the reply gives more than one answer") if contradicts else None
-        if stance is not Stance.OWN or (found is None and not isinstance(said, str)):
-            return None
-        if statement.is_binding or (found and not follows_final):
-            return found or self.unreadable()
-        if retracts(said):
-            denied = self._heard(statement._replace(said=said.strip().partition(" ")[2]), "")
-            if self._is_same(denied, earlier) if isinstance(denied, Found) else not follows_final:
-                return self.unreadable()
-        return None
 
     def _is_same(self, found: Found[T], other: object) -> bool:
         return isinstance(other, Found) and self.own_key(found.value) == self.own_key(other.value)

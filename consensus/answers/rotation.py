@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
+from consensus.answers.grammar import LETTER, either
 from consensus.answers.reader import Reader
 
 T = TypeVar("T")
 
-_IN_A_SERIES = re.compile(r"\W?(?:[^\W\d_]|[-+]?\d+(?:[.,]\d+)?)\W?")  # One letter or a number, such as (A) or 2.
+_NUMBER = r"[-+]?\d+(?:[.,]\d+)?"
+# Examples: "(A)", "2", "-0.5"
+_IN_A_SERIES = re.compile(rf"\W?{either(LETTER, _NUMBER)}\W?")
 
 
 class Place(NamedTuple):
@@ -55,7 +58,9 @@ class Rotation:
             return [self._turned(part) for part in schema]
         turned = {word: self._turned(part) for word, part in schema.items()}
         if "enum" in schema:
-            turned["enum"] = next((shown for labels, shown in self._orders if labels == schema["enum"]), turned["enum"])
+            for labels, shown in self._orders:
+                if labels == schema["enum"]:
+                    return turned | {"enum": shown}
         return turned
 
     def of_instructions(self, instructions: str) -> str:
@@ -71,8 +76,8 @@ rotation = lru_cache(maxsize=128)(Rotation)
 def _label_sets(schema: Any) -> list[list[Any]]:
     if not isinstance(schema, dict | list):
         return []
-    if isinstance(schema, dict) and isinstance(labels := schema.get("enum"), list):
-        return [labels] if labels else []
+    if isinstance(schema, dict) and isinstance(schema.get("enum"), list):
+        return [schema["enum"]] if schema["enum"] else []
     parts = schema.values() if isinstance(schema, dict) else schema
     return [labels for part in parts for labels in _label_sets(part)]
 

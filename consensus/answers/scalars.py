@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from consensus.answers import scan
 from consensus.answers.canonical import Unreadable, bounded, number_key, storable, text_key
+from consensus.answers.grammar import APOSTROPHE, either
 from consensus.answers.marks import VERDICT_MARKS, score_in, score_marks
 from consensus.answers.numbers import Amount, concluded_amount, opening_amount, stated_amount
 from consensus.answers.reader import MAX_REASON_CHARS, Found, Reader, Reading
@@ -20,28 +21,57 @@ N = TypeVar("N", bound=int | float | Decimal)
 
 MAX_STRING_CHARS = 1000
 
-_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")  # -12.5
-# "1. First, ..." numbers a list, and "3 boxes, so ..." starts a sum: neither states an answer.
-_OPENS_WORKING = re.compile(r"\W*1[.):]\s+\S|[^\n.a-z]{1,40} [a-z ]{1,60}[,:(\n]", re.I)
-_LEADS_TO_RESULT = re.compile(r"\A.*(?:[:=]|\b(?:is|are|be|so|get|gives?|makes?|say)\b)", re.I)
+# Example: "-12.5"
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
+_FIRST_OF_LIST = r"\W*1[.):]\s+\S"
+_START_OF_SUM = r"[^\n.a-z]{1,40} [a-z ]{1,60}[,:(\n]"
+# Neither states an answer. Examples: "1. First, add", "3 boxes, so"
+_OPENS_WORKING = re.compile(either(_FIRST_OF_LIST, _START_OF_SUM), re.I)
+_LEADING_WORD = r"\b(?:is|are|be|so|get|gives?|makes?|say)\b"
+# All of a sentence up to its result. Example: "3 and 4 make"
+_LEADS_TO_RESULT = re.compile(r"\A.*" + either("[:=]", _LEADING_WORD), re.I)
+# Example: "-1,200.50"
 _DIGITS = re.compile(r"-?\d(?:[\d,.]{0,60}\d)?")
-_COURTESY = re.compile(
-    r"#|\W*(?:sure|ok(?:ay)?|certainly|of course|got it|understood|done|here|let|i|hm+|well"
-    r"|json|response|my answer|(?:great|good) question)\b",
-    re.I,
+
+_COURTEOUS_WORD = either(
+    "sure|ok(?:ay)?|certainly|of course|got it|understood|done",
+    "here|let|i|hm+|well|json|response|my answer|(?:great|good) question",
 )
-_REFUSAL = re.compile(
-    r"(?:i(?:['’]m| am) (?:sorry|unable|not (?:able|sure))|i (?:can['’]?t|cannot|can not|won['’]t|apologi[sz]e)"
-    r"|i (?:do not|don['’]t) know|sorry,|as an ai|(?:http )?error\b\W|[45]\d\d [a-z]|internal server error"
-    r"|service unavailable|bad gateway|too many requests|rate limit (?:exceeded|reached)|traceback \()",
-    re.I,
+# Examples: "Got it.", "Here you go", "# Result"
+_COURTESY = re.compile(either("#", rf"\W*{_COURTEOUS_WORD}\b"), re.I)
+# Example: "Paris."
+_ENDS_ON_WORD = re.compile(r"\w\.?\Z")
+
+_MODEL_REFUSES = (
+    f"i(?:{APOSTROPHE}m| am) (?:sorry|unable|not (?:able|sure))"
+    f"|i (?:can{APOSTROPHE}?t|cannot|can not|won{APOSTROPHE}t|apologi[sz]e)"
+    f"|i (?:do not|don{APOSTROPHE}t) know|sorry,|as an ai"
 )
+_SERVER_FAILS = (
+    r"(?:http )?error\b\W|[45]\d\d [a-z]|internal server error|service unavailable|bad gateway"
+    r"|too many requests|rate limit (?:exceeded|reached)|traceback \("
+)
+# Examples: "I can't help with that", "503 Service Unavailable"
+_REFUSAL = re.compile(either(_MODEL_REFUSES, _SERVER_FAILS), re.I)
+
 # The mark may not recur inside, since "a" AND "b" is not in quotes. An apostrophe may.
-_WRAPPERS = (r'"([^"]+)"', r"“([^“”]+)”", r"'((?:[^']|(?<=\w)'(?=\w))+)'", r"`([^`]+)`", r"\*\*([^*]+)\*\*")
-_WRAPPED = re.compile(rf"(?:{'|'.join(_WRAPPERS)})\.?")
-_OUTER_EMPHASIS = re.compile(r"\A[*_]+\s")  # It closes "**Answer:**".
+_INNER_APOSTROPHE = r"(?<=\w)'(?=\w)"
+_IN_MARKS = either(
+    '"(?P<double>[^"]+)"',
+    "“(?P<curly>[^“”]+)”",
+    f"'(?P<single>(?:[^']|{_INNER_APOSTROPHE})+)'",
+    "`(?P<code>[^`]+)`",
+    r"\*\*(?P<bold>[^*]+)\*\*",
+)
+# Examples: '"Paris".', "'O'Hare'", "**Paris**"
+_WRAPPED = re.compile(rf"{_IN_MARKS}\.?")
+# It closes "**Answer:**". Example: "** Paris"
+_OPENING_EMPHASIS = re.compile(r"\A[*_]+\s")
+# It closes "**Answer: Paris**". Example: "Paris**."
+_CLOSING_EMPHASIS = re.compile(r"\*\*\.?\Z")
 _ABBREVIATION = r"\b(?:[A-Za-z]\.[A-Za-z]|Ph\.D|Ltd|Inc|Corp|Co|Bros|Jr|Sr|St|Ave|etc)"
-_OWN_STOP = re.compile(rf"(?:[\s./\\]|{_ABBREVIATION})\.\Z")
+# A stop that belongs to the answer. Examples: "Acme Inc.", "cd .."
+_OWN_STOP = re.compile(either(r"[\s./\\]", _ABBREVIATION) + r"\.\Z")
 
 
 class NumberReader(Reader[N]):
@@ -53,9 +83,13 @@ class NumberReader(Reader[N]):
         self, kind: type[N], low: float | None = None, high: float | None = None, step: float | None = None
     ) -> None:
         self._adapter: TypeAdapter[N] = TypeAdapter(kind)
-        self._range = None if low is None or high is None else (bounded(low), bounded(high))
-        self._top = None if self._range is None else self._range[1]
-        self.marks = VERDICT_MARKS if self._top is None else score_marks(self._top)
+        self._range: tuple[Decimal, Decimal] | None = None
+        self._top: Decimal | None = None
+        self.marks = VERDICT_MARKS
+        if low is not None and high is not None:
+            self._range = bounded(low), bounded(high)
+            self._top = bounded(high)
+            self.marks = score_marks(self._top)
         self._step = None if step is None else bounded(step)
         self.schema = {"type": "integer" if kind is int else "number"}
         self.wanted = "a whole number" if kind is int else "a number"
@@ -91,8 +125,8 @@ class NumberReader(Reader[N]):
         unit = data.get("unit", data.get("currency"))
         if found is None or not isinstance(unit, str):
             return found
-        amount = self._amount(found.written)
-        return self.merged([found._replace(written=amount._replace(unit=unit_named(unit[:100]) or "")), found])
+        in_that_unit = self._amount(found.written)._replace(unit=unit_named(unit[:100]) or "")
+        return self.merged([found._replace(written=in_that_unit), found])
 
     def from_data(self, data: object) -> N:
         return self._validate(self._amount(data))
@@ -106,18 +140,22 @@ class NumberReader(Reader[N]):
             amount = concluded_amount(text, top=self._top)
         elif _OPENS_WORKING.match(text):
             return None
+        elif "\n" in text:
+            amount = opening_amount(text, top=self._top)
         else:
-            amount = (opening_amount if "\n" in text else stated_amount)(text, top=self._top)
+            amount = stated_amount(text, top=self._top)
         return None if amount is None else Found(self._validate(_checked(amount)), "", amount)
 
     def is_disputed_by(self, sentences: Sequence[str], value: N) -> bool:
         """They do if they open or close with another number, or if they arrive at others and never at this one."""
-        outer = [it for it in (*sentences[:1], *sentences[-1:]) if "=" not in it]
+        outer = [sentence for sentence in (*sentences[:1], *sentences[-1:]) if "=" not in sentence]
         if any(self._number_in(sentence) not in (None, value) for sentence in outer):
             return True
-        endings = [self._number_in(_LEADS_TO_RESULT.sub("", sentence)) for sentence in sentences]
-        is_named = any(self._number_in(digits) == value for it in sentences for digits in _DIGITS.findall(it)[-5:])
-        return not is_named and any(number not in (None, value) for number in endings)
+        for sentence in sentences:
+            if any(self._number_in(digits) == value for digits in _DIGITS.findall(sentence)[-5:]):
+                return False
+        results = [_LEADS_TO_RESULT.sub("", sentence) for sentence in sentences]
+        return any(self._number_in(result) not in (None, value) for result in results)
 
     def merged(self, agreeing: Sequence[Found[N]]) -> Found[N]:
         amounts = [self._amount(found.written) for found in agreeing]
@@ -141,16 +179,7 @@ class NumberReader(Reader[N]):
         return Amount(bounded(data))
 
     def _validate(self, amount: Amount) -> N:
-        number = amount.number
-        if self._range is not None:
-            low, high = self._range
-            if not low <= number <= high:
-                raise self.unreadable("the number is out of range")
-            if amount.unit == "%" and high == 1:
-                raise self.unreadable("that is a percentage")
-            if self._step is not None:
-                number = low + ((number - low) / self._step).to_integral_value(ROUND_HALF_EVEN) * self._step
-                number -= self._step if number > high else 0
+        number = self._on_scale(amount)
         try:
             value = self._adapter.validate_python(number)
         except ValidationError:
@@ -161,6 +190,21 @@ class NumberReader(Reader[N]):
         if not is_held and number == number.to_integral_value():
             return cast(N, int(number))  # An int serves wherever a float does.
         return value
+
+    def _on_scale(self, amount: Amount) -> Decimal:
+        """Its number, which must be in range, at the nearest step."""
+        if self._range is None:
+            return amount.number
+        low, high = self._range
+        if not low <= amount.number <= high:
+            raise self.unreadable("the number is out of range")
+        if amount.unit == "%" and high == 1:
+            raise self.unreadable("that is a percentage")
+        if self._step is None:
+            return amount.number
+        steps = ((amount.number - low) / self._step).to_integral_value(ROUND_HALF_EVEN)
+        nearest = low + steps * self._step
+        return nearest - self._step if nearest > high else nearest
 
 
 def _checked(amount: Amount) -> Amount:
@@ -173,7 +217,8 @@ class StringReader(Reader[str]):
     is_quick = takes_any_words = True
 
     def __init__(self) -> None:
-        self.schema, self.wanted = {"type": "string"}, "a short string, with no explanation in it"
+        self.schema = {"type": "string"}
+        self.wanted = "a short string, with no explanation in it"
 
     def own_key(self, value: str) -> str:
         return text_key(_unwrapped(value))
@@ -195,17 +240,18 @@ class StringReader(Reader[str]):
         return data.strip()
 
     def from_statement(self, text: str) -> str | None:
-        line = _OUTER_EMPHASIS.sub("", text).strip().partition("\n")[0].strip()
+        line = _OPENING_EMPHASIS.sub("", text).strip().partition("\n")[0].strip()
         if not line:
             return None
-        if line.count("**") == 1:  # It closes "**Answer: Paris**".
-            line = re.sub(r"\*\*\.?\Z", "", line)
-        return self.from_data(_without_stop(_unwrapped(self.from_data(line))))
+        if line.count("**") == 1:
+            line = _CLOSING_EMPHASIS.sub("", line)
+        inner = _unwrapped(self.from_data(line))
+        return self.from_data(_without_stop(inner))
 
     def is_disputed_by(self, sentences: Sequence[str], value: str) -> bool:
         """Any words could be an answer. Those that are taken for one are a short sentence that opens the reply."""
         first = "".join(sentences[:1])
-        if len(first.split()) > 3 or not re.search(r"\w\.?\Z", first) or _COURTESY.match(first):
+        if len(first.split()) > 3 or not _ENDS_ON_WORD.search(first) or _COURTESY.match(first):
             return False
         return self.own_key(value) not in self.own_key(first)
 
@@ -219,7 +265,7 @@ def _unwrapped(text: str) -> str:
     """`text` without the quotes or the bold that enclose all of it, and the stop that prose puts inside them."""
     while found := _WRAPPED.fullmatch(text):
         inner = found[found.lastindex or 0].strip()
-        text = inner if text.startswith("`") else _without_stop(inner)
+        text = inner if found["code"] else _without_stop(inner)
     return text
 
 

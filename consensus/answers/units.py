@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 
+from consensus.answers.grammar import either
+
 # Each normal spelling, and the others. Case does not count in these, and a plural's "s" may follow.
 _CURRENCIES = {
     "USD": "$|us$|dollar|us dollar|buck|美元",
@@ -88,7 +90,9 @@ _METRIC = (  # The symbol, its prefixes, and its names.
 _IRREGULAR = {"mcg": "μg", "ug": "μg", "kilo": "kg", "公斤": "kg", "米": "m", "公里": "km", "cc": "mL", "lbs": "pounds"}
 _ALSO_WORDS = ("a", "in", "bar", "bars")  # "5 a day" and "5 in all" name no unit.
 _POWERS = {"square": "²", "sq": "²", "cubic": "³", "cu": "³"}
-_PER = re.compile(r"/| (?:per(?! cent\b)|an?|each|every) ")
+# Examples: "km/h", "miles per hour", "dollars a day"
+_PER = re.compile(either("/", r" (?:per(?! cent\b)|an?|each|every) "))
+# Example: "extra hours"
 _FILLER = re.compile(r"\A(?:more|fewer|less|extra|additional|full|whole|total) ")
 
 
@@ -110,34 +114,40 @@ def _names() -> dict[str, str]:
     return names
 
 
-_SYMBOLS, _NAMES = frozenset(_symbols()), _names()
+_SYMBOLS = frozenset(_symbols())
+_NAMES = _names()
 
 CURRENCIES = frozenset(_CURRENCIES)
-# A pattern for what may stand before an amount of money.
-CURRENCY_SIGN = "|".join([r"(?:US|CA?|AU?|NZ|HK|S|R)?\$", "[€£¥₹₩₽]", "GBP", "RMB?", *sorted(CURRENCIES - {"pounds"})])
+_DOLLAR_SIGN = r"(?:US|CA?|AU?|NZ|HK|S|R)?\$"
+_CURRENCY_CODES = ["GBP", "RMB?", *sorted(CURRENCIES - {"pounds"})]
+# What may stand before an amount of money, such as "US$", "€" or "CHF".
+CURRENCY_SIGN = either(_DOLLAR_SIGN, "[€£¥₹₩₽]", *_CURRENCY_CODES)
 
 
 def unit_named(words: str, *, sign: str = "") -> str | None:
     """The unit that the words after a number open with, or "". `None` if it is at odds with the number's `sign`."""
     amount, *rates = _PER.split(" " + " ".join(words.replace("µ", "μ").split()))
-    unit, signed = _opening_unit(amount), _known(sign)
-    if signed and unit and unit != signed and not (sign == "$" and unit in CURRENCIES and _is_a_dollar(unit)):
-        return None
-    if not (unit := unit or signed):
+    signed = _known(sign)
+    unit = _opening_unit(amount) or signed
+    if not unit:
         return ""
-    return "/".join([unit, *filter(None, map(_opening_unit, rates))])
+    fits_sign = unit == signed or (sign == "$" and _is_a_dollar(unit))
+    if signed and not fits_sign:
+        return None
+    per_units = [_opening_unit(rate) for rate in rates]
+    return "/".join([unit, *filter(None, per_units)])
 
 
-def _is_a_dollar(currency: str) -> bool:
-    """Whether it is written with a plain "$" at home."""
-    return "$" in _CURRENCIES[currency] or currency == "MXN"
+def _is_a_dollar(unit: str) -> bool:
+    """Whether it is a currency that is written with a plain "$" at home."""
+    return "$" in _CURRENCIES.get(unit, "") or unit == "MXN"
 
 
 def _opening_unit(text: str) -> str:
     words = _FILLER.sub("", text.strip()).split()
-    if len(words) > 1 and (power := _POWERS.get(words[0].lower())):
+    if len(words) > 1 and words[0].lower() in _POWERS:
         unit = _opening_unit(" ".join(words[1:]))
-        return unit and unit + power
+        return unit + _POWERS[words[0].lower()] if unit else ""
     if len(words) > 1 and words[0] in _ALSO_WORDS:
         return ""
     for count in range(len(words), 0, -1):

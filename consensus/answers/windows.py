@@ -16,3 +16,8 @@ def matches(pattern: re.Pattern[str], text: str, longest: int = 1000, *, start: 
             position = match.end()
             yield match
         position = max(position, end)
+
+
+def first_match(pattern: re.Pattern[str], text: str, *, start: int = 0) -> re.Match[str] | None:
+    """`pattern.search(text, start)`, a window at a time."""
+    return next(matches(pattern, text, start=start), None)

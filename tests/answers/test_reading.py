@@ -13,6 +13,8 @@ from pydantic import BaseModel, Field, field_validator
 from consensus import Choice, Estimate
 from consensus.answers.canonical import Unreadable
 from consensus.answers.kinds import reader_for
+from consensus.answers.reasoning import is_plain
+from consensus.answers.reasoning_markers import MARKERS
 from support.paths import FIXTURES
 from support.reading import ballot
 
@@ -161,3 +163,8 @@ def test_replies_that_would_stall_a_quadratic_reader_are_refused(unit):
 def test_a_reply_past_the_size_limit_is_refused():
     with pytest.raises(Unreadable, match="1,000,000"):
         reader_for(bool).read("yes. " + "x" * 1_000_000)
+
+
+def test_no_marker_of_reasoning_passes_for_a_plain_reply():
+    ends = [end for markers in MARKERS for end in (markers.opens, markers.closes)]
+    assert [end for end in ends if is_plain(end)] == []

@@ -19,6 +19,8 @@ ABSENT: Any = type("Absent", (), {"__repr__": lambda self: "ABSENT"})()
 ANYTHING = frozenset(("object", "array", "string", "number", "boolean"))
 
 _MOST_FREE_STEPS = 4
+# Example: "^(N/A|none)$"
+_WORD_IN_PATTERN = re.compile(r"[\w/]+")
 
 
 class Fitted(NamedTuple):
@@ -35,8 +37,15 @@ class OtherKeys(Enum):
 
 
 def words_in(values: Iterable[object], patterns: Iterable[str]) -> set[str]:
-    named = [*values, *(word for pattern in patterns for word in re.findall(r"[\w/]+", pattern))]
+    named = list(values)
+    for pattern in patterns:
+        named += _WORD_IN_PATTERN.findall(pattern)
     return {letters(word) for word in named if isinstance(word, str)}
+
+
+def are_numbers(labels: Sequence[object]) -> bool:
+    """Whether there are some, and each is a number."""
+    return bool(labels) and all(type(label) in (int, float) for label in labels)
 
 
 def as_top(bound: object) -> Decimal | None:

@@ -22,13 +22,29 @@ def unwrapped(form: Form, data: Mapping[Any, Any]) -> Any:
     ((key, inner),) = data.items()
     if not isinstance(key, str) or form.recognises(key) or letters(key) in _NO_WRAPPERS:
         return data
-    if isinstance(inner, Mapping):
-        is_closed = all(one.other_keys is not OtherKeys.WANTED for one in form.choices or [form])
-        return inner if is_closed and any(form.recognises(name) for name in inner) else data
-    if not isinstance(inner, list) or form.takes != {"array"} or (row := form.item(0)) is None:
-        return data
-    has_rows = bool(inner) and isinstance(inner[0], Mapping) and any(row.recognises(name) for name in inner[0])
-    return inner if not row.recognises(key) and (has_rows or letters(key) in _LIST_WRAPPERS) else data
+    if isinstance(inner, Mapping) and _is_the_object(form, inner):
+        return inner
+    if isinstance(inner, list) and _is_the_list(form, key, inner):
+        return inner
+    return data
+
+
+def _is_the_object(form: Form, inner: Mapping[Any, Any]) -> bool:
+    forms = form.choices or [form]
+    if any(one.other_keys is OtherKeys.WANTED for one in forms):
+        return False
+    return any(map(form.recognises, inner))
+
+
+def _is_the_list(form: Form, key: str, inner: list[Any]) -> bool:
+    if form.takes != {"array"}:
+        return False
+    row = form.item(0)
+    if row is None or row.recognises(key):
+        return False
+    if inner and isinstance(inner[0], Mapping) and any(map(row.recognises, inner[0])):
+        return True
+    return letters(key) in _LIST_WRAPPERS
 
 
 def named(
@@ -48,24 +64,34 @@ def named(
     if not declared or all(map(declared.__contains__, written)):
         return written
     steps.spend(4 * len(written))
-    is_open = form.other_keys is OtherKeys.WANTED
-    fields: dict[Any, Any] = {}
-    unknown = []
-    for key, item in written.items():
-        name = key
-        if key not in declared and not form.knows(str(key), steps):
-            name = form.name_for(key)
-            if name is None or (is_open and (is_literal or name in written)):
-                name = key
-                unknown.append(key)
-        if fields.setdefault(name, item) is not item and fields[name] != item:
-            raise UnknownKey((*path, name), "it is given twice, in two spellings")
+    fields, unknown = _renamed(form, written, path, steps, is_literal)
     left_out = [name for name in declared if name not in fields]
     if unknown and not _are_harmless(form, unknown, left_out, is_literal):
         for key in unknown:
             if not (is_validated_whole and form.uses_key(key, fields, steps)):
                 raise UnknownKey((*path, key), _cure(form, left_out))
     return fields
+
+
+def _renamed(
+    form: Form, written: Mapping[Any, Any], path: Path, steps: Steps, is_literal: bool
+) -> tuple[dict[Any, Any], list[Any]]:
+    """`written` with each key respelled that stands for a field, and the keys that stand for none."""
+    is_open = form.other_keys is OtherKeys.WANTED
+    fields: dict[Any, Any] = {}
+    unknown = []
+    for key, item in written.items():
+        name = key
+        if key not in form.declared and not form.knows(str(key), steps):
+            name = form.name_for(key)
+            may_be_another = is_open and (is_literal or name in written)
+            if name is None or may_be_another:
+                name = key
+                unknown.append(key)
+        first = fields.setdefault(name, item)
+        if first is not item and first != item:
+            raise UnknownKey((*path, name), "it is given twice, in two spellings")
+    return fields, unknown
 
 
 def _are_harmless(form: Form, unknown: list[Any], left_out: list[str], is_literal: bool) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from enum import Enum
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +10,15 @@ from pydantic_core import SchemaSerializer, SchemaValidator, ValidationError
 
 from consensus.answers.canonical import bounded, canonical
 from consensus.answers.effort import Steps
+from consensus.answers.forms.core_schemas import (
+    SEE_THE_INPUT,
+    Core,
+    alias_paths,
+    choices_of,
+    is_number,
+    labels_of,
+    layers_of,
+)
 from consensus.answers.forms.form import (
     ABSENT,
     ANYTHING,
@@ -25,17 +33,7 @@ from consensus.answers.forms.form import (
 from consensus.answers.forms.pydantic_json import as_json
 from consensus.answers.schemas.values import plain_json
 
-Core = Mapping[str, Any]
-
 _ANY: Core = {"type": "any"}
-_SEE_THE_INPUT = ("function-before", "function-wrap")
-_WRAPPERS = {
-    **dict.fromkeys(("default", "nullable", "model", "dataclass", "definitions", "custom-error"), "schema"),
-    **dict.fromkeys(("function-after", *_SEE_THE_INPUT), "schema"),
-    "lax-or-strict": "lax_schema",
-    "json-or-python": "json_schema",
-    "call": "arguments_schema",  # A named tuple.
-}
 _OBJECTS = ("model-fields", "dataclass-args", "typed-dict", "dict")
 _NAMED_TUPLES = ("named-tuple", "arguments")  # By the version of pydantic.
 _PLAIN = {"str": str, "int": int, "float": float, "bool": bool}
@@ -70,29 +68,54 @@ class CoreForms:
 
 class CoreForm(Form):
     def __init__(self, forms: CoreForms, schema: Core, config: Core | None, is_required: bool, is_field: bool) -> None:
-        self._forms, self._schema, self._config, self._is_field = forms, schema, config, is_field
-        self.identity, self.is_required = id(self), is_required and schema["type"] != "default"
-        *self._wrappers, self._inner = layers = _layers(schema, forms.definitions)
-        self._inner_config = next((layer["config"] for layer in reversed(layers) if layer.get("config")), config)
-        inner, kind = self._inner, self._inner["type"]
-        self.is_set = kind in ("set", "frozenset")
-        is_list = kind == "list" or self.is_set or (inner.get("variadic_item_index") == 0 and len(self._items) == 1)
-        self.kind = "object" if kind in _OBJECTS else "list" if is_list else "leaf"
-        self.is_number, self.is_prose = _is_number(inner), kind not in _NOT_PROSE
-        self.labels = [label for label in _labels_of(inner) if label is not None]
+        self._forms = forms
+        self._schema = schema
+        self._config = config
+        self._is_field = is_field
+        self.identity = id(self)
+        self.is_required = is_required and schema["type"] != "default"
+        layers = layers_of(schema, forms.definitions)
+        *self._wrappers, self._inner = layers
+        self._inner_config = config
+        for layer in layers:
+            self._inner_config = layer.get("config") or self._inner_config
+        self._note_values()
+        self._note_shape()
+        self._note_validators()
+
+    def _note_values(self) -> None:
+        inner = self._inner
+        kind = inner["type"]
+        self.is_number = is_number(inner)
+        self.is_prose = kind not in _NOT_PROSE
+        self.labels = [label for label in labels_of(inner) if label is not None]
         self.takes = frozenset(map(json_type, self.labels) if self.labels else _TAKES.get(kind, ANYTHING))
         self.label_names = {one.name: one.value for one in inner.get("members", ()) if one.value in self.labels}
         self.top = as_top(inner.get("le"))
         self.scalar = kind if kind in ("float", "decimal", *_MOMENTS) else ""
-        if "fields" in inner:
-            extra = inner.get("extra_behavior") or self._setting("extra_fields_behavior")
+
+    def _note_shape(self) -> None:
+        kind = self._inner["type"]
+        self.is_set = kind in ("set", "frozenset")
+        is_tuple_of_any_length = self._inner.get("variadic_item_index") == 0 and len(self._items) == 1
+        if kind in _OBJECTS:
+            self.kind = "object"
+        elif kind == "list" or self.is_set or is_tuple_of_any_length:
+            self.kind = "list"
+        else:
+            self.kind = "leaf"
+        if "fields" in self._inner:
+            extra = self._inner.get("extra_behavior") or self._setting("extra_fields_behavior")
             self.other_keys = _OTHER_KEYS.get(extra, OtherKeys.REFUSED)
-        is_plain = all(layer["type"] in ("default", "nullable") for layer in self._wrappers)
-        self._plain = _PLAIN.get(kind) if is_plain else None
-        self._reads_other_fields = any(layer.get("function", {}).get("type") == "with-info" for layer in self._wrappers)
-        self._sees_the_input = "missing" in inner or any(
-            layer["type"] in _SEE_THE_INPUT or layer.get("custom_init") for layer in self._wrappers
-        )
+
+    def _note_validators(self) -> None:
+        """What the app's own code does around the bare type."""
+        wrappers = self._wrappers
+        is_plain = all(layer["type"] in ("default", "nullable") for layer in wrappers)
+        self._plain = _PLAIN.get(self._inner["type"]) if is_plain else None
+        self._reads_other_fields = any(layer.get("function", {}).get("type") == "with-info" for layer in wrappers)
+        has_early_code = any(layer["type"] in SEE_THE_INPUT or layer.get("custom_init") for layer in wrappers)
+        self._sees_the_input = has_early_code or "missing" in self._inner
 
     def _setting(self, name: str, default: Any = None) -> Any:
         return (self._inner_config or {}).get(name, default)
@@ -133,7 +156,8 @@ class CoreForm(Form):
         # A validator that converts units, say, must not run twice on what is stored.
         with suppress(Exception):
             dumped = self._dumped(value)
-            if (text := as_json(dumped)) == written or canonical(self._validator.validate_json(text)) == key:
+            text = as_json(dumped)
+            if text == written or canonical(self._validator.validate_json(text)) == key:
                 return Fitted(value, dumped)
         return Fitted(value, plain_json(data))
 
@@ -158,29 +182,40 @@ class CoreForm(Form):
         return (self._sees_the_input or json_type(data) in self.takes) and self.value_of(data, steps) is not ABSENT
 
     def reads_itself(self, data: object, steps: Steps) -> bool:
-        if not self._sees_the_input or (value := self.value_of(data, steps)) is ABSENT:
+        value = self._value_by_own_code(data, steps)
+        if value is ABSENT:
             return False
         bare = data.strip() if isinstance(data, str) else data
         return bool(value != self._without_validators.value_of(bare, steps))
 
     def uses_key(self, name: str, data: Mapping[str, Any], steps: Steps) -> bool:
-        if not self._sees_the_input or (value := self.value_of(data, steps)) is ABSENT:
+        value = self._value_by_own_code(data, steps)
+        if value is ABSENT:
             return False
-        return bool(value != self.value_of({other: item for other, item in data.items() if other != name}, steps))
+        without_key = {other: item for other, item in data.items() if other != name}
+        return bool(value != self.value_of(without_key, steps))
+
+    def _value_by_own_code(self, data: object, steps: Steps) -> Any:
+        """`ABSENT` also if the app has no code that sees the input."""
+        return self.value_of(data, steps) if self._sees_the_input else ABSENT
 
     @cached_property
     def choices(self) -> Sequence[Form]:
-        listed = {id(choice): choice for choice in _choices_of(self._inner)}
+        listed = {id(choice): choice for choice in choices_of(self._inner)}
         return [self._forms.of(choice, self._inner_config) for choice in listed.values()]
 
     @cached_property
     def _fields(self) -> list[tuple[list[str], Core]]:
         """Each field, and all of its names. The first is the one that it is asked for under."""
         declared = self._inner.get("fields") or self._inner.get("arguments_schema") or {}
+        if not isinstance(declared, dict):
+            declared = {field["name"]: field for field in declared}
+        by_alias = self._setting("validate_by_alias", True)
         found = []
-        for name, field in declared.items() if isinstance(declared, dict) else ((f["name"], f) for f in declared):
-            aliases = [path[0] for path in _alias_paths(field) if len(path) == 1]
-            found.append(([*aliases, name] if self._setting("validate_by_alias", True) else [name, *aliases], field))
+        for name, field in declared.items():
+            aliases = [path[0] for path in alias_paths(field) if len(path) == 1]
+            names = [*aliases, name] if by_alias else [name, *aliases]
+            found.append((names, field))
         return found
 
     @cached_property
@@ -202,7 +237,7 @@ class CoreForm(Form):
     @cached_property
     def _also_known(self) -> set[str]:
         """Where a nested alias starts, and the fields that the type works out for itself."""
-        paths = {path[0] for _, field in self._fields for path in _alias_paths(field) if len(path) > 1}
+        paths = {path[0] for _, field in self._fields for path in alias_paths(field) if len(path) > 1}
         computed = {one.get("alias") or one["property_name"] for one in self._inner.get("computed_fields", ())}
         return paths | computed | {names[0] for names, _ in self._fields}
 
@@ -223,7 +258,9 @@ class CoreForm(Form):
     def _rest(self) -> Form | None:
         if self.other_keys is not OtherKeys.WANTED:
             return None
-        schema = self._inner.get("values_schema") or self._inner.get("extras_schema") or next(iter(self._items), _ANY)
+        schema = self._inner.get("values_schema") or self._inner.get("extras_schema")
+        if not schema:
+            schema = self._items[0] if self._items else _ANY
         return self._forms.of(schema, self._inner_config, is_required=False)
 
     def item(self, place: int) -> Form | None:
@@ -246,7 +283,7 @@ class CoreForm(Form):
 
     @property
     def takes_null(self) -> bool:
-        return None in _labels_of(self._inner) or any(layer["type"] == "nullable" for layer in self._wrappers)
+        return None in labels_of(self._inner) or any(layer["type"] == "nullable" for layer in self._wrappers)
 
     @cached_property
     def may_be_left_out(self) -> bool:
@@ -262,45 +299,3 @@ class CoreForm(Form):
 
     def recognises(self, key: object) -> bool:
         return self.name_for(key) is not None or any(choice.recognises(key) for choice in self.choices)
-
-
-def _layers(schema: Core, definitions: Mapping[str, Core]) -> list[Core]:
-    """From the outermost wrapper to the schema that says what the data is."""
-    layers = [schema]
-    while True:
-        kind = (layer := layers[-1])["type"]
-        if kind in _WRAPPERS:
-            layers.append(layer[_WRAPPERS[kind]])
-        elif kind == "definition-ref":
-            layers.append(definitions[layer["schema_ref"]])
-        elif kind == "chain":
-            layers.append(layer["steps"][0])
-        else:
-            return layers
-
-
-def _alias_paths(field: Core) -> list[list[Any]]:
-    alias = field.get("validation_alias") or []
-    if isinstance(alias, str):
-        return [[alias]]
-    return alias if all(isinstance(path, list) for path in alias) else [alias]
-
-
-def _labels_of(schema: Core) -> list[Any]:
-    listed = schema.get("expected") or schema.get("members") or ()
-    return [label.value if isinstance(label, Enum) else label for label in listed]
-
-
-def _choices_of(schema: Core) -> list[Core]:
-    choices = schema.get("choices", ())
-    listed = choices.values() if isinstance(choices, dict) else choices
-    return [choice[0] if isinstance(choice, tuple) else choice for choice in listed]
-
-
-def _is_number(schema: Core) -> bool:
-    if schema["type"] == "union":
-        return all(map(_is_number, _choices_of(schema)))
-    labels = _labels_of(schema)
-    return schema["type"] in ("int", "float", "decimal") or (
-        bool(labels) and all(type(label) in (int, float) for label in labels)
-    )

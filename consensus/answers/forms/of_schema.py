@@ -13,7 +13,9 @@ from consensus.answers.forms.form import (
     ANYTHING,
     Fitted,
     Form,
+    Kind,
     OtherKeys,
+    are_numbers,
     as_top,
     is_blank,
     json_type,
@@ -50,49 +52,73 @@ class SchemaForm(Form):
     def __init__(
         self, forms: SchemaForms, nodes: tuple[Node, ...], is_required: bool, is_field: bool, settled: tuple[int, ...]
     ) -> None:
-        self._forms, self._checker, self._nodes, self._settled = forms, forms.checker, nodes, settled
-        self.is_required, self._is_field = is_required, is_field
+        self._forms = forms
+        self._checker = forms.checker
+        self._nodes = nodes
+        self._settled = settled
+        self._is_field = is_field
+        self.is_required = is_required
         self.identity = (nodes, is_required, is_field, settled)
         self._parts, groups = _all_that_apply(nodes)
         self._groups = [group for group in groups if id(group) not in settled]
         self._conditions = [part for part in self._parts if "if" in part.words and id(part) not in settled]
-        choices = [choice for group in self._groups for choice in _real(group)]
-        self.labels = self._labels(choices)
-        self._set_kind(choices)
-        self.takes = ANYTHING.intersection(*map(_json_types, self._said("type")))
-        if self.labels:
-            self.takes &= set(map(json_type, self.labels))
-        self.top = as_top(min(self._said("maximum"), default=None))
-        said = self._said("additionalProperties", "unevaluatedProperties")
-        self.other_keys = OtherKeys.REFUSED if False in said else OtherKeys.WANTED if said else OtherKeys.TOLERATED
-        self.weight = max(1, len(self._parts)) + (len(choices) + sum(map(len, self._said("properties")))) // 16
-        self._is_open = self.takes == ANYTHING and not choices
         self.has_conditions = bool(self._conditions)
-        is_bare = all(part.words.keys() <= {"type", "default", "nullable"} for part in self._parts)
-        self._takes_any_text = is_bare and False not in nodes and "string" in self.takes
+        choices = [choice for group in self._groups for choice in _real(group)]
+        self._note_values(choices)
+        self.kind = self._kind(has_choices=bool(choices))
+        self.is_number = self._takes_only_numbers(choices)
+        self.other_keys = self._other_keys()
+        fields = sum(map(len, self._said("properties")))
+        self.weight = max(1, len(self._parts)) + (len(choices) + fields) // 16
 
     def _said(self, *words: str) -> list[Any]:
         return [part.words[word] for part in self._parts for word in words if word in part.words]
 
-    def _labels(self, choices: list[Subschema]) -> list[Any]:
-        listed = next(filter(None, map(_labels_of, self._parts)), [])
-        if not listed and len(self._groups) == 1 and all(map(_labels_of, choices)):
-            listed = [label for choice in choices for label in _labels_of(choice)]
-        return [label for label in listed if label is not None]
-
-    def _set_kind(self, choices: list[Subschema]) -> None:
-        types = {kind for listed in self._said("type") for kind in listed} - {"null"}
-        self.kind = "leaf"
-        is_divisible = not self.labels and not self._said("prefixItems", "patternProperties")
-        is_one_type = bool(types) and not choices
-        if is_divisible and types <= {"object"} and (self._said("properties") or is_one_type):
-            self.kind = "object"
-        elif is_divisible and types <= {"array"} and (self._said("items") or is_one_type):
-            self.kind = "list"
-        types = types or {kind for choice in choices for kind in choice.words.get("type", ())}
-        has_numbers = bool(self.labels) and all(type(label) in (int, float) for label in self.labels)
-        self.is_number = has_numbers or (bool(types) and types <= {"integer", "number"})
+    def _note_values(self, choices: list[Subschema]) -> None:
+        self.labels = [label for label in self._listed(choices) if label is not None]
         self.is_prose = not self.labels
+        self.takes = ANYTHING.intersection(*map(_json_types, self._said("type")))
+        if self.labels:
+            self.takes &= set(map(json_type, self.labels))
+        self.top = as_top(min(self._said("maximum"), default=None))
+        self._is_open = self.takes == ANYTHING and not choices
+        is_bare = all(part.words.keys() <= {"type", "default", "nullable"} for part in self._parts)
+        self._takes_any_text = is_bare and False not in self._nodes and "string" in self.takes
+
+    def _listed(self, choices: list[Subschema]) -> list[Any]:
+        """All of its values, if a part lists them or each of its choices does."""
+        for part in self._parts:
+            if labels := _labels_of(part):
+                return labels
+        if len(self._groups) == 1 and all(map(_labels_of, choices)):
+            return [label for choice in choices for label in _labels_of(choice)]
+        return []
+
+    def _types(self) -> set[str]:
+        return {kind for listed in self._said("type") for kind in listed} - {"null"}
+
+    def _kind(self, *, has_choices: bool) -> Kind:
+        if self.labels or self._said("prefixItems", "patternProperties"):
+            return "leaf"
+        types = self._types()
+        is_one_type = bool(types) and not has_choices
+        if types <= {"object"} and (self._said("properties") or is_one_type):
+            return "object"
+        if types <= {"array"} and (self._said("items") or is_one_type):
+            return "list"
+        return "leaf"
+
+    def _takes_only_numbers(self, choices: list[Subschema]) -> bool:
+        if are_numbers(self.labels):
+            return True
+        types = self._types() or {kind for choice in choices for kind in choice.words.get("type", ())}
+        return bool(types) and types <= {"integer", "number"}
+
+    def _other_keys(self) -> OtherKeys:
+        said = self._said("additionalProperties", "unevaluatedProperties")
+        if False in said:
+            return OtherKeys.REFUSED
+        return OtherKeys.WANTED if said else OtherKeys.TOLERATED
 
     def checked(self, data: object, steps: Steps) -> Any:
         """`data` as plain JSON that fits, or raise `Unreadable`."""
@@ -158,7 +184,8 @@ class SchemaForm(Form):
 
     @cached_property
     def _first_items(self) -> list[Node]:
-        return next(iter(self._said("prefixItems")), [])
+        said = self._said("prefixItems")
+        return said[0] if said else []
 
     def item(self, place: int) -> Form:
         return self._forms.of([self._first_items[place]]) if place < len(self._first_items) else self._items
@@ -192,17 +219,20 @@ class SchemaForm(Form):
         return name in self._mentioned or bool(self._by_pattern(self._all_in_place, name, steps))
 
     def default(self) -> Any:
-        return next(iter(self._said("default")), ABSENT)
+        said = self._said("default")
+        return said[0] if said else ABSENT
 
     @cached_property
     def defaults_to_fill(self) -> Mapping[str, str]:
         """A default that does not fit its own field is none."""
-        found, steps = {}, Steps()
+        found = {}
+        steps = Steps()
         for name, nodes in self._properties.items():
             for node in nodes:
                 if isinstance(node, Subschema) and "default" in node.words:
                     with suppress(Unreadable):
-                        if self._checker.fits(node, default := plain_json(node.words["default"]), steps):
+                        default = plain_json(node.words["default"])
+                        if self._checker.fits(node, default, steps):
                             found[name] = json.dumps(default)
         return found
 
@@ -232,7 +262,9 @@ class _Declared(Mapping[str, Form]):
     """A field's form is made when it is first needed, since a stranger's schema may have thousands of large ones."""
 
     def __init__(self, forms: SchemaForms, nodes: Mapping[str, list[Node]], required: Collection[str]) -> None:
-        self._forms, self._nodes, self._required = forms, nodes, required
+        self._forms = forms
+        self._nodes = nodes
+        self._required = required
         self._made: dict[str, Form] = {}
 
     def __getitem__(self, name: str) -> Form:
@@ -264,7 +296,9 @@ def _real(group: list[Node]) -> list[Subschema]:
 
 def _all_that_apply(nodes: Sequence[Node]) -> tuple[list[Subschema], list[list[Node]]]:
     """The parts that a value other than null must fit, and each list among which it has a real choice."""
-    waiting, parts, groups = list(nodes), dict[Subschema, None](), []
+    waiting = list(nodes)
+    parts: dict[Subschema, None] = {}  # A set that keeps its order.
+    groups = []
     for node in waiting:
         if isinstance(node, bool) or node in parts:
             continue
@@ -273,7 +307,8 @@ def _all_that_apply(nodes: Sequence[Node]) -> tuple[list[Subschema], list[list[N
         for group in filter(None, map(node.words.get, ("anyOf", "oneOf"))):
             if True in group:
                 continue
-            if len(real := _real(group)) > 1:
+            real = _real(group)
+            if len(real) > 1:
                 groups.append(group)
             else:
                 waiting += real

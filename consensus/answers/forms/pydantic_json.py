@@ -12,9 +12,8 @@ def as_json(data: object) -> str:
     if isinstance(data, str):
         return encode_basestring(data)
     if isinstance(data, Mapping):
-        return (
-            "{" + ",".join(f"{encode_basestring_ascii(str(name))}:{as_json(item)}" for name, item in data.items()) + "}"
-        )
+        members = [f"{encode_basestring_ascii(str(name))}:{as_json(item)}" for name, item in data.items()]
+        return "{" + ",".join(members) + "}"
     if isinstance(data, list | tuple):
         return "[" + ",".join(map(as_json, data)) + "]"
     if isinstance(data, Decimal) and data.is_finite() and len(data.as_tuple().digits) > 15 and not is_a_float(data):

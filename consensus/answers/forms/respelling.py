@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from consensus.answers import scan
 from consensus.answers.canonical import Unreadable
@@ -22,11 +22,19 @@ def units_text(units: Units) -> str:
     return ", ".join(sorted(f"{unit} at {'.'.join(map(str, path))}" if path else unit for path, unit in units))
 
 
+class _Respelled(NamedTuple):
+    """What one of a form's choices makes of some data."""
+
+    data: Any
+    units: Units
+
+
 class Respelling:
     """If it `is_literal`, as for a tool's arguments, only a numeral or a container in quotes changes its type."""
 
     def __init__(self, steps: Steps, *, is_literal: bool = False) -> None:
-        self._steps, self._is_literal = steps, is_literal
+        self._steps = steps
+        self._is_literal = is_literal
         self.units: Units = []  # Of the numbers that named one.
 
     def whole(self, form: Form, data: object) -> Any:
@@ -55,13 +63,19 @@ class Respelling:
         return self._object(form, data, path) if isinstance(data, Mapping) else data
 
     def _scalar(self, form: Form, data: Any, path: Path) -> Any:
-        if type(data) is str and "string" not in form.takes and form.takes & {"object", "array"}:
+        is_needlessly_quoted = type(data) is str and "string" not in form.takes
+        if is_needlessly_quoted and form.takes & {"object", "array"}:
             self._steps.spend(len(data) // 10)
-            if (container := scan.container_in(data)) is not None and not form.reads_itself(data, self._steps):
+            container = scan.container_in(data)
+            if container is not None and not form.reads_itself(data, self._steps):
                 return self._read(form, container, path)
-        if self._is_literal:
-            is_quoted = type(data) is str and "string" not in form.takes and "number" in form.takes
-            return Decimal(data) if is_quoted and NUMERAL.fullmatch(data) else data
+        if not self._is_literal:
+            return self._leaf(form, data, path)
+        if is_needlessly_quoted and "number" in form.takes and NUMERAL.fullmatch(data):
+            return Decimal(data)
+        return data
+
+    def _leaf(self, form: Form, data: Any, path: Path) -> Any:
         try:
             leaf = read_leaf(form, data, self._steps)
         except TooCostly:
@@ -119,30 +133,36 @@ class Respelling:
     def _chosen(self, form: Form, data: Any, path: Path) -> Any:
         """A choice that fits as written wins over any that needs respelling."""
         refused: list[Misfit] = []
-        readings: list[tuple[Any, Units]] = []
+        readings: list[_Respelled] = []
         others = []
         for choice in form.choices:
             if not choice.admits(data, self._steps):
                 others.append(choice)
             elif reading := self._tried(choice, data, path, refused):
-                if reading[0] == data:
-                    return reading[0]
+                if reading.data == data:
+                    return reading.data
                 readings.append(reading)
+        if readings:
+            return self._only_reading(form, data, path, readings)
         unfit = []
-        for choice in () if readings else others:
+        for choice in others:
             if reading := self._tried(choice, data, path, refused):
-                if reading[0] is not None and choice.admits(reading[0], self._steps):
+                if reading.data is not None and choice.admits(reading.data, self._steps):
                     readings.append(reading)
                 else:
-                    unfit.append(reading[0])
-        if not readings:
-            return self._none_chosen(form, data, unfit, refused, is_admitted=len(others) < len(form.choices))
+                    unfit.append(reading.data)
+        if readings:
+            return self._only_reading(form, data, path, readings)
+        return self._none_chosen(form, data, unfit, refused, is_admitted=len(others) < len(form.choices))
+
+    def _only_reading(self, form: Form, data: Any, path: Path, readings: list[_Respelled]) -> Any:
         if form.reads_itself(data, self._steps):
             return data
-        if not all(_is_same(reading[0], readings[0][0]) for reading in readings):
+        first = readings[0]
+        if not all(_is_same(reading.data, first.data) for reading in readings):
             raise Misfit(path, "it could mean several things; write it just as the schema has it")
-        self.units += readings[0][1]
-        return readings[0][0]
+        self.units += first.units
+        return first.data
 
     def _none_chosen(self, form: Form, data: Any, unfit: list[Any], refused: list[Misfit], *, is_admitted: bool) -> Any:
         """The type can best say what is wrong, unless it would accept what was refused here."""
@@ -151,10 +171,11 @@ class Respelling:
             return data
         raise max(refused, key=lambda misfit: len(misfit.path))
 
-    def _tried(self, choice: Form, data: Any, path: Path, refused: list[Misfit]) -> tuple[Any, Units] | None:
-        outer, self.units = self.units, []
+    def _tried(self, choice: Form, data: Any, path: Path, refused: list[Misfit]) -> _Respelled | None:
+        outer = self.units
+        self.units = []
         try:
-            return self._read(choice, data, path), self.units
+            return _Respelled(self._read(choice, data, path), self.units)
         except Misfit as misfit:
             refused.append(misfit)
             return None

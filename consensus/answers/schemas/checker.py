@@ -68,8 +68,10 @@ class Checker:
         self._costs: list[PartCost] = []
         self.patterns_size = 0
         for part in parts.all:
-            self._costs.append(cost := PartCost(part))
-            self.patterns_size += cost.pattern.size if cost.pattern else 0
+            cost = PartCost(part)
+            self._costs.append(cost)
+            if cost.pattern:
+                self.patterns_size += cost.pattern.size
             if self.patterns_size > MAX_PATTERNS_SIZE:
                 raise ValueError("The JSON Schema's patterns are too large. Use maxLength in place of long repeats.")
         self._backtracks = any(cost.pattern and cost.pattern.backtracks for cost in self._costs)
@@ -91,7 +93,8 @@ class Checker:
         """Raises `TooCostly` if that cannot be found out. `value` is plain JSON data."""
         if isinstance(node, bool):
             return node
-        run, asked = _Check(self._costs, steps), {str(node.number): value}
+        run = _Check(self._costs, steps)
+        asked = {str(node.number): value}
         token = _run.set(run)
         try:
             is_valid = self._validator.is_valid(asked)
@@ -107,7 +110,8 @@ class Checker:
         """In a process of its own, which holds up no thread and can be ended."""
         if steps.seconds_apart <= 0 or getattr(sys, "frozen", False):  # A frozen app's executable is not Python.
             raise TooCostly
-        began, backtracks = time.monotonic(), engine.BACKTRACKS_APART if self._backtracks else 0
+        began = time.monotonic()
+        backtracks = engine.BACKTRACKS_APART if self._backtracks else 0
         try:
             done = subprocess.run(
                 [sys.executable, "-P", engine.__file__],
@@ -135,7 +139,7 @@ def _reference(node: Node) -> dict[str, str] | bool:
 
 
 def _metered(part: Subschema) -> dict[str, Any]:
-    body = own_assertions(part) | mapped(part.words, tuple(part.words.keys() & APPLICATORS), _reference)
+    body = own_assertions(part) | mapped(part.words, tuple(sorted(APPLICATORS)), _reference)
     if part.words.get("nullable"):
         body = {"anyOf": [{"type": "null"}, body]}
     return {"allOf": [{"meter": part.number}, body]}  # The library goes through `allOf` in order.

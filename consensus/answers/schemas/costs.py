@@ -19,9 +19,15 @@ MAX_PATTERN_CHARS = 10_000
 _SIZES = tuple(engine.MAX_PATTERN_BYTES >> shift for shift in (12, 10, 8, 6, 4, 2, 0))
 _BYTES_PER_STEP = 10_000  # Of a compiled pattern, for each character that it reads.
 _BACKTRACKING_STEPS = 100
-_REPEATED_GROUP = re.compile(r"[)}]\{\s*(\d{1,9})")
+# In a schema's pattern. Example: "(ab){20,}"
+_REPEATED_GROUP = re.compile(r"[)}]\{\s*(?P<count>\d{1,9})")
+
 # Whole numbers that a float cannot tell apart are compared one by one, and slowly beyond 64 bits.
-_LONG_NUMBER, _VAST_NUMBER = re.compile(r"(?<![\w.\"])\d{16}"), re.compile(r"(?<![\w.\"])\d{19}")
+_START_OF_NUMBER = r"(?<![\w.\"])"
+# Example: "[9007199254740993]"
+_LONG_NUMBER = re.compile(_START_OF_NUMBER + r"\d{16}")
+# Example: "[18446744073709551617]"
+_VAST_NUMBER = re.compile(_START_OF_NUMBER + r"\d{19}")
 
 
 class PatternCost(NamedTuple):
@@ -85,11 +91,13 @@ class PartCost:
             return steps + self.pattern.steps(len(value)) if self.pattern else steps
         if isinstance(value, dict):
             return len(value) // 20 + sum(1 + cost.steps(len(name)) for cost in self._for_names for name in value)
-        if type(value) is list and self._is_unique:
-            text = json.dumps(value)
-            return (
-                len(text) // 100
-                + len(_LONG_NUMBER.findall(text)) ** 2 // 400
-                + 2 * len(_VAST_NUMBER.findall(text)) ** 2
-            )
-        return len(value) // 20 if type(value) is list else 0
+        if type(value) is not list:
+            return 0
+        return _steps_for_uniqueness(value) if self._is_unique else len(value) // 20
+
+
+def _steps_for_uniqueness(items: list[Any]) -> int:
+    text = json.dumps(items)
+    long_numbers = len(_LONG_NUMBER.findall(text))
+    vast_numbers = len(_VAST_NUMBER.findall(text))
+    return len(text) // 100 + long_numbers**2 // 400 + 2 * vast_numbers**2

@@ -8,7 +8,8 @@ from typing import Any
 import jsonschema_rs
 
 MAX_PATTERN_BYTES = 8 << 20  # Compiled.
-BACKTRACKS, BACKTRACKS_APART = 20_000, 1_000_000
+BACKTRACKS = 20_000
+BACKTRACKS_APART = 1_000_000  # In a process of its own.
 
 
 def _zone_is_optional(format: str) -> Callable[[str], bool]:

@@ -25,7 +25,8 @@ class Misfit(Unreadable):
     def __init__(self, path: Path, problem: str) -> None:
         where = ".".join(map(str, path))[:100] or "answer"
         super().__init__(f"the answer does not fit the schema ({where}: {problem[:300]})")
-        self.path, self.problem = path, problem
+        self.path = path
+        self.problem = problem
 
 
 class UnknownKey(Misfit):
@@ -42,7 +43,8 @@ def misfit(checker: Checker, node: Node, value: Any, steps: Steps) -> Misfit:
 
 class _Descent:
     def __init__(self, checker: Checker, steps: Steps) -> None:
-        self._checker, self._steps = checker, steps
+        self._checker = checker
+        self._steps = steps
 
     def _fits(self, node: Node, value: Any) -> bool:
         self._steps.spend(2)
@@ -60,7 +62,7 @@ class _Descent:
         for choices in filter(None, map(node.words.get, ("anyOf", "oneOf"))):
             if not any(self._fits(choice, value) for choice in choices):
                 found = [self.within(choice, value, path) for choice in choices[:10]]
-                return max(found, key=lambda one: (len(one.path), not one.problem.startswith(("its type", "use "))))
+                return max(found, key=_nearness)
         rules = [_rule(node, word) for word in (*_COSTLY, *_NOT_FOLLOWED, *_UNEVALUATED) if word in node.words]
         return Misfit(path, "it must respect " + (" and ".join(rules) or "the schema"))
 
@@ -68,14 +70,24 @@ class _Descent:
         words = part.words
         yield from ((inner, value, ()) for inner in words.get("allOf", ()))
         if "if" in words:
-            yield words.get("then" if self._fits(words["if"], value) else "else", True), value, ()
+            branch = "then" if self._fits(words["if"], value) else "else"
+            yield words.get(branch, True), value, ()
         if isinstance(value, dict):
             others = True if part.name_checks else words.get("additionalProperties", True)
-            yield from ((words.get("properties", {}).get(name, others), item, (name,)) for name, item in value.items())
+            declared = words.get("properties", {})
+            for name, item in value.items():
+                yield declared.get(name, others), item, (name,)
         if isinstance(value, list):
             first = words.get("prefixItems", ())
             for place, item in enumerate(value):
-                yield first[place] if place < len(first) else words.get("items", True), item, (place,)
+                inner = first[place] if place < len(first) else words.get("items", True)
+                yield inner, item, (place,)
+
+
+def _nearness(misfit: Misfit) -> tuple[int, bool]:
+    """The choice that a seat meant goes wrong deepest inside, and not at its type or its label."""
+    is_another_kind = misfit.problem.startswith(("its type", "use "))
+    return len(misfit.path), not is_another_kind
 
 
 def _own_misfit(part: Subschema, value: Any, path: Path) -> Misfit | None:
@@ -87,14 +99,17 @@ def _own_misfit(part: Subschema, value: Any, path: Path) -> Misfit | None:
     else:
         return None
     if word == "required":
-        return Misfit((*path, next(name for name in cheap[word] if name not in value)), "it is required")
+        missing = [name for name in cheap[word] if name not in value]
+        return Misfit((*path, missing[0]), "it is required")
     if word == "type":
         return Misfit(path, f"its type must be {' or '.join(cheap[word])}")
     if word in ("enum", "const"):
         labels = cheap[word][:20] if word == "enum" else [cheap[word]]
         return Misfit(path, "use " + " or ".join(json.dumps(label, ensure_ascii=False)[:50] for label in labels))
-    example = _EXAMPLES.get(cheap[word]) if word == "format" else None
-    return Misfit(path, f"it must respect {_rule(part, word)}" + (f", as in {example}" if example else ""))
+    problem = f"it must respect {_rule(part, word)}"
+    if word == "format" and cheap[word] in _EXAMPLES:
+        problem += f", as in {_EXAMPLES[cheap[word]]}"
+    return Misfit(path, problem)
 
 
 def _rule(part: Subschema, word: str) -> str:

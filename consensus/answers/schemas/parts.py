@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from consensus.answers.grammar import either
 from consensus.answers.schemas.references import References
 
 MAX_PARTS = 20_000
 MAX_IN_PLACE = 100  # Parts that apply to one value, each within the last.
 
 # The keywords that hold schemas: one, or a list or an object of them.
-ONE_IN_PLACE, MANY_IN_PLACE = ("not", "if", "then", "else"), ("allOf", "anyOf", "oneOf", "dependentSchemas")
+ONE_IN_PLACE = ("not", "if", "then", "else")
+MANY_IN_PLACE = ("allOf", "anyOf", "oneOf", "dependentSchemas")
 ONE_INSIDE = ("items", "contains", "additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties")
 MANY_INSIDE = ("prefixItems", "properties", "patternProperties")
 APPLICATORS = frozenset((*ONE_IN_PLACE, *MANY_IN_PLACE, *ONE_INSIDE, *MANY_INSIDE))
@@ -33,7 +35,9 @@ _SHAPES: dict[str, tuple[type, ...]] = {
 }
 _ANY_VALUE = ("const", "default")
 _OTHER_ESCAPES = {r"\Z": "$", r"\<": r"\x3c", r"\>": r"\x3e"}
-_ESCAPE = re.compile(r"\\[dDwWsS]-(?!\])|\\.", re.S)
+_CLASS_BEFORE_HYPHEN = r"(?P<class>[dDwWsS])-(?!\])"
+# In a schema's pattern. Examples: r"[\w-.]", r"\Z"
+_ESCAPE = re.compile(r"\\" + either(_CLASS_BEFORE_HYPHEN, "."), re.S)
 
 
 @dataclass(eq=False, slots=True)
@@ -155,53 +159,80 @@ def _refuse_constant(name: str) -> None:
 
 
 def _own_words(written: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that bear on a value, checked, and each in one spelling."""
     # Some clients write null for a keyword that they leave out.
     words = {word: item for word, item in written.items() if item is not None or word in _ANY_VALUE}
     _respell_older_drafts(words)
     words = {word: item for word, item in words.items() if word in _SHAPES or word in _ANY_VALUE}
+    _check_shapes(words)
+    _respell_names(words)
+    _respell_patterns(words)
+    for word in ("type", "allOf", "prefixItems"):
+        if words.get(word) == []:
+            del words[word]
+    return words
+
+
+def _check_shapes(words: dict[str, Any]) -> None:
     for word, item in words.items():
         if word in _SHAPES and type(item) not in _SHAPES[word]:
             raise TypeError(f"{word} cannot be {item!r:.40}")
+
+
+def _respell_names(words: dict[str, Any]) -> None:
+    """The types and the required fields become lists with no repeats."""
     if isinstance(words.get("type"), str):
         words["type"] = [words["type"]]
     for word in ("type", "required"):
         if word in words:
             words[word] = list(dict.fromkeys(words[word]))
-    if unknown := [kind for kind in words.get("type", ()) if kind not in TYPES]:
-        raise ValueError(f"{unknown[0]!r:.40} is not a JSON Schema type. Use object, array, string or the like.")
+    for kind in words.get("type", ()):
+        if kind not in TYPES:
+            raise ValueError(f"{kind!r:.40} is not a JSON Schema type. Use object, array, string or the like.")
+
+
+def _respell_patterns(words: dict[str, Any]) -> None:
     if "pattern" in words:
         words["pattern"] = _portable(words["pattern"])
     if by_pattern := words.get("patternProperties"):
         words["patternProperties"] = {_portable(pattern): inner for pattern, inner in by_pattern.items()}
         if len(words["patternProperties"]) < len(by_pattern):
             raise TypeError("patternProperties has one pattern twice")
-    return {word: item for word, item in words.items() if item != [] or word not in ("type", "allOf", "prefixItems")}
 
 
 def _respell_older_drafts(words: dict[str, Any]) -> None:
     if "$recursiveRef" in words:
         raise ValueError("The JSON Schema keyword '$recursiveRef' is not supported. Use $ref.")
     if isinstance(words.get("items"), list):
-        words["prefixItems"], words["items"] = words["items"], words.get("additionalItems", True)
+        words["prefixItems"] = words["items"]
+        words["items"] = words.get("additionalItems", True)
     for word, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(words.get(word), bool) and words.pop(word) and bound in words:
-            words[word] = words.pop(bound)
-    if not isinstance(dependencies := words.get("dependencies", {}), dict):
+        if isinstance(words.get(word), bool):
+            is_exclusive = words.pop(word)
+            if is_exclusive and bound in words:
+                words[word] = words.pop(bound)
+    _respell_dependencies(words)
+
+
+def _respell_dependencies(words: dict[str, Any]) -> None:
+    dependencies = words.get("dependencies", {})
+    if not isinstance(dependencies, dict):
         raise TypeError(f"dependencies cannot be {dependencies!r:.40}")
-    if dependencies:
-        names = {name: needed for name, needed in dependencies.items() if isinstance(needed, list)}
-        schemas = {name: needed for name, needed in dependencies.items() if name not in names}
-        if "dependentRequired" in words or "dependentSchemas" in words:
-            raise TypeError("dependencies stands beside the keywords that replace it")
-        words["dependentRequired"], words["dependentSchemas"] = names, schemas
+    if not dependencies:
+        return
+    if "dependentRequired" in words or "dependentSchemas" in words:
+        raise TypeError("dependencies stands beside the keywords that replace it")
+    required = {name: needed for name, needed in dependencies.items() if isinstance(needed, list)}
+    words["dependentRequired"] = required
+    words["dependentSchemas"] = {name: needed for name, needed in dependencies.items() if name not in required}
 
 
 def _portable(pattern: str) -> str:
     r"""With the spellings that the library reads otherwise than other engines, such as the hyphen of `[\w-.]`."""
 
     def respelled(escape: re.Match[str]) -> str:
-        if len(escape[0]) == 3:
-            return escape[0][:2] + r"\-"
+        if escape["class"]:
+            return "\\" + escape["class"] + r"\-"
         return _OTHER_ESCAPES.get(escape[0], escape[0])
 
     return _ESCAPE.sub(respelled, pattern)
