@@ -3,12 +3,15 @@
     python benchmarks/instructions.py               # the workload of peers.py; needs valgrind
     python benchmarks/instructions.py json staged   # other workloads
     python benchmarks/instructions.py --calls       # only the calls of every workload, which takes seconds
+    python benchmarks/instructions.py --check       # exits with 1 if a count is a tenth over that in counts.json
+    python benchmarks/instructions.py --write       # rewrites counts.json
 
 To measure another checkout, put it on PYTHONPATH.
 """
 
 import argparse
 import asyncio
+import gc
 import itertools
 import json
 import os
@@ -27,6 +30,8 @@ from consensus import Council
 SEATS = 5
 WARM_UP = 320  # Past the 300 decisions of the drift baseline.
 DECISIONS = 100
+EXPECTED = Path(__file__).with_name("counts.json")
+MOST_RISE = 1.1
 Label = Literal["refund", "deny"]
 
 
@@ -63,9 +68,18 @@ WORKLOADS = {
 }
 
 
+async def gather(times):
+    """The yardstick: the same seats with no council. Builds of Python differ in instructions, but little in ratios."""
+    for _ in range(times):
+        await asyncio.gather(*(REFUND(None) for _ in range(SEATS)))
+
+
 def decider(workload, folder):
     """A function that makes so many decisions, each on a new question."""
-    council, questions = WORKLOADS[workload](folder), map(str, itertools.count())
+    if workload == "gather":
+        return gather
+    council = WORKLOADS[workload](folder)
+    questions = map(str, itertools.count())
 
     async def decide(times):
         for question in itertools.islice(questions, times):
@@ -77,7 +91,7 @@ def decider(workload, folder):
 
 
 async def calls_of(workload):
-    """Every entry into a Python function, in any thread and any package."""
+    """Every entry into a Python function, in any package, on the loop and on the threads that it starts."""
     entries = itertools.count()
 
     def note(frame, event, argument):
@@ -110,6 +124,7 @@ async def run_under_cachegrind(workloads):
         with tempfile.TemporaryDirectory() as folder:
             decide = decider(workload, folder)
             await decide(WARM_UP)
+            gc.collect()  # Or the full collection that the imports have made due might fall within the count.
             before = take_reading()
             await decide(DECISIONS)
             readings[workload] = before, take_reading()
@@ -129,14 +144,40 @@ def instructions_of(workloads):
         return {name: (count(after) - count(before)) // DECISIONS for name, (before, after) in readings.items()}
 
 
+def steady_counts():
+    """Those that are the same on any machine."""
+    instructions = instructions_of(["gather", "plain"])
+    counts = {"plain: instructions over those of gather": round(instructions["plain"] / instructions["gather"], 2)}
+    for workload in WORKLOADS:
+        counts[f"{workload}: calls"] = asyncio.run(calls_of(workload))
+    return counts
+
+
+def check(counts, expected):
+    for name, count in counts.items():
+        print(f"{name}: {count:,}, where {expected[name]:,} is expected ({count / expected[name] - 1:+.1%})")
+    risen = [name for name, count in counts.items() if count >= MOST_RISE * expected[name]]
+    if risen:
+        sys.exit(f"Up by a tenth or more: {'; '.join(risen)}. If that is worth it, run this with --write.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
-    parser.add_argument("--calls", action="store_true", help="count no instructions")
-    parser.add_argument("--under-cachegrind", action="store_true", help=argparse.SUPPRESS)
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--calls", action="store_true", help="count no instructions")
+    mode.add_argument("--check", action="store_true", help=f"compare with {EXPECTED.name}")
+    mode.add_argument("--write", action="store_true", help=f"rewrite {EXPECTED.name}")
+    mode.add_argument("--under-cachegrind", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
+    if unknown := set(options.workloads) - {*WORKLOADS, "gather"}:
+        parser.error(f"there is no workload {min(unknown)!r}")
     if options.under_cachegrind:
         asyncio.run(run_under_cachegrind(options.workloads))
+    elif options.check:
+        check(steady_counts(), json.loads(EXPECTED.read_text()))
+    elif options.write:
+        EXPECTED.write_text(json.dumps(steady_counts(), indent=2) + "\n")
     elif options.calls:
         for workload in options.workloads or WORKLOADS:
             print(f"{workload}: {asyncio.run(calls_of(workload)):,} calls")

@@ -267,7 +267,7 @@ def compare(seconds, decisions, peers_in_flight):
     marks = [
         (
             f"Times less CPU than LangGraph, {seats} seats{', in SQLite' if durable else ''}",
-            *(figures["LangGraph"] / figures["consensus"], 3, 10, operator.ge),
+            *(figures["LangGraph"] / figures["consensus"], 4, 10, operator.ge),
         )
         for (seats, durable), figures in cost.items()
         if seats != 51
