@@ -1,7 +1,8 @@
 """The pure machine: no clock, no I/O, no global randomness, and only the standard library.
 
-`tally` counts, `round` hears seats, `vote` is the protocol, and `machine` runs a protocol on events. These are the
-names with which a rule or a protocol is written. See docs/reference/extending.md.
+`tally` counts, `seating` names the states of a seat, `round` takes seats through them, `vote` is the protocol, and
+`machine` runs a protocol on events. These are the names with which a rule or a protocol is written. See
+docs/reference/extending.md.
 """
 
 from consensus.machine.digest import Digest, quote, quoted_size

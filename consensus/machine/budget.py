@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 # Money is counted in whole billionths of a dollar, so that five calls of 2 cents fit 10 cents exactly.
 NANOS = 10**9
+_PLAIN_NUMBERS = (int, float)
 
 
 def nanos_of(dollars: float) -> int:
@@ -26,9 +27,12 @@ class Budget:
     def __post_init__(self) -> None:
         for name in ("calls", "tokens", "dollars"):
             amount = getattr(self, name)
-            if type(amount) not in (int, float) and isinstance(amount, Real | Decimal):
-                object.__setattr__(self, name, amount := int(amount) if isinstance(amount, Integral) else float(amount))
-            if amount is not None and not (isinstance(amount, int | float) and 0 <= amount < math.inf):
+            if amount is None:
+                continue
+            if type(amount) not in _PLAIN_NUMBERS and isinstance(amount, Real | Decimal):
+                amount = int(amount) if isinstance(amount, Integral) else float(amount)  # Which JSON can store.
+                object.__setattr__(self, name, amount)
+            if type(amount) not in _PLAIN_NUMBERS or not 0 <= amount < math.inf:
                 raise ValueError(f"A budget's {name} must be a number from 0 up, or left out; got {amount!r}.")
 
     @property
@@ -109,7 +113,10 @@ class Account:
 
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self._calls = self._held_tokens = self._held_nanos = 0
+        self._calls = 0
+        # What counts against the budget: reported costs, and the ceilings of calls that have reported none.
+        self._held_tokens = self._held_nanos = 0
+        # What seats have reported.
         self._input_tokens = self._output_tokens = self._nanos = 0
         self.unpriced = 0  # Calls with neither a reported cost nor a ceiling in dollars.
 
@@ -117,11 +124,12 @@ class Account:
         ceiling = self.limits.ceilings.get(seat)
         if ceiling is None:
             return UNSTATED
-        dollars, tokens = ceiling.dollars, ceiling.tokens
-        return Price(
-            None if dollars is None else nanos_of(dollars + ceiling.dollars_per_byte * added_bytes),
-            None if tokens is None else math.ceil(tokens + ceiling.tokens_per_byte * added_bytes),
-        )
+        nanos = tokens = None
+        if ceiling.dollars is not None:
+            nanos = nanos_of(ceiling.dollars + ceiling.dollars_per_byte * added_bytes)
+        if ceiling.tokens is not None:
+            tokens = math.ceil(ceiling.tokens + ceiling.tokens_per_byte * added_bytes)
+        return Price(nanos, tokens)
 
     def affords(self, *prices: Price) -> bool:
         budget = self.limits.budget
@@ -137,16 +145,18 @@ class Account:
     def shortage(self, needed: Sequence[Price], round: Sequence[Price]) -> Shortage | None:
         """For `needed` calls that are not affordable. `None` unless their ceilings are the cause."""
         budget = self.limits.budget or Budget()
+        needed_nanos, needed_tokens = _total(needed)
+        round_nanos, round_tokens = _total(round)
         if budget.dollars is not None:
             left = max(0, nanos_of(budget.dollars) - self._held_nanos)
-            if (nanos := sum(price.nanos or 0 for price in needed)) > left:
-                whole = sum(price.nanos or 0 for price in round)
-                return Shortage(measure="dollars", round=whole / NANOS, needed=nanos / NANOS, left=left / NANOS)
+            if needed_nanos > left:
+                return Shortage(
+                    measure="dollars", round=round_nanos / NANOS, needed=needed_nanos / NANOS, left=left / NANOS
+                )
         if budget.tokens is not None:
             left = max(0, budget.tokens - self._held_tokens)
-            if (tokens := sum(price.tokens or 0 for price in needed)) > left:
-                whole = sum(price.tokens or 0 for price in round)
-                return Shortage(measure="tokens", round=whole, needed=tokens, left=left)
+            if needed_tokens > left:
+                return Shortage(measure="tokens", round=round_tokens, needed=needed_tokens, left=left)
         return None
 
     def reserve(self, price: Price) -> None:
@@ -163,6 +173,8 @@ class Account:
 
     def settle(self, price: Price, usage: Usage, *, billed: bool = True) -> None:
         """Replace a reservation by the reported cost. Zero means "not reported", unless nothing was billed."""
+        if billed and usage is NO_USAGE:
+            return
         tokens, nanos = usage.tokens, nanos_of(usage.dollars)
         if tokens or not billed:
             self._held_tokens += tokens - (price.tokens or 0)
@@ -185,6 +197,11 @@ class Account:
     def charged(self) -> Budget:
         """How much of a budget is gone: the usage, plus the ceilings of calls that never reported."""
         return Budget(calls=self._calls, tokens=self._held_tokens, dollars=self._held_nanos / NANOS)
+
+
+def _total(prices: Sequence[Price]) -> tuple[int, int]:
+    """The nanos and the tokens of the ceilings that are stated."""
+    return sum(price.nanos or 0 for price in prices), sum(price.tokens or 0 for price in prices)
 
 
 def _fits(held: int, amounts: list[int | None], limit: int | None) -> bool:

@@ -16,7 +16,9 @@ class Cost:
 
     @classmethod
     def of(cls, verdict: Verdict) -> Self:
-        return cls(verdict.usage.dollars, math.inf if verdict.unpriced else verdict.charged.dollars or 0.0)
+        if verdict.unpriced:
+            return cls(verdict.usage.dollars, math.inf)
+        return cls(verdict.usage.dollars, verdict.charged.dollars or 0.0)
 
     def __add__(self, other: "Cost") -> "Cost":
         # Rounded to the account's billionths, so that equal sums stay equal.

@@ -55,7 +55,7 @@ class Wait:
     seconds: float | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Finish:
     """The last effect of a decision."""
 

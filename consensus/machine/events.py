@@ -73,7 +73,7 @@ class Refused:
 
 @dataclass(frozen=True, slots=True)
 class Waited:
-    """A wait is over: for a staged call, for a straggler, or the share of the deadline that the call's poll had."""
+    """One of a round's waits is over. `stragglers.py` describes the three."""
 
     call: Call
     name: Literal["hedge", "patience", "share"]

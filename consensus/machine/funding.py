@@ -8,7 +8,7 @@ from consensus.machine.steps import Poll
 
 
 class Funding:
-    """Prices a poll's calls, and remembers whether the budget denied it one."""
+    """Plans a poll's calls when the budget is short, and remembers whether it denied one."""
 
     def __init__(self, poll: Poll, record: Record) -> None:
         self._poll = poll
@@ -16,23 +16,23 @@ class Funding:
         self._account = record.account
         self.fell_short = False
 
-    def price(self, seat: str) -> Price:
+    def _price(self, seat: str) -> Price:
         return self._account.price(seat, self._poll.added_bytes)
 
     def covers(self, seats: Sequence[str]) -> bool:
         """Whether what is left pays for a call to each of `seats`."""
-        return self._account.limits.budget is None or self._account.affords(*map(self.price, seats))
+        return self._account.limits.budget is None or self._account.affords(*map(self._price, seats))
 
     def ration(self, seats: list[str]) -> list[str]:
-        """For `seats` that it does not cover: the order in which to ask them, while the budget lasts.
+        """For `seats` that it does not cover: all of them, in the order in which to ask while the budget lasts.
 
-        Veto seats come first, and then the cheapest. Nobody is asked if the fewest that are of use cost too much.
+        Veto seats come first, and then the cheapest. It is empty if even the fewest that are of use cost too much.
         """
         budget = self._account.limits.budget
         assert budget is not None
         fewest = max(1, self._poll.fewest - len(self._poll.tally.ballots))
-        by_dollars = sorted(seats, key=lambda seat: [amount or 0 for amount in self.price(seat)])
-        by_tokens = sorted(seats, key=lambda seat: self.price(seat).tokens or 0)
+        by_dollars = sorted(seats, key=lambda seat: [amount or 0 for amount in self._price(seat)])
+        by_tokens = sorted(seats, key=lambda seat: self._price(seat).tokens or 0)
         orders = [by_dollars, by_tokens] if budget.is_priced else [list(seats)]
         for order in orders:
             order.sort(key=lambda seat: seat not in self._poll.awaited)
@@ -47,6 +47,6 @@ class Funding:
         if self.fell_short:
             return
         self.fell_short = True
-        prices = {seat: self.price(seat) for seat in (*self._poll.tally.seats, *seats)}
+        prices = {seat: self._price(seat) for seat in (*self._poll.tally.seats, *seats)}
         needed = [prices[seat] for seat in seats]
         self._record.shortage = self._account.shortage(needed, list(prices.values()))

@@ -1,7 +1,5 @@
 """The machine: runs a protocol's script on events, and answers with effects."""
 
-from collections.abc import Sequence
-
 from consensus.machine.budget import Account, Limits
 from consensus.machine.effects import Cancel, Effect, Finish, SetTimer
 from consensus.machine.events import Event, Expired, Failed, Resumed, Started, Waited
@@ -19,8 +17,8 @@ class Machine:
         self.verdict: Verdict | None = None
         self._script = script
         self._record = Record(Account(limits), retries, seed, set(limits.failing))
-        self._step: Round | RunningJob | None = None
-        self._polled: dict[tuple[int, str], Sequence[str]] = {}
+        self._step: Round | RunningJob | None = None  # None before the start, and after the verdict.
+        self._polled: dict[tuple[int, str], set[str]] = {}  # The seats polled so far, by round and phase.
         self._jobs = 0
         self._overdue = False
 
@@ -41,7 +39,7 @@ class Machine:
             account.limits = event.limits
             step.restart()
             return self._advance([SetTimer(None, event.limits.deadline)])
-        if event.call is None:
+        if event.call is None:  # The deadline.
             self._overdue = True
             return self._advance([])
         if not (step.is_open(event.call) or isinstance(event, Waited)):
@@ -66,6 +64,7 @@ class Machine:
         return effects
 
     def _next_step(self, limit: Limit | None) -> None:
+        """Tell the script which limit, if any, cut its last step short, and begin what it asks for next."""
         try:
             step = self._script.send(limit)
         except StopIteration as end:
@@ -73,14 +72,19 @@ class Machine:
             self.verdict = self._sign(end.value)
             return
         if isinstance(step, Poll):
-            label, seats = (step.tally.round, step.phase), step.tally.seats
-            if (earlier := self._polled.get(label)) and not set(earlier).isdisjoint(seats):
-                raise ScriptError.shared_poll(*label)
-            self._polled[label] = (*earlier, *seats) if earlier else seats
+            self._claim_calls(step)
             self._step = Round(step, self._record)
         else:
             self._jobs += 1
             self._step = RunningJob(step, self._record, self._jobs)
+
+    def _claim_calls(self, poll: Poll) -> None:
+        """A call is named by its seat, round and phase, so no two polls may have all three in common."""
+        label = (poll.tally.round, poll.phase)
+        polled = self._polled.setdefault(label, set())
+        if not polled.isdisjoint(poll.tally.seats):
+            raise ScriptError.shared_poll(*label)
+        polled.update(poll.tally.seats)
 
     def _sign(self, ruling: Ruling) -> Verdict:
         record = self._record

@@ -1,5 +1,6 @@
 """Hearing seats: who is asked, when they are asked again, and which replies count."""
 
+from consensus.machine.budget import Price
 from consensus.machine.effects import Ask, Cancel, Effect
 from consensus.machine.events import Call, Failed, News, Refused, Voted, Waited
 from consensus.machine.funding import Funding
@@ -24,6 +25,9 @@ class Round:
 
     The `Poll` says in what order to ask and when to stop, `Funding` what the budget allows, and `Stragglers` who has
     taken too long. Only this class moves a seat. Spending, faults and ballots go into the `Record`, which outlives it.
+
+    A round ends when no call is in flight and none is wanted, or when the poll is settled and no veto seat is still
+    needed. It never picks a winner: the script reads the tally afterwards.
     """
 
     def __init__(self, poll: Poll, record: Record) -> None:
@@ -32,36 +36,40 @@ class Round:
         self._seating = Seating()
         self._funding = Funding(poll, record)
         self._stragglers = Stragglers(poll, self._seating, record.account.limits.patience)
-        self._calls_started = 0
         self._holds_failing_seats = poll.failing is not Failing.IN_TURN
         poll.tally.keep_private(record.account.limits.private)
-        self._take_seats()
-        self._form_lines()
+        self._is_settled = poll.settled()  # Asked again whenever the tally changes.
+        self._form_lines(self._take_seats())
 
     # Setting up.
 
-    def _take_seats(self) -> None:
-        """Finish the seats that need no call. The others stay NEW."""
+    def _take_seats(self) -> dict[str, PolledSeat]:
+        """Finish the seats that need no call, and return the others."""
         poll, tally = self._poll, self._poll.tally
+        to_ask = {}
         for name in poll.order or tally.seats:
             seat = PolledSeat(name, name in poll.awaited, Call(name, tally.round, 1, poll.phase))
-            self._seating.add(seat)
+            self._seating.by_name[name] = seat
             if name in tally.ballots:
                 self._seating.move(seat, State.CARRIED)
             elif name in tally.silent:
                 self._seating.move(seat, State.SILENT)
             elif name in self._record.retired:
                 self._abstain(seat, State.SILENT)
+            else:
+                to_ask[name] = seat
+        return to_ask
 
-    def _form_lines(self) -> None:
-        names = list(self._seating.new)
-        if not self._funding.covers(names):
-            names = self._funding.ration(names)
+    def _form_lines(self, seats: dict[str, PolledSeat]) -> None:
+        order = list(seats)
+        if not self._funding.covers(order):
+            order = self._funding.ration(order)
             self._holds_failing_seats = False  # That would upset the order on which the budget's sums rest.
-        for name in names:
-            self._line_up(self._seating.by_name[name])
-        for seat in list(self._seating.new.values()):
-            self._seating.move(seat, State.UNFUNDED)
+        if not order:
+            for seat in seats.values():
+                self._seating.move(seat, State.UNFUNDED)
+        for name in order:
+            self._line_up(seats[name])
 
     def _line_up(self, seat: PolledSeat) -> None:
         if seat.has_veto:
@@ -76,7 +84,8 @@ class Round:
 
     def advance(self, effects: list[Effect]) -> bool:
         """Give up the seats that are due, and start the calls that are wanted. Returns whether the round goes on."""
-        self._give_up(self._stragglers.due(), effects)
+        if due := self._stragglers.due():
+            self._give_up(due, effects)
         started = self._start_calls(effects)
         if not self._awaits_a_reply():
             return False
@@ -84,12 +93,14 @@ class Round:
         return True
 
     def _start_calls(self, effects: list[Effect]) -> list[Call]:
+        account = self._record.account
         started = []
         while seat := self._next_to_ask():
-            if self._funding.covers([seat.name]):
-                effects.append(self._ask(seat))
+            price = account.price(seat.name, self._poll.added_bytes)
+            if account.affords(price):
+                effects.append(self._ask(seat, price))
                 started.append(seat.call)
-            elif self._seating.any_in_flight():
+            elif self._seating.in_flight:
                 break  # The seat stays in line, since a call in flight may cost less than was reserved for it.
             else:
                 self._drop_for_budget(seat)
@@ -100,33 +111,33 @@ class Round:
         poll, seating = self._poll, self._seating
         if seating.urgent and self._needs_veto_seats():
             return first(seating.urgent)
-        if not (seating.queued or seating.held) or poll.settled():
+        if not (seating.queued or seating.held) or self._is_settled:
             return None
-        if not seating.queued:
+        if not seating.queued:  # Only HELD seats are left.
             if seating.open or poll.skips_failing_seats():
                 return None
             for seat in list(seating.held.values()):
                 seating.move(seat, State.QUEUED)
-        if seating.any_in_flight() and not poll.needs_more(seating.open.keys()):
-            return None
+        if seating.in_flight and not poll.needs_more(seating.open):
+            return None  # A staged poll first sees what the calls in flight bring.
         return first(seating.queued)
 
-    def _ask(self, seat: PolledSeat) -> Ask:
+    def _ask(self, seat: PolledSeat, price: Price) -> Ask:
         poll, record, call = self._poll, self._record, seat.call
-        self._calls_started += 1
-        seat.number = self._calls_started
-        seat.price = self._funding.price(seat.name)
+        seat.price = price
         seat.refused = None
-        record.account.reserve(seat.price)
-        record.rounds = max(record.rounds, call.round)
+        record.account.reserve(price)
+        if call.round > record.rounds:
+            record.rounds = call.round
         self._seating.move(seat, State.OPEN)
         if seat.was_slow:
             self._seating.move(seat, State.SLOW)
         seed = mix(record.seed, *call) >> 32  # Servers take a 31-bit seed.
         peers, brief = poll.peers(seat.name), poll.brief(seat.name)
-        return Ask(call, seed, peers, brief, seat.cause, has_veto=seat.has_veto, ceiling=seat.price.dollars)
+        return Ask(call, seed, peers, brief, seat.cause, seat.has_veto, price.dollars)
 
     def _drop_for_budget(self, seat: PolledSeat) -> None:
+        """Only this seat is dropped. One further down the line may be cheaper."""
         self._funding.deny([seat.name])
         if seat.call.attempt > 1:
             self._abstain(seat, State.SILENT)  # It has had its turn, and failed.
@@ -135,28 +146,26 @@ class Round:
 
     def _awaits_a_reply(self) -> bool:
         """With no call in flight, nothing more can happen. Once the poll is settled, only a veto seat can matter."""
-        if not self._seating.any_in_flight():
+        if not self._seating.in_flight:
             return False
-        if not self._poll.settled():
+        if not self._is_settled:
             return True
         return self._a_veto_seat_is_unheard() and self._needs_veto_seats()
 
     def _a_veto_seat_is_unheard(self) -> bool:
-        if self._seating.urgent:
-            return True
-        seats = map(self._seating.by_name.get, self._poll.awaited)
-        return any(seat is not None and seat.state in IN_FLIGHT for seat in seats)
+        seating = self._seating
+        return bool(seating.urgent) or any(name in seating.in_flight for name in self._poll.awaited)
 
     def _needs_veto_seats(self) -> bool:
         """They are heard to the end (G2), unless the poll is settled on a key that needs no consent."""
-        return not (self._poll.settled() and self._poll.winner_needs_no_consent())
+        return not (self._is_settled and self._poll.winner_needs_no_consent())
 
     # Hearing.
 
     def is_open(self, call: Call) -> bool:
         """Whether `call` is in flight. The machine drops news of any other call, so a seat cannot vote twice."""
-        seat = self._seating.by_name.get(call.seat)
-        return seat is not None and seat.state in IN_FLIGHT and seat.call == call
+        seat = self._seating.in_flight.get(call.seat)
+        return seat is not None and seat.call == call
 
     def hear(self, event: News) -> None:
         """Take news of a call in flight, or the end of any wait."""
@@ -175,6 +184,7 @@ class Round:
         self._record.account.settle(seat.price, ballot.usage)
         self._seating.move(seat, State.VOTED)
         self._poll.tally.add(ballot)
+        self._is_settled = self._poll.settled()
 
     def _hear_failure(self, failure: Failed) -> None:
         record, call = self._record, failure.call
@@ -182,9 +192,10 @@ class Round:
         record.account.settle(seat.price, failure.usage, billed=failure.billed)
         record.note_failure(failure)
         if failure.kind == REFUSAL and seat.has_veto:
-            # G2: asking again would be asking until it gives in.
+            # The model declined to answer, which is its veto. To retry would be to ask until it gives in (G2).
             self._seating.move(seat, State.SILENT)
             self._poll.tally.refuse(seat.name, failure.detail)
+            self._is_settled = self._poll.settled()
         elif failure.permanent or call.attempt > record.retries:
             self._abstain(seat, State.SILENT)
         else:
@@ -193,7 +204,7 @@ class Round:
             self._line_up(seat)
 
     def _hear_rate_limit(self, refused: Refused) -> None:
-        """The driver repeats the request by itself, so the call stays in flight and uses no retry."""
+        """A server answered 429. The driver repeats the request, so the call stays in flight and uses no retry."""
         seat = self._seating.by_name[refused.call.seat]
         already_counted = seat.refused.times if seat.refused else 0
         self._record.refusals += refused.times - already_counted
@@ -209,13 +220,14 @@ class Round:
     def _abstain(self, seat: PolledSeat, state: State) -> None:
         self._seating.move(seat, state)
         self._poll.tally.abstain(seat.name)
+        self._is_settled = self._poll.settled()
 
     def restart(self) -> None:
         """The driver has lost its calls and its timers. Each lost call goes back to the front of its line.
 
         It keeps its attempt number, so a crash uses no retry. It may have been billed, so its price stays spent (S6).
         """
-        for seat in reversed(self._seating.in_flight()):
+        for seat in reversed(list(self._seating.in_flight.values())):
             self._seating.move(seat, State.URGENT if seat.has_veto else State.QUEUED, to_front=True)
         for seat in self._seating.by_name.values():
             seat.was_slow = False
@@ -226,7 +238,7 @@ class Round:
 
     def _give_up(self, seats: list[PolledSeat], effects: list[Effect]) -> None:
         """Go on without `seats`, which abstain. A settled poll gives up nobody, since `close` cancels their calls."""
-        if not seats or self._poll.settled():
+        if self._is_settled:
             return
         names = {seat.name for seat in seats}
         in_line = [*self._seating.queued.values(), *self._seating.held.values()]
@@ -244,7 +256,7 @@ class Round:
         poll, seating = self._poll, self._seating
         if overdue:
             self._give_up(self._stragglers.dispensable(), effects)
-        for seat in seating.in_flight():
+        for seat in list(seating.in_flight.values()):
             fault = self._write_off_call(seat)
             effects.append(Cancel(seat.call, fault))
             seating.move(seat, State.CANCELLED)

@@ -18,11 +18,9 @@
 A seat that is still in line when the round closes stays there.
 """
 
-from collections import OrderedDict, defaultdict
-from collections.abc import Mapping
+from collections import OrderedDict
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from operator import attrgetter
 
 from consensus.machine.budget import UNSTATED, Price
 from consensus.machine.events import Call, Refused
@@ -83,7 +81,6 @@ class PolledSeat:
     cause: str = ""  # What `call` tells the seat about why its last reply was not counted.
 
     # Of the call in flight:
-    number: int = 0  # Calls are numbered as they start.
     price: Price = UNSTATED
     refused: Refused | None = None  # The latest word from a server that is rate-limiting it.
 
@@ -92,44 +89,44 @@ class PolledSeat:
     outlasted: Outlasted = Outlasted.NOTHING
 
 
-Seats = Mapping[str, PolledSeat]
+Index = OrderedDict[str, PolledSeat]  # Some seats by name, in the order in which they entered it.
 
 
 class Seating:
-    """The seats of one round, by name and by state. Within a state they keep the order in which they entered it."""
+    """The seats of one round, and indexes of them by state, which only `move` changes."""
 
     def __init__(self) -> None:
         self.by_name: dict[str, PolledSeat] = {}
-        self._by_state: defaultdict[State, OrderedDict[str, PolledSeat]] = defaultdict(OrderedDict)
-        # Live views, to read only.
-        self.new: Seats = self._by_state[State.NEW]
-        self.urgent: Seats = self._by_state[State.URGENT]
-        self.queued: Seats = self._by_state[State.QUEUED]
-        self.held: Seats = self._by_state[State.HELD]
-        self.open: Seats = self._by_state[State.OPEN]
-        self.slow: Seats = self._by_state[State.SLOW]
-        self.voted: Seats = self._by_state[State.VOTED]
-
-    def add(self, seat: PolledSeat) -> None:
-        self.by_name[seat.name] = seat
-        self._by_state[seat.state][seat.name] = seat
+        self.urgent: Index = OrderedDict()
+        self.queued: Index = OrderedDict()
+        self.held: Index = OrderedDict()
+        self.open: Index = OrderedDict()
+        self.voted: Index = OrderedDict()
+        self.in_flight: dict[str, PolledSeat] = {}  # OPEN and SLOW together, in the order in which they were asked.
+        self._indexes = {
+            State.URGENT: self.urgent,
+            State.QUEUED: self.queued,
+            State.HELD: self.held,
+            State.OPEN: self.open,
+            State.VOTED: self.voted,
+        }
 
     def move(self, seat: PolledSeat, state: State, *, to_front: bool = False) -> None:
-        if state not in TRANSITIONS.get(seat.state, ()):
-            raise AssertionError(f"The seat {seat.name!r} cannot go from {seat.state.name} to {state.name}.")
-        del self._by_state[seat.state][seat.name]
+        name, before = seat.name, seat.state
+        if state not in TRANSITIONS.get(before, ()):
+            raise AssertionError(f"The seat {name!r} cannot go from {before.name} to {state.name}.")
         seat.state = state
-        self._by_state[state][seat.name] = seat
+        if before in self._indexes:
+            del self._indexes[before][name]
+        if state in self._indexes:
+            self._indexes[state][name] = seat
         if to_front:
-            self._by_state[state].move_to_end(seat.name, last=False)
-
-    def any_in_flight(self) -> bool:
-        return bool(self.open or self.slow)
-
-    def in_flight(self) -> list[PolledSeat]:
-        """In the order in which their calls started."""
-        return sorted([*self.open.values(), *self.slow.values()], key=attrgetter("number"))
+            self._indexes[state].move_to_end(name, last=False)
+        if state in IN_FLIGHT:
+            self.in_flight[name] = seat
+        elif before in IN_FLIGHT:
+            del self.in_flight[name]
 
 
-def first(seats: Seats) -> PolledSeat:
-    return next(iter(seats.values()))
+def first(index: Index) -> PolledSeat:
+    return index[next(iter(index))]

@@ -134,6 +134,8 @@ class Settings:
 
     def one_model(self, backers: Collection[str]) -> str:
         """The model that all of several `backers` are, or else nothing."""
+        if not self.models:
+            return ""
         models = {self.models.get(seat, "") for seat in backers}
         if len(backers) > 1 and len(models) == 1:
             return models.pop()

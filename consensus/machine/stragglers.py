@@ -32,6 +32,8 @@ class Stragglers:
 
     def waits_for(self, calls: list[Call]) -> list[Wait]:
         """The waits to start after a step of the round that started `calls`, which may be none."""
+        if not calls and self._patience is None:
+            return []
         first_calls = []
         for call in calls:
             if call.seat not in self._latest_calls:
@@ -74,7 +76,7 @@ class Stragglers:
                 return [seat] if is_in_flight else []
             case "share":
                 self._share_is_running = False
-                late = self._seating.in_flight()
+                late = list(self._seating.in_flight.values())
                 for seat in late:
                     self._note(seat, Outlasted.SHARE)
                 return late

@@ -20,20 +20,23 @@ class Tally:
         self.refusals: dict[str, str] = {}  # Veto seats whose reply was no ballot but may be a refusal, with its words.
         self.units: dict[str, Counter[str]] = {}  # For each key, how many of its ballots name each unit.
         self.private: frozenset[str] = frozenset()  # Seats whose reasons no other seat may be shown (S7).
-        self.pending = len(seats)
+        self.pending = len(seats)  # Seats that have neither voted nor abstained.
         self.leader: str | None = None  # Depends on arrival order while `top == second`.
-        self.top = self.second = 0
+        self.top = self.second = 0  # The two highest counts.
 
     def add(self, ballot: Voted) -> None:
         self.pending -= 1
         self.ballots[ballot.call.seat] = ballot
         if ballot.unit and not self._joins_commonest_unit(ballot):
             return
-        count = self.counts[ballot.key] = self.counts.get(ballot.key, 0) + 1
+        count = self.counts.get(ballot.key, 0) + 1
+        self.counts[ballot.key] = count
         if ballot.key == self.leader:
             self.top = count
         elif count > self.top:
-            self.leader, self.top, self.second = ballot.key, count, self.top
+            self.second = self.top
+            self.leader = ballot.key
+            self.top = count
         elif count > self.second:
             self.second = count
 
@@ -84,12 +87,16 @@ class Tally:
         return dict(sorted(self.counts.items(), key=lambda item: (-item[1], item[0])))
 
     def backers(self, key: str) -> list[Voted]:
+        """The ballots that count for `key`, in roster order."""
         counted = ("", self.unit_of(key))
         return [ballot for ballot in self.in_roster_order() if ballot.key == key and ballot.unit in counted]
 
     def unit_of(self, key: str) -> str:
+        """The commonest unit among the ballots for `key`, or the first in the alphabet of those that tie."""
         units = self.units.get(key)
-        return min(units, key=lambda unit: (-units[unit], unit)) if units else ""
+        if not units:
+            return ""
+        return min(units, key=lambda unit: (-units[unit], unit))
 
 
 class PrefixTally(Tally):
@@ -100,7 +107,8 @@ class PrefixTally(Tally):
 
     def __init__(self, seats: Sequence[str], quorum: int, round: int, is_enough: Callable[[Tally], bool]) -> None:
         super().__init__(seats, quorum, round)
-        self.prefix, self._is_enough = Tally(seats, quorum, round), is_enough
+        self.prefix = Tally(seats, quorum, round)
+        self._is_enough = is_enough
 
     def add(self, ballot: Voted) -> None:
         super().add(ballot)
@@ -112,7 +120,7 @@ class PrefixTally(Tally):
 
     def _extend(self) -> None:
         while self.prefix.pending and not self._is_enough(self.prefix):
-            seat = self.seats[-self.prefix.pending]
+            seat = self.seats[-self.prefix.pending]  # The first that the prefix lacks.
             if seat in self.ballots:
                 self.prefix.add(self.ballots[seat])
             elif seat in self.silent:
@@ -126,7 +134,8 @@ class Sieve(Tally):
 
     def __init__(self, inner: Tally, passes: Callable[[Voted], bool]) -> None:
         super().__init__(inner.seats, inner.quorum, inner.round)
-        self._inner, self._passes = inner, passes
+        self._inner = inner
+        self._passes = passes
 
     def add(self, ballot: Voted) -> None:
         super().add(ballot)

@@ -77,5 +77,8 @@ class Verdict(Ruling):
 def opening_ballots(verdict: Verdict) -> dict[str, Voted]:
     """Those of the vote's first round or, under a protocol that has none, of its first poll."""
     first = [ballot for ballot in verdict.ballots if ballot.call.round == 1]
-    phase = "vote" if not first or any(ballot.call.phase == "vote" for ballot in first) else first[0].call.phase
+    if not first:
+        return {}
+    phases = [ballot.call.phase for ballot in first]
+    phase = "vote" if "vote" in phases else phases[0]
     return {ballot.call.seat: ballot for ballot in first if ballot.call.phase == phase}
