@@ -17,6 +17,10 @@ from consensus.adapters.files.workbook_cells import NoValue
 from consensus.explain import printable
 from consensus.paths import real_path, user_path
 
+_FIRST_OBJECT_OR_NOTHING = r"(?:\{|\]?$)"
+# Not a header such as "[id],name". Examples: '[{"id": 1}', "[", "[]"
+_OPENS_JSON_ARRAY = re.compile(rf"\[\s*{_FIRST_OBJECT_OR_NOTHING}")
+
 MAX_ROWS_ABOVE_HEADER = 50
 JSON_LINES = (".jsonl", ".ndjson")
 FILE_COLUMN = "file"  # The one column of a folder.
@@ -101,7 +105,7 @@ class Grid:
         self.newline, opening, self.unit = "\r\n" if opening.endswith("\r\n") else "\n", opening.strip(), "line"
         if not opening:
             raise ValueError(f"{self.name} is empty. It needs a header and rows, or one JSON object a line.")
-        if re.match(r"\[\s*(\{|\]?$)", opening):
+        if _OPENS_JSON_ARRAY.match(opening):
             items, self.unit = text.array(), "item"
             self._open_named(lambda: items)
         elif opening.startswith("{") or self.path.suffix.lower() in JSON_LINES:

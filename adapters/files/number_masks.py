@@ -6,9 +6,16 @@ A code's zeros and dashes are part of it. Other formats only dress an amount, wh
 import operator
 import re
 
-_QUOTED, _ESCAPED, _SPACING, _BRACKETED = r'"[^"]*"', r"\\.", r"[_*].", r"\[[^\]]*\]"
+_QUOTED = r'"[^"]*"'
+_ESCAPED = r"\\."
+_SPACING = r"[_*]."
+_BRACKETED = r"\[[^\]]*\]"
+# Examples: '"No. "', r"\-", "_)", "[Red]", "0"
 _TOKEN = re.compile(f"{_QUOTED}|{_ESCAPED}|{_SPACING}|{_BRACKETED}|.", re.DOTALL)
-_CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=)(-?\d+(?:\.\d+)?)\]")
+_COMPARISON = "(?P<comparison><=|>=|<>|<|>|=)"
+_BOUND = r"(?P<bound>-?\d+(?:\.\d+)?)"
+# Example: "[<=9999999]"
+_CONDITION = re.compile(rf"\[{_COMPARISON}{_BOUND}\]")
 _COMPARISONS = {
     "<=": operator.le,
     ">=": operator.ge,
@@ -19,8 +26,14 @@ _COMPARISONS = {
 }
 _DIGITS = ("0", "#", "?")
 _OF_AN_AMOUNT = {".", ",", "%", "E", "e", "@"}
-_FRACTION = re.compile(r"[?#]/")
-_PADDED_OR_DASHED = re.compile(r"0.*[0#?]|[#?].*[-)].*[0#?]")
+# Example: "#"
+_DIGIT = re.compile("[0#?]")
+# Example: "# ?/?"
+_FRACTION = re.compile("[?#]/")
+_PADDED = f"0.*{_DIGIT.pattern}"
+_DASHED = f"[#?].*[-)].*{_DIGIT.pattern}"
+# Examples: "00000", "(###) ###-####"
+_PADDED_OR_DASHED = re.compile(f"{_PADDED}|{_DASHED}")
 
 
 def is_mask(code: str) -> bool:
@@ -57,11 +70,11 @@ def _sections(code: str) -> list[list[str]]:
 
 def _applies(section: list[str], number: int) -> bool:
     conditions = filter(None, map(_CONDITION.fullmatch, section))
-    return all(_COMPARISONS[condition[1]](number, float(condition[2])) for condition in conditions)
+    return all(_COMPARISONS[found["comparison"]](number, float(found["bound"])) for found in conditions)
 
 
 def _is_mask(section: list[str]) -> bool:
-    shape = "".join(token if token in _DIGITS else re.sub("[0#?]", "x", _literal(token)) for token in section)
+    shape = "".join(token if token in _DIGITS else _DIGIT.sub("x", _literal(token)) for token in section)
     if _OF_AN_AMOUNT.intersection(section) or _FRACTION.search(shape):
         return False
     return _PADDED_OR_DASHED.search(shape) is not None

@@ -10,6 +10,7 @@ from pathlib import Path
 from consensus.journal.schema import APPLICATION_ID
 from consensus.output import is_output
 
+# Examples: "journal.db-wal", "out.csv.partial"
 _COMPANION = re.compile(r"(?<=.)(-wal|-shm|-journal|-claims|\.partial)$")
 _NEVER_WRITTEN = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp")
 _SMALLEST_PAGE = 512

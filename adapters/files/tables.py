@@ -23,7 +23,10 @@ from consensus.paths import real_path, user_path
 
 __all__ = ["QuestionTable", "Row"]
 
-_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
+_DOUBLED_BRACE = r"\{\{|\}\}"
+_COLUMN_IN_BRACES = r"\{(?P<column>[^{}]+)\}"
+# Examples: "{subject}", "{{"
+_PLACEHOLDER = re.compile(f"{_DOUBLED_BRACE}|{_COLUMN_IN_BRACES}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +126,7 @@ class QuestionTable(Grid):
             texts = {name: as_text(self._value(cells, name, required=False)) for name in self._asked}
             if texts and not any(texts.values()):
                 raise ValueError("every column of the template is empty. Fill one in, or remove the row.")
-            question = checked_question(_PLACEHOLDER.sub(lambda at: texts.get(at[1], at[0][0]), self._template))
+            question = checked_question(_PLACEHOLDER.sub(lambda at: texts.get(at["column"], at[0][0]), self._template))
         if self._attach is None:
             return question
         # A row with a question of its own can do without a file.

@@ -7,8 +7,13 @@ from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
 
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
+_OPENS_FORMULA = r"[=+\-@＝＋－＠]"
+# Examples: " =SUM(A1)", "\tcmd"
+_FORMULA = re.compile(rf"\s*{_OPENS_FORMULA}|[\t\r]")
+_FRACTION = r"(?:\.\d+)?"
+_EXPONENT = r"(?:[eE][+-]?\d+)?"
+# Example: "-1.5e3"
+_NUMBER = re.compile(rf"[+-]?\d+{_FRACTION}{_EXPONENT}")
 
 Cells = list[Any] | dict[str, Any]
 Line = tuple[int, Cells, str | None]  # Where a row starts, its cells, and what is wrong with them.
@@ -31,7 +36,9 @@ def as_json_text(data: object) -> str:
 
 def as_text(value: object) -> str:
     data = value if isinstance(value, str) else as_data(value)
-    return data if isinstance(data, str) else "" if data is None else as_json_text(data)
+    if data is None:
+        return ""
+    return data if isinstance(data, str) else as_json_text(data)
 
 
 def inert(value: object) -> str:

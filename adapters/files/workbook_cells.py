@@ -20,7 +20,9 @@ _MAX_FORMAT_CHARS = 255  # Excel's own limit.
 # such as img_x1080_final.png as it is, so the code of any other character is taken for text.
 _CONTROL = "00[0189][0-9A-F]|007F|FFF[EF]"
 _SURROGATE_PAIR = "D[89AB][0-9A-F]{2}__xD[C-F][0-9A-F]{2}"
-_ESCAPE = re.compile(f"_x((?i:005F|{_CONTROL}|{_SURROGATE_PAIR}))_")
+_UNDERSCORE = "005F"
+# Examples: "_x000D_", "_xD83D__xDE00_"
+_ESCAPE = re.compile(f"_x(?P<code>(?i:{_UNDERSCORE}|{_CONTROL}|{_SURROGATE_PAIR}))_")
 
 
 class NoValue(str):
@@ -39,7 +41,7 @@ _UNSAVED = _no_value("", "is a formula with no saved value. Open the workbook in
 
 
 def unescaped(text: str) -> str:
-    return _ESCAPE.sub(lambda code: bytes.fromhex(code[1].replace("__x", "")).decode("utf-16-be"), text)
+    return _ESCAPE.sub(lambda escape: bytes.fromhex(escape["code"].replace("__x", "")).decode("utf-16-be"), text)
 
 
 def check_row_size(size: int) -> None:

@@ -18,8 +18,12 @@ from consensus.errors import require_extra
 MAX_WORKBOOK_ROWS = 1_048_575
 MAX_WORKBOOK_CHARS = 32_767
 _MAX_NOTE_CHARS = 2000
+# Example: "\x00"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_INSIDE_AN_ESCAPE = re.compile("(?<=_)(?=x[0-9A-Fa-f]{4}_)")  # Excel reads _x1080_ as one character.
+# Excel would read it as one character. Example: "_x1080_"
+_INSIDE_AN_ESCAPE = re.compile("(?<=_)(?=x[0-9A-Fa-f]{4}_)")
+# Example: "2026/01"
+_NOT_IN_A_TITLE = re.compile(r"[^\w .-]")
 _DISPUTED_COLOUR = "FFFFE699"
 
 
@@ -172,7 +176,7 @@ def _unaltered(text: str) -> Any:
 
 
 def sheet_title(name: str) -> str:
-    return re.sub(r"[^\w .-]", "_", name)[:28]
+    return _NOT_IN_A_TITLE.sub("_", name)[:28]
 
 
 def _in_xml(text: str) -> str:

@@ -23,15 +23,18 @@ UNSPELLED = True  # It is "nothing", in a spelling that its type refuses.
 _ONE_STYLE = str.maketrans(
     {**dict.fromkeys("‘’‚‛‹›′´`", "'"), **dict.fromkeys("“”„‟«»″", '"'), **dict.fromkeys("‐‑‒–—―−", "-")}
 )
-_QUOTED = re.compile(r"""(['"])(.*)\1 ?[.。]?""")
+# Example: "'Paris'."
+_QUOTED = re.compile(r"""(?P<quote>['"])(?P<inside>.*)(?P=quote) ?[.。]?""")
+# Example: "Paris, France"
 _PAUSE = re.compile(r" ?[,:](?= )")
-_DOUBLE_QUOTE = re.compile(r'(?<!\d)"')  # After a digit it is inches or seconds, and not feet or minutes.
+# After a digit it is inches or seconds, and not feet or minutes. Example: 'the "Ritz"'
+_DOUBLE_QUOTE = re.compile(r'(?<!\d)"')
 
 
 def loose(text: str) -> str:
     text = " ".join((text if text.isascii() else usual_width(text).translate(_ONE_STYLE)).split())
     if quoted := _QUOTED.fullmatch(text):
-        text = quoted[2]
+        text = quoted["inside"]
     if "," in text or ":" in text:
         text = _PAUSE.sub("", text)
     key = text_key(text)

@@ -17,7 +17,14 @@ ANY = "*"
 
 Treatment = str | Callable[[Any], Any]
 
-_STEP = re.compile(r"(?:\A|\.)((?:\\.|[^.])*)", re.S)
+# path = step *("." step), where a backslash makes the next character part of its step
+_START_OF_STEP = r"(?:\A|\.)"
+# Example: r"prices.v1\.5"
+_STEP = re.compile(rf"{_START_OF_STEP}(?P<step>(?:\\.|[^.])*)", re.S)
+# Example: r"v1\.5"
+_ESCAPE = re.compile(r"\\(?P<character>.?)", re.S)
+# Example: "items.0.price"
+_PLACE_IN_LIST = re.compile(r"\b\d+\b")
 _SUGGESTED_FROM = 2000
 
 
@@ -142,7 +149,9 @@ def suits(treatment: Treatment, form: Form) -> bool:
 
 
 def steps_of(path: str) -> tuple[str, ...]:
-    return tuple(re.sub(r"\\(.?)", r"\1", step, flags=re.S) for step in _STEP.findall(path)) if path else ()
+    if not path:
+        return ()
+    return tuple(_ESCAPE.sub(r"\g<character>", step) for step in _STEP.findall(path))
 
 
 def _checked(root: Form, path: str, treatment: Treatment) -> tuple[str, ...]:
@@ -159,7 +168,7 @@ def _checked(root: Form, path: str, treatment: Treatment) -> tuple[str, ...]:
         found = list({(form.identity, is_row): (form, is_row) for form, is_row in inner}.values())
     if not found or (not steps and treatment != "ordered"):
         paths = list(islice(_paths(root), _SUGGESTED_FROM))
-        close = " or ".join(map(repr, get_close_matches(re.sub(r"\b\d+\b", ANY, path), paths, 1) or paths[:10]))
+        close = " or ".join(map(repr, get_close_matches(_PLACE_IN_LIST.sub(ANY, path), paths, 1) or paths[:10]))
         raise ValueError(f"The answer type has no field {path!r}. Did you mean {close}?")
     if not any(suits(treatment, form) for form, _ in found):
         wanted = "a number" if treatment == "median" else "a list"

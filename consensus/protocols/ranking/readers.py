@@ -11,6 +11,7 @@ from typing import Any
 
 from consensus.answers import scan
 from consensus.answers.canonical import Unreadable, fold
+from consensus.answers.grammar import either
 from consensus.answers.labels import MAX_BARE_CHARS, LabelReader
 from consensus.answers.marks import VERDICT_MARKS
 from consensus.answers.phrases import before_reason, plain, sentences_of
@@ -23,9 +24,13 @@ TEXTS = (
     "you. Their order and their letters mean nothing.\n{options}\n"
 )
 
-_BETWEEN = re.compile(r"\s*(?:>{1,2}|,|;|\bthen\b)\s*")
-_NUMBERED = re.compile(r"(\d{1,3})[.)] +(.+)")
-_BECAUSE = re.compile(r",? (?:because|since|as) ")
+_SEPARATOR = either(">{1,2}", ",", ";", r"\bthen\b")
+# Examples: "B > A", "B then A"
+_BETWEEN = re.compile(rf"\s*{_SEPARATOR}\s*")
+# Example: "1. B"
+_NUMBERED = re.compile(r"(?P<place>\d{1,3})[.)] +(?P<name>.+)")
+# Example: "B is better, as it is shorter"
+_BECAUSE = re.compile(",? (?:because|since|as) ")
 _NEAR_END = 1000
 _QUICK_OPTIONS = 10
 _TIE = "a tie is no ranking"
@@ -127,11 +132,9 @@ class RankingReader(Reader[list[str]]):
     def _checked(self, names: list[str]) -> list[str]:
         if len(set(names)) < len(names):
             raise self.unreadable("an option is listed twice")
-        return (
-            [*names, *(name for name in self._names if name not in names)]
-            if len(names) == len(self._names) - 1
-            else names
-        )
+        if len(names) == len(self._names) - 1:  # The one that is left out can only be last.
+            return [*names, *(name for name in self._names if name not in names)]
+        return names
 
     def from_statement(self, text: str) -> list[str] | None:
         line = text.strip().partition("\n")[0].strip(" *`\r").removesuffix(".")
@@ -145,7 +148,7 @@ class RankingReader(Reader[list[str]]):
         for listed in (line, before_reason(first).rstrip(" ,(")):
             items = _BETWEEN.split(listed.strip("[]"), len(self._names))
             with suppress(Unreadable):
-                if len(items) > 1 and not re.search("[<=]", line):
+                if len(items) > 1 and "<" not in line and "=" not in line:
                     return self.from_data(items)
         return self._numbered(text) or self._one_choice(text, line)
 
@@ -153,14 +156,16 @@ class RankingReader(Reader[list[str]]):
         """A list like "1. B", "2. A", one on each line."""
         lines = text.strip().split("\n", len(self._names))[: len(self._names)]
         items = [_NUMBERED.fullmatch(line.strip()) for line in lines]
-        names = [item[2] for place, item in enumerate(items, 1) if item and int(item[1]) == place]
+        names = [item["name"] for place, item in enumerate(items, 1) if item and int(item["place"]) == place]
         with suppress(Unreadable):
             return self.from_data(names) if len(names) == len(self._names) else None
         return None
 
     def _one_choice(self, text: str, line: str) -> list[str] | None:
         """One label may be followed by its reasons, but not by a mark or by more of a ranking that was not read."""
-        label = None if re.search("[<=>]", line) else self._labels.from_statement(text)
+        if any(sign in line for sign in "<=>"):
+            return None
+        label = self._labels.from_statement(text)
         if label is None:
             return None
         first, *more = sentences_of(plain(line[:_NEAR_END])) or [""]
@@ -193,6 +198,7 @@ def _letters(names: Sequence[str]) -> Iterator[str]:
     """None is the name of an option, which a seat could then take it for."""
     taken = set(map(fold, names))
     for size in (1, 2):
-        yield from (
-            label for letters in product(ascii_uppercase, repeat=size) if fold(label := "".join(letters)) not in taken
-        )
+        for letters in product(ascii_uppercase, repeat=size):
+            label = "".join(letters)
+            if fold(label) not in taken:
+                yield label

@@ -2,22 +2,32 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from consensus.answers.canonical import Unreadable
+from consensus.answers.grammar import NOT_CONTRACTED, either
 from consensus.answers.phrases import sentences_of
 
-_TIE = re.compile(
-    r"\b(?:tied?|a draw|toss-?up|(?:are|is|both) (?:about |roughly )?(?:equal|equivalent|identical|the same)"
-    r"|equally (?:good|bad|well|poor|correct|wrong|helpful|valid)|no (?:clear )?(?:winner|preference|difference)"
-    r"|neither is better|(?:any|either|no particular) order)\b|\(equal\)",
-    re.I,
+_WORDS_FOR_A_TIE = either(
+    "tied?|a draw|toss-?up",
+    "(?:are|is|both) (?:about |roughly )?(?:equal|equivalent|identical|the same)",
+    "equally (?:good|bad|well|poor|correct|wrong|helpful|valid)",
+    "no (?:clear )?(?:winner|preference|difference)",
+    "neither is better",
+    "(?:any|either|no particular) order",
 )
-_BREAKS_TIE = re.compile(r"\b(?:but|however|though|although|yet|not|break\w*|broke)\b|n['’]t\b", re.I)
-_WORST_FIRST = re.compile(r"\b(?:worst (?:to (?:the )?best|first)|best last|ascending order|reverse order)\b", re.I)
-_DISPARAGING = re.compile(
-    r"\b(?:wors[et]|wrong|incorrect|false|bad|poor\w*|inferior|weak\w*|last|loses|fails|not)\b", re.I
-)
+# Examples: "Both are equally good", "A, B (equal)"
+_TIE = re.compile(either(rf"\b{_WORDS_FOR_A_TIE}\b", r"\(equal\)"), re.I)
+_TURNING_WORD = r"\b(?:but|however|though|although|yet|not|break\w*|broke)\b"
+# Examples: "but B is shorter", "it isn't a tie"
+_BREAKS_TIE = re.compile(either(_TURNING_WORD, rf"{NOT_CONTRACTED}\b"), re.I)
+_FROM_THE_WORST = either("worst (?:to (?:the )?best|first)", "best last", "ascending order", "reverse order")
+# Example: "From worst to best:"
+_WORST_FIRST = re.compile(rf"\b{_FROM_THE_WORST}\b", re.I)
+_DISPARAGING_WORD = r"wors[et]|wrong|incorrect|false|bad|poor\w*|inferior|weak\w*|last|loses|fails|not"
+# Example: "A is weaker"
+_DISPARAGING = re.compile(rf"\b(?:{_DISPARAGING_WORD})\b", re.I)
 
 _RANK_FIELDS = ("rank", "place", "position")
 _NAME_FIELDS = ("model", "option", "label", "letter", "name", "id", "candidate", "response", "output", "item")
@@ -25,9 +35,12 @@ _NAME_FIELDS = ("model", "option", "label", "letter", "name", "id", "candidate",
 
 def calls_a_tie(text: str) -> bool:
     """Whether `text` says that options tie, and does not go on to tell them apart."""
-    sentences = sentences_of(text) if _TIE.search(text) else []
-    pairs = zip(sentences, [*sentences[1:], ""], strict=False)
-    return any(_TIE.search(it) and not (_BREAKS_TIE.search(it) or _BREAKS_TIE.match(after)) for it, after in pairs)
+    if not _TIE.search(text):
+        return False
+    for sentence, following in pairwise([*sentences_of(text), ""]):
+        if _TIE.search(sentence) and not (_BREAKS_TIE.search(sentence) or _BREAKS_TIE.match(following)):
+            return True
+    return False
 
 
 def turns_order_round(text: str) -> bool:
@@ -40,7 +53,8 @@ def disparages(text: str) -> bool:
 
 def by_rank(items: Sequence[Any]) -> list[Any] | None:
     """The names in objects like {"model": "A", "rank": 2}, the best first. `None` if `items` are not such objects."""
-    ranks, names = [_field(item, _RANK_FIELDS) for item in items], [_field(item, _NAME_FIELDS) for item in items]
+    ranks = [_field(item, _RANK_FIELDS) for item in items]
+    names = [_field(item, _NAME_FIELDS) for item in items]
     if None in ranks or None in names:
         return None
     by_place = dict(zip(map(str, ranks), names, strict=True))
@@ -51,5 +65,11 @@ def by_rank(items: Sequence[Any]) -> list[Any] | None:
 
 
 def _field(item: object, names: Sequence[str]) -> Any:
-    fields = {str(name).casefold(): value for name, value in item.items()} if isinstance(item, Mapping) else {}
-    return next((fields[name] for name in names if name in fields), None)
+    """What it holds under the first of `names` that it has."""
+    if not isinstance(item, Mapping):
+        return None
+    fields = {str(name).casefold(): value for name, value in item.items()}
+    for name in names:
+        if name in fields:
+            return fields[name]
+    return None

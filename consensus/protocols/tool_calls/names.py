@@ -8,8 +8,11 @@ from functools import lru_cache
 
 _SEPARATOR = r"[-_.:/\s]"
 _BRACKETS = r"\[[^\]]+\]"  # A wildcard, in which "-" is a range.
+# Examples: "run_sql", "[a-z]"
 _SEPARATOR_OR_BRACKETS = re.compile(rf"(?P<brackets>{_BRACKETS})|{_SEPARATOR}")
+# Examples: "delete_*", "[a-z]"
 _WILDCARD = re.compile(rf"[*?]|{_BRACKETS}")
+# Example: "db.run-sql"
 _NAME = re.compile(rf"(?:\w|{_SEPARATOR})*")
 
 _CLOSE_RATIO = 0.8

@@ -7,6 +7,7 @@ from typing import Any
 
 from consensus.answers import reasoning, scan
 from consensus.answers.canonical import Unreadable
+from consensus.answers.grammar import APOSTROPHE, either
 from consensus.answers.windows import matches
 
 # What opens a model's calls, and what may close them.
@@ -31,15 +32,28 @@ FORMS = {
     "<|channel|>commentary to=": "<|call|>",
     "commentary to=": "<|call|>",
 }
-_OPENER = re.compile(r"(?:^|(?<=[.!:])) {0,3}(" + "|".join(map(re.escape, FORMS)) + ")", re.M)
-_NAME_FIRST = re.compile(
-    r"(?:functions\.)?([\w.:/-]{1,128}?)(?:>|\[ARGS\]|\n| ?(?:<\|constrain\|>)?json(?:<\|message\|>)?|<\|message\|>)?"
-    r"\s*(\{.*)",
-    re.S,
-)
-_ANNOUNCEMENT = re.compile(r"(?:(?:sure|ok|okay|certainly)\W+)?(?:i['’]ll|i will|let me)\b[^:\n\"“`]{0,300}[.!]", re.I)
+_START_OF_SENTENCE = "(?:^|(?<=[.!:])) {0,3}"
+# Example: "Let me check. <tool_call>"
+_OPENER = re.compile(f"{_START_OF_SENTENCE}(?P<opens>{either(*map(re.escape, FORMS))})", re.M)
+
+# call = ["functions."] name [separator] object
+_NAME = r"(?P<name>[\w.:/-]{1,128}?)"
+_SAYS_JSON = r" ?(?:<\|constrain\|>)?json(?:<\|message\|>)?"  # gpt-oss
+_SEPARATOR = either(">", r"\[ARGS\]", r"\n", _SAYS_JSON, r"<\|message\|>")
+# Examples: 'weather>{"city": "Oslo"}', 'functions.weather json{"city": "Oslo"}'
+_NAME_FIRST = re.compile(rf"(?:functions\.)?{_NAME}{_SEPARATOR}?\s*(?P<arguments>\{{.*)", re.S)
+# Example: "[weather(city='Oslo')]"
+_PYTHON_CALL = re.compile(r"\[(?P<name>[\w.]{1,128})\(")
+
+_ASSENT = r"(?:(?:sure|ok|okay|certainly)\W+)?"
+_I_WILL = rf"(?:i{APOSTROPHE}ll|i will|let me)\b"
+_WORDS_THAT_QUOTE_NOTHING = r"[^:\n\"“`]{0,300}"
+# Example: "Sure, I'll look that up."
+_ANNOUNCEMENT = re.compile(f"{_ASSENT}{_I_WILL}{_WORDS_THAT_QUOTE_NOTHING}[.!]", re.I)
+
 _SHAPES = [{name, held} for name in ("name", "tool_name") for held in ("arguments", "parameters")]
-_MOST_CALLS, _MOST_QUOTED = 1000, 100
+_MOST_CALLS = 1000
+_MOST_QUOTED = 100
 _CURE = (
     'make the call itself, or write nothing but <tool_call>{"name": ..., "arguments": {...}}</tool_call>. '
     "The server may need a tool parser for this model"
@@ -51,16 +65,17 @@ def calls_in(text: str, tools: Collection[str], *, may_be_json: bool) -> list[di
 
     If the reply `may_be_json` of the client's, a bare object is not taken for a call.
     """
-    openers = islice(matches(_OPENER, text), _MOST_QUOTED)
-    first = next((it for it in openers if text.count("```", 0, it.start()) % 2 == 0), None)
+    first = _first_opener(text)
     if first is None:
         return None if may_be_json else _unmarked(text, tools)
-    before, rest, calls = text[: first.start()].strip(), text[first.start(1) :], []
+    before = text[: first.start()].strip()
     if before and not _ANNOUNCEMENT.fullmatch(before):
         raise Unreadable(f"the reply has a tool call as text, among other words; {_CURE}")
-    opens, closes = first[1], FORMS[first[1]]
+    opens = first["opens"]
+    rest = text[first.start("opens") :]
+    calls = []
     for part in rest.split(opens, _MOST_CALLS)[1:]:
-        inside, _, after = part.partition(closes)
+        inside, _, after = part.partition(FORMS[opens])
         found = None if after.strip() else _calls(inside.strip())
         if found is None:
             raise Unreadable(f"the reply has a tool call as text that cannot be read; {_CURE}")
@@ -68,9 +83,18 @@ def calls_in(text: str, tools: Collection[str], *, may_be_json: bool) -> list[di
     return calls
 
 
+def _first_opener(text: str) -> re.Match[str] | None:
+    """The first that is outside every code fence."""
+    for opener in islice(matches(_OPENER, text), _MOST_QUOTED):
+        if text.count("```", 0, opener.start()) % 2 == 0:
+            return opener
+    return None
+
+
 def _unmarked(text: str, tools: Collection[str]) -> list[dict[str, Any]] | None:
     """Llama writes the bare object, or Python."""
-    if (call := re.match(r"\[([\w.]{1,128})\(", text)) and call[1] in tools and text.endswith(")]"):
+    python = _PYTHON_CALL.match(text)
+    if python and python["name"] in tools and text.endswith(")]"):
         raise Unreadable(f"the reply has a tool call as Python; {_CURE}")
     inner = reasoning.unfenced(text)
     calls = _calls(inner) if inner.startswith(("{", "[")) else None
@@ -83,8 +107,8 @@ def _unmarked(text: str, tools: Collection[str]) -> list[dict[str, Any]] | None:
 
 def _calls(text: str) -> list[dict[str, Any]] | None:
     if named := _NAME_FIRST.fullmatch(text):
-        arguments = scan.container_in(named[2])
-        return None if arguments is None else [{"name": named[1], "arguments": arguments}]
+        arguments = scan.container_in(named["arguments"])
+        return None if arguments is None else [{"name": named["name"], "arguments": arguments}]
     data = scan.container_in(text)
     calls = [_call(item) for item in (data if isinstance(data, list) else [data])]
     return [call for call in calls if call] if calls and all(calls) else None
