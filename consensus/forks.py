@@ -3,8 +3,13 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
+
+IMPORT_SECONDS = 10.0
+POLL_SECONDS = 0.001
 
 
 def _nothing() -> None:
@@ -28,8 +33,44 @@ def fork_safe_lock() -> "threading.RLock":
     return lock
 
 
-# Held while a decision imports what it needs, since a child would find those modules half made.
-importing = fork_safe_lock()
+_door = threading.RLock()  # A fork holds it, so that no more work begins while it waits.
+_waited_for: dict[int, float] = {}  # By the id of each thread, until when.
+
+
+@contextmanager
+def delaying_forks(seconds: float = 1.0) -> Iterator[None]:
+    """Another thread's fork waits for this work, but only during its first `seconds`, since it may never end.
+
+    It is for work that takes others' locks: an import does, and so does pydantic when it first uses a feature.
+    """
+    thread = threading.get_ident()
+    if thread in _waited_for:
+        yield
+        return
+    with _door:
+        _waited_for[thread] = time.monotonic() + seconds
+    try:
+        yield
+    finally:
+        _waited_for.pop(thread, None)
+
+
+def _wait_for_others() -> None:
+    _door.acquire()
+    for thread, until in _waited_for.copy().items():
+        if thread == threading.get_ident():
+            continue
+        while thread in _waited_for and time.monotonic() < until:
+            time.sleep(POLL_SECONDS)
+
+
+def _forget_others() -> None:
+    _waited_for.clear()
+    _door.release()
+
+
+# Hooks run in the reverse order of their registration, so a fork has all our other locks before it shuts the door.
+at_fork(before=_wait_for_others, in_parent=_door.release, in_child=_forget_others)
 
 
 def _own_classes() -> Iterator[type]:

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 import anyio
 
 from consensus.errors import check_arguments
-from consensus.forks import at_fork, importing
+from consensus.forks import IMPORT_SECONDS, at_fork, delaying_forks
 from consensus.threads import Allowance, computing
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ _detached: set[asyncio.Task[None]] = set()  # The loop itself holds tasks only w
 @functools.cache
 def load_anyio() -> None:
     """anyio imports most of itself when it is first used. Call this before that, so that no fork falls within it."""
-    with importing:
+    with delaying_forks(IMPORT_SECONDS):
         anyio.current_time()
 
 

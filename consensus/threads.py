@@ -11,7 +11,7 @@ from functools import partial
 import anyio
 
 from consensus.agent import AgentError
-from consensus.forks import at_fork
+from consensus.forks import at_fork, delaying_forks
 
 MAX_THREADS = 32
 LOOK_AGAIN_SECONDS = 0.05
@@ -43,11 +43,12 @@ at_fork(in_child=_start_afresh)
 
 @contextmanager
 def computing() -> Iterator[None]:
-    """Note that this thread keeps the processor busy."""
+    """Note that this thread keeps the processor busy, as by validating with pydantic."""
     thread = threading.get_ident()
     _computing.add(thread)
     try:
-        yield
+        with delaying_forks():
+            yield
     finally:
         _computing.discard(thread)
 

@@ -13,6 +13,7 @@ from anyio.lowlevel import RunVar
 from consensus.adapters.models.pace import Pace
 from consensus.adapters.models.refusals import too_long_a_pause
 from consensus.agent import MAX_PAUSE_SECONDS, Request
+from consensus.forks import IMPORT_SECONDS, delaying_forks
 from consensus.tasks import loop_clock
 
 C = TypeVar("C", bound=AbstractAsyncContextManager[Any])
@@ -79,7 +80,8 @@ class Endpoint:
     async def opened(self, name: Hashable, build: Callable[[], C]) -> C:
         """The client of this name, which stays open for as long as the loop runs."""
         if name not in self._clients:
-            self._clients[name] = build()
+            with delaying_forks(IMPORT_SECONDS):  # The first client imports its transport.
+                self._clients[name] = build()
             with anyio.CancelScope(shield=True):
                 await self._closing.enter_async_context(self._clients[name])
         client: C = self._clients[name]

@@ -20,7 +20,7 @@ from consensus.adapters.models.refusals import ErrorResponse, Unsent, server_fau
 from consensus.adapters.models.routes import SHORTEST_SECRET, Route
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request
-from consensus.forks import importing
+from consensus.forks import IMPORT_SECONDS, delaying_forks
 from consensus.machine.budget import Budget, Usage
 from consensus.tasks import compute, in_thread
 
@@ -111,7 +111,7 @@ class ServedAgent:
         self._is_loaded = True
 
     def _load_between_forks(self) -> None:
-        with importing:
+        with delaying_forks(IMPORT_SECONDS):
             self.load()
 
     async def _open(self, endpoint: Endpoint) -> Any:

@@ -1,5 +1,6 @@
 """Posting to a chat-completions server through the `openai` SDK, as cheaply as that allows."""
 
+import concurrent.futures.thread  # noqa: F401 (aiohttp's first request would import it, perhaps during a fork)
 import json
 import os
 from collections.abc import Mapping

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from consensus.journal import connections
+from consensus.forks import delaying_forks
 from consensus.machine.events import Computed, Event, Expired, Failed, Refused, Resumed, Voted, Waited
 
 T = TypeVar("T")
@@ -22,21 +22,17 @@ EVENT_KINDS: dict[str, type[Event]] = {
 }
 KIND_OF = {kind: name for name, kind in EVENT_KINDS.items()}
 
-
-def _new_adapter(kind: Any) -> TypeAdapter[Any]:
-    with connections.lock:  # pydantic takes locks of its own here, which a fork would leave held.
-        return TypeAdapter(kind)
-
-
-_adapter: Callable[[Any], TypeAdapter[Any]] = cache(_new_adapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def encode(data: object) -> str:
-    return _adapter(type(data)).dump_json(data, exclude_defaults=True).decode()
+    with delaying_forks():
+        return _adapter(type(data)).dump_json(data, exclude_defaults=True).decode()
 
 
 def decode(kind: type[T], text: str) -> T:
-    data: T = _adapter(kind).validate_json(text)
+    with delaying_forks():
+        data: T = _adapter(kind).validate_json(text)
     return data
 
 
