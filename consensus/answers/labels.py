@@ -29,7 +29,7 @@ _MOST_FOLLOWING_CHARS = 1000  # That are weighed after a label.
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer"}
 
 
-class _Opening(NamedTuple, Generic[T]):
+class _OpeningLabel(NamedTuple, Generic[T]):
     """A label at the start of some text."""
 
     value: T
@@ -128,7 +128,7 @@ class LabelReader(Reader[T]):
             return None
         return opening.value
 
-    def _is_first_of_list(self, opening: _Opening[T]) -> bool:
+    def _is_first_of_list(self, opening: _OpeningLabel[T]) -> bool:
         """Both "A, B" and "A. ..." above "B. ..." list the options, and choose none."""
         separator = grammar.NEXT_ITEM.match(opening.rest)
         if separator is None:
@@ -136,7 +136,7 @@ class LabelReader(Reader[T]):
         second = self._opening(opening.rest[separator.end() :].lstrip("-• "), listed=True)
         return second is not None and second.value != opening.value
 
-    def _has_rival_in(self, line: str, opening: _Opening[T]) -> bool:
+    def _has_rival_in(self, line: str, opening: _OpeningLabel[T]) -> bool:
         """Whether the `line` that it opens puts another label beside it."""
         end_of_label = len(line) - len(opening.rest.partition("\n")[0])
         end_of_thought = end_of_label + len(same_thought(opening.rest))
@@ -239,7 +239,7 @@ class LabelReader(Reader[T]):
     def _rivals(self, text: str, value: T) -> Iterator[re.Match[str]]:
         return (found for label, found in self.names_in(text) if label != value)
 
-    def _opening(self, text: str, *, listed: bool = False) -> _Opening[T] | None:
+    def _opening(self, text: str, *, listed: bool = False) -> _OpeningLabel[T] | None:
         """The label that `text` states at its start. One that is only `listed` may go on with "or ..." or "?"."""
         for start in (0, _end_of(grammar.LEAD_IN, text, 0)):
             for length in self._lengths:
@@ -251,7 +251,7 @@ class LabelReader(Reader[T]):
                 is_bracketed = ")" in text[start + len(name) : end] and not hedges(rest)
                 if is_bracketed or ends_statement(rest) or (listed and hedges(rest)):
                     has_gloss = is_bracketed or (length == 1 and rest.startswith((".", ":")))
-                    return _Opening(self._spellings[name], name, rest, has_gloss)
+                    return _OpeningLabel(self._spellings[name], name, rest, has_gloss)
         return None
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
 from consensus.answers import scan
 from consensus.answers.canonical import Unreadable, canonical, fields_of, letters, storable
@@ -17,6 +18,7 @@ from consensus.answers.forms.names import unwrapped
 from consensus.answers.forms.of_pydantic import CoreForms
 from consensus.answers.forms.pydantic_json import as_json
 from consensus.answers.forms.respelling import Respelling, Units, units_text
+from consensus.answers.forms.sets import with_sets_sorted
 from consensus.answers.reader import Found, Reader, Reading
 
 T = TypeVar("T")
@@ -209,6 +211,7 @@ class ObjectReader(WholeReader[T]):
     def __init__(self, kind: Any) -> None:
         self._adapter: TypeAdapter[T] = TypeAdapter(kind)
         self._set_schema(self._adapter.json_schema())
+        self._has_sets = '"uniqueItems":true' in self.wanted
         self._described: dict[str, Any] = _without_prose(self.schema)
         self.form = self.core_schema = CoreForms(self._adapter.core_schema).root
         self.fields = list(
@@ -227,7 +230,10 @@ class ObjectReader(WholeReader[T]):
             raise validation_problem(error) from None
 
     def dump(self, value: T) -> str:
-        return self._adapter.dump_json(value, by_alias=True, round_trip=True).decode()
+        text = self._adapter.dump_json(value, by_alias=True, round_trip=True)
+        if self._has_sets:
+            text = to_json(with_sets_sorted(self.form, json.loads(text)))
+        return text.decode()
 
     def load(self, stored: str) -> T:
         return self._adapter.validate_json(stored)

@@ -50,7 +50,7 @@ class Found(NamedTuple, Generic[T]):
     written: object = None  # What `value` was validated from.
 
 
-class _Heard(NamedTuple):
+class _HeardStatement(NamedTuple):
     """A statement, and its value, or what is wrong with it, or `None` if it has no value."""
 
     statement: Statement
@@ -209,7 +209,7 @@ class Reader(Generic[T]):
         if data is not None and (only := self.from_object(data)):
             return only
         layout = layout_of(without_quoted_blocks(text), self.marks)
-        heard = [_Heard(statement, self._value_of(statement, layout.prose)) for statement in layout.statements]
+        heard = [_HeardStatement(statement, self._value_of(statement, layout.prose)) for statement in layout.statements]
         standing = self._standing(heard)
         if not standing:
             return self._bare(layout.text, heard)
@@ -234,7 +234,7 @@ class Reader(Generic[T]):
             return error
         return None if found is None else found._replace(reason=prose)
 
-    def _standing(self, heard: list[_Heard]) -> list[_Standing]:
+    def _standing(self, heard: list[_HeardStatement]) -> list[_Standing]:
         standing: list[_Standing] = []
         for statement, found in heard:
             if isinstance(found, Found) and statement.stance is Stance.OWN:
@@ -279,7 +279,7 @@ class Reader(Generic[T]):
             return earlier is not None and self._is_same(denied, earlier.found)
         return not _is_final_answer(earlier)
 
-    def _bare(self, text: str, heard: list[_Heard]) -> Found[T]:
+    def _bare(self, text: str, heard: list[_HeardStatement]) -> Found[T]:
         """The value of a reply in which no statement stands, unless it is somebody else's."""
         names_a_value = any(
             self.takes_any_words or isinstance(found, Found) or statement.medium is Medium.JSON
@@ -291,7 +291,7 @@ class Reader(Generic[T]):
         has_reason = len(text.split(maxsplit=3)) > 3
         return found._replace(reason=text if has_reason else "")
 
-    def _one_answer(self, standing: list[_Standing], layout: Layout, heard: list[_Heard]) -> Found[T]:
+    def _one_answer(self, standing: list[_Standing], layout: Layout, heard: list[_HeardStatement]) -> Found[T]:
         """The last that stands, if all the others agree with it."""
         answer = standing[-1].found
         if isinstance(answer, Unreadable):
@@ -303,7 +303,9 @@ class Reader(Generic[T]):
             self._check_not_quoted(objects, answer, layout, heard)
         return answer
 
-    def _check_not_quoted(self, objects: list[Any], answer: Found[T], layout: Layout, heard: list[_Heard]) -> None:
+    def _check_not_quoted(
+        self, objects: list[Any], answer: Found[T], layout: Layout, heard: list[_HeardStatement]
+    ) -> None:
         """JSON among other words may be a quotation, as of a verdict that was planted in the question."""
         for statement, found in heard:
             is_unclear_words = statement.medium is not Medium.JSON and statement.stance is Stance.UNCLEAR

@@ -31,6 +31,7 @@ from consensus.answers.forms.form import (
     words_in,
 )
 from consensus.answers.forms.pydantic_json import as_json
+from consensus.answers.forms.sets import with_sets_sorted
 from consensus.answers.schemas.values import plain_json
 
 _ANY: Core = {"type": "any"}
@@ -167,7 +168,8 @@ class CoreForm(Form):
         return self._forms.of({"type": "nullable", "schema": inner}, self._config)
 
     def _dumped(self, value: object) -> Any:
-        return self._serializer.to_python(value, mode="json", by_alias=True, round_trip=True, warnings=False)
+        data = self._serializer.to_python(value, mode="json", by_alias=True, round_trip=True, warnings=False)
+        return with_sets_sorted(self, data)
 
     def value_of(self, data: object, steps: Steps) -> Any:
         """What `data` validates to, or `ABSENT`."""
