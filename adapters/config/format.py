@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, create_model, model_validator
 
@@ -14,7 +14,7 @@ from consensus.answers.kinds import Choice, Estimate
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
 from consensus.council.roster import numbered
-from consensus.keywords import PLAIN_FLAGS, Keywords, plain_type
+from consensus.keywords import PLAIN_FLAGS, plain_type
 from consensus.machine.budget import Budget
 from consensus.machine.plugin import Plugin
 from consensus.machine.rules import Quorum
@@ -161,9 +161,9 @@ class CouncilConfig(_PlainSettings):
         self._shared = shared
         return self
 
-    def settings(self) -> Keywords:
+    def settings(self) -> dict[str, Any]:
         """The plain settings that it states."""
-        return cast(Keywords, self.model_dump(include=set(PLAIN_FLAGS), exclude_none=True))
+        return self.model_dump(include=set(PLAIN_FLAGS), exclude_none=True)
 
     def choices(self) -> Choices:
         return Choices(self.model_extra or {}, self.own_keys())

@@ -27,7 +27,7 @@ STRETCH_FOR_FAILING = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Charter):
-    """A charter, and what its decisions share. Read the first three here and not in `keywords`: front ends change them."""
+    """A charter, and what its decisions share. Front ends change the first three, so `keywords` may differ."""
 
     deadline: float
     budget: Budget | None
