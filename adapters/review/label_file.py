@@ -37,7 +37,7 @@ class LabelFile:
         self._columns = list(dict.fromkeys([*self.grid.header, *(name for _, cells, _ in rows for name in cells)]))
         # A batch puts "consensus_" before the names of its columns until none is taken.
         names = {name.strip().casefold() for name in self._columns}
-        prefixes = (name.removesuffix("tally") for name in names if name.endswith("tally"))
+        prefixes = (name.removesuffix("tally") for name in sorted(names) if name.endswith("tally"))
         self._prefix = max((p for p in prefixes if {f"{p}value", f"{p}faults"} <= names), key=len, default=None)
         self.is_review_file = self._prefix is not None
         if not self.is_review_file and "label" not in map(folded, self._columns):

@@ -1,10 +1,13 @@
 """What the outcome of `Fields` claims: units, case, order, free fields and herding."""
 
+import json
+
 import pytest
 from pydantic import BaseModel
 
 from consensus import Council, Fields
 from consensus.machine.verdict import PARTS
+from consensus.outcome import verdict_of
 from support.seats import council, says
 
 
@@ -76,10 +79,12 @@ def test_an_order_that_a_liar_may_have_chosen_is_named(name, rows):
     assert f"Agreed, but not in its order: {name}" in outcome.explain()
     outvoted = decide({name: rows}, {name: rows[::-1]}, {name: rows})
     assert (outvoted.partial[name], outvoted.not_agreed) == (rows, {})
+    assert outcome.decided and outvoted.decided
 
 
 def test_a_set_has_no_order_and_a_whole_list_has_one():
-    assert decide({"kinds": ["a", "b"]}, {"kinds": ["b", "a"]}, down).not_agreed == {}
+    outcome = decide({"kinds": ["a", "b"]}, {"kinds": ["b", "a"]}, down)
+    assert (outcome.value.kinds, outcome.not_agreed) == ({"a", "b"}, {})
     assert "order: the whole list" in decide(["a", "b"], ["b", "a"], down, kind=list[str]).explain()
 
 
@@ -138,3 +143,11 @@ def test_the_author_among_seats_that_wrote_alike_is_the_same_in_every_process(na
     """In the order of a set, the first of each would seldom be the least of each."""
     seats = dict.fromkeys(names, says({"total": 2}))
     assert Council(seats, answer=Fields(Bill), wait_for_all=True).decide_sync("?").author == min(names)
+
+
+@pytest.mark.parametrize("answer", [Bill, Fields(Bill)])
+def test_a_set_is_stored_in_one_order_and_a_list_in_its_own(answer):
+    letters = list("qwertyuiop")
+    outcome = council(json.dumps({"kinds": letters, "tags": letters}), answer=answer).decide_sync("?")
+    stored = json.loads(verdict_of(outcome).result.value)
+    assert (stored["kinds"], stored["tags"]) == (sorted(letters), letters)
