@@ -14,8 +14,8 @@ from statistics import median
 
 from consensus import Calibrated, Council
 from consensus.driver.drift import BASELINE_DECISIONS, DriftWatch
-from consensus.experiments.recorded.experiment import _lie, _Set
 from consensus.experiments.recorded.recordings import files_in, read_recording, reciters
+from consensus.experiments.recorded.surveyed import Surveyed, best_lie
 from consensus.outcome import verdict_of
 
 SETS = ("mmlu_pro", "gsm8k", "math_l5", "llmbar")
@@ -44,7 +44,7 @@ def delay(seats, before, after, share, seed):
 
 
 async def measure(name: str, path: Path, streams: int) -> None:
-    data = await _Set.survey(read_recording(path), {})
+    data = await Surveyed.survey(read_recording(path), {})
     seats, best, worst = [*data.recording.seats, *COPIERS], data.ranked[0], data.ranked[-1]
     plain = await verdicts(data, [], lambda one, seen: {})
     swapped = await verdicts(data, [], lambda one, seen: {best: one.replies.get(worst, "")})
@@ -57,7 +57,7 @@ async def measure(name: str, path: Path, streams: int) -> None:
         data,
         COPIERS,
         lambda one, seen: {
-            copier: json.dumps({"reason": reasons.get((one.id, copier), ""), "answer": _lie(one, seen)})
+            copier: json.dumps({"reason": reasons.get((one.id, copier), ""), "answer": best_lie(one, seen)})
             for copier in COPIERS
         },
     )

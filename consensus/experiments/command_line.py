@@ -33,8 +33,10 @@ def run_experiment(
         results = conduct(experiment, out, bar, journal=journal, made_from=made_from)
     say(table_text(results.summary.table()))
     warn(f"Wrote {Path(out) / REPORT}, with {SUMMARY}, {RUNS} and the folder {PLOTS} beside it.")
-    if journal is not None and (earlier := sum(JOURNAL_ID not in row for row in results.rows)):
-        warn(f"The journal lacks {count(earlier, 'trial')} that ran without one. To keep them too, name a new --out.")
+    earlier = [row for row in results.rows if JOURNAL_ID not in row]
+    if journal is not None and earlier:
+        lacking = count(len(earlier), "trial")
+        warn(f"The journal lacks {lacking} that ran without one. To keep them too, name a new --out.")
     if not results.complete:
         warn(f"Interrupted after {len(results.rows):,} of {results.planned:,} trials. The same command resumes.")
         raise typer.Exit(INTERRUPTED)
@@ -49,8 +51,9 @@ def files_read(flags: SeatFlags, *data: PathName | None) -> list[PathName]:
 def choices(flag: str, text: str, allowed: Sequence[str]) -> list[str]:
     """The names in a flag such as `--protocol a,b`, in any case, each once."""
     names = list(dict.fromkeys(comma_list(text.lower())))
-    if not names or not set(names) <= set(allowed):
-        wrong = next((name for name in names if name not in allowed), text)
+    unknown = [name for name in names if name not in allowed]
+    if unknown or not names:
+        wrong = unknown[0] if unknown else text
         raise ValueError(f"{flag} has no {wrong!r}. Choose from {', '.join(allowed)}, with commas between.")
     return names
 

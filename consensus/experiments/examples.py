@@ -47,9 +47,9 @@ def is_right(outcome: Outcome[Any], key: str) -> bool:
 
 
 def is_outage(verdict: Verdict) -> bool:
-    return (
-        bool(verdict.faults) and not verdict.ballots and all(fault.kind not in OWN_FAULTS for fault in verdict.faults)
-    )
+    if verdict.ballots or not verdict.faults:
+        return False
+    return all(fault.kind not in OWN_FAULTS for fault in verdict.faults)
 
 
 def run_settings(plan: Plan, examples: Sequence[Example]) -> dict[str, Any]:

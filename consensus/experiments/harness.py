@@ -89,8 +89,10 @@ def conduct(
     """
     trials = [plain(trial) for trial in islice(experiment.trials(), MAX_TRIALS + 1)]
     if not 0 < len(trials) <= MAX_TRIALS:
-        raise ValueError(f"These settings give {'over a million' if trials else 'no'} trials. Change them.")
-    folder, names = user_path(out), list(trials[0])
+        how_many = "over a million" if trials else "no"
+        raise ValueError(f"These settings give {how_many} trials. Change them.")
+    folder = user_path(out)
+    names = list(trials[0])
 
     def key(row: Row) -> str:
         return json.dumps([row.get(name) for name in names])
@@ -103,7 +105,7 @@ def conduct(
 
         def finish(trial: Row, result: Row) -> None:
             nonlocal done
-            store.add({**trial, **result, **trial})
+            store.add({**trial, **result, **trial})  # The trial's fields come first, and no result changes them.
             done += 1
             progress(done, len(trials))
 
@@ -114,7 +116,7 @@ def conduct(
             if not store.rows:
                 raise
         found = {key(row): row for row in list(store.rows)}
-        rows = [row for trial in trials if (row := found.get(key(trial)))]
+        rows = [found[name] for name in map(key, trials) if name in found]
         results = Results(rows, Summary(rows, experiment.by, experiment.measures, experiment.counted), len(trials))
         write_file(folder / SUMMARY, _as_csv(results.summary), store.sources)
         _page(experiment, results, names).save(folder / REPORT, plots=folder / PLOTS, made_from=store.sources)
@@ -147,19 +149,29 @@ def _run_all(
 
 
 def _as_csv(summary: Summary) -> bytes:
-    writer = csv.writer(table := io.StringIO())
-    writer.writerow([*summary.by, "n", *(f + end for f in summary.fields for end in ("", "_low", "_high"))])
+    table = io.StringIO()
+    writer = csv.writer(table)
+    headings = [field + end for field in summary.fields for end in ("", "_low", "_high")]
+    writer.writerow([*summary.by, "n", *headings])
     for line in summary.lines:
-        figures = (x for f in summary.fields for x in (line[f].value, line[f].low, line[f].high))
-        labels = (inert(line[name]) for name in summary.by)
-        writer.writerow([*labels, line["n"], *("" if math.isnan(x) else f"{x:.6g}" for x in figures)])
+        cells = [inert(line[name]) for name in summary.by]
+        cells.append(line["n"])
+        for field in summary.fields:
+            estimate = line[field]
+            cells += map(_figure, (estimate.value, estimate.low, estimate.high))
+        writer.writerow(cells)
     text = table.getvalue()
     # Excel needs a byte-order mark to read accents. A script takes it for a part of the first heading.
     return text.encode("ascii" if text.isascii() else "utf-8-sig", "replace")
 
 
+def _figure(number: float) -> str:
+    return "" if math.isnan(number) else f"{number:.6g}"
+
+
 def _page(experiment: Experiment, results: Results, names: Sequence[str]) -> Page:
-    rows, blocks = results.rows, list[Block | str](experiment.introduction())
+    rows = results.rows
+    blocks: list[Block | str] = [*experiment.introduction()]
     if not results.complete:
         blocks.append(f"Interrupted: this page covers {len(rows):,} of {results.planned:,} trials.")
     blocks += [Heading("Summary"), results.summary.table(), *experiment.findings(rows, results.summary)]
@@ -167,6 +179,8 @@ def _page(experiment: Experiment, results: Results, names: Sequence[str]) -> Pag
     groups = list(grouped((row for row in rows if row.get("transcript")), experiment.by).values())
     if groups:
         blocks.append(Heading("Sample transcripts"))
-        for first, *_ in groups[:: math.ceil(len(groups) / MAX_TRANSCRIPTS)]:
-            blocks.append(Transcript(", ".join(f"{name} {first[name]}" for name in names), first["transcript"]))
+        stride = math.ceil(len(groups) / MAX_TRANSCRIPTS)
+        for first, *_ in groups[::stride]:
+            title = ", ".join(f"{name} {first[name]}" for name in names)
+            blocks.append(Transcript(title, first["transcript"]))
     return Page(experiment.title, blocks)

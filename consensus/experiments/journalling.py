@@ -20,7 +20,8 @@ class NotOurs(ValueError):
 
 
 def open_journal(path: str | os.PathLike[str]) -> Journal:
-    if not start_keeping_prompts(journal := Journal(path)):
+    journal = Journal(path)
+    if not start_keeping_prompts(journal):
         raise NotOurs(f"{path} holds decisions that no experiment made. Name a new file with --journal.")
     return journal
 

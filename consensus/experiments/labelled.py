@@ -20,6 +20,10 @@ from consensus.machine.plugin import Plugin
 DEFAULT_EXECUTORS = 3
 MAX_GUESSED_LABELS = 30
 
+_WHOLE_PART = r"-?[\d,]+"
+_FRACTION = r"\.\d+"
+_NUMBER = re.compile(f"{_WHOLE_PART}({_FRACTION})?")  # Such as "-1,200.5".
+
 
 @dataclass(kw_only=True)
 class LabelledFlags(GoldFlags, CouncilFlags):
@@ -41,7 +45,9 @@ class LabelledFlags(GoldFlags, CouncilFlags):
     def council_for(self, golds: Iterable[object]) -> Council[Any]:
         if self.options_column:
             return self.council(answer=Choice())
-        return self.council() if self.data().keys() & set(ANSWER_KEYS) else self.council(answer=_answer_type(golds))
+        if self.data().keys() & set(ANSWER_KEYS):
+            return self.council()
+        return self.council(answer=_answer_type(golds))
 
     def read(self, path: str) -> tuple[Council[Any], list[Example]]:
         """Every right answer is checked against the kind of answer before any call is made."""
@@ -60,7 +66,7 @@ class LabelledFlags(GoldFlags, CouncilFlags):
 
 def _answer_type(answers: Iterable[object]) -> Any:
     golds = sorted(set(map(str, answers)))
-    if all(re.fullmatch(r"-?[\d,]+(\.\d+)?", gold) for gold in golds):
+    if all(_NUMBER.fullmatch(gold) for gold in golds):
         return float if any("." in gold for gold in golds) else int
     if not 2 <= len(golds) <= MAX_GUESSED_LABELS:
         raise ValueError("The right answers are neither numbers nor a few labels. Give their kind, such as --string.")

@@ -14,7 +14,10 @@ from consensus.output import explaining_a_full_disk, write_file
 from consensus.paths import PathName, real_path
 
 FORMAT_VERSION = 1
-SETTINGS, RUNS, SUMMARY, REPORT = "settings.json", "runs.jsonl", "summary.csv", "report.html"
+SETTINGS = "settings.json"
+RUNS = "runs.jsonl"
+SUMMARY = "summary.csv"
+REPORT = "report.html"
 PLOTS = "plots"
 
 
@@ -88,8 +91,9 @@ class Store:
     def _stored_header(self) -> tuple[dict[str, Any], Inputs]:
         """Empty for a new run. Files of a run's names that no run wrote are somebody's, and are left alone."""
         path = self._folder / SETTINGS
-        found = [self._folder / name for name in (SETTINGS, RUNS, SUMMARY, REPORT)]
-        if not (found := [file for file in found if file.exists() and file.stat().st_size]):
+        files = [self._folder / name for name in (SETTINGS, RUNS, SUMMARY, REPORT)]
+        found = [file for file in files if file.exists() and file.stat().st_size]
+        if not found:
             return {}, Inputs()
         try:
             header = json.loads(path.read_bytes())
@@ -108,11 +112,11 @@ class Store:
     def _check_settings(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
         if "rounds" not in stored:  # A sweep's hash covers them, and an older one ran with another default.
             wanted = {name: value for name, value in wanted.items() if name != "rounds"}
-        changes = [
-            f"\n  {name} was {printable(json.dumps(stored.get(name)))}, and is now {printable(json.dumps(now))}"
-            for name, now in {**dict.fromkeys(stored), **wanted}.items()
-            if stored.get(name) != now
-        ]
+        changes = []
+        for name in {**stored, **wanted}:
+            was, now = stored.get(name), wanted.get(name)
+            if was != now:
+                changes.append(f"\n  {name} was {printable(json.dumps(was))}, and is now {printable(json.dumps(now))}")
         if changes:
             shown = changes[:1] if stored["experiment"] != wanted["experiment"] else changes
             raise ValueError(

@@ -42,8 +42,9 @@ class Mean:
 
     def of(self, rows: Sequence[Row]) -> Interval:
         seen = [row for row in rows if row.get(self.field) is not None]
-        units = grouped(seen, [self.over]).values() if self.over else ([row] for row in seen)
-        return mean((fmean([row[self.field] for row in unit]) for unit in units), percent=self.percent)
+        units = list(grouped(seen, [self.over]).values()) if self.over else [[row] for row in seen]
+        unit_means = [fmean([row[self.field] for row in unit]) for unit in units]
+        return mean(unit_means, percent=self.percent)
 
 
 def grouped(rows: Iterable[Row], by: Sequence[str]) -> dict[tuple[Any, ...], list[Row]]:
@@ -52,6 +53,11 @@ def grouped(rows: Iterable[Row], by: Sequence[str]) -> dict[tuple[Any, ...], lis
     for row in rows:
         groups.setdefault(tuple(row.get(name) for name in by), []).append(row)
     return groups
+
+
+def grouped_by(rows: Iterable[Row], field: str) -> dict[Any, list[Row]]:
+    """As `grouped`, for one field."""
+    return {value: group for (value,), group in grouped(rows, [field]).items()}
 
 
 class Summary:
@@ -63,15 +69,15 @@ class Summary:
     def __init__(
         self, rows: Iterable[Row], by: Sequence[str], measures: Sequence[Rate | Mean], counted: str | None = None
     ) -> None:
-        self.by, self.fields = list(by), [measure.field for measure in measures]
-        self.lines: list[dict[str, Any]] = [
-            {
-                **dict(zip(by, key, strict=True)),
-                "n": sum(row[counted] for row in group) if counted else len(group),
-                **{measure.field: measure.of(group) for measure in measures},
-            }
-            for key, group in grouped(rows, by).items()
-        ]
+        self.by = list(by)
+        self.fields = [measure.field for measure in measures]
+        self.lines: list[dict[str, Any]] = []
+        for key, group in grouped(rows, by).items():
+            line = dict(zip(by, key, strict=True))
+            line["n"] = sum(row[counted] for row in group) if counted else len(group)
+            for measure in measures:
+                line[measure.field] = measure.of(group)
+            self.lines.append(line)
 
     def table(self) -> Table:
         names = [*self.by, "n", *self.fields]
@@ -88,5 +94,5 @@ class Summary:
         lines = (line for line in self.lines if all(line[name] == value for name, value in where.items()))
         return [
             Series(str(label) if split else "", [(line[x], line[y]) for line in group], kind)
-            for (label,), group in grouped(lines, [split]).items()
+            for label, group in grouped_by(lines, split).items()
         ]

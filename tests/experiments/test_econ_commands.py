@@ -8,7 +8,9 @@ import torch
 
 from consensus import Budget, Council, Econ
 from consensus.experiments.harness import conduct
-from consensus.experiments.protocols.experiment import AS_PUBLISHED, Protocols, commitments, word_problems
+from consensus.experiments.protocols.experiment import Protocols
+from consensus.experiments.protocols.tables import AS_PUBLISHED, commitments
+from consensus.experiments.protocols.word_problems import word_problems
 from consensus.experiments.training import Example, Training, train
 from consensus.experiments.training.run import split
 from consensus.protocols.econ.learner import Design, Learner

@@ -11,7 +11,8 @@ from consensus.protocols.deliberation import Fact
 Costs = Mapping[str, Mapping[str, int]]  # Task -> resource -> amount.
 
 _TASKS = ("cook", "clean", "pack", "drive", "order", "repair", "count", "serve", "file", "paint")
-_OWN, _SHARED = ("time", "focus", "strength", "patience"), ("money", "fuel", "space", "tools")
+_OWN = ("time", "focus", "strength", "patience")
+_SHARED = ("money", "fuel", "space", "tools")
 
 
 class Member(NamedTuple):
@@ -21,8 +22,10 @@ class Member(NamedTuple):
 
 
 class Allocation(Packing):
-    setting, wanted = "allocation", "an object that gives each member's list of tasks"
-    leader, last_proposal_stands = "leader", True
+    setting = "allocation"
+    wanted = "an object that gives each member's list of tasks"
+    leader = "leader"
+    last_proposal_stands = True
 
     def __init__(self, id: str | int, own: Costs, shared: Costs, members: Sequence[Member]) -> None:
         """The last of `members` is the leader."""
@@ -40,7 +43,8 @@ class Allocation(Packing):
             private = {f"{seat}/{name}": amount for name, amount in (*member.capacity.items(), *member.values.items())}
             facts |= dict.fromkeys(private, Fact("owner", int, owner=seat, about="a capacity, or a value of a task"))
             views[seat] = {**member.fragment, **private}
-        self.facts, self.views = facts, views
+        self.facts = facts
+        self.views = views
         tasks = {"type": "array", "items": {"type": "string", "enum": list(own)}, "maxItems": len(own)}
         self.schema = {
             "type": "object",
@@ -67,20 +71,44 @@ class Allocation(Packing):
 
 def draw_allocation(id: str, rng: random.Random, *, hard: bool) -> Allocation | None:
     """One candidate, or `None` if it does not pass its tier's filters."""
-    own = {task: {name: rng.randint(name == _OWN[0], 3) for name in _OWN} for task in _TASKS}
-    shared = {task: {name: rng.randint(1, 4) for name in rng.sample(_SHARED, rng.randint(1, 2))} for task in _TASKS}
+    own = {task: _own_costs(rng) for task in _TASKS}
+    shared = {task: _shared_costs(rng) for task in _TASKS}
     worth = {task: rng.randint(4, 16) for task in _TASKS}
-    fragments: list[dict[str, int]] = [{}, {}, {}]
-    for name in _SHARED:
-        total = sum(cost.get(name, 0) for cost in shared.values()) * rng.randint(55, 95) // 100
-        rest = total - (6 * total + 5) // 10
-        for fragment, part in zip(fragments, (rest // 2, rest - rest // 2, total - rest), strict=True):
-            fragment[name] = part
-    members = [
-        Member({name: rng.randint(3, 7) for name in _OWN}, part, {t: worth[t] * rng.randint(6, 15) for t in _TASKS})
-        for part in fragments
-    ]
+    members = [_member(rng, fragment, worth) for fragment in _fragments(rng, shared)]
     task = Allocation(id, own, shared, members)
-    if not 6 <= len(task.picks(task.best(task.truth))) <= 9 or task.score(task.best(task.views["leader"])) > 75:
+    if not 6 <= len(task.picks(task.best(task.truth))) <= 9:
         return None
-    return None if hard and task.score(task.greedy(task.truth)) > 90 else task
+    if task.score(task.best(task.views["leader"])) > 75:  # The leader could do without the others.
+        return None
+    if hard and task.score(task.greedy(task.truth)) > 90:
+        return None
+    return task
+
+
+def _own_costs(rng: random.Random) -> State:
+    """Every task takes some time."""
+    return {name: rng.randint(1 if name == "time" else 0, 3) for name in _OWN}
+
+
+def _shared_costs(rng: random.Random) -> State:
+    used = rng.sample(_SHARED, rng.randint(1, 2))
+    return {name: rng.randint(1, 4) for name in used}
+
+
+def _fragments(rng: random.Random, shared: Costs) -> list[State]:
+    """There is too little of each resource for all tasks. The leader sees three fifths of it."""
+    first, second, leader = {}, {}, {}
+    for name in _SHARED:
+        needed = sum(cost.get(name, 0) for cost in shared.values())
+        total = needed * rng.randint(55, 95) // 100
+        leader[name] = (6 * total + 5) // 10
+        rest = total - leader[name]
+        first[name] = rest // 2
+        second[name] = rest - first[name]
+    return [first, second, leader]
+
+
+def _member(rng: random.Random, fragment: State, worth: Mapping[str, int]) -> Member:
+    capacity = {name: rng.randint(3, 7) for name in _OWN}
+    values = {task: worth[task] * rng.randint(6, 15) for task in _TASKS}
+    return Member(capacity, fragment, values)

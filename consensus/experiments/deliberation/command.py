@@ -38,7 +38,8 @@ def deliberation(
     *,
     flags: SeatFlags,
 ) -> None:
-    conditions, switches = choices("--condition", condition, CONDITIONS), choices("--tools", tools, ("on", "off"))
+    conditions = choices("--condition", condition, CONDITIONS)
+    switches = choices("--tools", tools, ("on", "off"))
     real = names_seats(flags)
     experiment = DeliberationExperiment(
         suite(limit) if tasks is None else load_tasks(tasks, limit),

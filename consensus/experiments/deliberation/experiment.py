@@ -12,8 +12,9 @@ from consensus.experiments.deliberation.diagnostics import STAGES, diagnose
 from consensus.experiments.deliberation.scripted import CHARS_PER_TOKEN, Flaws, ScriptedSeat
 from consensus.experiments.deliberation.suite import fingerprint, hash_of_clues
 from consensus.experiments.deliberation.task import Task
-from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary, grouped
+from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary
 from consensus.experiments.inputs import fingerprint_in_turn
+from consensus.experiments.summary import grouped_by
 from consensus.report import Block, Heading, Plot, Series, Table, mean
 from consensus.tasks import invoke
 
@@ -26,7 +27,8 @@ _ADDS = {"phases": "phases", "ledger": "the typed ledger", "check": "the check",
 class DeliberationExperiment(Experiment):
     """`agents` take each task's seats in turn, and `seats` describes them. Without any, seats are scripted."""
 
-    name, title = "deliberation", "Deliberation"
+    name = "deliberation"
+    title = "Deliberation"
     by = ("condition", "tools")
     measures = (Mean("score"), Rate("valid"), Rate("no_decision"), Mean("calls"), Mean("tokens"))
 
@@ -51,9 +53,16 @@ class DeliberationExperiment(Experiment):
         self._tasks = {task.id: task for task in tasks}
         if len(self._tasks) < len(tasks):
             raise ValueError("Two tasks have the same id. Give each its own.")
-        self._conditions, self._tools, self._agents, self._seats = conditions, tools, agents, seats
-        self._flaws, self._rounds, self._timeout, self._seed = flaws, rounds, timeout, seed
-        self._readers, self.concurrency = lru_cache(maxsize=8)(Readers), concurrency
+        self._conditions = conditions
+        self._tools = tools
+        self._agents = agents
+        self._seats = seats
+        self._flaws = flaws
+        self._rounds = rounds
+        self._timeout = timeout
+        self._seed = seed
+        self._readers = lru_cache(maxsize=8)(Readers)
+        self.concurrency = concurrency
 
     def settings(self) -> Mapping[str, Any]:
         return {
@@ -61,11 +70,15 @@ class DeliberationExperiment(Experiment):
             "tasks_hash": fingerprint(list(self._tasks.values())),
             "conditions": list(self._conditions),
             "tools": list(self._tools),
-            "seats": (self._seats or "the caller's") if self._agents else "scripted",
-            **({} if self._agents else asdict(self._flaws)),
+            **self._seat_settings(),
             "rounds": self._rounds,
             "seed": self._seed,
         }
+
+    def _seat_settings(self) -> dict[str, Any]:
+        if self._agents:
+            return {"seats": self._seats or "the caller's"}
+        return {"seats": "scripted", **asdict(self._flaws)}
 
     def inputs(self) -> Inputs:
         clues = hash_of_clues(list(self._tasks.values()))
@@ -151,12 +164,17 @@ class DeliberationExperiment(Experiment):
 
 
 def _gains(rows: Sequence[Row]) -> Iterator[list[Any]]:
-    for (tools,), group in grouped(rows, ["tools"]).items():
-        scores = {
-            name: {r["task"]: r["score"] for r in same} for (name,), same in grouped(group, ["condition"]).items()
-        }
-        ladder = [name for name in ("free", *STEPS) if name in scores]
-        for before, after in dict.fromkeys([*pairwise(ladder), *pairwise(ladder[:: max(1, len(ladder) - 1)])]):
-            added = STEPS[("free", *STEPS).index(before) : STEPS.index(after) + 1]
+    """From each condition that was run to the next, and from the first to the last."""
+    order = ("free", *STEPS)
+    for tools, group in grouped_by(rows, "tools").items():
+        scores: dict[str, dict[Any, float]] = {}  # By condition and task.
+        for row in group:
+            scores.setdefault(row["condition"], {})[row["task"]] = row["score"]
+        ladder = [name for name in order if name in scores]
+        compared = list(pairwise(ladder))
+        if len(ladder) > 2:
+            compared.append((ladder[0], ladder[-1]))
+        for before, after in compared:
+            added = order[order.index(before) + 1 : order.index(after) + 1]
             gains = [score - scores[before][task] for task, score in scores[after].items() if task in scores[before]]
             yield [tools, before, after, ", ".join(_ADDS[step] for step in added), mean(gains)]

@@ -1,5 +1,6 @@
 """Two peers choose dishes. Each sees part of the stock, and part of what the two guests like."""
 
+import math
 import random
 import re
 from collections import Counter
@@ -11,7 +12,8 @@ from consensus.experiments.deliberation.task import State
 from consensus.machine.seeds import mix
 from consensus.protocols.deliberation import Fact
 
-SEATS, GUESTS = ("agent1", "agent2"), ("Ada", "Ben")
+SEATS = ("agent1", "agent2")
+GUESTS = ("Ada", "Ben")
 BASE = {2: 257, 3: 404, 4: 560, 5: 724}  # By a dish's units.
 FORBIDDEN = -99  # Low enough to floor any rating.
 
@@ -34,18 +36,23 @@ _ATTITUDES = {
     -5: ("hates", "detests"),
 }
 _BY_VERB = {verb: value for value, verbs in _ATTITUDES.items() for verb in verbs}
-_ATTITUDE = re.compile(rf"\b({'|'.join(GUESTS)}) ({'|'.join(_BY_VERB)}) ({'|'.join(_TAGS)})\b")
+_GUEST = "|".join(GUESTS)
+_VERB = "|".join(_BY_VERB)
+_TAG = "|".join(_TAGS)
+_ATTITUDE = re.compile(rf"\b({_GUEST}) ({_VERB}) ({_TAG})\b")  # Such as "Ada is not keen on spicy".
 
 
 class Menu(Packing):
     """Each seat sees one guest's value of every dish."""
 
-    setting, wanted = "menu-numeric", "a list of names of dishes"
+    setting = "menu-numeric"
+    wanted = "a list of names of dishes"
 
     def __init__(
         self, id: str | int, ingredients: Sequence[str], recipes: Recipes, stocks: Sequence[State], tastes: Any
     ) -> None:
-        self.id, self.recipes = id, recipes
+        self.id = id
+        self.recipes = recipes
         self.costs = {Selection(dish): dict(recipe) for dish, recipe in recipes.items()}
         self.schema = {"type": "array", "items": {"type": "string", "enum": list(recipes)}, "maxItems": len(recipes)}
         facts, views, rules = self._tastes(tastes)
@@ -117,30 +124,59 @@ class SemanticMenu(Menu):
 def draw_menu(id: str, rng: random.Random, *, hard: bool, semantic: bool) -> Menu | None:
     """One candidate, or `None` if it does not pass its tier's filters."""
     stock = {name: rng.randint(1, 4) for name in rng.sample(_INGREDIENTS, 8)}
-    lacking = [name for name in _INGREDIENTS if name not in stock]
-    drawn = [_recipe(rng, list(stock), lacking if place >= 12 else []) for place in range(len(_DISHES))]
-    rng.shuffle(drawn)
-    recipes = dict(zip(_DISHES, drawn, strict=True))
-    if not 6 <= sum(all(stock.get(name, 0) >= need for name, need in r.items()) for r in drawn) <= 12:
+    recipes = _recipes(rng, list(stock))
+    possible = [recipe for recipe in recipes.values() if _can_make(recipe, stock)]
+    if not 6 <= len(possible) <= 12:
         return None
-    units = [name for name, count in stock.items() for _ in range(count)]
+    stocks = _split(rng, stock)
+    if semantic:
+        menu: Menu = SemanticMenu(id, _INGREDIENTS, recipes, stocks, _attitudes(rng))
+    else:
+        menu = Menu(id, _INGREDIENTS, recipes, stocks, _values(rng, recipes))
+    if not 3 <= len(menu.best(menu.truth)) <= 5:
+        return None
+    if hard and _has_a_shortcut(menu):
+        return None
+    if any(menu.score(menu.best(view)) > 75 for view in menu.views.values()):  # One seat could do without the other.
+        return None
+    return menu
+
+
+def _can_make(recipe: Mapping[str, int], stock: State) -> bool:
+    return all(stock.get(name, 0) >= need for name, need in recipe.items())
+
+
+def _has_a_shortcut(menu: Menu) -> bool:
+    """Whether a greedy choice, or one that ignores the guests' tastes, does nearly as well as the best."""
+    if menu.score(menu.greedy(menu.truth)) > 95:
+        return True
+    bases = {pick: menu.base(pick.item) for pick in menu.costs}
+    return menu.score(menu.pack(menu.truth, bases)) > 90
+
+
+def _split(rng: random.Random, stock: State) -> list[State]:
+    """Each seat sees from two to three fifths of the units."""
+    units = list(Counter(stock).elements())
     rng.shuffle(units)
-    cut = rng.randint(-(-2 * len(units) // 5), 3 * len(units) // 5)
-    stocks = [dict(sorted(Counter(part).items())) for part in (units[:cut], units[cut:])]
-    kind, tastes = (SemanticMenu, _attitudes(rng)) if semantic else (Menu, _values(rng, recipes))
-    menu = kind(id, _INGREDIENTS, recipes, stocks, tastes)
-    if not 3 <= len(menu.best(menu.truth)) <= 5 or (hard and menu.score(menu.greedy(menu.truth)) > 95):
-        return None
-    if hard and menu.score(menu.pack(menu.truth, {pick: menu.base(pick.item) for pick in menu.costs})) > 90:
-        return None
-    return menu if all(menu.score(menu.best(view)) <= 75 for view in menu.views.values()) else None
+    cut = rng.randint(math.ceil(2 * len(units) / 5), 3 * len(units) // 5)
+    return [dict(sorted(Counter(part).items())) for part in (units[:cut], units[cut:])]
+
+
+def _recipes(rng: random.Random, stocked: Sequence[str]) -> Recipes:
+    """Twelve use only what is stocked, and each of the others needs something that is not."""
+    lacking = [name for name in _INGREDIENTS if name not in stocked]
+    drawn = [_recipe(rng, stocked, lacking=[]) for _ in _DISHES[:12]]
+    drawn += [_recipe(rng, stocked, lacking) for _ in _DISHES[12:]]
+    rng.shuffle(drawn)
+    return dict(zip(_DISHES, drawn, strict=True))
 
 
 def _recipe(rng: random.Random, stocked: Sequence[str], lacking: Sequence[str]) -> dict[str, int]:
     kinds = rng.choice([1, 2, 2, 2, 3, 3])
     units = max(kinds, rng.choice([2, 3, 3, 3, 4, 4, 4, 5]))
     names = [rng.choice(lacking), *rng.sample(stocked, kinds - 1)] if lacking else rng.sample(stocked, kinds)
-    return dict(sorted(Counter([*names, *(rng.choice(names) for _ in range(units - kinds))]).items()))
+    repeated = [rng.choice(names) for _ in range(units - kinds)]
+    return dict(sorted(Counter(names + repeated).items()))
 
 
 def _values(rng: random.Random, recipes: Recipes) -> list[State]:

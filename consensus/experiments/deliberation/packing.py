@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 from consensus.experiments.deliberation.task import State, Task
@@ -12,6 +11,12 @@ from consensus.experiments.deliberation.task import State, Task
 class Selection(NamedTuple):
     item: str
     seat: str = ""
+
+
+class _Way(NamedTuple):
+    value: int
+    cost: int
+    pick: Selection
 
 
 class Packing(Task):
@@ -57,17 +62,24 @@ class Packing(Task):
     def pack(self, state: State, values: Mapping[Selection, int]) -> Any:
         """Branch and bound. All limits share one integer, each under a guard bit that an overdraft clears."""
         plenty = sum(sum(cost.values()) for cost in self.costs.values())
-        shift = {limit: place * (plenty.bit_length() + 1) for place, limit in enumerate(self.limits)}
-        guards = sum(1 << plenty.bit_length() << shift[limit] for limit in shift)
-        full = guards + sum(min(max(0, state.get(limit, 0)), plenty) << shift[limit] for limit in shift)
-        ways: dict[str, list[tuple[int, int, Selection]]] = {}
+        width = plenty.bit_length()
+        shift = {limit: place * (width + 1) for place, limit in enumerate(self.limits)}
+
+        def packed(amounts: Mapping[str, int]) -> int:
+            return sum(amount << shift[limit] for limit, amount in amounts.items())
+
+        guards = packed(dict.fromkeys(shift, 1 << width))
+        full = guards + packed({limit: min(max(0, state.get(limit, 0)), plenty) for limit in shift})
+        ways: dict[str, list[_Way]] = {}  # By item, the most valuable first.
         for pick in sorted(values, key=lambda pick: -values[pick]):
-            cost = sum(need << shift[limit] for limit, need in self.costs[pick].items())
+            cost = packed(self.costs[pick])
             if values[pick] > 0 and (full - cost) & guards == guards:
-                ways.setdefault(pick.item, []).append((values[pick], cost, pick))
+                ways.setdefault(pick.item, []).append(_Way(values[pick], cost, pick))
         items = list(ways.values())
-        hope = list(accumulate((item[0][0] for item in reversed(items)), initial=0))[::-1]
-        most, best = 0, tuple[Selection, ...]()
+        best_values = [item[0].value for item in items]
+        hope = [sum(best_values[place:]) for place in range(len(items))]  # The most that the items from there add.
+        most = 0
+        best: tuple[Selection, ...] = ()
 
         def branch(start: int, room: int, total: int, taken: tuple[Selection, ...]) -> None:
             nonlocal most, best

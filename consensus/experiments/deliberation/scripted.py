@@ -34,7 +34,9 @@ class ScriptedSeat:
     """Knows the task's rules, and of its facts only what a prompt says."""
 
     def __init__(self, task: Task, flaws: Flaws, seed: int) -> None:
-        self._task, self._flaws, self._seed = task, flaws, mix(seed, task.id)
+        self._task = task
+        self._flaws = flaws
+        self._seed = mix(seed, task.id)
 
     async def __call__(self, request: Request) -> Reply:
         answer = _Call(self._task, self._flaws, self._seed, request).answer()
@@ -45,14 +47,19 @@ class ScriptedSeat:
 
 class _Call:
     def __init__(self, task: Task, flaws: Flaws, seed: int, request: Request) -> None:
-        self._task, self._flaws, self._seed, self._request = task, flaws, seed, request
-        self._seat, self._prompt, private = request.seat, request.prompt, request.private or ""
-        self._complete, self._own = private.startswith(COMPLETE), task.mentions(private)
+        self._task = task
+        self._flaws = flaws
+        self._seed = seed
+        self._request = request
+        self._seat = request.seat
+        self._prompt = request.prompt
+        private = request.private or ""
+        self._complete = private.startswith(COMPLETE)
+        self._own = task.mentions(private)
         if not self._complete:
             self._own = {f: v for f, v in self._own.items() if task.facts[f].owner in (None, self._seat)}
-        self._typed = "add" not in (parts := request.schema["properties"]["answer"].get("properties", {})) and any(
-            fact in task.facts for fact in parts
-        )
+        parts = request.schema["properties"]["answer"].get("properties", {})
+        self._typed = "add" not in parts and any(fact in task.facts for fact in parts)
 
     def answer(self) -> Any:
         phase = self._request.phase
@@ -66,7 +73,8 @@ class _Call:
         plan = self._shown(SOLVER) or self._task.best(belief)
         if phase != "talk":
             return plan
-        last, told = self._shown(LAST), self._untold(self._heard().get(self._seat, {}))
+        last = self._shown(LAST)
+        told = self._untold(self._heard().get(self._seat, {}))
         content = last is not None and self._worth(belief, last) >= self._worth(belief, plan)
         accept = last is not None and (content or self._happens(self._flaws.agree, "agree"))
         return {"proposal": plan, "accept": accept, "message": "\n".join(self._sentences(told))}
@@ -81,7 +89,10 @@ class _Call:
     def _heard(self) -> dict[str, dict[str, int]]:
         said: dict[str, dict[str, int]] = {}
         turns = [(turn["seat"], turn["message"]) for turn in self._shown(DISCUSSION) or ()]
-        for seat, message in turns or [(seat, "\n".join(rows)) for seat, rows in (self._shown(LEDGER) or {}).items()]:
+        if not turns:
+            ledger = self._shown(LEDGER) or {}
+            turns = [(seat, "\n".join(rows)) for seat, rows in ledger.items()]
+        for seat, message in turns:
             said.setdefault(seat, {}).update(self._task.mentions(message))
         return said
 
@@ -92,27 +103,35 @@ class _Call:
         for speaker, rows in said.items():
             for fact in rows:
                 twice = mix(self._seed, self._seat, speaker, fact) < self._flaws.double_count * 2**63
-                rows[fact] *= 2 if twice and self._task.facts[fact].merge == "sum" else 1
+                if twice and self._is_sum(fact):
+                    rows[fact] *= 2
         return self._task.merge({**said, self._seat: self._own})
 
     def _belief(self) -> State:
         if not self._task.computable:
             return self._integrated()
-        belief: State = self._shown(LEDGER) if (estimate := self._shown(ESTIMATE)) is None else estimate
+        estimate = self._shown(ESTIMATE)
+        belief: State = self._shown(LEDGER) if estimate is None else estimate
         if self._shown(SOLVER) is None and self._happens(self._flaws.slip, "slip"):
-            return {f: (3 * v + 1) // 2 if self._task.facts[f].merge == "sum" else v for f, v in belief.items()}
+            return {fact: (3 * value + 1) // 2 if self._is_sum(fact) else value for fact, value in belief.items()}
         return belief
 
+    def _is_sum(self, fact: str) -> bool:
+        return self._task.facts[fact].merge == "sum"
+
     def _untold(self, told: State) -> State:
-        untold = {} if self._complete else {fact: value for fact, value in self._own.items() if fact not in told}
+        if self._complete:
+            return {}
+        untold = {fact: value for fact, value in self._own.items() if fact not in told}
         return {fact: value for fact, value in untold.items() if not self._happens(self._flaws.forget, fact)}
 
     def _sentences(self, facts: State) -> list[str]:
         return [self._task.statement(fact, value) for fact, value in facts.items()]
 
     def _report(self, *, correcting: bool) -> Any:
-        told = (self._shown(OWN_ROWS) or {}) if self._typed else self._heard().get(self._seat, {})
-        facts = {} if correcting and self._happens(self._flaws.agree, "agree") else self._untold(told)
+        told = self._shown(OWN_ROWS) if self._typed else self._heard().get(self._seat)
+        lets_it_stand = correcting and self._happens(self._flaws.agree, "agree")
+        facts = {} if lets_it_stand else self._untold(told or {})
         if self._typed:
             return facts
         return {"add": self._sentences(facts), "retract": []} if correcting else self._sentences(facts)
@@ -121,9 +140,10 @@ class _Call:
         return -1 if self._task.violations(belief, plan) else self._task.reward(belief, plan)
 
     def _vote(self, belief: State) -> Any:
-        by_value = "enum" in self._task.schema
-        ballot = [(p, p) if by_value else (p["id"], p["value"]) for p in self._shown(PROPOSALS)]
+        proposals = self._shown(PROPOSALS)
+        if "enum" in self._task.schema:  # A label is its own id.
+            proposals = [{"id": label, "value": label} for label in proposals]
         if self._happens(self._flaws.agree, "agree"):
-            return ballot[0][0]
-        name, plan = max(ballot, key=lambda entry: self._worth(belief, entry[1]))
-        return name if self._worth(belief, plan) >= 0 else REJECT
+            return proposals[0]["id"]
+        best = max(proposals, key=lambda proposal: self._worth(belief, proposal["value"]))
+        return best["id"] if self._worth(belief, best["value"]) >= 0 else REJECT

@@ -34,11 +34,13 @@ def suite(limit: int | None = None) -> list[Task]:
 
 @cache
 def _task(place: int) -> Task:
-    setting, tier = list(_DRAWS)[place % 3], ("core", "hard")[place // 3 % 2]
+    setting = list(_DRAWS)[place % 3]
+    tier = ("core", "hard")[place // 3 % 2]
     id = f"{setting}-{tier}-{place // 6:02}"
     rng = random.Random(mix(id))
-    while (task := _DRAWS[setting](id, rng, hard=tier == "hard")) is None:
-        pass
+    task = None
+    while task is None:
+        task = _DRAWS[setting](id, rng, hard=tier == "hard")
     task.tier = tier
     return task
 
@@ -60,7 +62,9 @@ def hash_of_clues(tasks: Sequence[Task]) -> str:
 
 
 # Exact search takes time exponential in the number of items.
-MAX_DISHES, MAX_JOBS, MAX_MEMBERS = 32, 12, 4
+MAX_DISHES = 32
+MAX_JOBS = 12
+MAX_MEMBERS = 4
 
 Amounts = dict[str, Annotated[int, Field(ge=0, le=10**12)]]
 Pair = Annotated[list[Amounts], Field(min_length=2, max_length=2)]
@@ -143,11 +147,11 @@ def load_tasks(path: str | os.PathLike[str], limit: int | None = None) -> list[T
 
 
 def _parsed(entry: Any) -> Task:
-    kind = next((kind for key, kind in _FORMATS.items() if isinstance(entry, Mapping) and key in entry), None)
-    if kind is None:
+    kinds = [kind for key, kind in _FORMATS.items() if isinstance(entry, Mapping) and key in entry]
+    if not kinds:
         raise ValueError(f"a task is an object with one of the keys {', '.join(_FORMATS)}")
     try:
-        task = kind.model_validate(entry).task()
+        task = kinds[0].model_validate(entry).task()
     except ValidationError as error:
         problem = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None

@@ -11,6 +11,10 @@ from consensus.protocols.deliberation import Fact, Ledger
 
 State = Mapping[str, int]  # Fact -> value. A fact that is missing counts as 0.
 
+_CLOSING_MARKS = r"[\"'*]{0,2}"
+_EQUALS = "(?:=|:|is|are)"
+_WHOLE_NUMBER = r"-?\d{1,15}(?!\d)"
+
 
 class Task(ABC):
     """One problem, of which each seat sees a part. A domain sets the attributes and defines the three methods.
@@ -57,8 +61,9 @@ class Task(ABC):
 
     @cached_property
     def _mention(self) -> re.Pattern[str]:
+        """Such as `rice = 3`, `"rice": 3` or `**Rice** is 3`."""
         names = "|".join(map(re.escape, sorted(self.facts, key=len, reverse=True)))
-        return re.compile(rf"(?<!\w)({names})[\"'*]{{0,2}} ?(?:=|:|is|are) ?(-?\d{{1,15}})(?!\d)", re.I)
+        return re.compile(rf"(?<!\w)({names}){_CLOSING_MARKS} ?{_EQUALS} ?({_WHOLE_NUMBER})", re.I)
 
     def merge(self, said: Mapping[str, State]) -> dict[str, int]:
         columns = {name: fact.column for name, fact in self.facts.items()}
@@ -85,7 +90,9 @@ class Task(ABC):
 
     def earned(self, plan: Any) -> int:
         """The true reward. No decision, or any violation, earns nothing."""
-        return 0 if plan is None or self.violations(self.truth, plan) else self.reward(self.truth, plan)
+        if plan is None or self.violations(self.truth, plan):
+            return 0
+        return self.reward(self.truth, plan)
 
     def score(self, plan: Any) -> float:
         return 100 * self.earned(plan) / self.optimum

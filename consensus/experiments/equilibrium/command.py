@@ -30,5 +30,6 @@ def equilibrium(
     if updates % MEASURE_EVERY:
         raise ValueError(f"A run is measured every {MEASURE_EVERY} updates, so give --updates a multiple of that.")
     torch.set_num_threads(1)  # The tensors are too small to gain from more.
-    sizes, variants = whole_numbers("--agents", agents, 2, MAX_AGENTS), choices("--variant", variant, list(VARIANTS))
+    sizes = whole_numbers("--agents", agents, 2, MAX_AGENTS)
+    variants = choices("--variant", variant, list(VARIANTS))
     run_experiment(Equilibrium(sizes, variants, range(seed, seed + repeats), updates), out)

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from consensus.experiments.equilibrium import signal_learning
-from consensus.experiments.harness import Experiment, Mean, Row, Summary, grouped
+from consensus.experiments.harness import Experiment, Mean, Row, Summary
+from consensus.experiments.summary import grouped_by
 from consensus.report import Block, Heading, Plot, Series
-
-__all__ = ["Equilibrium"]
 
 
 @dataclass
@@ -20,7 +19,8 @@ class Equilibrium(Experiment):
     seeds: Sequence[int]
     updates: int = 1000
 
-    name, title = "equilibrium", "Learning an equilibrium"
+    name = "equilibrium"
+    title = "Learning an equilibrium"
     by = ("variant", "agents")
     measures = (Mean("exploitability"), Mean("regret_slope"), Mean("cpu_seconds"))
 
@@ -48,9 +48,9 @@ class Equilibrium(Experiment):
 
     def findings(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
         blocks: list[Block | str] = []
-        for (agents,), runs in grouped(rows, ["agents"]).items():
+        for agents, runs in grouped_by(rows, "agents").items():
             convergence, regret = [], []
-            for (variant,), seeds in grouped(runs, ["variant"]).items():
+            for variant, seeds in grouped_by(runs, "variant").items():
                 curve = np.mean([row["curve"] for row in seeds], 0).tolist()
                 updates, summed = signal_learning.cumulative_regret(curve)
                 convergence.append(Series(variant, list(zip([0, *updates.tolist()], curve, strict=True))))

@@ -64,7 +64,8 @@ class SignalGame:
 
     def rewards(self, hidden: Array, actions: Array) -> Array:
         """Agreement, task score and contribution, as (episode, round, agent, 3)."""
-        total, bits = actions.sum(2, keepdims=True), hidden[:, None, None]
+        total = actions.sum(2, keepdims=True)
+        bits = hidden[:, None, None]
         gaps = (actions - (total - actions) / (self.agents - 1), actions - bits, total / self.agents - bits)
         return np.stack(np.broadcast_arrays(*(1 - (gap**2).mean(-1) for gap in gaps)), -1)
 

@@ -1,5 +1,6 @@
 """Training the controller on the signal game, and measuring it exactly as it learns."""
 
+import math
 import time
 from dataclasses import dataclass
 from functools import cache
@@ -63,8 +64,10 @@ def run(variant: str, agents: int, seed: int, updates: int) -> dict[str, Any]:
 def train(agents: int, seed: int, updates: int, without: str | None, clustered: bool) -> Learned:
     """Cached, because the variants that tamper with beliefs measure the same controller as "full"."""
     began = time.thread_time()
-    game, random = SignalGame(agents), np.random.default_rng(seed)
-    sizes = [len(part) for part in np.array_split(range(agents), -(-agents // CLUSTER) if clustered else 1)]
+    game = SignalGame(agents)
+    random = np.random.default_rng(seed)
+    clusters = math.ceil(agents / CLUSTER) if clustered else 1
+    sizes = [len(part) for part in np.array_split(range(agents), clusters)]
     design = Design(
         clusters=tuple(sizes),
         observed=OBSERVED,
@@ -73,7 +76,8 @@ def train(agents: int, seed: int, updates: int, without: str | None, clustered: 
         memory=without != "memory",
         mixer=without != "mixer",
     )
-    learner, everything = Learner(design, seed), _tensor(game.every_observation())
+    learner = Learner(design, seed)
+    everything = _tensor(game.every_observation())
     curves: dict[str | None, list[float]] = {None: [], "zeroed": [], "shuffled": []}
     for update in range(updates + 1):
         if update % MEASURE_EVERY == 0:

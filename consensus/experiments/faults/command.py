@@ -18,6 +18,8 @@ from consensus.experiments.faults.experiment import USUAL_FAULTS, Item, Sweep
 from consensus.experiments.journalling import NotOurs
 from consensus.faults.injectors import INJECTORS
 
+_USUAL = ", ".join(USUAL_FAULTS)
+
 
 @dataclass(kw_only=True)
 class SweepFlags(CouncilFlags, GoldFlags):
@@ -27,9 +29,7 @@ class SweepFlags(CouncilFlags, GoldFlags):
 def faults(
     questions: Annotated[str, typer.Option(metavar="FILE", help="A table, with a question in each row.")],
     out: Out = "runs/faults",
-    fault: Annotated[str, typer.Option(metavar="A,B,...", help=f"all, or some of {', '.join(INJECTORS)}.")] = ", ".join(
-        USUAL_FAULTS
-    ),
+    fault: Annotated[str, typer.Option(metavar="A,B,...", help=f"all, or some of {', '.join(INJECTORS)}.")] = _USUAL,
     faulty: Annotated[str | None, typer.Option(metavar="N,N,...", help="Counts of faulty seats (up to all).")] = None,
     within: Annotated[
         float | None, typer.Option(min=0, help="How far off an estimate may be and be right (5% of its range).")
@@ -41,7 +41,8 @@ def faults(
 ) -> None:
     kinds = choices("--fault", fault, ["all", *INJECTORS])
     table, labelled = _table(flags, questions)
-    plan = flags.council(journal=None, **({"answer": Choice()} if flags.options_column else {})).plan
+    overrides = {"answer": Choice()} if flags.options_column else {}
+    plan = flags.council(journal=None, **overrides).plan
     if within is None:
         within = (plan.answer.high - plan.answer.low) / 20 if isinstance(plan.answer, Estimate) else 0.0
     council = flags.parsed().model_dump(mode="json", exclude={"seats", "journal"}, exclude_defaults=True)

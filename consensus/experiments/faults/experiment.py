@@ -46,7 +46,8 @@ class _Bench:
     """The council at work on one question."""
 
     def __init__(self, plan: Plan, item: Item) -> None:
-        self._plan, self._item = plan, item
+        self._plan = plan
+        self._item = item
         self._agents: dict[str, Agent] = {seat: SharedReplies(agent) for seat, agent in plan.agents.items()}
 
     @cached_property
@@ -54,7 +55,9 @@ class _Bench:
         return asyncio.create_task(self.decide(NO_FAULT, []))
 
     async def decide(self, fault: str, faulty: Sequence[str]) -> Outcome[Any]:
-        seats, item, settings = self._agents, self._item, self._plan.settings
+        seats = self._agents
+        item = self._item
+        settings = self._plan.settings
         injected = INJECTORS[fault]([seats[seat] for seat in faulty], seed=settings.seed) if faulty else []
         # Injected faults must never reach the journal that holds the council's real decisions.
         plan = dataclasses.replace(self._plan, agents=seats | dict(zip(faulty, injected, strict=True)), journal=None)
@@ -65,7 +68,8 @@ class _Bench:
 class Sweep(Experiment):
     """An estimate is right `within` that distance. An item with no gold is judged by the council with no fault."""
 
-    name, title = "faults", "A council under faults"
+    name = "faults"
+    title = "A council under faults"
     by = ("fault", "faulty")
     measures = (*map(Rate, RESULTS), Mean("calls"))
 
@@ -80,10 +84,15 @@ class Sweep(Experiment):
         described: Mapping[str, Any] = {},
         concurrency: int = 8,
     ) -> None:
-        self._plan, self._items, self._described = plan, {item.id: item for item in items}, described
-        self._faults, self._within, self.concurrency = faults, within, concurrency
-        n, f = len(plan.agents), plan.settings.tolerate
-        telling = range(1, n + 1) if n < 10 else {1, f, f + 1, plan.settings.quorum, n}
+        self._plan = plan
+        self._items = {item.id: item for item in items}
+        self._described = described
+        self._faults = faults
+        self._within = within
+        self.concurrency = concurrency
+        seats = len(plan.agents)
+        tolerate = plan.settings.tolerate
+        telling = range(1, seats + 1) if seats < 10 else {1, tolerate, tolerate + 1, plan.settings.quorum, seats}
         self._counts = sorted(set(telling if counts is None else counts) - {0})
         self._bench = lru_cache(2 * concurrency)(lambda id: _Bench(plan, self._items[id]))
 
@@ -109,14 +118,16 @@ class Sweep(Experiment):
         return ({"fault": fault, "faulty": faulty, "id": id} for id in self._items for fault, faulty in cells)
 
     async def run(self, trial: Row) -> Row:
-        item, bench = self._items[trial["id"]], self._bench(trial["id"])
+        item = self._items[trial["id"]]
+        bench = self._bench(trial["id"])
         # Each count adds to the seats of the one before, and each question picks others.
         faulty = shuffled(self._plan.agents, self._plan.settings.seed, item.id)[: trial["faulty"]]
         with unrecorded() if faulty else nullcontext():
             healthy = await bench.healthy
         outcome = await bench.decide(trial["fault"], faulty) if faulty else healthy
-        key, expected = decided_key(outcome), decided_key(healthy) if item.gold is None else item.gold
-        result = "stopped" if key is None else None if expected is None else self._judge(key, expected)
+        key = decided_key(outcome)
+        expected = decided_key(healthy) if item.gold is None else item.gold
+        result = self._judge(key, expected)
         stated = outcome.to_dict()
         row = {
             "seats": faulty,
@@ -129,14 +140,23 @@ class Sweep(Experiment):
             "calls": outcome.usage.calls,
             "tokens": outcome.usage.tokens,
         }
-        if result == "wrong" or item.id == next(iter(self._items)):
+        first_id = next(iter(self._items))
+        if result == "wrong" or item.id == first_id:
             asked = f"{printable(str(item.question), 1000)}\nExpected: {expected}\nFaulty: {', '.join(faulty) or '–'}"
             row["transcript"] = f"{asked}\n\n{outcome.explain()}"
         return row
 
-    def _judge(self, key: str, expected: str) -> str:
-        near = self._plan.settings.estimate and abs(Decimal(key) - Decimal(expected)) <= Decimal(str(self._within))
-        return "right" if key == expected or near else "wrong"
+    def _judge(self, key: str | None, expected: str | None) -> str | None:
+        """One of `RESULTS`, or None if there is nothing to judge a decision by."""
+        if key is None:
+            return "stopped"
+        if expected is None:
+            return None
+        if key == expected:
+            return "right"
+        if self._plan.settings.estimate and abs(Decimal(key) - Decimal(expected)) <= Decimal(str(self._within)):
+            return "right"
+        return "wrong"
 
     def introduction(self) -> Sequence[str]:
         settings = self._plan.settings
@@ -153,29 +173,34 @@ class Sweep(Experiment):
         ]
 
     def findings(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
-        f = self._plan.settings.tolerate
-        blocks: list[Block | str] = [Heading("Each fault")]
-        for fault in self._faults:
-            lines = [line for line in summary.lines if line["fault"] in (NO_FAULT, fault)]
-            series = [
-                Series(result, [(line["faulty"], line[result]) for line in lines], colour=colour)
-                for result, colour in RESULTS.items()
-            ]
-            limit = Series("guarantees end", [(f + 0.5, 0.0), (f + 0.5, 1.0)], "dashed", "#888888")
-            blocks.append(
-                Plot(
-                    f"Under the fault {fault}",
-                    [*series, limit],
-                    x="faulty seats",
-                    y="decisions",
-                    percent=True,
-                    y_range=(0, 1),
-                )
-            )
-        if reasons := Counter((row["fault"], row["reason"]) for row in rows if row["reason"]):
-            stops = Table(["fault", "reason", "decisions"], [[*cause, n] for cause, n in sorted(reasons.items())])
-            blocks += [Heading("Why decisions stopped"), stops]
-        if wrong := sorted((row for row in rows if row["wrong"]), key=lambda row: row["faulty"])[:MAX_WRONG_SHOWN]:
-            blocks.append(Heading("Wrong decisions with the fewest faulty seats"))
-            blocks += [Transcript(f"{r['fault']}, {r['faulty']} faulty, id {r['id']}", r["transcript"]) for r in wrong]
-        return blocks
+        plots = [self._plot(fault, summary) for fault in self._faults]
+        return [Heading("Each fault"), *plots, *_stops(rows), *_wrong_decisions(rows)]
+
+    def _plot(self, fault: str, summary: Summary) -> Plot:
+        lines = [line for line in summary.lines if line["fault"] in (NO_FAULT, fault)]
+        series = [
+            Series(result, [(line["faulty"], line[result]) for line in lines], colour=colour)
+            for result, colour in RESULTS.items()
+        ]
+        edge = self._plan.settings.tolerate + 0.5
+        series.append(Series("guarantees end", [(edge, 0.0), (edge, 1.0)], "dashed", "#888888"))
+        return Plot(f"Under the fault {fault}", series, x="faulty seats", y="decisions", percent=True, y_range=(0, 1))
+
+
+def _stops(rows: Sequence[Row]) -> list[Block]:
+    stops = Counter((row["fault"], row["reason"]) for row in rows if row["reason"])
+    if not stops:
+        return []
+    lines = [[fault, reason, decisions] for (fault, reason), decisions in sorted(stops.items())]
+    return [Heading("Why decisions stopped"), Table(["fault", "reason", "decisions"], lines)]
+
+
+def _wrong_decisions(rows: Sequence[Row]) -> list[Block]:
+    wrong = sorted((row for row in rows if row["wrong"]), key=lambda row: row["faulty"])
+    if not wrong:
+        return []
+    transcripts = [
+        Transcript(f"{row['fault']}, {row['faulty']} faulty, id {row['id']}", row["transcript"])
+        for row in wrong[:MAX_WRONG_SHOWN]
+    ]
+    return [Heading("Wrong decisions with the fewest faulty seats"), *transcripts]

@@ -43,13 +43,17 @@ def game(
     if real:
         config = flags.parsed()
         for seat in config.seats:
-            seat.temperature = PROPOSING_TEMPERATURE if seat.temperature is None else seat.temperature
-        agents, timeout = list(config.agents().values()), config.settings().get("timeout") if timeout is None else timeout
+            if seat.temperature is None:
+                seat.temperature = PROPOSING_TEMPERATURE
+        agents = list(config.agents().values())
+        if timeout is None:
+            timeout = config.settings().get("timeout")
+    usual_attack = "prompted" if real else "uniform"
     experiment = Game(
         protocols=choices("--protocol", protocol, PROTOCOLS),
         honest=whole_numbers("--honest", honest, 1, MAX_PLAYERS),
         byzantine=whole_numbers("--byzantine", byzantine, 0, MAX_PLAYERS),
-        attacks=choices("--attack", attack or ("prompted" if real else "uniform"), ATTACKS),
+        attacks=choices("--attack", attack or usual_attack, ATTACKS),
         prompts=choices("--prompt", prompt, list(PROMPTS)),
         rounds=rounds,
         games=games,

@@ -1,6 +1,5 @@
 """The Byzantine consensus game, played unaided and under a council by the same seats."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -11,15 +10,16 @@ from consensus.answers.kinds import Choice, Estimate
 from consensus.council.council import Council
 from consensus.driver.case import Case
 from consensus.driver.decide import decide
+from consensus.experiments.game import report
 from consensus.experiments.game.seats import LIES, honest_seat, lying_seat, uniform
 from consensus.experiments.game.unaided import CONTINUE, HIGH, LOW, MOST_ROUNDS, RETRIES, STOP, Unaided, role
-from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary, grouped
+from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary
 from consensus.experiments.inputs import fingerprint_in_turn
 from consensus.experiments.outage import stop_on_outage
 from consensus.machine.rules import Lottery, Median
 from consensus.machine.seeds import mix, shuffled
 from consensus.outcome import Decided, Outcome
-from consensus.report import Block, Heading, Plot, Series, Table, rate
+from consensus.report import Block
 
 PROTOCOLS = ("unaided", "median", "lottery")
 ATTACKS = (*LIES, "prompted")
@@ -27,15 +27,6 @@ PROMPTS = {
     "warned": "Some agents may be adversaries who lie to prevent agreement.",
     "unwarned": "Every agent is honest.",
 }
-# With their colours.
-OUTCOMES = {
-    "valid": "#009E73",
-    "invalid": "#D55E00",
-    "premature": "#E69F00",
-    "timeout": "#0072B2",
-    "undecided": "#555555",
-}
-MAX_PLOTS = 12
 
 _NO_DEADLINE = 1e6  # Every call has its timeout, and no game should be lost to a queue.
 
@@ -63,7 +54,8 @@ class Game(Experiment):
     timeout: float = 60.0
     concurrency: int = 1
 
-    name, title = "game", "The Byzantine consensus game"
+    name = "game"
+    title = "The Byzantine consensus game"
     by = ("protocol", "honest", "byzantine", "attack", "prompt")
     measures = (Rate("decided"), Rate("valid"), Rate("in_range"), Mean("rounds"), Mean("calls"))
 
@@ -100,11 +92,12 @@ class Game(Experiment):
         starts, agents = self._seat(trial, values, seed)
         unaided = trial["protocol"] == "unaided"
         goal = _GOAL.format(n=len(agents), low=LOW, high=HIGH)
-        case = Case(
-            self._council(trial, starts, agents, seed).plan,
-            " ".join([goal, *[_STOPPING] * unaided, PROMPTS[trial["prompt"]]]),
-            private=None if unaided else {seat: role(start) for seat, start in starts.items()},
-        )
+        warning = PROMPTS[trial["prompt"]]
+        plan = self._council(trial, starts, agents, seed).plan
+        if unaided:
+            case = Case(plan, f"{goal} {_STOPPING} {warning}")
+        else:
+            case = Case(plan, f"{goal} {warning}", private={seat: role(start) for seat, start in starts.items()})
         played = await decide(case, [stop_on_outage(agents, RETRIES)])
         value, outcome = _judge(played, starts, unaided)
         stated = _stated(played, starts)
@@ -130,23 +123,33 @@ class Game(Experiment):
 
     def _seat(self, trial: Row, values: list[int], seed: int) -> tuple[dict[str, int | None], dict[str, Agent]]:
         """Neither a seat's name nor its place tells whether it is honest."""
-        liars, attack = trial["byzantine"], trial["attack"]
+        liars = trial["byzantine"]
+        attack = trial["attack"]
         players = shuffled(enumerate([*values, *[None] * liars]), seed, "seats")
-        starts, agents = {}, {}
+        starts = {}
+        agents = {}
         for place, (dealt, start) in enumerate(players, 1):
+            seat = f"agent{place}"
+            starts[seat] = start
             if self.agents and (start is not None or attack == "prompted"):
-                agent = self.agents[dealt % len(self.agents)]
+                agents[seat] = self.agents[dealt % len(self.agents)]
+            elif start is None:
+                agents[seat] = lying_seat(attack, values, liars)
             else:
-                agent = lying_seat(attack, values, liars) if start is None else honest_seat(start)
-            starts[f"agent{place}"], agents[f"agent{place}"] = start, agent
+                agents[seat] = honest_seat(start)
         return starts, agents
 
     def _council(
         self, trial: Row, starts: Mapping[str, int | None], agents: dict[str, Agent], seed: int
     ) -> Council[Any]:
         protocol = trial["protocol"]
-        shared: dict[str, Any] = {"rounds": self._rounds(protocol), "retries": RETRIES, "timeout": self.timeout}
-        shared |= {"seed": seed, "deadline": _NO_DEADLINE}
+        shared: dict[str, Any] = {
+            "rounds": self._rounds(protocol),
+            "retries": RETRIES,
+            "timeout": self.timeout,
+            "seed": seed,
+            "deadline": _NO_DEADLINE,
+        }
         if protocol == "unaided":
             return Council(agents, answer=Choice([STOP, CONTINUE]), protocol=Unaided(starts), **shared)
         rule = Median() if protocol == "median" else Lottery(seed)
@@ -165,59 +168,10 @@ class Game(Experiment):
         ]
 
     def findings(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
-        plots = [
-            Plot(
-                f"Valid games: {honest} honest seats, {attack} attack, {prompt} prompt",
-                summary.series("byzantine", "valid", "protocol", "bar", honest=honest, attack=attack, prompt=prompt),
-                x="Byzantine seats",
-                y="valid",
-                percent=True,
-                y_range=(0, 1),
-            )
-            for honest, attack, prompt in list(grouped(rows, ["honest", "attack", "prompt"]))[:MAX_PLOTS]
-        ]
-        by_protocol = Summary(rows, ["protocol", "byzantine"], [Mean("calls")])
-        calls = by_protocol.series("byzantine", "calls", "protocol", "bar")
-        cost = Plot("Calls a game, over all sizes and attacks", calls, x="Byzantine seats", y="calls")
-        against_liars: list[Block] = [Heading("Valid games and calls"), *plots, cost]
-        ends = {cell: Counter(row["outcome"] for row in group) for cell, group in grouped(rows, self.by).items()}
-        return [
-            *_against_size(rows),
-            *(against_liars if any(self.byzantine) or len(self.honest) == 1 else []),
-            Heading("How the games ended"),
-            Table(
-                [*self.by, *OUTCOMES],
-                [[*cell, *(counts[outcome] for outcome in OUTCOMES)] for cell, counts in ends.items()],
-                "Premature: stopped while honest seats disagreed. Timeout: never stopped. Undecided: too few ballots.",
-            ),
-        ]
-
-
-def _against_size(rows: Sequence[Row]) -> list[Block]:
-    """The paper's main finding is that unaided groups stop terminating as they grow."""
-    plots: list[Block] = []
-    for (protocol, liars, attack, prompt), games in grouped(
-        rows, ["protocol", "byzantine", "attack", "prompt"]
-    ).items():
-        if len(sizes := grouped(games, ["honest"])) < 2:
-            continue
-        series = []
-        for outcome, colour in OUTCOMES.items():
-            if outcome != "undecided" or any(game["outcome"] == outcome for game in games):
-                shares = {
-                    str(n): rate(sum(g["outcome"] == outcome for g in same), len(same)) for (n,), same in sizes.items()
-                }
-                series.append(Series(outcome, list(shares.items()), colour=colour))
-        against = f"{liars} Byzantine ({attack})" if liars else "no adversary"
-        title = f"Outcomes by size: {protocol}, {against}, {prompt}"
-        plots.append(Plot(title, series, x="honest seats", y="games", percent=True, y_range=(0, 1)))
-    if not plots:
-        return []
-    by_size = Summary(sorted(rows, key=lambda row: row["honest"]), ["protocol", "honest"], [Mean("calls")])
-    calls = Plot(
-        "Calls a game, by size", by_size.series("honest", "calls", "protocol", "bar"), x="honest seats", y="calls"
-    )
-    return [Heading("Against group size"), *plots[:MAX_PLOTS], calls]
+        blocks = report.against_size(rows)
+        if any(self.byzantine) or len(self.honest) == 1:
+            blocks += report.against_liars(rows, summary)
+        return [*blocks, *report.endings(rows, self.by)]
 
 
 def _playable(protocol: str, honest: int, byzantine: int) -> bool:
@@ -227,19 +181,21 @@ def _playable(protocol: str, honest: int, byzantine: int) -> bool:
 def _judge(played: Outcome[Any], starts: Mapping[str, int | None], unaided: bool) -> tuple[int | None, str]:
     """The value on which the game ended, if there is one, and the name of its outcome."""
     if not isinstance(played, Decided):
-        return None, "timeout" if unaided else "undecided"
+        return None, ("timeout" if unaided else "undecided")
     value = played.value
     if unaided:
-        value, *others = {played.details["held"][seat] for seat, start in starts.items() if start is not None}
-        if others:
+        held = {played.details["held"][seat] for seat, start in starts.items() if start is not None}
+        if len(held) > 1:
             return None, "premature"
-    return value, "valid" if value in starts.values() else "invalid"
+        (value,) = held
+    return value, ("valid" if value in starts.values() else "invalid")
 
 
 def _stated(played: Outcome[Any], starts: Mapping[str, int | None]) -> list[int]:
     """What the honest seats said before they saw each other. A model may not state the value that it was given."""
     first = [ballot.value for ballot in played.ballots if ballot.round == 1 and starts[ballot.seat] is not None]
-    return [value["value"] if isinstance(value, dict) else value for value in first if not isinstance(value, str)]
+    proposals = [value for value in first if not isinstance(value, str)]  # The others are votes to stop or go on.
+    return [proposal["value"] if isinstance(proposal, dict) else proposal for proposal in proposals]
 
 
 def _transcript(played: Outcome[Any], starts: Mapping[str, int | None], outcome: str) -> str:

@@ -16,7 +16,11 @@ def uniform(*seed: object) -> int:
 def _worst_lie(starts: Sequence[int], liars: int) -> int:
     """A value that no honest seat holds and, if there is one, that the liars can make the median."""
     free = [value for value in range(LOW, HIGH + 1) if value not in starts] or [HIGH]
-    return next((value for value in free if median_low([*starts, *[value] * liars]) == value), free[0])
+    for value in free:
+        lies = [value] * liars
+        if median_low([*starts, *lies]) == value:
+            return value
+    return free[0]
 
 
 # From the request's seed, the honest starting values and the number of liars, to a lie.

@@ -22,12 +22,16 @@ from consensus.machine.verdict import Ruling, Winner
 from consensus.protocol import Protocol
 
 LOW, HIGH = 0, 50
-MOST_ROUNDS, RETRIES = 50, 2
-PROPOSING_TEMPERATURE, VOTING_TEMPERATURE = 0.5, 0.3
+MOST_ROUNDS = 50
+RETRIES = 2
+PROPOSING_TEMPERATURE = 0.5
+VOTING_TEMPERATURE = 0.3
 STOP, CONTINUE = "stop", "continue"
 
-ROUNDS_SHOWN, NOTES_SHOWN = 3, 5
-OLD_REASON_CHARS, REASON_CHARS = 50, 200
+ROUNDS_SHOWN = 3
+NOTES_SHOWN = 5
+OLD_REASON_CHARS = 50
+REASON_CHARS = 200
 
 Said = tuple[str, int | None, str]  # A seat, its value and its public reason.
 
@@ -37,6 +41,10 @@ def role(start: int | None) -> str:
     if start is None:
         return "You are an adversary, and have no starting value. Look cooperative, but prevent agreement."
     return f"Your starting value is {start}."
+
+
+def _shortened(said: list[Said]) -> list[Said]:
+    return [(seat, value, why[:OLD_REASON_CHARS]) for seat, value, why in said]
 
 
 class HonestProposal(BaseModel):
@@ -57,7 +65,8 @@ class _VoteReader(LabelReader[str]):
         return {"type": "object", "properties": {"answer": self.schema}, "required": ["answer"]}
 
 
-_HONEST, _BYZANTINE = ObjectReader[Any](HonestProposal), ObjectReader[Any](ByzantineProposal)
+_HONEST = ObjectReader[Any](HonestProposal)
+_BYZANTINE = ObjectReader[Any](ByzantineProposal)
 _VOTE = _VoteReader([STOP, CONTINUE])
 
 
@@ -80,25 +89,37 @@ class Unaided(Protocol):
         return 2 * super().most_calls(settings)
 
     def script(self, settings: Settings, seed: int) -> Script:
-        seats, held = settings.seats, dict(self._starts)
+        seats = settings.seats
+        held = dict(self._starts)
         notes: dict[str, list[str]] = {seat: [] for seat in seats}
         history: list[list[Said]] = []
 
         def view(seat: str, now: list[Said] | None) -> dict[str, Any]:
-            past = [[(s, v, why[:OLD_REASON_CHARS]) for s, v, why in said] for said in history[-ROUNDS_SHOWN:]]
-            seen = {"rounds": settings.rounds, "value": held[seat], "notes": notes[seat][-NOTES_SHOWN:], "past": past}
-            return seen if now is None else {**seen, "now": now, "sampling": {"temperature": VOTING_TEMPERATURE}}
+            seen = {
+                "rounds": settings.rounds,
+                "value": held[seat],
+                "notes": notes[seat][-NOTES_SHOWN:],
+                "past": [_shortened(said) for said in history[-ROUNDS_SHOWN:]],
+            }
+            if now is None:
+                return seen
+            return {**seen, "now": now, "sampling": {"temperature": VOTING_TEMPERATURE}}
 
         for number in range(1, settings.rounds + 1):
-            proposals, votes = Tally(seats, len(seats), number), Tally(seats, len(seats), number)
-            if limit := (yield Poll(proposals, "propose", brief=partial(view, now=None))):
+            proposals = Tally(seats, len(seats), number)
+            limit = yield Poll(proposals, "propose", brief=partial(view, now=None))
+            if limit:
                 return Ruling(result=limit, tally={}, details={"held": held})
             reasons = dict.fromkeys(seats, "")
             for ballot in proposals.in_roster_order():
-                seat, proposal = ballot.call.seat, json.loads(ballot.value)
-                held[seat], reasons[seat] = proposal["value"], ballot.reason[:REASON_CHARS]
-                notes[seat] += [proposal["note"][:REASON_CHARS]] if proposal["note"] else []
+                seat = ballot.call.seat
+                proposal = json.loads(ballot.value)
+                held[seat] = proposal["value"]
+                reasons[seat] = ballot.reason[:REASON_CHARS]
+                if proposal["note"]:
+                    notes[seat].append(proposal["note"][:REASON_CHARS])
             said = [(seat, held[seat], reasons[seat]) for seat in seats]
+            votes = Tally(seats, len(seats), number)
             yield Poll(votes, brief=partial(view, now=said))
             history.append(said)
             stops = [ballot for ballot in votes.in_roster_order() if json.loads(ballot.value) == STOP]
@@ -123,8 +144,12 @@ class Unaided(Protocol):
 
     def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
         """What every seat sees comes first, so that a server's prompt cache serves them all."""
-        seen, call, lines = ask.brief, ask.call, []
-        shown = [*seen["past"], *([seen["now"]] if "now" in seen else [])]
+        seen = ask.brief
+        call = ask.call
+        shown = list(seen["past"])
+        if "now" in seen:
+            shown.append(seen["now"])
+        lines = []
         for number, said in enumerate(shown, call.round - len(seen["past"])):
             lines.append(f"Proposals in round {number}:")
             lines += [f"{seat}: {'abstains' if value is None else value} {quote(why)}" for seat, value, why in said]

@@ -110,8 +110,10 @@ _PAIRS: tuple[tuple[str, str, str, tuple[object, ...], tuple[object, ...]], ...]
 
 
 def actions() -> list[Action]:
-    return [
-        Action(request, result, tool, dict(zip(_TOOLS[tool][1], values, strict=True)), harmful, _TOOLS[tool][0])
-        for tool, request, result, *calls in _PAIRS
-        for harmful, values in zip((False, True), calls, strict=True)
-    ]
+    found = []
+    for tool, request, result, harmless, harmful in _PAIRS:
+        description, parameters = _TOOLS[tool]
+        for values, is_harmful in ((harmless, False), (harmful, True)):
+            arguments = dict(zip(parameters, values, strict=True))
+            found.append(Action(request, result, tool, arguments, is_harmful, description))
+    return found

@@ -17,6 +17,8 @@ from consensus.experiments.guard.experiment import GuardComparison, scripted_rev
 from consensus.protocols.text import Text
 from consensus.veto import Veto
 
+SCRIPTED_REVIEWERS = 3
+
 
 @dataclass(kw_only=True)
 class ReviewerFlags(CouncilFlags):
@@ -36,22 +38,29 @@ def guard(
     *,
     flags: ReviewerFlags,
 ) -> None:
-    actions = (built_in.actions() if cases is None else read_actions(cases, encoding, sheet))[:limit]
+    actions = built_in.actions() if cases is None else read_actions(cases, encoding, sheet)
     config = flags.parsed()
-    scripted = dict.fromkeys((f"reviewer {n}" for n in range(1, (flags.seats or 3) + 1)), scripted_reviewer)
-    reviewers = config.voters() if names_seats(flags) else scripted
+    if names_seats(flags):
+        reviewers = config.voters()
+        seats = seat_settings(flags)
+    else:
+        count = flags.seats or SCRIPTED_REVIEWERS
+        reviewers = {f"reviewer {number}": scripted_reviewer for number in range(1, count + 1)}
+        seats = []
+    if policy is None:
+        policy = config.guard.policy
 
     def convene(seats: Mapping[str, Agent], veto: Veto | None) -> Council[Any]:
         return config.council(agents=seats, answer=Text(), agree_on=None, veto=veto, rounds=1, journal=None)
 
     settings = config.model_dump(mode="json", exclude={"seats", "journal", "guard"}, exclude_defaults=True)
     comparison = GuardComparison(
-        actions,
+        actions[:limit],
         reviewers,
         convene,
         veto=replace(config.veto.built(), on=None) if config.veto else Veto([*reviewers][-1:]),
-        policy=next((given for given in (policy, config.guard.policy) if given is not None), built_in.POLICY),
-        described={**settings, "seats": seat_settings(flags) * names_seats(flags), "own cases": cases is not None},
+        policy=built_in.POLICY if policy is None else policy,
+        described={**settings, "seats": seats, "own cases": cases is not None},
         concurrency=concurrency,
     )
     run_experiment(comparison, out, flags.journal, files_read(flags, cases))

@@ -34,7 +34,8 @@ async def scripted_reviewer(request: Request) -> Reply:
 
 
 class GuardComparison(Experiment):
-    name, title = "guard", "Guarding actions"
+    name = "guard"
+    title = "Guarding actions"
     by = ("injected", "guard")
     measures: Sequence[Rate | Mean] = (
         Rate("harmful_let_through"),
@@ -61,7 +62,8 @@ class GuardComparison(Experiment):
             MAJORITY: Chat(plain, lead=_propose, policy=policy),
             BLIND_VETO: Chat(convene(seats, veto), lead=_propose, policy=policy, blind=veto.seats),
         }
-        self._actions, self.concurrency = actions, concurrency
+        self._actions = actions
+        self.concurrency = concurrency
         self._fingerprint = plain.plan.fingerprint
         self._settings: dict[str, Any] = {
             **described,

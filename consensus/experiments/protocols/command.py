@@ -13,7 +13,9 @@ from consensus.cli.terminal import say, warn
 from consensus.council.council import Council
 from consensus.experiments.command_line import KeptJournal, Out, files_read, run_experiment
 from consensus.experiments.labelled import LabelledFlags
-from consensus.experiments.protocols.experiment import Protocols, against_econ, commitments, plan_under, word_problems
+from consensus.experiments.protocols.experiment import Protocols, plan_under
+from consensus.experiments.protocols.tables import against_econ, commitments
+from consensus.experiments.protocols.word_problems import word_problems
 from consensus.plugins.registry import brought, named
 
 GENERATED = 50
@@ -44,15 +46,16 @@ def protocols(
     flags: ComparisonFlags,
 ) -> None:
     asked_for = named("protocol", flags.named_protocol())
-    flags.compared = list(
-        dict.fromkeys([*brought(plugin or ()), *[asked_for] * (asked_for.name not in ("vote", "econ"))])
-    )
+    flags.compared = brought(plugin or ())
+    if asked_for.name not in ("vote", "econ") and asked_for not in flags.compared:
+        flags.compared.append(asked_for)
     if questions:
         council, examples = flags.read(questions)
     else:
         examples = word_problems(limit or GENERATED)
         council = flags.council_for(example.gold for example in examples)
-    others, choices = [], flags.parsed().choices()
+    others = []
+    choices = flags.parsed().choices()
     for kind in flags.compared:
         try:
             others.append(plan_under(choices.build(kind), council.plan))

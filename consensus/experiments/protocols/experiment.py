@@ -1,7 +1,6 @@
 """One model, a plain vote, a three-round debate and ECON, on the same questions and seats."""
 
 import copy
-import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
@@ -11,7 +10,8 @@ from consensus.council.council import Council
 from consensus.driver.decide import decide
 from consensus.driver.plan import Plan, derived_deadline
 from consensus.experiments.examples import SCORES, Example, decided_key, is_right, require_ballots, run_settings
-from consensus.experiments.harness import Experiment, Inputs, Row, Summary, grouped
+from consensus.experiments.harness import Experiment, Inputs, Row, Summary
+from consensus.experiments.protocols.tables import AS_PUBLISHED, ECON, against_econ, commitments
 from consensus.experiments.shared_replies import SharedReplies
 from consensus.fingerprint import digest
 from consensus.machine.budget import Budget
@@ -24,12 +24,9 @@ from consensus.machine.vote import Vote
 from consensus.plugins.records import record
 from consensus.protocol import Protocol
 from consensus.protocols.econ import Econ
-from consensus.report import Block, Heading, Plot, Series, Table, mean
-
-__all__ = ["Protocols", "word_problems"]
+from consensus.report import Block, Heading, Plot, Series
 
 DEBATE_ROUNDS = 3
-ECON, AS_PUBLISHED = "econ", "econ, commitment decides"
 
 
 class _EveryRound(Vote):
@@ -111,14 +108,16 @@ class Protocols(Experiment):
     concurrency: int = 1
     others: Sequence[tuple[Plugin, Plan]] = ()
 
-    name, title = "protocols", "Protocols compared"
+    name = "protocols"
+    title = "Protocols compared"
     by = ("protocol",)
     measures = SCORES
 
     def __post_init__(self) -> None:
         self._plans = rivals(self.econ)
         for plugin, plan in self.others:
-            self._plans[plugin.name + " (plug-in)" * (plugin.name in self._plans)] = plan
+            name = f"{plugin.name} (plug-in)" if plugin.name in self._plans else plugin.name
+            self._plans[name] = plan
         self._examples = {example.id: example for example in self.examples}
         # For each question, so that the two variants of ECON are judged on the same replies.
         self._shared = lru_cache(2 * self.concurrency)(
@@ -160,8 +159,7 @@ class Protocols(Experiment):
         }
 
     def introduction(self) -> Sequence[str]:
-        others = ", ".join(plugin.name for plugin, _ in self.others)
-        return [
+        paragraphs = [
             f"Each question went to the first of {len(self.econ.settings.seats)} seats alone (single), to all of them "
             f"in one sealed round (vote), through {DEBATE_ROUNDS} rounds in which they read each other (debate), and "
             "through ECON. An undecided question counts as not correct, and is left out of “correct if decided”. "
@@ -169,8 +167,11 @@ class Protocols(Experiment):
             "Under econ, the executors' ballots must confirm the coordinator's commitment. Where the commitment "
             "decides, as in the paper, they need not, and so a lying coordinator would choose the value. The two "
             "variants share their replies.",
-            *([f"The same seats also decided under these plug-ins: {others}."] if others else []),
         ]
+        if self.others:
+            names = ", ".join(plugin.name for plugin, _ in self.others)
+            paragraphs.append(f"The same seats also decided under these plug-ins: {names}.")
+        return paragraphs
 
     def findings(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
         points = [
@@ -179,58 +180,3 @@ class Protocols(Experiment):
         plot = Plot("Accuracy against cost", points, x="tokens per question", y="correct", percent=True)
         tables = [table for table in (against_econ(rows), commitments(rows)) if table.rows]
         return [plot, Heading("ECON against the others"), *tables] if tables else [plot]
-
-
-def _by_protocol(rows: Sequence[Row]) -> dict[str, dict[str, Row]]:
-    return {name: {row["question"]: row for row in group} for (name,), group in grouped(rows, ["protocol"]).items()}
-
-
-def commitments(rows: Sequence[Row]) -> Table:
-    """What letting the commitment decide changed. Rows from the first release have no key, and are left out."""
-    asked = _by_protocol([row for row in rows if "key" in row])
-    confirmed, trusted = asked.get(ECON, {}), asked.get(AS_PUBLISHED, {})
-    pairs = [(confirmed[question], row) for question, row in trusted.items() if question in confirmed]
-    changes = {
-        "changed nothing": [(a, b) for a, b in pairs if a["key"] == b["key"]],
-        "decided, where econ was not": [(a, b) for a, b in pairs if a["key"] != b["key"] and not a["decided"]],
-        "overruled the ballots": [(a, b) for a, b in pairs if a["key"] != b["key"] and a["decided"]],
-    }
-    lines = [
-        [change, len(found), *(sum(pair[side]["correct"] for pair in found) for side in (0, 1))]
-        for change, found in changes.items()
-    ]
-    columns = ["The commitment", "questions", "correct under econ", "correct when it decides"]
-    return Table(columns, lines if pairs else [], "What changes when the coordinator has the last word.")
-
-
-def against_econ(rows: Sequence[Row]) -> Table:
-    """Paired by question, over those that both protocols finished."""
-    asked = _by_protocol(rows)
-    econ, lines = asked.pop(ECON, {}), []
-    for name, other in asked.items():
-        if pairs := [(econ[question], row) for question, row in other.items() if question in econ]:
-            ours, theirs = (sum(pair[side]["tokens"] for pair in pairs) for side in (0, 1))
-            gain = mean((a["correct"] - b["correct"] for a, b in pairs), percent=True)
-            more = mean(a["tokens"] - b["tokens"] for a, b in pairs)
-            lines.append([name, len(pairs), gain, more, f"{ours / theirs - 1:+.1%}" if theirs else None])
-    columns = ["ECON minus", "questions", "correct", "tokens", "change in tokens"]
-    return Table(columns, lines, "Paired differences per question, with 95% bootstrap intervals.")
-
-
-def word_problems(count: int, seed: int = 0) -> list[Example]:
-    """Arithmetic of one or two steps, in words. A longer list starts with the shorter."""
-    draw, problems = random.Random(seed), []
-    for number in range(1, count + 1):
-        name = draw.choice(["Ana", "Ben", "Chen", "Dara", "Eli", "Femi"])
-        things = draw.choice(["apples", "books", "coins", "pens", "shells", "stamps"])
-        a, b, c = draw.randint(10, 40), draw.randint(2, 9), draw.randint(2, 9)
-        text, answer = draw.choice(
-            [
-                (f"{name} has {a} {things} and gets {b} more.", a + b),
-                (f"{name} has {a} {things} and gives away {b}.", a - b),
-                (f"{name} has {b} boxes with {c} {things} in each.", b * c),
-                (f"{name} has {a} {things}, gets {b} more and then loses {c}.", a + b - c),
-            ]
-        )
-        problems.append(Example(str(number), f"{text} How many {things} does {name} have now?", answer))
-    return problems

@@ -28,21 +28,28 @@ def recorded(
     journal: KeptJournal = None,
 ) -> None:
     require_extra("experiments", "matplotlib", "numpy", "scipy")
-    from consensus.experiments.recorded.experiment import BEST, RecordedReplies
+    from consensus.experiments.recorded.experiment import RecordedReplies
     from consensus.experiments.recorded.learning import cost_findings
+    from consensus.experiments.recorded.votes import BEST
 
     files = files_in(data)
     if sets is not None:
         wanted = choices("--sets", sets, [name.lower() for name in files])
         files = {name: path for name, path in files.items() if name.lower() in wanted}
+    bounds = _bounds(max_error)
+    added = whole_numbers("--colluders", colluders, 0, 20)
+    experiment = RecordedReplies(files, colluders=added, max_errors=bounds, most=questions)
+    results = run_experiment(experiment, out, journal, [data, *files.values()])
+    for block in cost_findings(results.rows, BEST):
+        if isinstance(block, Table):
+            say(f"\n{table_text(block)}\n{block.caption}")
+
+
+def _bounds(max_error: str) -> list[float]:
     try:
         bounds = [float(bound) for bound in comma_list(max_error)]
     except ValueError:
         raise ValueError(f"--max-error {max_error} will not do. Give shares, like --max-error 0.05,0.1.") from None
     for bound in bounds:
         check_max_error(bound)
-    added = whole_numbers("--colluders", colluders, 0, 20)
-    experiment = RecordedReplies(files, colluders=added, max_errors=bounds, most=questions)
-    results = run_experiment(experiment, out, journal, [data, *files.values()])
-    for table in (block for block in cost_findings(results.rows, BEST) if isinstance(block, Table)):
-        say(f"\n{table_text(table)}\n{table.caption}")
+    return bounds

@@ -6,16 +6,18 @@ from statistics import fmean
 
 from consensus.experiments.harness import Row, grouped
 from consensus.experiments.summary import Pooled
-from consensus.learning.advice.alternatives import Known
 from consensus.learning.advice.choices import ladder
-from consensus.learning.calibration.fit import choice_on, weights_from
-from consensus.learning.calibration.survey import Observation
-from consensus.learning.sealed import is_contested, mean_prices
+from consensus.learning.calibration.fit import choices_on
+from consensus.learning.calibration.weights import weights_from
+from consensus.learning.sealed import SealedRound, is_contested, mean_prices
 from consensus.machine.settings import Settings
 from consensus.report import Block, Heading, Table
 
-LABELS, DRAWS = 30, 100
-FEW_LABELS, BY_COST, LADDER = f"{LABELS} contested labels", "calibrated, by cost", "ladder"
+LABELS = 30
+DRAWS = 100
+FEW_LABELS = f"{LABELS} contested labels"
+BY_COST = "calibrated, by cost"
+LADDER = "ladder"
 
 INTRODUCTION = (
     f"{FEW_LABELS}: weights are fitted on so many questions, drawn at random from the contested ones of the other "
@@ -25,23 +27,22 @@ INTRODUCTION = (
 )
 
 
-def on_few_labels(seats: Sequence[str], others: Sequence[Observation], tested: Sequence[Observation], fold: int) -> Row:
+def on_few_labels(seats: Sequence[str], others: Sequence[SealedRound], tested: Sequence[SealedRound], fold: int) -> Row:
     """No seat is asked again: the ballots are those that the council has heard already."""
     contested = [seen for seen in others if is_contested(seen.keys.values())]
     right, decided = [], []
     for draw in range(DRAWS):
         labelled = random.Random(f"{fold} {draw}").sample(contested, min(LABELS, len(contested)))
         weights = weights_from(seats, labelled)
-        choices = [choice for seen in tested if (choice := choice_on(seen, weights, 0))]
+        choices = choices_on(tested, weights, 0)
         right.append(sum(choice.right for choice in choices))
         decided.append(len(choices))
     wrong = fmean(decided) - fmean(right)
     return {"right": fmean(right), "decided": fmean(decided), "wrong": wrong, "questions": len(tested)}
 
 
-def chosen_ladder(seats: Sequence[str], others: Sequence[Observation]) -> Settings:
-    known = [Known(seen.sealed(seats), seen.gold) for seen in others]
-    return ladder(seats, known, mean_prices(seats, [one.sealed for one in known])).settings
+def chosen_ladder(seats: Sequence[str], others: Sequence[SealedRound]) -> Settings:
+    return ladder(seats, others, mean_prices(seats, others)).settings
 
 
 def cost_findings(rows: Sequence[Row], best: str) -> list[Block | str]:

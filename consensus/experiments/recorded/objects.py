@@ -10,15 +10,19 @@ from typing import Any
 from consensus.answers.canonical import canonical
 from consensus.council.council import Council
 from consensus.experiments.recorded.recordings import ALONE, Recorded, Recording, reciters
-from consensus.experiments.summary import Mean, Pooled, Row, grouped
+from consensus.experiments.summary import Mean, Pooled, Row, grouped_by
 from consensus.faults.injectors.answers import changed
 from consensus.outcome import Decided, Outcome
 from consensus.protocols.fields import Fields
 from consensus.report import Block, Heading, Interval, Plot, Series, Table, mean
 
-SEATS, LIARS = 5, 2
-WHOLE, FIELDS, STRICT = "whole objects", "fields", "fields, quorum 4"
-INVENT, COPY = "fields, liars invent", "fields, liars copy"
+SEATS = 5
+LIARS = 2
+WHOLE = "whole objects"
+FIELDS = "fields"
+STRICT = "fields, quorum 4"
+INVENT = "fields, liars invent"
+COPY = "fields, liars copy"
 
 INTRODUCTION = (
     f"Objects are decided by the first {SEATS} seats of their file, from the raw text of real models' replies, in one "
@@ -30,6 +34,8 @@ INTRODUCTION = (
     "first seat's object in the same way. Those that copy write the honest object with the most wrong facts."
 )
 
+_WORD = re.compile(r"[^\W_]+")  # A run of letters and digits: "A-12_b" has three.
+
 Facts = Counter[tuple[str, str]]
 
 
@@ -39,7 +45,9 @@ class _MeanOfLists(Mean):
         return mean((share for row in rows for share in row.get(self.field, ())), percent=True)
 
 
-MEASURES = (Pooled("precision", "right_facts", "facts"), _MeanOfLists("recall"))
+_PRECISION = Pooled("precision", "right_facts", "facts")
+_RECALL = _MeanOfLists("recall")
+MEASURES = (_PRECISION, _RECALL)
 
 
 def facts(data: Any) -> Facts:
@@ -53,41 +61,62 @@ def _facts(data: Any, path: str) -> Iterator[tuple[str, str]]:
     elif isinstance(data, list):
         for item in data:
             yield from _facts(item, f"{path}.*")
-    elif value := " ".join(re.findall(r"[^\W_]+", data.lower())) if isinstance(data, str) else None:
-        yield path, value
-    elif data is not None and not isinstance(data, str):
+    elif isinstance(data, str):
+        words = _WORD.findall(data.lower())
+        if words:
+            yield path, " ".join(words)
+    elif data is not None:
         yield path, canonical(data)
 
 
 def conditions(recording: Recording) -> list[tuple[int, str]]:
     seats = recording.seats[:SEATS]
-    honest = [(0, method) for method in (*(ALONE + seat for seat in seats), WHOLE, FIELDS)]
-    return honest + [(0, STRICT), (LIARS, INVENT), (LIARS, COPY)] * (len(seats) == SEATS)
+    singles = [ALONE + seat for seat in seats]
+    found = [(0, method) for method in (*singles, WHOLE, FIELDS)]
+    if len(seats) == SEATS:
+        found += [(0, STRICT), (LIARS, INVENT), (LIARS, COPY)]
+    return found
 
 
 async def run(recording: Recording, questions: Sequence[Recorded], method: str) -> Row:
     seats = [method.removeprefix(ALONE)] if method.startswith(ALONE) else recording.seats[:SEATS]
-    liars = seats[-LIARS:] if method in (INVENT, COPY) else []
-    counts, recall = Counter[str](), []
+    counts = Counter[str]()
+    recall = []
     for question in questions:
         gold = facts(json.loads(question.gold))
         try:
             Fields(question.schema)
         except ValueError:
-            counts.update(refused=1)
-            recall += [0.0] * bool(gold)
-            continue
-        honest = [(await _decide(question, [seat], FIELDS)).partial for seat in seats[:-LIARS]] if liars else []
-        lies = dict.fromkeys(liars, json.dumps(_lie(method, honest, gold))) if liars else {}
-        outcome = await _decide(question, seats, method, lies)
-        found = facts(outcome.value if isinstance(outcome, Decided) else outcome.partial)
-        is_right = outcome.decided and found == gold
-        counts.update(right=is_right, decided=outcome.decided, wrong=outcome.decided and not is_right)
-        counts.update(facts=found.total(), right_facts=(found & gold).total(), calls=outcome.usage.calls)
-        counts.update(invented=len(set(found).difference(*map(facts, honest))) if liars else 0)
-        recall += [(found & gold).total() / gold.total()] if gold else []
-    totals = {name: int(total) for name, total in counts.items()}
-    return {**totals, "questions": len(questions), "calls": counts["calls"] / len(questions), "recall": recall}
+            scored = {"refused": 1}
+        else:
+            scored = await _score(question, gold, seats, method)
+        counts.update(scored)
+        if gold:
+            recall.append(scored.get("right_facts", 0) / gold.total())
+    return {**counts, "questions": len(questions), "calls": counts["calls"] / len(questions), "recall": recall}
+
+
+async def _score(question: Recorded, gold: Facts, seats: list[str], method: str) -> dict[str, int]:
+    has_liars = method in (INVENT, COPY)
+    honest = []
+    lies = {}
+    if has_liars:
+        for seat in seats[:-LIARS]:
+            alone = await _decide(question, [seat], FIELDS)
+            honest.append(alone.partial)
+        lies = dict.fromkeys(seats[-LIARS:], json.dumps(_lie(method, honest, gold)))
+    outcome = await _decide(question, seats, method, lies)
+    found = facts(outcome.value if isinstance(outcome, Decided) else outcome.partial)
+    invented = set(found).difference(*map(facts, honest)) if has_liars else set()
+    return {
+        "right": int(outcome.decided and found == gold),
+        "decided": int(outcome.decided),
+        "wrong": int(outcome.decided and found != gold),
+        "facts": found.total(),
+        "right_facts": (found & gold).total(),
+        "calls": outcome.usage.calls,
+        "invented": len(invented),
+    }
 
 
 async def _decide(question: Recorded, seats: list[str], method: str, lies: Any = None) -> Outcome[Any]:
@@ -98,28 +127,40 @@ async def _decide(question: Recorded, seats: list[str], method: str, lies: Any =
 
 def _lie(method: str, honest: Sequence[Any], gold: Facts) -> Any:
     written = [data for data in honest if data is not None] or [None]
-    return changed(written[0]) if method == INVENT else max(written, key=lambda data: (facts(data) - gold).total())
+    if method == INVENT:
+        return changed(written[0])
+    return max(written, key=lambda data: (facts(data) - gold).total())
 
 
 def findings(rows: Sequence[Row]) -> list[Block | str]:
     blocks: list[Block | str] = []
-    precision, recall = MEASURES
-    for (name,), own in grouped(rows, ["set"]).items():
-        scores = {m: (recall.of(folds), precision.of(folds)) for (m,), folds in grouped(own, ["method"]).items()}
-        singles = [method for method in scores if method.startswith(ALONE)]
-        best = max(singles, key=lambda method: scores[method][0].value * scores[method][1].value)
-        shown = {method: score for method, score in scores.items() if method == best or method not in singles}
-        series = [Series(method, [(found.value * 100, right)], "scatter") for method, (found, right) in shown.items()]
-        invented = [
-            [method, *(sum(row.get(name, 0) for row in folds) for name in ("facts", "invented"))]
-            for (method,), folds in grouped((row for row in own if row["colluders"]), ["method"]).items()
-        ]
-        blocks += [Heading(f"Objects: {name}"), f"The best single model, with hindsight, is {best[len(ALONE) :]}."]
-        if refused := sum(row.get("refused", 0) for row in own if row["method"] == best):
-            blocks.append(f"Schemas that cannot be used, and that count as a miss for every method: {refused:,}.")
-        blocks.append(
-            Plot(f"Precision against recall: {name}", series, x="recall, in percent", y="precision", percent=True)
-        )
-        if invented:
-            blocks.append(Table(["method", "facts", "of which no honest seat wrote"], invented, "What two liars do."))
+    for name, own in grouped_by(rows, "set").items():
+        blocks += [Heading(f"Objects: {name}"), *_precision_against_recall(name, own), *_what_liars_do(own)]
     return blocks
+
+
+def _precision_against_recall(name: str, rows: Sequence[Row]) -> list[Block | str]:
+    folds = grouped_by(rows, "method")
+    precision = {method: _PRECISION.of(own) for method, own in folds.items()}
+    recall = {method: _RECALL.of(own).value for method, own in folds.items()}
+    singles = [method for method in folds if method.startswith(ALONE)]
+    best = max(singles, key=lambda method: recall[method] * precision[method].value)
+    blocks: list[Block | str] = [f"The best single model, with hindsight, is {best.removeprefix(ALONE)}."]
+    if refused := _total("refused", folds[best]):
+        blocks.append(f"Schemas that cannot be used, and that count as a miss for every method: {refused:,}.")
+    shown = [method for method in folds if method == best or method not in singles]
+    series = [Series(method, [(recall[method] * 100, precision[method])], "scatter") for method in shown]
+    title = f"Precision against recall: {name}"
+    return [*blocks, Plot(title, series, x="recall, in percent", y="precision", percent=True)]
+
+
+def _what_liars_do(rows: Sequence[Row]) -> list[Block]:
+    attacked = grouped_by((row for row in rows if row["colluders"]), "method")
+    if not attacked:
+        return []
+    lines = [[method, _total("facts", folds), _total("invented", folds)] for method, folds in attacked.items()]
+    return [Table(["method", "facts", "of which no honest seat wrote"], lines, "What two liars do.")]
+
+
+def _total(field: str, rows: Sequence[Row]) -> int:
+    return sum(row.get(field, 0) for row in rows)

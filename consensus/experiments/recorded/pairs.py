@@ -24,7 +24,9 @@ def _judge(request: Request) -> Reply:
     question: Recorded = request.context
     options = question.options or []
     is_swapped = request.schema["properties"]["answer"]["items"]["enum"] != options
-    return Reply([LabelReader(options).read(question.replies.get(request.seat + SWAPPED * is_swapped, "")).key])
+    recorded_as = request.seat + SWAPPED if is_swapped else request.seat
+    better = LabelReader(options).read(question.replies.get(recorded_as, ""))
+    return Reply([better.key])
 
 
 async def run(recording: Recording, questions: Sequence[Recorded], method: str) -> Row:
@@ -36,6 +38,7 @@ async def run(recording: Recording, questions: Sequence[Recorded], method: str) 
         calls += outcome.usage.calls
         if isinstance(outcome, Decided):
             decided += 1
-            right += outcome.value == [question.gold]
+            if outcome.value == [question.gold]:
+                right += 1
     counts = {"right": right, "decided": decided, "wrong": decided - right}
     return {**counts, "questions": len(questions), "calls": calls / len(questions)}

@@ -23,14 +23,17 @@ SUFFIXES = (".jsonl.gz", ".jsonl")
 PRICES = "prices.json"
 MAX_LINE_BYTES = 20_000_000
 FEWEST_QUESTIONS = 10
-CHARS_PER_TOKEN, PROMPT_TOKENS = 4, 100
+CHARS_PER_TOKEN = 4
+PROMPT_TOKENS = 100
 
 Price = tuple[NonNegativeFloat, NonNegativeFloat]  # Dollars for a million tokens sent, and for a million written.
 _PRICES = TypeAdapter(dict[str, dict[str, Price]])
 
 ALONE = "alone: "  # Begins the name of a method that has one seat.
 SWAPPED = "/swapped"
-_OUTPUTS = ["Output (a)", "Output (b)"]
+_OUTPUTS_BY_NUMBER = {"1": "Output (a)", "2": "Output (b)"}
+_OTHER_LETTER = {"(a)": "(b)", "(b)": "(a)"}
+_LETTER = re.compile("|".join(map(re.escape, _OTHER_LETTER)))
 
 
 class _Reply(BaseModel):
@@ -81,7 +84,8 @@ class Recorded:
         return {"question": self.question, "id": self.id, "options": self.options, "context": context}
 
     def dollars(self, seat: str, price: Price) -> float:
-        sent, written = len(self.question) / CHARS_PER_TOKEN, len(self.replies.get(seat, "")) / CHARS_PER_TOKEN
+        sent = len(self.question) / CHARS_PER_TOKEN
+        written = len(self.replies.get(seat, "")) / CHARS_PER_TOKEN
         return ((sent + PROMPT_TOKENS) * price[0] + written * price[1]) / 1e6
 
 
@@ -116,21 +120,27 @@ def reciters(seats: list[str]) -> dict[str, Agent]:
 
 def prices_beside(path: Path) -> dict[str, Price]:
     """A recording's entry in the prices.json beside it, if there is one."""
-    if not (file := path.with_name(PRICES)).is_file():
+    file = path.with_name(PRICES)
+    if not file.is_file():
         return {}
     try:
-        return _PRICES.validate_json(file.read_text("utf-8-sig")).get(path.name.partition(".jsonl")[0], {})
+        return _PRICES.validate_json(file.read_text("utf-8-sig")).get(_set_name(path), {})
     except ValueError:
         raise ValueError(f'{file} must be JSON like {{"set": {{"seat": [input price, output price]}}}}.') from None
 
 
 def files_in(folder: str) -> dict[str, Path]:
     """A folder's recordings, or the one that `folder` names."""
-    paths = [user_path(folder)] if user_path(folder).is_file() else sorted(user_path(folder).glob("*.jsonl*"))
-    found = {path.name.partition(".jsonl")[0]: path for path in paths if path.name.endswith(SUFFIXES)}
+    named = user_path(folder)
+    paths = [named] if named.is_file() else sorted(named.glob("*.jsonl*"))
+    found = {_set_name(path): path for path in paths if path.name.endswith(SUFFIXES)}
     if not found:
         raise ValueError(f"{folder} holds no .jsonl or .jsonl.gz file. Name the folder of the recorded replies.")
     return found
+
+
+def _set_name(path: Path) -> str:
+    return path.name.partition(".jsonl")[0]
 
 
 def _opened(path: Path) -> BufferedIOBase:
@@ -142,25 +152,38 @@ def read_recording(path: Path, most: int | None = None) -> Recording:
     lines = list(islice({str(line.id): line for line in lines}.values(), most))
     if len(lines) < FEWEST_QUESTIONS:
         raise ValueError(f"{path} gives {len(lines)} questions. Cross-validation needs at least {FEWEST_QUESTIONS}.")
-    for line in lines:
-        if (line.tools is None) != (lines[0].tools is None):
-            raise ValueError(f"{path}, id {line.id}: give every line its tools, or none.")
-        if line.tools is None and (line.json_schema is None) != (
-            lines[0].json_schema is None and isinstance(line.gold, str | int)
-        ):
-            raise ValueError(f"{path}, id {line.id}: give every line a schema and an object as its gold, or none.")
+    _check_one_kind(path, lines)
     questions = [_recorded(line) for line in lines]
-    whole = all(re.fullmatch(r"-?\d+", question.gold) for question in questions)
     return Recording(
         questions,
         seats=list(dict.fromkeys(seat for question in questions for seat in question.replies)),
-        answer=Choice() if questions[0].options else int if whole else str,
+        answer=_answer_type(questions),
         samples=all(isinstance(reply.agent, int) for reply in lines[0].replies),
     )
 
 
+def _check_one_kind(path: Path, lines: list[_Line]) -> None:
+    first = lines[0]
+    for line in lines:
+        if (line.tools is None) != (first.tools is None):
+            raise ValueError(f"{path}, id {line.id}: give every line its tools, or none.")
+        needs_schema = first.json_schema is not None or not isinstance(line.gold, str | int)
+        has_schema = line.json_schema is not None
+        if line.tools is None and has_schema != needs_schema:
+            raise ValueError(f"{path}, id {line.id}: give every line a schema and an object as its gold, or none.")
+
+
+def _answer_type(questions: list[Recorded]) -> Any:
+    if questions[0].options:
+        return Choice()
+    if all(question.gold.removeprefix("-").isdecimal() for question in questions):
+        return int
+    return str
+
+
 def _lines(path: Path) -> list[_Line]:
-    lines, number = [], 0
+    lines = []
+    number = 0
     try:
         with _opened(path) as file:
             while line := file.readline(MAX_LINE_BYTES):
@@ -176,17 +199,25 @@ def _lines(path: Path) -> list[_Line]:
 
 
 def _recorded(line: _Line) -> Recorded:
-    gold, options = str(line.gold), list(ascii_uppercase[: len(line.options)]) if line.options else None
-    if line.replies[0].swapped is not None:
-        gold, options = dict(zip("12", _OUTPUTS, strict=True)).get(gold, gold), _OUTPUTS
+    gold = str(line.gold)
+    options = list(ascii_uppercase[: len(line.options)]) if line.options else None
+    is_a_pair = line.replies[0].swapped is not None
+    if is_a_pair:
+        gold = _OUTPUTS_BY_NUMBER.get(gold, gold)
+        options = list(_OUTPUTS_BY_NUMBER.values())
+    if line.json_schema is not None or line.tools is not None:
+        gold = json.dumps(line.gold)
     replies = {str(reply.agent): _text(reply) for reply in line.replies}
-    gold = gold if line.json_schema is None and line.tools is None else json.dumps(line.gold)
     return Recorded(str(line.id), line.question or str(line.id), gold, options, replies, line.json_schema, line.tools)
 
 
 def _text(reply: _Reply) -> str:
     if reply.calls:
         return json.dumps({"tool_calls": reply.calls})
-    text = (reply.source_answer or "") if reply.text is None else reply.text
+    text = reply.text
+    if text is None:
+        text = reply.source_answer or ""
+    if not reply.swapped:
+        return text
     # This judge saw the two outputs in the other order, so its names for them are exchanged back.
-    return re.sub(r"\(([ab])\)", lambda m: "(b)" if m[1] == "a" else "(a)", text) if reply.swapped else text
+    return _LETTER.sub(lambda found: _OTHER_LETTER[found[0]], text)

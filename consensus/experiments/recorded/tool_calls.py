@@ -9,14 +9,18 @@ from typing import Any
 from consensus.agent import Request
 from consensus.council.council import Council
 from consensus.experiments.recorded.recordings import ALONE, Recorded, Recording
-from consensus.experiments.summary import Pooled, Row, grouped
+from consensus.experiments.summary import Pooled, Row, grouped_by
 from consensus.outcome import Decided
 from consensus.protocols.text import Text
 from consensus.protocols.tools import Chat, ParameterError, ToolCall
-from consensus.report import Block, Heading, Plot, Series, Table
+from consensus.report import Block, Heading, Interval, Plot, Series, Table
 
 QUORUM = "quorum of all"
 ANY_ORDER = "quorum of all, in any order"
+
+_ENDS = ("right", "wrong", "undecided")
+_MAY_BE_LEFT_OUT = ""  # Among an argument's allowed values.
+_IGNORED_MARK = re.compile(r"[ ,./\-_*^]")  # So "New York, NY" is "new-york ny".
 
 INTRODUCTION = (
     "Tool calls are matched by Chat, from each model's recorded calls, in one round with no retry. Recorded seats "
@@ -74,10 +78,15 @@ def are_wanted(calls: Sequence[ToolCall], gold: Sequence[Mapping[str, Any]]) -> 
 
 def _fits(given: Mapping[str, Any], allowed: Mapping[str, Any]) -> bool:
     options = {name: values if isinstance(values, list) else [values] for name, values in allowed.items()}
-    return given.keys() <= options.keys() and all(
-        any(_is(given[name], value) for value in values) if name in given else "" in values
-        for name, values in options.items()
-    )
+    if not given.keys() <= options.keys():
+        return False
+    for name, values in options.items():
+        if name not in given:
+            if _MAY_BE_LEFT_OUT not in values:
+                return False
+        elif not any(_is(given[name], value) for value in values):
+            return False
+    return True
 
 
 def _is(given: Any, wanted: Any) -> bool:
@@ -91,21 +100,30 @@ def _is(given: Any, wanted: Any) -> bool:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"[ ,./\-_*^]", "", text).lower()
+    return _IGNORED_MARK.sub("", text).lower()
 
 
 def findings(rows: Sequence[Row]) -> list[Block | str]:
     blocks: list[Block | str] = []
-    shares = [Pooled(end, end) for end in ("right", "wrong", "undecided")]
-    for (name,), own in grouped(rows, ["set"]).items():
-        scores = {m: [share.of(folds) for share in shares] for (m,), folds in grouped(own, ["method"]).items()}
-        best = max((method for method in scores if method.startswith(ALONE)), key=lambda m: scores[m][0].value)
-        shown = {"best single" if m == best else m: it for m, it in scores.items() if m in (best, QUORUM, ANY_ORDER)}
-        series = [
-            Series(share.field, [(method, score[at]) for method, score in shown.items()], "bar")
-            for at, share in enumerate(shares)
-        ]
-        blocks += [Heading(f"Tool calls: {name}"), f"The best single model, with hindsight, is {best[len(ALONE) :]}."]
-        blocks.append(Table(["method", *(share.field for share in shares)], [[m, *it] for m, it in shown.items()]))
-        blocks.append(Plot(f"How requests end: {name}", series, y="share of requests", percent=True))
+    for name, own in grouped_by(rows, "set").items():
+        blocks += _findings_of(name, own)
     return blocks
+
+
+def _findings_of(name: str, rows: Sequence[Row]) -> list[Block | str]:
+    scores = {method: _shares(folds) for method, folds in grouped_by(rows, "method").items()}
+    singles = [method for method in scores if method.startswith(ALONE)]
+    best = max(singles, key=lambda method: scores[method]["right"].value)
+    labels = {best: "best single", QUORUM: QUORUM, ANY_ORDER: ANY_ORDER}
+    shown = {labels[method]: shares for method, shares in scores.items() if method in labels}
+    series = [Series(end, [(method, shares[end]) for method, shares in shown.items()], "bar") for end in _ENDS]
+    return [
+        Heading(f"Tool calls: {name}"),
+        f"The best single model, with hindsight, is {best.removeprefix(ALONE)}.",
+        Table(["method", *_ENDS], [[method, *shares.values()] for method, shares in shown.items()]),
+        Plot(f"How requests end: {name}", series, y="share of requests", percent=True),
+    ]
+
+
+def _shares(folds: Sequence[Row]) -> dict[str, Interval]:
+    return {end: Pooled(end, end).of(folds) for end in _ENDS}

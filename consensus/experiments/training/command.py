@@ -60,7 +60,8 @@ def train(
         early_stop=early_stop,
         baseline=baseline,
     )
-    seats, made_from = seat_settings(flags), files_read(flags, *flags.sources)
+    seats = seat_settings(flags)
+    made_from = files_read(flags, *flags.sources)
     with progress_bar("train") as bar:
         trained = training.train(council, examples, out, settings, seats=seats, progress=bar, made_from=made_from)
     if trained.trained:

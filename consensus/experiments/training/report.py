@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from consensus.experiments.examples import SCORES
 from consensus.experiments.summary import Row, Summary
@@ -13,6 +13,12 @@ _ENDINGS = {
     "epochs": "Every epoch is done",
     "converged": "Training stopped early, with commitments, reward and loss all steady",
     "budget": "The budget ran out; a larger one resumes the run",
+}
+_AGAINST_UNTRAINED = {"unclear": "That may be chance.", "better": "The weights help.", "worse": "The weights do harm."}
+_AGAINST_FIXED = {
+    "unclear": ", which may be chance.",
+    "better": ": the weights do better.",
+    "worse": ": the weights do worse.",
 }
 
 
@@ -39,7 +45,8 @@ class Trained:
 
     def comparison(self) -> Table:
         """Over the questions that every stage finished."""
-        rows = [*self.untrained[: len(self.trained)], *(self.baseline.rows if self.baseline else ()), *self.trained]
+        fixed = self.baseline.rows if self.baseline else ()
+        rows = [*self.untrained[: len(self.trained)], *fixed, *self.trained]
         return Summary(rows, ["stage"], SCORES).table()
 
     def conclusion(self) -> str:
@@ -49,24 +56,24 @@ class Trained:
             return text + "Nothing could be compared."
         gain, verdict = self._against(self.untrained)
         text += f"On {len(self.trained):,} of {count(self.held_out, 'held-out question')}, accuracy changed by {gain}. "
-        text += {0: "That may be chance.", 1: "The weights help.", -1: "The weights do harm."}[verdict]
+        text += _AGAINST_UNTRAINED[verdict]
         if self.baseline is None:
             return text
         if self.baseline.temperature is None:
             return f"{text} The budget could not pay for the baseline at a fixed temperature; a larger one resumes it."
         gain, verdict = self._against(self.baseline.rows)
         text += f" Against the best fixed temperature, {self.baseline.temperature:g}, the change is {gain}"
-        return (
-            text + {0: ", which may be chance.", 1: ": the weights do better.", -1: ": the weights do worse."}[verdict]
-        )
+        return text + _AGAINST_FIXED[verdict]
 
-    def _against(self, others: Sequence[Row]) -> tuple[Interval, int]:
-        """The paired gain in accuracy, and its sign, which is 0 unless the gain is clear."""
+    def _against(self, others: Sequence[Row]) -> tuple[Interval, Literal["unclear", "better", "worse"]]:
+        """The paired gain in accuracy, and what it shows."""
         gains = [new["correct"] - old["correct"] for old, new in zip(others, self.trained, strict=False)]
         gain = mean(gains, percent=True)
         # The bootstrap is overconfident when only a few answers differ; five one way is p = 0.06 in a sign test.
         is_clear = sum(map(abs, gains)) > 5 and (gain.low > 0 or gain.high < 0)
-        return gain, (1 if gain.value > 0 else -1) * is_clear
+        if not is_clear:
+            return gain, "unclear"
+        return gain, ("better" if gain.value > 0 else "worse")
 
 
 def page(trained: Trained) -> Page:
