@@ -45,6 +45,13 @@ def printable_lines(text: str) -> str:
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+def cut_short(text: str, limit: int) -> str:
+    """The start of a long text, and how much is left out."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n… and {len(text) - limit:,} more characters"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -5,7 +5,7 @@ It holds no secret: prompts and free settings are hashed, and credentials are le
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
@@ -35,9 +35,14 @@ def stated_by(agent: Agent) -> dict[str, str]:
     return {part: storable(value) for part, value in stated.items() if isinstance(value, str)}
 
 
+def json_digest(data: object, chars: int, default: Callable[[Any], object] | None = None) -> str:
+    """A hash of JSON data, whatever the order of its keys. `default` is that of `json.dumps`."""
+    text = json.dumps(data, sort_keys=True, default=default)
+    return sha256(text.encode()).hexdigest()[:chars]
+
+
 def digest(data: object) -> str:
-    text = json.dumps(data, sort_keys=True, default=lambda other: type(other).__name__)
-    return sha256(text.encode()).hexdigest()[:10]
+    return json_digest(data, 10, default=lambda other: type(other).__name__)
 
 
 def changes(stored: Fingerprint | None, now: Fingerprint) -> list[str]:

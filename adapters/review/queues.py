@@ -1,17 +1,16 @@
 """Which decisions a person is shown, and in what order."""
 
 import heapq
-import json
 import time
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
-from consensus.journal.additions import SURVEY_PREFIX, Chosen, finished_ids, labels_in, outcomes_after
+from consensus.journal.additions import Chosen, finished_ids, labels_in
 from consensus.journal.store import Journal
-from consensus.learning.sealed import is_contested
+from consensus.learning.past import Skimmed, skim
 from consensus.machine.seeds import mix
 
 SCAN_SECONDS = 0.15  # A large journal is read a slice at a time, so that the page opens at once and keys stay quick.
+UNDECIDED, CONTESTED = range(2)  # The groups of the doubtful, in order.
 
 
 class Queue:
@@ -41,30 +40,31 @@ class DoubtfulQueue(Queue):
 
     def __init__(self, journal: Journal) -> None:
         super().__init__()
-        self._journal, self._after = journal, 0
+        self._journal = journal
+        self._after = 0
         self.done = set(labels_in(journal))
 
     def refresh(self) -> None:
         pause_at = time.monotonic() + SCAN_SECONDS
         self.is_reading = False
-        while not self.is_reading and (rows := outcomes_after(self._journal, self._after)):
-            for self._after, id, text in rows:
-                self.places.pop(id, None)  # A retry takes the place of an undecided attempt.
-                if not id.startswith(SURVEY_PREFIX):
-                    self._place(id, json.loads(text))
-            self.is_reading = time.monotonic() > pause_at
+        while outcomes := skim(self._journal, self._after):
+            for outcome in outcomes:
+                self._place(outcome)
+            self._after = outcomes[-1].number
+            if time.monotonic() > pause_at:
+                self.is_reading = True
+                return
 
-    def _place(self, id: str, verdict: Mapping[str, Any]) -> None:
-        if isinstance(verdict["result"], str):
-            self.places[id] = (0, self._after)
-        elif verdict["result"]["rule"] != "median":  # Estimates are expected to differ.
-            calls = ((ballot["call"], ballot["key"]) for ballot in verdict["ballots"])
-            if is_contested(key for (_, round, _, phase), key in calls if (round, phase) == (1, "vote")):
-                self.places[id] = (1, mix("contested", id))
+    def _place(self, outcome: Skimmed) -> None:
+        self.places.pop(outcome.id, None)  # A retry takes the place of an undecided attempt.
+        if outcome.doubt == "undecided":
+            self.places[outcome.id] = (UNDECIDED, outcome.number)
+        elif outcome.doubt == "contested":
+            self.places[outcome.id] = (CONTESTED, mix("contested", outcome.id))
 
     def progress(self) -> dict[str, int]:
-        waiting = (self.places[id][0] for id in self.places.keys() - self.done)
-        return super().progress() | {"undecided": sum(group == 0 for group in waiting)}
+        waiting = [group for id, (group, _) in self.places.items() if id not in self.done]
+        return super().progress() | {"undecided": waiting.count(UNDECIDED)}
 
 
 class SampleQueue(Queue):

@@ -12,10 +12,7 @@ from consensus.cli.progress import progress_bar
 from consensus.cli.terminal import say, warn
 from consensus.explain import printable
 from consensus.journal.store import Journal
-from consensus.learning.advice.findings import advice_from
-from consensus.learning.advice.page import advice_blocks
-from consensus.learning.advice.reading import JournalReading
-from consensus.learning.journal_page import JournalTotals, journal_page
+from consensus.learning.report.run import report_on
 from consensus.machine.settings import Settings
 from consensus.paths import real_path, user_path
 
@@ -30,26 +27,25 @@ def report(
         list[str] | None, typer.Option(metavar="FILE", help="A config file to replay the ballots under. Repeatable.")
     ] = None,
 ) -> None:
-    journal, asked = Journal(path, create=False), {name: _settings_in(name) for name in what_if or ()}
-    page = user_path(path).with_suffix(".html") if out is None else user_path(out)
+    journal = Journal(path, create=False)
+    asked = {name: _settings_in(name) for name in what_if or ()}
+    page_path = user_path(path).with_suffix(".html") if out is None else user_path(out)
+    _check_page_path(page_path, journal)
+    with progress_bar("decisions read") as bar:
+        findings, page = report_on(journal, asked, with_page=out is not None or not as_json, progress=bar)
+    if as_json:
+        say(json.dumps(findings, indent=1))
+    if page is not None:
+        page.save(page_path, made_from=[journal.path])
+        tell = warn if as_json else say  # The JSON has standard output to itself.
+        tell(printable(f"Wrote {page_path}.", 2000))
+
+
+def _check_page_path(page: Path, journal: Journal) -> None:
     if page.is_dir() or not page.parent.is_dir():
         raise ValueError(f"{page} cannot be written. Name a file in a folder that exists, like --out report.html.")
     if real_path(page) in [Path(f"{journal.path}{part}") for part in ("", "-wal", "-shm", "-claims")]:
         raise ValueError(f"{page} belongs to the journal itself. Name another file with --out.")
-    reading, totals = JournalReading(journal), None if as_json and out is None else JournalTotals(journal)
-    with progress_bar("decisions read") as bar:
-        for done, decision in enumerate(journal.decisions(), 1):
-            bar(done)
-            reading.add(decision)
-            if totals is not None:
-                totals.add(decision)
-    advice = advice_from(reading, asked)
-    if as_json:
-        say(json.dumps(advice, indent=1))
-    if totals is not None:
-        title = f"Decisions in {journal.path.name}"
-        journal_page(title, totals, advice_blocks(advice)).save(page, made_from=[journal.path])
-        (warn if as_json else say)(printable(f"Wrote {page}.", 2000))
 
 
 def _settings_in(path: str) -> Settings:

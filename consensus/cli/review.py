@@ -3,7 +3,9 @@
 import sys
 import threading
 import webbrowser
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import typer
@@ -17,7 +19,8 @@ from consensus.cli.table_flags import MAX_COMPLAINTS
 from consensus.cli.terminal import CHECK_FAILED, say, warn
 from consensus.cli.upkeep import existing
 from consensus.explain import count, printable
-from consensus.journal.additions import Chosen, LabelRow, add_labels, labels_in
+from consensus.journal.additions import Chosen, Label, LabelRow, add_labels, labels_in
+from consensus.journal.store import Journal
 from consensus.learning.labels import label_row
 from consensus.paths import real_path
 
@@ -36,7 +39,8 @@ def review(
     if documents is not None and not real_path(documents).is_dir():
         raise ValueError(f"--documents {documents} is not a folder. Name the one that the batch read.")
     sitting = Sitting(existing(path), sample)
-    with ReviewServer(sitting, Originals(real_path(documents) if documents else None), port) as server:
+    originals = Originals(real_path(documents) if documents else None)
+    with ReviewServer(sitting, originals, port) as server:
         with suppress(KeyboardInterrupt):
             say(f"Review at {server.url}\nPress Ctrl-C here when you have finished.")
             sys.stdout.flush()
@@ -57,38 +61,68 @@ def label(
     encoding: Annotated[str, typer.Option(help="The file's encoding (utf-8).", metavar="NAME")] = "utf-8-sig",
     sheet: Annotated[str | None, typer.Option(help="Which of a workbook's sheets.", metavar="NAME")] = None,
 ) -> None:
-    journal, table = existing(path), LabelFile(file, encoding=encoding, sheet=sheet)
-    if random and table.is_review_file:
-        raise ValueError("A review file holds only undecided rows, so it is no random sample. Leave out --random.")
-    chosen: Chosen = "random" if random else "contested" if table.is_review_file else "given"
-    stored, blank = labels_in(journal), 0
-    found: dict[str, dict[str, tuple[int, LabelRow]]] = {}  # By id and value.
-    problems: dict[int, str] = {}
-    for line, decision, given, problem in table.rows(journal):
-        try:
-            if decision is not None:
-                row = label_row(decision, given, chosen, stored.get(decision.id))
-                found.setdefault(row.id, {}).setdefault(row.value, (line, row))
-        except ValueError as error:
-            problem = str(error)
-        blank += decision is None and problem is None
-        problems |= {line: problem} if problem else {}
-    for id in [id for id, rivals in found.items() if len(rivals) > 1]:
-        first, *later = (line for line, _ in found.pop(id).values())
-        problems |= dict.fromkeys(later, f"{table.grid.unit} {first} has another label for this id. Keep one.")
-    for line in sorted(problems)[:MAX_COMPLAINTS]:
-        warn(f"{file}, {table.grid.unit} {line}: {problems[line]}")
+    journal = existing(path)
+    table = LabelFile(file, encoding=encoding, sheet=sheet)
+    chosen = _how_chosen(table, is_random=random)
+    earlier = labels_in(journal)
+    found = _labels_from(table, journal, chosen, earlier)
+    for line in sorted(found.problems)[:MAX_COMPLAINTS]:
+        warn(f"{file}, {table.grid.unit} {line}: {found.problems[line]}")
     if table.has_unread_label:
         warn(f"The column 'label' of {file} came with the input, so it was not read. Answers go in the column 'value'.")
-    if random and (problems or blank):
+    if random and (found.problems or found.blank):
         raise ValueError("A sample with rows left out is not random, so nothing was stored. Give every row a label.")
-    if not found:
+    if not found.rows:
         column = "value" if table.is_review_file else "label"
         raise ValueError(f"{file} has no label that can be used. Fill in the column '{column}', and save the file.")
-    added = add_labels(journal, [row for rivals in found.values() for _, row in rivals.values()])
-    notes = {"of them replaced an earlier one": len(found.keys() & stored.keys()), "left blank": blank}
-    notes["could not be used"] = len(problems)
-    more = "".join(f", {number:,} {note}" for note, number in notes.items() if number)
-    say(printable(f"Stored {count(len(added), 'label')} in {path}{more}.", 2000))
-    if problems:
+    added = add_labels(journal, found.rows)
+    say(printable(f"Stored {count(len(added), 'label')} in {path}{_notes(found, earlier)}.", 2000))
+    if found.problems:
         raise typer.Exit(CHECK_FAILED)
+
+
+@dataclass
+class _FileLabels:
+    rows: list[LabelRow] = field(default_factory=list)  # One for each id.
+    problems: dict[int, str] = field(default_factory=dict)  # By line.
+    blank: int = 0
+
+
+def _how_chosen(table: LabelFile, *, is_random: bool) -> Chosen:
+    if not table.is_review_file:
+        return "random" if is_random else "given"
+    if is_random:
+        raise ValueError("A review file holds only undecided rows, so it is no random sample. Leave out --random.")
+    return "contested"
+
+
+def _labels_from(table: LabelFile, journal: Journal, chosen: Chosen, earlier: Mapping[str, Label]) -> _FileLabels:
+    found = _FileLabels()
+    rivals: dict[str, dict[str, tuple[int, LabelRow]]] = {}  # By id and value, the first line that gives it.
+    for line, decision, given, problem in table.rows(journal):
+        if problem:
+            found.problems[line] = problem
+        elif decision is None:
+            found.blank += 1
+        else:
+            try:
+                row = label_row(decision, given, chosen, earlier.get(decision.id))
+                rivals.setdefault(row.id, {}).setdefault(row.value, (line, row))
+            except ValueError as error:
+                found.problems[line] = str(error)
+    for by_value in rivals.values():
+        (first_line, row), *others = by_value.values()
+        if not others:
+            found.rows.append(row)
+        for line, _ in others:
+            found.problems[line] = f"{table.grid.unit} {first_line} has another label for this id. Keep one."
+    return found
+
+
+def _notes(found: _FileLabels, earlier: Mapping[str, Label]) -> str:
+    numbers = {
+        "of them replaced an earlier one": sum(row.id in earlier for row in found.rows),
+        "left blank": found.blank,
+        "could not be used": len(found.problems),
+    }
+    return "".join(f", {number:,} {note}" for note, number in numbers.items() if number)

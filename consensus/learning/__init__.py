@@ -1,1 +1,9 @@
-"""What stored sealed ballots and people's labels can teach. See docs/reference/learning.md."""
+"""What a journal can teach. See docs/reference/learning.md.
+
+labels        people's answers go into the journal
+past          the one reader: the journal comes out as `PastDecision`s
+sealed        the ballots of one, as a `SealedRound`, which is all that the next two need
+calibration/  fits a profile to labelled rounds
+advice/       puts rounds through other councils, with `rerun`, and finds the best
+report/       one pass over the past: the advice as JSON, and a page
+"""

@@ -20,24 +20,37 @@ from consensus.machine.events import Voted
 
 Setup = Mapping[str, Any]
 
+_BETWEEN_NAMES = re.compile(r"\s*[,;>]\s*")  # As in "b, a" or "b > a".
+
 
 class NamesReader(Reader[list[str]]):
     """A person's ranking. Unlike a seat, a person knows the options by name."""
 
     def __init__(self, names: Sequence[str], top: int | None) -> None:
-        self.names, self.top = names, top or len(names)
+        self.names = names
+        self.top = top or len(names)
         self.schema = {"type": "array"}
         self.wanted = f"the best {self.top} of {', '.join(names)}, in order and with commas between"
 
     def from_data(self, data: object) -> list[str]:
-        if isinstance(data, str):
-            data = [data] if data in self.names else re.split(r"\s*[,;>]\s*", data.strip())
-        spelled = {fold(name): name for name in self.names} | {name: name for name in self.names}
-        ranked = [spelled.get(str(one)) or spelled.get(fold(str(one))) for one in data] if type(data) is list else []
-        names = list(dict.fromkeys(filter(None, ranked)))
-        if len(names) < max(len(ranked), min(self.top, len(self.names) - 1)):
+        written = self._as_list(data)
+        spellings = {fold(name): name for name in self.names} | {name: name for name in self.names}
+        ranked: list[str] = []
+        for text in map(str, written):
+            name = spellings.get(text) or spellings.get(fold(text))
+            if not name or name in ranked:
+                raise self.unreadable()
+            ranked.append(name)
+        fewest = min(self.top, len(self.names) - 1)  # The last place follows from the others.
+        if len(ranked) < fewest:
             raise self.unreadable()
-        return [*names, *(name for name in self.names if name not in names)][: self.top]
+        unranked = [name for name in self.names if name not in ranked]
+        return [*ranked, *unranked][: self.top]
+
+    def _as_list(self, data: object) -> list[object]:
+        if isinstance(data, str):
+            return [data] if data in self.names else [*_BETWEEN_NAMES.split(data.strip())]
+        return data if type(data) is list else []
 
     def from_bare(self, text: str) -> list[str] | None:
         try:
@@ -55,13 +68,14 @@ def fields_schema(setup: Setup) -> dict[str, Any] | None:
 def reader_of(setup: Setup) -> Reader[Any]:
     """The app's own validators and functions are not stored, so they have no say."""
     if setup.get("tools") or "response_format" in setup.get("parameters", ()):
-        return _reader("[{}, null, null]")  # The client's formats decide what such a turn may be.
+        return _reader(json.dumps([{}, None, None]))  # The client's formats decide what such a turn may be.
     top = setup["protocol"]["settings"].get("top")
     return _reader(json.dumps([fields_schema(setup) or setup["answer"], setup["agree_on"], top]))
 
 
 @lru_cache(maxsize=256)
 def _reader(stored: str) -> Reader[Any]:
+    """`stored` is the answer's description, `agree_on` and `top`, as JSON text so that it can be the cache's key."""
     described, agree_on, top = json.loads(stored)
     match plain_kind(described):
         case "ranking":
@@ -77,9 +91,16 @@ def _reader(stored: str) -> Reader[Any]:
         case "choice":
             with suppress(ValueError):  # A schema's enum may hold objects too.
                 return LabelReader(described["enum"])
-    for compared in (agree_on, None) if isinstance(agree_on, list) else (None,):
-        with suppress(ValueError):  # A model may name its fields otherwise, or use a keyword that we cannot check.
-            return reader_for(described, compared) or SchemaReader({})
+    return _object_reader(described, agree_on)
+
+
+def _object_reader(schema: dict[str, Any], agree_on: object) -> Reader[Any]:
+    """The strictest that can be built."""
+    if isinstance(agree_on, list):
+        with suppress(ValueError):  # A model may name its fields otherwise than its schema does.
+            return reader_for(schema, agree_on) or SchemaReader({})
+    with suppress(ValueError):  # It may use a keyword that we cannot check.
+        return reader_for(schema, None) or SchemaReader({})
     return SchemaReader({})
 
 
@@ -93,8 +114,11 @@ def read_label(reader: Reader[Any], given: object) -> Reading:
 
 def right_key(reader: Reader[Any], label: object, ballots: Iterable[Voted]) -> str:
     """The key of the ballots that `label` calls right. The app's type keyed them, so values are compared too."""
-    wanted, by_value = read_label(reader, label).key, {ballot.value: ballot.key for ballot in ballots}
-    for value, key in by_value.items() if wanted not in by_value.values() else ():
+    wanted = read_label(reader, label).key
+    keys_by_value = {ballot.value: ballot.key for ballot in ballots}
+    if wanted in keys_by_value.values():
+        return wanted
+    for value, key in keys_by_value.items():
         with suppress(Unreadable):
             if reader.key(reader.from_data(json.loads(value))) == wanted:
                 return key

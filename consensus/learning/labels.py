@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from consensus.errors import Forgotten
 from consensus.explain import printable
-from consensus.journal.additions import Chosen, Label, LabelRow, add_labels, finished_ids, labels_in
+from consensus.journal.additions import Chosen, Label, LabelRow, add_labels, labels_in
 from consensus.journal.store import Journal, Stored
 from consensus.learning.answers import read_label, reader_of
 
@@ -28,8 +28,8 @@ class Labels(Mapping[str, Label]):
         if chosen not in get_args(Chosen):
             raise ValueError(f"chosen={chosen!r} is not one of {', '.join(get_args(Chosen))}.")
         data = to_jsonable_python(value, by_alias=True, serialize_unknown=True)
-        row = label_row(decision_to_label(self._journal, str(id)), data, chosen, self.get(str(id)))
-        add_labels(self._writer, [row])
+        decision = decision_to_label(self._journal, str(id))
+        add_labels(self._writer, [label_row(decision, data, chosen, earlier=self.get(str(id)))])
         return self[str(id)]
 
     @cached_property
@@ -68,10 +68,3 @@ def label_row(decision: Stored, given: object, chosen: Chosen, earlier: Label | 
     if earlier and earlier.chosen == "random":
         chosen = "random"
     return LabelRow(decision.id, chosen, value, decision.generation)
-
-
-def random_sample(journal: Journal, labels: Mapping[str, Label]) -> set[str]:
-    """The labels that can measure accuracy: those drawn at random, or all of them if no decision lacks one."""
-    if labels and all(id in labels for id in finished_ids(journal)):
-        return set(labels)
-    return {id for id, label in labels.items() if label.chosen == "random"}

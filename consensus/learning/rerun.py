@@ -1,12 +1,11 @@
-"""Stored sealed ballots, put through the machine under other settings. Nothing is called."""
+"""A past sealed round, put through the machine under other settings. Nothing is called."""
 
 import math
 from collections import deque
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from consensus.learning.sealed import Sealed
+from consensus.learning.sealed import Prices, SealedRound
 from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted
@@ -22,22 +21,21 @@ class Rerun(NamedTuple):
     key: str | None  # None is undecided.
     asked: tuple[str, ...]
 
-    def dollars(self, sealed: Sealed, prices: Mapping[str, float]) -> float | None:
+    def dollars(self, sealed: SealedRound, prices: Prices) -> float | None:
         """A call that reported no cost is taken to cost its seat's usual price. `None` if the seat has none."""
-        costs = [_paid(sealed, seat) or usual_price(sealed, seat, prices) for seat in self.asked]
-        return None if None in costs else sum(filter(None, costs))
+        costs = []
+        for seat in self.asked:
+            cost = sealed.paid(seat)
+            if cost is None:
+                cost = sealed.usual_price(seat, prices)
+            if cost is None:
+                return None
+            costs.append(cost)
+        return sum(costs)
 
-    def most_dollars(self, sealed: Sealed) -> float:
+    def most_dollars(self, sealed: SealedRound) -> float:
         """Here such a call costs its ceiling, and with none there is no bound."""
-        return sum(_paid(sealed, seat) or sealed.ceilings.get(seat, math.inf) for seat in self.asked)
-
-
-def usual_price(sealed: Sealed, seat: str, prices: Mapping[str, float]) -> float | None:
-    return 0.0 if sealed.ceilings.get(seat) == 0 else prices.get(seat)
-
-
-def _paid(sealed: Sealed, seat: str) -> float:
-    return sealed.ballots[seat].usage.dollars if seat in sealed.ballots else 0.0
+        return sum(sealed.paid(seat) or sealed.ceilings.get(seat, math.inf) for seat in self.asked)
 
 
 class Rerunner:
@@ -47,25 +45,35 @@ class Rerunner:
         self._settings = replace(settings, rounds=1, stable=1)
         self._known: dict[tuple[object, ...], Rerun | None] = {}
 
-    def __call__(self, sealed: Sealed) -> Rerun | None:
+    def __call__(self, sealed: SealedRound) -> Rerun | None:
         """`None` if the machine would wait for a ballot that is missing."""
-        said = {seat: (ballot.key, ballot.unit) for seat, ballot in sealed.ballots.items()}
-        heard = tuple(said.get(seat, seat in sealed.silent) for seat in self._settings.seats)
+        heard = tuple(_what_counts(sealed, seat) for seat in self._settings.seats)
         if heard not in self._known:
             self._known[heard] = self._run(sealed)
         return self._known[heard]
 
-    def _run(self, sealed: Sealed) -> Rerun | None:
+    def _run(self, sealed: SealedRound) -> Rerun | None:
         machine = Machine(Vote(self._settings, 0).script(), _LIMITS, retries=0, seed=0)
-        effects, asked = deque(machine.start()), []
+        effects = deque(machine.start())
+        asked = []
         while effects:
-            if isinstance(effect := effects.popleft(), Ask):
-                asked.append(seat := effect.call.seat)
-                if ballot := sealed.ballots.get(seat):
-                    effects += machine.handle(Voted(effect.call, ballot.key, ballot.value, unit=ballot.unit))
-                elif seat in sealed.silent:
-                    effects += machine.handle(Failed(effect.call, sealed.silent[seat].kind))
+            effect = effects.popleft()
+            if not isinstance(effect, Ask):
+                continue
+            seat = effect.call.seat
+            asked.append(seat)
+            if ballot := sealed.ballots.get(seat):
+                effects += machine.handle(Voted(effect.call, ballot.key, ballot.value, unit=ballot.unit))
+            elif fault := sealed.silent.get(seat):
+                effects += machine.handle(Failed(effect.call, fault.kind))
         if machine.verdict is None:
             return None
         won = machine.verdict.result
         return Rerun(won.key if isinstance(won, Winner) else None, tuple(asked))
+
+
+def _what_counts(sealed: SealedRound, seat: str) -> object:
+    """Two rounds that are alike in this, for every seat, end alike."""
+    if ballot := sealed.ballots.get(seat):
+        return ballot.key, ballot.unit
+    return "silent" if seat in sealed.silent else "missing"

@@ -1,48 +1,71 @@
 """What each seat said about one question before it saw the others."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import NamedTuple, Self
 
 from consensus.machine.events import Voted
-from consensus.machine.verdict import Fault, Verdict, opening_ballots
+from consensus.machine.verdict import OWN_FAULTS, Fault
+
+FOLDS = 5
+
+Prices = Mapping[str, float]  # The dollars that a seat's ballot usually costs.
 
 
-@dataclass(frozen=True, slots=True)
-class Sealed:
-    """A seat that is in neither `ballots` nor `silent` was cut off, or never asked."""
+class PastBallot(NamedTuple):
+    key: str
+    value: str = "null"
+    unit: str = ""
+    dollars: float | None = None  # `None` is unknown.
 
-    ballots: Mapping[str, Voted]
-    silent: Mapping[str, Fault]
-    ceilings: Mapping[str, float] = field(default_factory=dict)  # In dollars. A seat with 0 is known to be free.
+    @classmethod
+    def of(cls, voted: Voted, ceilings: Mapping[str, float]) -> Self:
+        """A ballot that reported no dollars was free only if its seat's ceiling says so."""
+        is_known = voted.usage.dollars or ceilings.get(voted.call.seat) == 0
+        return cls(voted.key, voted.value, voted.unit, voted.usage.dollars if is_known else None)
+
+
+@dataclass(frozen=True)
+class SealedRound:
+    """A seat that is in neither `ballots` nor `silent` is missing: it was cut off, or never asked."""
+
+    ballots: Mapping[str, PastBallot]
+    silent: Mapping[str, Fault] = field(default_factory=dict)  # The last fault of each seat that gave no ballot.
+    ceilings: Mapping[str, float] = field(default_factory=dict)  # The most dollars that a seat's call could cost.
+    won: str | None = None  # The key that the council decided.
+    gold: str = ""  # The right key, where a label gives it.
+    digest: str = ""  # Of the question. It fixes which examples a fit sets aside, whatever their order.
+
+    @cached_property
+    def keys(self) -> Mapping[str, str]:
+        return {seat: ballot.key for seat, ballot in self.ballots.items()}
+
+    @property
+    def outages(self) -> dict[str, Fault]:
+        """The silent seats that were not to blame."""
+        return {seat: fault for seat, fault in self.silent.items() if fault.kind not in OWN_FAULTS}
+
+    def is_right(self, seat: str) -> bool:
+        return self.keys.get(seat) == self.gold
 
     def missing(self, seats: Iterable[str]) -> list[str]:
         return [seat for seat in seats if seat not in self.ballots and seat not in self.silent]
 
-    def keys(self) -> dict[str, str]:
-        return {seat: ballot.key for seat, ballot in self.ballots.items()}
+    def only(self, seats: Collection[str]) -> Self:
+        ballots = {seat: ballot for seat, ballot in self.ballots.items() if seat in seats}
+        silent = {seat: fault for seat, fault in self.silent.items() if seat in seats}
+        return replace(self, ballots=ballots, silent=silent)
 
+    def paid(self, seat: str) -> float | None:
+        """The dollars that its ballot cost, if that is known."""
+        ballot = self.ballots.get(seat)
+        return None if ballot is None else ballot.dollars
 
-def sealed_of(setup: Mapping[str, Any], verdict: Verdict, late: Mapping[str, Voted | Fault] = {}) -> Sealed:
-    """For the plain vote. `late` holds what seats said when they were asked afterwards."""
-    ballots, faults = opening_ballots(verdict), [f for f in verdict.faults if (f.round, f.phase) == (1, "vote")]
-    attempts, is_staged = Counter(fault.seat for fault in faults), setup["staged"] and not setup["wait_for_all"]
-
-    def was_cut_off(last: Fault) -> bool:
-        may_have_waited = is_staged or last.seat in verdict.cancelled
-        return last.kind == "too_slow" or (attempts[last.seat] <= setup["retries"] and may_have_waited)
-
-    silent = {seat: last for seat, last in {f.seat: f for f in faults}.items() if not was_cut_off(last)}
-    ballots = {seat: heard for seat, heard in late.items() if isinstance(heard, Voted)} | ballots
-    silent |= {seat: heard for seat, heard in late.items() if isinstance(heard, Fault)}
-    return Sealed(ballots, {seat: fault for seat, fault in silent.items() if seat not in ballots})
-
-
-def has_exact_ballots(setup: Mapping[str, Any]) -> bool:
-    """Whether its sealed ballots are whole answers that are either right or wrong."""
-    return setup["protocol"]["name"] == "vote" and not setup["estimate"] and "parameters" not in setup
+    def usual_price(self, seat: str, prices: Prices) -> float | None:
+        return 0.0 if self.ceilings.get(seat) == 0 else prices.get(seat)
 
 
 def is_contested(keys: Iterable[str]) -> bool:
@@ -51,14 +74,18 @@ def is_contested(keys: Iterable[str]) -> bool:
     return bool(counts) and 3 * max(counts.values()) <= 2 * counts.total()
 
 
-def known_costs(ballots: Iterable[Voted], ceilings: Mapping[str, float | None]) -> dict[str, float]:
-    """By seat. A ballot that reported no dollars was free only if its seat's ceiling says so."""
-    return {it.call.seat: it.usage.dollars for it in ballots if it.usage.dollars or ceilings.get(it.call.seat) == 0}
+def folds_of(rounds: Sequence[SealedRound]) -> Iterator[tuple[Sequence[SealedRound], Sequence[SealedRound]]]:
+    """For cross-validation: each fold, and the rounds outside it."""
+    for fold in range(FOLDS):
+        others = [sealed for place, sealed in enumerate(rounds) if place % FOLDS != fold]
+        yield rounds[fold::FOLDS], others
 
 
-def mean_prices(seats: Sequence[str], questions: Sequence[Sealed]) -> dict[str, float]:
-    """The dollars that a ballot has cost, for each seat where that is known. Empty if none has cost any."""
-    costs = [known_costs(one.ballots.values(), one.ceilings) for one in questions]
-    paid = {seat: [known[seat] for known in costs if seat in known] for seat in seats}
-    prices = {seat: fmean(dollars) for seat, dollars in paid.items() if dollars}
+def mean_prices(seats: Sequence[str], rounds: Sequence[SealedRound]) -> dict[str, float]:
+    """For each seat where that is known. Empty if no ballot has cost anything."""
+    prices = {}
+    for seat in seats:
+        costs = [sealed.paid(seat) for sealed in rounds]
+        if known := [dollars for dollars in costs if dollars is not None]:
+            prices[seat] = fmean(known)
     return prices if any(prices.values()) else {}

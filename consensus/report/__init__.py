@@ -5,7 +5,8 @@ Pages, tables and `rate` need only the standard library. A `Plot` needs matplotl
 
 from consensus.report.intervals import Interval, mean, rate
 from consensus.report.page import Block, Facts, Heading, Meter, Page, Table, Transcript
-from consensus.report.plots import Plot, Series
+from consensus.report.plots import Plot
+from consensus.report.series import Series
 
 __all__ = [
     "Block",

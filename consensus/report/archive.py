@@ -4,6 +4,7 @@ import gzip
 import json
 from base64 import b64encode
 from collections import deque
+from typing import NamedTuple
 
 from consensus.report.page import Transcript
 
@@ -11,29 +12,39 @@ CHUNK_CHARS = 1_000_000
 MAX_ARCHIVE_CHARS = 100_000_000
 
 
+class _Chunk(NamedTuple):
+    packed: str
+    transcripts: int
+
+
 class Archive:
     """Past its size, it forgets the oldest transcripts, and counts them in `dropped`."""
 
     def __init__(self) -> None:
         self.dropped = 0
-        self._chunks: deque[tuple[str, int]] = deque()
-        self._open: list[tuple[str, str]] = []
+        self._chunks: deque[_Chunk] = deque()
+        self._open: list[tuple[str, str]] = []  # The titles and texts that are not yet in a chunk.
         self._open_chars = 0
 
     def add(self, transcript: Transcript) -> None:
-        self._open.append((transcript.title, transcript.shown()))
-        self._open_chars += sum(map(len, self._open[-1]))
+        text = transcript.shown()
+        self._open.append((transcript.title, text))
+        self._open_chars += len(transcript.title) + len(text)
         if self._open_chars >= CHUNK_CHARS:
-            self._chunks.append((self._packed(), len(self._open)))
-            self._open, self._open_chars = [], 0
-            while sum(len(packed) for packed, _ in self._chunks) > MAX_ARCHIVE_CHARS:
-                self.dropped += self._chunks.popleft()[1]
+            self._close_chunk()
+
+    def _close_chunk(self) -> None:
+        self._chunks.append(_Chunk(self._packed(), len(self._open)))
+        self._open = []
+        self._open_chars = 0
+        while sum(len(chunk.packed) for chunk in self._chunks) > MAX_ARCHIVE_CHARS:
+            self.dropped += self._chunks.popleft().transcripts
 
     def _packed(self) -> str:
         return b64encode(gzip.compress(json.dumps(self._open).encode(), 6, mtime=0)).decode()
 
     def html(self) -> str:
-        chunks = [*(packed for packed, _ in self._chunks), self._packed()]
+        chunks = [*(chunk.packed for chunk in self._chunks), self._packed()]
         return (
             '<div class="archive"><form><input name="words" type="search" aria-label="Words to find"> '
             '<button>Find</button></form><div class="found"></div>'

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import NormalDist
 
+from consensus.wilson import wilson_bounds
+
 Z = NormalDist().inv_cdf(0.975)
 RESAMPLES = 2000
 MAX_RESAMPLED = 2000  # From here on the mean is as good as normal, and resampling would only cost time.
@@ -24,8 +26,15 @@ class Interval:
         """The estimate and its interval, as text."""
         if math.isnan(self.value):
             return "–", ""
-        value, low, high = (f"{100 * x:.1f}" if self.percent else number(x) for x in (self.value, self.low, self.high))
-        return value + "%" * self.percent, "" if not self.low < self.high else f"[{low}, {high}]"
+        estimate = self._digits(self.value)
+        if self.percent:
+            estimate += "%"
+        if self.low < self.high:
+            return estimate, f"[{self._digits(self.low)}, {self._digits(self.high)}]"
+        return estimate, ""
+
+    def _digits(self, value: float) -> str:
+        return f"{100 * value:.1f}" if self.percent else number(value)
 
     def __str__(self) -> str:
         return " ".join(self.parts()).strip()
@@ -42,9 +51,8 @@ def rate(hits: int, n: int) -> Interval:
     """The share `hits / n`, with Wilson's interval, which keeps its width at 0% and 100%."""
     if n == 0:
         return Interval(math.nan, math.nan, math.nan, 0, percent=True)
-    centre = (hits + Z**2 / 2) / (n + Z**2)
-    half = Z * math.sqrt(hits * (n - hits) / n + Z**2 / 4) / (n + Z**2)
-    return Interval(hits / n, centre - half if hits else 0.0, centre + half if hits < n else 1.0, n, percent=True)
+    low, high = wilson_bounds(hits, n, Z)
+    return Interval(hits / n, low, high, n, percent=True)
 
 
 def mean(values: Iterable[float], *, percent: bool = False) -> Interval:
@@ -53,9 +61,9 @@ def mean(values: Iterable[float], *, percent: bool = False) -> Interval:
 
     data = numpy.sort(numpy.fromiter(values, float))
     n = len(data)
+    centre = float(data.mean()) if n else math.nan
     if n < 2:
-        return Interval(float(data[0]) if n else math.nan, math.nan, math.nan, n, percent)
-    centre = float(data.mean())
+        return Interval(centre, math.nan, math.nan, n, percent)
     if n > MAX_RESAMPLED or data[0] == data[-1]:
         half = Z * float(data.std(ddof=1)) / math.sqrt(n)
         return Interval(centre, centre - half, centre + half, n, percent)

@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Protocol
 
+from consensus.explain import cut_short
 from consensus.output import write_file
 from consensus.paths import PathName
 from consensus.report.intervals import Interval, number
@@ -49,14 +50,18 @@ class Table:
     caption: str = ""
 
     def html(self) -> str:
-        numeric = [any(_is_number(row[place]) for row in self.rows) for place in range(len(self.columns))]
+        are_numbers = [any(_is_number(row[place]) for row in self.rows) for place in range(len(self.columns))]
 
         def line(tag: str, cells: Sequence[Any]) -> str:
-            opened = (f'<{tag} class="number">' if right else f"<{tag}>" for right in numeric)
-            return "<tr>" + "".join(f"{o}{_cell(c)}</{tag}>" for o, c in zip(opened, cells, strict=True)) + "</tr>\n"
+            html = ""
+            for cell, is_number in zip(cells, are_numbers, strict=True):
+                opening = f'<{tag} class="number">' if is_number else f"<{tag}>"
+                html += f"{opening}{_cell(cell)}</{tag}>"
+            return f"<tr>{html}</tr>\n"
 
         caption = f"<caption>{escape(self.caption)}</caption>" if self.caption else ""
-        head, body = line("th", self.columns), "".join(line("td", row) for row in self.rows)
+        head = line("th", self.columns)
+        body = "".join(line("td", row) for row in self.rows)
         return f'<div class="wide"><table>{caption}<thead>{head}</thead><tbody>{body}</tbody></table></div>'
 
 
@@ -80,8 +85,7 @@ class Transcript:
     text: str
 
     def shown(self) -> str:
-        cut = len(self.text) - MAX_TRANSCRIPT_CHARS
-        return self.text[:MAX_TRANSCRIPT_CHARS] + (f"\n… and {cut:,} more characters" if cut > 0 else "")
+        return cut_short(self.text, MAX_TRANSCRIPT_CHARS)
 
     def html(self) -> str:
         return f"<details><summary>{escape(self.title)}</summary><pre>{escape(self.shown())}</pre></details>"
@@ -95,11 +99,13 @@ class Page:
     blocks: Sequence[Block | str] = field(default_factory=list)
 
     def html(self) -> str:
-        style, policy, script = _asset("page.css"), _POLICY, ""
+        style = _asset("page.css")
         body = "\n".join(f"<p>{escape(b)}</p>" if isinstance(b, str) else b.html() for b in self.blocks)
+        policy = _POLICY
+        script = ""
         if '<div class="archive">' in body:
             code = _asset("archive.js")
-            policy += f"; script-src 'sha256-{b64encode(sha256(code.encode()).digest()).decode()}'"
+            policy += f"; {only_script(code)}"
             script = f"<script>{code}</script>"
         return (
             '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
@@ -114,6 +120,12 @@ class Page:
         write_file(path, self.html().encode(errors="replace"), made_from)
         if plots is not None:
             save_all([block for block in self.blocks if isinstance(block, Plot)], plots, made_from)
+
+
+def only_script(code: str) -> str:
+    """The part of a content security policy that lets this script run, and no other."""
+    digest = b64encode(sha256(code.encode()).digest()).decode()
+    return f"script-src 'sha256-{digest}'"
 
 
 def _asset(name: str) -> str:
@@ -139,7 +151,8 @@ def cell_text(value: Any) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, Interval):
-        return "{} <small>{}</small>".format(*value.parts())
+        estimate, bounds = value.parts()
+        return f"{estimate} <small>{bounds}</small>"
     if isinstance(value, Meter):
         return f'<span class="meter"><span style="width:{value.share:.1%}"></span></span>'
     return escape(cell_text(value))

@@ -1,25 +1,21 @@
 """Plots, described as data and drawn by matplotlib."""
 
 import io
-import math
 import re
 import warnings
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from consensus.explain import printable
 from consensus.output import write_file
 from consensus.paths import PathName
-from consensus.report.intervals import Interval
+from consensus.report.series import Series, draw_series
 
-# Okabe and Ito's palette, which stays distinct under colour blindness.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#B8A800")
-_MARKERS = "osD^vPX"
-_MOST_MARKED = 30
-_DODGE = 0.01  # How far apart overlapping error bars are drawn, as a share of the x axis.
+_CROWDED_CHARS = 80  # Labels of the x axis that take more than this are slanted.
 # With no date or version in it, a file changes only when its figures do.
 _METADATA = {"svg": ("Creator", "Date", "Format", "Type"), "pdf": ("Creator", "Producer", "CreationDate")}
 _STYLE: dict[Any, Any] = {
@@ -36,17 +32,6 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "consensus",
     "text.parse_math": False,  # Labels come from users and models.
 }
-
-
-@dataclass(frozen=True)
-class Series:
-    """Points `(x, y)`. A `y` that is an `Interval` gets an error bar, or a band along a long line."""
-
-    label: str
-    points: Sequence[tuple[float | str, float | Interval]]
-    kind: Literal["line", "dashed", "scatter", "bar"] = "line"
-    colour: str | None = None  # Only where a colour has a meaning.
-    marks: Sequence[str] = ()  # What each point is. Points that are named alike get one shape, and a legend entry.
 
 
 @dataclass(frozen=True)
@@ -89,103 +74,73 @@ class Plot:
         return image.getvalue()
 
     def _draw(self, axes: Any) -> None:
-        from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
-
-        bars = [index for index, series in enumerate(self.series) if series.kind == "bar"]
-        all_x = list(dict.fromkeys(x for series in self.series for x, _ in series.points))
-        places = {x: place for place, x in enumerate(all_x)} if bars or any(isinstance(x, str) for x in all_x) else {}
-        width = 0.8 / max(1, len(bars))
-        shapes = _shapes(self.series)
-        all_xs = [[float(places.get(x, x)) for x, _ in series.points] for series in self.series]
-        handles = []
-        for index, (series, xs) in enumerate(zip(self.series, _dodged(self.series, all_xs, self.log_x), strict=True)):
-            shift = width * (bars.index(index) + 0.5) - 0.4 if index in bars else 0
-            handles.append(_draw_series(axes, series, [x + shift for x in xs], index, width, shapes))
+        categories = self._categories()
+        legend = draw_series(axes, self.series, categories, is_log=self.log_x)
         axes.set(title=printable(self.title), xlabel=printable(self.x), ylabel=printable(self.y))
         axes.grid(axis="y")
-        if places:
-            labels = [printable(str(x), 30) for x in places]
-            crowded = len(labels) * max(map(len, labels)) > 80
-            axes.set_xticks(range(len(labels)), labels, **({"rotation": 30, "ha": "right"} if crowded else {}))
-        elif all(isinstance(x, int) for s in self.series if s.kind != "dashed" for x, _ in s.points):
+        self._lay_out_x(axes, categories)
+        self._lay_out_y(axes)
+        if legend:
+            handles = [handle for handle, _ in legend]
+            labels = [printable(label, 40) for _, label in legend]
+            axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1.01, 1))
+
+    @property
+    def _has_bars(self) -> bool:
+        return any(series.kind == "bar" for series in self.series)
+
+    def _categories(self) -> list[float | str]:
+        """Empty where x is a number."""
+        xs = list(dict.fromkeys(x for series in self.series for x, _ in series.points))
+        return xs if self._has_bars or any(isinstance(x, str) for x in xs) else []
+
+    def _lay_out_x(self, axes: Any, categories: Sequence[float | str]) -> None:
+        from matplotlib.ticker import MaxNLocator
+
+        measured = [x for series in self.series if series.kind != "dashed" for x, _ in series.points]
+        if categories:
+            labels = [printable(str(x), 30) for x in categories]
+            is_crowded = len(labels) * max(map(len, labels)) > _CROWDED_CHARS
+            slant = {"rotation": 30, "ha": "right"} if is_crowded else {}
+            axes.set_xticks(range(len(labels)), labels, **slant)
+        elif all(isinstance(x, int) for x in measured):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        for axis, log, set_scale in (
-            (axes.xaxis, self.log_x, axes.set_xscale),
-            (axes.yaxis, self.log_y, axes.set_yscale),
-        ):
-            if log:
-                set_scale("log")
-                _plain_log_labels(axis, NullFormatter())
+        if self.log_x:
+            axes.set_xscale("log")
+            _plain_log_labels(axes.xaxis)
+
+    def _lay_out_y(self, axes: Any) -> None:
+        from matplotlib.ticker import PercentFormatter
+
+        if self.log_y:
+            axes.set_yscale("log")
+            _plain_log_labels(axes.yaxis)
         if self.percent:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         if self.y_range:
-            margin = 0 if self.log_y else 0.03 * (self.y_range[1] - self.y_range[0])
-            axes.set_ylim(self.y_range[0] - (0 if bars else margin), self.y_range[1] + margin)
-        named = [(handle, printable(s.label, 40)) for handle, s in zip(handles, self.series, strict=True) if s.label]
-        for mark, shape in shapes.items():
-            named.append(
-                (axes.plot([], [], color="#333333", marker=shape, markersize=5, linestyle="")[0], printable(mark, 40))
-            )
-        if named:
-            axes.legend(*zip(*named, strict=True), loc="upper left", bbox_to_anchor=(1.01, 1))
+            low, high = self.y_range
+            margin = 0 if self.log_y else 0.03 * (high - low)
+            axes.set_ylim(low if self._has_bars else low - margin, high + margin)
 
 
 def save_all(plots: Sequence[Plot], folder: Path, made_from: Collection[PathName]) -> None:
-    names: list[str] = []
+    taken: Counter[str] = Counter()
     for plot in plots:
         folder.mkdir(exist_ok=True)
-        names.append(name := "-".join(re.findall(r"[a-z0-9]+", plot.title.lower()))[:100] or "plot")
-        repeat = f"_{names.count(name)}" * (names.count(name) > 1)
+        words = re.findall("[a-z0-9]+", plot.title.lower())
+        name = "-".join(words)[:100] or "plot"
+        taken[name] += 1
+        if taken[name] > 1:
+            name += f"_{taken[name]}"
         for kind in ("svg", "pdf"):
-            plot.save(folder / f"{name}{repeat}.{kind}", made_from=made_from)
+            plot.save(folder / f"{name}.{kind}", made_from=made_from)
 
 
-def _shapes(series: Sequence[Series]) -> dict[str, str]:
-    marks = dict.fromkeys(mark for one in series for mark in one.marks)
-    return {mark: _MARKERS[place % len(_MARKERS)] for place, mark in enumerate(marks)}
-
-
-def _dodged(all_series: Sequence[Series], all_xs: list[list[float]], is_log: bool) -> list[list[float]]:
-    """Each series' x values. Only points whose error bars would hide each other are moved, a little apart."""
-    at: dict[float, list[tuple[int, int, Interval]]] = {}
-    for index, series in enumerate(all_series):
-        if series.kind == "scatter" or (series.kind == "line" and len(series.points) <= _MOST_MARKED):
-            for place, (_, y) in enumerate(series.points):
-                if isinstance(y, Interval):
-                    at.setdefault(all_xs[index][place], []).append((index, place, y))
-    spread = [math.log(x) if is_log else x for xs in all_xs for x in xs if x > 0 or not is_log]
-    step, moved = _DODGE * (max(spread, default=0) - min(spread, default=0)), [list(xs) for xs in all_xs]
-    for x, bars in at.items():
-        hidden = [bar for bar in bars if sum(y.low <= bar[2].high and bar[2].low <= y.high for *_, y in bars) > 1]
-        for rank, (index, place, _) in enumerate(hidden):
-            shift = step * (rank - (len(hidden) - 1) / 2)
-            moved[index][place] = x * math.exp(shift) if is_log else x + shift
-    return moved
-
-
-def _plain_log_labels(axis: Any, blank: Any) -> None:
+def _plain_log_labels(axis: Any) -> None:
     """The default labels are mathematical text, which is switched off."""
-    from matplotlib.ticker import LogLocator
+    from matplotlib.ticker import LogLocator, NullFormatter
 
     low, high = axis.get_view_interval()
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     axis.set_major_formatter("{x:,g}")
-    axis.set_minor_formatter(blank)
-
-
-def _draw_series(axes: Any, series: Series, xs: list[float], index: int, width: float, shapes: dict[str, str]) -> Any:
-    colour = series.colour or _COLOURS[index % len(_COLOURS)]
-    ys = [y if isinstance(y, Interval) else Interval(y, math.nan, math.nan, 1) for _, y in series.points]
-    values, lows, highs = [y.value for y in ys], [y.low for y in ys], [y.high for y in ys]
-    long_line = series.kind in ("line", "dashed") and len(xs) > _MOST_MARKED
-    if long_line:
-        axes.fill_between(xs, lows, highs, color=colour, alpha=0.15, linewidth=0)
-    else:
-        axes.vlines(xs, lows, highs, color="#333333" if series.kind == "bar" else colour, linewidth=1, zorder=3)
-    if series.kind == "bar":
-        return axes.bar(xs, values, width, color=colour)
-    for x, value, mark in zip(xs, values, series.marks, strict=False):
-        axes.plot(x, value, color=colour, marker=shapes[mark], markersize=6)
-    marker = "" if long_line or series.kind == "dashed" or series.marks else _MARKERS[index % len(_MARKERS)]
-    style = {"line": "-", "dashed": "--", "scatter": ""}[series.kind]
-    return axes.plot(xs, values, color=colour, marker=marker, markersize=5, linestyle=style)[0]
+    axis.set_minor_formatter(NullFormatter())

@@ -19,10 +19,9 @@ from consensus import (
     Text,
 )
 from consensus.learning.calibration.cheapest import cheapest_power
-from consensus.learning.calibration.survey import Observation
 from consensus.rules.calibrated.order import order_for
 from support.cli import run
-from support.journals import TOPICS, decide_tickets, skilled, truth
+from support.journals import TOPICS, decide_tickets, sealed_round, skilled, truth
 from support.seats import council
 from support.server import ModelServer
 
@@ -162,6 +161,6 @@ def test_a_calibrated_council_asks_in_the_order_that_cost_least(tmp_path):
 def test_weight_over_price_is_not_used_where_it_costs_more():
     """The heavy seat outweighs the others together, so asking them first only adds to the bill."""
     weights, prices = {"heavy": 10, "a": 1, "b": 1}, {"heavy": 1.0, "a": 0.05, "b": 0.05}
-    heard = [Observation("", "x", dict.fromkeys(weights, "x"), {}, prices).sealed(list(weights))]
+    heard = [sealed_round("x", dict.fromkeys(weights, "x"), prices)]
     assert order_for(weights, prices, 1.0)[0] == "a"
     assert order_for(weights, prices, cheapest_power(weights, prices, 0, heard))[0] == "heavy"

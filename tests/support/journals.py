@@ -9,6 +9,8 @@ from consensus.adapters.review.originals import Originals
 from consensus.adapters.review.server import ReviewServer
 from consensus.adapters.review.session import Sitting
 from consensus.journal.store import Journal
+from consensus.learning.sealed import PastBallot, SealedRound
+from consensus.machine.verdict import Fault
 from consensus.tasks import run_sync
 
 TOPICS = ["billing", "shipping", "login"]
@@ -52,11 +54,21 @@ def sorters(journal, *, priced=False, **settings):
     return Council(seats, answer=Choice(TOPICS), journal=journal, **{"rounds": 1, **settings})
 
 
+def sealed_round(gold, keys, prices=None, digest=""):
+    """A seat that has a price but no key gave no ballot."""
+    prices = prices or {}
+    ballots = {seat: PastBallot(key, dollars=prices.get(seat)) for seat, key in keys.items()}
+    silent = {seat: Fault(seat, 1, "unreadable", "") for seat in prices if seat not in keys}
+    return SealedRound(ballots, silent, gold=gold, digest=digest)
+
+
 def decide_tickets(council, numbers):
     async def decide():
         return [await council.decide(f"Ticket {number}", id=number) for number in numbers]
 
-    return run_sync(decide())
+    outcomes = run_sync(decide())
+    assert len(outcomes) < 5 or any(outcome.decided for outcome in outcomes), "no ticket was decided"
+    return outcomes
 
 
 def decide_as_told(journal, answer, told, **settings):

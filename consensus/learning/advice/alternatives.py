@@ -1,54 +1,68 @@
 """Other councils that the same seats could form, and how each does on stored ballots."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 from consensus.learning.rerun import Rerunner
-from consensus.learning.sealed import Sealed
+from consensus.learning.sealed import Prices, SealedRound
 from consensus.machine.rules import Plurality, Quorum
 from consensus.machine.settings import Rule, Settings
 from consensus.rules.calibrated.script import Weighted
 from consensus.rules.ladder import Ladder
 
 MAX_SEATS_APART = 15  # A larger roster is not also tried without each seat.
-BY_SEAT = WITHOUT, ONLY = "majority without ", "only "  # How the names of those that are tried for each seat begin.
+WITHOUT, ONLY = "majority without ", "only "
+BY_SEAT = (WITHOUT, ONLY)  # How the names of those that are tried for each seat begin.
 
 
-class Known(NamedTuple):
-    """A question's sealed ballots, and the key to compare an outcome with: a label's, or what was decided."""
-
-    sealed: Sealed
-    key: str | None
-
-
-@dataclass(frozen=True)
+@dataclass
 class Totals:
-    """Sums over the questions that could be replayed."""
+    """How a council did on some rounds. Those that could not be replayed are counted only in `missing`."""
 
     replayed: int = 0
     missing: int = 0
     decided: int = 0
-    matching: int = 0
+    same: int = 0  # As the outcome that was stored.
+    right: int = 0
     calls: int = 0
     dollars: float = 0.0
-    unpriced: int = 0  # Questions whose cost is unknown, and so is not in `dollars`.
+    unpriced: int = 0  # Rounds whose cost is unknown, and so is not in `dollars`.
     most_dollars: float = 0.0
+
+    def add(self, sealed: SealedRound, key: str | None, calls: int, dollars: float | None, most_dollars: float) -> None:
+        """One round, in which the council decided `key`, or nothing."""
+        self.replayed += 1
+        if key is not None:
+            self.decided += 1
+        if key == sealed.won:
+            self.same += 1
+        if key == sealed.gold:
+            self.right += 1
+        self.calls += calls
+        if dollars is None:
+            self.unpriced += 1
+        else:
+            self.dollars += dollars
+        self.most_dollars += most_dollars
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(**{name: mine + getattr(other, name) for name, mine in vars(self).items()})
 
 
 class Alternative:
-    def __init__(self, name: str, settings: Settings, prices: Mapping[str, float]) -> None:
-        self.name, self.prices = name, prices
+    def __init__(self, name: str, settings: Settings, prices: Prices) -> None:
+        self.name = name
+        self._prices = prices
         self.settings = replace(settings, order=settings.order or settings.priced_order(prices))
         self._rerun = Rerunner(self.settings)
 
     @classmethod
-    def of(cls, name: str, seats: Sequence[str], rule: Rule, prices: Mapping[str, float], **more: Any) -> "Alternative":
-        return cls(name, Settings.of(seats, rule, rounds=1, **{"staged": True, **more}), prices)
+    def of(cls, name: str, seats: Sequence[str], rule: Rule, prices: Prices, **more: Any) -> Self:
+        """Of one round, and staged unless `more` says otherwise."""
+        more.setdefault("staged", True)
+        return cls(name, Settings.of(seats, rule, rounds=1, **more), prices)
 
     @property
     def withstands(self) -> int:
@@ -58,26 +72,23 @@ class Alternative:
             return 0 if rule.fallback else max(1, settings.tolerate)
         return settings.quorum - 1 if type(rule) is Quorum else settings.tolerate
 
-    def totals(self, questions: Sequence[Known]) -> Totals:
-        runs = [(one, run) for one in questions if (run := self._rerun(one.sealed))]
-        costs = [run.dollars(one.sealed, self.prices) for one, run in runs]
-        return Totals(
-            replayed=len(runs),
-            missing=len(questions) - len(runs),
-            decided=sum(run.key is not None for _, run in runs),
-            matching=sum(run.key == one.key for one, run in runs),
-            calls=sum(len(run.asked) for _, run in runs),
-            dollars=sum(filter(None, costs)),
-            unpriced=costs.count(None),
-            most_dollars=sum(run.most_dollars(one.sealed) for one, run in runs),
-        )
+    def totals(self, rounds: Sequence[SealedRound]) -> Totals:
+        totals = Totals()
+        for sealed in rounds:
+            if run := self._rerun(sealed):
+                totals.add(sealed, run.key, len(run.asked), run.dollars(sealed, self._prices), run.most_dollars(sealed))
+            else:
+                totals.missing += 1
+        return totals
 
     def config(self) -> str:
         """As TOML. The journal knows a seat only by its name, which by default is its model's."""
         settings, rule = self.settings, self.settings.rule
         keys: dict[str, Any] = {"profile": "profile.json"} if isinstance(rule, Weighted) else {"rule": rule.name}
-        keys |= {"fallback": rule.fallback} if isinstance(rule, Ladder) and rule.fallback else {}
-        keys |= {"quorum": settings.quorum} if rule.quorum_decides else {}
+        if isinstance(rule, Ladder) and rule.fallback:
+            keys["fallback"] = rule.fallback
+        if rule.quorum_decides:
+            keys["quorum"] = settings.quorum
         keys |= {"tolerate": settings.tolerate, "rounds": 1, "staged": settings.staged}
         lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in keys.items()]
         for seat in settings.seats:
@@ -86,14 +97,15 @@ class Alternative:
         return "\n".join(lines) + "\n"
 
 
-def are_priced(seats: Sequence[str], prices: Mapping[str, float]) -> bool:
+def are_priced(seats: Sequence[str], prices: Prices) -> bool:
     """Whether they can be ranked by cost."""
     return all(seat in prices for seat in seats)
 
 
-def usual_alternatives(seats: Sequence[str], prices: Mapping[str, float]) -> Iterator[Alternative]:
+def usual_alternatives(seats: Sequence[str], prices: Prices) -> Iterator[Alternative]:
     """Those that need no label to choose."""
-    n, majority = len(seats), len(seats) // 2 + 1
+    n = len(seats)
+    majority = n // 2 + 1
     if n < 2:
         return
     yield Alternative.of(f"quorum {majority} of {n}, all asked at once", seats, Quorum(), prices, staged=False)
@@ -105,7 +117,8 @@ def usual_alternatives(seats: Sequence[str], prices: Mapping[str, float]) -> Ite
         yield Alternative.of("ladder, cheapest first", by_price, Ladder(), prices, tolerate=0)
     else:
         yield Alternative.of("ladder", seats, Ladder(), prices, tolerate=0)
-    for seat in seats if 2 < n <= MAX_SEATS_APART else ():
-        yield Alternative.of(WITHOUT + seat, [other for other in seats if other != seat], Quorum(), prices)
+    if 2 < n <= MAX_SEATS_APART:
+        for seat in seats:
+            yield Alternative.of(WITHOUT + seat, [other for other in seats if other != seat], Quorum(), prices)
     for seat in seats[:MAX_SEATS_APART]:
         yield Alternative.of(ONLY + seat, [seat], Quorum(), prices)

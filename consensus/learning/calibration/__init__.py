@@ -1,1 +1,1 @@
-"""Fitting a profile, from labelled questions or from a journal."""
+"""Fitting a profile. Labelled rounds come from a `survey` of examples, or `from_journal`, and go to `fit`."""

@@ -1,13 +1,14 @@
-"""`council.calibrate`: check, ask, fit."""
+"""`council.calibrate` and `council.calibrate_from_journal`: check, ask, fit."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable
 
 from consensus.driver.plan import Plan
 from consensus.errors import require_extra
+from consensus.learning.calibration.examples import Examples
 from consensus.learning.calibration.from_journal import JournalExamples
-from consensus.learning.calibration.survey import FEWEST_EXAMPLES, Example, Labelled, Survey
+from consensus.learning.calibration.hearing import Asking
+from consensus.learning.calibration.survey import Example, Survey, check_enough
 from consensus.machine.budget import Budget
 from consensus.rules.calibrated.profile import Profile, answer_kind
 from consensus.tasks import in_thread
@@ -19,11 +20,12 @@ async def calibrate(
     require_extra("calibrate", "numpy", "scipy")
     from consensus.learning.calibration.fit import fit
 
-    answer, survey = answer_kind(plan), Survey(plan)
+    answer = answer_kind(plan)
+    survey = Survey(plan)
     labelled = survey.labelled(examples)
     check_enough(labelled)
-    observations = await survey.observe(labelled, concurrency=concurrency, budget=budget, retry_failed=retry_failed)
-    return await in_thread(fit, list(plan.agents), answer, observations, (), plan.fingerprint)
+    rounds = await survey.hear(labelled, Asking(concurrency=concurrency, budget=budget, retry_failed=retry_failed))
+    return await in_thread(fit, Examples(list(plan.agents), answer, rounds, fingerprint=plan.fingerprint))
 
 
 async def from_journal(plan: Plan, *, concurrency: int, budget: Budget | None, retry_failed: bool) -> Profile:
@@ -32,17 +34,9 @@ async def from_journal(plan: Plan, *, concurrency: int, budget: Budget | None, r
 
     if plan.journal is None:
         raise ValueError("This council has no journal. Give it the one that holds the labels, with journal=.")
-    stored = await in_thread(partial(JournalExamples, plan.journal, plan, retry_failed=retry_failed))
-    await stored.ask_the_missing(concurrency=concurrency, budget=budget)
-    sample, picked, warnings = await in_thread(stored.gathered)
-    for warning in warnings:
+    stored = await in_thread(JournalExamples, plan.journal, plan)
+    await stored.ask_the_missing(Asking(concurrency=concurrency, budget=budget, retry_failed=retry_failed))
+    examples = await in_thread(stored.gathered)
+    for warning in examples.warnings:
         logging.getLogger("consensus").warning("%s", warning)
-    return await in_thread(fit, stored.seats, stored.answer, sample, picked, stored.fingerprint)
-
-
-def check_enough(examples: Sequence[Labelled]) -> None:
-    if (distinct := len({example.fingerprint for example in examples})) < FEWEST_EXAMPLES:
-        raise ValueError(
-            f"Calibration needs at least {FEWEST_EXAMPLES} different examples, and got {distinct}. "
-            "A few hundred give weights to rely on."
-        )
+    return await in_thread(fit, examples)

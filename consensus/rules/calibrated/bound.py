@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 RISK = 0.05  # The chance that a calibration certifies any lead whose true error is over the bound.
+GROWTH_STEP = 1.05
 MOST_GROWTH = 1000
 
 
@@ -20,8 +21,8 @@ def chance_of_so_few(wrong: int, decided: int, error: float) -> float:
     """P(Binomial(decided, error) <= wrong), or 1 where that is over a half and so proves nothing."""
     if wrong >= decided * error:
         return 1.0
-    ways = math.lgamma(decided + 1) - math.lgamma(wrong + 1) - math.lgamma(decided - wrong + 1)
-    total = term = math.exp(ways + wrong * math.log(error) + (decided - wrong) * math.log1p(-error))
+    log_ways = math.lgamma(decided + 1) - math.lgamma(wrong + 1) - math.lgamma(decided - wrong + 1)
+    total = term = math.exp(log_ways + wrong * math.log(error) + (decided - wrong) * math.log1p(-error))
     while wrong and term > total * 1e-17:
         term *= wrong * (1 - error) / ((decided - wrong + 1) * error)
         total += term
@@ -34,7 +35,8 @@ def certified(trials: Sequence[Trial], max_error: float) -> Trial | None:
 
     Each gets an equal share of the risk, and one that passes hands its share on: Wiens's fallback procedure.
     """
-    best, shares = None, 0
+    best = None
+    shares = 0
     for trial in trials:
         shares += 1
         if chance_of_so_few(trial.wrong, trial.decided, max_error) <= RISK * shares / len(trials):
@@ -46,15 +48,20 @@ def certified(trials: Sequence[Trial], max_error: float) -> Trial | None:
 
 def least_error(trials: Sequence[Trial]) -> float | None:
     """The lowest `max_error`, in whole percent, that `trials` certify."""
-    return next((percent / 100 for percent in range(1, 100) if certified(trials, percent / 100)), None)
+    for percent in range(1, 100):
+        if certified(trials, percent / 100):
+            return percent / 100
+    return None
 
 
 def growth_needed(trials: Sequence[Trial], max_error: float) -> float | None:
     """How many times as many examples would certify `max_error`, if the seats erred at the same rate."""
-    growth = 1.0
-    while (growth := growth * 1.05) < MOST_GROWTH:
-        if certified([Trial(t.lead, int(t.decided * growth), round(t.wrong * growth)) for t in trials], max_error):
+    growth = GROWTH_STEP
+    while growth < MOST_GROWTH:
+        grown = [Trial(trial.lead, int(trial.decided * growth), round(trial.wrong * growth)) for trial in trials]
+        if certified(grown, max_error):
             return growth
+        growth *= GROWTH_STEP
     return None
 
 

@@ -60,18 +60,25 @@ class Findings(_Record):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        n, certificate = len(self.seats), self.certificate
-        if certificate.weights.keys() != self.seats.keys() or any(
-            seat.same_mistakes.keys() != self.seats.keys() for seat in self.seats.values()
-        ):
+        certificate = self.certificate
+        rosters = [certificate.weights, *(seat.same_mistakes for seat in self.seats.values())]
+        if any(roster.keys() != self.seats.keys() for roster in rosters):
             raise ValueError("its parts name different seats")
-        if not len(self.scores) == len(certificate.trials) == (n + 1) // 2:
+        levels = (len(self.seats) + 1) // 2
+        if len(self.scores) != levels or len(certificate.trials) != levels:
             raise ValueError("it lacks the results for some value of tolerate")
-        if not all(0 <= t.wrong <= t.decided <= certificate.examples for ts in certificate.trials for t in ts):
-            raise ValueError("its counts contradict each other")
-        if self.picked > self.examples or (self.price_powers and not max(self.prices.values(), default=0) > 1e-300):
+        if not self._counts_agree():
             raise ValueError("its counts contradict each other")
         return self
+
+    def _counts_agree(self) -> bool:
+        trials = [trial for level in self.certificate.trials for trial in level]
+        if not all(0 <= trial.wrong <= trial.decided <= self.certificate.examples for trial in trials):
+            return False
+        has_a_price = any(price > 1e-300 for price in self.prices.values())  # The order of asking divides by it.
+        if self.price_powers and not has_a_price:
+            return False
+        return self.picked <= self.examples
 
     @property
     def measured(self) -> int:

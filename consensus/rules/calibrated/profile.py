@@ -64,22 +64,27 @@ class Profile(Findings):
             return cls.model_validate(data)
         except ValidationError as error:
             first = error.errors()[0]
-            problem = f"{'.'.join(map(str, first['loc']))} {first['msg'].removeprefix('Value error, ')}".strip()
+            place = ".".join(map(str, first["loc"]))
+            problem = f"{place} {first['msg'].removeprefix('Value error, ')}".strip()
             raise ValueError(f"{path} is not a profile, or is damaged ({problem}). {cure}") from None
 
     def check_roster(self, seats: Sequence[str]) -> None:
         unknown = [seat for seat in seats if seat not in self.seats]
         absent = [seat for seat in self.seats if seat not in seats]
-        if unknown or absent:
-            differences = [f"has no weight for {unknown[:10]}"] * bool(unknown)
-            differences += [f"expects {absent[:10]}"] * bool(absent)
+        differences = []
+        if unknown:
+            differences.append(f"has no weight for {unknown[:10]}")
+        if absent:
+            differences.append(f"expects {absent[:10]}")
+        if differences:
             raise ValueError(
                 f"The profile is for another roster: it {', and '.join(differences)}. "
                 "Seat the same agents under the same names, or calibrate this council."
             )
 
     def check_answer(self, plan: Charter) -> None:
-        if self.answer not in (kinds := answer_kinds(plan)):
+        kinds = answer_kinds(plan)
+        if self.answer not in kinds:
             raise ValueError(
                 f"The profile is for another answer type: {self.answer}, and this council's is {kinds[0]}. "
                 "Use the same answer type, or calibrate this council."
@@ -108,5 +113,8 @@ def answer_kinds(plan: Charter) -> list[str]:
     if plan.settings.estimate or plan.protocol.name != "vote":
         raise ValueError(ONLY_EXACT)
     described = {"enum": []} if plan.reader is None else plan.reader.describe()
-    setup = {"answer": described, "agree_on": "a function" if callable(plan.keywords["agree_on"]) else plan.keywords["agree_on"]}
+    setup = {
+        "answer": described,
+        "agree_on": "a function" if callable(plan.keywords["agree_on"]) else plan.keywords["agree_on"],
+    }
     return [kind_of(setup, is_schema=isinstance(plan.reader, StructuredReader)), kind_of(setup)]

@@ -20,12 +20,14 @@ def _best(profile: Findings) -> str:
 def summary(profile: Findings, tolerate: int) -> str:
     if tolerate not in range(len(profile.scores)):
         raise ValueError(f"With {len(profile.seats)} seats, tolerate is from 0 to {len(profile.scores) - 1}.")
-    best, score, n = _best(profile), profile.scores[tolerate], profile.measured
+    n = profile.measured
     if not n:
         return (
             f"The weights come from {profile.picked:,} labels that were not drawn at random, so no accuracy is shown "
             "and no error rate is certified. To measure those, label with `consensus review JOURNAL --sample N`."
         )
+    best = _best(profile)
+    score = profile.scores[tolerate]
     figures = (
         f"with tolerate={tolerate} it is right on {score.right / n:.1%} of {n:,} examples under cross-validation, "
         f"and the seat {printable(best)!r} on {profile.seats[best].right / n:.1%}"
@@ -39,80 +41,104 @@ def summary(profile: Findings, tolerate: int) -> str:
 
 
 def seat_table(profile: Findings, tolerate: int = 0) -> Table:
-    n, total, powers = profile.measured, sum(profile.weights.values()) or 1, profile.price_powers
-    by_weight = sorted(profile.seats, key=lambda name: (-profile.weights[name], -profile.seats[name].right))
-    rows = []
-    for name in fitted_order(profile, profile.weights, tolerate) or by_weight:
-        seat = profile.seats[name]
-        counted = [rate(times, n) for times in (seat.right, seat.unreadable, seat.failed) if n]
-        price = [f"${1000 * profile.prices[name]:.3g}" if name in profile.prices else "unknown"] if powers else []
-        rows.append([name, *counted, *price, seat.weight, Meter(seat.weight / total)])
-    optional = ["accuracy", "unreadable", "failed"] * bool(n) + ["1,000 ballots cost"] * bool(powers)
-    return Table(
-        ["seat", *optional, "weight", "share of weight"],
-        rows,
+    columns = ["seat"]
+    caption = (
         "In the order of asking. A weight is what a seat adds to the others, so an accurate seat that repeats another "
-        "may get little." + " Failed counts outages and time limits. Brackets hold 95% intervals." * bool(n),
+        "may get little."
     )
+    if profile.measured:
+        columns += ["accuracy", "unreadable", "failed"]
+        caption += " Failed counts outages and time limits. Brackets hold 95% intervals."
+    if profile.price_powers:
+        columns.append("1,000 ballots cost")
+    weights = profile.weights
+    by_weight = sorted(profile.seats, key=lambda name: (-weights[name], -profile.seats[name].right))
+    order = fitted_order(profile, weights, tolerate) or by_weight
+    return Table([*columns, "weight", "share of weight"], [_seat_row(profile, name) for name in order], caption)
+
+
+def _seat_row(profile: Findings, name: str) -> list[object]:
+    seat = profile.seats[name]
+    row: list[object] = [name]
+    if profile.measured:
+        row += [rate(times, profile.measured) for times in (seat.right, seat.unreadable, seat.failed)]
+    if profile.price_powers:
+        row.append(f"${1000 * profile.prices[name]:.3g}" if name in profile.prices else "unknown")
+    total = sum(profile.weights.values()) or 1
+    return [*row, seat.weight, Meter(seat.weight / total)]
 
 
 def bound_table(profile: Findings, tolerate: int) -> Table:
     certificate = profile.certificate
-    passed = {bound: certified(certificate.trials[tolerate], bound) for bound in BOUNDS}
-    return Table(
-        ["max_error", "decided", "wrong among those"],
-        [
-            [f"{bound:g}", rate(t.decided, certificate.examples), rate(t.wrong, t.decided)]
-            if t
-            else [f"{bound:g}", "not certified", None]
-            for bound, t in passed.items()
-        ],
+    rows: list[list[object]] = []
+    for bound in BOUNDS:
+        if trial := certified(certificate.trials[tolerate], bound):
+            rows.append([f"{bound:g}", rate(trial.decided, certificate.examples), rate(trial.wrong, trial.decided)])
+        else:
+            rows.append([f"{bound:g}", "not certified", None])
+    caption = (
         f"On the {certificate.examples:,} examples set aside to certify. The bound holds with 95% confidence, for "
-        "questions drawn like the examples and seats that behave as they did then.",
+        "questions drawn like the examples and seats that behave as they did then."
     )
+    return Table(["max_error", "decided", "wrong among those"], rows, caption)
+
+
+def _coverage(profile: Findings, tolerate: int) -> list[Block | str]:
+    certificate = profile.certificate
+    curve = [
+        (100 * trial.decided / certificate.examples, rate(trial.wrong, trial.decided))
+        for trial in certificate.trials[tolerate]
+        if trial.decided
+    ]
+    blocks: list[Block | str] = [Heading("Coverage against error")]
+    if curve:
+        title = "A larger required lead decides fewer questions"
+        blocks.append(Plot(title, [Series("", curve)], x="decided (%)", y="wrong among those", percent=True))
+    return [*blocks, bound_table(profile, tolerate)]
+
+
+def _tolerance_table(profile: Findings) -> Table:
+    rows = [
+        [tolerate, rate(score.right, profile.measured), score.gained, score.lost]
+        for tolerate, score in enumerate(profile.scores)
+    ]
+    caption = "A value needs more than tolerate backers. An undecided example counts as a miss."
+    return Table(["tolerate", "accuracy", "gained on the best seat", "lost to it"], rows, caption)
 
 
 def _pair_table(profile: Findings) -> Table:
-    seats = profile.seats
-    pairs = sorted(combinations(seats, 2), key=lambda pair: -seats[pair[0]].same_mistakes[pair[1]])
+    def shared(one: str, other: str) -> int:
+        """A seat shares all its mistakes with itself."""
+        return profile.seats[one].same_mistakes[other]
+
+    pairs = sorted(combinations(profile.seats, 2), key=lambda pair: -shared(*pair))
     rows = []
     for one, other in pairs[:MAX_PAIRS]:
-        shared = seats[one].same_mistakes[other]
-        fewer = min(seats[one].same_mistakes[one], seats[other].same_mistakes[other])
-        rows.append([one, other, rate(shared, profile.measured), rate(shared, fewer)])
-    return Table(
-        ["seat", "seat", "of all examples", "of the mistakes of the one that errs less"],
-        rows,
+        fewer = min(shared(one, one), shared(other, other))
+        rows.append([one, other, rate(shared(one, other), profile.measured), rate(shared(one, other), fewer)])
+    caption = (
         f"How often two seats give the same wrong answer: the top {len(rows)} of {len(pairs):,} pairs. "
-        "No vote corrects a mistake that its seats share.",
+        "No vote corrects a mistake that its seats share."
     )
+    return Table(["seat", "seat", "of all examples", "of the mistakes of the one that errs less"], rows, caption)
 
 
 def page(profile: Findings, tolerate: int) -> Page:
     require_extra("calibrate", "matplotlib")
     blocks: list[Block | str] = [summary(profile, tolerate)]
-    n, certificate = profile.measured, profile.certificate
-    if not n:
+    if not profile.measured:
         return Page("Calibration", [*blocks, Heading("Seats"), seat_table(profile, tolerate)])
     if profile.picked:
         blocks.append(f"Another {profile.picked:,} labels were not drawn at random. They only help to fit the weights.")
     headline = {
-        "Council": rate(profile.scores[tolerate].right, n),
-        "Best seat": rate(profile.seats[_best(profile)].right, n),
-        "Examples": n,
+        "Council": rate(profile.scores[tolerate].right, profile.measured),
+        "Best seat": rate(profile.seats[_best(profile)].right, profile.measured),
+        "Examples": profile.measured,
         "Answer": profile.answer,
     }
     blocks += [Facts(headline, headline=True), Heading("Seats"), seat_table(profile, tolerate)]
-    blocks.append(Heading("Coverage against error"))
-    trials = [trial for trial in certificate.trials[tolerate] if trial.decided]
-    if curve := [(100 * t.decided / certificate.examples, rate(t.wrong, t.decided)) for t in trials]:
-        title = "A larger required lead decides fewer questions"
-        blocks.append(Plot(title, [Series("", curve)], x="decided (%)", y="wrong among those", percent=True))
-    blocks.append(bound_table(profile, tolerate))
+    blocks += _coverage(profile, tolerate)
     if len(profile.seats) > 1:
-        scores = [[f, rate(score.right, n), score.gained, score.lost] for f, score in enumerate(profile.scores)]
-        columns = ["tolerate", "accuracy", "gained on the best seat", "lost to it"]
-        caption = "A value needs more than tolerate backers. An undecided example counts as a miss."
-        blocks += [Heading("The price of tolerance"), Table(columns, scores, caption)]
+        blocks += [Heading("The price of tolerance"), _tolerance_table(profile)]
         blocks += [Heading("Wrong together"), _pair_table(profile)]
     return Page("Calibration", blocks)

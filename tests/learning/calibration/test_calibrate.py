@@ -11,11 +11,12 @@ import pytest
 from scipy.stats import binom
 
 from consensus import Adaptive, AgentError, Budget, Calibrated, Choice, Council, Estimate
+from consensus.learning.calibration.examples import Examples
 from consensus.learning.calibration.fit import fit
-from consensus.learning.calibration.survey import Observation
 from consensus.rules.calibrated import Profile
 from consensus.rules.calibrated.bound import Trial, certified, chance_of_so_few
 from support.cli import run
+from support.journals import sealed_round
 from support.paths import FIXTURES
 
 LABELS = ["refund", "deny", "escalate"]
@@ -106,8 +107,8 @@ def test_max_error_hands_doubtful_questions_over(profile):
 
 def test_too_few_examples_say_how_many_would_do():
     def perfect(count):
-        seen = [Observation(str(n), "a", {"only": "a"}, {}) for n in range(count)]
-        return fit(["only"], "choice", seen)
+        seen = [sealed_round("a", {"only": "a"}, digest=str(n)) for n in range(count)]
+        return fit(Examples(["only"], "choice", seen))
 
     with pytest.raises(ValueError, match=r"from 30 examples\. Calibrate on about 9\d examples, or use max_error=0\.14"):
         Calibrated(perfect(30), max_error=0.05)
@@ -115,9 +116,9 @@ def test_too_few_examples_say_how_many_would_do():
 
 
 def test_more_examples_are_not_offered_as_the_cure_for_weak_seats():
-    seen = [Observation(str(n), "a", {"only": "ab"[n % 7 % 2]}, {}) for n in range(300)]
+    seen = [sealed_round("a", {"only": "ab"[n % 7 % 2]}, digest=str(n)) for n in range(300)]
     with pytest.raises(ValueError, match="errs too often"):
-        Calibrated(fit(["only"], "choice", seen), max_error=0.1)
+        Calibrated(fit(Examples(["only"], "choice", seen)), max_error=0.1)
 
 
 @pytest.mark.parametrize("max_error", [0, 5, -0.1, float("nan"), "0.05", True])
@@ -140,8 +141,8 @@ def test_the_bound_is_corrected_for_the_leads_tried():
 
 def test_the_examples_that_certify_play_no_part_in_the_fit():
     def certificate(later_key):
-        seen = [Observation(f"{n:03}", "a", {"only": "a" if n < 30 else later_key}, {}) for n in range(90)]
-        return fit(["only"], "choice", seen).certificate
+        seen = [sealed_round("a", {"only": "a" if n < 30 else later_key}, digest=f"{n:03}") for n in range(90)]
+        return fit(Examples(["only"], "choice", seen)).certificate
 
     good, bad = certificate("a"), certificate("b")
     assert good.weights == bad.weights
@@ -207,6 +208,7 @@ def test_both_rules_replay_from_the_journal_and_resume_for_free(profile, tmp_pat
     for name, rule in enumerate([Calibrated(profile), Calibrated(profile, max_error=0.08), Adaptive(0.8)]):
         judged = council(seats(calls), rule=rule, tolerate=0, staged=True, journal=journal)
         first = [judged.decide_sync(str(n), id=f"{name}-{n}").to_dict() for n in range(8)]
+        assert len([outcome for outcome in first if outcome["decided"]]) >= 3
         calls.clear()
         assert [judged.decide_sync(str(n), id=f"{name}-{n}").to_dict() for n in range(8)] == first and not calls
     replayed = run("replay", journal)

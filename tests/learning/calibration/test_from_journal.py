@@ -4,12 +4,11 @@ from pathlib import Path
 import pytest
 
 from consensus import AgentError, Budget, Calibrated, Choice, Council, Labels
-from consensus.learning.calibration.fit import weights_from
-from consensus.learning.calibration.survey import Observation
+from consensus.learning.calibration.weights import weights_from
 from consensus.learning.sealed import is_contested
 from consensus.rules.calibrated import Profile
 from support.cli import run
-from support.journals import SKILLS, TOPICS, decide_invoice, decide_tickets, skilled, sorters, truth
+from support.journals import SKILLS, TOPICS, decide_invoice, decide_tickets, sealed_round, skilled, sorters, truth
 from support.server import ModelServer
 
 
@@ -36,7 +35,7 @@ def test_thirty_contested_labels_give_the_experiments_fit_with_no_model_and_no_a
     picked = random.Random(0).sample(contested(outcomes), 30)
     label(outcome.id for outcome in picked)
     result = run("calibrate", "--from-journal", "j.db", "--out", "p.json", "--max-error", 0.3)
-    seen = [Observation("", truth(one.id), {ballot.seat: ballot.key for ballot in one.ballots}, {}) for one in picked]
+    seen = [sealed_round(truth(one.id), {ballot.seat: ballot.key for ballot in one.ballots}) for one in picked]
     profile = Profile.load("p.json")
     assert profile.weights == weights_from(list(SKILLS), seen) and profile.examples == 30
     assert result.exit_code == 1 and "not drawn at random" in result.stderr

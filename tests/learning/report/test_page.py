@@ -33,8 +33,8 @@ def council(tmp_path):
     seats = {name: scripted(place) for place, name in enumerate(["ann", "bob", "cy"])}
     settings = {"rounds": 2, "wait_for_all": True, "retries": 0, "journal": tmp_path / "j.db"}
     council = Council(seats, answer=Choice(list("abc")), **settings)
-    for id, script in SCRIPTS.items():
-        council.decide_sync(f"Question {id}", id=id, context=script)
+    outcomes = {id: council.decide_sync(f"Question {id}", id=id, context=script) for id, script in SCRIPTS.items()}
+    assert outcomes["plain"].value == "a"
     return council
 
 
@@ -81,7 +81,7 @@ def test_an_unfinished_decision_is_neither_decided_nor_undecided(tmp_path, counc
 
 
 def test_decisions_beyond_the_lists_are_still_in_the_page(tmp_path, council, monkeypatch):
-    monkeypatch.setattr("consensus.learning.journal_page.MAX_LISTED", 1)
+    monkeypatch.setattr("consensus.learning.report.totals.MAX_LISTED", 1)
     monkeypatch.setattr("consensus.report.archive.CHUNK_CHARS", 500)
     html = page(tmp_path)
     assert "Question plain" not in html
@@ -114,4 +114,4 @@ def test_the_page_never_replaces_the_journal(tmp_path, council, out):
 def test_the_page_needs_no_extra(tmp_path, council):
     bare = "import sys; sys.modules.update(numpy=None, matplotlib=None); from consensus.cli.main import main; main()"
     subprocess.run([sys.executable, "-c", bare, "report", tmp_path / "j.db"], check=True, capture_output=True)
-    assert (tmp_path / "j.html").exists()
+    assert "<dt>Decisions</dt><dd>5</dd>" in (tmp_path / "j.html").read_text("utf-8")

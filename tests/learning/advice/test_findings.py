@@ -10,11 +10,19 @@ from consensus import Budget, Choice, Council, Estimate, Labels, Ladder, Plurali
 from consensus.adapters.config.file import parse_config, read_config
 from consensus.journal.additions import LabelRow, add_labels
 from consensus.journal.store import Journal
-from consensus.learning.advice.alternatives import Alternative, Known
+from consensus.learning.advice.alternatives import Alternative
 from consensus.learning.advice.ladders import best_ladder
-from consensus.learning.calibration.survey import Observation
 from support.cli import run
-from support.journals import TOPICS, decide_as_told, decide_invoice, decide_tickets, skilled, sorters, truth
+from support.journals import (
+    TOPICS,
+    decide_as_told,
+    decide_invoice,
+    decide_tickets,
+    sealed_round,
+    skilled,
+    sorters,
+    truth,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +79,15 @@ def test_missing_ballots_are_counted_and_give_no_accuracy():
     assert report()["choices"] and report()["rows"]["only worst"]["on_labels"]["labels"] == 40
 
 
+def test_a_seat_that_only_calibration_asked_is_in_no_chosen_council():
+    seats = {"ann": skilled(0.7), "bob": skilled(0.7)}
+    decide_tickets(Council(seats, answer=Choice(TOPICS), journal="j.db", rounds=1), range(20))
+    label(range(20), "given")
+    before = report()["choices"]
+    Council(seats | {"new": skilled(1)}, answer=Choice(TOPICS), journal="j.db").calibrate_from_journal_sync()
+    assert report()["choices"] == before != []
+
+
 def test_contested_labels_are_never_shown_as_accuracy():
     decide_tickets(sorters("j.db", wait_for_all=True, rule=Plurality(), tolerate=0), range(60))
     label(range(40), "contested")
@@ -96,24 +113,25 @@ def test_the_search_counts_as_the_machine_does_and_finds_the_cheapest():
         keys = {
             seat: draw.choices("rxy", (80 + 10 * (seat == "a"), 8, 8))[0] for seat in prices if draw.random() < 0.97
         }
-        known.append(Known(Observation("", "r", keys, {}, prices).sealed(list(prices)), "r"))
+        known.append(sealed_round("r", keys, prices))
 
     def totals(seats, fallback):
         return Alternative.of("", seats, Ladder(fallback), prices, tolerate=0).totals(known)
 
     found = best_ladder(list(prices), known, prices)
     real = totals(found.seats, found.fallback)
-    assert (real.matching, real.dollars) == (found.right, found.cost)
-    enough = sum(one.sealed.keys().get("a") == "r" for one in known) - 2
+    assert (real.right, real.dollars) == (found.right, found.cost)
+    enough = sum(one.keys.get("a") == "r" for one in known) - 2
     every = [totals(seats, last) for size in (2, 3) for seats in itertools.permutations(prices, size) for last in seats]
-    assert found.right >= enough and found.cost <= min(one.dollars for one in every if one.matching >= enough)
+    assert found.right >= enough and found.cost <= min(one.dollars for one in every if one.right >= enough)
 
 
 def test_other_answer_types_get_what_applies_to_them():
     decide_invoice("j.db")
     Labels("j.db").add("inv", {"vendor": "A", "total": 1, "lines": []})
     assert report()["agreement"] is None and report("--out", "r.html")["undecided"] == 1
-    decide_as_told("j.db", Estimate(0, 100), {"low": [1, 2, 3], "high": [91, 92, 93]})
+    estimates = decide_as_told("j.db", Estimate(0, 100), {"low": [1, 2, 3], "high": [91, 92, 93]})
+    assert [outcome.value for outcome in estimates] == [2, 92]
     assert report("--out", "r.html")["agreement"]["alpha"] > 0.99 and not report()["what_if"]
     Path("c.toml").write_text('[[seats]]\nmodel = "ann"')
     assert "plain vote" in run("report", "j.db", "--what-if", "c.toml").stderr
@@ -150,6 +168,7 @@ def test_a_call_that_was_cancelled_costs_its_seats_usual_price():
         return Reply(truth(request.id), dollars=1)
 
     seats = {"slow": slow_on_one, "ann": skilled(1, 1), "bob": skilled(1, 1)}
-    decide_tickets(Council(seats, answer=Choice(TOPICS), journal="j.db"), range(2))
+    outcomes = decide_tickets(Council(seats, answer=Choice(TOPICS), journal="j.db"), range(2))
+    assert [outcome.value for outcome in outcomes] == TOPICS[:2]
     rows = report()["rows"]
     assert rows["as it ran"]["dollars"] == rows["quorum 2 of 3, all asked at once"]["dollars"] == 3

@@ -1,0 +1,107 @@
+"""Asking now for the ballots that a quorum cut off, or that a new seat never cast."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import asdict, replace
+from typing import Any
+
+from consensus.driver.batch import Batch
+from consensus.driver.plan import Plan
+from consensus.explain import printable, what_was_short
+from consensus.fingerprint import SeatFingerprint
+from consensus.journal.additions import add_late_ballot
+from consensus.journal.store import Journal, Stored
+from consensus.learning.calibration.hearing import MAX_SILENT_RUN, Asking, hearing_all, why_silent
+from consensus.learning.past import PastDecision
+from consensus.learning.sealed import SealedRound
+from consensus.machine.budget import Budget
+from consensus.machine.verdict import QUESTION_FAULTS, Fault, Verdict
+from consensus.outcome import verdict_of
+
+
+class LateHearing:
+    """Asks one seat at a time, and stores each answer as it comes, beside what the seat's fingerprint `stated`."""
+
+    def __init__(self, journal: Journal, plan: Plan, asking: Asking, stated: Mapping[str, SeatFingerprint]) -> None:
+        self.calls = 0
+        self.warnings: list[str] = []
+        self._journal = journal
+        self._plan = plan
+        self._asking = asking
+        self._stated = stated
+        self._budget_left = asking.budget
+        self._done = self._total = 0
+
+    async def complete(self, decisions: Sequence[PastDecision]) -> None:
+        askable = [(one.stored, one.sealed()) for one in decisions if can_be_asked_again(one.stored)]
+        wanted = {
+            seat: [stored for stored, sealed in askable if self._is_wanted(seat, sealed)] for seat in self._plan.agents
+        }
+        self._total = sum(map(len, wanted.values()))
+        for seat, lacking in wanted.items():
+            if outage := await self._ask(seat, lacking):
+                cause = f"{printable(outage.kind, 40)}: {printable(outage.detail, 400)}"
+                self.warnings.append(f"{seat} could not be heard ({cause}). Mend that, and calibrate again.")
+
+    def _is_wanted(self, seat: str, sealed: SealedRound) -> bool:
+        if sealed.missing([seat]):
+            return True
+        return self._asking.retry_failed and seat in sealed.outages
+
+    async def _ask(self, seat: str, decisions: Sequence[Stored]) -> Fault | None:
+        """Returns the seat's last outage. That says nothing about a question, and so is not stored."""
+        plan = replace(hearing_all(self._plan, [seat]), journal=None)
+        batch = Batch(plan, concurrency=self._asking.concurrency, budget=self._budget_left, retry=lambda _: False)
+        by_id = {decision.id: decision for decision in decisions}
+        outage = None
+        silent_run = 0
+        async with aclosing(batch.run_all(_arguments(plan, decision) for decision in decisions)) as finished:
+            async for work in finished:
+                outcome = work.outcome()
+                verdict = verdict_of(outcome)
+                self._count(verdict)
+                heard = verdict.ballots[0] if verdict.ballots else why_silent(verdict, seat)
+                if isinstance(heard, Fault) and heard.kind not in QUESTION_FAULTS:
+                    outage = heard
+                    silent_run += 1
+                else:
+                    add_late_ballot(self._journal, by_id[outcome.id], seat, heard, self._stated.get(seat, {}))
+                    silent_run = 0
+                if silent_run == MAX_SILENT_RUN:
+                    break
+        return outage
+
+    def _count(self, verdict: Verdict) -> None:
+        if verdict.result == "budget":
+            kept = "The journal keeps what was heard, so calibrate again."
+            raise ValueError(f"The budget ran out. {kept}{what_was_short(verdict)}")
+        self.calls += verdict.usage.calls
+        if self._budget_left is not None:
+            self._budget_left = _less(self._budget_left, verdict.charged)
+        self._done += 1
+        if self._asking.progress:
+            self._asking.progress(self._done, self._total)
+
+
+def can_be_asked_again(decision: Stored) -> bool:
+    """Private text and files are stored only as hashes."""
+    if decision.setup["private"]:
+        return False
+    question = decision.setup["question"]
+    if isinstance(question, str):
+        return True
+    contents = [message["content"] for message in question if isinstance(message.get("content"), list)]
+    return all(part.get("type") == "text" for parts in contents for part in parts)
+
+
+def _arguments(plan: Plan, decision: Stored) -> dict[str, Any]:
+    options = decision.setup["answer"].get("enum") if plan.reader is None else None
+    return {"question": decision.setup["question"], "id": decision.id, "options": options}
+
+
+def _less(budget: Budget, spent: Budget) -> Budget:
+    left = {}
+    for measure, limit in asdict(budget).items():
+        if limit is not None:
+            left[measure] = max(0, limit - (getattr(spent, measure) or 0))
+    return Budget(**left)

@@ -1,0 +1,188 @@
+"""The one reader of a journal for its lessons. It joins each decision to its label, its late ballots and its cost."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+from consensus.answers.reader import Reader
+from consensus.fingerprint import SeatFingerprint, seat_changes
+from consensus.journal.additions import (
+    SURVEY_PREFIX,
+    Label,
+    finished_ids,
+    labels_in,
+    last_generations,
+    late_ballots,
+    outcomes_after,
+)
+from consensus.journal.questions import is_still_asked
+from consensus.journal.spending import cost_of, dollar_ceilings
+from consensus.journal.store import Journal, Stored
+from consensus.learning.answers import reader_of, right_key
+from consensus.learning.sealed import PastBallot, SealedRound, is_contested
+from consensus.machine.cost import Cost
+from consensus.machine.events import Call, Voted
+from consensus.machine.verdict import Fault, Verdict, Winner, opening_ballots
+
+End = Literal["decided", "undecided", "unfinished"]
+
+
+@dataclass(frozen=True, slots=True)
+class PastDecision:
+    """One try under an id."""
+
+    stored: Stored
+    cost: Cost
+    is_replaced: bool = False  # By a later try.
+    label: Label | None = None  # Only if it answers the question of this try.
+    late: Mapping[str, Voted | Fault] = field(default_factory=dict)  # What seats said when they were asked afterwards.
+
+    @property
+    def id(self) -> str:
+        return self.stored.id
+
+    @property
+    def is_survey(self) -> bool:
+        """Whether `calibrate` made it, to hear every seat on an example. It was paid for, but is not the app's."""
+        return self.id.startswith(SURVEY_PREFIX)
+
+    @property
+    def winner(self) -> Winner | None:
+        verdict = self.stored.verdict
+        if verdict is not None and isinstance(verdict.result, Winner):
+            return verdict.result
+        return None
+
+    @property
+    def end(self) -> End:
+        if self.stored.verdict is None:
+            return "unfinished"
+        return "decided" if self.winner else "undecided"
+
+    @property
+    def has_exact_ballots(self) -> bool:
+        """Whether its sealed ballots are whole answers that are either right or wrong."""
+        setup = self.stored.setup
+        return setup["protocol"]["name"] == "vote" and not setup["estimate"] and "parameters" not in setup
+
+    def sealed(self) -> SealedRound:
+        """For a finished decision."""
+        voted = {seat: heard for seat, heard in self.late.items() if isinstance(heard, Voted)}
+        voted |= opening_ballots(self._verdict)
+        faults = self._final_faults()
+        faults |= {seat: heard for seat, heard in self.late.items() if isinstance(heard, Fault)}
+        ceilings = dollar_ceilings(self.stored)
+        return SealedRound(
+            ballots={seat: PastBallot.of(ballot, ceilings) for seat, ballot in voted.items()},
+            silent={seat: fault for seat, fault in faults.items() if seat not in voted},
+            ceilings=ceilings,
+            won=self.winner.key if self.winner else None,
+        )
+
+    def gold(self, reader: Reader[Any] | None = None) -> str:
+        """The key that the label calls right, for a finished decision with one. `reader` is the app's own."""
+        assert self.label is not None
+        late = [heard for heard in self.late.values() if isinstance(heard, Voted)]
+        return right_key(reader or reader_of(self.stored.setup), self.label.value, [*self._verdict.ballots, *late])
+
+    @property
+    def _verdict(self) -> Verdict:
+        assert self.stored.verdict is not None
+        return self.stored.verdict
+
+    def _final_faults(self) -> dict[str, Fault]:
+        """Each seat's last fault in the sealed round, unless the round ended while the seat might yet have answered."""
+        setup, verdict = self.stored.setup, self._verdict
+        faults = [fault for fault in verdict.faults if (fault.round, fault.phase) == (1, "vote")]
+        attempts = Counter(fault.seat for fault in faults)
+        is_staged = setup["staged"] and not setup["wait_for_all"]
+
+        def was_cut_off(last: Fault) -> bool:
+            had_retries_left = attempts[last.seat] <= setup["retries"]
+            may_have_waited = is_staged or last.seat in verdict.cancelled
+            return last.kind == "too_slow" or (had_retries_left and may_have_waited)
+
+        last_faults = {fault.seat: fault for fault in faults}
+        return {seat: last for seat, last in last_faults.items() if not was_cut_off(last)}
+
+
+class Past:
+    """A journal's decisions. `labels` holds their labels by id, and `sample` the ids that can measure accuracy."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self.labels = labels_in(journal)
+        self.sample = self._random_sample()
+
+    def decisions(self) -> Iterator[PastDecision]:
+        """Every try, oldest first, as a stream. Each id has one that is not replaced, even while a council writes."""
+        last_tries = last_generations(self._journal)
+        late = late_ballots(self._journal)
+        for stored in self._journal.decisions():
+            last_try = last_tries.get(stored.id, 1)
+            if stored.generation > last_try:  # It began after we did, and its id has been counted.
+                continue
+            cost = cost_of(self._journal, stored)
+            if stored.generation == last_try:
+                yield PastDecision(stored, cost, label=self.labels.get(stored.id), late=late.get(stored.id, {}))
+            else:
+                yield PastDecision(stored, cost, is_replaced=True, label=self._label_of_replaced(stored))
+
+    def labelled(self) -> list[PastDecision]:
+        """The last try under each labelled id, if it has finished. `with_late_ballots` completes them."""
+        found = []
+        for id, label in self.labels.items():
+            stored = self._journal.latest(id)
+            if stored is not None and stored.verdict is not None:
+                found.append(PastDecision(stored, cost_of(self._journal, stored), label=label))
+        return found
+
+    def with_late_ballots(
+        self, decisions: Iterable[PastDecision], seats: Mapping[str, SeatFingerprint]
+    ) -> list[PastDecision]:
+        """As the journal holds them now. A ballot counts only if its seat was then as it is in `seats`."""
+        late = late_ballots(self._journal, lambda seat, then: not seat_changes(then, seats.get(seat, {})))
+        return [replace(decision, late=late.get(decision.id, {})) for decision in decisions]
+
+    def _random_sample(self) -> set[str]:
+        """The labels that were drawn at random, or all of them if no decision lacks one."""
+        if self.labels and all(id in self.labels for id in finished_ids(self._journal)):
+            return set(self.labels)
+        return {id for id, label in self.labels.items() if label.chosen == "random"}
+
+    def _label_of_replaced(self, stored: Stored) -> Label | None:
+        label = self.labels.get(stored.id)
+        if label is not None and self._journal.read(lambda db: is_still_asked(db, stored.id, stored.generation)):
+            return label
+        return None
+
+
+class Skimmed(NamedTuple):
+    """How sure a finished decision was. Skimming is several times faster than reading it whole."""
+
+    number: int  # Outcomes are numbered in the order that they were stored.
+    id: str
+    doubt: Literal["undecided", "contested"] | None
+
+
+def skim(journal: Journal, after: int) -> list[Skimmed]:
+    """The next few outcomes, or none at the journal's end."""
+    return [Skimmed(number, id, _doubt(id, text)) for number, id, text in outcomes_after(journal, after)]
+
+
+def _doubt(id: str, verdict_text: str) -> Literal["undecided", "contested"] | None:
+    if id.startswith(SURVEY_PREFIX):
+        return None
+    verdict = json.loads(verdict_text)
+    if isinstance(verdict["result"], str):
+        return "undecided"
+    if verdict["result"]["rule"] == "median":  # Estimates are expected to differ.
+        return None
+    sealed_keys = []
+    for ballot in verdict["ballots"]:
+        call = Call(*ballot["call"])
+        if (call.round, call.phase) == (1, "vote"):
+            sealed_keys.append(ballot["key"])
+    return "contested" if is_contested(sealed_keys) else None
