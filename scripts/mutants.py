@@ -111,19 +111,19 @@ SAFETY_BUGS = [
         "settled()",
     ),
     Bug("a rigged lottery", "rules", "ballots[draw % len(ballots)]", "ballots[0]"),
-    Bug("prompts: a lottery with a fixed draw", "./protocol", "secrets.randbits(63) if fixed", "7 if fixed"),
+    Bug("prompts: a lottery with a fixed draw", "./protocol", "secrets.randbits(63)", "7"),
     Bug(
         "a liar orders the calls",
         "protocols/tool_calls/script",
-        "len(backers) > min(settings.few, acted.result.support - 1)",
+        "len(backers) > min(self._settings.few, won.support - 1)",
         "True",
     ),
     Bug("an order is not waited for", "protocols/tool_calls/script", "settled() and not order_is_open()", "settled()"),
     Bug(
         "a refusal picks a proposal",
         "protocols/deliberation/script",
-        "== result.key), None)",
-        "== result.key), ballot[0])",
+        "by_key.get(voted.result.key)",
+        "by_key.get(voted.result.key, shortlist[0])",
     ),
     Bug("a late fact gets no proposal", "protocols/deliberation/script", "if is_outdated and", "if False and"),
     Bug("prompts: a draft is measured unquoted", "protocols/text/readers", "len(quote(data)) - 2", "len(data)"),
@@ -196,8 +196,8 @@ SAFETY_BUGS = [
     Bug(
         "only one way counted",
         "protocols/ranking/script",
-        "self._preferences.add(seat, self._forward[seat], one)",
-        "self._preferences.add(seat, one)",
+        "self._preferences.add(seat, self._forward[seat], reverse)",
+        "self._preferences.add(seat, reverse)",
     ),
     Bug(
         "guard: a safe call hides another",
@@ -306,8 +306,8 @@ LIVENESS_BUGS = [
     Bug(
         "a skipped draft is never heard",
         "protocols/text/script",
-        "if number > last_round and not skipped:",
-        "if number > last_round:",
+        "if drafting.skipped:",
+        "if False:",
     ),
     Bug(
         "most_calls times 100",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from consensus.protocols.econ.script import TEMPERATURES
+from consensus.protocols.econ.sampling import TEMPERATURES
 
 if TYPE_CHECKING:
     from consensus.protocols.econ.policy import Embedder

@@ -22,12 +22,15 @@ class RefusableVote(Vote):
 
     def poll(self, tally: Tally) -> Poll:
         poll = super().poll(tally)
-        if self.settings.estimate:
-            settled, enough = poll.settled, self.settings.enough
-            poll.tally = heard = self._latest = Sieve(tally, lambda ballot: ballot.key != REJECT_ALL)
-            # S5: whether there will be no value for want of ballots, or because seats refuse, takes every seat to say.
-            poll.settled = lambda: settled() and (tally.winner is not None or len(tally.ballots) >= enough)
-            poll.enough = lambda: len(heard.ballots) >= enough
+        if not self.settings.estimate:
+            return poll
+        heard = Sieve(tally, lambda ballot: ballot.key != REJECT_ALL)
+        self._latest = poll.tally = heard
+        settled = poll.settled  # As the plain vote has it.
+        enough = self.settings.enough
+        # S5: whether there will be no value for want of ballots, or because seats refuse, takes every seat to say.
+        poll.settled = lambda: settled() and (tally.winner is not None or len(tally.ballots) >= enough)
+        poll.enough = lambda: len(heard.ballots) >= enough
         return poll
 
     def script(self) -> Script:

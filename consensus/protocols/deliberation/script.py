@@ -44,12 +44,21 @@ class Proposal:
     violations: tuple[str, ...]
     score: float | None
 
+    def as_choice(self) -> dict[str, Any]:
+        return {"id": self.id, "value": json.loads(self.value), "key": self.key, "stored": self.value}
+
+    def as_refusal(self) -> dict[str, Any]:
+        value = json.loads(self.value) if len(self.value) <= MAX_PROPOSAL_CHARS else "…"
+        return {"value": value, "violations": list(self.violations)}
+
 
 class DeliberationScript:
     """One decision's state. Only `_merge` changes the ledger, and it voids all that rested on the old one (D5)."""
 
     def __init__(self, agenda: Agenda, settings: Settings, seed: int) -> None:
-        self._agenda, self._settings, self._seed = agenda, settings, seed
+        self._agenda = agenda
+        self._settings = settings
+        self._seed = seed
         self._ledger = Ledger(agenda.columns, {seat: {} for seat in settings.seats})
         self._silent = list(settings.seats)
         self._limit: Limit | None = None
@@ -60,33 +69,43 @@ class DeliberationScript:
         self._solution: Proposal | None = None
 
     def script(self) -> Script:
-        seats = self._settings.seats
-        disclosures = yield from self._hear("disclose", 1, seats, {})
+        disclosures = yield from self._hear("disclose", 1, self._settings.seats, {})
         self._merge(disclosures)
         if self._limit or not disclosures:  # D1: a seat that a limit kept from speaking has not had its turn.
             return self._ruling(self._limit or "too_few_ballots", {})
         for number in range(1, self._agenda.revisions + 2):
             yield from self._solve()
-            if self._standing() is None or self._agenda.scores:
+            if self._wants_proposals():
                 yield from self._propose(number)
             version = self._ledger.version
             yield from self._challenge(number)
-            content = self._standing() or (self._ballot() and not self._refused())
-            if self._limit or (self._ledger.version == version and content):
+            is_outdated = self._ledger.version != version
+            if self._limit or (not is_outdated and self._is_ready_to_vote()):
                 break
-        if len(missing := self._missing()) > self._agenda.missing:
+        missing = self._missing()
+        if len(missing) > self._agenda.missing:
             return self._ruling(self._limit or "too_few_ballots", {}, {"missing": missing})
         yield from self._solve()
         # D6: the last challenge changed the ledger, and a liar must not choose which old proposals survive that.
-        is_outdated = self._ledger.version != version
-        if is_outdated and (self._standing() is None or self._agenda.scores):
+        if is_outdated and self._wants_proposals():
             yield from self._propose(number + 1)
         yield from self._check_offers()
         return (yield from self._vote())
 
+    def _wants_proposals(self) -> bool:
+        """A solution that passed makes them needless, unless one might score higher."""
+        return self._standing() is None or self._agenda.scores
+
+    def _is_ready_to_vote(self) -> bool:
+        if self._standing() is not None:
+            return True
+        some_offer_failed = any(offer.violations for _, offer in self._offered())
+        return bool(self._shortlist()) and not some_offer_failed
+
     def _missing(self) -> list[str]:
         """D1: the seats that alone know something, and have put none of it in the ledger."""
-        said, owned = self._ledger.said, dict[str, list[str]]()
+        said = self._ledger.said
+        owned: dict[str, list[str]] = {}
         for fact, column in (self._agenda.columns or {}).items():
             owned.setdefault(column.owner or "", []).append(fact)
 
@@ -124,23 +143,32 @@ class DeliberationScript:
         self._silent = [seat for seat in self._silent if seat not in reports]
         ledger = self._ledger.updated(reports)
         if ledger is not self._ledger:
-            self._ledger, self._checked, self._solved, self._solution = ledger, {}, False, None
+            self._ledger = ledger
+            self._checked = {}
+            self._solved = False
+            self._solution = None
 
     def _solve(self) -> Steps[None]:
-        if self._agenda.solves and not self._solved:
-            self._solved = True
-            if found := (yield from self._run("solve")):
-                self._solution = yield from self._check(found["key"], found["value"])
+        if not self._agenda.solves or self._solved:
+            return
+        self._solved = True
+        found = yield from self._run("solve")
+        if found:
+            self._solution = yield from self._check(found["key"], found["value"])
 
     def _propose(self, number: int) -> Steps[None]:
         """Ask the seats that have no proposal which passed under this ledger."""
         passed = [seat for seat, offer in self._offered() if not offer.violations]
         seats = [seat for seat in self._settings.seats if seat not in passed]
-        brief = {"ledger": self._shown_ledger(), "refused": self._shown_refusals(), "objections": self._heard()}
+        brief = {
+            "ledger": self._shown_ledger(),
+            "refused": self._shown_refusals(),
+            "objections": self._shown_objections(),
+        }
         if standing := self._standing():
             brief["standing"] = json.loads(standing.value)
-        for ballot in (yield from self._hear("propose", number, seats, brief)):
-            self._offers[ballot.call.seat] = ballot
+        ballots = yield from self._hear("propose", number, seats, brief)
+        self._offers |= {ballot.call.seat: ballot for ballot in ballots}
         yield from self._check_offers()
 
     def _check_offers(self) -> Steps[None]:
@@ -161,58 +189,68 @@ class DeliberationScript:
         return self._checked[value]
 
     def _challenge(self, number: int) -> Steps[None]:
-        brief = {"ledger": self._shown_ledger(), "proposals": self._shown_ballot(), "refused": self._shown_refusals()}
+        brief = {
+            "ledger": self._shown_ledger(),
+            "proposals": self._shown_shortlist(),
+            "refused": self._shown_refusals(),
+        }
         ballots = yield from self._hear("challenge", number, self._settings.seats, brief)
         self._objections |= {ballot.call.seat: ballot.reason[:MAX_REASON_CHARS] for ballot in ballots}
         self._merge(ballots)
 
     def _vote(self) -> Script:
-        settings, ballot = self._settings, self._ballot()
-        ruling, limit = Ruling(result=self._limit or "too_few_ballots", tally={}), None
-        if ballot and self._limit != "deadline":
-            brief = {
-                "ledger": self._shown_ledger(),
-                "proposals": self._shown_ballot(),
-                "objections": self._heard(),
-            }
-            vote = RefusableVote(settings, self._seed, brief=brief)
-            ruling, limit = (yield from vote.script()), vote.limit
-        result = ruling.result
-        if isinstance(result, Winner):
-            # D4: whatever a ballot held, only the very value that passed the check is decided.
-            won = next((proposal for proposal in ballot if proposal.key == result.key), None)
-            if won is not None:
-                result = replace(result, value=won.value, author=self._author(won))
-            else:  # The refusal won. Short of a quorum, a round that a limit cut off might have gone otherwise.
-                result = "split" if result.rule == "quorum" else limit or "split"
-            return self._ruling(result, ruling.tally, ruling.details)
-        if not (ballot and self._agenda.fallback) or ruling.details.get("rejected"):
-            return self._ruling(result, ruling.tally, ruling.details)
+        shortlist = self._shortlist()
+        if not shortlist or self._limit == "deadline":
+            return self._undecided(Ruling(result=self._limit or "too_few_ballots", tally={}), shortlist)
+        brief = {
+            "ledger": self._shown_ledger(),
+            "proposals": self._shown_shortlist(),
+            "objections": self._shown_objections(),
+        }
+        vote = RefusableVote(self._settings, self._seed, brief=brief)
+        voted = yield from vote.script()
+        if not isinstance(voted.result, Winner):
+            return self._undecided(voted, shortlist)
+        by_key = {proposal.key: proposal for proposal in shortlist}
+        won = by_key.get(voted.result.key)
+        if won is None:
+            # The refusal won. Short of a quorum, a round that a limit cut off might have gone otherwise.
+            limit = None if voted.result.rule == "quorum" else vote.limit
+            return self._ruling(limit or "split", voted.tally, voted.details)
+        # D4: whatever a ballot held, only the very value that passed the check is decided.
+        winner = replace(voted.result, value=won.value, author=self._author(won))
+        return self._ruling(winner, voted.tally, voted.details)
+
+    def _undecided(self, voted: Ruling, shortlist: Sequence[Proposal]) -> Ruling:
+        """The ruling when no vote was won. With `fallback`, the best proposal stands, unless a quorum refused all."""
+        if not self._agenda.fallback or not shortlist or voted.details.get("rejected"):
+            return self._ruling(voted.result, voted.tally, voted.details)
         # The tally of a vote that closed early depends on timing, so it has no say here (S5).
         backing = Counter(offer.key for _, offer in self._offered())
-        best = max(ballot, key=lambda proposal: (proposal.score or 0, backing[proposal.key]))
+        best = max(shortlist, key=lambda proposal: (proposal.score or 0, backing[proposal.key]))
         winner = Winner(
             key=best.key,
             value=best.value,
             author=self._author(best),
-            round=settings.rounds,
+            round=self._settings.rounds,
             rule="fallback",
-            support=ruling.tally.get(best.key, 0),
+            support=voted.tally.get(best.key, 0),
             withstands=0,
         )
-        return self._ruling(winner, ruling.tally, {**ruling.details, "fallback": result})
+        return self._ruling(winner, voted.tally, {**voted.details, "fallback": voted.result})
 
     def _standing(self) -> Proposal | None:
-        return self._solution if self._solution and not self._solution.violations else None
+        """The solver's solution, if it passed the check."""
+        if self._solution is None or self._solution.violations:
+            return None
+        return self._solution
 
     def _offered(self) -> list[tuple[str, Proposal]]:
-        offers = ((seat, self._offers[seat].value) for seat in self._settings.seats if seat in self._offers)
+        """Each seat's latest proposal, if it has been checked under this ledger."""
+        offers = [(seat, self._offers[seat].value) for seat in self._settings.seats if seat in self._offers]
         return [(seat, self._checked[value]) for seat, value in offers if value in self._checked]
 
-    def _refused(self) -> bool:
-        return any(offer.violations for _, offer in self._offered())
-
-    def _ballot(self) -> list[Proposal]:
+    def _shortlist(self) -> list[Proposal]:
         """What may be voted for: proposals that passed, one for each key. Only a higher score displaces a solution."""
         passed = [proposal for proposal in self._checked.values() if not proposal.violations]
         if standing := self._standing():
@@ -226,24 +264,23 @@ class DeliberationScript:
         return [seat for seat, offer in self._offered() if offer is proposal]
 
     def _author(self, proposal: Proposal) -> str:
-        return "" if proposal is self._solution else next(iter(self._authors(proposal)), "")
+        authors = self._authors(proposal)
+        if proposal is self._solution or not authors:
+            return ""
+        return authors[0]
 
-    def _heard(self) -> list[str]:
-        said = [text for seat in self._settings.seats if (text := self._objections.get(seat))]
+    def _shown_objections(self) -> list[str]:
+        said = [self._objections[seat] for seat in self._settings.seats if self._objections.get(seat)]
         return shuffled(said, self._seed, "objections")
 
     def _shown_ledger(self) -> dict[str, Any]:
         return {**self._ledger.to_dict(), "silent": list(self._silent)}
 
-    def _shown_ballot(self) -> list[dict[str, Any]]:
-        return [{"id": p.id, "value": json.loads(p.value), "key": p.key, "stored": p.value} for p in self._ballot()]
+    def _shown_shortlist(self) -> list[dict[str, Any]]:
+        return [proposal.as_choice() for proposal in self._shortlist()]
 
     def _shown_refusals(self) -> list[dict[str, Any]]:
-        return [
-            {"value": json.loads(p.value) if len(p.value) <= MAX_PROPOSAL_CHARS else "…", "violations": [*p.violations]}
-            for p in self._checked.values()
-            if p.violations
-        ]
+        return [proposal.as_refusal() for proposal in self._checked.values() if proposal.violations]
 
     def _ruling(self, result: Winner | Reason, tally: Mapping[str, int], more: Mapping[str, Any] = {}) -> Ruling:
         proposals = [

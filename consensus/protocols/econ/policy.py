@@ -15,10 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
+from consensus.errors import check_version
 from consensus.machine.seeds import mix
 from consensus.output import replacing, write_file
 from consensus.paths import PathName, user_path
-from consensus.protocols.econ.script import TEMPERATURES, TOP_PS
+from consensus.protocols.econ.sampling import TEMPERATURES, TOP_PS
 
 Array = NDArray[np.float64]
 Embedder = Callable[[str], Sequence[float]]
@@ -179,9 +180,7 @@ def _read_manifest(path: Path) -> Manifest:
         data = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
         raise ValueError(f"{path} cannot be read: {getattr(error, 'strerror', error)}. {_CURE}") from None
-    version = data.get("version") if isinstance(data, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise ValueError(f"{path} has version {version}, and this release reads {FORMAT_VERSION}. Upgrade it.")
+    check_version(path, data, FORMAT_VERSION)
     try:
         return Manifest.model_validate(data)
     except ValidationError as error:

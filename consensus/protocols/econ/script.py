@@ -6,27 +6,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from consensus.machine.digest import MAX_REASON_CHARS, MAX_VALUE_CHARS, quoted_size, told_apart
+from consensus.machine.digest import MAX_REASON_CHARS, MAX_VALUE_CHARS, cut_value, quoted_size
 from consensus.machine.events import Voted
 from consensus.machine.settings import Pick, Settings
 from consensus.machine.steps import Job, Poll, Script, Steps
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Reason, Ruling, Winner
 from consensus.machine.vote import Vote
+from consensus.protocols.econ.sampling import Action, barely_changed, checked
 
 MAX_CLUSTER = 4
 MAX_STRATEGY_TOKENS = 70
-DRAFTS = ("", "-2", "-3")
-SETTLED_ACTIONS = 0.08
-TEMPERATURES, TOP_PS = (0.1, 2.0), (0.1, 0.9)
+DRAFTS = ("", "-2", "-3")  # What each draft of a strategy adds to its phase.
 ON_TRUST = "coordinator"  # The rule of an outcome whose commitment the ballots did not confirm.
 REFUSED = "refused_commitments"  # In `details`.
 
-# Stands in for a tokeniser, which would differ from seat to seat.
-_TOKEN = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,3}|\S")
+# Stands in for a tokeniser, which would differ from seat to seat. "Add 1250." is "Add", "125", "0" and ".".
+_LETTERS = r"[A-Za-z]{1,10}"
+_DIGITS = r"[0-9]{1,3}"
+_ANY_OTHER_CHARACTER = r"\S"
+_TOKEN = re.compile(f"{_LETTERS}|{_DIGITS}|{_ANY_OTHER_CHARACTER}")
 
 T = TypeVar("T")
-Action = list[float] | None  # Temperature and top-p; with none, a seat samples as it was set up to.
 
 
 def dealt(executors: Sequence[T], clusters: int) -> list[Sequence[T]]:
@@ -53,13 +54,15 @@ class EconVote(Vote):
 
     def __init__(self, settings: Settings, seed: int, roles: Roles, *, controlled: bool, trusting: bool) -> None:
         super().__init__(settings, seed)
-        self._roles, self._controlled, self._trusting = roles, controlled, trusting
+        self._roles = roles
+        self._controlled = controlled
+        self._trusting = trusting
         self._committed: dict[str, Voted] = {}  # The latest commitment to each key.
         self._strategies = dict.fromkeys(settings.seats, "")
         self._actions: list[Action] = []
         self._passes: list[dict[str, Any]] = []
         self._leaders: list[str | None] = []  # Each pass's commitment if it counts, or else its quorum.
-        self._backed: list[bool] = []
+        self._backed: list[bool] = []  # For each pass, whether more than f ballots held its commitment.
 
     def script(self) -> Script:
         yield from self._plan()
@@ -75,7 +78,7 @@ class EconVote(Vote):
 
     def poll(self, tally: Tally) -> Poll:
         """Every executor is heard, so that the commitment does not depend on who was quick (S5)."""
-        briefs = dict[str, dict[str, Any]]()
+        briefs: dict[str, dict[str, Any]] = {}
         for seat, action in zip(tally.seats, self._actions, strict=True):
             briefs[seat] = {"strategy": self._strategies[seat]}
             if action is not None:
@@ -90,13 +93,15 @@ class EconVote(Vote):
         commitment, scores = yield from self._commit(tally)
         self._passes.append(_pass_record(tally, self._actions, commitment, scores))
         # S2, unless trusting: f liars and every coordinator cannot back a value that no honest executor holds.
-        self._backed.append(commitment is not None and tally.counts.get(commitment, 0) > self.settings.tolerate)
-        leads = self._backed[-1] or (self._trusting and commitment is not None)
+        is_backed = commitment is not None and tally.counts.get(commitment, 0) > self.settings.tolerate
+        self._backed.append(is_backed)
+        leads = is_backed or (self._trusting and commitment is not None)
         self._leaders.append(commitment if leads else tally.winner)
         return not tally.pending
 
     def winner(self, tally: Tally) -> tuple[str, str] | None:
-        leader, stable = self._leaders[-1], self.settings.stable
+        leader = self._leaders[-1]
+        stable = self.settings.stable
         if leader is None or self._leaders[-stable:] != [leader] * stable:
             return None
         is_committed = any(one["commitment"] == leader for one in self._passes[-stable:])
@@ -111,8 +116,9 @@ class EconVote(Vote):
         *earlier, last = (one["commitment"] for one in self._passes)
         if self._leaders[-1] is None and last is not None and earlier[-1:] == [last]:
             return False
-        before, self._actions = self._actions, (yield from self._next_actions())
-        return self._leaders[-1] is not None or not _settled(before, self._actions)
+        before = self._actions
+        self._actions = yield from self._next_actions()
+        return self._leaders[-1] is not None or not barely_changed(before, self._actions)
 
     def _is_confirmed(self, tally: Tally, key: str) -> bool:
         """Whether the commitment would have been decided without trusting the coordinator."""
@@ -139,30 +145,38 @@ class EconVote(Vote):
 
     def _refused(self, result: Winner | Reason) -> list[dict[str, Any]]:
         """Each commitment to another value than the result, with the cause."""
-        settings, refused = self.settings, []
-        for number, one in enumerate(self._passes, 1):
-            if (key := one["commitment"]) is None or (isinstance(result, Winner) and result.key == key):
+        refused = []
+        for number, recorded in enumerate(self._passes, 1):
+            key = recorded["commitment"]
+            if key is None or (isinstance(result, Winner) and result.key == key):
                 continue
-            backers, running = _backers(one, key), self._leaders[-settings.stable :]
-            if not self._trusting and not settings.rule.quorum_decides:
-                cause, needs = "rule", None
-            elif not self._trusting and backers <= settings.tolerate:
-                cause, needs = "unbacked", settings.tolerate + 1
-            elif result in ("budget", "deadline") and key == next(filter(None, reversed(self._leaders)), None):
-                continue  # It was still leading.
-            elif running != [key] * settings.stable:
-                cause, needs = "unstable", settings.stable
-            else:
-                cause, needs = "out_of_range", None
-            refused.append({"pass": number, "key": key, "backers": backers, "cause": cause, "needs": needs})
+            backers = _backers(recorded, key)
+            why = self._why_refused(key, backers, was_cut_short=result in ("budget", "deadline"))
+            if why is not None:
+                refused.append({"pass": number, "key": key, "backers": backers, **why})
         return refused
+
+    def _why_refused(self, key: str, backers: int, *, was_cut_short: bool) -> dict[str, Any] | None:
+        """`None` if a limit stopped the vote while the commitment was still leading."""
+        settings = self.settings
+        if not self._trusting and not settings.rule.quorum_decides:
+            return {"cause": "rule", "needs": None}
+        if not self._trusting and backers <= settings.tolerate:
+            return {"cause": "unbacked", "needs": settings.tolerate + 1}
+        leaders = [leader for leader in self._leaders if leader]
+        if was_cut_short and leaders[-1:] == [key]:
+            return None
+        if self._leaders[-settings.stable :] != [key] * settings.stable:
+            return {"cause": "unstable", "needs": settings.stable}
+        return {"cause": "out_of_range", "needs": None}
 
     def _record(self) -> dict[str, Any]:
         return {"strategies": self._strategies, "passes": self._passes}
 
     def _plan(self) -> Steps[None]:
         roles = self._roles
-        overall = (yield from self._draft("strategy", [roles.coordinator], {})).get(roles.coordinator, "")
+        drafted = yield from self._draft("strategy", [roles.coordinator], {})
+        overall = drafted.get(roles.coordinator, "")
         self._strategies = dict.fromkeys(self.settings.seats, overall)
         local = yield from self._draft("local-strategy", list(roles.clusters), {"strategy": overall})
         for seat, strategy in local.items():
@@ -181,34 +195,48 @@ class EconVote(Vote):
 
     def _next_actions(self) -> Steps[list[Action]]:
         """Whatever the controller returns, a seat gets settings within the limits, or none."""
-        executors, chosen = len(self.settings.seats), None
-        if self._controlled:
-            yield (job := Job("controller", json.dumps(self._record())))
-            chosen = json.loads(job.result or "null")
-        if not isinstance(chosen, list) or len(chosen) != executors:
-            return [None] * executors
-        return [_checked(action) for action in chosen]
+        as_set_up: list[Action] = [None] * len(self.settings.seats)
+        if not self._controlled:
+            return as_set_up
+        job = Job("controller", json.dumps(self._record()))
+        yield job
+        chosen = json.loads(job.result or "null")
+        if not isinstance(chosen, list) or len(chosen) != len(as_set_up):
+            return as_set_up
+        return [checked(action) for action in chosen]
 
     def _commit(self, tally: Tally) -> Steps[tuple[str | None, dict[str, float]]]:
         """The commitment's key, and each executor's score from the coordinator that read its answer."""
-        roles, scores = self._roles, dict[str, float]()
+        roles = self._roles
+        scores: dict[str, float] = {}
+        by_cluster = {
+            seat: [tally.ballots[executor] for executor in cluster if executor in tally.ballots]
+            for seat, cluster in roles.clusters.items()
+        }
+        local = yield from self._merge("local-commitment", tally.round, by_cluster, scores)
+        passed_up = []
+        for seat, ballots in by_cluster.items():
+            # A cluster whose coordinator failed is represented by its own ballots.
+            passed_up += [local[seat]] if seat in local else ballots
+        shown = {roles.coordinator: passed_up or tally.in_roster_order()}
+        final = yield from self._merge("commitment", tally.round, shown, scores)
+        if not final:
+            return None, scores
+        commitment = final[roles.coordinator]
+        self._committed[commitment.key] = commitment
+        return commitment.key, scores
 
-        def merge(phase: str, shown: Mapping[str, list[Voted]]) -> Steps[dict[str, Voted]]:
-            briefs = {seat: {"task": "commitment", "answers": _shown(b)} for seat, b in shown.items() if b}
-            heard = yield from self._consult(phase, tally.round, briefs)
-            for seat, merged in heard.items():
-                scored = zip(shown[seat], json.loads(merged.value)["scores"], strict=False)
-                scores.update({b.call.seat: score for b, score in scored if b.call.phase == "vote"})
-            return heard
-
-        ballots = tally.ballots
-        below = {seat: [ballots[e] for e in cluster if e in ballots] for seat, cluster in roles.clusters.items()}
-        local = yield from merge("local-commitment", below)
-        # A cluster whose coordinator failed is represented by its own ballots.
-        passed_up = [ballot for seat in below for ballot in ([local[seat]] if seat in local else below[seat])]
-        final = yield from merge("commitment", {roles.coordinator: passed_up or tally.in_roster_order()})
-        self._committed |= {ballot.key: ballot for ballot in final.values()}
-        return final[roles.coordinator].key if final else None, scores
+    def _merge(
+        self, phase: str, number: int, shown: Mapping[str, list[Voted]], scores: dict[str, float]
+    ) -> Steps[dict[str, Voted]]:
+        """Each coordinator's commitment on the ballots that it is `shown`. What it gives executors goes in `scores`."""
+        briefs = {seat: {"task": "commitment", "answers": _shown(read)} for seat, read in shown.items() if read}
+        heard = yield from self._consult(phase, number, briefs)
+        for seat, commitment in heard.items():
+            for ballot, score in zip(shown[seat], json.loads(commitment.value)["scores"], strict=False):
+                if _is_executors(ballot):
+                    scores[ballot.call.seat] = score
+        return heard
 
     def _consult(self, phase: str, number: int, briefs: Mapping[str, Mapping[str, Any]]) -> Steps[dict[str, Voted]]:
         """Hear some coordinators. Their replies are counted toward nothing."""
@@ -221,7 +249,8 @@ class EconVote(Vote):
 
 
 def _backers(recorded_pass: Mapping[str, Any], key: str) -> int:
-    return sum(executor["key"] == key for executor in recorded_pass["executors"].values())
+    keys = [executor["key"] for executor in recorded_pass["executors"].values()]
+    return keys.count(key)
 
 
 def _cut(strategy: str) -> str:
@@ -233,28 +262,24 @@ def _cut(strategy: str) -> str:
 
 def _shown(ballots: Sequence[Voted]) -> list[dict[str, Any]]:
     """A long answer is cut, around the places where it differs from the others."""
-    answers = [json.loads(b.value) if b.call.phase == "vote" else json.loads(b.value)["answer"] for b in ballots]
+    answers = [_answer_in(ballot) for ballot in ballots]
     texts = [json.dumps(answer, ensure_ascii=False) for answer in answers]
-    for place, text in enumerate(texts):
+    shown = []
+    for ballot, answer, text in zip(ballots, answers, texts, strict=True):
         if len(text) > MAX_VALUE_CHARS:
-            answers[place] = told_apart(text, texts, MAX_VALUE_CHARS)[:MAX_VALUE_CHARS] + "…"
-    return [{"reason": b.reason[:MAX_REASON_CHARS], "answer": it} for b, it in zip(ballots, answers, strict=True)]
+            answer = cut_value(text, texts)
+        shown.append({"reason": ballot.reason[:MAX_REASON_CHARS], "answer": answer})
+    return shown
 
 
-def _checked(action: object) -> Action:
-    match action:
-        case [int() | float() as temperature, int() | float() as top_p]:
-            if TEMPERATURES[0] <= temperature <= TEMPERATURES[1] and TOP_PS[0] <= top_p <= TOP_PS[1]:
-                return [round(float(temperature), 3), round(float(top_p), 3)]
-    return None
+def _is_executors(ballot: Voted) -> bool:
+    return ballot.call.phase == "vote"
 
 
-def _settled(before: list[Action], after: list[Action]) -> bool:
-    """Whether a controller would have every executor sample much as it just did."""
-    return all(
-        old is not None and new is not None and max(abs(old[0] - new[0]), abs(old[1] - new[1])) < SETTLED_ACTIONS
-        for old, new in zip(before, after, strict=True)
-    )
+def _answer_in(ballot: Voted) -> Any:
+    """A coordinator's ballot holds scores too."""
+    value = json.loads(ballot.value)
+    return value if _is_executors(ballot) else value["answer"]
 
 
 def _pass_record(

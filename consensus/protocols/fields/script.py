@@ -8,12 +8,14 @@ from typing import Any
 from consensus.machine.digest import quoted_size
 from consensus.machine.events import Voted
 from consensus.machine.settings import Settings
-from consensus.machine.steps import Failing, Job, Poll, Script
+from consensus.machine.steps import Failing, Job, Poll, Script, Steps
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import PARTS, Limit, Reason, Ruling, Winner
 
 FILL, SETTLE, MERGE = "fill", "settle", "merge"
 INCOMPLETE = "?"  # Ends the key of a ballot that leaves something open even if a quorum writes it.
+
+RawBallots = dict[str, tuple[str, str]]  # Each seat's key, and its `packed` ballot.
 
 
 def packed(notes: str, data: str) -> str:
@@ -22,8 +24,11 @@ def packed(notes: str, data: str) -> str:
 
 
 def unpacked_text(ballot: str) -> tuple[str, str]:
+    """The notes and the data that were `packed`."""
     notes, line_break, data = ballot.partition(",\n")
-    return (notes[1:], data[:-1]) if line_break else ("{}", ballot)
+    if not line_break:
+        return "{}", ballot
+    return notes.removeprefix("["), data.removesuffix("]")
 
 
 class FieldTally(Tally):
@@ -31,68 +36,96 @@ class FieldTally(Tally):
 
     def __init__(self, settings: Settings, round: int) -> None:
         super().__init__(settings.seats, settings.quorum, round)
-        self.for_merge: dict[str, tuple[str, str]] = {}
+        self.for_merge: RawBallots = {}
 
     def add(self, ballot: Voted) -> None:
         self.for_merge[ballot.call.seat] = ballot.key, ballot.value
-        super().add(replace(ballot, value=unpacked_text(ballot.value)[1]))
+        _, data = unpacked_text(ballot.value)
+        super().add(replace(ballot, value=data))
 
     def is_final(self) -> bool:
         """Whether a quorum wrote all of it alike. Short of that, one more ballot could change how rows match."""
         return self.winner is not None and not self.winner.endswith(INCOMPLETE)
 
     def needs_more(self, open_seats: Collection[str]) -> bool:
-        return (self.leader or "").endswith(INCOMPLETE) or self.top + len(open_seats) < self.quorum
+        if self.leader is not None and self.leader.endswith(INCOMPLETE):
+            return True
+        return self.top + len(open_seats) < self.quorum
 
 
 def script(settings: Settings) -> Script:
-    rounds: list[dict[str, tuple[str, str]]] = [{}]
-    merged: dict[str, Any] = {}
-    limit: Limit | None = None
-    for number in range(1, settings.rounds + 1):
-        tally, questions = FieldTally(settings, number), merged.get("questions")
+    return _Filling(settings).script()
+
+
+class _Filling:
+    """One decision's ballots, and the latest that the merge made of them."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._filled: RawBallots = {}  # The whole objects.
+        self._answers: list[RawBallots] = []  # For each later round, the answers about what was disputed.
+        self._merged: dict[str, Any] = {}
+
+    def script(self) -> Script:
+        settings = self._settings
+        for number in range(1, settings.rounds + 1):
+            tally = FieldTally(settings, number)
+            questions = self._merged.get("questions")
+            limit = yield from self._hear(tally, questions)
+            if tally.ballots and len(self._filled) >= settings.quorum:
+                merge = Job(MERGE, json.dumps([self._filled, *self._answers], sort_keys=True))
+                limit = (yield merge) or limit
+                if merge.result is None:
+                    return self._ruling("deadline")
+                self._merged = json.loads(merge.result)
+            if "winner" in self._merged:
+                return self._ruling(Winner(round=number, rule="fields", **self._merged["winner"]))
+            if limit:
+                return self._ruling(limit)
+            has_nothing_new_to_ask = self._merged.get("questions") in (None, [], questions)
+            if self._merged and has_nothing_new_to_ask:
+                break
+        if "invalid" in self._merged:
+            return self._ruling("invalid")
+        return self._ruling("split" if self._merged else "too_few_ballots")
+
+    def _hear(self, tally: FieldTally, questions: list[Any] | None) -> Steps[Limit | None]:
+        """Ask the merge's `questions`. While too few have answered for a merge, all seats fill in the object again."""
         if questions is None:
-            limit = yield _poll(settings, tally, FILL, may_stop=True)
-            rounds[0] |= tally.for_merge  # While too few have answered, all are asked again.
-        else:
-            # What a further round shows must not depend on timing (S5).
-            is_last = number == settings.rounds or len(questions) == len(merged["parts"]["disputed"])
-            limit = yield _poll(settings, tally, SETTLE, {"disputed": questions}, may_stop=is_last)
-            rounds.append(tally.for_merge)
-        if tally.ballots and len(rounds[0]) >= settings.quorum:
-            job = Job(MERGE, json.dumps(rounds, sort_keys=True))
-            limit = (yield job) or limit
-            if job.result is None:
-                return _ruling("deadline", merged, rounds[0], settings)
-            merged = json.loads(job.result)
-            if "winner" in merged:
-                return _ruling(Winner(round=number, rule="fields", **merged["winner"]), merged, rounds[0], settings)
-        if limit or (merged and merged.get("questions") in (None, [], questions)):
-            break
-    reason: Reason = "invalid" if "invalid" in merged else "split" if merged else "too_few_ballots"
-    return _ruling(limit or reason, merged, rounds[0], settings)
+            limit = yield self._poll(tally, FILL, {}, may_stop=True)
+            self._filled |= tally.for_merge
+            return limit
+        # What a further round shows must not depend on timing (S5), so only the last may stop early.
+        asks_all_that_is_disputed = len(questions) == len(self._merged["parts"]["disputed"])
+        is_last = tally.round == self._settings.rounds or asks_all_that_is_disputed
+        limit = yield self._poll(tally, SETTLE, {"disputed": questions}, may_stop=is_last)
+        self._answers.append(tally.for_merge)
+        return limit
 
+    def _poll(self, tally: FieldTally, phase: str, brief: Mapping[str, Any], *, may_stop: bool) -> Poll:
+        settings = self._settings
+        poll = Poll(tally, phase, brief=lambda seat: brief, fewest=settings.quorum, order=settings.order)
+        if brief:
+            poll.added_bytes = 2 * quoted_size(brief)  # It goes into the prompt, and its schemas into the request's.
+        if may_stop and not settings.wait_for_all:
+            poll.settled = tally.is_final
+            if settings.staged:
+                poll.needs_more = tally.needs_more
+                poll.failing = Failing.LAST
+        return poll
 
-def _poll(settings: Settings, tally: FieldTally, phase: str, brief: Mapping[str, Any] = {}, *, may_stop: bool) -> Poll:
-    # The brief goes into the prompt, and its schemas into the request's.
-    poll = Poll(tally, phase, brief=lambda seat: brief, fewest=settings.quorum, order=settings.order)
-    poll.added_bytes = 2 * quoted_size(brief) if brief else 0
-    if may_stop and not settings.wait_for_all:
-        poll.settled = tally.is_final
-        if settings.staged:
-            poll.needs_more = tally.needs_more
-            poll.failing = Failing.LAST
-    return poll
+    def _ruling(self, result: Winner | Reason) -> Ruling:
+        empty: dict[str, Any] = {"partial": None, "disputed": {}, "field_support": {}, "not_agreed": {}, "herded": []}
+        details = {PARTS: self._merged.get("parts", empty)}
+        if "invalid" in self._merged:
+            details["invalid"] = self._merged["invalid"]
+        return Ruling(result=result, tally=self._standings(), details=details)
 
-
-def _ruling(
-    result: Winner | Reason, merged: Mapping[str, Any], filled: Mapping[str, tuple[str, str]], settings: Settings
-) -> Ruling:
-    """The tally counts whole objects, each under the name of the first seat that wrote it."""
-    writers: dict[str, list[str]] = {}
-    for seat in filter(filled.__contains__, settings.seats):
-        writers.setdefault(filled[seat][0], []).append(seat)
-    tally = {seats[0]: len(seats) for seats in sorted(writers.values(), key=len, reverse=True)}
-    nothing: dict[str, Any] = {"partial": None, "disputed": {}, "field_support": {}, "not_agreed": {}, "herded": []}
-    details = {PARTS: merged.get("parts", nothing), **({"invalid": merged["invalid"]} if "invalid" in merged else {})}
-    return Ruling(result=result, tally=tally, details=details)
+    def _standings(self) -> dict[str, int]:
+        """Counts whole objects, each under the name of the first seat that wrote it."""
+        writers: dict[str, list[str]] = {}
+        for seat in self._settings.seats:
+            if seat in self._filled:
+                key, _ = self._filled[seat]
+                writers.setdefault(key, []).append(seat)
+        return {seats[0]: len(seats) for seats in sorted(writers.values(), key=len, reverse=True)}

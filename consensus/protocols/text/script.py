@@ -49,12 +49,14 @@ class Approvals(Tally):
         for author in approved:
             self.counts[author] += 1
         self.leader = max(self.counts, key=self.counts.__getitem__)
-        self.top, self.second, *_ = *sorted(self.counts.values(), reverse=True), 0
+        self.top, *others = sorted(self.counts.values(), reverse=True)
+        self.second = max(others, default=0)
 
     def against(self, author: str) -> dict[str, str]:
         """Each seat that rejected a draft, and its reason."""
-        rejected = {it.call.seat: it.reason for it in self.in_roster_order() if author not in json.loads(it.value)}
-        return rejected | dict(sorted(self.refusals.items()))
+        rejections = [review for review in self.in_roster_order() if author not in json.loads(review.value)]
+        reasons = {review.call.seat: review.reason for review in rejections}
+        return reasons | dict(sorted(self.refusals.items()))
 
     def reasons(self) -> list[str]:
         """Those that other seats may read."""
@@ -64,9 +66,19 @@ class Approvals(Tally):
 
     def could_be_won_by(self, more: int) -> bool:
         """Whether `more` approvals would give the leader a quorum and a lead that the rest cannot close (S5)."""
-        return self.top + more >= self.quorum and (
-            len(self.counts) == 1 or self.top + more > self.second + self.pending - more
-        )
+        top = self.top + more
+        if top < self.quorum:
+            return False
+        best_for_a_rival = self.second + self.pending - more
+        return len(self.counts) == 1 or top > best_for_a_rival
+
+    def needs_more(self, open_seats: Collection[str]) -> bool:
+        return not self.could_be_won_by(len(open_seats))
+
+
+def _text_of_draft(draft: Voted) -> str:
+    text: str = json.loads(draft.value)
+    return text
 
 
 class Approval:
@@ -77,30 +89,36 @@ class Approval:
 
     brief: Mapping[str, Any] = MappingProxyType({})  # What reviewers are given beside the drafts.
 
-    def __init__(
-        self, settings: Settings, seed: int, *, text_of: Callable[[Voted], str] = lambda draft: json.loads(draft.value)
-    ) -> None:
-        self._settings, self._seed, self._text_of = settings, seed, text_of
+    def __init__(self, settings: Settings, seed: int, *, text_of: Callable[[Voted], str] = _text_of_draft) -> None:
+        self._settings = settings
+        self._seed = seed
+        self._text_of = text_of
         self.reviews: Approvals | None = None  # The latest that approved nothing.
         self.limit: Limit | None = None  # What cut the latest review short.
         self._vetoes: dict[str, dict[str, str]] = {}  # By draft: each veto seat that ever refused it, and its reason.
 
     def script(self, first_round: int = 1) -> Script:
         last_round = max(first_round, self._settings.rounds)
-        limit: Limit | None = None
-        skipped: Sequence[str] = ()
-        for number in range(first_round, max(last_round, first_round + 1) + 1):
-            if number > last_round and not skipped:
-                break
-            # Heard in full, so that what is reviewed never depends on timing (S5).
-            poll = self._drafting(number) if number <= last_round else self._drafting_late(number, skipped)
-            limit = yield poll
-            drafts, skipped = poll.tally.in_roster_order(), poll.skipped
-            if drafts and (ruling := (yield from self.review(drafts, number, is_last=number >= last_round))):
+        for number in range(first_round, last_round + 1):
+            drafting = self._drafting(number)
+            ruling = yield from self._draft_and_review(drafting, is_last=number == last_round)
+            if ruling is not None:
                 return ruling
-            if limit := self.limit or limit:
-                break
-        return self.undecided(limit)
+        if drafting.skipped:
+            late = self._drafting_late(last_round + 1, drafting.skipped)
+            ruling = yield from self._draft_and_review(late, is_last=True)
+        return ruling or self.undecided(None)
+
+    def _draft_and_review(self, drafting: Poll, *, is_last: bool) -> Steps[Ruling | None]:
+        """One round. There is a ruling if a draft wins it, or a limit cuts it short."""
+        limit = yield drafting
+        drafts = drafting.tally.in_roster_order()
+        if drafts:
+            ruling = yield from self.review(drafts, drafting.tally.round, is_last=is_last)
+            if ruling is not None:
+                return ruling
+        limit = self.limit or limit
+        return self.undecided(limit) if limit else None
 
     def undecided(self, reason: Reason | None) -> Ruling:
         reviews = self.reviews or Tally(self._settings.seats, self._settings.quorum)
@@ -108,25 +126,44 @@ class Approval:
 
     def review(self, drafts: Sequence[Voted], number: int, *, is_last: bool) -> Steps[Ruling | None]:
         """One round of reviews. If a draft wins it, the ruling: that draft, or why it lacks consent."""
-        veto, texts = self._settings.veto, self._distinct(drafts)
+        texts = self._distinct(drafts)
         approvals = Approvals(self._settings, number, list(texts), mix(self._seed, number))
         self.limit = yield self._reviewing(approvals, texts, is_last)
-        for author, text in texts.items() if veto else ():
-            refused = {seat: why for seat, why in approvals.against(author).items() if veto and seat in veto.seats}
-            self._vetoes[self._identity(text)] = refused | self._vetoes.get(self._identity(text), {})
+        self._note_vetoes(approvals, texts)
         if approvals.winner is None:
-            self.reviews = self.reviews if self.limit and not approvals.ballots else approvals
+            if approvals.ballots or not self.limit:
+                self.reviews = approvals
             return None
         winner, tied = self._winner(approvals, drafts)
-        vetoes = self._vetoes.get(self._identity(texts[winner.author]), {})
-        if reason := veto and withheld(veto, vetoes, approvals, self.limit):
-            against = approvals.against(winner.author) | vetoes if vetoes else {}
-            return Ruling(result=reason, tally=approvals.standings(), details=objected(winner.value, against, veto))
-        return Ruling(result=winner, tally=approvals.standings(), details={"tied_with": tied})
+        without_consent = self._without_consent(winner, texts[winner.author], approvals)
+        return without_consent or Ruling(result=winner, tally=approvals.standings(), details={"tied_with": tied})
+
+    def _note_vetoes(self, approvals: Approvals, texts: Mapping[str, str]) -> None:
+        """A veto binds a text for good, with the reason that was first given."""
+        veto = self._settings.veto
+        if veto is None:
+            return
+        for author, text in texts.items():
+            refused = {seat: why for seat, why in approvals.against(author).items() if seat in veto.seats}
+            identity = self._identity(text)
+            self._vetoes[identity] = refused | self._vetoes.get(identity, {})
+
+    def _without_consent(self, winner: Winner, text: str, approvals: Approvals) -> Ruling | None:
+        """The ruling, if the veto seats have not consented to the winner."""
+        veto = self._settings.veto
+        if veto is None:
+            return None
+        vetoes = self._vetoes[self._identity(text)]
+        reason = withheld(veto, vetoes, approvals, self.limit)
+        if reason is None:
+            return None
+        against = approvals.against(winner.author) | vetoes if vetoes else {}
+        return Ruling(result=reason, tally=approvals.standings(), details=objected(winner.value, against, veto))
 
     def pass_on(self, poll: Poll, **more: str) -> None:
         """Give the seats of `poll` the reasons of the last review."""
-        number, reasons = poll.tally.round, self.reviews.reasons() if self.reviews else []
+        number = poll.tally.round
+        reasons = self.reviews.reasons() if self.reviews else []
         objections = shuffled(reasons, self._seed, number)[:MAX_REASONS]
         if objections or more:
             poll.brief = lambda seat: {"objections": shuffled(objections, self._seed, number, seat), **more}
@@ -144,6 +181,7 @@ class Approval:
         return {author: text for text, author in authors.items()}
 
     def _drafting(self, number: int) -> Poll:
+        """Heard in full, so that what is reviewed never depends on timing (S5)."""
         settings = self._settings
         written = Tally(settings.seats, settings.quorum, number)
         poll = Poll(written, DRAFT, fewest=settings.quorum)
@@ -163,9 +201,6 @@ class Approval:
             # An earlier round that fails is heard in full, since its reasons go into the next.
             return approvals.could_be_won_by(0) or (last and Quorum().settled(approvals, settings))
 
-        def needs_more(open_seats: Collection[str]) -> bool:
-            return not approvals.could_be_won_by(len(open_seats))
-
         poll = Poll(
             approvals,
             REVIEW,
@@ -180,16 +215,18 @@ class Approval:
             poll.settled = settled
             poll.failing = SkipIfWon()
             if settings.staged:
-                poll.needs_more = needs_more
+                poll.needs_more = approvals.needs_more
         return poll
 
     def _winner(self, approvals: Approvals, drafts: Sequence[Voted]) -> tuple[Winner, list[str]]:
-        # The order rests on who wrote a draft and not on its words, so no wording can win a tie.
+        """The winner, and the authors of the drafts that tied with it."""
         tied = [author for author, count in approvals.counts.items() if count == approvals.top]
+        # The order rests on who wrote a draft and not on its words, so no wording can win a tie.
         author, *others = sorted(tied, key=lambda author: mix(self._seed, approvals.round, "tie", author))
+        values = {draft.call.seat: draft.value for draft in drafts}
         winner = Winner(
             key=author,
-            value=next(draft.value for draft in drafts if draft.call.seat == author),
+            value=values[author],
             author=author,
             round=approvals.round,
             rule="approval_tiebreak" if others else "approval",

@@ -16,7 +16,9 @@ from consensus.machine.verdict import Reason
 @lru_cache(maxsize=4096)
 def chance_of_mode(top: int, second: int) -> Fraction:
     """P(Beta(top + 1, second + 1) > 1/2), exactly: that top + second + 1 fair coins give over `second` heads."""
-    coins, ways, tail = top + second + 1, 1, 0
+    coins = top + second + 1
+    ways = 1  # To throw exactly `heads` heads.
+    tail = 0
     for heads in range(second + 1):
         tail += ways
         ways = ways * (coins - heads) // (heads + 1)
@@ -47,7 +49,9 @@ class Adaptive(Rule):
 
     def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
         prefix = cast(PrefixTally, tally).prefix
-        return Pick(prefix.leader) if prefix.leader is not None and self.settled(tally, settings) else shortfall(tally)
+        if prefix.leader is not None and self.settled(tally, settings):
+            return Pick(prefix.leader)
+        return shortfall(tally)
 
     def settled(self, tally: Tally, settings: Settings) -> bool:
         return self._is_sure(cast(PrefixTally, tally).prefix, settings)
@@ -62,4 +66,5 @@ class Adaptive(Rule):
         top, second = prefix.top + more, prefix.second
         if top <= max(second, settings.tolerate):
             return False
-        return top > second + prefix.pending - more or chance_of_mode(top, second) >= self.confidence
+        cannot_be_caught = top > second + prefix.pending - more
+        return cannot_be_caught or chance_of_mode(top, second) >= self.confidence

@@ -71,7 +71,9 @@ def heaviest(blocs: Sequence[Bloc], tolerate: int) -> tuple[int, int] | None:
     leaders = [place for place in backed if blocs[place].weight == top]
     if len(leaders) != 1:
         return None
-    return leaders[0], top - max((bloc.weight for place, bloc in enumerate(blocs) if place != leaders[0]), default=0)
+    (leader,) = leaders
+    rivals = [bloc.weight for place, bloc in enumerate(blocs) if place != leader]
+    return leader, top - max(rivals, default=0)
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ class Weighted(Rule):
 
     def decide(self, tally: Tally, settings: Settings, draw: int) -> Pick | Reason:
         blocs = cast(WeightedTally, tally).blocs
-        if (winner := self._winner(list(blocs.values()), settings)) is not None:
+        winner = self._winner(list(blocs.values()), settings)
+        if winner is not None:
             return Pick(list(blocs)[winner])
         if len(tally.ballots) <= settings.tolerate:
             return "too_few_ballots"
@@ -114,16 +117,21 @@ class Weighted(Rule):
         """Wait for the open seats if they could settle it, by all backing one value."""
         tally = cast(WeightedTally, tally)
         asked = tally.bloc_of(open_seats)
-        return not any(
-            self._winner(blocs, settings) is not None and self._is_certain(blocs, tally.unheard - asked, settings)
-            for blocs in _joinings(list(tally.blocs.values()), asked, settings.tolerate)
-        )
+        unasked = tally.unheard - asked
+        for blocs in _joinings(list(tally.blocs.values()), asked, settings.tolerate):
+            if self._winner(blocs, settings) is not None and self._is_certain(blocs, unasked, settings):
+                return False
+        return True
 
     def _winner(self, blocs: Sequence[Bloc], settings: Settings) -> int | None:
+        """The place of the bloc that wins, if one does."""
         found = heaviest(blocs, settings.tolerate)
-        if found is None or (self.leads is not None and found[1] < self.leads[settings.tolerate]):
+        if found is None:
             return None
-        return found[0]
+        place, lead = found
+        if self.leads is not None and lead < self.leads[settings.tolerate]:
+            return None
+        return place
 
     def _is_certain(self, blocs: list[Bloc], unheard: Bloc, settings: Settings) -> bool:
         """The unheard seats do most for a value, or against its rivals, by all backing it. So only that is tried."""
@@ -136,7 +144,9 @@ def _joinings(blocs: list[Bloc], joiners: Bloc, tolerate: int) -> list[list[Bloc
     blocs = [*blocs, NOBODY]  # A value that no seat has proposed yet.
     ranked = sorted(range(len(blocs)), key=lambda place: -blocs[place].weight)
     backed = [place for place in ranked if blocs[place].seats + joiners.seats > tolerate]
-    return [
-        [bloc + joiners if place == joined else bloc for place, bloc in enumerate(blocs)]
-        for joined in dict.fromkeys(ranked[:2] + backed[:2])
-    ]
+    joinings = []
+    for place in dict.fromkeys(ranked[:2] + backed[:2]):
+        joined = list(blocs)
+        joined[place] += joiners
+        joinings.append(joined)
+    return joinings

@@ -56,8 +56,10 @@ class Ladder(Rule):
             yield f"Too few seats agreed, so the answer of the fallback seat {self.fallback} stands."
 
     def _stops(self, prefix: Tally, settings: Settings) -> bool:
-        awaits_fallback = not (
-            self.fallback is None or self.fallback in prefix.ballots or self.fallback in prefix.silent
-        )
-        is_hopeless = prefix.top + prefix.pending < _needed(settings)
-        return prefix.top >= _needed(settings) or (is_hopeless and not awaits_fallback)
+        """Whether enough seats agree, or too few are left for that and the fallback seat has had its turn."""
+        needed = _needed(settings)
+        if prefix.top >= needed:
+            return True
+        if prefix.top + prefix.pending >= needed:
+            return False
+        return self.fallback is None or self.fallback in prefix.ballots or self.fallback in prefix.silent

@@ -1,7 +1,7 @@
 """Calls that are approved rather than matched. Only `CallReview` can decide one, which is what G1 rests on."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
@@ -52,8 +52,10 @@ class CallReview(Approval):
         ruling = yield from self.review(whole, number, is_last=number == self._settings.rounds)
         if ruling is not None and isinstance(ruling.result, Winner):
             return replace(ruling, details={**ruling.details, **self.objections, "acts": True, "reviewed": True})
-        if ruling is None and (reviews := self.reviews) and reviews.round == number:
-            closest = reviews.leader or next(iter(reviews.counts))
+        reviews = self.reviews
+        if ruling is None and reviews is not None and reviews.round == number:
+            first_shown, *_ = reviews.counts
+            closest = reviews.leader or first_shown
             self._refused = texts[closest]
             self.objections = objected(_as_value(self._refused), reviews.against(closest), self._settings.veto)
         return ruling
@@ -81,20 +83,29 @@ def lead_turn(settings: Settings, seed: int, lead: str, needs_review: NeedsRevie
         poll = Poll(Tally([lead], 1, number), ACT)
         review.tell(poll)
         limit: Limit | None = yield poll
-        if (proposal := poll.tally.ballots.get(lead)) is None:
+        proposal = poll.tally.ballots.get(lead)
+        if proposal is None:
             return review.undecided(limit or "too_few_ballots")
         if not review.is_due(proposal):
-            acts = proposal.key != NO_TOOL
-            said = {"key": proposal.key, "answer": proposal.value} if acts else json.loads(proposal.value)
-            winner = Winner(
-                key=said["key"], value=said["answer"], author=lead, round=number, rule="lead", support=1, withstands=0
-            )
-            return Ruling(result=winner, tally={winner.key: 1}, details={**review.objections, "acts": acts})
-        if ruling := (yield from review.judge([proposal], number)):
+            return _on_the_leads_word(proposal, review.objections)
+        ruling = yield from review.judge([proposal], number)
+        if ruling is not None:
             return ruling
         if review.limit or not review.objections:  # With nothing to mend, another proposal would fare no better.
             break
     return review.undecided(review.limit)
+
+
+def _on_the_leads_word(proposal: Voted, objections: Mapping[str, Any]) -> Ruling:
+    """The ruling for an answer, or for calls that need no review."""
+    acts = proposal.key != NO_TOOL
+    key, value = proposal.key, proposal.value
+    if not acts:
+        said = json.loads(proposal.value)
+        key, value = said["key"], said["answer"]
+    call = proposal.call
+    winner = Winner(key=key, value=value, author=call.seat, round=call.round, rule="lead", support=1, withstands=0)
+    return Ruling(result=winner, tally={key: 1}, details={**objections, "acts": acts})
 
 
 class ReviewedVote(Vote):
@@ -111,16 +122,17 @@ class ReviewedVote(Vote):
         self._ruling: Ruling | None = None
 
     def script(self) -> Script:
-        voted, review = (yield from super().script()), self.review
+        voted = yield from super().script()
         if self._ruling is not None:
             return self._ruling
         if self._proposals and not isinstance(voted.result, Winner):
-            return review.undecided(self.limit)
-        return replace(voted, details={**voted.details, **review.objections})
+            return self.review.undecided(self.limit)
+        return replace(voted, details={**voted.details, **self.review.objections})
 
     def poll(self, tally: Tally) -> Poll:
         poll = super().poll(tally)
-        poll.tally = heard = Sieve(tally, self._is_matched)
+        heard = Sieve(tally, self._is_matched)
+        poll.tally = heard
         poll.enough = lambda: len(heard.ballots) >= heard.quorum
         poll.leaves_time = lambda: tally.winner is None
         if not self.settings.wait_for_all:
@@ -133,7 +145,8 @@ class ReviewedVote(Vote):
 
     def _only_revise(self, poll: Poll) -> None:
         """No seat reads another's ballot, and those that needed no review stand."""
-        poll.peers, poll.added_bytes = lambda seat: (), 0
+        poll.peers = lambda seat: ()
+        poll.added_bytes = 0
         for ballot in self.complete[-1].in_roster_order():
             poll.tally.add(ballot)
 
@@ -150,9 +163,13 @@ class ReviewedVote(Vote):
     def goes_on(self) -> Steps[bool]:
         if self._proposals:
             return True
-        return len(self.complete) < self._vote_rounds and (yield from super().goes_on())
+        if len(self.complete) >= self._vote_rounds:
+            return False
+        return (yield from super().goes_on())
 
     def _is_matched(self, ballot: Voted) -> bool:
-        if is_due := self.review.is_due(ballot):
+        """Whether the vote may count `ballot`. If not, it is set aside for the review."""
+        is_due = self.review.is_due(ballot)
+        if is_due:
             self._proposals.append(ballot)
         return not is_due
