@@ -33,6 +33,13 @@ def require_extra(extra: str, *modules: str) -> None:
             )
 
 
+def check_version(path: object, data: object, newest: int) -> None:
+    """Raise `ValueError` if a later release wrote the file at `path`, which holds `data`."""
+    version = data.get("version") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > newest:
+        raise ValueError(f"{path} has version {version}, and this release reads {newest}. Upgrade it.")
+
+
 def check_arguments(function: Callable[..., object], what: str, *arguments: str) -> None:
     """Raise `ValueError` unless the app's `function` takes `arguments`. Later, each seat would be blamed for it."""
     try:

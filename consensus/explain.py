@@ -52,6 +52,12 @@ def cut_short(text: str, limit: int) -> str:
     return f"{text[:limit]}\n… and {len(text) - limit:,} more characters"
 
 
+def first_few(names: list[str], most: int) -> str:
+    """As in "ann, bob and 3 more"."""
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -163,10 +169,7 @@ def _objectors(verdict: Verdict) -> str:
     objectors = verdict.details.get(OBJECTED, {}).get("refused_by", ())
     if not objectors:
         return ""
-    named = ", ".join(map(_objector, objectors[:_MOST_NAMED]))
-    if len(objectors) > _MOST_NAMED:
-        named += f" and {len(objectors) - _MOST_NAMED} more"
-    return f" Refused by {named}."
+    return f" Refused by {first_few(list(map(_objector, objectors)), _MOST_NAMED)}."
 
 
 def _objector(objector: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from consensus.agent import Agent
 from consensus.answers.canonical import storable
 from consensus.answers.reader import Reader
-from consensus.explain import printable
+from consensus.explain import first_few, printable
 
 Fingerprint = Mapping[str, Any]
 SeatFingerprint = Mapping[str, str]
@@ -35,7 +35,7 @@ def stated_by(agent: Agent) -> dict[str, str]:
     return {part: storable(value) for part, value in stated.items() if isinstance(value, str)}
 
 
-def json_digest(data: object, chars: int, default: Callable[[Any], object] | None = None) -> str:
+def json_digest(data: object, chars: int = 64, *, default: Callable[[Any], object] | None = None) -> str:
     """A hash of JSON data, whatever the order of its keys. `default` is that of `json.dumps`."""
     text = json.dumps(data, sort_keys=True, default=default)
     return sha256(text.encode()).hexdigest()[:chars]
@@ -112,5 +112,4 @@ def _shown(value: str) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    shown = ", ".join(printable(name, 60) for name in names[:MAX_NAMED])
-    return shown if len(names) <= MAX_NAMED else f"{shown} and {len(names) - MAX_NAMED:,} more"
+    return first_few([printable(name, 60) for name in names], MAX_NAMED)

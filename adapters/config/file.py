@@ -24,6 +24,7 @@ from consensus.adapters.config.sharing import Layer, SharedSettings
 from consensus.adapters.files.text import read_text
 from consensus.council.chat.chat import PartOfChat
 from consensus.council.council import Council
+from consensus.errors import check_version
 from consensus.keywords import PLAIN_FLAGS
 from consensus.paths import user_path
 from consensus.plugins.options import Option, options_by_key
@@ -101,9 +102,7 @@ def _read_tables(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str
         data = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f'{path} is not valid TOML: {error}. Write settings as name = "text" or name = 3.') from None
-    version = data.get("version", FORMAT_VERSION)
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise ValueError(f"{path} has version {version}, and this release reads {FORMAT_VERSION}. Upgrade it.")
+    check_version(path, data, FORMAT_VERSION)
     tables = data.pop("councils", None) or {None: {}}
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise ValueError(f"{path}: write each council as a table, [councils.NAME], with [[councils.NAME.seats]].")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from consensus.adapters.files.values import as_text
 from consensus.adapters.review.cells import FieldCells
 from consensus.answers.canonical import Unreadable
-from consensus.explain import headline, printable, printable_lines
+from consensus.explain import cut_short, headline, printable, printable_lines
 from consensus.journal.additions import Chosen, LabelRow
 from consensus.journal.store import Stored
 from consensus.learning.answers import NamesReader, read_label, reader_of
@@ -128,7 +128,9 @@ class Card:
         offers = [Offer(one["value"], {seat: reasons.get(seat, "") for seat in one["seats"]}) for one in rivals]
         if not self._cells.may_be_nothing(path):
             return [offer for offer in offers if offer.value is not None]
-        return offers + [Offer(None)] * all(offer.value is not None for offer in offers)
+        if all(offer.value is not None for offer in offers):
+            offers.append(Offer(None))
+        return offers
 
 
 def _reasons(ballots: Iterable[Voted]) -> dict[str, str]:
@@ -138,11 +140,15 @@ def _reasons(ballots: Iterable[Voted]) -> dict[str, str]:
 def _parts_of(setup: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     """Texts, and the hashes of images and files."""
     question = setup["question"]
-    for message in [{"content": question}] if isinstance(question, str) else question:
-        role, content = printable(message.get("role", ""), 40) * (len(question) > 1), message.get("content") or ""
+    messages = [{"content": question}] if isinstance(question, str) else question
+    for message in messages:
+        role = printable(message.get("role", ""), 40) if len(messages) > 1 else ""
         if calls := message.get("tool_calls"):
             yield {"role": role, "text": _cut(shown(calls))}
-        for part in [{"type": "text", "text": content}] * bool(content) if isinstance(content, str) else content:
+        content = message.get("content") or []
+        if isinstance(content, str):
+            content = [{"type": "text", "text": content}]
+        for part in content:
             if part["type"] == "text":
                 yield {"role": role, "text": _cut(part["text"])}
             else:
@@ -152,5 +158,4 @@ def _parts_of(setup: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _cut(text: str) -> str:
-    more = len(text) - MAX_SHOWN_CHARS
-    return printable_lines(text[:MAX_SHOWN_CHARS]) + (f"\n… and {more:,} more characters" if more > 0 else "")
+    return printable_lines(cut_short(text, MAX_SHOWN_CHARS))

@@ -6,8 +6,6 @@ import json
 import secrets
 import sys
 import threading
-from base64 import b64encode
-from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from socketserver import TCPServer
@@ -17,6 +15,7 @@ from urllib.parse import parse_qsl
 from consensus.adapters.review.originals import Originals
 from consensus.adapters.review.session import Sitting
 from consensus.errors import JournalError
+from consensus.report.page import only_script
 
 MAX_BODY_BYTES = 5_000_000
 
@@ -28,7 +27,7 @@ def _page() -> tuple[bytes, str]:
     style = "".join(folder.joinpath("page.css").read_text("utf-8") for folder in (shared, own))
     html = own.joinpath("page.html").read_text("utf-8").replace("{style}", style).replace("{script}", script)
     return html.encode(), (
-        f"default-src 'none'; script-src 'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'; "
+        f"default-src 'none'; {only_script(script)}; "
         "style-src 'unsafe-inline'; connect-src 'self'; img-src blob: data:; frame-src blob:; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     )

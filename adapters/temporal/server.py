@@ -1,8 +1,6 @@
 """What submitters and workers share: the connection, the queue's name, and reading a submission back."""
 
-import json
 from collections.abc import Mapping
-from hashlib import sha256
 from typing import Any
 
 from temporalio.client import Client, WorkflowExecutionStatus, WorkflowHandle
@@ -12,6 +10,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from consensus.adapters.temporal.messages import Submission, unpack
 from consensus.driver.plan import Plan
+from consensus.fingerprint import json_digest
 from consensus.plugins.records import record
 
 
@@ -29,7 +28,7 @@ async def connect(address: str) -> Client:
 
 
 def digest(data: object) -> str:
-    return sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:12]
+    return json_digest(data, 12)
 
 
 def name_of(setup: Mapping[str, Any], id: str) -> str:

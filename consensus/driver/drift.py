@@ -6,13 +6,14 @@ import operator
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from itertools import combinations
 from statistics import median
 from typing import Any, NamedTuple
 
 from consensus.answers.described import kind_of
+from consensus.fingerprint import json_digest
 from consensus.machine.verdict import Verdict, opening_ballots
+from consensus.wilson import wilson_bounds
 
 BASELINE_DECISIONS = 300
 Z = 2.5  # Of the baseline's bounds. At 2, one of the many indicators is too often outside its own by chance.
@@ -58,7 +59,7 @@ def council_key(setup: Mapping[str, Any]) -> str:
     settings = [setup[name] for name in ("seats", "rule", "quorum", "tolerate", "staged", "wait_for_all", "seed")]
     if setup["protocol"]["name"] != "vote" or "veto" in setup:  # Otherwise the key stays as it was first stored.
         settings += [setup["protocol"]["name"], setup.get("veto")]
-    return sha256(json.dumps([*settings, kind_of(setup)], sort_keys=True).encode()).hexdigest()[:24]
+    return json_digest([*settings, kind_of(setup)], 24)
 
 
 class _Steps(NamedTuple):
@@ -73,10 +74,7 @@ _NO_STEP = [0.0] * 2 * len(RATIOS)  # For an indicator whose seat gave no ballot
 
 def _steps_of(hits: int, times: int) -> _Steps:
     """Log likelihood ratios, of odds that have fallen below the baseline's bounds or risen above them."""
-    centre = hits + Z**2 / 2
-    half = Z * math.sqrt(hits * (times - hits) / times + Z**2 / 4)
-    low = (centre - half) / (times + Z**2)
-    high = (centre + half) / (times + Z**2)
+    low, high = wilson_bounds(hits, times, Z)
     falls = [(low, 1 / ratio) for ratio in RATIOS]
     rises = [(high, ratio) for ratio in RATIOS]
     steps = _Steps([], [])

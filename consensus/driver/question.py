@@ -2,12 +2,12 @@
 
 import copy
 import json
-from hashlib import sha256
 from types import MappingProxyType
 from typing import Any
 
 from consensus.agent import Message, Question
 from consensus.answers.canonical import storable
+from consensus.fingerprint import json_digest
 
 MAX_QUESTION_CHARS = 50_000_000
 
@@ -86,4 +86,4 @@ def _message_for_the_record(message: Message) -> Message:
 def part_for_the_record(part: dict[str, Any]) -> dict[str, Any]:
     if part.get("type") == "text":
         return part
-    return {"type": part.get("type"), "sha256": sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()}
+    return {"type": part.get("type"), "sha256": json_digest(part)}

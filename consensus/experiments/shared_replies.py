@@ -1,14 +1,13 @@
 """Comparing conditions on the same replies, which also saves paying for them twice."""
 
 import asyncio
-import json
 from collections import defaultdict
-from hashlib import sha256
 from typing import Any
 
 from consensus.agent import Agent, AgentError, Request
 from consensus.driver.recording import note_prompt
 from consensus.experiments.stand_in import StandIn
+from consensus.fingerprint import json_digest
 from consensus.machine.verdict import OWN_FAULTS
 from consensus.tasks import invoke
 
@@ -50,4 +49,4 @@ class SharedReplies(StandIn):
 
 
 def digest(data: object) -> str:
-    return sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:16]
+    return json_digest(data, 16)

@@ -18,6 +18,7 @@ from consensus.driver.plan import Plan
 from consensus.driver.question import checked_question, own_copy
 from consensus.driver.setup import as_stored
 from consensus.explain import headline
+from consensus.fingerprint import json_digest
 from consensus.machine.cost import bound_or_none
 from consensus.machine.effects import Ask
 from consensus.machine.seeds import mix
@@ -185,7 +186,7 @@ class TurnCase(RefusableCase):
 
 
 def _hashed(tool: Mapping[str, Any]) -> str:
-    return sha256(json.dumps(tool, sort_keys=True).encode()).hexdigest()[:16]
+    return json_digest(tool, 16)
 
 
 def summary(outcome: Outcome[Turn]) -> dict[str, Any]:

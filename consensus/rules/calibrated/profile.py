@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from consensus.answers.described import kind_of
 from consensus.answers.objects import StructuredReader
 from consensus.charter import Charter
+from consensus.errors import check_version
 from consensus.fingerprint import changes
 from consensus.output import write_file
 from consensus.paths import user_path
@@ -57,9 +58,7 @@ class Profile(Findings):
             raise ValueError(f"The profile {path} cannot be read: {error.strerror}. Check the path.") from None
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{path} is not a profile, since it is not valid JSON: {error}. {cure}") from None
-        version = data.get("version") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise ValueError(f"{path} has version {version}, and this release reads {FORMAT_VERSION}. Upgrade it.")
+        check_version(path, data, FORMAT_VERSION)
         try:
             return cls.model_validate(data)
         except ValidationError as error:
@@ -113,8 +112,6 @@ def answer_kinds(plan: Charter) -> list[str]:
     if plan.settings.estimate or plan.protocol.name != "vote":
         raise ValueError(ONLY_EXACT)
     described = {"enum": []} if plan.reader is None else plan.reader.describe()
-    setup = {
-        "answer": described,
-        "agree_on": "a function" if callable(plan.keywords["agree_on"]) else plan.keywords["agree_on"],
-    }
+    agree_on = plan.keywords["agree_on"]
+    setup = {"answer": described, "agree_on": "a function" if callable(agree_on) else agree_on}
     return [kind_of(setup, is_schema=isinstance(plan.reader, StructuredReader)), kind_of(setup)]
