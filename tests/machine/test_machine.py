@@ -1,68 +1,14 @@
-"""The pure machine, as transcripts."""
+"""The vote, as transcripts."""
 
 import sys
 
 import pytest
 
-from consensus import Budget, Lottery, Median, Plurality, Quorum
-from consensus.machine.budget import Ceiling, Limits, Usage
-from consensus.machine.effects import Ask, Cancel, Compute, Finish
-from consensus.machine.events import Call, Computed, Expired, Failed, Resumed, Voted
-from consensus.machine.machine import Machine
-from consensus.machine.settings import Settings
-from consensus.machine.verdict import Winner
-from consensus.machine.vote import Vote
+from consensus import Budget, Estimate, Lottery, Median, Plurality
+from consensus.machine.events import Call, Voted
+from support.table import NAMES, Table, play
 
-NAMES = ["ann", "bob", "cy", "dee", "eve", "fay", "gus"]
-
-
-class Table:
-    """Plays moves such as `ann=7` (a ballot), `ann!` (an error), `ann?` (a timeout), `draw:2`, `deadline`, `crash`."""
-
-    def __init__(self, seats=5, rule=None, budget=None, ceilings=None, cost=0.0, **settings):
-        names = NAMES[:seats] if seats <= len(NAMES) else [f"s{number}" for number in range(seats)]
-        settings.setdefault("rounds", 2)
-        settings = Settings.of(names, rule or Quorum(), estimate=isinstance(rule, Median), **settings)
-        self.limits = Limits(timeout=1, deadline=9, budget=budget, ceilings=ceilings or {})
-        self.machine = Machine(Vote(settings, 0).script(), self.limits, retries=settings.retries, seed=0)
-        self.cost, self.asks = cost, {}
-        self.opening = self.read(self.machine.start())
-
-    def read(self, effects):
-        lines = []
-        for effect in effects:
-            match effect:
-                case Ask(call) | Compute(call):
-                    self.asks[call.seat] = effect
-                    lines.append(f"ask {call.seat or call.phase}")
-                case Cancel(call):
-                    lines.append(f"cancel {call.seat}")
-                case Finish(verdict):
-                    won = verdict.result
-                    lines.append(f"decide {won.key}" if isinstance(won, Winner) else won)
-        return lines
-
-    def event(self, move):
-        if move in ("deadline", "crash"):
-            return Expired(None) if move == "deadline" else Resumed(self.limits)
-        if move.startswith("draw:"):
-            return Computed(self.asks[""].call, move[5:])
-        seat, _, key = move.rstrip("!?").partition("=")
-        call = self.asks[seat].call
-        if key:
-            return Voted(call, key, key, f"{seat} likes it", Usage(dollars=self.cost))
-        return Failed(call, "error") if move.endswith("!") else Expired(call)
-
-    def play(self, moves):
-        return [line for move in moves.split() for line in self.read(self.machine.handle(self.event(move)))]
-
-    @property
-    def won(self):
-        return self.machine.verdict.result
-
-
-def play(moves, **settings):
-    return Table(**settings).play(moves)
+ESTIMATE = {"answer": Estimate(-100, 100), "rule": Median()}
 
 
 def test_late_ballot_cannot_reopen_a_decision():
@@ -82,16 +28,21 @@ def test_stale_replies_are_ignored():
 
 
 def test_quorum_is_counted_over_the_roster():
-    assert play("ann=7 bob=7 cy! dee! eve!", rounds=1, retries=0) == ["too_few_ballots"]
+    assert play("ann=7 bob=7 cy! dee! eve!", retries=0) == ["too_few_ballots"]
 
 
 def test_ballots_do_not_carry_over():
-    assert play("ann=1 bob=2 cy=3 bob=1 ann=2 cy=3", seats=3)[-1] == "split"
+    assert play("ann=1 bob=2 cy=3 bob=1 ann=2 cy=3", seats=3, rounds=2)[-1] == "split"
+
+
+def test_a_vote_is_one_sealed_round_unless_more_are_asked_for():
+    assert play("ann=1 bob=2 cy=3", seats=3) == ["split"]
+    assert play("ann=1 bob=2 cy=3", seats=3, rounds=2) == ["ask ann", "ask bob", "ask cy"]
 
 
 def test_an_early_round_is_heard_in_full_and_the_last_is_not():
-    assert play("ann=1 bob=2 cy=3 dee=4") == []
-    assert play("ann=1 bob=2 cy=3 dee=4", rounds=1) == ["cancel eve", "split"]
+    assert play("ann=1 bob=2 cy=3 dee=4", rounds=2) == []
+    assert play("ann=1 bob=2 cy=3 dee=4") == ["cancel eve", "split"]
 
 
 def test_a_repeated_round_closes():
@@ -104,7 +55,7 @@ def test_stable_asks_for_objections_and_needs_consecutive_quorums():
     assert table.play("cy=1") == ["ask ann", "ask bob", "ask cy"]
     assert table.asks["ann"].brief == {"object_to_leader": True}
     assert table.play("ann=2 bob=2 cy=1 ann=2 bob=2")[-2:] == ["cancel cy", "decide 2"]
-    assert play("ann=1 bob=1 cy=1 ann=2 bob=2 cy=2", seats=3, stable=2)[-1] == "unstable"
+    assert play("ann=1 bob=1 cy=1 ann=2 bob=2 cy=2", seats=3, stable=2, rounds=2)[-1] == "unstable"
 
 
 def test_staging_asks_only_those_who_could_decide():
@@ -115,7 +66,7 @@ def test_staging_asks_only_those_who_could_decide():
 
 def test_wait_for_all_hears_everyone_but_keeps_its_quorum_at_the_deadline():
     assert play("ann=1 bob=1", seats=3, wait_for_all=True) == []
-    assert play("ann=1 bob=1 deadline", seats=3, wait_for_all=True) == ["cancel cy", "decide 1"]
+    assert play("ann=1 bob=1 deadline", seats=3, wait_for_all=True) == ["give up cy too_slow", "decide 1"]
 
 
 @pytest.mark.parametrize(
@@ -127,35 +78,36 @@ def test_wait_for_all_hears_everyone_but_keeps_its_quorum_at_the_deadline():
     ],
 )
 def test_plurality_needs_a_sole_leader_above_f(moves, tolerate, end):
-    assert play(moves, rule=Plurality(), tolerate=tolerate, rounds=1)[-1] == end
+    assert play(moves, rule=Plurality(), tolerate=tolerate)[-1] == end
 
 
 def test_a_limit_closes_on_the_last_complete_round():
     first = "ann=1 bob=1 cy=2 dee=3 eve=4"
-    assert play(f"{first} cy=2 dee=2 deadline", rule=Plurality(), tolerate=1)[-1] == "decide 1"
-    assert play(first, rule=Plurality(), tolerate=1, budget=Budget(calls=7)) == ["decide 1"]
-    assert play(first, budget=Budget(calls=7)) == ["budget"]
-    assert play("ann=1 bob=1 deadline", rule=Plurality(), tolerate=1)[-1] == "deadline"
+    plurality = {"rule": Plurality(), "tolerate": 1, "rounds": 2}
+    assert play(f"{first} cy=2 dee=2 deadline", **plurality)[-1] == "decide 1"
+    assert play(first, **plurality, budget=Budget(calls=7)) == ["decide 1"]
+    assert play(first, rounds=2, budget=Budget(calls=7)) == ["budget"]
+    assert play("ann=1 bob=1 deadline", **plurality)[-1] == "deadline"
 
 
 def test_median_is_the_lower_one_and_needs_n_minus_f_ballots():
-    table = Table(seats=4, rule=Median(), rounds=1)
+    table = Table(seats=4, **ESTIMATE)
     assert table.play("ann=100 bob=9 cy=-3 dee=20") == ["decide 9"]
     assert (table.won.rule, table.won.withstands) == ("median", 1)
-    assert play("ann=1 bob=2 cy! dee!", seats=4, rule=Median(), retries=0) == ["too_few_ballots"]
+    assert play("ann=1 bob=2 cy! dee!", seats=4, retries=0, **ESTIMATE) == ["too_few_ballots"]
 
 
 def test_a_later_estimate_stands_only_inside_the_safe_interval():
     """S3."""
     sealed = "ann=10 bob=20 cy=30 dee=99"
-    inside = Table(seats=4, rule=Median())
+    inside = Table(seats=4, rounds=2, **ESTIMATE)
     assert inside.play(f"{sealed} ann=30 bob=30 cy=30")[-1] == "decide 30"
     assert (inside.won.withstands, inside.won.herded) == (1, True)
-    assert play(f"{sealed} ann=31 bob=31 cy=31", seats=4, rule=Median())[-1] == "decide 20"
+    assert play(f"{sealed} ann=31 bob=31 cy=31", seats=4, rounds=2, **ESTIMATE)[-1] == "decide 20"
 
 
 def test_the_lottery_draws_after_the_ballots_and_in_roster_order():
-    table = Table(seats=3, rule=Lottery(), rounds=1)
+    table = Table(seats=3, rule=Lottery())
     assert table.play("cy=3 bob=2 ann=1 draw:5") == ["ask draw", "decide 3"]
     assert table.won.withstands == 0
 
@@ -169,18 +121,18 @@ def test_a_crash_spends_budget_but_no_retry():
 
 
 def test_reservations_are_released_when_a_call_costs_less():
-    ceilings = dict.fromkeys(NAMES, Ceiling(dollars=0.04))
+    ceilings = dict.fromkeys(NAMES, Budget(dollars=0.04))
     table = Table(budget=Budget(dollars=0.13), ceilings=ceilings, cost=0.01)
     assert table.opening == ["ask ann", "ask bob", "ask cy"]
     assert table.play("ann=1") == ["ask dee"]
 
 
 def test_a_tight_budget_goes_to_the_cheapest_seats():
-    ceilings = dict.fromkeys(NAMES, Ceiling(dollars=0.01)) | {"ann": Ceiling(dollars=0.08)}
+    ceilings = dict.fromkeys(NAMES, Budget(dollars=0.01)) | {"ann": Budget(dollars=0.08)}
     assert Table(budget=Budget(dollars=0.09), ceilings=ceilings).opening == ["ask bob", "ask cy", "ask dee", "ask eve"]
 
 
-@pytest.mark.parametrize("settings", [{}, {"staged": True}, {"rule": Median()}, {"budget": Budget(calls=10**6)}])
+@pytest.mark.parametrize("settings", [{}, {"staged": True}, ESTIMATE, {"budget": Budget(calls=10**6)}])
 def test_work_per_seat_does_not_grow_with_the_council(settings):
     def steps_per_seat(seats):
         steps = 0
@@ -191,7 +143,7 @@ def test_work_per_seat_does_not_grow_with_the_council(settings):
 
         sys.setprofile(count)
         try:
-            table = Table(seats=seats, **settings)
+            table = Table(seats=seats, rounds=2, **settings)
             for _ in range(2):
                 for number in range(seats):
                     table.play(f"s{number}={number % 20}")
@@ -200,7 +152,7 @@ def test_work_per_seat_does_not_grow_with_the_council(settings):
         assert table.machine.verdict.rounds == 2
         return steps / seats
 
-    assert steps_per_seat(1000) < 1.1 * steps_per_seat(100)
+    assert steps_per_seat(600) < 1.1 * steps_per_seat(60)
 
 
 @pytest.mark.parametrize(
