@@ -53,7 +53,7 @@ class _Part(BaseModel):
 
 
 class _Function(_Part):
-    name: str = Field(pattern=r"^[\w.:/-]{1,128}$")
+    name: str = Field(pattern=r"^[\w.:/-]+$", max_length=128)  # A counted \w is slow to compile.
     parameters: dict[str, Any] | None = None
 
 
