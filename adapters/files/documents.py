@@ -28,7 +28,8 @@ def with_documents(question: Question, paths: Sequence[str | Path], encoding: st
     parts = [part_of(path, encoding) for path in paths]
     if not isinstance(question, str):
         return [*question, {"role": "user", "content": parts}]
-    parts = [{"type": "text", "text": question}] * bool(question.strip()) + parts
+    if question.strip():
+        parts.insert(0, {"type": "text", "text": question})
     if all(part["type"] == "text" for part in parts):
         return "\n\n".join(part["text"] for part in parts)
     return [{"role": "user", "content": parts}]

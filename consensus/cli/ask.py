@@ -46,30 +46,38 @@ def ask(
     council = with_named_seats(flags, list(texts))
     if council.plan.reader is None:
         raise ValueError("Say what to rank, as in --rank --options a,b,c.")
-    case = Case(
-        council.plan, with_documents(question, attach or []), id=id, private=texts, retry_undecided=retry_undecided
-    )
+    asked = with_documents(question, attach or [])
+    case = Case(council.plan, asked, id=id, private=texts, retry_undecided=retry_undecided)
     with live_seats(council.seats) as watchers:
         outcome = run_sync(decide(case, watchers))
     cause = common_failure(outcome)
     if as_json:
         say(outcome.to_json())
     else:
-        say(outcome.explain().partition("\n")[0] if cause else outcome.explain())
-    if isinstance(outcome, Decided) and case.reader.is_prose and not as_json:
-        say("\n" + printable_lines(outcome.value))
-    elif isinstance(outcome.partial, dict) and not as_json:
-        say("\n" + printable_lines(json.dumps(outcome.partial, indent=2, ensure_ascii=False)))
+        _say_outcome(outcome, is_prose=case.reader.is_prose, is_brief=cause is not None)
     if cause:
         warn(cause)
     if not outcome.decided:
         raise typer.Exit(UNDECIDED)
 
 
+def _say_outcome(outcome: Outcome[Any], *, is_prose: bool, is_brief: bool) -> None:
+    explanation = outcome.explain()
+    headline = explanation.partition("\n")[0]
+    say(headline if is_brief else explanation)
+    if isinstance(outcome, Decided) and is_prose:
+        say("\n" + printable_lines(outcome.value))
+    elif isinstance(outcome.partial, dict):
+        say("\n" + printable_lines(json.dumps(outcome.partial, indent=2, ensure_ascii=False)))
+
+
 def common_failure(outcome: Outcome[Any]) -> str | None:
     """The cause and cure, when no seat gave a ballot and all of them ended on one kind of fault."""
-    last = list({fault.seat: fault for fault in outcome.faults}.values())
-    if outcome.ballots or len({fault.kind for fault in last}) != 1:
+    last_faults = {fault.seat: fault for fault in outcome.faults}.values()
+    kinds = {fault.kind for fault in last_faults}
+    if outcome.ballots or len(kinds) != 1:
         return None
-    details = list(dict.fromkeys(fault.detail.removesuffix(".") for fault in last))
-    return f"Every seat failed ({last[0].kind}): " + ".\n".join(details[:5]) + "." + cure_for(last[0].kind)
+    (kind,) = kinds
+    details = list(dict.fromkeys(fault.detail.removesuffix(".") for fault in last_faults))
+    listed = ".\n".join(details[:5])
+    return f"Every seat failed ({kind}): {listed}.{cure_for(kind)}"

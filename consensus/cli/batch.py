@@ -1,14 +1,18 @@
 """`consensus batch`."""
 
 import itertools
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from consensus.adapters.files.tables import QuestionTable
 from consensus.adapters.files.writers import MAX_WORKBOOK_ROWS
 from consensus.cli.batch_columns import AddedColumns
+from consensus.cli.batch_fields import Spread, spread_of
 from consensus.cli.batch_output import Sheet, columns_of, default_output, files_to_write, is_workbook
 from consensus.cli.batch_run import Run
 from consensus.cli.batch_stored import EarlierRuns, OnChange
@@ -21,6 +25,7 @@ from consensus.driver.plan import Plan
 from consensus.explain import count
 from consensus.journal.additions import labels_in
 from consensus.paths import real_path, user_path
+from consensus.protocols.fields import Fields
 from consensus.tasks import run_sync
 
 
@@ -41,9 +46,20 @@ class BatchFlags(CouncilFlags, TableFlags):
             raise ValueError("--candidates names the columns to rank. Give it with --rank, and with no other options.")
         if self.candidates or self.options_column:
             return self.council(journal=journal, answer=config.choice()).plan
-        if (plan := self.council(journal=journal).plan).reader is None:
+        plan = self.council(journal=journal).plan
+        if plan.reader is None:
             raise ValueError("Say what to rank: --candidates COLUMN,COLUMN, --options-column NAME or --options a,b,c.")
         return plan
+
+    def added_columns(self, plan: Plan, *, has_workbook: bool, has_labels: bool) -> AddedColumns:
+        fields = Spread()
+        if self.field_columns:
+            fields = spread_of(plan.answer)
+            if not (fields.columns or fields.lists):
+                raise ValueError("--field-columns needs a --schema that names its fields. Leave it out.")
+        elif self.field_columns is None and has_workbook and isinstance(plan.answer, Fields):
+            fields = spread_of(plan.answer)
+        return AddedColumns(plan, fields, per_seat=self.seat_columns, has_labels=has_labels)
 
 
 def batch(
@@ -65,51 +81,72 @@ def batch(
     *,
     flags: BatchFlags,
 ) -> None:
-    if fresh and keep_stored:
-        raise ValueError("--fresh decides anew, and --keep-stored does not. Give only one.")
-    config, source = flags.parsed(), user_path(file)
-    out = out or default_output(source)
-    journal = config.settings().get("journal") or f"{out}.db"
+    on_change = _on_change(fresh=fresh, keep_stored=keep_stored)
+    config = flags.parsed()
+    out = out or default_output(user_path(file))
+    named_journal = config.settings().get("journal")
+    journal = str(named_journal or f"{out}.db")
     ours = [real_path(name) for name in (out, review, journal, flags.config, config.schema_file) if name]
     table = flags.table(file, candidates=comma_list(flags.candidates or ""), ours=ours)
     paths = files_to_write(table.path, flags.config, {"--out": out, "--review": review, "--journal": journal})
+
     rows = usable(table, lambda row: row)  # Bad rows are reported before any spend.
     first = next(rows)  # With no good row, no journal is made.
     plan = flags.plan(journal)
     assert plan.journal is not None
-    on_change: OnChange = "fresh" if fresh else "keep" if keep_stored else "stop"
-    earlier, total = EarlierRuns(plan, plan.journal, paths["--out"].name, on_change), 0
+    earlier = EarlierRuns(plan, plan.journal, paths["--out"].name, on_change)
+    total = 0
     for row in itertools.chain([first], rows):
         earlier.look_at(row)
         total += 1
     earlier.check(journal)
+
     has_workbook = any(map(is_workbook, paths.values()))
     if has_workbook and total > MAX_WORKBOOK_ROWS:
         raise ValueError(f"A workbook holds at most {MAX_WORKBOOK_ROWS:,} rows. Name a .csv or .parquet file.")
-    per_field = flags.field_columns or (None if flags.field_columns is None and has_workbook else False)
     labelled = set(labels_in(plan.journal, lapsed=True))
-    added = AddedColumns(plan, per_field=per_field, per_seat=flags.seat_columns, has_labels=bool(labelled))
+    added = flags.added_columns(plan, has_workbook=has_workbook, has_labels=bool(labelled))
     progress = Progress(total)
+    with _sheets(table, paths, added) as sheets:
+        run = Run(plan, table, sheets, added, progress, earlier, labelled, concurrency, retry_undecided)
+        earlier.begin(is_retry=retry_undecided)
+        with progress.shown():
+            _run_through(run, journal)
+
+    run.report(f"{out} and {review}" if review else out, journal)
+    earlier.end(is_complete=run.is_complete)
+    unused_labels = len(labelled) - run.by_people
+    if unused_labels and named_journal is None:  # A named journal may serve other tables.
+        warn(f"{journal} keeps {count(unused_labels, 'label')} for questions that have since changed or gone.")
+    if progress.decided + run.settled < run.rows:
+        raise typer.Exit(UNDECIDED)
+
+
+def _on_change(*, fresh: bool, keep_stored: bool) -> OnChange:
+    if fresh and keep_stored:
+        raise ValueError("--fresh decides anew, and --keep-stored does not. Give only one.")
+    if fresh:
+        return "fresh"
+    return "keep" if keep_stored else "stop"
+
+
+@contextmanager
+def _sheets(table: QuestionTable, paths: Mapping[str, Path], added: AddedColumns) -> Iterator[list[Sheet]]:
+    """The results, and then any review file. They take their places only if the block ends well."""
+    columns = columns_of(table)
     with ExitStack() as stack:
-        columns = columns_of(table)
         sheets = [Sheet(stack, paths["--out"], table, columns, added.names, added.lists)]
         if "--review" in paths:
             names = [*added.names, "tally"]
             sheets.append(Sheet(stack, paths["--review"], table, columns, names, added.lists, is_for_review=True))
-        run = Run(plan, table, sheets, added, progress, earlier, labelled, concurrency, retry_undecided)
-        earlier.begin(is_retry=retry_undecided)
-        if progress.live.console.is_terminal:
-            stack.enter_context(progress.live)
-        try:
-            run_sync(run.through())
-        except KeyboardInterrupt:
-            warn(f"Interrupted. {journal} holds every reply so far, and the same command goes on from there.")
-            raise typer.Exit(INTERRUPTED) from None
+        yield sheets
         for sheet in sheets:
             sheet.finish()
-    run.report(f"{out} and {review}" if review else out, journal)
-    earlier.end(is_complete=run.is_complete)
-    if config.settings().get("journal") is None and (unused := len(labelled) - run.by_people):  # Another journal may serve other tables.
-        warn(f"{journal} keeps {count(unused, 'label')} for questions that have since changed or gone.")
-    if progress.decided + run.settled < run.rows:
-        raise typer.Exit(UNDECIDED)
+
+
+def _run_through(run: Run, journal: str) -> None:
+    try:
+        run_sync(run.through())
+    except KeyboardInterrupt:
+        warn(f"Interrupted. {journal} holds every reply so far, and the same command goes on from there.")
+        raise typer.Exit(INTERRUPTED) from None

@@ -26,8 +26,11 @@ def is_workbook(path: Path) -> bool:
 
 def default_output(source: Path) -> str:
     if source.is_dir():
-        return f"{source if source.name not in ('', '..') else real_path(source)}.results.csv"
-    return str(source.with_suffix(".results.xlsx" if source.suffix.lower() == ".xlsm" else f".results{source.suffix}"))
+        has_no_name = source.name in ("", "..")
+        folder = real_path(source) if has_no_name else source
+        return f"{folder}.results.csv"
+    suffix = ".xlsx" if source.suffix.lower() == ".xlsm" else source.suffix
+    return str(source.with_suffix(f".results{suffix}"))
 
 
 def columns_of(table: QuestionTable) -> list[str]:
@@ -55,11 +58,13 @@ class Sheet:
         *,
         is_for_review: bool = False,
     ) -> None:
-        self._path, self._table, self._columns, self._added = path, table, columns, added
-        self._is_for_review, self._rows = is_for_review, 1
-        taken = {name.strip().casefold() for name in columns}
-        prefix = _free_prefix([name for name in added if name != "doubts"], taken)
-        headings = [_free_prefix([prefix + name], taken) + prefix + name for name in added]
+        self._path = path
+        self._table = table
+        self._columns = columns
+        self._added = added
+        self._is_for_review = is_for_review
+        self._rows = 1  # With the header.
+        headings = _headings(added, beside=columns)
         own = list(columns)
         if is_for_review:  # The input may be an earlier review file.
             own = [f"earlier_{name}" if folded(name) == folded(ID_COLUMN) else name for name in columns]
@@ -72,7 +77,8 @@ class Sheet:
                 self._writer.add_sheet(name, ["results row", columns[0], *fields])
 
     def _writer_for(self, stack: ExitStack, draft: Path, columns: Sequence[str]) -> Any:
-        table, suffix = self._table, self._path.suffix.lower()
+        table = self._table
+        suffix = self._path.suffix.lower()
         if is_workbook(self._path):
             return writers.WorkbookWriter(draft, columns, stack.enter_context(_scratch_beside(draft)))
         if suffix in PARQUET:
@@ -91,15 +97,22 @@ class Sheet:
     def write(
         self, row: Row, added: Mapping[str, Any], list_rows: Iterable[tuple[str, list[Any]]] = (), row_id: str = ""
     ) -> None:
-        lacking = ... if isinstance(self._writer, writers.JsonWriter) else None
-        cells = row.cells
-        own = self._copied(cells) if isinstance(cells, list) else [cells.get(name, lacking) for name in self._columns]
-        ids = [row_id] if self._is_for_review else []
+        own = self._own_cells(row)
+        cells = [*own, *map(added.get, self._added)]
+        if self._is_for_review:
+            cells.append(row_id)
         self._rows += 1
         with explaining_a_full_disk(self._path):
-            self._writer.write([*own, *map(added.get, self._added), *ids])
-            for name, inner in list_rows if isinstance(self._writer, writers.WorkbookWriter) else ():
-                self._writer.write([self._rows, own[0], *inner], name)
+            self._writer.write(cells)
+            if isinstance(self._writer, writers.WorkbookWriter):
+                for name, inner in list_rows:
+                    self._writer.write([self._rows, own[0], *inner], name)
+
+    def _own_cells(self, row: Row) -> list[Any]:
+        if isinstance(row.cells, list):
+            return self._copied(row.cells)
+        lacking = ... if isinstance(self._writer, writers.JsonWriter) else None  # JSON leaves such a key out.
+        return [row.cells.get(name, lacking) for name in self._columns]
 
     def finish(self) -> None:
         with explaining_a_full_disk(self._path):
@@ -135,11 +148,27 @@ def files_to_write(source: Path, config: str | None, named: dict[str, str | None
             raise ValueError(f"{flag} {named[flag]} is not a file in a folder that exists. Name one.")
         if path.suffix.lower() in (*OTHER_WORKBOOKS, ".xlsm"):
             raise ValueError(f"{flag} {named[flag]} is a kind of workbook that cannot be written. Name a .xlsx file.")
-    read = [("the input", real_path(source)), *([("--config", real_path(config))] if config else [])]
-    for (one, first), (other, second) in itertools.combinations([*read, *paths.items()], 2):
-        if first == second or (first.exists() and second.exists() and first.samefile(second)):
+    read = {"the input": real_path(source)}
+    if config:
+        read["--config"] = real_path(config)
+    for (one, first), (other, second) in itertools.combinations([*read.items(), *paths.items()], 2):
+        if _is_same_file(first, second):
             raise ValueError(f"{other} would overwrite {one}, {first.name}. Name another file.")
     return paths
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first == second
+
+
+def _headings(added: Sequence[str], beside: Sequence[str]) -> list[str]:
+    """If the input has a column of an added name, all get a prefix. Its own "doubts" renames only that one."""
+    taken = {name.strip().casefold() for name in beside}
+    shared = _free_prefix([name for name in added if name != "doubts"], taken)
+    headings = [shared + name for name in added]
+    return [_free_prefix([heading], taken) + heading for heading in headings]
 
 
 def _free_prefix(names: Sequence[str], taken: set[str]) -> str:

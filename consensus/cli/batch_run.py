@@ -47,8 +47,12 @@ class Run:
         concurrency: int,
         retry: bool,
     ) -> None:
-        self._table, self._sheets, self._progress, self._journal = table, sheets, progress, plan.journal
-        self._added, self._labelled = added, labelled
+        self._table = table
+        self._sheets = sheets
+        self._added = added
+        self._progress = progress
+        self._journal = plan.journal
+        self._labelled = labelled
         self._batch = Batch(
             dataclasses.replace(for_many(plan), budget=None),
             concurrency=concurrency,
@@ -58,11 +62,18 @@ class Run:
             is_settled=lambda id: self._label(id) is not None,
             reuse=earlier.reuse,
         )
-        self._outages, self._health = Outages(plan.settings), plan.health
+        self._health = plan.health
+        self._outages = Outages(plan.settings)
         self._outage: str | None = None
-        self._read: deque[Row] = deque()
-        self.rows = self._bad = self._refused = self._unasked = self._hindered = 0
-        self.settled = self.by_people = 0  # Of the rows that people have answered: the undecided ones, and all.
+        self._read: deque[Row] = deque()  # Rows that are read, and not yet written.
+
+        self.rows = 0
+        self.by_people = 0  # Rows that a person has answered.
+        self.settled = 0  # Those of them that the council left undecided.
+        self._bad = 0
+        self._refused = 0  # Bad rows that were found so only when they were asked.
+        self._unasked = 0
+        self._hindered = 0
 
     @property
     def is_complete(self) -> bool:
@@ -82,13 +93,17 @@ class Run:
         self._write_bad_rows()
 
     def _write_outcome(self, outcome: Outcome[Any]) -> None:
-        verdict, label = verdict_of(outcome), self._label(outcome.id)
+        verdict = verdict_of(outcome)
+        label = self._label(outcome.id)
         is_open = not outcome.decided and label is None
         if label is not None:
             self.by_people += 1
-            self.settled += not outcome.decided
-        self._hindered += is_open and verdict.result != "budget" and _was_hindered(verdict)
-        cells, list_rows = self._added.cells(outcome, label), list(self._added.list_rows(outcome, label))
+            if not outcome.decided:
+                self.settled += 1
+        if is_open and verdict.result != "budget" and _was_hindered(verdict):
+            self._hindered += 1
+        cells = self._added.cells(outcome, label)
+        list_rows = list(self._added.list_rows(outcome, label))
         self._write(self._read.popleft(), cells, list_rows, review=is_open)
 
     def _label(self, id: str) -> Label | None:
@@ -108,8 +123,11 @@ class Run:
         if work.result is None or isinstance(work.result, Exception):
             return
         self._progress.add(work.result, stored=work.stored)
-        if not work.stored and not self._batch.stopped and (outage := self._outages.hear(work.result)):
-            self._outage, self._batch.stopped = outage, True
+        if work.stored or self._batch.stopped:
+            return
+        self._outage = self._outages.hear(work.result)
+        if self._outage:
+            self._batch.stopped = True
 
     def _refuse(self, error: Exception) -> None:
         """Make a bad row of an error that is the next row's own, and raise any other."""
@@ -125,34 +143,48 @@ class Run:
         while self._read and self._read[0].problem is not None:
             row = self._read.popleft()
             self._bad += 1
-            self._write(
-                row, {"reason": "bad_row", "faults": f"{self._table.unit} {row.line}: {row.problem}"}, review=True
-            )
+            problem = f"{self._table.unit} {row.line}: {row.problem}"
+            self._write(row, {"reason": "bad_row", "faults": problem}, review=True)
 
     def _write(self, row: Row, cells: dict[str, Any], list_rows: Sequence[Any] = (), *, review: bool) -> None:
         self.rows += 1
         results, *reviews = self._sheets
         results.write(row, cells, list_rows)
-        for sheet in reviews if review else ():
-            decision = self._journal.latest(row.id) if self._journal and row.problem is None else None
-            sheet.write(row, cells, list_rows, row_id(decision) if decision else "")
+        if review:
+            for sheet in reviews:
+                sheet.write(row, cells, list_rows, self._row_id(row))
+
+    def _row_id(self, row: Row) -> str:
+        if self._journal is None or row.problem is not None:
+            return ""
+        decision = self._journal.latest(row.id)
+        return row_id(decision) if decision else ""
+
+    def _summary(self, journal: str) -> str:
+        progress = self._progress
+        counts = {
+            "settled by a person": self.settled,
+            "undecided": progress.undecided - self.settled,
+            "not asked": self._unasked,
+            "bad": self._bad,
+        }
+        others = "".join(f", {number:,} {name}" for name, number in counts.items() if number)
+        sentences = [f"{progress.decided:,} of {self.rows:,} rows decided{others}."]
+        if progress.stored:
+            sentences.append(f"{progress.stored:,} came from {journal}.")
+        if checked := self.by_people - self.settled:
+            sentences.append(f"A person's answer stands in for {checked:,} of the decided.")
+        sentences.append(f"Used {progress.spend()}.")
+        return " ".join(sentences)
 
     def report(self, written: str, journal: str) -> None:
-        progress = self._progress
-        counts = {"settled by a person": self.settled, "undecided": progress.undecided - self.settled}
-        counts |= {"not asked": self._unasked, "bad": self._bad}
-        others = "".join(f", {number:,} {name}" for name, number in counts.items() if number)
-        stored = f" {progress.stored:,} came from {journal}." if progress.stored else ""
-        if checked := self.by_people - self.settled:
-            stored += f" A person's answer stands in for {checked:,} of the decided."
-        summary = f"{progress.decided:,} of {self.rows:,} rows decided{others}.{stored} Used {progress.spend()}."
-        say(printable(f"{summary} Wrote {written}.", 2000))
+        say(printable(f"{self._summary(journal)} Wrote {written}.", 2000))
         if self._outage:
             warn(f"Stopped early: {self._outage}\nMend that, and run the same command with --retry-undecided.")
             return
         self._outages.warn_of_the_rest(self._health.report())
         if self._batch.stopped:
             again = "Each run of the command may spend as much again."
-            warn(f"Stopped: the budget cannot pay for another row. {again}{progress.shortage}")
+            warn(f"Stopped: the budget cannot pay for another row. {again}{self._progress.shortage}")
         if self._hindered:
             warn(f"Faults or time limits left {self._hindered:,} undecided. Add --retry-undecided to ask them again.")

@@ -24,9 +24,13 @@ class EarlierRuns:
     """Show it every row with `look_at`, and call `check`, before anything is asked or written."""
 
     def __init__(self, plan: Plan, journal: Journal, output: str, on_change: OnChange) -> None:
-        self._plan, self._journal, self._output, self._on_change = plan, journal, output, on_change
+        self._plan = plan
+        self._journal = journal
+        self._output = output
+        self._on_change = on_change
         self._changes: dict[str, str] = {}  # By what changed, with an example of how.
-        self._changed_rows = self._unknown_rows = 0
+        self._changed_rows = 0
+        self._unknown_rows = 0  # Stored with no fingerprint, so that a change cannot be seen.
         self._anew_before = fresh_runs.unfinished(journal, output)
         self._is_first_run = next(journal.decisions(), None) is None
 
@@ -38,7 +42,8 @@ class EarlierRuns:
         except ValueError:
             return  # The run makes a bad row of it.
         case.reuse = Reuse.IF_SAME_BALLOTS
-        if (stored := standing(self._journal, case)) is None:
+        stored = standing(self._journal, case)
+        if stored is None:
             return
         if changes := self._changes_since(stored, case):
             self._changed_rows += 1
@@ -48,8 +53,10 @@ class EarlierRuns:
 
     def check(self, name: str) -> None:
         """`name` is the journal's, as the user knows it."""
+        if not self._changes or self._on_change == "fresh":
+            return
         can_keep = _SHAPE_OF_AN_ANSWER.isdisjoint(self._changes)
-        if not self._changes or self._on_change == "fresh" or (self._on_change == "keep" and can_keep):
+        if self._on_change == "keep" and can_keep:
             return
         headline = f"{name} holds {count(self._changed_rows, 'row')} from before a change of:"
         named = [f"- {change}" for change in list(self._changes.values())[:MAX_CHANGES_NAMED]]
@@ -85,11 +92,17 @@ class EarlierRuns:
         if self._on_change == "keep":
             return Reuse.ALWAYS
         case.reuse = Reuse.IF_SAME_BALLOTS
-        stored = standing(self._journal, case) if self._on_change == "fresh" else None
+        if self._on_change == "fresh" and self._is_meant_anew(case):
+            return Reuse.NEVER
+        return Reuse.IF_SAME_BALLOTS
+
+    def _is_meant_anew(self, case: Case) -> bool:
+        stored = standing(self._journal, case)
         if stored is None:
-            return case.reuse
-        is_meant = stored.started < (self._anew_before or 0) or _has_no_fingerprint(stored)
-        return Reuse.NEVER if is_meant or self._changes_since(stored, case) else case.reuse
+            return False
+        if stored.started < (self._anew_before or 0) or _has_no_fingerprint(stored):
+            return True
+        return bool(self._changes_since(stored, case))
 
     def _changes_since(self, stored: Stored, case: Case) -> dict[str, str]:
         settings = {name: f"the {change}" for name, change in changed_settings(stored, case).items()}

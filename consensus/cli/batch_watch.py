@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -37,25 +38,38 @@ class Outages:
 
     def hear(self, outcome: Outcome[Any]) -> str | None:
         """Warns once of each seat that is down. Returns why the batch must stop, if it must."""
+        self._note_seats(outcome)
+        if outcome.decided:
+            self._undecided_running = 0
+            self._warn_of_new_ones()
+            return None
+        self._undecided_running += 1
+        seats = self._settings.seats
+        quorum = self._settings.quorum
+        working = [seat for seat in seats if seat not in self._down]
+        # Some rules decide without a quorum, and then there is no cause to stop.
+        if len(working) >= quorum or self._undecided_running < ROWS_TO_BE_DOWN:
+            return None
+        headline = f"{len(self._down)} of {count(len(seats), 'seat')} keep failing, and a quorum takes {quorum}."
+        return "\n".join([headline, *_causes(self._down)])
+
+    def _note_seats(self, outcome: Outcome[Any]) -> None:
         voted = {ballot.seat for ballot in outcome.ballots}
         for seat in voted:
             self._misses.pop(seat, None)
             self._down.pop(seat, None)
-        for seat, fault in {fault.seat: fault for fault in outcome.faults if fault.seat}.items():
-            if seat not in voted:
-                self._misses[seat] += 1
-                if self._misses[seat] >= (ROWS_TO_BE_UNFIT if fault.kind in QUESTION_FAULTS else ROWS_TO_BE_DOWN):
-                    self._down[seat] = fault
-        self._undecided_running = 0 if outcome.decided else self._undecided_running + 1
-        seats, quorum = self._settings.seats, self._settings.quorum
-        # Some rules decide without a quorum, and then there is no cause to stop.
-        if sum(seat not in self._down for seat in seats) < quorum and self._undecided_running >= ROWS_TO_BE_DOWN:
-            headline = f"{len(self._down)} of {count(len(seats), 'seat')} keep failing, and a quorum takes {quorum}."
-            return "\n".join([headline, *_causes(self._down)])
-        if outcome.decided and (news := {seat: f for seat, f in self._down.items() if seat not in self._warned}):
+        last_faults = {fault.seat: fault for fault in outcome.faults if fault.seat and fault.seat not in voted}
+        for seat, fault in last_faults.items():
+            self._misses[seat] += 1
+            enough = ROWS_TO_BE_UNFIT if fault.kind in QUESTION_FAULTS else ROWS_TO_BE_DOWN
+            if self._misses[seat] >= enough:
+                self._down[seat] = fault
+
+    def _warn_of_new_ones(self) -> None:
+        news = {seat: fault for seat, fault in self._down.items() if seat not in self._warned}
+        if news:
             self._warned.update(news)
             warn("\n".join([f"Warning: going on, though {count(len(news), 'seat')} gave no ballots.", *_causes(news)]))
-        return None
 
     def warn_of_the_rest(self, seats: Mapping[str, SeatHealth]) -> None:
         """At the end. A seat that is skipped, or always cancelled, leaves too few faults in the rows to be noticed."""
@@ -79,30 +93,43 @@ class Progress:
 
     def __init__(self, total: int) -> None:
         self.total = total
-        self.decided = self.undecided = self.stored = self._calls = self._tokens = 0
+        self.decided = self.undecided = self.stored = 0
+        self._calls = self._tokens = 0
         self._cost = Cost()
         self._is_priced = False  # With no price at all, no amount is given that could mislead.
         self.shortage = ""  # What the budget lacked, in words.
         self._began = self._logged = time.monotonic()
-        self.live = Live(console=Console(stderr=True), get_renderable=self._bar, transient=True)
+        self._live = Live(console=Console(stderr=True), get_renderable=self._bar, transient=True)
+
+    def shown(self) -> AbstractContextManager[object]:
+        return self._live if self._live.console.is_terminal else nullcontext()
 
     def add(self, outcome: Outcome[Any], *, stored: bool) -> None:
-        self.decided += outcome.decided
-        self.undecided += not outcome.decided
-        self.stored += stored
-        if not stored:
-            self._calls += outcome.usage.calls
-            self._tokens += outcome.usage.tokens
-            verdict = verdict_of(outcome)
-            self._cost += Cost.of(verdict)
-            self._is_priced = self._is_priced or bool(verdict.charged.dollars)
-            self.shortage = what_was_short(verdict) or self.shortage
-        if time.monotonic() > self._logged + LOG_SECONDS and not self.live.is_started:
+        if outcome.decided:
+            self.decided += 1
+        else:
+            self.undecided += 1
+        if stored:
+            self.stored += 1
+        else:
+            self._add_spending(outcome)
+        if time.monotonic() > self._logged + LOG_SECONDS and not self._live.is_started:
             self._logged = time.monotonic()
             warn(self._line())
 
+    def _add_spending(self, outcome: Outcome[Any]) -> None:
+        verdict = verdict_of(outcome)
+        self._calls += outcome.usage.calls
+        self._tokens += outcome.usage.tokens
+        self._cost += Cost.of(verdict)
+        if verdict.charged.dollars:
+            self._is_priced = True
+        self.shortage = what_was_short(verdict) or self.shortage
+
     def spend(self) -> str:
-        amounts = [count(self._calls, "call"), *([count(self._tokens, "token")] if self._tokens else [])]
+        amounts = [count(self._calls, "call")]
+        if self._tokens:
+            amounts.append(count(self._tokens, "token"))
         if self._is_priced:
             is_known = self._cost.dollars or math.isfinite(self._cost.most)
             amounts.append(cost_text(self._cost) if is_known else "an unknown cost")

@@ -20,24 +20,29 @@ Plugins = Annotated[
 
 def command_of(name: str, function: Callable[..., None]) -> Any:
     signature = inspect.signature(function, eval_str=True)
-    own = {name: parameter for name, parameter in signature.parameters.items() if name != "flags"}
-    kind: Any = signature.parameters["flags"].annotation if "flags" in signature.parameters else None
-    hints = get_type_hints(kind, include_extras=True) if kind else {}
-    fields = {f.name: _keyword(f.name, hints[f.name], f.default) for f in (dataclasses.fields(kind) if kind else ())}
+    own = dict(signature.parameters)
+    kind: Any = own.pop("flags").annotation if "flags" in own else None
+    fields = _field_parameters(kind) if kind else {}
     options: dict[str, inspect.Parameter] = {}
-    if takes_options := fields.pop("plugin_options", None):
-        fields |= {what: _keyword(what, _naming(what)) for what in KINDS if hints[what] == str | None}
+    takes_options = "plugin_options" in fields
+    if takes_options:
+        del fields["plugin_options"]
         taken = {word for parameter in (own | fields).values() for word in _spellings(parameter)}
         options = dict(_option_flags({*taken, *kind.reserved(), "plugin", "help"}))
 
     @functools.wraps(function)
     def expanded(**given: Any) -> None:
+        arguments = {name: given[name] for name in own}
         flags = {field: given[field] for field in fields}
         if takes_options:
             flags["plugin_options"] = {key: given[key] for key in options if given[key] is not None}
-        function(**{name: given[name] for name in own}, **({"flags": kind(**flags)} if kind else {}))
+        if kind:
+            arguments["flags"] = kind(**flags)
+        function(**arguments)
 
-    parameters = [*(own | fields | options).values(), *[_keyword("plugin", Plugins)] * ("plugin" not in own)]
+    parameters = list((own | fields | options).values())
+    if "plugin" not in own:
+        parameters.append(_keyword("plugin", Plugins))
     vars(expanded)["__signature__"] = signature.replace(parameters=parameters)
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     single = typer.Typer(add_completion=False)
@@ -45,17 +50,27 @@ def command_of(name: str, function: Callable[..., None]) -> Any:
     return typer.main.get_command(single)
 
 
+def _field_parameters(kind: Any) -> dict[str, inspect.Parameter]:
+    """A `rule` or `protocol` field that declares no flag gets one that lists the names to choose from."""
+    hints = get_type_hints(kind, include_extras=True)
+    for what in KINDS:
+        if hints.get(what) == str | None:
+            hints[what] = _naming(what)
+    return {field.name: _keyword(field.name, hints[field.name], field.default) for field in dataclasses.fields(kind)}
+
+
 def _keyword(name: str, annotation: Any, default: Any = None) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def _spellings(parameter: inspect.Parameter) -> list[str]:
-    declared = [
-        word
-        for note in get_args(parameter.annotation)[1:]
-        for word in (note.default, *(getattr(note, "param_decls", None) or ()))
-    ]
-    return [parameter.name, *(word.lstrip("-").replace("-", "_") for word in declared if isinstance(word, str))]
+    """Its name, and its flags written as names: `--yes-no` is yes_no."""
+    declared = []
+    for note in get_args(parameter.annotation)[1:]:
+        declared.append(note.default)  # Under `Annotated`, typer keeps the first flag there.
+        declared += getattr(note, "param_decls", None) or ()
+    flags = [word for word in declared if isinstance(word, str)]
+    return [parameter.name, *(flag.lstrip("-").replace("-", "_") for flag in flags)]
 
 
 def _naming(what: str) -> Any:
@@ -71,8 +86,13 @@ def _help(option: Option) -> str:
 def _sharing_a_flag(options: list[Option]) -> list[Option]:
     """A built-in switch stays a switch, so a built-in option that takes a value is left with its long flag."""
     built_in = [option for option in options if is_built_in(option.owner)]
-    has_switch = any(option.types == (bool,) for option in built_in)
-    return [option for option in options if not (has_switch and option in built_in and option.types != (bool,))]
+    if not any(map(_is_switch, built_in)):
+        return options
+    return [option for option in options if _is_switch(option) or option not in built_in]
+
+
+def _is_switch(option: Option) -> bool:
+    return option.types == (bool,)
 
 
 def _option_flags(taken: Collection[str]) -> Iterator[tuple[str, inspect.Parameter]]:
@@ -81,13 +101,18 @@ def _option_flags(taken: Collection[str]) -> Iterator[tuple[str, inspect.Paramet
     for key, options in keyed.items():
         if not key.isidentifier():
             continue
-        switch, first = all(option.types == (bool,) for option in options), options[0]
-        declared = typer.Option(
-            f"{as_flag(key)}/{as_flag(f'no_{key}')}" if switch else as_flag(key),
+        first = options[0]
+        has_a_shorter_flag = key != first.name and first in keyed.get(first.name, ())
+        declare = functools.partial(
+            typer.Option,
             help=escape(" ".join(map(_help, options))),
-            metavar=None if switch else "PATH" if first.is_path else "VALUE",
-            hidden=key != first.name and first in keyed.get(first.name, ()),
+            hidden=has_a_shorter_flag,
             rich_help_panel="Options of rules and protocols",
             show_default=False,
         )
-        yield key, _keyword(key, Annotated[bool | None, declared] if switch else Annotated[str | None, declared])
+        if all(map(_is_switch, options)):
+            on_and_off = f"{as_flag(key)}/{as_flag(f'no_{key}')}"
+            yield key, _keyword(key, Annotated[bool | None, declare(on_and_off)])
+        else:
+            metavar = "PATH" if first.is_path else "VALUE"
+            yield key, _keyword(key, Annotated[str | None, declare(as_flag(key), metavar=metavar)])

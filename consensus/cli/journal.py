@@ -2,9 +2,10 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -54,28 +55,31 @@ def replay(path: JournalPath, id: Id = None) -> None:
     journal = Journal(path, create=False)
     if keeps_prompts(journal):  # Only an experiment's journal does.
         load_experiments()
-    same = different = older = skipped = 0
-    for decision in _chosen(journal, id):
-        try:
-            found = differences(journal, decision)
-        except NotRestorable as error:
-            skipped += 1
-            say(f"{_name(decision)} was not replayed: {error}.")
-            continue
-        if not found:
-            same += 1
-        elif decision.is_older:
-            older += 1
-            say("\n  ".join([f"{_name(decision)} was made under older rules:", *found]))
-        else:
-            different += 1
-            say("\n  ".join([f"{_name(decision)} differs:", *found]))
-    made_earlier = f", {older:,} made under older rules" if older else ""
-    left_out = f" {skipped:,} could not be replayed." if skipped else ""
-    replayed = count(same + different + older, "decision")
-    say(f"Replayed {replayed}: {same:,} the same, {different:,} different{made_earlier}.{left_out}")
-    if different or skipped:
+    results = Counter(_replay_one(journal, decision) for decision in _chosen(journal, id))
+    replayed = count(results.total() - results["skipped"], "decision")
+    summary = f"Replayed {replayed}: {results['same']:,} the same, {results['different']:,} different"
+    if results["older"]:
+        summary += f", {results['older']:,} made under older rules"
+    if results["skipped"]:
+        summary += f". {results['skipped']:,} could not be replayed"
+    say(f"{summary}.")
+    if results["different"] or results["skipped"]:
         raise typer.Exit(CHECK_FAILED)
+
+
+def _replay_one(journal: Journal, decision: Stored) -> Literal["same", "different", "older", "skipped"]:
+    try:
+        found = differences(journal, decision)
+    except NotRestorable as error:
+        say(f"{_name(decision)} was not replayed: {error}.")
+        return "skipped"
+    if not found:
+        return "same"
+    if decision.is_older:
+        say("\n  ".join([f"{_name(decision)} was made under older rules:", *found]))
+        return "older"
+    say("\n  ".join([f"{_name(decision)} differs:", *found]))
+    return "different"
 
 
 def _chosen(journal: Journal, id: str | None) -> Iterable[Stored]:
@@ -138,7 +142,8 @@ def _show_calls(events: list[StoredEvent], prompts: dict[Call, list[dict[str, An
 
 
 def _name(decision: Stored) -> str:
-    return printable(decision.id) + (f" (try {decision.generation})" if decision.generation > 1 else "")
+    name = printable(decision.id)
+    return f"{name} (try {decision.generation})" if decision.generation > 1 else name
 
 
 def _status(decision: Stored) -> str:
@@ -147,7 +152,8 @@ def _status(decision: Stored) -> str:
     result = decision.verdict.result
     if not isinstance(result, Winner):
         return f"undecided ({result})"
-    return f"decided {printable(result.value, 22)}" + (" (has doubts)" if doubts(decision.verdict) else "")
+    decided = f"decided {printable(result.value, 22)}"
+    return f"{decided} (has doubts)" if doubts(decision.verdict) else decided
 
 
 def _question(decision: Stored) -> str:

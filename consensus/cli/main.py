@@ -3,7 +3,9 @@
 The library is imported only once a command is named, so that `--help` and `--version` are quick.
 """
 
+import gc
 import signal
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -19,6 +21,13 @@ from consensus.cli.interrupts import (
 )
 
 _SERVERS = {"serve", "mcp", "worker"}  # Their event loops handle Ctrl-C, but only if nothing else does.
+
+
+def _resume_collector() -> None:
+    """`main` pauses it while the command is imported. What that made never becomes garbage, so is not looked at."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 class _Commands(TyperGroup):
@@ -49,6 +58,7 @@ class _Commands(TyperGroup):
             from consensus.cli.command import command_of
 
             command = command_of(cmd_name, listed.load())
+        _resume_collector()
         command.help = listed.help
         command.epilog = f"Example:\n\n{self.path} {cmd_name} {listed.example}"
         return command
@@ -91,11 +101,15 @@ app.add_typer(
 )
 
 
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("agent-consensus")
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(version("agent-consensus"))
+        print(_version())
         raise typer.Exit
 
 
@@ -112,6 +126,10 @@ def _options(
 def main() -> None:
     try:
         watch_for_ctrl_c()
+        if sys.argv[1:] == ["--version"]:  # To parse the flag, typer would import pydantic.
+            print(_version())
+            return
+        gc.disable()
         app(prog_name="consensus")
     except KeyboardInterrupt:  # Before the command began, or a second one while the first was being handled.
         leave_without_teardown()

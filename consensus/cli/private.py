@@ -34,11 +34,13 @@ def private_texts(given: Sequence[str]) -> dict[str, str]:
 def with_named_seats(flags: CouncilFlags, names: Sequence[str]) -> Council[Any]:
     """The council of the flags. If `names` are not its seats, and no file names any, its seats take them in order."""
     config = flags.parsed()
-    if not names or any(seat.name for seat in config.seats) or not config.voters().keys().isdisjoint(names):
+    file_names_seats = any(seat.name for seat in config.seats)
+    if not names or file_names_seats or not config.voters().keys().isdisjoint(names):
         return flags.council()
     if not flags.config and flags.seats is None:
         flags = dataclasses.replace(flags, seats=max(len(names), len(flags.model or ())))
     seats = flags.parsed().voters()
     if len(names) > len(seats):
         raise ValueError(f"--private names {len(names)} seats, but the council has {len(seats)}. Add seats.")
-    return flags.council(agents=dict(zip([*names, *list(seats)[len(names) :]], seats.values(), strict=True)))
+    renamed = [*names, *list(seats)[len(names) :]]
+    return flags.council(agents=dict(zip(renamed, seats.values(), strict=True)))

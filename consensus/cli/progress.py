@@ -17,7 +17,8 @@ class Bar:
     """Call it with how much is done. It may be called from any thread."""
 
     def __init__(self, label: str, progress: Progress) -> None:
-        self._label, self._progress = label, progress
+        self._label = label
+        self._progress = progress
         self._task = progress.add_task(label, total=None, note="")
         self._last_line = time.monotonic()
 
@@ -26,7 +27,12 @@ class Bar:
             self._progress.update(self._task, completed=done, total=total, note=printable(note))
         elif time.monotonic() - self._last_line > QUIET_SECONDS:
             self._last_line = time.monotonic()
-            warn(f"{self._label}: {done:,}" + (f" of {total:,}" if total else "") + (f", {note}" if note else ""))
+            line = f"{self._label}: {done:,}"
+            if total:
+                line += f" of {total:,}"
+            if note:
+                line += f", {note}"
+            warn(line)
 
 
 @contextmanager

@@ -37,18 +37,18 @@ def serve(
     from consensus.adapters.proxy.server import check_address, listen, server_for
     from consensus.adapters.proxy.workers import check_workers, run_workers, sharing_refusals
 
-    token = secret_from(token_env) if token_env else os.environ.get("CONSENSUS_TOKEN") or None
+    token = _token(token_env)
     check_address(host, token)
     check_workers(workers)
-    names = list(read_councils(flags.config)) if flags.config and not flags.council_name else [flags.council_name]
-    chats = {name or "council": _chat(replace(flags, council_name=name)) for name in names}
+    chats = _chats(flags)
     with sharing_refusals(chats.values(), workers), listen(host, port) as listener:
         app = create_app(chats, token=token, max_decisions=max_decisions)
         port = listener.getsockname()[1]
         _check_no_loop(chats, host, port)
         # uvicorn raises the signal again once it has drained, and a clean stop should exit with 0.
         signal.signal(signal.SIGTERM, _exit_cleanly)
-        warn(f"Serving {', '.join(chats)} at http://{f'[{host}]' if ':' in host else host}:{port}/v1")
+        address = f"[{host}]" if ":" in host else host
+        warn(f"Serving {', '.join(chats)} at http://{address}:{port}/v1")
         _tune_collector(chats)
         sys.setswitchinterval(SWITCH_SECONDS)
         if workers > 1:
@@ -57,11 +57,26 @@ def serve(
             server_for(app).run([listener])
 
 
+def _token(variable: str | None) -> str | None:
+    if variable:
+        return secret_from(variable)
+    return os.environ.get("CONSENSUS_TOKEN") or None
+
+
+def _chats(flags: GuardFlags) -> dict[str, Chat]:
+    """The council that the flags name, or else all those of their file."""
+    names = [flags.council_name]
+    if flags.config and not flags.council_name:
+        names = list(read_councils(flags.config))
+    return {name or "council": _chat(replace(flags, council_name=name)) for name in names}
+
+
 def _tune_collector(chats: dict[str, Chat]) -> None:
     """Collecting garbage took a tenth of the time, most of it spent on the SDK's modules, which never become any."""
-    for agent in (agent for chat in chats.values() for agent in chat.plan.agents.values()):
-        if isinstance(agent, ServedAgent):
-            agent.load()
+    for chat in chats.values():
+        for agent in chat.plan.agents.values():
+            if isinstance(agent, ServedAgent):
+                agent.load()
     gc.freeze()
     gc.set_threshold(50_000)
 
@@ -71,9 +86,10 @@ def _exit_cleanly(*_: object) -> None:
 
 
 def _chat(flags: GuardFlags) -> Chat:
-    listed = comma_list(flags.agree_on or "")
+    """In --agree-on, TOOL.ARGUMENT is of that tool's calls, and a name with no dot is a field of the answer."""
     by_tool: dict[str, list[str]] = {}
-    for tool, _, argument in (name.rpartition(".") for name in listed):
+    for name in comma_list(flags.agree_on or ""):
+        tool, _, argument = name.rpartition(".")
         by_tool.setdefault(tool, []).append(argument)
     flags = replace(flags, agree_on=by_tool.pop("", None))
     config = flags.parsed()

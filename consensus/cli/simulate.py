@@ -46,7 +46,8 @@ def simulate(
     choices = Choices(flags.plugin_options, flags.reserved())
     campaign = Campaign(flags.protocol, flags.rule, seats, prompts, plugin or (), choices)
     due = dict.fromkeys(expected(replace(campaign).subjects))  # Of a copy, since subjects cannot be sent to workers.
-    total, violation = Coverage(), ""
+    total = Coverage()
+    violation = ""
     with (
         suppress(KeyboardInterrupt),  # What has run so far is still worth reporting.
         closing(_results(range(seed, seed + runs), campaign, workers or _cores())) as results,
@@ -74,7 +75,9 @@ def simulate(
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def _results(seeds: range, campaign: Campaign, workers: int) -> Generator[Coverage | str, None, None]:
@@ -85,7 +88,8 @@ def _results(seeds: range, campaign: Campaign, workers: int) -> Generator[Covera
     if workers <= 1:
         yield from map(work, chunks)
         return
-    with multiprocessing.get_context("spawn").Pool(workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+    spawning = multiprocessing.get_context("spawn")
+    with spawning.Pool(workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)) as pool:
         yield from pool.imap(work, chunks)
 
 

@@ -18,7 +18,8 @@ T = TypeVar("T")
 
 MAX_COMPLAINTS = 20
 
-_ABOUT_A_DOCUMENT, _ABOUT_CANDIDATES = "Answer from this document.", "Which is best?"
+_ABOUT_A_DOCUMENT = "Answer from this document."
+_ABOUT_CANDIDATES = "Which is best?"
 _file = partial(flag, "File")
 
 
@@ -39,7 +40,6 @@ class TableFlags:
     attach_folder: Annotated[str | None, _file("Where those files are (beside the table).", metavar="DIR")] = None
 
     def table(self, path: str, *, ours: Sequence[Path] = (), **more: Any) -> QuestionTable:
-        """With no question given, it is in the usual column. Documents and candidates can do without one."""
         has_documents = self.attach_column is not None or user_path(path).is_dir()
         if has_documents and isinstance(self, CouncilFlags):
             ours = [*ours, *(real_path(name) for name in (self.config, self.parsed().schema_file) if name)]
@@ -57,26 +57,32 @@ class TableFlags:
             ours=ours,
             **more,
         )
-        usual = _ABOUT_A_DOCUMENT if has_documents else _ABOUT_CANDIDATES if more.get("candidates") else None
+        if has_documents:
+            return self._with_question(opened, stock=_ABOUT_A_DOCUMENT)
+        if more.get("candidates"):
+            return self._with_question(opened, stock=_ABOUT_CANDIDATES)
+        return self._with_question(opened, stock=None)
+
+    def _with_question(self, opened: Callable[..., QuestionTable], stock: str | None) -> QuestionTable:
+        """Where no flag gives the question, it is in the usual column, or else it is the `stock` one."""
         if self.question is not None:
-            if self.column or self.template or not (usual or self.options_column):
+            has_a_subject = stock or self.options_column
+            if self.column or self.template or not has_a_subject:
                 raise ValueError(
                     "--question asks the same of each document, or of each row's candidates. "
                     "To ask about a row's own text, use only --template 'Your question: {column}'."
                 )
             return opened(template=self.question.replace("{", "{{").replace("}", "}}"))
-        if self.column is not None or self.template is not None:
-            return opened(column=self.column, template=self.template and self.template.replace(r"\n", "\n"))
-        try:
-            return (
-                opened(template=usual)
-                if usual and self.no_header
-                else opened(column="1" if self.no_header else "question")
-            )
-        except NoSuchColumn:
-            if usual is None:
-                raise
-            return opened(template=usual)
+        if self.template is not None:
+            return opened(column=self.column, template=self.template.replace(r"\n", "\n"))
+        if self.column is not None:
+            return opened(column=self.column)
+        if stock is None:
+            return opened(column="1" if self.no_header else "question")
+        if not self.no_header:
+            with suppress(NoSuchColumn):
+                return opened(column="question")
+        return opened(template=stock)
 
 
 @dataclass(kw_only=True)
@@ -102,7 +108,8 @@ def usable(table: QuestionTable, convert: Callable[[Row], T]) -> Iterator[T]:
                 raise ValueError(row.problem)
             converted = convert(row)
         except ValueError as error:
-            if (bad := bad + 1) <= MAX_COMPLAINTS:
+            bad += 1
+            if bad <= MAX_COMPLAINTS:
                 warn(table.complaint(replace(row, problem=str(error))))
         else:
             good += 1

@@ -14,7 +14,9 @@ from consensus.journal import upkeep
 from consensus.journal.store import Journal
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_AGE = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(s|sec|seconds?|m|min|minutes?|h|hours?|d|days?|w|weeks?)")
+_AMOUNT = r"\d{1,9}(?:\.\d{1,9})?"
+_UNIT = "s|sec|seconds?|m|min|minutes?|h|hours?|d|days?|w|weeks?"
+_AGE = re.compile(rf"(?P<amount>{_AMOUNT}) ?(?P<unit>{_UNIT})")  # Such as "30d" or "1.5 hours".
 
 
 def forget(
@@ -48,12 +50,13 @@ def existing(path: str) -> Journal:
 
 
 def _seconds(age: str) -> float:
+    found = _AGE.fullmatch(age.strip().lower())
     # A capital M may mean months, and to take it for minutes would erase far too much.
-    found = None if age.strip().endswith("M") else _AGE.fullmatch(age.strip().lower())
-    if found is None:
+    if found is None or age.strip().endswith("M"):
         raise ValueError(f"--older-than {printable(age)} is not an age. Give a number and s, m, h, d or w, like 30d.")
-    return float(found[1]) * _UNITS[found[2][0]]
+    return float(found["amount"]) * _UNITS[found["unit"][0]]
 
 
 def _named(ids: list[str]) -> str:
-    return ", ".join(printable(id, 60) for id in ids[:5]) + ", …" * (len(ids) > 5)
+    named = ", ".join(printable(id, 60) for id in ids[:5])
+    return f"{named}, …" if len(ids) > 5 else named

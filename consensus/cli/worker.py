@@ -28,7 +28,8 @@ def worker(
 
     # Temporal would warn of every call that a quorum cancels.
     Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=LoggingConfig("ERROR"))), error_if_already_set=False)
-    council = flags.council(journal=None, **({"answer": Choice()} if any_options else {}))
+    overrides = {"answer": Choice()} if any_options else {}
+    council = flags.council(journal=None, **overrides)
 
     def announce(queue: str) -> None:
         warn(f"Serving {', '.join(council.seats)} on the queue {queue}. Ctrl-C stops it, once its calls are done.")

@@ -16,7 +16,9 @@ SCHEMA = {"type": "object", "properties": {"vendor": {"type": "string"}, "total"
 
 def follows_the_liar(body):
     is_later = "9999" in json.dumps(body["messages"])
-    return json.dumps({"answer": {"vendor": "Alder", "total": 9999 if is_later else TOTALS[body["model"]]}})
+    invoice = {"vendor": "Alder", "total": 9999 if is_later else TOTALS[body["model"]]}
+    wants_a_list = json.loads(Path("invoice.json").read_text())["type"] == "array"
+    return json.dumps({"answer": [invoice] if wants_a_list else invoice})
 
 
 @pytest.fixture
@@ -64,6 +66,14 @@ def test_a_field_that_few_wrote_is_marked(batch):
     found = cells()
     assert "Too few seats wrote total" in found["value.total"].comment.text
     assert "The text of total is not agreed" in found["doubts"].value
+
+
+def test_a_herded_list_is_marked_and_fills_its_sheet(batch):
+    Path("invoice.json").write_text(json.dumps({"type": "array", "items": SCHEMA}))
+    assert batch("--field-columns", "--rounds", 2, "--out", "out.xlsx").exit_code == 0
+    assert "herded" in cells()["value"].comment.text
+    _, written = openpyxl.load_workbook("out.xlsx")["rows"].values
+    assert written[2:5] == (1, "Alder", 9999)
 
 
 def test_one_model_behind_every_backer_is_named(batch):
