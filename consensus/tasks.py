@@ -54,7 +54,7 @@ def _abandon(task: asyncio.Task[None]) -> None:
 def detach(work: Callable[..., Coroutine[Any, Any, None]], *arguments: Any) -> Callable[[], object]:
     """Start `work` and return its canceller, which the caller must keep. `work` must catch its own errors."""
     if loop := asyncio_loop():
-        return functools.partial(_abandon, loop.create_task(work(*arguments)))
+        return detach_on(loop, work(*arguments))
     import trio
 
     scope = trio.CancelScope()
@@ -65,6 +65,11 @@ def detach(work: Callable[..., Coroutine[Any, Any, None]], *arguments: Any) -> C
 
     trio.lowlevel.spawn_system_task(scoped, context=contextvars.copy_context())
     return scope.cancel
+
+
+def detach_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, None]) -> Callable[[], object]:
+    """`detach`, for a caller that knows its loop."""
+    return functools.partial(_abandon, loop.create_task(work))
 
 
 def loop_clock() -> Callable[[], float]:

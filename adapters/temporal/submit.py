@@ -45,7 +45,9 @@ Handle = WorkflowHandle[Any, Any]
 async def submit(case: Case, entry: Entry | None) -> Verdict:
     """Cancelling this stops the waiting, but not the workflow."""
     wanted = _submission(case, entry)
-    work = _server(str(case.plan.keywords["temporal"]), os.getpid()).decide(case, wanted, entry.generation if entry else 1)
+    work = _server(str(case.plan.keywords["temporal"]), os.getpid()).decide(
+        case, wanted, entry.generation if entry else 1
+    )
     # Temporal's client needs asyncio.
     submission, result = await (work if asyncio_loop() else in_thread(run_sync, work))
     if entry is not None:
@@ -74,15 +76,15 @@ async def _name(client: Client, case: Case, wanted: Submission, generation: int)
 
 def _learn(case: Case, result: Result, limits: Limits) -> None:
     """The submitter sees calls only once the decision has ended, and never how long they took."""
-    watch = HealthWatcher(case.plan.health).see
+    watcher = HealthWatcher(case.plan.health)
     dropped = [fault for fault in result.verdict.faults if fault.kind == "too_slow"]
     ends: list[Event | Cancel] = [note.event() for note in result.notes]
     ends += [Cancel(Call(fault.seat, fault.round, 0), fault.kind) for fault in dropped]
     ends += [Cancel(Call(seat, 0, 0)) for seat in result.verdict.cancelled]
     for end in ends:
         if call := getattr(end, "call", None):
-            watch(Ask(call, 0, (), {}, ceiling=limits.ceilings.get(call.seat, Ceiling()).dollars))
-            watch(end)
+            ceiling = limits.ceilings.get(call.seat, Ceiling()).dollars
+            watcher.see([Ask(call, 0, (), {}, ceiling=ceiling), end])
 
 
 def _submission(case: Case, entry: Entry | None) -> Submission:

@@ -12,12 +12,13 @@ from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply
 from consensus.answers.effort import if_brief
 from consensus.driver.case import Case
 from consensus.driver.hearing import hear, is_small
+from consensus.driver.loops import running_loop
 from consensus.driver.recording import note_prompt
-from consensus.driver.timers import AsyncioBell, Bell, Timers
+from consensus.driver.timers import Timers
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, SetTimer, Wait
 from consensus.machine.events import Call, Computed, Event, Expired, Refused, Started, Waited
 from consensus.replies import failure, redacted
-from consensus.tasks import asyncio_loop, compute, detach, invoke, loop_caller, loop_clock
+from consensus.tasks import compute, invoke, loop_caller
 from consensus.threads import Allowance
 
 Heard = tuple[Event, str | None]  # An event, and the raw reply that it was read from.
@@ -41,35 +42,33 @@ class Calls:
         self._deadline = math.inf
         self._inbox: list[Heard] = []
         self._call_on_loop = loop_caller()
-        self._now = loop_clock()
-        loop = asyncio_loop()
-        self._bell = Bell() if loop is None else AsyncioBell(loop)
+        self._loop = running_loop()
 
     def perform(self, effect: Effect) -> None:
         if isinstance(effect, SetTimer):
-            self._set_timer(effect.call, self._now() + effect.seconds)
+            self._set_timer(effect.call, self._loop.now() + effect.seconds)
         elif isinstance(effect, (Ask, Compute)):
-            self._cancellers[effect.call] = detach(self._run, effect)
+            self._cancellers[effect.call] = self._loop.start(self._run, effect)
         elif isinstance(effect, Cancel):
             self._cancel(effect.call)
         elif isinstance(effect, Wait):
             seconds = self.seconds_left() / 2 if effect.seconds is None else effect.seconds
-            self._timers.set(effect.event, self._now() + seconds)
+            self._timers.set(effect.event, self._loop.now() + seconds)
 
     def seconds_left(self) -> float:
-        return self._deadline - self._now()
+        return self._deadline - self._loop.now()
 
     async def next_events(self) -> list[Heard]:
         """Wait for at least one event. Replies that have arrived come before timers that have run out."""
         while True:
-            for name in self._timers.take_expired(self._now()):
+            for name in self._timers.take_expired(self._loop.now()):
                 event = name if isinstance(name, Waited) else Expired(name)
                 self._inbox.append((event, None))
             if self._inbox:
                 heard = self._inbox
                 self._inbox = []
                 return heard
-            await self._bell.wait(self._timers.next_due())
+            await self._loop.wait(self._timers.next_due())
 
     async def close(self) -> None:
         for call in list(self._cancellers):
@@ -93,7 +92,7 @@ class Calls:
 
     def _post(self, event: Event, raw: str | None = None) -> None:
         if not self._inbox:
-            self._bell.ring()
+            self._loop.wake()
         self._inbox.append((event, raw))
 
     def _on_queue(self, call: Call, queued: bool) -> None:

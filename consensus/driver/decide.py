@@ -82,17 +82,16 @@ async def _drive(case: Case, entry: Entry | None, watchers: Sequence[Watcher], c
         heard = [(resumed, None)]
         effects = _resume(machine, entry.events, resumed)
     health = HealthWatcher(case.plan.health)
-    watchers = [*watchers, health.see]
     try:
         while True:
             if entry is not None:
                 # An event is stored before its effects happen.
                 await entry.append(heard, machine.verdict, seconds=min(limits.deadline, calls.seconds_left()))
+            happenings = [event for event, _ in heard] + effects
             for watcher in watchers:
-                for event, _ in heard:
-                    watcher(event)
-                for effect in effects:
-                    watcher(effect)
+                for happening in happenings:
+                    watcher(happening)
+            health.see(happenings)
             for effect in effects:
                 calls.perform(effect)
             if machine.verdict is not None:

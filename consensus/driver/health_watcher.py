@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from consensus.driver.health import Health, SeatLog
@@ -20,10 +20,10 @@ class HealthWatcher:
         self._began: dict[Call, float] = {}
         self._refusals: dict[Call, int] = {}
 
-    def see(self, happening: Event | Effect) -> None:
-        note = _NOTES.get(type(happening))
-        if note is not None:
-            note(self, happening)
+    def see(self, happenings: Iterable[Event | Effect]) -> None:
+        for happening in happenings:
+            if type(happening) in _NOTES:
+                _NOTES[type(happening)](self, happening)
 
     def close(self) -> None:
         """The calls that are open when a decision's caller goes away may be billed too."""

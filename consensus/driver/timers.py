@@ -1,13 +1,10 @@
-"""The timers of one decision, and the wait for whichever comes first: a timer or a reply."""
+"""The timers of one decision."""
 
-import asyncio
 import heapq
 import itertools
 import math
 from collections.abc import Hashable
 from typing import Generic, TypeVar
-
-import anyio
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -38,39 +35,3 @@ class Timers(Generic[Name]):
     def next_due(self) -> float:
         """No timer runs out before this."""
         return self._heap[0][0] if self._heap else math.inf
-
-
-class Bell:
-    """One task waits until it rings, or until a time on the loop's clock. A ring while none waits is lost."""
-
-    _rung: anyio.Event | None = None
-
-    def ring(self) -> None:
-        if self._rung is not None:
-            self._rung.set()
-
-    async def wait(self, until: float) -> None:
-        self._rung = anyio.Event()
-        with anyio.CancelScope(deadline=until):
-            await self._rung.wait()
-
-
-class AsyncioBell(Bell):
-    """The same on a bare future, since anyio's event and scope would take a tenth of a decision's CPU."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._loop = loop
-        self._waiter: asyncio.Future[None] | None = None
-
-    def ring(self) -> None:
-        if self._waiter is not None and not self._waiter.done():
-            self._waiter.set_result(None)
-
-    async def wait(self, until: float) -> None:
-        self._waiter = self._loop.create_future()
-        timer = self._loop.call_at(until, self.ring) if until < math.inf else None
-        try:
-            await self._waiter
-        finally:
-            if timer is not None:
-                timer.cancel()
