@@ -46,18 +46,28 @@ class LabelRow(NamedTuple):
 
 
 def _rows(journal: Journal, table: str, query: str, *values: object) -> list[Any]:
-    return journal.read(lambda db: db.execute(query, values).fetchall() if schema.has_table(db, table) else [])
+    """There are none while `table` has not been made."""
+
+    def read(db: sqlite3.Connection) -> list[Any]:
+        if not schema.has_table(db, table):
+            return []
+        return db.execute(query, values).fetchall()
+
+    return journal.read(read)
 
 
 def labels_in(journal: Journal, id: str | None = None, *, lapsed: bool = False) -> dict[str, Label]:
     """Every id's latest label, or only that of `id`. A `lapsed` one answers a question that has since changed."""
     query = "SELECT id, value, chosen, at, coalesce(generation, 1) FROM labels WHERE path IS NULL"
-    query += " ORDER BY number" if id is None else " AND id = ? ORDER BY number"
+    values = []
+    if id is not None:
+        query += " AND id = ?"
+        values.append(id)
 
     def read(db: sqlite3.Connection) -> dict[str, Label]:
         if not schema.has_table(db, "labels"):
             return {}
-        rows = db.execute(query, () if id is None else (id,)).fetchall()
+        rows = db.execute(f"{query} ORDER BY number", values).fetchall()
         return {
             id: Label(json.loads(value), chosen, at)
             for id, value, chosen, at, generation in rows
@@ -77,8 +87,12 @@ def answered_fields(journal: Journal, id: str, generation: int, chosen: Chosen) 
 def add_labels(journal: Journal, rows: Iterable[LabelRow]) -> list[int]:
     """All of them or none. Returns their numbers, by which they can be taken back."""
     insert = f"INSERT INTO labels SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6 {_IF_KEPT} RETURNING number"
+    numbers: list[int] = []
     with _writing_to(journal, schema.LABELS) as db:
-        return [number for row in rows for (number,) in db.execute(insert, (*row, time.time())).fetchall()]
+        for row in rows:
+            added = db.execute(insert, (*row, time.time())).fetchall()
+            numbers += [number for (number,) in added]
+    return numbers
 
 
 def take_back(journal: Journal, numbers: Sequence[int]) -> None:
@@ -93,9 +107,8 @@ def finished_ids(journal: Journal) -> list[str]:
 
 def last_generations(journal: Journal) -> dict[str, int]:
     """Of each id that has more than one."""
-    return dict(
-        _rows(journal, "decisions", "SELECT id, max(generation) FROM decisions WHERE generation > 1 GROUP BY id")
-    )
+    query = "SELECT id, max(generation) FROM decisions WHERE generation > 1 GROUP BY id"
+    return dict(_rows(journal, "decisions", query))
 
 
 def outcomes_after(journal: Journal, number: int) -> list[tuple[int, str, str]]:
@@ -113,18 +126,24 @@ def late_ballots(
     found: dict[str, dict[str, Voted | Fault]] = {}
     for id, seat, kind, data, latest, is_todays in _rows(journal, "late_ballots", query):
         origin = json.loads(data)
-        # Format 2 did not note the generation, so its ballots serve those that it began.
-        is_for_latest = origin["generation"] == latest if "generation" in origin else not is_todays
-        if is_for_latest and is_current(seat, origin.get("fingerprint", {})):
-            found.setdefault(id, {})[seat] = decode(Voted, data) if kind == "voted" else decode(Fault, data)
+        if _is_for(origin, latest, is_todays) and is_current(seat, origin.get("fingerprint", {})):
+            heard = decode(Voted, data) if kind == "voted" else decode(Fault, data)
+            found.setdefault(id, {})[seat] = heard
     return found
+
+
+def _is_for(origin: Mapping[str, Any], generation: int, is_todays_format: bool) -> bool:
+    if "generation" not in origin:  # Format 2 did not note it, so its ballots serve the generations that it began.
+        return not is_todays_format
+    return bool(origin["generation"] == generation)
 
 
 def add_late_ballot(
     journal: Journal, decision: Stored, seat: str, heard: Voted | Fault, fingerprint: Mapping[str, str]
 ) -> None:
     data = json.loads(encode(heard)) | {"generation": decision.generation, "fingerprint": dict(fingerprint)}
-    row = (decision.id, seat, "voted" if isinstance(heard, Voted) else "fault", json.dumps(data))
+    kind = "voted" if isinstance(heard, Voted) else "fault"
+    row = (decision.id, seat, kind, json.dumps(data))
     with _writing_to(journal, schema.LATE_BALLOTS, synced=False) as db:  # It can be asked for again.
         db.execute(f"INSERT OR REPLACE INTO late_ballots SELECT ?1, ?2, ?3, ?4 {_IF_KEPT}", row)
 
