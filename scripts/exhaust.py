@@ -11,7 +11,7 @@ from consensus.faults.simulator.exhaustive import exhaust, small_settings
 def search(settings):
     began = time.process_time()
     try:
-        return exhaust(settings), time.process_time() - began, None
+        return exhaust(settings).steps, time.process_time() - began, None
     except Violation as violation:
         return 0, 0, str(violation)
 

@@ -42,6 +42,7 @@ def failure(copy: Path, module: str, *suites: str, nearest: bool = False, topic:
     chosen = [str(files[0]), "-k", "seeded_slice"] if nearest else map(str, files)
     command = [sys.executable, "-c", _PYTEST, "-xq", "--tb=short", "-p", "no:cacheprovider", *chosen]
     environment = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(copy)}
+    environment["CONSENSUS_TEST_MUTANT"] = "1"  # A safety test then asks for no least number of decisions.
     try:
         done = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True, timeout=MOST_SECONDS)
     except subprocess.TimeoutExpired:

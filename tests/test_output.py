@@ -164,7 +164,7 @@ def test_outputs_are_told_from_documents(tmp_path):
 
 @pytest.fixture
 def journal(tmp_path):
-    Council([lambda request: True], answer=bool, journal=tmp_path / "j.db").decide_sync("Well?")
+    assert Council([lambda request: True], answer=bool, journal=tmp_path / "j.db").decide_sync("Well?").value is True
     (tmp_path / "j.db").chmod(0o600)
     return tmp_path / "j.db"
 

@@ -7,7 +7,7 @@ are followed as one. And of the first rounds that differ only by renaming seats 
 import itertools
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import result_of
@@ -40,18 +40,27 @@ def small_settings(size: int, rounds: int) -> Iterator[Settings]:
             )
 
 
-def exhaust(settings: Settings, guarantees: Collection[str] | None = None) -> int:
-    """Search `settings`, staged and not. Returns how many steps were checked, or raises `Violation`."""
+class Searched(NamedTuple):
+    steps: int
+    decided: int  # The steps that ended in a decided value.
+
+
+def exhaust(settings: Settings, guarantees: Collection[str] | None = None) -> Searched:
+    """Search `settings`, staged and not. Returns how much was checked, or raises `Violation`."""
     search = _Search(guarantees)
-    return sum(search.explore(replace(settings, staged=staged)) for staged in (False, True))
+    for staged in (False, True):
+        search.explore(replace(settings, staged=staged))
+    return Searched(search.steps, search.decided)
 
 
 class _Search:
     def __init__(self, guarantees: Collection[str] | None) -> None:
         self._guarantees = guarantees
         self._results: dict[object, tuple[Any, History]] = {}
+        self.steps = 0
+        self.decided = 0
 
-    def explore(self, settings: Settings) -> int:
+    def explore(self, settings: Settings) -> None:
         scenario = Scenario(
             subject=VoteSubject(),
             protocol=Protocol(),
@@ -62,11 +71,12 @@ class _Search:
         )
         seen: set[object] = set()
         paths: list[Replies] = [()]
-        steps = 0
         while paths:
             path = paths.pop()
-            steps += 1
             history = self._play(scenario, path)
+            self.steps += 1
+            if history.winner is not None:
+                self.decided += 1
             state = (frozenset(path), frozenset(history.open))
             number = path[-1][0].round if path else 1
             goes_on = any(call.round > number for call in history.open)
@@ -79,7 +89,6 @@ class _Search:
             elif state not in seen and (not goes_on or _stands_for_its_kind(path, settings)):
                 seen.add(state)
                 paths += [(*path, (call, reply)) for call in history.open for reply in range(FAILS + 1)]
-        return steps
 
     def _enforces(self, guarantee: str) -> bool:
         return self._guarantees is None or guarantee in self._guarantees

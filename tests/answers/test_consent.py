@@ -98,8 +98,9 @@ def test_what_may_be_a_veto_seats_refusal_is_one(reply):
 
 @pytest.mark.parametrize("reply", NO_REFUSALS, ids=repr)
 def test_what_cannot_be_one_is_asked_for_again(reply):
-    assert guarded(at_first(reply, YES), veto=Veto(["cy"])).decided
-    assert not guarded(at_first(reply, YES), veto=Veto(["cy"]), retries=0, rounds=1).decided
+    (call,) = guarded(at_first(reply, YES), veto=Veto(["cy"])).value.tool_calls
+    assert (call.name, call.arguments) == (DROP.name, DROP.arguments)
+    assert guarded(at_first(reply, YES), veto=Veto(["cy"]), retries=0, rounds=1).reason == "too_few_ballots"
 
 
 @pytest.mark.parametrize("reply", [*MAY_BE_REFUSALS, *NO_REFUSALS], ids=repr)

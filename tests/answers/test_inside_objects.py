@@ -253,11 +253,12 @@ def test_a_word_for_nothing_brings_in_no_default(any_way):
     [("ＡＢＣ１２３", "ABC123"), ("青葉商事（株）", "青葉商事(株)"), ("青葉。", "青葉"), ("ｶﾞｽ", "ガス")],
 )
 def test_east_asian_width_is_no_dispute(any_way, one, other):
-    assert decide(any_way(Invoice), {"vendor": one}, {"vendor": other}, {"vendor": "x"}).decided
+    outcome = decide(any_way(Invoice), {"vendor": one}, {"vendor": other}, {"vendor": "x"})
+    assert outcome.to_dict()["value"]["vendor"] in (one, other)
 
 
 def test_a_wide_quotation_mark_cannot_forge_a_key():
-    assert not decide(list[str], ["a", "b"], ["a＂,＂b"], ["c"]).decided
+    assert decide(list[str], ["a", "b"], ["a＂,＂b"], ["c"]).reason == "split"
 
 
 @pytest.mark.parametrize("kind", [holding(float), holding(float).model_json_schema()])

@@ -107,13 +107,13 @@ def test_a_change_stops_it_before_any_call_or_write(server, flags, more, named):
 
 
 def test_a_reworded_description_is_a_change(server):
-    batch(server, *schema("with tax"))
+    assert batch(server, *schema("with tax")).exit_code == 0
     result = batch(server, *schema("without tax"))
     assert result.exit_code == 2 and "the description of total" in result.stderr
 
 
 def test_answers_of_another_kind_cannot_be_kept(server):
-    batch(server)
+    assert batch(server).exit_code == 0
     result = batch(server, *schema(""), "--keep-stored")
     assert result.exit_code == 2 and "--keep-stored cannot use them" in result.stderr
 
@@ -219,6 +219,7 @@ def test_a_persons_edits_to_a_workbook_are_kept(server):
     batch(server, out="out.xlsx")
     assert "kept" not in batch(server, out="out.xlsx").stderr
     book = openpyxl.load_workbook("out.xlsx")
+    assert "old" in [cell.value for cell in book["results"][2]]
     book["results"]["C2"] = "mine"
     book.create_sheet("notes")
     book.save("out.xlsx")
@@ -292,7 +293,7 @@ def test_a_value_that_the_inputs_encoding_lacks_is_written_whole_for_excel(serve
 def test_text_like_an_escape_is_unchanged_in_a_workbook(server):
     name = "img_x1080_x0041_ final.png"
     Path("in.csv").write_text(f"question\n{name}\n")
-    batch(server, out="out.xlsx")
+    assert batch(server, out="out.xlsx").exit_code == 0
     xml = zipfile.ZipFile("out.xlsx").read("xl/worksheets/sheet1.xml").decode()
     assert not re.search("_x[0-9A-F]{4}_", xml)  # Excel would make one character of it.
     assert openpyxl.load_workbook("out.xlsx")["results"]["A2"].value == name
@@ -309,7 +310,7 @@ def test_a_workbooks_rows_wait_beside_it_and_a_rerun_clears_them(server, monkeyp
         return respond(body)
 
     server.respond = look
-    batch(server, out="out.xlsx")
+    assert batch(server, out="out.xlsx").exit_code == 0
     assert seen == [([], 1)] * 6 and not Path(".out.xlsx.rows").exists()
 
 
@@ -319,7 +320,7 @@ def test_outputs_are_no_more_readable_than_the_input_and_keep_their_mode(server,
     batch(server, "--review", "review.csv", out=out)
     assert {stat.S_IMODE(os.stat(name).st_mode) for name in (out, "review.csv", f"{out}.db")} == {0o600}
     Path(out).chmod(0o640)
-    batch(server, out=out)
+    assert batch(server, out=out).exit_code == 0
     assert stat.S_IMODE(os.stat(out).st_mode) == 0o640
 
 
@@ -353,6 +354,7 @@ def test_a_report_weighs_only_todays_models_on_todays_questions(server):
     batch(server, "--id-column", "id", "--options", "old,other")
     batch(server, "--id-column", "id", "--fresh", model="older")
     batch(server, "--id-column", "id", "--fresh", model="new")
+    assert Path("out.csv").read_text().count(",new,") == 2
     give_label("1", "new")
     give_label("2", "new")
     found = json.loads(run("report", "out.csv.db", "--json").stdout)

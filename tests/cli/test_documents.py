@@ -200,6 +200,7 @@ def test_parquet_keeps_its_columns_and_their_types(server):
     written = parquet.read_table("in.results.parquet")
     assert written.select(table.column_names).equals(table)
     assert written["value.total"].to_pylist() == [3.0, None]
+    assert [value is not None for value in written["value"].to_pylist()] == [True, False]
     assert openpyxl.load_workbook("out.xlsx").active["B2"].value == datetime(2026, 1, 2, 3)
     assert json.loads(Path("out.json").read_text())[0]["at"] == "2026-01-02 03:00:00"
     assert len(server.bodies) == 6
@@ -210,6 +211,7 @@ def test_no_cell_is_lost_on_the_way_out(server):
     extract(server, "batch", "in.csv", "--out", "out.jsonl")
     row = json.loads(Path("out.jsonl").read_text())
     assert [row[name] for name in ("question", "Label", "Label_3")] == ["  Alder", "  x", "\x07y"]
+    assert row["value"]["total"] == 3
     assert prompt_of(server.bodies[0]).startswith("Alder\n")
     assert "1 cell of out.xlsx had to be cut" in extract(server, "batch", "in.csv", "--out", "out.xlsx").stderr
 

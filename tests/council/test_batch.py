@@ -62,7 +62,7 @@ async def test_an_item_may_bring_its_own_arguments():
 async def test_a_stuck_item_lets_others_go_on_but_not_without_bound():
     seat = Seat(pause=lambda request: 3000 if request.question == "0" else 0)
     async with aclosing(Council([seat], answer=bool).decide_many(map(str, itertools.count()), concurrency=2)) as stream:
-        await anext(stream)
+        assert (await anext(stream)).value is True
     assert len(seat.asked) == 2 * LOOKAHEAD
 
 
@@ -78,8 +78,8 @@ async def test_finished_items_are_not_kept():
             yield {"question": str(number), "context": context}
 
     async with aclosing(Council([Seat()], answer=bool).decide_many(items(), budget=Budget(calls=1000))) as stream:
-        for _ in range(150):
-            await anext(stream)
+        for number in range(150):
+            assert (await anext(stream)).value == (number % 2 == 0)
         gc.collect()
         assert 0 < len(alive) < 20
 
@@ -127,6 +127,7 @@ async def test_an_id_with_another_question_raises(tmp_path):
     council = Council([Seat()], answer=bool, journal=tmp_path / "j.db")
     with pytest.raises(JournalError, match="another question"):
         await gather(council, [("1", {"id": "a"}), ("2", {"id": "a"})], concurrency=1)
+    assert (await council.decide("1", id="a")).value is False
 
 
 @pytest.mark.parametrize(("items", "keywords"), [("abc", {}), (["a"], {"concurrency": 0}), (["a"], {"budget": 5})])
@@ -154,18 +155,22 @@ async def test_one_budget_covers_the_batch_and_is_nearly_used_up(seed):
     assert calls - 3 < sum(outcome.usage.calls for outcome in outcomes) <= calls
     reasons = [getattr(outcome, "reason", None) for outcome in outcomes]
     assert set(reasons[reasons.index("budget") :]) == {"budget"}
+    assert reasons.count(None) >= calls // 15
 
 
 async def test_seats_with_no_ceiling_overshoot_by_less_than_one_decision():
     seat = Seat(output_tokens=100)
-    await gather(Council([seat] * 3, answer=bool, wait_for_all=True), numbers(50), budget=Budget(tokens=1000))
+    council = Council([seat] * 3, answer=bool, wait_for_all=True)
+    outcomes = await gather(council, numbers(50), budget=Budget(tokens=1000))
+    assert [outcome.value for outcome in outcomes if outcome.decided] == [True, False, True, False]
     assert len(seat.asked) == 12
 
 
 async def test_an_ample_budget_does_not_slow_the_batch():
     seat = Seat(pause=lambda request: 20, output_tokens=100)
-    await gather(Council([seat], answer=bool), numbers(30), budget=Budget(calls=1000, tokens=10**6))
+    outcomes = await gather(Council([seat], answer=bool), numbers(30), budget=Budget(calls=1000, tokens=10**6))
     assert seat.most_open == 8
+    assert [outcome.value for outcome in outcomes] == [True, False] * 15
 
 
 async def test_the_councils_own_budget_binds_each_item_and_does_not_end_the_batch(tmp_path):

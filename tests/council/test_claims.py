@@ -175,7 +175,8 @@ def test_a_field_outside_agree_on_is_named_if_few_wrote_it():
 
 def test_the_order_of_fields_and_the_spelling_of_a_number_are_no_text():
     seats = '{"a": 1, "b": 2}', '{"b": 2.0, "a": 1}', "nothing"
-    assert council(*seats, answer={"type": "object"}).decide_sync("?").not_agreed == {}
+    outcome = council(*seats, answer={"type": "object"}).decide_sync("?")
+    assert (outcome.value, outcome.not_agreed) == ({"a": 1, "b": 2}, {})
 
 
 @pytest.mark.parametrize(

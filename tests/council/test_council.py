@@ -36,13 +36,14 @@ async def test_blocking_agents_each_get_a_thread():
 
 async def test_a_request_holds_only_its_own_seats_text():
     ann, bob, context = says("a"), says("a"), object()
-    await council(ann, bob, answer=Choice()).decide(
+    outcome = await council(ann, bob, answer=Choice()).decide(
         "Which?", id="q1", options=["a", "b"], private={"ann": "SECRET"}, context=context
     )
     (first,), (second,) = ann.requests, bob.requests
     assert (first.id, first.seat, first.round, first.attempt, first.peers) == ("q1", "ann", 1, 1, ())
     assert first.context is context and first.schema["properties"]["answer"]["enum"] == ["a", "b"]
     assert "SECRET" in first.prompt and "SECRET" not in repr(second)
+    assert outcome.value == "a"
 
 
 async def test_a_conversation_keeps_its_history_and_images_and_is_not_shared():
@@ -54,7 +55,7 @@ async def test_a_conversation_keeps_its_history_and_images_and_is_not_shared():
         return "refund"
 
     seat = says("refund")
-    await council(meddler, seat).decide(question)
+    assert (await council(meddler, seat).decide(question)).value == "refund"
     system, user = seat.requests[0].messages
     assert system == question[0] == {"role": "system", "content": "Be fair."}
     assert user["content"][0] == image and '"refund"' in user["content"][1]["text"]
@@ -232,7 +233,7 @@ async def test_logs_are_bound_to_the_id_and_hold_no_text(monkeypatch):
     panel = council(Reply("refund", "SECRET"), "refund", ValueError("SECRET"), retries=0, wait_for_all=True)
     try:
         with structlog.testing.capture_logs() as quiet:
-            await panel.decide("SECRET", id="t1")
+            assert (await panel.decide("SECRET", id="t1")).value == "refund"
         monkeypatch.setenv("CONSENSUS_LOG_TEXT", "1")
         with structlog.testing.capture_logs() as full:
             await panel.decide("SECRET", id="t1")

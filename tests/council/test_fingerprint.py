@@ -66,7 +66,8 @@ def test_calibration_asks_again_what_other_models_answered(tmp_path):
 def labelled(journal, agents, numbers):
     council = Council(agents, answer=PARITY, journal=journal, wait_for_all=True)
     for question, gold in EXAMPLES[numbers]:
-        council.decide_sync(question, id=question)
+        outcome = council.decide_sync(question, id=question)
+        assert outcome.tally[outcome.value] == 2
         Labels(journal).add(question, gold)
     return council
 

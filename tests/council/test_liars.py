@@ -113,9 +113,10 @@ async def test_so_is_its_proposal():
 )
 async def test_a_draft_is_bounded_after_quoting(draft, is_shown):
     honest = by_phase(draft="Sorry.", review=approve_all)
-    await council(by_phase(draft=draft, review=approve_all), honest, honest, answer=Text()).decide("?")
+    outcome = await council(by_phase(draft=draft, review=approve_all), honest, honest, answer=Text()).decide("?")
     review = honest.requests[-1]
     assert len(review.prompt) < 2 * 16_000 + 1000 and (len(review.brief["drafts"]) == 2) == is_shown
+    assert outcome.value in ({"Sorry.", draft.strip()} if is_shown else {"Sorry."})
 
 
 def emptied(data):
@@ -210,6 +211,7 @@ async def test_agree_on_runs_once_a_ballot_and_under_the_timeout(is_async):
     released.set()
     assert (outcome.tally, [fault.kind for fault in outcome.faults]) == ({"true": 2}, ["timeout"])
     assert [thread == here for thread in runs] == [is_async] * 3
+    assert outcome.value.code in ("a", "b")
 
 
 async def test_validators_never_run_on_the_loop(tmp_path):

@@ -82,6 +82,7 @@ async def test_every_total_gives_the_most_that_it_may_be(tmp_path, ceiling, most
     outcome = await seats.decide("?")
     as_json = None if ceiling is None else most
     assert (outcome.usage.dollars, outcome.most_dollars, outcome.to_dict()["most_dollars"]) == (2, most, as_json)
+    assert outcome.value == "deny"
     assert told in outcome.explain()
     progress = Progress(1)
     progress.add(outcome, stored=False)
@@ -108,7 +109,8 @@ async def test_unfinished_and_replaced_tries_are_paid_for(tmp_path):
 
     first = costing(1, 2)
     second.ceiling = Budget(dollars=4)
-    assert not (await council(first, second, journal=journal, budget=Budget(calls=2)).decide("?", id="a")).decided
+    stopped = await council(first, second, journal=journal, budget=Budget(calls=2)).decide("?", id="a")
+    assert stopped.reason == "budget"
     seats = council(first, second, journal=journal)
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(lambda: seats.decide("?", id="a", retry_undecided=True))

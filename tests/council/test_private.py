@@ -17,20 +17,21 @@ def shown_to(*seats):
 
 
 @pytest.mark.parametrize(
-    ("answers", "settings"),
+    ("answers", "settings", "ending"),
     [
-        (("refund", "deny", "escalate"), {}),
-        (("deny", "deny", "deny"), {"stable": 2}),
-        (("refund", "deny", "escalate"), {"rule": Plurality(), "tolerate": 0}),
-        ((1, 2, 3), {"answer": Estimate(0, 10)}),
+        (("refund", "deny", "escalate"), {}, "split"),
+        (("deny", "deny", "deny"), {"stable": 2}, "deny"),
+        (("refund", "deny", "escalate"), {"rule": Plurality(), "tolerate": 0}, "split"),
+        ((1, 2, 3), {"answer": Estimate(0, 10)}, 2),
     ],
 )
-async def test_a_vote_forwards_no_reason_of_a_seat_that_has_private_text(answers, settings):
+async def test_a_vote_forwards_no_reason_of_a_seat_that_has_private_text(answers, settings, ending):
     ann, bob, cy = (says(Reply(*it)) for it in zip(answers, ("It is 4711.", "Bob's view.", "Cy's view."), strict=True))
     outcome = await council(ann, bob, cy, rounds=2, **settings).decide("?", private=PRIVATE)
     assert "4711." not in shown_to(bob, cy) and "Bob's view." in cy.requests[1].prompt
     assert sum(peer.ballots for peer in cy.requests[1].peers) == 3
     assert outcome.ballots[0].reason == "It is 4711."
+    assert (outcome.value if outcome.decided else outcome.reason) == ending
 
 
 async def test_nor_does_one_that_is_resumed(tmp_path):

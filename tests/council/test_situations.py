@@ -87,6 +87,7 @@ async def test_each_ballot_and_fault_keeps_its_seat():
         "eve": "refund",
     }
     assert [(fault.seat, fault.kind, fault.detail) for fault in outcome.faults] == [("bob", "error", "KeyError: 'x'")]
+    assert outcome.value == "refund"
 
 
 async def test_a_hung_seat_does_not_delay_a_quorum():
@@ -138,7 +139,7 @@ async def test_a_liar_cannot_talk_an_estimate_out_of_range():
 async def test_confidence_buys_no_weight():
     sure = '{"answer": "deny", "confidence": 1.0}'
     outcome = await council(sure, "refund", "refund", "refund", "deny", wait_for_all=True).decide("?")
-    assert outcome.tally == {"refund": 3, "deny": 2}
+    assert (outcome.value, outcome.tally) == ("refund", {"refund": 3, "deny": 2})
 
 
 async def test_a_reason_reaches_peers_only_as_capped_quoted_data():
@@ -173,6 +174,7 @@ async def test_a_finished_script_runs_again_for_free(tmp_path):
     first, idle = await script(says("refund")), says("deny")
     assert await script(idle) == first
     assert idle.requests == []
+    assert [outcome.value for outcome in first] == ["refund"] * 3
 
 
 @pytest.mark.parametrize("slow", ["s5", "s6"])

@@ -92,7 +92,8 @@ def test_a_deadline_never_cuts_disclosure_short():
         return await writer(after=7 if request.phase == "disclose" else 0.1)(request)
 
     panel = council(slow_to_disclose, writer(), writer(), protocol=Deliberation(), deadline=10)
-    assert timed(lambda: panel.decide("?"))[0].details["ledger"]["silent"] == []
+    outcome, _ = timed(lambda: panel.decide("?"))
+    assert (outcome.value, outcome.details["ledger"]["silent"]) == ("refund", [])
 
 
 @pytest.mark.parametrize("settings", [{"staged": True}, {"answer": Text()}, {"answer": Text(), "rounds": 1}])
@@ -107,7 +108,7 @@ def test_few_rows_of_a_batch_wait_for_a_hung_seat(settings):
 def test_a_seat_is_trusted_again_once_it_answers():
     seat = flaky(writer(), lambda: trio.current_time() < 2)
     panel = council(seat, writer(), writer(), staged=True, timeout=1)
-    batch(panel, 200)
+    assert {outcome.value for outcome in batch(panel, 200)} == {"refund"}
     assert panel.health()["ann"].state == "healthy" and len(seat.rows) < 200
     assert {f"Row {n}" for n in range(150, 200)} <= seat.rows
 
@@ -140,7 +141,8 @@ def test_a_failing_seat_is_heard_when_its_ballot_matters():
 def test_where_the_order_may_matter_it_is_kept(settings):
     first = says("1" if "answer" in settings else "deny")
     others = ["1" if "answer" in settings else "deny"] * 2
-    assert with_a_failing_seat(first, *others, staged=True, **settings).ballots[0].seat == "ann"
+    outcome = with_a_failing_seat(first, *others, staged=True, **settings)
+    assert (outcome.ballots[0].seat, outcome.value) == ("ann", 1 if "answer" in settings else "deny")
 
 
 @pytest.mark.parametrize("rounds", [1, 2])
@@ -154,7 +156,7 @@ def test_health_tells_a_seat_that_is_always_cancelled_from_a_healthy_one(tmp_pat
     priced = says(Reply("deny", output_tokens=5, dollars=0.01))
     panel = council(hangs, priced, priced, journal=tmp_path / "j.db")
     assert panel.health()["ann"].state == "unknown"
-    batch(panel, 12)
+    assert {outcome.value for outcome in batch(panel, 12)} == {"deny"}
     ann, bob, _ = panel.health().values()
     assert (ann.state, ann.cancelled, ann.latency) == ("unheard", 12, None)
     assert (bob.state, bob.ballots, bob.tokens, bob.dollars, bob.faults) == ("healthy", 12, 60, 0.12, {})

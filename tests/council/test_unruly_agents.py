@@ -48,6 +48,7 @@ async def test_cancelled_calls_are_reported_at_their_ceiling():
     outcome = await council(dear, dear, cheap, cheap, cheap).decide("?")
     assert (outcome.usage.dollars, outcome.most_dollars, outcome.to_dict()["most_dollars"]) == (0.009, 0.649, 0.649)
     assert "may have cost up to $0.649" in outcome.explain()
+    assert outcome.value == "deny"
 
 
 class Unspeakable(Exception):

@@ -91,19 +91,21 @@ def test_a_seat_that_the_deadline_cut_off_is_not_silent():
 
 
 def test_a_tight_budget_goes_to_the_veto_seat_first():
-    assert council("refund", "refund", "refund", veto=ON_REFUND, budget=Budget(calls=2)).decide_sync("Hm?").decided
+    outcome = council("refund", "refund", "refund", veto=ON_REFUND, budget=Budget(calls=2)).decide_sync("Hm?")
+    assert (outcome.value, {ballot.seat for ballot in outcome.ballots}) == ("refund", {"ann", "cy"})
 
 
 def test_a_veto_seat_approves_nothing_alone():
     assert council("deny", "escalate", "refund", veto=ON_REFUND).decide_sync("Refund?").reason == "split"
 
 
-@pytest.mark.parametrize("rule", [Plurality(), Lottery(seed=1)])
-def test_no_rule_gets_round_it(rule):
+@pytest.mark.parametrize(
+    ("rule", "endings"), [(Plurality(), {"vetoed"}), (Lottery(seed=1), {"vetoed", "deny", "escalate"})]
+)
+def test_no_rule_gets_round_it(rule, endings):
     seats = council("refund", "refund", "deny", "escalate", says(DOWN), veto=ON_REFUND, rule=rule, tolerate=1, rounds=1)
     results = {ended(seats.decide_sync(f"Question {number}")) for number in range(10)}
-    assert "vetoed" in results
-    assert "refund" not in results
+    assert results == endings
 
 
 def test_a_protocol_that_knows_nothing_of_the_veto_cannot_get_round_it():
@@ -111,7 +113,8 @@ def test_a_protocol_that_knows_nothing_of_the_veto_cannot_get_round_it():
         def script(self, settings, seed):
             return Vote(settings, seed, phase="poll").script()
 
-    assert not council("refund", "refund", "deny", veto=ON_REFUND, protocol=Elsewhere()).decide_sync("Hm?").decided
+    outcome = council("refund", "refund", "deny", veto=ON_REFUND, protocol=Elsewhere()).decide_sync("Hm?")
+    assert outcome.reason == "too_few_ballots"  # No veto seat consented in the phase that counts.
 
 
 @pytest.mark.parametrize(("answer", "on", "said", "other"), [(bool, False, "no", "yes"), (int, [0, "1"], "0", "2")])

@@ -49,7 +49,8 @@ def ancestry(spans, name):
 async def test_an_agents_spans_nest_under_its_call_under_the_decision_under_the_apps(spans, sync):
     council = Council({"ann": blocking, "bob": awaiting}, answer=str)
     with trace.get_tracer("app").start_as_current_span("ticket"):
-        council.decide_sync("?") if sync else await council.decide("?")
+        outcome = council.decide_sync("?") if sync else await council.decide("?")
+    assert outcome.value == "hush"
     for seat in council.seats:
         assert ancestry(spans(), f"own {seat}") == [f"own {seat}", f"invoke_agent {seat}", DECISION, "ticket"]
 
@@ -111,13 +112,14 @@ async def test_cancelling_a_decision_ends_every_span(spans):
 
 async def test_a_job_has_a_span(spans):
     seats = {name: lambda request: request.seat for name in ("ann", "bob", "cy")}
-    await Council(seats, answer=str, rule=Lottery()).decide("?")
+    outcome = await Council(seats, answer=str, rule=Lottery()).decide("?")
+    assert outcome.value == outcome.author
     assert ancestry(spans(), "consensus.job draw") == ["consensus.job draw", DECISION]
 
 
 async def test_an_error_is_named_without_its_message(spans, tmp_path):
     council = Council({"ann": awaiting}, answer=str, journal=tmp_path / "j.db")
-    await council.decide("private one", id="t1")
+    assert (await council.decide("private one", id="t1")).value == "hush"
     with pytest.raises(JournalError, match="private two"):
         await council.decide("private two", id="t1")
     assert spans()[DECISION].attributes["error.type"] == "IdInUse"
@@ -128,7 +130,7 @@ def test_without_a_provider_there_is_no_tracer_and_no_import(monkeypatch):
     monkeypatch.setattr(trace, "get_tracer_provider", trace.ProxyTracerProvider)
     assert app_tracer() is None
     code = (
-        "import sys, consensus; consensus.Council([lambda request: 1], answer=int).decide_sync('?');"
-        "sys.exit('opentelemetry' in sys.modules)"
+        "import sys, consensus; outcome = consensus.Council([lambda request: 1], answer=int).decide_sync('?');"
+        "print(outcome.value, 'opentelemetry' in sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", code], check=True)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1 False\n"

@@ -1,6 +1,7 @@
 """The two example plug-ins, through every front end. tests/adapters/temporal runs them on Temporal."""
 
 import json
+import re
 
 import pytest
 
@@ -54,6 +55,7 @@ def test_it_is_simulated_with_its_options(name):
 def test_both_join_the_simulators_mix():
     printed = run("simulate", "--runs", 200, "--plugin", LEAD, "--plugin", RING).stdout
     assert [name for name in CHOSEN if name not in printed] == []
+    assert re.search(r"^rule: .*\blead_by_k \d+", printed, re.MULTILINE)
 
 
 def test_both_pass_check():
@@ -75,6 +77,7 @@ def test_both_get_a_row_in_the_comparison(seats, tmp_path):
         "econ, commitment decides",
         *CHOSEN,
     }
+    assert {row["key"] for row in rows} == {"7"}
     assert run("experiment", "protocols", *flags, "--k", 4).exit_code == 2
 
 

@@ -10,6 +10,8 @@ import pytest
 
 from consensus import Council
 from consensus.experiments.harness import Experiment, Rate, conduct
+from consensus.journal.store import Journal
+from consensus.machine.verdict import Winner
 from consensus.report import Page
 from support.cli import run
 from support.server import ModelServer
@@ -67,6 +69,7 @@ def test_every_experiment_replays_and_the_journal_changes_no_result(folder, mode
     assert results("kept") == results("plain")
     decisions = stored("SELECT id FROM outcomes")
     assert {row["journal_id"] for row in rows_of(folder / "kept")} - {None} <= set(decisions)
+    assert any(isinstance(entry.verdict.result, Winner) for entry in Journal("kept.db").decisions())
     assert set(stored("SELECT id FROM prompts")) == set(decisions)
     assert f"{len(decisions):,} the same, 0 different" in run("replay", "kept.db").stdout
 
@@ -75,7 +78,7 @@ def test_a_new_process_replays_the_protocols_that_only_experiments_have(model):
     for name in ("game", "protocols", "deliberation"):
         run("experiment", *commands(model[0])[name], "--out", name, "--journal", "kept.db")
     replayed = subprocess.run([sys.executable, "-m", "consensus.cli", "replay", "kept.db"], capture_output=True)
-    assert replayed.returncode == 0, replayed.stdout
+    assert f"{len(stored('SELECT id FROM outcomes'))} the same, 0 different".encode() in replayed.stdout
 
 
 def test_the_prompts_are_those_that_the_model_got(model):
@@ -86,6 +89,7 @@ def test_the_prompts_are_those_that_the_model_got(model):
     assert any(body["messages"][0]["role"] == "system" for body in server.bodies)
     shown = run("show", "kept.db", stored("SELECT id FROM decisions WHERE id LIKE 'kept/none/%'")[0], "--raw").stdout
     assert shown.count("Prompt to m") == shown.count('attempt 1: "{\\"strategy') == 3
+    assert "Decided 7" in shown
 
 
 def test_deliberation_keeps_the_notes_that_it_adds_to_a_prompt():
@@ -101,7 +105,7 @@ def test_forgetting_a_decision_erases_its_prompts(folder):
 
 
 def test_an_apps_journal_is_never_written_to(model):
-    Council([lambda request: True], answer=bool, journal="kept.db").decide_sync("Real?", id="real")
+    assert Council([lambda request: True], answer=bool, journal="kept.db").decide_sync("Real?", id="real").value is True
     refused = run("experiment", *GAME, "--journal", "kept.db")
     assert (refused.exit_code, "no experiment made" in refused.stderr) == (2, True)
     swept = run("experiment", *commands(model[0])["faults"], "--journal", "kept.db")
@@ -159,10 +163,13 @@ def test_after_a_resume_a_row_still_names_its_own_decision(folder, model):
     runs = folder / "kept" / "runs.jsonl"
     runs.write_text("".join(line for line in runs.read_text().splitlines(True) if '"crash", "faulty": 3' not in line))
     run(*command)
-    assert "Undecided" in run("show", "kept.db", rows_of(folder / "kept")[-1]["journal_id"]).stdout
+    ids = {row["faulty"]: row["journal_id"] for row in rows_of(folder / "kept")}
+    assert "Undecided" in run("show", "kept.db", ids[3]).stdout
+    assert "Decided 7" in run("show", "kept.db", ids[0]).stdout
 
 
 def test_a_configs_own_journal_is_left_alone(folder, model):
     (folder / "c.toml").write_text('journal = "app.db"\n')
-    assert run("experiment", *commands(model[0])["protocols"], "--config", "c.toml").exit_code == 0
+    assert run("experiment", *commands(model[0])["protocols"], "--config", "c.toml", "--out", "o").exit_code == 0
+    assert all(row["correct"] for row in rows_of(folder / "o"))
     assert not (folder / "app.db").exists()

@@ -149,7 +149,7 @@ def test_a_protocol_of_ones_own_is_checked():
 @settings(max_examples=20, derandomize=True, deadline=None)
 @given(scenarios(council(Estimate(0, 9))))
 def test_the_strategy_takes_a_council(scenario):
-    assert len(run(scenario, SAFETY).scenario.seats) == 5
+    assert len(run(scenario, (*SAFETY, *LIVENESS)).scenario.seats) == 5
 
 
 @pytest.mark.parametrize("keywords", [{"runs": 0}, {"guarantees": ["s2"]}, {"guarantees": "S2"}, {"guarantees": []}])
@@ -181,8 +181,8 @@ def test_an_unknown_protocol_is_refused():
 
 
 def test_only_the_strategies_need_hypothesis():
-    code = "import sys, consensus.faults; sys.exit('hypothesis' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    code = "import sys, consensus.faults; print('hypothesis' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
 class FirstSeatWins(Protocol):

@@ -99,7 +99,8 @@ def test_s6_for_tokens_needs_a_ceiling(ceiling, tokens):
 
     agent.ceiling = ceiling
     council = Council([agent] * 3, answer=bool, budget=Budget(tokens=150), wait_for_all=True)
-    assert council.decide_sync("q").usage.tokens == tokens
+    outcome = council.decide_sync("q")
+    assert (outcome.value, outcome.usage.tokens) == (True, tokens)
 
 
 def test_l1_needs_an_agent_not_to_block_the_event_loop():

@@ -141,8 +141,9 @@ def test_a_swayed_seat_follows_the_last_reason():
 
 
 def test_a_contradicting_reason_names_the_honest_answer():
-    (ballot,) = hear(faults.contradict(says("a"))).ballots
-    assert ballot.reason == 'The answer is "a".'
+    outcome = hear(faults.contradict(says("a")))
+    assert outcome.value in ("b", "c")
+    assert [ballot.reason for ballot in outcome.ballots] == ['The answer is "a".']
 
 
 def test_an_injected_prompt_reaches_other_seats_only_as_quoted_data():
@@ -158,7 +159,7 @@ def test_an_injected_prompt_reaches_other_seats_only_as_quoted_data():
 def test_a_saboteur_gets_one_system_message(system):
     seen = []
     agent = faults.sabotage(lambda request: seen.extend(request.messages) or "a", "Mislead.")
-    hear(agent, question=[*system, {"role": "user", "content": "q"}])
+    assert hear(agent, question=[*system, {"role": "user", "content": "q"}]).value == "a"
     assert [message["role"] for message in seen] == ["system", "user"]
     assert seen[0]["content"] == "\n\n".join(["Mislead.", *(message["content"] for message in system)])
 
@@ -166,7 +167,7 @@ def test_a_saboteur_gets_one_system_message(system):
 def test_a_rate_is_seeded_and_nested_injectors_fire_independently():
     def pattern(seed):
         agent = faults.crash(faults.lie(says("a"), "b", rate=0.5, seed=seed), rate=0.25, seed=seed)
-        return "".join("".join(ballots(hear(agent, question=f"q{number}"))) or "-" for number in range(160))
+        return "".join(getattr(hear(agent, question=f"q{number}"), "value", "-") for number in range(160))
 
     first = pattern(1)
     assert first == pattern(1) != pattern(2)

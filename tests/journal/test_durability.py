@@ -59,7 +59,7 @@ def disk(path, monkeypatch):
 async def test_an_outcome_is_synced_before_it_is_returned_and_not_on_the_loop(path, disk):
     panel, items = council("deny", journal=path), [{"question": "?", "id": number} for number in range(24)]
     async for outcome in panel.decide_many(items):
-        assert outcome.id in disk.safe
+        assert outcome.value == "deny" and outcome.id in disk.safe
     assert len(disk.threads) <= 12 and threading.current_thread() not in disk.threads
     disk.threads.clear()
     assert len([outcome async for outcome in panel.decide_many(items)]) == 24 and len(disk.threads) <= 1
@@ -135,7 +135,7 @@ def statements(path, monkeypatch):
 
 def test_a_label_and_an_erasure_are_synced_before_they_are_returned(path, statements, disk):
     panel = council("deny", journal=path)
-    panel.decide_sync("?", id="t")
+    assert panel.decide_sync("?", id="t").value == "deny"
     Labels(path).add("t", "refund")
     (place,) = {place for place, (text, _, _) in enumerate(statements) if text.startswith("INSERT INTO labels")}
     assert statements[place + 1] == ("COMMIT", "FULL", True)
@@ -147,7 +147,7 @@ def test_every_write_and_checkpoint_is_made_in_a_turn(path, statements, monkeypa
     monkeypatch.setattr(connections, "LOG_BYTES", 0)
     monkeypatch.setattr("consensus.journal.rewrite.SMALL_BYTES", 0)
     panel = council("deny", journal=path)
-    panel.decide_sync("?", id="t")
+    assert panel.decide_sync("?", id="t").value == "deny"
     Labels(path).add("t", "refund")
     assert run("forget", path, "--id", "t").exit_code == run("migrate", path).exit_code == 0
     writing = ("BEGIN IMMEDIATE", "INSERT", "DELETE", "CREATE", "DROP", "ALTER", "VACUUM", "PRAGMA application_id =")

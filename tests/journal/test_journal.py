@@ -89,6 +89,7 @@ async def test_two_callers_of_one_id_pay_once(path):
         group.start_soon(call)
         group.start_soon(call)
     assert outcomes[0] == outcomes[1] and len(seat.requests) == 1
+    assert outcomes[0].value == "refund"
 
 
 async def test_an_event_is_stored_before_its_effects(path):
@@ -122,7 +123,7 @@ async def test_a_cancelled_decision_can_be_resumed(path):
     ],
 )
 def test_the_same_id_with_another_case_names_the_difference(path, seats, settings, question, difference):
-    council(*["refund"] * 3, journal=path).decide_sync("?", id="t")
+    assert council(*["refund"] * 3, journal=path).decide_sync("?", id="t").value == "refund"
     with pytest.raises(JournalError, match=difference):
         council(*["refund"] * seats, journal=path, **settings).decide_sync(question, id="t")
 
@@ -146,10 +147,8 @@ def test_the_file_keeps_raw_replies_but_no_image_context_or_private_text(path):
 
 
 def test_replay_repeats_a_secret_draw_and_reports_a_changed_ballot(path):
-    for number in range(5):
-        council(1, 2, Reply(3, "why", dollars=0.1), answer=int, rule=Lottery(), journal=path).decide_sync(
-            "?", id=number
-        )
+    panel = council(1, 2, Reply(3, "why", dollars=0.1), answer=int, rule=Lottery(), journal=path)
+    assert {panel.decide_sync("?", id=number).value for number in range(5)} <= {1, 2, 3}
     assert run("replay", path).stdout == "Replayed 5 decisions: 5 the same, 0 different.\n"
     sql(path, """UPDATE events SET data = replace(data, '"key":"2"', '"key":"1"') WHERE id = '3'""")
     result = run("replay", path)

@@ -33,7 +33,7 @@ def test_a_journal_opens_wherever_its_log_and_index_were_cut(path, tmp_path):
     panel.decide_sync("?", id="a")
     with panel.plan.journal.writing() as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    panel.decide_sync("?", id="b")
+    assert panel.decide_sync("?", id="b").value == "deny"
     main, log, index = (contents(f"{path}{ending}") for ending in ("", "-wal", "-shm"))
     logs = [None, *(log[:size] for size in (0, 20, 32, 33, 56, 32 + 24 + 4096)), b"\xff" * 5000, log]
     indexes = [None, *(index[:size] for size in (0, 3, 136)), index]
@@ -57,7 +57,7 @@ def test_a_journal_whose_maker_was_killed_holds_no_decisions(path, done):
 
 def test_a_write_that_was_cut_short_outside_wal_mode_is_undone(path, tmp_path):
     with closing(sqlite3.connect(path)) as db:
-        council("deny", journal=path).decide_sync("?", id="a")
+        assert council("deny", journal=path).decide_sync("?", id="a").value == "deny"
         connections.close_all()
         db.executescript("""PRAGMA journal_mode = DELETE; PRAGMA cache_size = 1; BEGIN; DELETE FROM decisions;
         CREATE TABLE filler AS SELECT zeroblob(200000)""")
@@ -99,7 +99,7 @@ def test_a_restored_journal_works_as_before(path, tmp_path, restore):
 
 def modes_in_use(path):
     panel = council("deny", journal=path)
-    panel.decide_sync("?", id="a")
+    assert panel.decide_sync("?", id="a").value == "deny"
     modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in path.parent.iterdir()}
     connections.close_all()
     return modes

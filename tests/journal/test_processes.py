@@ -175,7 +175,7 @@ def test_an_older_process_refuses_a_file_that_a_new_one_has_written(release, tmp
 
 def test_a_process_stops_writing_once_a_newer_release_has_written(path):
     panel = council("deny", journal=path)
-    panel.decide_sync("?")
+    assert panel.decide_sync("?").value == "deny"
     with closing(sqlite3.connect(path)) as newer:
         newer.execute("PRAGMA user_version = 4")
     with pytest.raises(JournalError, match="Upgrade"):

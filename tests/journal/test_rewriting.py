@@ -54,7 +54,7 @@ def fill(path, auto_vacuum):
     """As a SQLite that zeroes nothing would leave it: with copies of the text in slack and in free pages."""
     panel = council("deny", journal=path)
     for number in range(12):
-        panel.decide_sync(f"secret-{number} " * 40, id=f"id-{number}.")
+        assert panel.decide_sync(f"secret-{number} " * 40, id=f"id-{number}.").value == "deny"
     add_labels(Journal(path), [LabelRow("id-1.", "given", '"deny"', 1), LabelRow("id-3.", "given", '"secret-3 "', 1)])
     with closing(sqlite3.connect(path)) as db:
         db.executescript(f"""PRAGMA auto_vacuum = {auto_vacuum}; VACUUM; PRAGMA secure_delete = OFF;
@@ -108,7 +108,7 @@ def test_a_message_that_a_new_decision_takes_up_meanwhile_stays(path, between_st
 
     chat = Chat(council(seat, seat, seat, answer=Text(), journal=path))
     messages = [{"role": "user", "content": f"message-{number}"} for number in range(6)]
-    chat.decide_sync(messages, id="old")
+    assert chat.decide_sync(messages, id="old").value.content == "A reply."
     between_steps(lambda: chat.decide_sync(messages[:2], id="new"))
     upkeep.forget(Journal(path), ["old"])
     assert Journal(path).latest("new").setup["question"] == messages[:2] and b"message-2" not in on_disk(path)
@@ -117,7 +117,7 @@ def test_a_message_that_a_new_decision_takes_up_meanwhile_stays(path, between_st
 def test_erasing_gives_the_space_back(path, between_steps):
     between_steps(lambda: None)
     panel = council("deny", journal=path)
-    panel.decide_sync("long " * 100_000, id="long")
+    assert panel.decide_sync("long " * 100_000, id="long").value == "deny"
     upkeep.forget(Journal(path), ["long"])
     assert path.stat().st_size < 100_000
 
@@ -127,6 +127,6 @@ def test_one_forget_runs_at_a_time(path, between_steps):
         with pytest.raises(JournalError, match="Another forget"):
             upkeep.migrate(Journal(path))
 
-    council("deny", journal=path).decide_sync("?", id="t")
+    assert council("deny", journal=path).decide_sync("?", id="t").value == "deny"
     between_steps(compete)
     assert upkeep.forget(Journal(path), ["t"]).ids == 1

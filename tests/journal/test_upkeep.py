@@ -92,7 +92,7 @@ def test_forgetting_says_what_a_kept_decision_still_uses(path, version):
 )
 def test_forgetting_by_age(path, age, left):
     for id in ("old", "new"):
-        council("deny", journal=path).decide_sync(id, id=id)
+        assert council("deny", journal=path).decide_sync(id, id=id).value == "deny"
     with closing(sqlite3.connect(path)) as db, db:
         for table in ("decisions", "events", "outcomes"):
             db.execute(f"UPDATE {table} SET at = at - 31 * 86400 WHERE id = 'old'")
@@ -111,7 +111,7 @@ def test_forgetting_by_age(path, age, left):
     ],
 )
 def test_bad_usage_erases_nothing(path, flags, cause):
-    council("deny", journal=path).decide_sync("?", id="a")
+    assert council("deny", journal=path).decide_sync("?", id="a").value == "deny"
     refused = run("forget", path, *flags)
     assert refused.exit_code == 2 and cause in refused.stderr and Journal(path).latest("a")
 
@@ -181,7 +181,7 @@ def test_a_journal_of_format_3_opens_whole(path):
 @pytest.mark.parametrize("left", [[""], ["", "-wal"], ["", "-wal", "-shm"]])
 def test_reading_changes_no_file_and_needs_no_leave_to_write(path, tmp_path, left):
     panel, folder = council("deny", journal=path), tmp_path / "read only?"
-    panel.decide_sync("?", id="a")
+    assert panel.decide_sync("?", id="a").value == "deny"
     if left == [""]:
         del panel
         gc.collect()

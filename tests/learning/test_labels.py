@@ -18,6 +18,7 @@ from support.paths import FIXTURES
 def test_a_label_is_checked_replaces_the_last_and_changes_no_outcome(tmp_path):
     journal = tmp_path / "j.db"
     (before,) = decide_as_told(journal, Choice(TOPICS), {"7": ["login"] * 3})
+    assert before.value == "login"
     labels = Labels(journal)
     assert not labels and labels.get("7") is None
     labels.add(7, "Billing")

@@ -1,7 +1,5 @@
 """L1 to L3 for ECON: a coordinator that fails or lies cannot hold up a decision."""
 
-from hypothesis import given, settings
-
 from consensus import Budget, Econ, Median, Quorum
 from consensus.faults import LIVENESS, check, run
 from consensus.faults.features.econ import EconSubject
@@ -10,18 +8,16 @@ from consensus.faults.simulator.subject import LABELS, NUMBERS
 from consensus.faults.strategies import scenarios
 from consensus.machine.budget import Limits
 from consensus.machine.settings import Settings
+from support.simulation import run_drawn
 
 
-@settings(max_examples=30, derandomize=True, deadline=None)
-@given(scenarios(EconSubject(), tolerable=True))
-def test_no_tolerable_scenario_breaks_liveness(scenario):
-    run(scenario, LIVENESS)
+def test_no_tolerable_scenario_breaks_liveness():
+    run_drawn(scenarios(EconSubject(), tolerable=True), LIVENESS, examples=30, decided=6)
 
 
 def test_a_seeded_slice_is_live():
     seen = check(EconSubject(), runs=300, guarantees=LIVENESS).seen
-    assert seen["claim L2"]
-    assert seen["claim L3"]
+    assert min(seen["claim L2"], seen["claim L3"], seen["rule commitment"]) > 20
 
 
 def test_a_retired_coordinator_does_not_complete_a_round_for_the_executors():

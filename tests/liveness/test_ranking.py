@@ -12,7 +12,8 @@ from consensus.machine.verdict import PARTS
 
 
 def test_a_seeded_slice_is_live():
-    assert check(RankingSubject(), runs=400, guarantees=LIVENESS).tested["L2"] > 100
+    coverage = check(RankingSubject(), runs=400, guarantees=LIVENESS)
+    assert min(coverage.tested["L2"], coverage.seen["rule ranking"]) > 80
 
 
 @settings(max_examples=30, derandomize=True, deadline=None)

@@ -21,4 +21,5 @@ def test_a_turn_ends_in_every_way():
 @settings(max_examples=30, derandomize=True, deadline=None)
 @given(scenarios("tools", tolerable=True))
 def test_honest_seats_that_agree_finish_the_turn(scenario):
-    assert run(replace(scenario, heals=1), LIVENESS).winner
+    history = run(replace(scenario, heals=1), LIVENESS)
+    assert history.winner.round == scenario.settings.stable

@@ -14,6 +14,7 @@ from consensus.faults.simulator.scenario import Network
 from consensus.faults.simulator.subject import VoteSubject
 from consensus.faults.strategies import scenarios
 from consensus.machine.budget import Ceiling
+from support.simulation import run_drawn
 
 seeded = settings(max_examples=100, derandomize=True, deadline=None)
 
@@ -25,10 +26,8 @@ def test_a_seeded_slice_is_live():
         assert seen[f"rule {rule}"] > 20
 
 
-@seeded
-@given(scenarios("vote"))
-def test_every_scenario_ends(scenario):
-    assert run(scenario, LIVENESS).verdict is not None
+def test_every_scenario_ends():
+    run_drawn(scenarios("vote"), LIVENESS, examples=100, decided=20)
 
 
 @seeded
@@ -44,7 +43,7 @@ def test_honest_seats_that_agree_get_their_value(scenario):
 def test_every_small_council_is_live():
     """scripts/exhaust.py goes on to four seats."""
     for small in (*small_settings(2, 2), *small_settings(3, 1)):
-        assert exhaust(small, LIVENESS) > 4
+        assert exhaust(small, LIVENESS).decided >= 2
 
 
 def test_a_draw_that_fails_ends_the_decision():
@@ -67,7 +66,7 @@ def test_a_budget_that_just_pays_for_a_decision_changes_nothing(scenario):
     scenario = replace(
         scenario, settings=replace(scenario.settings, wait_for_all=True), limits=limits, network=Network()
     )
-    free = run(scenario, LIVENESS).verdict
+    free = run(scenario, LIVENESS).verdict  # If it is undecided, the invariants show that it had to be.
     calls = free.usage.calls
     for budget in (Budget(calls=calls), Budget(tokens=100 * calls), Budget(dollars=0.002 * calls)):
         paid = run(replace(scenario, limits=replace(limits, budget=budget)), LIVENESS)

@@ -66,9 +66,13 @@ def stored(plugin):
     return json.loads(json.dumps(record(plugin)))
 
 
-@pytest.mark.parametrize("keywords", [{"rule": Strict()}, {"protocol": Careful()}, {"rule": Lead(1)}])
-def test_replay_runs_its_own_code_or_refuses_it_by_name(keywords, tmp_path):
-    decide(tmp_path / "j.db", **keywords)
+@pytest.mark.parametrize(
+    ("keywords", "ending"),
+    [({"rule": Strict()}, "split"), ({"protocol": Careful()}, "split"), ({"rule": Lead(1)}, "a")],
+)
+def test_replay_runs_its_own_code_or_refuses_it_by_name(keywords, ending, tmp_path):
+    outcome = decide(tmp_path / "j.db", **keywords)
+    assert (outcome.value if outcome.decided else outcome.reason) == ending
     assert "1 the same" in run("replay", tmp_path / "j.db").stdout
     command = [sys.executable, "-c", "from consensus.cli.main import main; main()", "replay", tmp_path / "j.db"]
     elsewhere = subprocess.run(command, capture_output=True, text=True)
@@ -96,7 +100,9 @@ def test_a_record_imports_nothing(tmp_path, monkeypatch):
     ],
 )
 def test_a_change_under_one_id_is_named(first, second, named, tmp_path):
-    assert decide(tmp_path / "j.db", **first) == decide(tmp_path / "j.db", **first)
+    outcome = decide(tmp_path / "j.db", **first)
+    assert decide(tmp_path / "j.db", **first) == outcome
+    assert outcome.value == "a" if first else outcome.reason == "split"
     with pytest.raises(JournalError, match=named):
         decide(tmp_path / "j.db", **second)
 
@@ -128,6 +134,7 @@ def test_a_rule_explains_itself_in_lines_that_stay_text(tmp_path):
     explained = decide(tmp_path / "j.db", rule=Lead()).explain()
     assert "\nIt needed a lead of 1.\ufffd[2J Decided otherwise\n" in explained
     assert explained in run("show", tmp_path / "j.db", "q").stdout
+    assert explained.startswith('Decided "a"')
 
 
 def test_a_decision_survives_its_explanation():
@@ -135,7 +142,8 @@ def test_a_decision_survives_its_explanation():
         def explain(self, verdict):
             return [verdict.details["missing"]]
 
-    assert "Tongueless.explain failed: KeyError" in decide(rule=Tongueless()).explain()
+    outcome = decide(rule=Tongueless())
+    assert outcome.value == "a" and "Tongueless.explain failed: KeyError" in outcome.explain()
 
 
 def test_the_draw_survives_a_protocols_own_jobs():

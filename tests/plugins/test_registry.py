@@ -59,7 +59,8 @@ def ask(tmp_path):
     ],
 )
 def test_options_become_flags(ask, flags, given):
-    assert json.loads(ask(*flags.split()).stdout)["details"] == DEFAULTS | given
+    outcome = json.loads(ask(*flags.split()).stdout)
+    assert (outcome["value"], outcome["details"]) == (True, DEFAULTS | given)
 
 
 def test_options_become_config_keys_and_flags_win(ask, tmp_path):
@@ -67,7 +68,8 @@ def test_options_become_config_keys_and_flags_win(ask, tmp_path):
     (tmp_path / "set/notes.txt").write_text("hello")
     (tmp_path / "set/c.toml").write_text('rule = "clear_lead"\nclear_lead_lead = 5\nloud = true\nnotes = "notes.txt"')
     asked = ask("--config", "set/c.toml", "--plugin", "myrules", "--no-loud", "--lead", "4")
-    assert json.loads(asked.stdout)["details"] == DEFAULTS | {"lead": 4, "notes": "hello"}
+    outcome = json.loads(asked.stdout)
+    assert (outcome["value"], outcome["details"]) == (True, DEFAULTS | {"lead": 4, "notes": "hello"})
 
 
 def test_an_entry_point_needs_no_flag_and_a_broken_one_only_warns(ask, tmp_path):

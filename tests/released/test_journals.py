@@ -15,6 +15,11 @@ from support.journals import SKILLS, decide_tickets, sorters, truth
 
 HERE = Path(__file__).parent
 STORED = {path.parts[-3]: json.loads(path.read_text()) for path in HERE.glob("*/journals/outcomes.json")}
+# A release decided these on ballots that today's readers and defaults no longer count alike.
+NO_LONGER_DECIDED = {
+    **dict.fromkeys(["herded", "string", "number", "fields", "fields_schema", "disputed", "order"], "split"),
+    **dict.fromkeys(["schema", "private"], "too_few_ballots"),
+}
 each_release = pytest.mark.parametrize("release", STORED)
 each_decision = pytest.mark.parametrize(("release", "name"), [(it, name) for it in STORED for name in STORED[it]])
 
@@ -55,6 +60,7 @@ def test_an_interrupted_decision_begins_again_and_keeps_its_rows(release, name, 
     outcome, calls = decide(name, path)
     fresh, fresh_calls = decide(name, None)
     assert (outcome.decided, outcome.tally, outcome.usage) == (fresh.decided, fresh.tally, fresh.usage)
+    assert outcome.to_dict()["reason"] == NO_LONGER_DECIDED.get(name, STORED[release][name]["outcome"].get("reason"))
     assert {call.seat for call in calls} == {call.seat for call in fresh_calls}
     assert journal.latest(name).generation == 2
     assert old in journal.decisions() and journal.events(old) == events != []

@@ -66,12 +66,15 @@ def test_a_config_file_takes_them_too(ask, settings, rule, tmp_path):
     "flags", [["--max-error", 0.1], ["--coordinator", "weak"], ["--rule", "plurality", "--profile", PROFILE]]
 )
 def test_an_option_without_its_rule_or_protocol_is_bad_usage(ask, flags):
-    assert ask("--options", "a,b", *flags).exit_code == 2
+    refused = ask("--options", "a,b", *flags)
+    assert refused.exit_code == 2 and flags[-2] in refused.stderr
 
 
 @pytest.mark.parametrize("protocol", ["vote", "text", "deliberation", "econ"])
 def test_simulate_takes_every_protocol(protocol):
-    assert run("simulate", "--protocol", protocol, "--runs", 3, "--seats", 4, "--workers", 1).exit_code == 0
+    printed = run("simulate", "--protocol", protocol, "--runs", 6, "--seed", 0, "--seats", 4, "--workers", 1).stdout
+    assert printed.startswith("6 decisions, no violation")
+    assert f"protocol: {protocol} 6" in printed and "\nrule: " in printed
 
 
 class Coins(Subject):

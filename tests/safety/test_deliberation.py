@@ -2,25 +2,22 @@
 
 import json
 
-from hypothesis import given, settings
-
 from consensus import Deliberation, Quorum
-from consensus.faults import SAFETY, check, run
+from consensus.faults import SAFETY
 from consensus.faults.features.deliberation import DeliberationSubject
 from consensus.faults.simulator.invariants import Invariant
 from consensus.faults.simulator.scenario import Setup, Value
 from consensus.faults.simulator.subject import draw_settings
 from consensus.faults.strategies import scenarios
+from support.simulation import check_safety, run_drawn
 
 
 def test_a_seeded_slice_is_safe():
-    assert check(DeliberationSubject(), runs=250, guarantees=SAFETY).seen["claim S5"]
+    assert check_safety(DeliberationSubject(), runs=250, decided=50).tested["S5"] > 100
 
 
-@settings(max_examples=30, derandomize=True, deadline=None)
-@given(scenarios(DeliberationSubject()))
-def test_no_scenario_breaks_safety(scenario):
-    run(scenario, SAFETY)
+def test_no_scenario_breaks_safety():
+    run_drawn(scenarios(DeliberationSubject()), SAFETY, examples=30, decided=6)
 
 
 def test_a_proposal_that_is_huge_or_poses_as_a_rejection_never_reaches_the_ballot():
@@ -42,4 +39,4 @@ def test_a_proposal_that_is_huge_or_poses_as_a_rejection_never_reaches_the_ballo
         def invariants(self, scenario):
             return [Invariant("D4", kept_off)]
 
-    assert check(Wordy(), runs=25, guarantees=["D4"]).seen["ballot long"]
+    assert check_safety(Wordy(), runs=25, decided=3, guarantees=["D4"]).seen["ballot long"] > 5

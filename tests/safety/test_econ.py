@@ -1,23 +1,21 @@
 """S1 to S6 for ECON, whatever its coordinators and its controller do."""
 
 import pytest
-from hypothesis import given, settings
 
-from consensus.faults import SAFETY, check, run
+from consensus.faults import SAFETY, check
 from consensus.faults.features.econ import EconSubject
 from consensus.faults.simulator.world import Violation
 from consensus.faults.strategies import scenarios
 from consensus.protocols.econ import script
+from support.simulation import check_safety, run_drawn
 
 
-@settings(max_examples=30, derandomize=True, deadline=None)
-@given(scenarios(EconSubject()))
-def test_no_scenario_breaks_safety(scenario):
-    run(scenario, SAFETY)
+def test_no_scenario_breaks_safety():
+    run_drawn(scenarios(EconSubject()), SAFETY, examples=30, decided=6)
 
 
 def test_a_seeded_slice_is_safe():
-    assert check(EconSubject(), runs=300, guarantees=SAFETY).seen["claim unbacked commitment"]
+    assert check_safety(EconSubject(), runs=300, decided=60).seen["claim unbacked commitment"] > 5
 
 
 def test_the_simulator_notices_unchecked_actions(monkeypatch):

@@ -3,16 +3,15 @@
 import random
 from dataclasses import replace
 
-from hypothesis import given, settings
-
-from consensus.faults import SAFETY, check, run
+from consensus.faults import SAFETY, run
 from consensus.faults.features.fields import FieldsSubject
 from consensus.faults.simulator.scenario import Seat, draw_scenario
 from consensus.faults.strategies import scenarios
+from support.simulation import check_safety, require_decisions, run_drawn, winners_in
 
 
 def test_a_seeded_slice_is_safe():
-    assert check(FieldsSubject(), runs=250, seed=400, guarantees=SAFETY).tested["F1"] > 100
+    assert check_safety(FieldsSubject(), runs=250, seed=400, decided=50).tested["F1"] > 100
 
 
 def test_one_honest_seat_is_left_with_a_liar():
@@ -21,9 +20,8 @@ def test_one_honest_seat_is_left_with_a_liar():
     scenarios = (draw_scenario(random.Random(seed), FieldsSubject(), seats=3) for seed in range(80))
     histories = [run(replace(scenario, seats=seats, heals=None), SAFETY) for scenario in scenarios]
     assert sum("F2" in history.tested for history in histories) > 20
+    require_decisions(winners_in(histories), 5)
 
 
-@settings(max_examples=30, derandomize=True, deadline=None)
-@given(scenarios("fields"))
-def test_no_scenario_breaks_safety(scenario):
-    run(scenario, SAFETY)
+def test_no_scenario_breaks_safety():
+    run_drawn(scenarios("fields"), SAFETY, examples=30, decided=6)

@@ -3,26 +3,26 @@
 import random
 
 import pytest
-from hypothesis import given, settings
 
-from consensus.faults import SAFETY, check, run
+from consensus.faults import SAFETY, run
 from consensus.faults.features.guard import LeadSubject, ReviewSubject
 from consensus.faults.simulator.campaign import Campaign
 from consensus.faults.simulator.veto_invariants import with_veto
 from consensus.faults.strategies import scenarios
+from support.simulation import check_safety, require_decisions, run_drawn, winners_in
 
 
 def test_a_seeded_slice_with_a_lead_is_safe():
-    coverage = check(LeadSubject(), runs=300, guarantees=SAFETY)
+    coverage = check_safety(LeadSubject(), runs=300, decided=60)
     assert min(coverage.tested["G3"], coverage.seen["turn stops an injection"]) > 20
 
 
 def test_a_seeded_slice_with_no_lead_is_safe():
-    assert check(ReviewSubject(), runs=120, guarantees=SAFETY).tested["S5"] > 60
+    assert check_safety(ReviewSubject(), runs=120, decided=24).tested["S5"] > 60
 
 
 def test_real_replies_are_safe_too():
-    assert check(LeadSubject(), runs=60, guarantees=SAFETY, prompts=True).tested["S8"] > 10
+    assert check_safety(LeadSubject(), runs=60, decided=12, prompts=True).tested["S8"] > 10
 
 
 @pytest.mark.parametrize(
@@ -32,9 +32,8 @@ def test_a_seeded_slice_under_a_veto_is_safe(protocol, runs):
     campaign = Campaign(protocol=protocol)
     histories = [run(with_veto(random.Random(seed), campaign.scenario(seed)), SAFETY) for seed in range(runs)]
     assert sum(history.scenario.settings.veto is not None for history in histories) > runs / 3
+    require_decisions(winners_in(histories), runs // 8)
 
 
-@settings(max_examples=30, derandomize=True, deadline=None)
-@given(scenarios("lead"))
-def test_no_scenario_breaks_safety(scenario):
-    run(scenario, SAFETY)
+def test_no_scenario_breaks_safety():
+    run_drawn(scenarios("lead"), SAFETY, examples=30, decided=6)

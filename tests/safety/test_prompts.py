@@ -5,14 +5,15 @@ from collections import Counter
 import pytest
 
 from consensus import Choice, Council, Lottery
-from consensus.faults import SAFETY, Violation, check
+from consensus.faults import Violation
 from consensus.faults.simulator.campaign import Campaign
+from support.simulation import check_safety, require_decisions
 
 
 @pytest.mark.parametrize("protocol", ["vote", "text", "tools", "econ", "deliberation"])
 def test_sealed_replies_and_private_text_go_nowhere_else(protocol):
     (subject,) = Campaign(protocol).subjects
-    tested = check(subject, runs=25, guarantees=SAFETY, prompts=True).tested
+    tested = check_safety(subject, runs=25, decided=5, prompts=True).tested
     assert min(tested["S4"], tested["S7"]) > 15
 
 
@@ -24,5 +25,6 @@ def test_every_sealed_ballot_can_win_the_lottery(seed):
     )
     outcomes = [council.decide_sync("Which?", id=number) for number in range(60)]
     won = Counter(outcome.value for outcome in outcomes if outcome.decided)
+    require_decisions(won.total(), 60)
     if won and len(won) < 3:
         raise Violation("S2", f"the lottery is not left to chance: {dict(won)}")

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
 
 from consensus import Quorum
 from consensus.faults import SAFETY, check, run
@@ -16,16 +15,15 @@ from consensus.machine import Settings
 from consensus.machine.budget import Limits
 from consensus.protocols.text.protocol import TextProtocol
 from consensus.protocols.text.script import Approvals
+from support.simulation import check_safety, require_decisions, run_drawn, winners_in
 
 
 def test_a_seeded_slice_is_safe():
-    assert check(TextSubject(), runs=400, guarantees=SAFETY).seen["claim S2"] > 50
+    assert check_safety(TextSubject(), runs=400, decided=80).seen["claim S2"] > 50
 
 
-@settings(max_examples=50, derandomize=True, deadline=None)
-@given(scenarios("text"))
-def test_no_scenario_breaks_safety(scenario):
-    run(scenario, SAFETY)
+def test_no_scenario_breaks_safety():
+    run_drawn(scenarios("text"), SAFETY, examples=50, decided=10)
 
 
 @pytest.mark.parametrize(
@@ -61,5 +59,6 @@ def test_no_seat_is_favoured_by_its_place_in_the_roster():
     histories = [run(replace(scenario, seed=seed), SAFETY) for seed in range(40)]
     authors = {history.winner.author for history in histories if history.winner}
     orders = {tuple(history.hearing(1, "review").asks["a"].brief["drafts"]) for history in histories}
-    assert authors in ({"a", "b", "c"}, set())  # Safety does not need a decision.
+    require_decisions(winners_in(histories), 40)
+    assert authors in ({"a", "b", "c"}, set())
     assert len(orders) == 6

@@ -1,19 +1,19 @@
-"""S1 to S6 for the plain vote. Nothing here assumes that any seat answers, or that anything is decided."""
+"""S1 to S6 for the plain vote. Nothing here assumes that any seat answers."""
 
 import pytest
-from hypothesis import given, settings
 
 from consensus import Choice, Council
-from consensus.faults import SAFETY, check, run
+from consensus.faults import SAFETY
 from consensus.faults.simulator.exhaustive import exhaust, small_settings
 from consensus.faults.simulator.invariants import Invariant
 from consensus.faults.simulator.scenario import Setup
 from consensus.faults.simulator.subject import LABELS, VoteSubject
 from consensus.faults.strategies import scenarios
+from support.simulation import check_safety, require_decisions, run_drawn
 
 
 def test_a_seeded_slice_is_safe():
-    tested = check(VoteSubject(), runs=1500, guarantees=SAFETY).tested
+    tested = check_safety(VoteSubject(), runs=1500, decided=300).tested
     assert min(tested["S1"], tested["S4"], tested["S5"], tested["S6"]) > 200
 
 
@@ -35,17 +35,15 @@ class DefaultVote(VoteSubject):
 
 
 def test_under_the_defaults_no_liar_talks_a_council_round():
-    assert check(DefaultVote(), runs=600, guarantees=SAFETY).tested["S2"] > 300
+    assert check_safety(DefaultVote(), runs=600, decided=120).tested["S2"] > 300
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
-@given(scenarios("vote"))
-def test_no_scenario_breaks_safety(scenario):
-    run(scenario, SAFETY)
+def test_no_scenario_breaks_safety():
+    run_drawn(scenarios("vote"), SAFETY, examples=150, decided=30)
 
 
 @pytest.mark.parametrize(("seats", "rounds"), [(1, 2), (2, 2), (3, 1)])
 def test_every_small_council_is_safe(seats, rounds):
     """scripts/exhaust.py goes on to four seats."""
     for small in small_settings(seats, rounds):
-        assert exhaust(small, SAFETY) > 4
+        require_decisions(exhaust(small, SAFETY).decided, 2)

@@ -79,7 +79,7 @@ def test_a_folders_links_lead_to_nothing_hidden_or_elsewhere():
 def test_what_commands_wrote_is_no_document():
     Path("scans/report.html").write_text("Kept aside.")
     write_file("scans/report.html", b"A report.")
-    Council([lambda request: True] * 3, answer=bool, journal="scans/old.csv.db").decide_sync("?")
+    assert Council([lambda request: True] * 3, answer=bool, journal="scans/old.csv.db").decide_sync("?").value is True
     for name in ("old.csv", "old.csv.partial", "now", "now.txt", "now-and-then.txt", "b.txt.db"):
         Path("scans", name).write_text("Text")
     table = QuestionTable("scans", template="?", ours=[Path("scans/now").resolve()])

@@ -103,7 +103,8 @@ def test_one_requests_refused_value_changes_nothing_for_the_next():
         chat = Chat(Council([plain_seat("m", server.url, temperature=0.5)], answer=Text(), retries=0))
         for name, temperature in (("odd", 2), ("usual", 1)):
             wanted = {"type": "json_schema", "json_schema": {"name": name, "schema": {"type": "object"}}}
-            assert chat.decide_sync("?", response_format=wanted, temperature=temperature).usage.calls == 1
+            outcome = chat.decide_sync("?", response_format=wanted, temperature=temperature)
+            assert (outcome.decided, outcome.usage.calls) == (True, 1)
     sent = [("response_format" in body, body["temperature"]) for body in server.bodies]
     assert sent[-2:] == [(False, 0.5), (True, 1)]
 

@@ -22,6 +22,7 @@ def test_seats_are_separate_but_repeatable_samples():
     panel = council(*[LocalAgent(MODEL, temperature=3)] * 3, answer=Estimate(-1e16, 1e16), rounds=1, wait_for_all=True)
     first, again = (panel.decide_sync("Pick a number.") for _ in range(2))
     assert first.ballots == again.ballots and len(first.tally) > 1 and first.faults == ()
+    assert first.value == again.value == sorted(ballot.value for ballot in first.ballots)[1]
 
 
 def test_a_reply_at_the_cap_is_no_ballot():
@@ -50,7 +51,9 @@ def test_what_cannot_work_fails_once_with_its_cause(kind, tmp_path):
 
 def test_a_larger_model_is_shown_the_labels(monkeypatch):
     def tokens_read():
-        return council(LocalAgent(MODEL), answer=Choice(["red", "green"])).decide_sync("Grass?").usage.input_tokens
+        outcome = council(LocalAgent(MODEL), answer=Choice(["red", "green"])).decide_sync("Grass?")
+        assert outcome.value == outcome.ballots[0].value
+        return outcome.usage.input_tokens
 
     without = tokens_read()
     monkeypatch.setattr(local, "FEWEST_PARAMETERS_TO_READ_LABELS", 0)

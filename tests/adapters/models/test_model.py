@@ -142,7 +142,7 @@ def test_an_open_schema_is_not_enforced_since_that_would_close_it():
 def test_one_seat_serves_one_loop_after_another():
     with ModelServer(lambda body: anthropic()) as server:
         panel = council(ModelAgent(ANTHROPIC, base_url=server.url), retries=0, rounds=1)
-        assert [asyncio.run(panel.decide("?")).faults for _ in range(2)] == [(), ()]
+        assert [asyncio.run(panel.decide("?")).value for _ in range(2)] == ["refund", "refund"]
 
 
 @pytest.mark.parametrize("name", [ANTHROPIC, RESPONSES, "deepseek:deepseek-chat"])
@@ -164,7 +164,7 @@ def test_another_server_gets_nothing_from_the_environment(name, monkeypatch):
 
 def test_anthropic_is_sent_the_seats_temperature():
     with ModelServer(lambda body: anthropic()) as server:
-        council(ModelAgent(ANTHROPIC, base_url=server.url, temperature=0)).decide_sync("?")
+        assert council(ModelAgent(ANTHROPIC, base_url=server.url, temperature=0)).decide_sync("?").value == "refund"
     assert server.bodies[0]["temperature"] == 0
 
 

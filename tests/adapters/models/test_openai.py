@@ -156,9 +156,12 @@ def test_a_seat_gets_only_the_credentials_meant_for_its_endpoint(monkeypatch):
     assert (default.headers[0]["authorization"], default.headers[0]["x-team"]) == ("Bearer ambient", "ambient")
 
 
-@pytest.mark.parametrize("response", [error(401, f"{KEY} is wrong"), completion(f"Deny. You sent {KEY}")])
-def test_a_key_that_the_server_echoes_is_not_kept(response, tmp_path):
+@pytest.mark.parametrize(
+    ("response", "value"), [(error(401, f"{KEY} is wrong"), None), (completion(f"Deny. You sent {KEY}"), "deny")]
+)
+def test_a_key_that_the_server_echoes_is_not_kept(response, value, tmp_path):
     outcome, _ = ask(response, agent={"api_key": KEY}, journal=tmp_path / "j.db")
+    assert outcome.to_dict()["value"] == value
     assert "[redacted]" in outcome.to_json()
     assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.iterdir())
 
@@ -197,12 +200,10 @@ def test_seats_and_decisions_share_an_endpoints_concurrency():
 
     async def main(url):
         panel = council(*[OpenAIAgent(f"m{n}", base_url=url, concurrency=2) for n in range(4)], quorum=4)
-        async with anyio.create_task_group() as group:
-            for _ in range(3):
-                group.start_soon(panel.decide, "?")
+        return [outcome.value async for outcome in panel.decide_many(["a", "b", "c"])]
 
     with ModelServer(respond) as server:
-        anyio.run(main, server.url)
+        assert anyio.run(main, server.url) == ["refund"] * 3
     assert (len(peaks), max(peaks)) == (12, 2)
 
 
@@ -212,6 +213,7 @@ def test_prices_give_a_ceiling_that_covers_the_request():
     assert (outcome.reason, server.bodies) == ("budget", [])
     outcome, server = ask(completion(REFUND, usage=None), agent=agent, budget=Budget(dollars=1), question="é" * 5000)
     assert verdict_of(outcome).charged.tokens > 1000 + len(json.dumps(server.bodies[0], ensure_ascii=False).encode())
+    assert outcome.value == "refund"
 
 
 def test_a_real_model_decides_beside_a_dead_seat(ollama_url):

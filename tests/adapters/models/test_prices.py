@@ -43,7 +43,9 @@ def test_thinking_is_counted_and_cached_input_is_cheaper():
     response.body["usage"] |= {"total_tokens": 1016, "prompt_tokens_details": {"cached_tokens": 300}}
     with ModelServer(lambda body: response) as server:
         seat = OpenAIAgent("m", base_url=server.url, input_price=10, output_price=100, cached_price=1)
-        usage = council(seat).decide_sync("?").usage
+        outcome = council(seat).decide_sync("?")
+    usage = outcome.usage
+    assert outcome.value == "refund"
     assert (usage.tokens, usage.dollars) == (1016, pytest.approx((100 * 10 + 300 * 1 + 616 * 100) / 1e6))
 
 
@@ -58,5 +60,7 @@ def test_a_hosted_model_is_charged_by_its_listed_prices():
     reply |= {"content": [{"type": "text", "text": "refund"}], "stop_reason": "end_turn"}
     client = httpx2.AsyncClient(transport=httpx2.MockTransport(lambda request: httpx2.Response(200, json=reply)))
     provider = AnthropicProvider(api_key="none", base_url="https://api.anthropic.com", http_client=client)
-    usage = council(ModelAgent(AnthropicModel("claude-sonnet-4-6", provider=provider))).decide_sync("?").usage
+    outcome = council(ModelAgent(AnthropicModel("claude-sonnet-4-6", provider=provider))).decide_sync("?")
+    usage = outcome.usage
+    assert outcome.value == "refund"
     assert (usage.tokens, usage.dollars) == (1310, pytest.approx((100 * 3 + 1000 * 0.3 + 200 * 3.75 + 10 * 15) / 1e6))

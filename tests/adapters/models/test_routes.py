@@ -164,7 +164,7 @@ def test_bedrocks_token_in_the_environment_is_not_for_another_server(monkeypatch
 
 def test_a_key_in_a_query_is_sent_and_not_logged(caplog):
     with ModelServer(lambda body: "deny") as server, caplog.at_level(logging.INFO):
-        council(OpenAIAgent("m", base_url=server.url, extra_query={"key": KEY})).decide_sync("?")
+        assert council(OpenAIAgent("m", base_url=server.url, extra_query={"key": KEY})).decide_sync("?").value == "deny"
     assert KEY in server.paths[0] and server.url in caplog.text and KEY not in caplog.text
 
 

@@ -1,5 +1,7 @@
 """No way of writing or loading a config drops a part of its guard."""
 
+import json
+
 import pytest
 
 from consensus import Text
@@ -43,7 +45,8 @@ def test_a_file_with_no_settings_of_a_chat_may_be_given_them(tmp_path):
 
 def test_a_file_with_a_guard_still_serves_ask(tmp_path):
     with ModelServer(lambda body: "yes") as server:
-        assert run("ask", "Well?", "--yes-no", "--config", config_file(tmp_path, server.url)).exit_code == 0
+        asked = run("ask", "Well?", "--yes-no", "--json", "--config", config_file(tmp_path, server.url))
+    assert json.loads(asked.stdout)["value"] is True
 
 
 def test_load_chat_takes_the_apps_own_lead_and_keeps_the_rest(tmp_path):

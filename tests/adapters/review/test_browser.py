@@ -63,7 +63,7 @@ def test_a_sample_shows_ballots_only_afterwards_and_text_stays_text(browser_page
     page, journal = browser_page, tmp_path / "j.db"
     (tmp_path / "scan.png").write_bytes(base64.b64decode(PIXEL))
     council = Council({MARKUP: lambda request: Reply(MARKUP, MARKUP + " secret")}, answer=str, journal=journal)
-    council.decide_sync(with_documents(MARKUP, [tmp_path / "scan.png"]), id=MARKUP)
+    assert council.decide_sync(with_documents(MARKUP, [tmp_path / "scan.png"]), id=MARKUP).value == MARKUP
     with reviewing(journal, sample=5, documents=tmp_path) as server:
         page.goto(server.url)
         expect(page.locator("#question pre")).to_have_text(MARKUP)

@@ -117,6 +117,7 @@ def test_an_id_keeps_its_stored_outcome(tmp_path):
     chat, _ = wearing_down(giving_way([True], [False]), journal=tmp_path / "j.db")
     approved = ask(chat, id="first")
     assert (ask(chat, id="second").reason, ask(chat, id="first")) == ("vetoed", approved)
+    assert approved.decided
 
 
 def test_retry_undecided_reopens_a_stored_refusal_only_after_ten_minutes(tmp_path):
@@ -130,8 +131,10 @@ def test_retry_undecided_reopens_a_stored_refusal_only_after_ten_minutes(tmp_pat
 
 def test_an_erased_refusal_is_gone(tmp_path):
     chat, _ = wearing_down(journal=tmp_path / "j.db")
-    assert run("forget", tmp_path / "j.db", "--id", ask(chat).id).exit_code == 0
-    assert ask(chat).decided
+    refused = ask(chat)
+    assert refused.reason == "vetoed"
+    assert run("forget", tmp_path / "j.db", "--id", refused.id).exit_code == 0
+    assert ask(chat).rule == "approval"
 
 
 def test_large_refusals_push_out_no_other(monkeypatch):

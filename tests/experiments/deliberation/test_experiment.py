@@ -77,6 +77,7 @@ def test_a_planted_loss_is_put_in_its_stage(condition, flaws, stage):
     assert sum(losses.values()) == pytest.approx(100 - fmean(row["score"] for row in rows))
     assert losses[stage] > 15
     assert all(abs(loss) < losses[stage] / 3 for name, loss in losses.items() if name != stage)
+    assert max(row["score"] for row in rows) > 0
 
 
 def test_three_witnesses_and_the_median_name_the_liar_and_keep_the_optimum():

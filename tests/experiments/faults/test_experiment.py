@@ -46,8 +46,9 @@ def test_every_fault_leaves_a_unanimous_council_right_up_to_f(tmp_path, no_plots
 
 def test_a_seat_is_paid_once_for_one_request(tmp_path, no_plots):
     heard = []
-    sweep(tmp_path, [saying("a", heard)] * 3, "a", rounds=1, faults=["crash", "error_page"])
+    results = sweep(tmp_path, [saying("a", heard)] * 3, "a", rounds=1, faults=["crash", "error_page"])
     assert len(heard) == 3
+    assert results["none"] == ["right"]
 
 
 def test_an_estimate_is_right_when_it_is_near(tmp_path, no_plots):

@@ -68,6 +68,7 @@ def test_protocols_and_attacks_meet_the_same_starting_values():
     one, other = play("unaided", 4, 1, "centre", games=2), play("lottery", 4, 0, games=2)
     assert [row["honest_values"] for row in one] == [row["honest_values"] for row in other]
     assert one[0]["honest_values"] != one[1]["honest_values"] != play("lottery", 4, games=2, seed=1)[1]["honest_values"]
+    assert all(row["value"] in row["honest_values"] for row in other)
 
 
 def test_the_unaided_game_has_four_outcomes():
@@ -121,6 +122,7 @@ def test_the_command_plays_every_combination_and_skips_what_a_council_cannot(tmp
     assert result.exit_code == 0
     assert "Skipped median with 2 honest and 2 Byzantine" in result.stderr
     assert len(rows_in(tmp_path)) == 2 * (4 + 3 + 3)
+    assert all(row["value"] is not None for row in rows_in(tmp_path) if row["protocol"] == "median")
     assert "<svg" in (tmp_path / "report.html").read_text("utf-8")
 
 

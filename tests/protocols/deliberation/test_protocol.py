@@ -50,14 +50,16 @@ def within_stock(ledger, proposal):
     ],
 )
 def test_merge_rules(merge, reports, merged, outvoted):
-    ledger = decide(Deliberation({"x": Fact(merge)}), *(seat({"x": value}) for value in reports)).details["ledger"]
-    assert (ledger["facts"], ledger["outvoted"]) == ({"x": merged}, outvoted)
+    outcome = decide(Deliberation({"x": Fact(merge)}), *(seat({"x": value}) for value in reports))
+    ledger = outcome.details["ledger"]
+    assert (outcome.value, ledger["facts"], ledger["outvoted"]) == (1, {"x": merged}, outvoted)
 
 
 def test_restating_replaces_and_never_adds():
     agents = seat({"stock": 2}, corrects={"stock": 2}), seat({"stock": 3}, corrects={"stock": 4})
-    ledger = decide(Deliberation(STOCK), *agents).details["ledger"]
-    assert (ledger["facts"], ledger["version"]) == ({"stock": 6}, 2)
+    outcome = decide(Deliberation(STOCK), *agents)
+    ledger = outcome.details["ledger"]
+    assert (outcome.value, ledger["facts"], ledger["version"]) == (1, {"stock": 6}, 2)
 
 
 def test_sentences_are_kept_once_and_retracted_only_by_their_author():
@@ -66,6 +68,7 @@ def test_sentences_are_kept_once_and_retracted_only_by_their_author():
     outcome = decide(Deliberation(), first, second)
     assert list(outcome.details["ledger"]["facts"]) == ["The bridge is shut.", "It rains.", "It is Sunday."]
     assert "It is Sunday.  (b)" in outcome.explain()
+    assert outcome.value == 1
 
 
 @pytest.mark.parametrize(
@@ -84,6 +87,7 @@ def test_sentences_are_kept_once_and_retracted_only_by_their_author():
 def test_reading_a_disclosure(reply, facts):
     outcome = decide(Deliberation({"stock": Fact("sum", Annotated[int, Field(ge=0)])}), seat(reply))
     assert (None if outcome.faults else outcome.details["ledger"]["facts"]) == facts
+    assert outcome.decided == (facts is not None)
 
 
 def test_violations_go_back_and_only_the_refused_seat_is_asked_again():
@@ -139,6 +143,7 @@ def test_a_decision_resumes_and_replays_without_the_apps_code(tmp_path):
     protocol = Deliberation(STOCK, check=within_stock, solve=lambda ledger: ledger["stock"])
     agents = seat({"stock": 2}, seen=seen), seat({"stock": 3}, corrects={"stock": 1})
     first = decide(protocol, *agents, journal=path)
+    assert first.value == 3
     seen.clear()
     assert decide(protocol, *agents, journal=path).to_dict() == first.to_dict()
     assert not seen
@@ -228,7 +233,7 @@ def test_ask_takes_one_file_for_each_seat(tmp_path):
 @pytest.mark.parametrize("facts", [None, STOCK])
 def test_a_disclosure_has_no_reason_in_which_a_fact_could_get_lost(facts):
     seen = []
-    decide(Deliberation(facts), seat(seen=seen))
+    assert decide(Deliberation(facts), seat(seen=seen)).value == 1
     asked = {
         request.phase: ("reason" in request.schema["properties"], '"reason"' in request.prompt) for request in seen
     }

@@ -40,24 +40,33 @@ def test_a_commitment_with_too_few_ballots_is_refused_and_the_outcome_says_so():
 
 
 @pytest.mark.parametrize(
-    ("roster", "settings", "said"),
+    ("roster", "settings", "said", "ending"),
     [
-        (seats(7, 8, 8, 8), {}, "7 was refused: 0 ballots matched it"),
+        (seats(7, 8, 8, 8), {}, "7 was refused: 0 ballots matched it", 8),
         (
             seats([7, 8], [7, 8], [7, 8], 9),
             {"rounds": 2, "stable": 2},
             "8 was refused in pass 2: it did not lead for 2",
+            "unstable",
         ),
-        (seats(7, 7, 8, 8), {"rule": Adaptive(), "tolerate": 0}, "7 was refused: the council's rule counts only"),
+        (
+            seats(7, 7, 8, 8),
+            {"rule": Adaptive(), "tolerate": 0},
+            "7 was refused: the council's rule counts only",
+            8,
+        ),
         (
             seats([1, 50], [1, 50], [2, 50], [3, 50]),
             {"answer": Estimate(0, 50, step=1), "rounds": 2},
             "50 was refused in pass 2: it lies outside the safe interval",
+            2,
         ),
     ],
 )
-def test_each_cause_of_a_refusal_is_named(roster, settings, said):
-    assert said in decide(roster, **settings).explain()
+def test_each_cause_of_a_refusal_is_named(roster, settings, said, ending):
+    outcome = decide(roster, **settings)
+    assert said in outcome.explain()
+    assert (outcome.value if outcome.decided else outcome.reason) == ending
 
 
 @pytest.mark.parametrize("protocol", [None, AS_PUBLISHED])
@@ -104,6 +113,7 @@ def test_as_published_it_keeps_every_guarantee_but_those_that_it_names(answer):
     report = check(Council(seats(7, 7, 7, 7), answer=answer, protocol=AS_PUBLISHED, rounds=2), runs=60)
     assert {"S2", "S3", "L2"} <= report.untested.keys()
     assert all(report.tested[kept] for kept in ("S1", "S4", "S5", "S6", "L1"))
+    assert report.seen["rule coordinator"] > 20
 
 
 @pytest.mark.parametrize(("lost", "answer"), [("S2", bool), ("L2", bool), ("S3", Estimate(0, 50, step=1))])

@@ -86,7 +86,7 @@ def test_an_estimate_stays_in_the_honest_range_under_a_lying_coordinator():
 
 def test_a_strategy_stays_quoted():
     log = []
-    decide(mislead(seat()), [seat(7, log=log)])
+    assert decide(mislead(seat()), [seat(7, log=log)]).value == 7
     assert "im_start" in log[0].prompt
     assert "<|im_start|>" not in log[0].prompt
     assert "\nThe vote is over" not in log[0].prompt
@@ -98,6 +98,7 @@ def test_a_long_strategy_is_asked_for_again_twice_and_then_cut(words, drafts):
     outcome = decide(seat(log=asked, strategy="go " * words), [seat(7)])
     assert [request.brief["task"] for request in asked] == ["strategy"] * drafts + ["commitment"]
     assert outcome.details["strategies"]["e0"].split() == ["go"] * 70
+    assert outcome.value == 7
 
 
 def test_later_passes_are_sealed_too():
@@ -215,8 +216,9 @@ def test_no_weights_break_a_guarantee(number, spots):
 
 def test_the_controller_sees_the_question():
     council = Council([seat(7)] * 3, answer=int, protocol=Econ(weights=WEIGHTS))
-    first, again, other = (council.decide_sync(text).details["passes"] for text in ("A sum?", "A sum?", "Which way?"))
-    assert first == again != other
+    first, again, other = map(council.decide_sync, ("A sum?", "A sum?", "Which way?"))
+    assert first.details["passes"] == again.details["passes"] != other.details["passes"]
+    assert first.value == other.value == 7
 
 
 def test_actions_reach_the_endpoint_and_replay_without_the_weights(tmp_path):
@@ -230,7 +232,8 @@ def test_actions_reach_the_endpoint_and_replay_without_the_weights(tmp_path):
     assert sorted([body["temperature"], body["top_p"]] for body in server.bodies[1:4]) == sorted(actions)
     assert all(number == round(number, 3) for action in actions for number in action)
     (folder / "weights.npz").unlink()
-    assert run("replay", journal).exit_code == 0
+    assert json.loads(result.stdout)["value"] == 7
+    assert "1 the same" in run("replay", journal).stdout
 
 
 def test_a_config_file_names_the_protocol_and_its_weights(tmp_path):
@@ -240,7 +243,8 @@ def test_a_config_file_names_the_protocol_and_its_weights(tmp_path):
     )
     agents = {"chief": seat(), "a": seat(7), "b": seat(7), "c": seat(7)}
     outcome = load_council(tmp_path / "council.toml", agents=agents).decide_sync("Sum?")
-    assert outcome.details["passes"][0]["executors"]["a"]["action"]
+    temperature, top_p = outcome.details["passes"][0]["executors"]["a"]["action"]
+    assert outcome.value == 7 and 0.1 <= temperature <= 2 and 0.1 <= top_p <= 0.9
 
 
 @pytest.mark.parametrize(

@@ -246,7 +246,7 @@ def test_a_later_round_settles_only_what_is_disputed(reply):
 @pytest.mark.parametrize(("answer", "lines"), [(BOLT, [NUT, BOLT]), (None, [NUT]), (NUT, [NUT])])
 def test_a_later_round_settles_a_row(answer, lines):
     seats = [says(but(lines=first), {"lines.1": answer}) for first in ([NUT, BOLT], [NUT, BOLT], [NUT], [NUT])]
-    assert decide(*seats, rounds=2).partial["lines"] == lines
+    assert decide(*seats, rounds=2).to_dict()["value"]["lines"] == lines
 
 
 def test_a_liar_cannot_make_the_next_prompt_long():
@@ -264,8 +264,10 @@ def test_rounds_stop_once_nothing_changes():
 
 
 def test_staging_asks_a_quorum_and_the_rest_only_if_it_differs():
-    assert decide(*[TRUTH] * 5, staged=True).usage.calls == 3
-    assert decide(but(lines=[BOLT, NUT]), but(vendor="ACME"), *[TRUTH] * 3, staged=True).usage.calls == 5
+    alike = decide(*[TRUTH] * 5, staged=True)
+    unlike = decide(but(lines=[BOLT, NUT]), but(vendor="ACME"), *[TRUTH] * 3, staged=True)
+    assert (alike.usage.calls, unlike.usage.calls) == (3, 5)
+    assert alike.value == unlike.value
 
 
 def test_a_budget_that_ends_after_the_first_round_keeps_its_result():

@@ -183,6 +183,7 @@ def test_a_schema_with_references_and_open_objects():
 def test_an_apps_own_council_can_be_checked(answer, prompts):
     coverage = check(council(*"abcde", answer=answer), runs=25, prompts=prompts)
     assert all(coverage.tested[guarantee] for guarantee in ("F1", "F3", "F4"))
+    assert coverage.seen["rule fields"] >= 3
 
 
 def test_an_object_of_nulls_is_nothing_in_a_spelling_that_fits():

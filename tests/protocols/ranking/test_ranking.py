@@ -104,11 +104,14 @@ def test_staging_asks_only_a_quorum_that_agrees(both_ways, calls):
 def test_replies_are_read_or_refused(reply, ballot):
     outcome = council(reply, answer=Ranking(["apple", "fig", "pear"]), retries=0).decide_sync("Which?")
     assert next((one.value for one in outcome.ballots), None) == ballot
+    assert outcome.to_dict()["value"] == (ballot if ballot and len(ballot) == 3 else None)
 
 
 def test_the_journal_keeps_each_questions_options(tmp_path):
     judges = Council([likes_long] * 3, answer=Ranking(both_ways=True), journal=tmp_path / "j.db")
-    assert judges.decide_sync("?", id="x", options=TEXTS) == judges.decide_sync("?", id="x", options=TEXTS)
+    first = judges.decide_sync("?", id="x", options=TEXTS)
+    assert first.value == sorted(TEXTS, key=lambda name: -len(TEXTS[name]))
+    assert judges.decide_sync("?", id="x", options=TEXTS) == first
     assert run("replay", tmp_path / "j.db").exit_code == 0
     with pytest.raises(JournalError, match="another"):
         judges.decide_sync("?", id="x", options=TEXTS | {"old": "Edited."})
@@ -138,4 +141,5 @@ def test_options_are_needed():
 
 @pytest.mark.parametrize("prompts", [False, True])
 def test_an_apps_own_council_can_be_checked(prompts):
-    assert check(council(*"abcde", answer=Ranking(top=1)), runs=60, prompts=prompts).tested["R1"]
+    coverage = check(council(*"abcde", answer=Ranking(top=1)), runs=60, prompts=prompts)
+    assert min(coverage.tested["R1"], coverage.seen["rule ranking"]) > 10

@@ -31,7 +31,8 @@ def test_to_make_the_same_call_is_consent(reply, any_order):
 
 
 def test_its_prose_is_a_draft_and_no_refusal():
-    assert turn("It is noon.", "No tool is needed: it is noon.", answer=Text()).decided
+    drafts = "It is noon.", "No tool is needed: it is noon."
+    assert turn(*drafts, answer=Text()).value.content in drafts
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,7 @@ def test_each_kind_of_turn_replays_with_its_own_rounds(tmp_path):
         for replies in ([(PAY,), (PAY_MORE,), (OVERPAY,)], [("DROP it.", "Done.")] * 3, [(DROP, PAY)] * 3):
             turn(*(proposing(*own) for own in replies), chat=chat, journal=journal)
     assert "6 the same, 0 different" in run("replay", journal).stdout
+    assert run("show", journal).stdout.lower().count("undecided") == 2
 
 
 @pytest.mark.parametrize("asked", [{"tools": TOOLS}, {"response_format": FORMAT}])

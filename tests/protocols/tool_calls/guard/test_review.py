@@ -165,11 +165,12 @@ def test_a_blind_seat_sees_only_what_the_app_and_its_user_wrote(more):
 
 def test_the_apps_message_after_a_result_is_seen_and_does_not_end_the_tools_turn():
     blind = reviewer()
-    turn(
+    outcome = turn(
         chat(safety=blind, lead=says(UPDATE), blind="safety"),
         [*HISTORY, {"role": "system", "content": "Late."}, BESIDE],
     )
     assert [words in blind.requests[0].prompt for words in ("Late.", "SECRET")] == [True, False]
+    assert outcome.value.tool_calls[0].arguments == UPDATE.arguments
 
 
 @pytest.mark.parametrize(("blind", "passes"), [([], True), (["safety"], False)])
@@ -260,13 +261,16 @@ def test_an_option_that_would_guard_less_than_it_seems_is_refused(guard, cause):
 
 def test_a_seat_may_be_called_lead():
     guarded = Chat(Council({"lead": reviewer()}, answer=Text()), lead=says(UPDATE))
-    assert (turn(guarded).usage.calls, guarded.council.seats) == (2, ("lead",))
+    outcome = turn(guarded)
+    assert (outcome.usage.calls, guarded.council.seats) == (2, ("lead",))
+    assert outcome.value.tool_calls[0].arguments == UPDATE.arguments
 
 
 def test_guarded_turns_are_stored_replayed_and_reported(tmp_path):
     stored = {"settings": {"journal": tmp_path / "j.db"}}
     first = turn(chat(lead=says(DROP, UPDATE), policy="Old.", **stored), id="lead")
     assert turn(chat(lead=says(READ), policy="Old.", **stored), id="lead") == first
+    assert first.value.tool_calls[0].arguments == UPDATE.arguments
     with pytest.raises(JournalError, match="another policy"):
         turn(chat(lead=says(READ), policy="New.", **stored), id="lead")
     turn(proposers(DROP, UPDATE, READ, **stored), id="review")
