@@ -237,7 +237,7 @@ class Round:
     # Ending.
 
     def _give_up(self, seats: list[PolledSeat], effects: list[Effect]) -> None:
-        """Go on without `seats`, which abstain. A settled poll gives up nobody, since `close` cancels their calls."""
+        """Go on without `seats`, which abstain. A settled poll has no need to, and leaves their calls to `close`."""
         if self._is_settled:
             return
         names = {seat.name for seat in seats}
@@ -252,7 +252,10 @@ class Round:
             self._abstain(seat, State.GIVEN_UP)
 
     def close(self, effects: list[Effect], *, overdue: bool) -> Limit | None:
-        """Cancel the calls in flight, and record the ballots. Returns "budget" if that denied the round a call."""
+        """Cancel the calls in flight, and record the new ballots. Returns "budget" if that denied the round a call.
+
+        At the deadline (`overdue`), the seats that the poll can do without are first given up, so that they abstain.
+        """
         poll, seating = self._poll, self._seating
         if overdue:
             self._give_up(self._stragglers.dispensable(), effects)

@@ -15,7 +15,8 @@
      │              └── no budget for a first attempt ─────────────────────────► UNFUNDED
      └── no call at all ───────────────────────────────────────────────────────► CARRIED, SILENT or UNFUNDED
 
-A seat that is still in line when the round closes stays there.
+An OPEN seat turns SLOW when a hedge or a share runs out (see `stragglers.py`), when a rate limit keeps turning its
+call away, or on the way to being given up. A seat that is still in line when the round closes stays there.
 """
 
 from collections import OrderedDict
@@ -41,8 +42,8 @@ class State(StrEnum):
     # Finished.
     VOTED = auto()  # Its ballot is in the tally.
     CARRIED = auto()  # The script put its ballot in the tally beforehand, from an earlier round.
-    SILENT = auto()  # It abstains: it is retired, it refused, or it has no attempt left that the budget allows.
-    GIVEN_UP = auto()  # It abstains: the round had enough ballots, and no more time for it.
+    SILENT = auto()  # It abstains: it failed and gets no further attempt, or the script had it abstain beforehand.
+    GIVEN_UP = auto()  # It abstains: the round could do without it, and had no more time for it.
     UNFUNDED = auto()  # The budget allowed it no attempt. It does not abstain, so the tally stays incomplete.
     CANCELLED = auto()  # The round closed while its call was in flight.
 
@@ -75,7 +76,7 @@ class PolledSeat:
     """All that a round knows of one seat."""
 
     name: str
-    has_veto: bool
+    has_veto: bool  # Whether it is one of the poll's `awaited` seats.
     call: Call  # The one in flight or, while the seat is in line, the one to come.
     state: State = State.NEW
     cause: str = ""  # What `call` tells the seat about why its last reply was not counted.
