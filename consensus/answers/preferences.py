@@ -28,9 +28,10 @@ _HOLDS = re.compile(f" is (?:[a-z]{{1,8}} )?{_BETTER}", re.I)
 
 # Example: "it is shorter, but wrong"
 _TURN = re.compile(r"\b(?:but(?! also)|however)\b", re.I)
-_ONLY_NO = r"no\W*\Z"
-# Examples: "However, it is wrong.", "No"
-_TAKES_BACK = re.compile(rf"\W*(?:but|however|only|unless|wait|actually|{_ONLY_NO})\b", re.I)
+_SECOND_THOUGHT = r"(?:but|however|only|unless|wait|actually)\b"
+_BARE_NO = r"no(?:\W*\Z|\s*,)"  # Unlike "No other draft is as short."
+# Examples: "However, it is wrong.", "No.", "No, on reflection it is wrong."
+_TAKES_BACK = re.compile(rf"\W*(?:{_SECOND_THOUGHT}|{_BARE_NO})", re.I)
 
 
 def preferences_in(text: str) -> Iterator[tuple[str, bool]]:
