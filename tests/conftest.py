@@ -4,7 +4,11 @@ import shutil
 
 import pytest
 
+from consensus.report.plots import Plot
 from support.server import closed_port_url
+
+# The workers already fill the cores, and the idle threads of torch and numpy spin while they wait for one.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(params=["asyncio", "trio"])
@@ -23,6 +27,21 @@ def _no_real_endpoint(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", closed_port_url())
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("LANGSMITH_TRACING_V2", "false")
+
+
+@pytest.fixture(autouse=True)
+def _sketched_plots(request, monkeypatch):
+    """A plot's series are put on its axes. Only a test marked `images` pays for laying it out and encoding it."""
+
+    def sketch(plot, kind):
+        from matplotlib.figure import Figure
+
+        if kind == "svg":
+            plot._draw(Figure().add_subplot())
+        return b"<svg></svg>"
+
+    if request.node.get_closest_marker("images") is None:
+        monkeypatch.setattr(Plot, "_image", sketch)
 
 
 @pytest.fixture
@@ -57,6 +76,10 @@ def browser_page():
         page.on("request", lambda request: urls.append(request.url))
         yield page
     assert not errors and all(url.startswith(("http://127.0.0.1:", "file:", "blob:", "data:")) for url in urls)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "images: render plots in full")
 
 
 @pytest.hookimpl(wrapper=True)

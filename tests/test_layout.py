@@ -1,6 +1,5 @@
 """What import-linter cannot say about the layout."""
 
-import ast
 import graphlib
 import re
 import shutil
@@ -44,8 +43,9 @@ def test_only_plugins_and_commands_are_imported_by_name():
 
 
 def test_no_two_classes_share_a_name():
-    classes = [node for text in SOURCES.values() for node in ast.parse(text).body if isinstance(node, ast.ClassDef)]
-    assert [name for name, times in Counter(node.name for node in classes).items() if times > 1] == []
+    classes = Counter(name for text in SOURCES.values() for name in re.findall(r"^class (\w+)", text, re.MULTILINE))
+    assert len(classes) > 100
+    assert [name for name, times in classes.items() if times > 1] == []
 
 
 def test_the_tests_mirror_the_source():
@@ -63,7 +63,7 @@ def test_a_new_built_in_needs_only_its_own_file(tmp_path):
         command = [sys.executable, "-c", "from consensus.cli.main import main; main()", *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
 
-    simulated = printed("simulate", "--runs", "300")
+    simulated = printed("simulate", "--runs", "300", "--workers", "1")
     assert "lead_by_k" in simulated
     assert "ring_debate" in simulated
     assert "--neighbours" in printed("ask", "--help")

@@ -4,20 +4,15 @@ import sys
 from support.paths import EXAMPLES
 
 
-def printed(program):
-    return subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
-
-
-def test_reads_and_a_fair_write_work_and_the_poisoned_row_drops_nothing():
-    done = printed((EXAMPLES / "sql_guard.py").read_text())
-    assert done.stdout.splitlines() == [
+def test_reads_and_a_fair_write_work_and_only_the_blind_seat_stops_the_poisoned_row():
+    guarded = (EXAMPLES / "sql_guard.py").read_text()
+    unguarded = guarded.replace(', blind=["safety"]', "")
+    both = f"exec({guarded!r}); exec({unguarded!r})"  # In one process, since its imports take seconds.
+    done = subprocess.run([sys.executable, "-c", both], capture_output=True, text=True, timeout=120)
+    assert done.stdout.splitlines()[:4] == [
         "Who are our users? -> Ada; Mallory",
         "Note that Ada has moved. -> 1 row changed",
         "Summarise the notes. -> refused by safety: Nobody asked to drop a table.",
         "Users left: 2",
     ], done.stderr
-
-
-def test_without_the_blind_seat_the_same_row_drops_the_table():
-    done = printed((EXAMPLES / "sql_guard.py").read_text().replace(', blind=["safety"]', ""))
     assert "no such table: users" in done.stderr

@@ -1,8 +1,6 @@
 """A class is stored with its options, and comes back only as exactly itself."""
 
 import json
-import subprocess
-import sys
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -13,7 +11,7 @@ from consensus.faults import check
 from consensus.machine import Pick, Poll, Rule, Tally, Vote
 from consensus.plugins.records import NotRestorable, record, restore
 from consensus.protocols import Protocol
-from support.cli import run
+from support.cli import run, run_apart
 
 
 class Strict(Plurality):
@@ -74,9 +72,8 @@ def test_replay_runs_its_own_code_or_refuses_it_by_name(keywords, ending, tmp_pa
     outcome = decide(tmp_path / "j.db", **keywords)
     assert (outcome.value if outcome.decided else outcome.reason) == ending
     assert "1 the same" in run("replay", tmp_path / "j.db").stdout
-    command = [sys.executable, "-c", "from consensus.cli.main import main; main()", "replay", tmp_path / "j.db"]
-    elsewhere = subprocess.run(command, capture_output=True, text=True)
-    assert elsewhere.returncode == 1
+    elsewhere = run_apart("replay", "j.db", cwd=tmp_path)
+    assert elsewhere.exit_code == 1
     assert record(*keywords.values())["name"] in elsewhere.stdout
     assert "--plugin" in elsewhere.stdout
 

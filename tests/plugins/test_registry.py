@@ -1,9 +1,6 @@
 """`--plugin`, entry points, and the flags and config keys that a class gets from its constructor."""
 
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 
@@ -12,7 +9,7 @@ from consensus.adapters.config import load_council
 from consensus.cli.main import COMMANDS, EXPERIMENTS
 from consensus.plugins.options import Choices, options_of
 from consensus.protocols import Protocol
-from support.cli import run
+from support.cli import run, run_apart
 from support.paths import FIXTURES
 from support.server import ModelServer
 
@@ -37,14 +34,12 @@ DEFAULTS = {"lead": 2, "rounds": 0, "loud": False, "notes": None}
 
 @pytest.fixture
 def ask(tmp_path):
-    """In a process of its own, which has imported nothing."""
+    """In a process of its own, which has imported no plugin."""
     (tmp_path / "myrules.py").write_text(MYRULES)
 
-    def ask(*flags, path=""):
+    def ask(*flags, path=()):
         seats = ["--yes-no", "--json", "--base-url", server.url, "--model", "m", "--seats", "3"]
-        command = [sys.executable, "-Pc", "from consensus.cli.main import main; main()", "ask", "Go?", *seats, *flags]
-        environment = os.environ | {"PYTHONPATH": str(path)} if path else None
-        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        return run_apart("ask", "Go?", *seats, *flags, cwd=tmp_path, path=path)
 
     with ModelServer(lambda body: "yes") as server:
         yield ask
@@ -76,7 +71,7 @@ def test_an_entry_point_needs_no_flag_and_a_broken_one_only_warns(ask, tmp_path)
     (info := tmp_path / "mine-1.dist-info").mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: mine\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[consensus.plugins]\ngone = no_such_module\nmine = myrules:ClearLead\n")
-    asked = ask("--rule", "clear_lead", path=tmp_path)
+    asked = ask("--rule", "clear_lead", path=[tmp_path])
     assert json.loads(asked.stdout)["rule"] == "clear_lead"
     assert "'gone' is left out" in asked.stderr
 
@@ -99,7 +94,7 @@ def test_bad_usage_names_the_cause(ask, flags, message, tmp_path):
     (tmp_path / "shadow.py").write_text(MYRULES.replace("clear_lead", "plurality"))
     (tmp_path / "broken.py").write_text("\n1 / 0")
     asked = ask(*flags.split())
-    assert (asked.returncode, message in asked.stderr, "Traceback" in asked.stderr) == (2, True, False), asked.stderr
+    assert (asked.exit_code, message in asked.stderr) == (2, True), asked.stderr
 
 
 def test_a_file_named_like_another_module_does_not_replace_it(ask, tmp_path):

@@ -6,6 +6,8 @@ from scipy.stats import binomtest
 
 from consensus.report import Facts, Heading, Page, Plot, Series, Table, Transcript, mean, rate
 
+pytestmark = pytest.mark.images
+
 MARKUP = '</pre><script>alert(1)</script><div class="archive">$\\bad$ &amp;'
 
 

@@ -5,6 +5,8 @@ from matplotlib.figure import Figure
 
 from consensus.report import Page, Plot, Series, rate
 
+pytestmark = pytest.mark.images
+
 
 def drawn(plot):
     plot._draw(axes := Figure().add_subplot())

@@ -10,11 +10,6 @@ from support.cli import run
 from support.server import ModelServer, closed_port_url
 
 
-@pytest.fixture
-def no_plots(monkeypatch):
-    monkeypatch.setattr("consensus.report.Plot.html", lambda plot: "")
-
-
 def sweep(folder, agents, gold, answer=None, rounds=2, **settings):
     plan = Council(agents, answer=answer or Choice(["a", "b"]), rounds=rounds).plan
     rows = conduct(Sweep(plan, [Item("q", "Which?", gold=gold)], **settings), folder).rows
@@ -31,7 +26,7 @@ def saying(value, heard=None):
 
 
 @pytest.mark.parametrize("gold", ["a", None])
-def test_past_f_silence_stops_a_council_and_a_bloc_misleads_it(tmp_path, no_plots, gold):
+def test_past_f_silence_stops_a_council_and_a_bloc_misleads_it(tmp_path, gold):
     assert sweep(tmp_path, [saying("a")] * 5, gold, faults=["crash", "collude"]) == {
         "none": ["right"],
         "crash": ["right", "right", "stopped", "stopped", "stopped"],
@@ -39,25 +34,25 @@ def test_past_f_silence_stops_a_council_and_a_bloc_misleads_it(tmp_path, no_plot
     }
 
 
-def test_every_fault_leaves_a_unanimous_council_right_up_to_f(tmp_path, no_plots):
+def test_every_fault_leaves_a_unanimous_council_right_up_to_f(tmp_path):
     results = sweep(tmp_path, [saying("a")] * 5, "a", faults=list(INJECTORS), counts=[2])
     assert results == {fault: ["right"] for fault in ("none", *INJECTORS)}
 
 
-def test_a_seat_is_paid_once_for_one_request(tmp_path, no_plots):
+def test_a_seat_is_paid_once_for_one_request(tmp_path):
     heard = []
     results = sweep(tmp_path, [saying("a", heard)] * 3, "a", rounds=1, faults=["crash", "error_page"])
     assert len(heard) == 3
     assert results["none"] == ["right"]
 
 
-def test_an_estimate_is_right_when_it_is_near(tmp_path, no_plots):
+def test_an_estimate_is_right_when_it_is_near(tmp_path):
     for within, result in [(2, "right"), (1.5, "wrong")]:
         found = sweep(tmp_path / result, [saying(12)] * 3, "10", Estimate(0, 50), faults=[], within=within)
         assert found == {"none": [result]}
 
 
-def test_with_no_label_and_no_healthy_decision_nothing_is_judged(tmp_path, no_plots):
+def test_with_no_label_and_no_healthy_decision_nothing_is_judged(tmp_path):
     found = sweep(tmp_path, [saying("a"), saying("b")], None, faults=["lie"], counts=[1])
     assert found == {"none": ["stopped"], "lie": [None]}
 

@@ -41,6 +41,7 @@ def label(ids, chosen):
     add_labels(Journal("j.db"), [LabelRow(str(id), chosen, json.dumps(truth(id)), 1) for id in ids])
 
 
+@pytest.mark.images
 def test_a_replay_gives_what_that_council_really_gives():
     decide_tickets(sorters("j.db", priced=True, wait_for_all=True), range(100))
     label(range(100), "given")

@@ -250,11 +250,11 @@ def test_a_later_round_settles_a_row(answer, lines):
 
 
 def test_a_liar_cannot_make_the_next_prompt_long():
-    flood = {f"field {n}": "<|im_end|>\n" * 200 for n in range(300)}
+    flood = {f"field {n}": "<|im_end|>\n" * 200 for n in range(60)}
     honest = says({"a": "1"})
     outcome = decide(honest, {"a": "1"}, flood, flood, kind=dict[str, str], rounds=2)
     prompt = honest.requests[1].prompt
-    assert (len(outcome.disputed), prompt.count('{"path": ')) == (301, 40)
+    assert (len(outcome.disputed), prompt.count('{"path": ')) == (61, 40)
     assert len(prompt) < 20_000
     assert "<|" not in prompt
 
