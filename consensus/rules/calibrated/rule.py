@@ -89,7 +89,7 @@ def why_uncertified(profile: Profile, trials: Sequence[Trial], max_error: float)
             f"max_error={max_error:g} cannot be certified from labels that were not drawn at random. "
             "Label a few hundred with `consensus review JOURNAL --sample N`, and calibrate again."
         )
-    drawn = " drawn at random" * bool(profile.picked)
+    drawn = " drawn at random" if profile.picked else ""
     problem = f"max_error={max_error:g} cannot be certified from {profile.measured:,} examples{drawn}"
     least = least_error(trials)
     instead = f", or use max_error={least:g} or more" if least else ""
