@@ -6,7 +6,7 @@ from consensus.faults import SAFETY, check
 from consensus.faults.features.econ import EconSubject
 from consensus.faults.simulator.world import Violation
 from consensus.faults.strategies import scenarios
-from consensus.protocols.econ import script
+from consensus.protocols.econ import sampling
 from support.simulation import check_safety, run_drawn
 
 
@@ -19,7 +19,7 @@ def test_a_seeded_slice_is_safe():
 
 
 def test_the_simulator_notices_unchecked_actions(monkeypatch):
-    monkeypatch.setattr(script, "TEMPERATURES", (0, 1e999))
-    monkeypatch.setattr(script, "TOP_PS", (-1, 1))
+    monkeypatch.setattr(sampling, "TEMPERATURES", (0, 1e999))
+    monkeypatch.setattr(sampling, "TOP_PS", (-1, 1))
     with pytest.raises(Violation):
         check(EconSubject(), runs=120, guarantees=["S4"])

@@ -113,8 +113,8 @@ def _telling_reasons(self):
     [
         (DeliberationScript, "_hear", _hasty, ["D1"]),
         (Column, "admits", lambda self, seat, value: value in range(10), ["D2"]),
-        (DeliberationScript, "_heard", _telling_reasons, ["D3"]),
-        (DeliberationScript, "_ballot", lambda self: list(self._checked.values()), ["D4", "D5"]),
+        (DeliberationScript, "_shown_objections", _telling_reasons, ["D3"]),
+        (DeliberationScript, "_shortlist", lambda self: list(self._checked.values()), ["D4", "D5"]),
         (DeliberationScript, "_merge", _keeping_checks, ["D4", "D5"]),
     ],
 )
