@@ -119,8 +119,9 @@ class Calls:
             else:
                 heard = await self._compute(effect), None
         except BaseException as error:  # Even `sys.exit()` in an agent is only that seat's fault.
-            we_cancelled = call not in self._cancellers and isinstance(error, anyio.get_cancelled_exc_class())
-            if we_cancelled or _is_closing(error):
+            if _is_closing(error):  # First, since the loop may be gone.
+                raise
+            if call not in self._cancellers and isinstance(error, anyio.get_cancelled_exc_class()):
                 raise
             has_veto = isinstance(effect, Ask) and effect.has_veto
             heard = failure(call, error, has_veto=has_veto), None

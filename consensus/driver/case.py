@@ -35,6 +35,8 @@ ForModel = tuple[Mapping[str, float], Sequence[Mapping[str, Any]], Mapping[str, 
 
 
 class Case:
+    """The journal may change its `seed`, a batch its `budget`, and the seats' health its `failing` and `probed`."""
+
     def __init__(
         self,
         plan: Plan,
@@ -198,6 +200,8 @@ class Case:
             is_budgeted=self._is_budgeted(),
             _on_queue=on_queue,
         )
+
+    # A chat's turn overrides the next three.
 
     def question_for(self, seat: str) -> Question:
         return self.question
