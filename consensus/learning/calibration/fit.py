@@ -11,7 +11,7 @@ from consensus.learning.sealed import SealedRound, folds_of, mean_prices
 from consensus.rules.calibrated.bound import Trial
 from consensus.rules.calibrated.findings import Certificate, Score, SeatRecord, StoredFingerprint
 from consensus.rules.calibrated.profile import FORMAT_VERSION, Profile
-from consensus.rules.calibrated.script import Bloc, heaviest
+from consensus.rules.calibrated.script import NOBODY, Bloc, heaviest, in_one_unit
 
 THRESHOLDS = 20
 ORDERED_LEVELS = 3  # The values of tolerate that get an order of asking of their own.
@@ -57,10 +57,11 @@ def fit(examples: Examples) -> Profile:
 
 def choice_on(sealed: SealedRound, weights: Weights, tolerate: int) -> WeightedChoice | None:
     """What `Weighted` decides on these ballots."""
-    backers: dict[str, list[int]] = {}
-    for seat, key in sealed.keys.items():
-        backers.setdefault(key, []).append(weights[seat])
-    found = heaviest([Bloc(sum(each), len(each)) for each in backers.values()], tolerate)
+    backers: dict[str, dict[str, Bloc]] = {}  # By key, and then by unit.
+    for seat, ballot in sealed.ballots.items():
+        by_unit = backers.setdefault(ballot.key, {})
+        by_unit[ballot.unit] = by_unit.get(ballot.unit, NOBODY) + Bloc(weights[seat], 1)
+    found = heaviest([in_one_unit(by_unit) for by_unit in backers.values()], tolerate)
     if found is None:
         return None
     place, lead = found

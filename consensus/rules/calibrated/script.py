@@ -44,7 +44,7 @@ class WeightedTally(Tally):
         seat = self.bloc_of([ballot.call.seat])
         by_unit = self._by_unit.setdefault(ballot.key, {})
         by_unit[ballot.unit] = by_unit.get(ballot.unit, NOBODY) + seat
-        self.blocs[ballot.key] = _in_one_unit(by_unit)
+        self.blocs[ballot.key] = in_one_unit(by_unit)
         self.unheard -= seat
 
     def abstain(self, seat: str) -> None:
@@ -52,7 +52,7 @@ class WeightedTally(Tally):
         self.unheard -= self.bloc_of([seat])
 
 
-def _in_one_unit(by_unit: Mapping[str, Bloc]) -> Bloc:
+def in_one_unit(by_unit: Mapping[str, Bloc]) -> Bloc:
     """The bare ballots, with the most weight and the most seats that any one unit adds. Neither can then fall."""
     bare = by_unit.get("", NOBODY)
     named = [bloc for unit, bloc in by_unit.items() if unit]
