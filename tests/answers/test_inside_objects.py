@@ -100,8 +100,7 @@ class Kind(Enum):
     ],
 )
 def test_a_value_is_read_as_it_is_outside(any_way, kind, written, value):
-    found = read_deep(any_way, kind, written)
-    assert found == value or (found is REFUSED and "frac" in written)
+    assert read_deep(any_way, kind, written) == value
 
 
 class Span(NamedTuple):

@@ -84,6 +84,8 @@ def test_calibration_is_no_part_of_the_baseline():
     council = Council([skilled(0.8)] * 3, answer=Choice(TOPICS))
     council.calibrate_sync([(f"Ticket {number}", truth(number)) for number in range(10)])
     assert council.plan.drift.decisions == 0
+    assert council.decide_sync("Ticket 10").value in TOPICS
+    assert council.plan.drift.decisions == 1
 
 
 def test_a_veto_or_another_protocol_begins_a_new_baseline():

@@ -151,6 +151,7 @@ def test_a_budget_that_cuts_the_last_evaluation_short_is_the_ending(tmp_path, no
     examples = [Example(str(n), f"Sum {n}?", 7) for n in range(4)]
     trained = train(council, examples, tmp_path, Training(width=4, holdout=0.5, batch=1))
     assert (trained.ending, trained.episodes, len(trained.trained), trained.baseline) == ("budget", 2, 1, None)
+    assert [row["decided"] for row in trained.trained] == [True]
 
 
 def test_copies_of_a_question_are_held_out_together():

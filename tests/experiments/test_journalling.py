@@ -79,6 +79,7 @@ def test_a_new_process_replays_the_protocols_that_only_experiments_have(model):
         run("experiment", *commands(model[0])[name], "--out", name, "--journal", "kept.db")
     replayed = subprocess.run([sys.executable, "-m", "consensus.cli", "replay", "kept.db"], capture_output=True)
     assert f"{len(stored('SELECT id FROM outcomes'))} the same, 0 different".encode() in replayed.stdout
+    assert any(isinstance(entry.verdict.result, Winner) for entry in Journal("kept.db").decisions())
 
 
 def test_the_prompts_are_those_that_the_model_got(model):
@@ -95,6 +96,7 @@ def test_the_prompts_are_those_that_the_model_got(model):
 def test_deliberation_keeps_the_notes_that_it_adds_to_a_prompt():
     run("experiment", *commands([])["deliberation"], "--journal", "kept.db")
     assert all("Calculator" in text for text in stored("SELECT messages FROM prompts WHERE phase = 'vote'") or [""])
+    assert "Decided" in run("show", "kept.db", stored("SELECT id FROM prompts WHERE phase = 'vote'")[-1]).stdout
 
 
 def test_forgetting_a_decision_erases_its_prompts(folder):
@@ -102,6 +104,7 @@ def test_forgetting_a_decision_erases_its_prompts(folder):
     first, *others = (row["journal_id"] for row in rows_of(folder / "kept"))
     run("forget", "kept.db", "--id", first)
     assert set(stored("SELECT id FROM prompts")) == set(others)
+    assert any(row["decided"] for row in rows_of(folder / "kept"))
 
 
 def test_an_apps_journal_is_never_written_to(model):

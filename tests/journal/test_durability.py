@@ -110,6 +110,8 @@ def test_an_outcome_that_cannot_be_synced_is_not_returned(path, monkeypatch):
     for _ in range(2):
         with pytest.raises(JournalError, match="the disk refused"):
             panel.decide_sync("?", id="t")
+    monkeypatch.undo()
+    assert panel.decide_sync("?", id="t").value == "deny"
 
 
 @pytest.fixture

@@ -84,6 +84,7 @@ def test_staging_asks_no_seat_that_could_not_change_the_outcome():
     for _ in range(300):
         weights, keys = sorted(draw.choices(range(6), k=4), reverse=True), draw.choices("aab-", k=4)
         tolerate, (result, waves) = (f := draw.randrange(2)), play(weighted(*weights), keys, tolerate=f)
+        assert result == naive_weighted(weights, keys, tolerate, None)
         before_last = sum(map(len, waves)) - 1
         endings = itertools.product("abcd-", repeat=4 - before_last)
         possible = {naive_weighted(weights, [*keys[:before_last], *end], tolerate, None) for end in endings}
