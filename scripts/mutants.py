@@ -91,7 +91,13 @@ SAFETY_BUGS = [
         "in reversed(list(self._seating.in_flight.values())):\n            self._record.account._calls -= 1\n",
     ),
     Bug("drafts are not budgeted for", "protocols/text/script", "quoted_size(text) + _BYTES", "_BYTES"),
-    Bug("an unreported cost is free", "budget", "if tokens or not billed:", "if True:"),
+    Bug(
+        "an unreported cost is free",
+        "budget",
+        "if billed and usage is NO_USAGE:\n            return\n"
+        "        tokens, nanos = usage.tokens, nanos_of(usage.dollars)\n        if tokens or not billed:",
+        "tokens, nanos = usage.tokens, nanos_of(usage.dollars)\n        if True:",
+    ),
     Bug(
         "prompts: all private text goes to all",
         "driver/case",
