@@ -9,7 +9,7 @@ import pytest
 from consensus import Budget, Council, Reply
 from consensus.adapters.frameworks.seat import FrameworkSeat
 from consensus.adapters.models import OpenAIAgent
-from consensus.adapters.proxy import status
+from consensus.adapters.proxy import metrics, status
 from consensus.cli.batch_watch import Progress
 from consensus.faults import crash
 from consensus.protocols.tools import Chat, NoConsensus
@@ -88,9 +88,8 @@ async def test_every_total_gives_the_most_that_it_may_be(tmp_path, ceiling, most
     progress.add(outcome, stored=False)
     assert progress.spend() == f"3 calls, {total}"
     assert [health.most_dollars for health in seats.health().values()] == [1, 1, ceiling or math.inf]
-    assert f'most_dollars_total{{council="c",seat="cy"}} {"3.0" if ceiling else "+Inf"}' in status.metrics(
-        {"c": seats.plan}, 0
-    )
+    exposed = metrics.exposition({"c": seats.plan}, 0, None).decode()
+    assert f'most_dollars_total{{council="c",seat="cy"}} {"3.0" if ceiling else "+Inf"}' in exposed
     assert status.health({"c": seats.plan}, in_detail=True)["councils"]["c"]["seats"]["cy"]["most_dollars"] == ceiling
     found = json.loads(run("report", tmp_path / "j.db", "--json", "--out", tmp_path / "j.html").stdout)
     assert (found["dollars"], found["most_dollars"]) == (2, as_json)

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from consensus import Budget, Choice, Council, Econ, Reply, Veto
-from consensus.adapters.proxy import status
+from consensus.adapters.proxy import metrics, status
 from consensus.driver.case import Case
 from consensus.driver.drift import DriftWatch, council_key
 from consensus.machine.budget import NO_USAGE
@@ -76,8 +76,9 @@ def test_the_log_health_metrics_and_report_give_one_alarm_across_a_restart(tmp_p
     ] == [True]
     plans = {"c": council.plan}
     assert json.loads(json.dumps(status.health(plans, in_detail=True)))["councils"]["c"]["drift"] == alarm
-    for seat, value in (("copier", 1), ("other", 0)):
-        assert f'consensus_seat_drift{{council="c",seat="{seat}"}} {value}\n' in status.metrics(plans, 0)
+    exposed = metrics.exposition(plans, 0, None).decode()
+    for seat, value in (("copier", 1.0), ("other", 0.0)):
+        assert f'consensus_seat_drift{{council="c",seat="{seat}"}} {value}\n' in exposed
 
 
 def test_calibration_is_no_part_of_the_baseline():
