@@ -142,7 +142,7 @@ SAFETY_BUGS = [
     Bug("prompts: seats share a brief", "driver/case", "own_copy(ask.brief)", "ask.brief"),
     Bug("a sealed win is called late", "vote", "sealed.counts.get(pick.key, 0) <= settings.tolerate", "True"),
     Bug("a refused call is charged", "round", "            record.account.release(seat.price)\n", ""),
-    Bug("a sent call is refunded", "round", " and seat.refused.waiting:", ":"),
+    Bug("a sent call is refunded", "round", " and seat.rate_limit.waiting:", ":"),
     Bug(
         "a cancelled call costs nothing",
         "round",

@@ -22,7 +22,7 @@ from consensus.driver.decide import prepare
 from consensus.driver.plan import Plan
 from consensus.journal.replay import restore_settings
 from consensus.machine.effects import SetTimer
-from consensus.machine.events import Refused, Started
+from consensus.machine.events import RateLimited, Started
 from consensus.machine.plugin import Plugin
 from consensus.plugins.registry import available
 
@@ -99,7 +99,7 @@ class _Seats:
                 for event, raw in await calls.next_events():
                     if isinstance(event, Started):
                         calls.perform(SetTimer(event.call, submission.limits.timeout))
-                    elif isinstance(event, Refused):
+                    elif isinstance(event, RateLimited):
                         refusals = event.times
                     else:
                         return pack(dataclasses.replace(fitted(event, raw, submission.reply_bytes), refusals=refusals))

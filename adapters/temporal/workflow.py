@@ -11,7 +11,7 @@ from consensus.adapters.temporal import messages
 from consensus.adapters.temporal.messages import Note, Result, Submission, Work, pack, unpack
 from consensus.journal.replay import restore_machine
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, Wait
-from consensus.machine.events import Call, Expired, Failed, Refused, Resumed
+from consensus.machine.events import Call, Expired, Failed, RateLimited, Resumed
 from consensus.plugins.records import NotRestorable
 
 HEARTBEAT_TIMEOUT = timedelta(seconds=10)
@@ -134,7 +134,7 @@ class _Driver:
         else:
             if self._open.pop(call, None):
                 note = unpack(Note, reply)
-                self._inbox += [Note.of(Refused(call, note.refusals)), note] if note.refusals else [note]
+                self._inbox += [Note.of(RateLimited(call, note.refusals)), note] if note.refusals else [note]
 
     async def _wait(self, wait: Wait) -> None:
         seconds = (self._due - workflow.time()) / 2 if wait.seconds is None else wait.seconds

@@ -12,7 +12,7 @@ from rich.text import Text
 from consensus.driver.decide import Watcher
 from consensus.explain import printable
 from consensus.machine.effects import Ask, Cancel, Effect
-from consensus.machine.events import Event, Expired, Failed, Refused, Voted
+from consensus.machine.events import Event, Expired, Failed, RateLimited, Voted
 
 MAX_ROWS = 20
 
@@ -45,7 +45,7 @@ def live_seats(seats: Iterable[str]) -> Iterator[list[Watcher]]:
                 rows[call.seat] = Text(printable(kind), "red")
             case Expired(call) if call and call.seat:
                 rows[call.seat] = Text("timeout", "red")
-            case Refused(call, waiting=waiting):
+            case RateLimited(call, waiting=waiting):
                 rows[call.seat] = Spinner("dots", Text("rate limited" if waiting else f"round {call.round}"))
             case Cancel(call, fault) if isinstance(rows.get(call.seat), Spinner):
                 rows[call.seat] = Text(fault, "red") if fault else Text("cancelled", "dim")

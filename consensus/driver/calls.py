@@ -16,7 +16,7 @@ from consensus.driver.loops import running_loop
 from consensus.driver.recording import note_prompt
 from consensus.driver.timers import Timers
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, SetTimer, Wait
-from consensus.machine.events import Call, Computed, Event, Expired, Refused, Started, Waited
+from consensus.machine.events import Call, Computed, Event, Expired, RateLimited, Started, Waited
 from consensus.replies import failure, redacted
 from consensus.tasks import compute, invoke, loop_caller
 from consensus.threads import Allowance
@@ -37,7 +37,7 @@ class Calls:
         self._cancellers: dict[Call, Callable[[], object]] = {}  # Of the open calls.
         self._has_cancelled = False
         self._queued: set[Call] = set()
-        self._refused: dict[Call, Refused] = {}
+        self._refused: dict[Call, RateLimited] = {}
         self._timers: Timers[Call | Waited | None] = Timers()  # `None` names the deadline.
         self._deadline = math.inf
         self._inbox: list[Heard] = []
@@ -181,7 +181,7 @@ class Calls:
 
     async def _wait_out(self, call: Call, pause: float, detail: str) -> None:
         earlier = self._refused[call].times if call in self._refused else 0
-        self._refused[call] = Refused(call, earlier + 1, detail=detail)
+        self._refused[call] = RateLimited(call, earlier + 1, detail=detail)
         backoff = min(FIRST_PAUSE_SECONDS * 2 ** min(earlier, 10), LONGEST_PAUSE_SECONDS)
         self._on_queue(call, True)
         await anyio.sleep(max(pause, backoff))

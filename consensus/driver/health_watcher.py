@@ -8,7 +8,7 @@ from typing import Any
 from consensus.driver.health import Health, SeatLog
 from consensus.machine.budget import NO_USAGE, Usage
 from consensus.machine.effects import Ask, Cancel, Effect
-from consensus.machine.events import Call, Event, Expired, Failed, Refused, Started, Voted
+from consensus.machine.events import Call, Event, Expired, Failed, RateLimited, Started, Voted
 
 
 class HealthWatcher:
@@ -60,7 +60,7 @@ class HealthWatcher:
         else:
             log.outrun()
 
-    def refused(self, refusal: Refused) -> None:
+    def refused(self, refusal: RateLimited) -> None:
         call = refusal.call
         new_refusals = refusal.times - self._refusals.get(call, 0)
         if call not in self._ceilings or not new_refusals:
@@ -93,5 +93,5 @@ _NOTES: dict[type, Callable[[HealthWatcher, Any], None]] = {
     Failed: HealthWatcher.failed,
     Expired: HealthWatcher.expired,
     Cancel: HealthWatcher.cancelled,
-    Refused: HealthWatcher.refused,
+    RateLimited: HealthWatcher.refused,
 }

@@ -12,7 +12,7 @@ from consensus.driver.case import Case
 from consensus.driver.drift import Alarm
 from consensus.machine.cost import Cost
 from consensus.machine.effects import Ask, Cancel, Effect, Finish
-from consensus.machine.events import Event, Expired, Failed, Refused, Voted
+from consensus.machine.events import Event, Expired, Failed, RateLimited, Voted
 from consensus.machine.verdict import Verdict, Winner
 
 _STANDARD_LOGGER = logging.getLogger("consensus")
@@ -88,7 +88,7 @@ class _DecisionLog:
                 logger.warning("fault", **call._asdict(), kind="timeout")
             case Cancel(call, kind) if kind:
                 logger.warning("fault", **call._asdict(), kind=kind)
-            case Refused(call, times, waiting=True):
+            case RateLimited(call, times, waiting=True):
                 logger.debug("refused", **call._asdict(), times=times)
             case Finish(verdict):
                 self._write_outcome(verdict)

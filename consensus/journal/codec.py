@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from consensus.forks import delaying_forks
-from consensus.machine.events import Computed, Event, Expired, Failed, Refused, Resumed, Voted, Waited
+from consensus.machine.events import Computed, Event, Expired, Failed, RateLimited, Resumed, Voted, Waited
 
 T = TypeVar("T")
 
@@ -17,7 +17,7 @@ EVENT_KINDS: dict[str, type[Event]] = {
     "computed": Computed,
     "expired": Expired,
     "resumed": Resumed,
-    "refused": Refused,
+    "refused": RateLimited,
     "waited": Waited,
 }
 KIND_OF = {kind: name for name, kind in EVENT_KINDS.items()}

@@ -62,7 +62,7 @@ class Expired:
 
 
 @dataclass(frozen=True, slots=True)
-class Refused:
+class RateLimited:
     """A server has turned away `times` requests of this call, unbilled. If `waiting`, the call is back in its queue."""
 
     call: Call
@@ -86,5 +86,5 @@ class Resumed:
     limits: Limits
 
 
-News = Voted | Failed | Computed | Refused | Waited  # What the machine passes on to the step in progress.
-Event = Started | Voted | Failed | Computed | Expired | Refused | Waited | Resumed
+News = Voted | Failed | Computed | RateLimited | Waited  # What the machine passes on to the step in progress.
+Event = Started | Voted | Failed | Computed | Expired | RateLimited | Waited | Resumed

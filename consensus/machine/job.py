@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 from consensus.machine.effects import Cancel, Compute, Effect
-from consensus.machine.events import Call, Computed, Failed, News, Refused, Waited
+from consensus.machine.events import Call, Computed, Failed, News, RateLimited, Waited
 from consensus.machine.record import Record
 from consensus.machine.steps import Job
 from consensus.machine.verdict import Fault, Limit
@@ -24,11 +24,11 @@ class RunningJob:
         self._call = Call("", number, 1, job.name)
         self._state = _JobState.DUE
 
-    def is_open(self, call: Call) -> bool:
+    def is_in_flight(self, call: Call) -> bool:
         return self._state is _JobState.RUNNING and call == self._call
 
     def hear(self, event: News) -> None:
-        if isinstance(event, Refused | Waited):
+        if isinstance(event, RateLimited | Waited):
             return
         self._state = _JobState.DONE
         if isinstance(event, Computed):

@@ -42,7 +42,7 @@ class Machine:
         if event.call is None:  # The deadline.
             self._overdue = True
             return self._advance([])
-        if not (step.is_open(event.call) or isinstance(event, Waited)):
+        if not (step.is_in_flight(event.call) or isinstance(event, Waited)):
             return []  # Late, repeated or stale.
         if isinstance(event, Started):
             return [SetTimer(event.call, account.limits.timeout)]

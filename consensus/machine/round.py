@@ -2,7 +2,7 @@
 
 from consensus.machine.budget import Price
 from consensus.machine.effects import Ask, Cancel, Effect
-from consensus.machine.events import Call, Failed, News, Refused, Voted, Waited
+from consensus.machine.events import Call, Failed, News, RateLimited, Voted, Waited
 from consensus.machine.funding import Funding
 from consensus.machine.record import Record
 from consensus.machine.seating import IN_FLIGHT, Outlasted, PolledSeat, Seating, State, first
@@ -14,7 +14,7 @@ from consensus.machine.verdict import REFUSAL, Fault, Limit
 # Faults that the seat itself can mend, so that its next request names the cause.
 MENDABLE = ("unreadable", "cut_off")
 # One 429 is only a server setting the pace. After this many, the call is slow.
-REFUSALS_TO_BE_SLOW = 2
+RATE_LIMITS_TO_BE_SLOW = 2
 
 
 class Round:
@@ -28,6 +28,9 @@ class Round:
 
     A round ends when no call is in flight and none is wanted, or when the poll is settled and no veto seat is still
     needed. It never picks a winner: the script reads the tally afterwards.
+
+    A *veto seat* is one whose consent the result needs: the poll lists those as `awaited`. A *failing* seat is one
+    that failed in the council's recent decisions. Ids such as S6 and G2 name guarantees in docs/reference/.
     """
 
     def __init__(self, poll: Poll, record: Record) -> None:
@@ -61,10 +64,11 @@ class Round:
         return to_ask
 
     def _form_lines(self, seats: dict[str, PolledSeat]) -> None:
+        """If the budget cannot pay for them all, either all line up with the cheapest first, or none is asked."""
         order = list(seats)
         if not self._funding.covers(order):
             order = self._funding.ration(order)
-            self._holds_failing_seats = False  # That would upset the order on which the budget's sums rest.
+            self._holds_failing_seats = False  # To hold back a cheap seat could leave too little for a quorum.
         if not order:
             for seat in seats.values():
                 self._seating.move(seat, State.UNFUNDED)
@@ -95,7 +99,7 @@ class Round:
     def _start_calls(self, effects: list[Effect]) -> list[Call]:
         account = self._record.account
         started = []
-        while seat := self._next_to_ask():
+        while seat := self._call_up_next():
             price = account.price(seat.name, self._poll.added_bytes)
             if account.affords(price):
                 effects.append(self._ask(seat, price))
@@ -106,31 +110,38 @@ class Round:
                 self._drop_for_budget(seat)
         return started
 
-    def _next_to_ask(self) -> PolledSeat | None:
-        """The seat whose call should start now, if any. When the turn of the HELD seats comes, this queues them."""
-        poll, seating = self._poll, self._seating
+    def _call_up_next(self) -> PolledSeat | None:
+        """The seat whose call should start now, if any."""
+        seating = self._seating
         if seating.urgent and self._needs_veto_seats():
             return first(seating.urgent)
-        if not (seating.queued or seating.held) or self._is_settled:
+        if self._is_settled:
             return None
-        if not seating.queued:  # Only HELD seats are left.
-            if seating.open or poll.skips_failing_seats():
-                return None
-            for seat in list(seating.held.values()):
-                seating.move(seat, State.QUEUED)
-        if seating.in_flight and not poll.needs_more(seating.open):
-            return None  # A staged poll first sees what the calls in flight bring.
+        if seating.held:
+            self._release_held_seats()
+        if not seating.queued:
+            return None
+        if seating.in_flight and not self._poll.needs_more(seating.open):
+            return None  # The poll saves calls ("staged"), and first wants to see what those in flight bring.
         return first(seating.queued)
+
+    def _release_held_seats(self) -> None:
+        """Their turn comes once every other seat has had its own, unless the poll can then do without them."""
+        seating = self._seating
+        if seating.queued or seating.open or self._poll.skips_failing_seats():
+            return
+        for seat in list(seating.held.values()):
+            seating.move(seat, State.QUEUED)
 
     def _ask(self, seat: PolledSeat, price: Price) -> Ask:
         poll, record, call = self._poll, self._record, seat.call
         seat.price = price
-        seat.refused = None
+        seat.rate_limit = None
         record.account.reserve(price)
         if call.round > record.rounds:
             record.rounds = call.round
         self._seating.move(seat, State.OPEN)
-        if seat.was_slow:
+        if seat.was_slow:  # The round does not count on its retry either.
             self._seating.move(seat, State.SLOW)
         seed = mix(record.seed, *call) >> 32  # Servers take a 31-bit seed.
         peers, brief = poll.peers(seat.name), poll.brief(seat.name)
@@ -157,12 +168,15 @@ class Round:
         return bool(seating.urgent) or any(name in seating.in_flight for name in self._poll.awaited)
 
     def _needs_veto_seats(self) -> bool:
-        """They are heard to the end (G2), unless the poll is settled on a key that needs no consent."""
+        """They are heard to the end (G2), unless the poll is settled on a key that their veto is not on.
+
+        With a veto on "approve" alone, a quorum for "reject" need not wait for them.
+        """
         return not (self._is_settled and self._poll.winner_needs_no_consent())
 
     # Hearing.
 
-    def is_open(self, call: Call) -> bool:
+    def is_in_flight(self, call: Call) -> bool:
         """Whether `call` is in flight. The machine drops news of any other call, so a seat cannot vote twice."""
         seat = self._seating.in_flight.get(call.seat)
         return seat is not None and seat.call == call
@@ -173,7 +187,7 @@ class Round:
             self._hear_ballot(event)
         elif isinstance(event, Failed):
             self._hear_failure(event)
-        elif isinstance(event, Refused):
+        elif isinstance(event, RateLimited):
             self._hear_rate_limit(event)
         elif isinstance(event, Waited):
             for seat in self._stragglers.hear(event):
@@ -193,6 +207,7 @@ class Round:
         record.note_failure(failure)
         if failure.kind == REFUSAL and seat.has_veto:
             # The model declined to answer, which is its veto. To retry would be to ask until it gives in (G2).
+            # The tally counts that as an abstention, and keeps its words.
             self._seating.move(seat, State.SILENT)
             self._poll.tally.refuse(seat.name, failure.detail)
             self._is_settled = self._poll.settled()
@@ -203,13 +218,13 @@ class Round:
             seat.cause = failure.detail if failure.kind in MENDABLE else ""
             self._line_up(seat)
 
-    def _hear_rate_limit(self, refused: Refused) -> None:
+    def _hear_rate_limit(self, news: RateLimited) -> None:
         """A server answered 429. The driver repeats the request, so the call stays in flight and uses no retry."""
-        seat = self._seating.by_name[refused.call.seat]
-        already_counted = seat.refused.times if seat.refused else 0
-        self._record.refusals += refused.times - already_counted
-        seat.refused = refused
-        if refused.times >= REFUSALS_TO_BE_SLOW:
+        seat = self._seating.by_name[news.call.seat]
+        already_counted = seat.rate_limit.times if seat.rate_limit else 0
+        self._record.refusals += news.times - already_counted
+        seat.rate_limit = news
+        if news.times >= RATE_LIMITS_TO_BE_SLOW:
             self._stop_counting_on(seat)
 
     def _stop_counting_on(self, seat: PolledSeat) -> None:
@@ -225,7 +240,8 @@ class Round:
     def restart(self) -> None:
         """The driver has lost its calls and its timers. Each lost call goes back to the front of its line.
 
-        It keeps its attempt number, so a crash uses no retry. It may have been billed, so its price stays spent (S6).
+        It keeps its attempt number, so a crash uses no retry. Its price stays spent (S6): even a rate-limited call may
+        have been sent and billed since the last news of it.
         """
         for seat in reversed(list(self._seating.in_flight.values())):
             self._seating.move(seat, State.URGENT if seat.has_veto else State.QUEUED, to_front=True)
@@ -237,16 +253,19 @@ class Round:
     # Ending.
 
     def _give_up(self, seats: list[PolledSeat], effects: list[Effect]) -> None:
-        """Go on without `seats`, which abstain. A settled poll has no need to, and leaves their calls to `close`."""
+        """Go on without `seats`, which abstain. A settled poll has no need to, and leaves their calls to `close`.
+
+        `Stragglers` names them. It names only seats that have been asked, and never a veto seat.
+        """
         if self._is_settled:
             return
         names = {seat.name for seat in seats}
-        in_line = [*self._seating.queued.values(), *self._seating.held.values()]
-        # A retry in line has no call to stop. Its `Cancel` only puts on the transcript that the seat was given up.
-        effects += [Cancel(seat.call, gives_up=True) for seat in in_line if seat.name in names]
+        for seat in [*self._seating.queued.values(), *self._seating.held.values()]:
+            if seat.name in names:  # It waits for a retry, so no call is stopped. The driver just learns of it.
+                effects.append(Cancel(seat.call, gives_up=True))
         for seat in seats:
             if seat.state in IN_FLIGHT:
-                self._stop_counting_on(seat)
+                self._stop_counting_on(seat)  # It becomes SLOW, so that its call is written off as too slow.
                 fault = self._write_off_call(seat)
                 effects.append(Cancel(seat.call, fault, gives_up=True))
             self._abstain(seat, State.GIVEN_UP)
@@ -270,12 +289,13 @@ class Round:
     def _write_off_call(self, seat: PolledSeat) -> str:
         """Account for a call in flight that is being cancelled. Returns the kind of fault that it counts as, if any.
 
-        Its price stays spent, since it may be billed, unless a rate limit has kept every request from the model.
+        Its price stays spent, since it may be billed. The exception is a call that is `waiting` to be sent again
+        after a 429: none of its requests has reached the model.
         """
         record, call = self._record, seat.call
-        if seat.refused is not None and seat.refused.waiting:
+        if seat.rate_limit is not None and seat.rate_limit.waiting:
             record.account.release(seat.price)
-            kind, detail = "rate_limit", seat.refused.detail or "its server refused every request"
+            kind, detail = "rate_limit", seat.rate_limit.detail or "its server refused every request"
         elif seat.state is State.SLOW:
             kind, detail = "too_slow", "no reply by the time that the council had to go on"
         else:

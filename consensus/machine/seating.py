@@ -1,19 +1,21 @@
 """Where each seat of a round stands. A seat is in exactly one state, and only `Seating.move` changes it.
 
-                 in line                 in flight                  finished
+            ┌─ in line ─┐                ┌─ in flight ─┐
+    NEW ───►│  URGENT   │──── asked ────►│    OPEN     │
+            │  QUEUED   │                │      ▼      │
+            │    ▲      │◄── a retry, ───│    SLOW     │
+            │  HELD     │  or a restart  └─────────────┘
+            └───────────┘
 
-            ┌───────────────┐         ┌─────────────┐
-            │    URGENT ────┼─┐ asked │             ├── a ballot ──────────────► VOTED
-    NEW ───►│               │ ├───────┼──► OPEN     ├── a last failure ────────► SILENT
-     │      │    QUEUED ────┼─┘       │      │      ├── the round closes ──────► CANCELLED
-     │      │      ▲        │         │      ▼      │
-     │      │     HELD      │◄────────┤    SLOW ────┼── no more time ──────────► GIVEN_UP
-     │      └───────┬───────┘ a retry └─────────────┘
-     │              │         or a restart
-     │              ├── no more time for a retry ──────────────────────────────► GIVEN_UP
-     │              ├── no budget for a retry ─────────────────────────────────► SILENT
-     │              └── no budget for a first attempt ─────────────────────────► UNFUNDED
-     └── no call at all ───────────────────────────────────────────────────────► CARRIED, SILENT or UNFUNDED
+    From        When                                It finishes as
+    in flight   its ballot arrives                  VOTED
+    in flight   its last attempt fails              SILENT
+    in flight   the round closes                    CANCELLED
+    SLOW        the round has no more time for it   GIVEN_UP
+    in line     there is no time for its retry      GIVEN_UP
+    in line     there is no budget for its retry    SILENT
+    in line     there is no budget for any attempt  UNFUNDED
+    NEW         it gets no call at all              CARRIED, SILENT or UNFUNDED
 
 An OPEN seat turns SLOW when a hedge or a share runs out (see `stragglers.py`), when a rate limit keeps turning its
 call away, or on the way to being given up. A seat that is still in line when the round closes stays there.
@@ -24,7 +26,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from consensus.machine.budget import UNSTATED, Price
-from consensus.machine.events import Call, Refused
+from consensus.machine.events import Call, RateLimited
 
 
 class State(StrEnum):
@@ -45,7 +47,7 @@ class State(StrEnum):
     SILENT = auto()  # It abstains: it failed and gets no further attempt, or the script had it abstain beforehand.
     GIVEN_UP = auto()  # It abstains: the round could do without it, and had no more time for it.
     UNFUNDED = auto()  # The budget allowed it no attempt. It does not abstain, so the tally stays incomplete.
-    CANCELLED = auto()  # The round closed while its call was in flight.
+    CANCELLED = auto()  # The round closed while its call was in flight. It does not abstain either.
 
 
 IN_LINE = frozenset({State.URGENT, State.QUEUED, State.HELD})
@@ -83,7 +85,7 @@ class PolledSeat:
 
     # Of the call in flight:
     price: Price = UNSTATED
-    refused: Refused | None = None  # The latest word from a server that is rate-limiting it.
+    rate_limit: RateLimited | None = None  # The latest word from a server that is rate-limiting it.
 
     # What time has shown. These last through the seat's retries, but not through a restart.
     was_slow: bool = False

@@ -9,7 +9,18 @@ from consensus.faults.simulator.scenario import Scenario
 from consensus.faults.simulator.seats import UNPRICED, cost
 from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, Finish
-from consensus.machine.events import Call, Computed, Event, Expired, Failed, Refused, Resumed, Started, Voted, Waited
+from consensus.machine.events import (
+    Call,
+    Computed,
+    Event,
+    Expired,
+    Failed,
+    RateLimited,
+    Resumed,
+    Started,
+    Voted,
+    Waited,
+)
 from consensus.machine.settings import Settings
 from consensus.machine.verdict import Verdict, Winner
 
@@ -85,7 +96,7 @@ class History:
         self.open: dict[Call, Ask | Compute] = {}
         self.started: dict[Call, float] = {}
         self.asked_at: dict[Call, float] = {}
-        self.refused: dict[Call, Refused] = {}  # The latest word on each open call.
+        self.refused: dict[Call, RateLimited] = {}  # The latest word on each open call.
         self.refusals = 0
         self.unsent: list[Ask] = []  # Calls that ended while they waited out a refusal, and so do not count.
         self.dropped: list[Cancel] = []  # Calls that were cancelled as a fault.
@@ -109,7 +120,7 @@ class History:
         stale = self._is_stale(event)
         if event is not None and not stale:
             self._hear(event, time)
-        if isinstance(event, Refused | Waited):
+        if isinstance(event, RateLimited | Waited):
             self.had_slow_calls |= any(hearing.slow for hearing in self.hearings.values())
         self.steps.append(Step(time, event, effects, stale))
         self.new_asks = []
@@ -140,7 +151,7 @@ class History:
             self._note_slow(event)
         elif isinstance(event, Started):
             self.started[event.call] = time
-        elif isinstance(event, Refused):
+        elif isinstance(event, RateLimited):
             self._note_refusal(event)
         elif isinstance(event, Expired):
             self._close(Failed(event.call, "timeout"), time)
@@ -159,7 +170,7 @@ class History:
         self.limits = limits
         self.all_limits.append(limits)
 
-    def _note_refusal(self, event: Refused) -> None:
+    def _note_refusal(self, event: RateLimited) -> None:
         call = event.call
         counted = self.refused[call].times if call in self.refused else 0
         self.refusals += event.times - counted

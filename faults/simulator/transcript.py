@@ -7,7 +7,7 @@ from consensus.faults.simulator.history import History, Step
 from consensus.faults.simulator.scenario import Seat
 from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask, Cancel, Compute, Effect, Finish
-from consensus.machine.events import Call, Computed, Event, Expired, Failed, Refused, Resumed, Voted, Waited
+from consensus.machine.events import Call, Computed, Event, Expired, Failed, RateLimited, Resumed, Voted, Waited
 from consensus.machine.verdict import Verdict, Winner
 
 _SHOWN = ("quorum", "tolerate", "rounds", "stable", "retries", "staged", "wait_for_all", "estimate")
@@ -65,7 +65,7 @@ def _event(event: Event | None) -> str:
             return f"{_call(call)} gives {result[:100]}"
         case Expired(call):
             return "the deadline passes" if call is None else f"{_call(call)} times out"
-        case Refused(call, times, waiting):
+        case RateLimited(call, times, waiting):
             return f"{_call(call)} is refused ({times})" if waiting else f"{_call(call)} is sent again"
         case Waited(call, name):
             return f"the {name} of {_call(call)} runs out"

@@ -16,7 +16,18 @@ from consensus.faults.simulator.seats import respond
 from consensus.faults.simulator.transcript import transcript
 from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask, Compute, Effect, SetTimer, Wait
-from consensus.machine.events import Call, Computed, Event, Expired, Failed, Refused, Resumed, Started, Voted, Waited
+from consensus.machine.events import (
+    Call,
+    Computed,
+    Event,
+    Expired,
+    Failed,
+    RateLimited,
+    Resumed,
+    Started,
+    Voted,
+    Waited,
+)
 from consensus.machine.machine import Machine
 from consensus.machine.plugin import Plugin
 from consensus.machine.steps import ScriptError
@@ -196,8 +207,8 @@ class _World:
         if times:
             self._history.notes.append("network refusal")
             for number in range(1, times + 1):
-                self._post(wait * number / (times + 1), Refused(ask.call, number, True, "too many requests"))
-            self._post(wait, Refused(ask.call, times))
+                self._post(wait * number / (times + 1), RateLimited(ask.call, number, True, "too many requests"))
+            self._post(wait, RateLimited(ask.call, times))
         self._post(wait, Started(ask.call))
         try:
             event, conduct, late = respond(self._scenario, ask)

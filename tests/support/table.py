@@ -4,7 +4,7 @@ from consensus import Council
 from consensus.driver.case import Case
 from consensus.machine.budget import Usage
 from consensus.machine.effects import Ask, Cancel, Compute, Finish, Wait
-from consensus.machine.events import Computed, Expired, Failed, Refused, Resumed, Voted
+from consensus.machine.events import Computed, Expired, Failed, RateLimited, Resumed, Voted
 from consensus.machine.verdict import REFUSAL, Winner
 
 NAMES = ["ann", "bob", "cy", "dee", "eve", "fay", "gus"]
@@ -84,7 +84,7 @@ class Table:
             case [seat, "429"]:
                 call = self.asks[seat].call
                 self.refusals[call] = self.refusals.get(call, 0) + 1
-                return Refused(call, self.refusals[call], waiting=True)
+                return RateLimited(call, self.refusals[call], waiting=True)
             case [seat, wait]:
                 return self.waits.pop((seat, wait))
 
