@@ -112,7 +112,9 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
         elif page in REFERENCE and "```sh" in text:
             give_files_of_the_reference(localised)
         with Follower(vars(module), in_shell=page == README) as reader:
-            reader.follow(localised(text))
+            printed = "".join(reader.follow(localised(text)))
+    if "Undecided (" not in text:  # A page may show an undecided outcome on purpose.
+        assert "Decided" in printed or "Undecided" not in printed
 
 
 @pytest.mark.parametrize("page", RESULTS, ids=name_of)

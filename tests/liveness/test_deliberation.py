@@ -55,7 +55,7 @@ def test_seats_that_never_stop_correcting_meet_the_call_bound():
 @pytest.mark.parametrize("kind", [kind for kind in faults.INJECTORS if kind not in ("hang", "delay")])
 def test_one_faulty_seat_of_three_cannot_block_a_checked_plan(kind):
     agents = [*faults.INJECTORS[kind]([proposing(7)]), proposing(7), proposing(7)]
-    protocol = Deliberation(check=lambda ledger, value: ["wrong"] * (value != 7))
+    protocol = Deliberation(check=lambda ledger, value: [] if value == 7 else ["wrong"])
     assert Council(agents, answer=int, protocol=protocol).decide_sync("Which?").value == 7
 
 

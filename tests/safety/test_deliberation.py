@@ -25,7 +25,8 @@ def test_a_proposal_that_is_huge_or_poses_as_a_rejection_never_reaches_the_ballo
 
     def kept_off(history):
         shown = [entry["key"] for ask in history.asks for entry in ask.brief.get("proposals", ())]
-        history.notes += ["ballot long"] * (fits.key in shown)
+        if fits.key in shown:
+            history.notes.append("ballot long")
         refused = [entry["value"] for ask in history.asks for entry in ask.brief.get("refused", ())]
         if {huge.key, "(reject all)"} & set(shown) or json.loads(huge.json) in refused:
             return "a liar chose the size of the honest seats' prompts, or the meaning of their votes"
