@@ -113,7 +113,7 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
             give_files_of_the_reference(localised)
         with Follower(vars(module), in_shell=page == README) as reader:
             printed = "".join(reader.follow(localised(text)))
-    if "Undecided (" not in text:  # A page may show an undecided outcome on purpose.
+    if page.name not in ("deliberation.md", "fields.md"):  # These explain only an undecided outcome.
         assert "Decided" in printed or "Undecided" not in printed
 
 
