@@ -16,7 +16,10 @@ class StoredVeto(TypedDict):
     silent: int
 
 
-class StoredSetup(TypedDict):
+_OfTools = TypedDict("_OfTools", {"agree_on of tools": dict[str, str | Sequence[str] | None]}, total=False)
+
+
+class StoredSetup(_OfTools):
     """It holds every setting that `keywords.py` declares as kept. One needs a line here only to be read by name."""
 
     question: Any  # Text, or messages in which a hash stands for each attachment.
@@ -37,7 +40,7 @@ class StoredSetup(TypedDict):
     seed: int
     veto: NotRequired[StoredVeto]
 
-    # A turn of a chat also has these, and "agree_on of tools".
+    # A turn of a chat also has these, and the key above.
     tools: NotRequired[dict[str, str]]  # A hash of each.
     parameters: NotRequired[dict[str, Any]]
     policy: NotRequired[str]

@@ -16,6 +16,7 @@ from consensus.machine.events import Voted
 from consensus.machine.tally import most_written
 from consensus.machine.verdict import Verdict, opening_ballots
 from consensus.protocols.fields.parts import path_to
+from consensus.stored_setup import StoredSetup
 
 MAX_CHOICES = 10  # One for each digit.
 MAX_SHOWN_CHARS = 500_000
@@ -137,7 +138,7 @@ def _reasons(ballots: Iterable[Voted]) -> dict[str, str]:
     return {ballot.call.seat: ballot.reason for ballot in ballots}
 
 
-def _parts_of(setup: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+def _parts_of(setup: StoredSetup) -> Iterator[dict[str, Any]]:
     """Texts, and the hashes of images and files."""
     question = setup["question"]
     messages = [{"content": question}] if isinstance(question, str) else question

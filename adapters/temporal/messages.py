@@ -1,7 +1,7 @@
 """What a workflow's history holds, and how much of it fits. Running workflows depend on these names and fields."""
 
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from temporalio.api.common.v1 import Payload
 from temporalio.common import RawValue
@@ -11,6 +11,7 @@ from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask, Compute
 from consensus.machine.events import Computed, Event, Failed, Voted
 from consensus.machine.verdict import Verdict
+from consensus.stored_setup import StoredSetup
 
 T = TypeVar("T")
 
@@ -60,6 +61,11 @@ class Submission:
     past: list[Note]
     first_limits: Limits | None
     fingerprint: dict[str, Any] | None = None  # Of the submitter's seats.
+
+    @property
+    def stored_setup(self) -> StoredSetup:
+        """`setup` has no such type, since Temporal would then drop or demand keys as it decodes an old history."""
+        return cast(StoredSetup, self.setup)
 
     @property
     def is_older(self) -> bool:

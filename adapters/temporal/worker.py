@@ -68,7 +68,7 @@ class _Seats:
         given = await submission_of(self._client, self._client.get_workflow_handle(id, run_id=run))
         if given.is_older:
             raise ValueError(given.why_not_run())
-        plan = dataclasses.replace(self._plan, settings=restore_settings(given.setup).under(given.limits))
+        plan = dataclasses.replace(self._plan, settings=restore_settings(given.stored_setup).under(given.limits))
         case = Case(plan, given.question, id=given.id, options=given.options, private=given.private)
         case.seed, case.budget = given.seed, given.limits.budget
         return case, given

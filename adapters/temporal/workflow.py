@@ -54,7 +54,9 @@ class _Driver:
 
     def __init__(self, submission: Submission) -> None:
         self._limits, self._past, self._begun = submission.limits, submission.past, submission.first_limits is not None
-        self._machine = restore_machine(submission.setup, submission.first_limits or self._limits, submission.seed)
+        self._machine = restore_machine(
+            submission.stored_setup, submission.first_limits or self._limits, submission.seed
+        )
         self._open: dict[Call, asyncio.Task[None]] = {}
         self._inbox: list[Note] = []
         self._lost: list[Call] = []

@@ -29,6 +29,7 @@ from consensus.machine.support import Feature
 from consensus.machine.verdict import Verdict
 from consensus.outcome import Outcome, outcome_of
 from consensus.protocol import Protocol, script_of
+from consensus.stored_setup import StoredSetup
 
 # What a request has its seat pass on to the model: its `sampling`, `tools` and `parameters`.
 ForModel = tuple[Mapping[str, float], Sequence[Mapping[str, Any]], Mapping[str, Any]]
@@ -164,8 +165,8 @@ class Case:
         jobs = {**Protocol.jobs(protocol, *arguments), **protocol.jobs(*arguments)}
         return jobs[name]
 
-    def setup(self) -> dict[str, Any]:
-        return dict(setup_of(self.plan, self.reader, self._recorded_question, self.private))
+    def setup(self) -> StoredSetup:
+        return setup_of(self.plan, self.reader, self._recorded_question, self.private)
 
     def request(self, ask: Ask, on_queue: Callable[[bool], None] = lambda queued: None) -> Request:
         """A seat gets its own copy of all that it could change (S8)."""

@@ -18,9 +18,10 @@ from consensus.journal.store import Journal, Stored
 from consensus.machine.plugin import Plugin, constructor, stated_options
 from consensus.plugins.records import is_opaque, record
 from consensus.protocol import Protocol
+from consensus.stored_setup import StoredPlugin, StoredSetup
 
 
-def record_of(case: Case) -> dict[str, Any]:
+def record_of(case: Case) -> StoredSetup:
     """The set-up that the journal stores."""
     return {"format": FORMAT_VERSION, **case.setup(), "fingerprint": case.council_plan.fingerprint}
 
@@ -93,22 +94,21 @@ def _with_stored_defaults(setup: dict[str, Any], stored: Stored, case: Case) -> 
     unsaid = {"format", *(KEPT.keys() - plan.stated)}
     if type(plan.protocol) is not Protocol:  # The answer type may have brought it.
         unsaid.discard("protocol")
-    for what, plugin in zip(("protocol", "rule"), plan.plugins, strict=True):
-        if _is_the_stored_plugin(plugin, setup[what], stored, what, is_stated=what in plan.stated):
-            unsaid.add(what)
+    if _is_as_stored(plan.protocol, stored.setup["protocol"], stored.format, is_stated="protocol" in plan.stated):
+        unsaid.add("protocol")
+    if _is_as_stored(plan.settings.rule, stored.setup["rule"], stored.format, is_stated="rule" in plan.stated):
+        unsaid.add("rule")
     if _in_letters(setup.get("veto")) == _in_letters(stored.setup.get("veto")):
         unsaid.add("veto")
     return setup | {name: stored.setup.get(name) for name in unsaid}
 
 
-def _is_the_stored_plugin(
-    plugin: Plugin, now: Mapping[str, Any], stored: Stored, what: str, *, is_stated: bool
-) -> bool:
-    then = stored.setup[what]
+def _is_as_stored(plugin: Plugin, then: StoredPlugin, format: int, *, is_stated: bool) -> bool:
+    now = json.loads(json.dumps(record(plugin)))
     names = [now["name"]]
-    if stored.format == 1:
+    if format == 1:
         names.append(plugin.name)  # It kept a class's inherited name.
-    compared = _compared_options(plugin, stored, what, is_stated=is_stated)
+    compared = _compared_options(plugin, then, format, is_stated=is_stated)
     return then["name"] in names and all(_options(now).get(name) == _options(then).get(name) for name in compared)
 
 
@@ -119,15 +119,18 @@ def _in_letters(veto: Mapping[str, Any] | None) -> object:
     return {**veto, "keys": sorted(map(letters, veto["keys"]))}
 
 
-def _compared_options(plugin: Plugin, stored: Stored, what: str, *, is_stated: bool) -> set[str]:
+def _compared_options(plugin: Plugin, then: StoredPlugin, format: int, *, is_stated: bool) -> set[str]:
     """Those that were stored, less those at their default. One that the app states must have been stored."""
-    now, given = _options(record(plugin)), stated_options(plugin)
+    now = _options(record(plugin))
+    given = stated_options(plugin)
     at_default = constructor(type(plugin)).parameters.keys() - given
-    compared = _options(stored.setup[what]).keys() - at_default
-    if stored.format == 1 and type(plugin).describe is Plugin.describe:
+    compared = _options(then).keys() - at_default
+    if format == 1 and type(plugin).describe is Plugin.describe:
         # It kept no more of such a class than a dataclass's fields that were JSON data.
         return {name for name in compared if not is_opaque(now.get(name))}
-    return compared | (now.keys() & given) if is_stated else compared
+    if is_stated:
+        compared |= now.keys() & given
+    return compared
 
 
 def _options(stored: Mapping[str, Any]) -> dict[str, Any]:

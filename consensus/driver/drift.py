@@ -8,11 +8,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from consensus.answers.described import kind_of
 from consensus.fingerprint import json_digest
 from consensus.machine.verdict import Verdict, opening_ballots
+from consensus.stored_setup import StoredSetup
 from consensus.wilson import wilson_bounds
 
 BASELINE_DECISIONS = 300
@@ -54,9 +55,9 @@ class Baseline(NamedTuple):
         return cls(lengths, [(tuple(seats), hits, times) for seats, hits, times in counts])
 
 
-def council_key(setup: Mapping[str, Any]) -> str:
+def council_key(setup: StoredSetup) -> str:
     """Which seats are heard depends on these settings, so a change of any begins a new baseline."""
-    settings = [setup[name] for name in ("seats", "rule", "quorum", "tolerate", "staged", "wait_for_all", "seed")]
+    settings = [setup.get(name) for name in ("seats", "rule", "quorum", "tolerate", "staged", "wait_for_all", "seed")]
     if setup["protocol"]["name"] != "vote" or "veto" in setup:  # Otherwise the key stays as it was first stored.
         settings += [setup["protocol"]["name"], setup.get("veto")]
     return json_digest([*settings, kind_of(setup)], 24)

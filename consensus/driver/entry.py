@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import Any
 
 import anyio
 
@@ -22,6 +21,7 @@ from consensus.journal.store import Journal, Stored
 from consensus.machine.events import Call, Event, Voted
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
+from consensus.stored_setup import StoredSetup
 from consensus.tasks import compute
 
 # How long past the deadline to wait for another process, which may be storing an outcome just then.
@@ -40,7 +40,7 @@ class Entry:
         self._case = case
         self._id = copy_as or case.id
         self._began = time.time()
-        self._unwritten_setup: str | dict[str, Any] | None = None
+        self._unwritten_setup: str | StoredSetup | None = None
         self.events: list[Event] = []
         self.verdict: Verdict | None = None
         latest = self._latest() if case.named or copy_as is not None else None

@@ -11,7 +11,9 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from hashlib import sha256
-from typing import Any
+from typing import Any, cast
+
+from consensus.stored_setup import StoredSetup
 
 SCHEMA = "CREATE TABLE IF NOT EXISTS parts (number INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, data TEXT NOT NULL)"
 
@@ -19,7 +21,7 @@ _KEY = "in parts"
 _SHARED_CHARS = 300
 
 
-def is_conversation(setup: dict[str, Any]) -> bool:
+def is_conversation(setup: StoredSetup) -> bool:
     return isinstance(setup["question"], list) and _KEY not in setup
 
 
@@ -33,7 +35,7 @@ def packed(db: sqlite3.Connection, setup: dict[str, Any]) -> dict[str, Any]:
     return {**setup, **dict.fromkeys(numbers), _KEY: numbers}
 
 
-def unpacked(db: sqlite3.Connection, setup: dict[str, Any], known: dict[int, Any]) -> dict[str, Any]:
+def unpacked(db: sqlite3.Connection, setup: dict[str, Any], known: dict[int, Any]) -> StoredSetup:
     """The opposite of `packed`. `known` keeps the parts that were read, for the next turn of the conversation."""
     for number in numbers_in(setup):
         if number not in known:
@@ -43,7 +45,7 @@ def unpacked(db: sqlite3.Connection, setup: dict[str, Any], known: dict[int, Any
             setup[name] = [known[number] for number in _expanded(place)]
         else:
             setup[name] = known[place]
-    return setup
+    return cast(StoredSetup, setup)
 
 
 def numbers_in(setup: dict[str, Any]) -> Iterator[int]:

@@ -2,9 +2,9 @@
 
 import json
 import sqlite3
-from typing import Any
 
 from consensus.journal import parts
+from consensus.stored_setup import StoredSetup
 
 _SETS = ("enum", "required")  # JSON Schema's keywords whose lists have no order.
 
@@ -20,7 +20,7 @@ def is_still_asked(db: sqlite3.Connection, id: str, generation: int) -> bool:
     return len(setups) == 2 and ask_the_same(*setups)
 
 
-def ask_the_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+def ask_the_same(one: StoredSetup, other: StoredSetup) -> bool:
     if one["question"] != other["question"] or not has_the_same_answer(one, other):
         return False
     ours = _descriptions(one)
@@ -30,11 +30,11 @@ def ask_the_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
     return ours == theirs
 
 
-def _descriptions(setup: dict[str, Any]) -> object:
+def _descriptions(setup: StoredSetup) -> object:
     return setup.get("fingerprint", {}).get("descriptions")
 
 
-def has_the_same_answer(one: dict[str, Any], other: dict[str, Any]) -> bool:
+def has_the_same_answer(one: StoredSetup, other: StoredSetup) -> bool:
     return _without_order(_schema(one)) == _without_order(_schema(other))
 
 
@@ -53,7 +53,7 @@ def _without_order(schema: object) -> object:
     return unordered
 
 
-def _schema(setup: dict[str, Any]) -> object:
+def _schema(setup: StoredSetup) -> object:
     """Voting on each field changes how an answer is reached, and not what it is."""
     answer = setup["answer"]
     return answer["fields"] if answer.keys() == {"fields", "treatments"} else answer

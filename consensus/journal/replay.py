@@ -1,7 +1,7 @@
 """Re-running a stored decision with no model."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -14,12 +14,13 @@ from consensus.machine.plugin import Plugin
 from consensus.machine.settings import Consent, Settings
 from consensus.machine.verdict import Verdict
 from consensus.plugins.records import NotRestorable, restore
-from consensus.plugins.registry import KINDS
 from consensus.protocol import script_of
+from consensus.stored_setup import StoredSetup
 
 
-def restore_settings(setup: Mapping[str, Any]) -> Settings:
-    stored = {field.name: setup[field.name] for field in dataclasses.fields(Settings) if field.name in setup}
+def restore_settings(setup: StoredSetup) -> Settings:
+    fields = {field.name for field in dataclasses.fields(Settings)}
+    stored: dict[str, Any] = {name: value for name, value in setup.items() if name in fields}
     stored.update(seats=tuple(setup["seats"]), rule=restore("rule", setup["rule"]))
     if veto := setup.get("veto"):
         keys = None if veto["keys"] is None else tuple(veto["keys"])
@@ -27,7 +28,7 @@ def restore_settings(setup: Mapping[str, Any]) -> Settings:
     return Settings(**stored)
 
 
-def restore_machine(setup: Mapping[str, Any], limits: Limits, seed: int) -> Machine:
+def restore_machine(setup: StoredSetup, limits: Limits, seed: int) -> Machine:
     """The machine for what `Case.setup` described."""
     settings = restore_settings(setup).under(limits)
     script = script_of(restore("protocol", setup["protocol"]), settings, seed)
@@ -35,7 +36,7 @@ def restore_machine(setup: Mapping[str, Any], limits: Limits, seed: int) -> Mach
 
 
 def restorable_plugins(decision: Stored) -> Iterator[Plugin]:
-    for what in reversed(KINDS):
+    for what in ("protocol", "rule"):
         with suppress(NotRestorable):
             yield restore(what, decision.setup[what])
 

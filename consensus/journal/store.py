@@ -23,6 +23,7 @@ from consensus.machine.budget import Limits
 from consensus.machine.events import Event
 from consensus.machine.verdict import Verdict
 from consensus.paths import real_path
+from consensus.stored_setup import StoredSetup
 from consensus.threads import is_any_computing
 
 T = TypeVar("T")
@@ -47,7 +48,7 @@ class Stored:
     generation: int
     started: float
     seed: int
-    setup: dict[str, Any]
+    setup: StoredSetup
     limits: Limits
     finished: float | None
     verdict: Verdict | None

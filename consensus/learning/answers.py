@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
@@ -17,8 +17,7 @@ from consensus.answers.reader import Reader, Reading
 from consensus.answers.scalars import NumberReader, StringReader
 from consensus.explain import printable
 from consensus.machine.events import Voted
-
-Setup = Mapping[str, Any]
+from consensus.stored_setup import StoredSetup
 
 _BETWEEN_NAMES = re.compile(r"\s*[,;>]\s*")  # As in "b, a" or "b > a".
 
@@ -59,13 +58,13 @@ class NamesReader(Reader[list[str]]):
             return None
 
 
-def fields_schema(setup: Setup) -> dict[str, Any] | None:
+def fields_schema(setup: StoredSetup) -> dict[str, Any] | None:
     """The schema of an answer that is decided field by field."""
     described = setup["answer"]
     return described["fields"] if described.keys() == {"fields", "treatments"} else None
 
 
-def reader_of(setup: Setup) -> Reader[Any]:
+def reader_of(setup: StoredSetup) -> Reader[Any]:
     """The app's own validators and functions are not stored, so they have no say."""
     if setup.get("tools") or "response_format" in setup.get("parameters", ()):
         return _reader(json.dumps([{}, None, None]))  # The client's formats decide what such a turn may be.

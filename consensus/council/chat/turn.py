@@ -29,6 +29,7 @@ from consensus.protocols.text.script import REVIEW
 from consensus.protocols.tool_calls.consent import said_in
 from consensus.protocols.tool_calls.readers import Toolbox, ToolCall
 from consensus.protocols.tool_calls.script import ACT, NO_TOOL
+from consensus.stored_setup import StoredSetup
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ class TurnCase(RefusableCase):
     def terms(self) -> str:
         return repr(self.guard)
 
-    def setup(self) -> dict[str, Any]:
+    def setup(self) -> StoredSetup:
         given = dict(self._parameters.given)
         tools = given.pop("tools", ())
         toolbox = self._parameters.toolbox

@@ -79,7 +79,7 @@ class Panels:
         panel = self._panels.get(key)
         fingerprint = setup.get("fingerprint")
         if panel is None or (fingerprint and changes(panel.fingerprint, fingerprint)):
-            panel = Panel(setup["seats"], Alpha(interval=setup["estimate"]))  # Other models earn their own record.
+            panel = Panel([*setup["seats"]], Alpha(interval=setup["estimate"]))  # Other models earn their own record.
         panel.add(decision, verdict, is_sampled=decision.id in self._sample)
         _keep_latest(self._panels, key, panel, MAX_PANELS)
         self.latest = panel

@@ -32,7 +32,7 @@ class JournalExamples:
         latest = exact[-1].stored.setup
         kinds = answer_kinds(plan) if plan else [kind_of(latest)]
         self._answer = kinds[0]
-        self._seats: list[str] = list(plan.agents) if plan else latest["seats"]
+        self._seats = list(plan.agents if plan else latest["seats"])
         check_size(self._seats)
         fitting = [decision for decision in exact if kind_of(decision.stored.setup) in kinds]
         if not fitting:
