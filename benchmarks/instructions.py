@@ -35,6 +35,10 @@ MOST_RISE = 1.1
 Label = Literal["refund", "deny"]
 
 
+def run(work):
+    return asyncio.run(work, debug=False)  # Debug mode, which the environment can switch on, triples the calls.
+
+
 class Refund(BaseModel):
     order: str
     cents: int
@@ -149,7 +153,7 @@ def steady_counts():
     instructions = instructions_of(["gather", "plain"])
     counts = {"plain: instructions over those of gather": round(instructions["plain"] / instructions["gather"], 2)}
     for workload in WORKLOADS:
-        counts[f"{workload}: calls"] = asyncio.run(calls_of(workload))
+        counts[f"{workload}: calls"] = run(calls_of(workload))
     return counts
 
 
@@ -173,17 +177,17 @@ def main():
     if unknown := set(options.workloads) - {*WORKLOADS, "gather"}:
         parser.error(f"there is no workload {min(unknown)!r}")
     if options.under_cachegrind:
-        asyncio.run(run_under_cachegrind(options.workloads))
+        run(run_under_cachegrind(options.workloads))
     elif options.check:
         check(steady_counts(), json.loads(EXPECTED.read_text()))
     elif options.write:
         EXPECTED.write_text(json.dumps(steady_counts(), indent=2) + "\n")
     elif options.calls:
         for workload in options.workloads or WORKLOADS:
-            print(f"{workload}: {asyncio.run(calls_of(workload)):,} calls")
+            print(f"{workload}: {run(calls_of(workload)):,} calls")
     else:
         for workload, instructions in instructions_of(options.workloads or ["plain"]).items():
-            print(f"{workload}: {instructions:,} instructions, {asyncio.run(calls_of(workload)):,} calls")
+            print(f"{workload}: {instructions:,} instructions, {run(calls_of(workload)):,} calls")
 
 
 if __name__ == "__main__":

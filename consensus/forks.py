@@ -55,6 +55,19 @@ def delaying_forks(seconds: float = 1.0) -> Iterator[None]:
         _waited_for.pop(thread, None)
 
 
+@contextmanager
+def letting_forks_pass() -> Iterator[None]:
+    """A pause within `delaying_forks`, for the app's own code. That may be waiting for the very thread that forks."""
+    thread = threading.get_ident()
+    until = _waited_for.pop(thread, None)
+    try:
+        yield
+    finally:
+        if until is not None:
+            with _door:
+                _waited_for[thread] = until
+
+
 def _wait_for_others() -> None:
     _door.acquire()
     for thread, until in _waited_for.copy().items():

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 import anyio
 
 from consensus.errors import check_arguments
-from consensus.forks import IMPORT_SECONDS, at_fork, delaying_forks
+from consensus.forks import IMPORT_SECONDS, at_fork, delaying_forks, letting_forks_pass
 from consensus.threads import Allowance, computing
 
 T = TypeVar("T")
@@ -205,6 +205,7 @@ def blocking(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     async def awaited(pending: Awaitable[T]) -> T:
         return await pending
 
+    @letting_forks_pass()
     def call(value: Any) -> Any:
         result = function(value)
         if not inspect.isawaitable(result):

@@ -4,12 +4,14 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from consensus.agent import kind_label
 from consensus.answers.labels import LabelReader
 from consensus.driver.case import Case
 from consensus.driver.drift import Alarm
+from consensus.forks import IMPORT_SECONDS, delaying_forks
 from consensus.machine.cost import Cost
 from consensus.machine.effects import Ask, Cancel, Effect, Finish
 from consensus.machine.events import Event, Expired, Failed, RateLimited, Voted
@@ -48,17 +50,24 @@ def log_drift(alarm: Alarm) -> None:
 
 def _app_logger() -> Any:
     # Importing structlog imports rich, and an app that has not imported it cannot have configured it.
-    structlog = sys.modules.get("structlog")
-    if structlog is None or not structlog.is_configured():
+    if "structlog" not in sys.modules or not _structlog().is_configured():
         return None
-    return structlog.get_logger("consensus")
+    return _structlog().get_logger("consensus")
 
 
 def _wrapped_standard_logger() -> Any:
-    from structlog import processors, stdlib, wrap_logger
+    structlog = _structlog()
+    renderer = structlog.processors.KeyValueRenderer(key_order=["event"])
+    return structlog.wrap_logger(_STANDARD_LOGGER, processors=[renderer], wrapper_class=structlog.stdlib.BoundLogger)
 
-    renderer = processors.KeyValueRenderer(key_order=["event"])
-    return wrap_logger(_STANDARD_LOGGER, processors=[renderer], wrapper_class=stdlib.BoundLogger)
+
+@cache
+def _structlog() -> Any:
+    """A real import, which waits if another thread is half way through it."""
+    with delaying_forks(IMPORT_SECONDS):
+        import structlog
+
+    return structlog
 
 
 class _DecisionLog:
