@@ -9,7 +9,8 @@ from consensus.agent import Agent
 from consensus.answers.reader import Reader
 from consensus.fingerprint import fingerprint_of
 from consensus.keywords import Keywords, checked
-from consensus.machine.settings import Rule, Settings, majority
+from consensus.machine.plugin import support_of
+from consensus.machine.settings import Rule, Settings
 from consensus.machine.support import EVERYTHING, Feature, Support
 from consensus.protocol import Protocol
 
@@ -48,7 +49,6 @@ class Charter:
         keywords, veto = self.keywords, self.keywords["veto"]
         is_wanted = {
             Feature.PROSE: self.reader is not None and self.reader.is_prose,
-            Feature.QUORUM: self.settings.quorum > majority(len(self.settings.seats)),
             Feature.STAGED: keywords["staged"],
             Feature.AGREE_ON: keywords["agree_on"] is not None,
             Feature.VETO: veto is not None,
@@ -63,7 +63,7 @@ class Charter:
 
     def check(self) -> None:
         """Raise `ValueError` for whatever the answer type, the protocol or the rule could not honour."""
-        supports = [plugin.supports for plugin in self.plugins]
+        supports = [support_of(plugin) for plugin in self.plugins]
         if Feature.ESTIMATE in self.features:
             supports.append(_ESTIMATES)
         if Feature.PROSE in self.features:

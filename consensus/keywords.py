@@ -49,7 +49,6 @@ class Keywords(TypedDict, total=False):
             flag=PlainFlag("Voting", "Matching ballots that decide (a majority)."),
             shown_default="`n // 2 + 1`",
             meaning="Matching ballots that decide, counted over the whole roster.",
-            only_tunes=True,
         ),
     ]
     tolerate: Annotated[

@@ -10,7 +10,7 @@ from consensus.answers.reader import Reader, Reading
 from consensus.explain import differing_fields
 from consensus.machine.consent import with_consent
 from consensus.machine.effects import Ask
-from consensus.machine.plugin import Plugin
+from consensus.machine.plugin import Plugin, support_of
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Rule, Settings, default_rounds
 from consensus.machine.steps import Script
@@ -90,7 +90,7 @@ class Protocol(Plugin):
 
 def check_settings(protocol: Protocol, settings: Settings) -> None:
     """For the library's own use: raise `ValueError` if the protocol cannot count ballots in this way."""
-    protocol.supports.require(settings.features, len(settings.seats))
+    support_of(protocol).require(settings.features, len(settings.seats))
     protocol.check(settings)
 
 

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Literal
@@ -99,4 +99,9 @@ def address(name: str, value: Any) -> str:
 
 def names_or_function(name: str, value: Any) -> Any:
     """The names are checked against the answer type, when its reader is built."""
-    return blocking(value) if callable(value) else value
+    if callable(value):
+        return blocking(value)
+    names = [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
+    if not all(isinstance(one, str) for one in names):
+        raise ValueError(f'{name} is a list of fields, such as ["amount"], or a function; got {value!r:.80}.')
+    return value if isinstance(value, str) else names

@@ -28,6 +28,7 @@ from consensus import (
 from consensus.adapters.config import load_council
 from consensus.cli.flags import CouncilFlags
 from consensus.machine.support import Feature, Support, Unsupported
+from consensus.protocols.tools import Chat
 from support.paths import ROOT
 
 
@@ -60,13 +61,12 @@ RANKING = Ranking(["x", "y"])
         ({"answer": Text(), "protocol": Deliberation()}, {"veto": Veto("a", on="x")}, "Leave out on"),
         ({"answer": Text()}, {"protocol": Econ()}, "Leave out protocol"),
         ({"answer": LABELS, "protocol": Econ()}, {"staged": True}, "Leave out staged"),
-        ({"answer": LABELS, "rule": Adaptive(), "tolerate": 1}, {"quorum": 4}, "Leave out quorum"),
-        ({"answer": LABELS, "rule": Ladder(), "tolerate": 1}, {"quorum": 4}, "Leave out quorum"),
         ({"answer": LABELS, "rule": Ladder(), "tolerate": 1}, {"rounds": 2}, "Leave out rounds"),
         ({"answer": Estimate(0, 9), "tolerate": 1}, {"rule": Adaptive()}, "cannot decide an Estimate"),
         ({"answer": Estimate(0, 9)}, {"agree_on": round}, "leave out agree_on"),
         ({"answer": LABELS}, {"rule": Median()}, "needs numbers"),
         ({"answer": LABELS}, {"staged": "false"}, "staged is True or False"),
+        ({"answer": Order}, {"agree_on": 5}, "agree_on is a list of fields"),
         ({"answer": LABELS}, {"journal": 3}, "journal is the path of a file"),
     ],
 )
@@ -80,7 +80,6 @@ def test_a_setting_at_its_default_asks_for_nothing():
     ranking = Council(dict.fromkeys("abc", lambda request: ["y", "x"]), answer=RANKING, rounds=1, stable=1)
     assert ranking.decide_sync("Which?").value == ["y", "x"]
     assert Council(SEATS, answer=LABELS, protocol=Econ(), staged=False).decide_sync("Which?").value == "x"
-    assert Council(SEATS, answer=LABELS, rule=Ladder(), tolerate=1, quorum=3).decide_sync("Which?").value == "x"
 
 
 def test_an_option_that_would_be_ignored_is_refused():
@@ -88,6 +87,15 @@ def test_an_option_that_would_be_ignored_is_refused():
         Econ(embedder=lambda text: [1.0])
     with pytest.raises(ValueError, match="either facts or sentences"):
         Deliberation({"stock": Fact("sum", int)}, sentences=3)
+    with pytest.raises(ValueError, match="Leave out any_order"):
+        Chat(Council(SEATS, answer=Text()), lead=str, any_order=True)
+
+
+def test_a_command_names_the_flags_that_it_has_no_use_for(capsys):
+    CouncilFlags(rounds=2, veto=["a"], staged=False).warn_of_unused(
+        "It surveys", ["rounds", "staged", "stable", "veto"]
+    )
+    assert capsys.readouterr().err == "It surveys, so it goes without --rounds, --veto.\n"
 
 
 @pytest.mark.parametrize("feature", list(Feature))
@@ -128,7 +136,7 @@ rule = "adaptive"
 
 [councils.mistaken]
 rank = true
-rounds = 2
+rounds = 3
 """
 
 
@@ -148,14 +156,14 @@ def counted_by(council):
         ("vote", {}, (3, True, 4), []),
         ("ranked", {}, (1, True, 4), ["rounds"]),
         ("econ", {}, (3, False, 4), ["staged"]),
-        ("sampled", {}, (1, True, 3), ["quorum", "rounds"]),
+        ("sampled", {}, (1, True, 4), ["rounds"]),
         ("vote", {"rank": True}, (1, True, 4), ["rounds"]),
         ("vote", {"protocol": "econ"}, (3, False, 4), ["staged"]),
     ],
 )
 def test_a_shared_file_serves_each_job_and_says_what_it_leaves_out(shared, caplog, name, flags, settings, left_out):
     assert counted_by(CouncilFlags(config=shared, council_name=name, **flags).council(agents=SEATS)) == settings
-    assert sorted(record.args[0] for record in caplog.records) == left_out
+    assert sorted(record.args[1] for record in caplog.records) == left_out
 
 
 def test_a_program_may_choose_the_job_of_a_shared_file(shared):
@@ -165,6 +173,7 @@ def test_a_program_may_choose_the_job_of_a_shared_file(shared):
 def test_a_setting_that_was_written_for_the_job_is_still_refused(shared):
     for build in (
         lambda: load_council(shared, "mistaken", agents=SEATS),
+        lambda: CouncilFlags(config=shared, council_name="mistaken", options="p,q").council(agents=SEATS),
         lambda: load_council(shared, "ranked", agents=SEATS, rounds=3),
         lambda: CouncilFlags(config=shared, council_name="ranked", rounds=2).council(agents=SEATS),
         lambda: CouncilFlags(config=shared, council_name="ranked", rounds=3).council(agents=SEATS),

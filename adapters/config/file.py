@@ -20,7 +20,7 @@ from consensus.adapters.config.format import (
 )
 from consensus.adapters.config.schemas import schema_in
 from consensus.adapters.config.seats import SeatConfig
-from consensus.adapters.config.sharing import Layer, SharedSettings
+from consensus.adapters.config.sharing import SharedSettings
 from consensus.adapters.files.text import read_text
 from consensus.council.chat.chat import PartOfChat
 from consensus.council.council import Council
@@ -62,17 +62,16 @@ def load_chat(path: str | os.PathLike[str], name: str | None = None, **overrides
 
 
 def parse_file(path: str | os.PathLike[str], name: str | None) -> CouncilConfig:
-    data = read_config(path, name)
-    return parse_config(data, os.fspath(path)).sharing(shared_settings(path, name, data))
+    return parse_config(read_config(path, name), os.fspath(path)).sharing(shared_settings(path, name))
 
 
-def shared_settings(
-    path: str | os.PathLike[str], name: str | None, final: Layer, flagged: Collection[str] = ()
-) -> SharedSettings:
-    """`final` is the council's data, once the `flagged` settings and any other flags have changed it."""
-    top_level, _ = _read_tables(path)
-    layers = [_with_paths(path, top_level), read_config(path, name)]
-    return SharedSettings(os.fspath(path), layers, final, flagged)
+def shared_settings(path: str | os.PathLike[str], name: str | None, flagged: Collection[str] = ()) -> SharedSettings:
+    """`flagged` are the keys that flags state. With no `name`, the file has only one council."""
+    top_level, tables = _read_tables(path)
+    if name is None:
+        (name,) = tables
+    source = os.fspath(path) if name is None else f"{os.fspath(path)}, [councils.{name}]"
+    return SharedSettings(source, [top_level, tables[name], flagged])
 
 
 def read_config(path: str | os.PathLike[str], name: str | None = None) -> dict[str, Any]:

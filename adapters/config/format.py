@@ -281,7 +281,10 @@ class CouncilConfig(_PlainSettings):
             overrides["answer"] = Text()
         lead, voters = self._seated()
         overrides.setdefault("agents", voters)
-        own = {"lead": lead, "fields": self.treat if self.by_field else False, "any_order": self.any_order}
+        own: dict[str, Any] = {"lead": lead}
+        if options.get("lead", lead) is None:  # These serve the file's councils that have no lead.
+            own["any_order"] = self.any_order
+            own["fields"] = self.treat if self.by_field else False
         options = self.guard.model_dump() | own | options
         matching = {name: tool.built() for name, tool in self.tools.items() if name not in by_tool}
         return Chat(self.council(**overrides), agree_on={**matching, **by_tool}, **options)

@@ -11,7 +11,7 @@ import typer
 from consensus.adapters.config.format import ANSWER_KEYS
 from consensus.answers.kinds import Choice
 from consensus.cli.batch_output import files_to_write
-from consensus.cli.flags import Concurrency, CouncilFlags
+from consensus.cli.flags import VETO_FLAGS, Concurrency, CouncilFlags
 from consensus.cli.interrupts import INTERRUPTED
 from consensus.cli.progress import progress_bar
 from consensus.cli.seats import names_seats, seat_settings
@@ -58,6 +58,8 @@ def calibrate(
     require_extra("calibrate", "matplotlib", "numpy", "scipy")
     from consensus.learning.calibration.fit import fit
 
+    voting = ["quorum", "rule", "rounds", "stable", "staged", *VETO_FLAGS]
+    flags.warn_of_unused("Calibration asks every seat alone", voting)
     config = flags.parsed()
     report = report or str(Path(out).with_suffix(".html"))
     written: dict[str, str | None] = {"--out": out, "--report": report}

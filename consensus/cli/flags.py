@@ -30,6 +30,11 @@ Concurrency = Annotated[int, typer.Option(min=1, max=10_000, help="How many to w
 
 _SEAT_KEYS = ("system", "temperature", "top_p", "max_tokens", "input_price", "output_price", "structured")
 _ANSWER_OPTIONS = ("step", "fields", "rank", "top", "both_ways")
+ANSWER_FLAGS = (
+    *("options", "yes_no", "number", "integer", "range", "string", "text", "schema"),
+    *("agree_on", "treat", *_ANSWER_OPTIONS),
+)
+VETO_FLAGS = ("veto", "veto_on", "veto_silent")
 
 _NUMBER = r"-?\d+(?:\.\d+)?"  # -2.5
 _UP_TO = r"(?:,|:|\.\.|-)"
@@ -82,8 +87,10 @@ class SeatFlags:
         config = parse_config(data, self.config or "The flags")
         if not self.config:
             return config
-        flagged = self.given(name for name in PLAIN_FLAGS if hasattr(self, name))
-        return config.sharing(shared_settings(self.config, self.council_name, data, flagged))
+        written = read_config(self.config, self.council_name)
+        changed = [key for key, value in data.items() if value != written.get(key)]
+        typed = [key for key in data if getattr(self, key, None) is not None]  # Even if the file says the same.
+        return config.sharing(shared_settings(self.config, self.council_name, {*changed, *typed}))
 
     def council(self, **overrides: Any) -> Council[Any]:
         config = self.parsed()
@@ -94,6 +101,11 @@ class SeatFlags:
     def given(self, keys: Iterable[str]) -> dict[str, Any]:
         """Those of `keys` whose flags were given."""
         return {key: value for key in keys if (value := getattr(self, key)) is not None}
+
+    def warn_of_unused(self, why: str, names: Iterable[str]) -> None:
+        """They are not refused, since a script may well give the same flags to every command."""
+        if unused := [as_flag(name) for name, value in self.given(names).items() if value is not False]:
+            warn(f"{why}, so it goes without {', '.join(unused)}.")
 
     def _flagged_seats(self) -> list[dict[str, Any]]:
         models, urls, keys = self.model or [], self.base_url or [], self.api_key_env or []

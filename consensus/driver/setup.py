@@ -1,7 +1,7 @@
 """What is stored of a question and its council. All of it must match for a decision to be resumed."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict, fields, is_dataclass
 from hashlib import sha256
 from typing import Any, cast
 
@@ -26,13 +26,18 @@ def setup_of(charter: Charter, reader: Reader[Any], question: Any, private: Mapp
         "seats": charter.settings.seats,
         "estimate": charter.settings.estimate,
     }
-    # What is in force may have been worked out from a keyword, or changed to suit the question.
-    in_force: dict[str, Any] = {**charter.keywords, "agree_on": reader.agree_on, "protocol": charter.protocol}
+    in_force = _in_force(charter, reader)
     for name, setting in KEPT.items():
-        value = getattr(charter.settings, name, in_force[name])
+        value = in_force[name]
         if setting.kept is Kept.ALWAYS or value != setting.default:
             setup[name] = as_stored(value)
     return cast(StoredSetup, setup)
+
+
+def _in_force(charter: Charter, reader: Reader[Any]) -> dict[str, Any]:
+    """The keywords as they were given, under what was worked out from them or changed to suit the question."""
+    worked_out = {field.name: getattr(charter.settings, field.name) for field in fields(charter.settings)}
+    return {**charter.keywords, **worked_out, "agree_on": reader.agree_on, "protocol": charter.protocol}
 
 
 def as_stored(value: Any) -> Any:

@@ -24,7 +24,7 @@ class Plugin:
     name: ClassVar[str] = "custom"
     selectable: ClassVar[bool] = True  # If false, no flag chooses it: something else does, such as the answer type.
     gives_up: ClassVar[Collection[str]] = ()  # The guarantees that `check` must not hold it to.
-    supports: ClassVar[Support] = Support("", EVERYTHING)  # The library's own classes list what they can serve.
+    _supports: ClassVar[Support] = Support("", EVERYTHING)  # The library's own classes list what they can serve.
     _given: tuple[Sequence[Any], Mapping[str, Any]] = ((), {})
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -55,6 +55,10 @@ class Plugin:
 
     def check_charter(self, charter: Any) -> None:
         """For the library's own classes: raise `ValueError` for a `Charter` that does not fit its options."""
+
+
+def support_of(plugin: Plugin | type[Plugin]) -> Support:
+    return plugin._supports  # noqa: SLF001
 
 
 def constructor(kind: type[Plugin]) -> inspect.Signature:

@@ -88,7 +88,7 @@ class Median(_EqualVotes):
     """The lower median of at least n - f ballots decides."""
 
     name = "median"
-    supports = Support("Median needs numbers", EVERYTHING & ~Feature.EXACT)
+    _supports = Support("Median needs numbers", EVERYTHING & ~Feature.EXACT)
 
     def tally(self, settings: Settings, round: int) -> Tally:
         return RankedTally(settings.seats, settings.quorum, round)

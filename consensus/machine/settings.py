@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from consensus.machine.budget import Limits
-from consensus.machine.plugin import Plugin
+from consensus.machine.plugin import Plugin, support_of
 from consensus.machine.support import Feature
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import Reason
@@ -46,7 +46,7 @@ class Rule(Plugin):
     _feature: ClassVar[Feature] = Feature.OTHER_RULE  # What a protocol must support to run under this rule.
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """A subclass of `Quorum` is another rule, which a protocol that only counts quorums would ignore."""
+        """`_feature` is not inherited: `Text` serves `Quorum` itself, but would never call a subclass's `decide`."""
         super().__init_subclass__(**options)
         if "_feature" not in vars(cls):
             cls._feature = Feature.OTHER_RULE
@@ -181,7 +181,7 @@ class Settings:
             seed=whole_number("seed", seed, 0),
             **others,
         )
-        rule.supports.require(settings.features, len(seats))
+        support_of(rule).require(settings.features, len(seats))
         rule.check(settings)
         return settings
 

@@ -22,7 +22,6 @@ class Feature(Flag):
 
     STABLE = auto()
     ROUNDS = auto()
-    QUORUM = auto()  # One that is larger than a majority.
     STAGED = auto()
     AGREE_ON = auto()
     VETO = auto()
@@ -48,7 +47,6 @@ _REFUSALS = {
     Feature.OTHER_RULE: _Refusal("rule", "leave out rule"),
     Feature.STABLE: _Refusal("stable", "leave out stable"),
     Feature.ROUNDS: _Refusal("rounds", "it takes one round. Leave out rounds"),
-    Feature.QUORUM: _Refusal("quorum", "no quorum is counted. Leave out quorum, and raise tolerate for more backers"),
     Feature.STAGED: _Refusal("staged", "it cannot be staged. Leave out staged"),
     Feature.AGREE_ON: _Refusal("agree_on", "leave out agree_on"),
     Feature.VETO: _Refusal(
@@ -91,7 +89,7 @@ class Support:
             raise Unsupported(f"{self.method}, so it takes at most {self.most_seats} seats. Use fewer.")
 
 
-# What a rule supports if it counts one sealed round in its own way, and no quorum has a say.
+# What a rule supports if it counts one sealed round in its own way.
 SEALED_COUNT = (
     Feature.EXACT
     | Feature.PROSE

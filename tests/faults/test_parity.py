@@ -43,10 +43,6 @@ async def both_ways(seed, virtual_time):
         settings = dataclasses.replace(scenario.settings, rule=Weighted(rule.weights, rule.leads))
         scenario = dataclasses.replace(scenario, settings=settings)
 
-    if not scenario.settings.rule.quorum_decides:  # A council refuses any other quorum then.
-        settings = dataclasses.replace(scenario.settings, quorum=len(scenario.seats) // 2 + 1)
-        scenario = dataclasses.replace(scenario, settings=settings)
-
     async def agent(request):
         call = Call(request.seat, request.round, request.attempt)
         event, _, late = respond(scenario, Ask(call, request.seed, request.peers, request.brief))

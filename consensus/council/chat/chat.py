@@ -12,6 +12,7 @@ from consensus.council.guard.repeats import Repeats
 from consensus.driver.health import SeatLog
 from consensus.driver.plan import Plan
 from consensus.driver.priced import require_prices
+from consensus.machine.plugin import support_of
 from consensus.machine.support import Feature
 from consensus.outcome import Outcome
 from consensus.protocols.fields import Fields
@@ -85,10 +86,14 @@ class Chat:
         self._guard = guard_for(plan, lead=lead, review=review, allow=allow, blind=blind, policy=policy)
         self._lead = lead
         self._lead_log = SeatLog()
+        if lead is not None and (any_order or fields):
+            raise ValueError(
+                "A lead's turn is approved whole, and matched with no other. Leave out any_order and fields."
+            )
         if lead is not None:
             require_prices({"the lead": lead}, plan.budget)
         if self._treatments is not None and self._guard is None:  # With a guard, the veto is on calls alone.
-            FieldsProtocol.supports.require(plan.features & Feature.VETO, seats=1)
+            support_of(FieldsProtocol).require(plan.features & Feature.VETO, seats=1)
 
     @property
     def plan(self) -> Plan:

@@ -11,6 +11,7 @@ from consensus.answers.scan import MAX_REPLY_CHARS
 from consensus.council.chat.parameters import ParameterError, Parameters
 from consensus.council.guard.options import Guard, features_in_chat
 from consensus.driver.plan import Plan, derived_deadline
+from consensus.machine.plugin import support_of
 from consensus.protocol import Protocol, check_settings
 from consensus.protocols.fields.protocol import FieldsProtocol
 from consensus.protocols.fields.readers import FieldsReader
@@ -34,7 +35,7 @@ def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_ord
     if not has_tools and parameters.reader is None:
         return plan
     with _blaming("tools" if has_tools else "response_format"):
-        ToolsProtocol.supports.require(features_in_chat(plan), len(plan.settings.seats))
+        support_of(ToolsProtocol).require(features_in_chat(plan), len(plan.settings.seats))
     return _plan_for_votes(plan, parameters, guard, any_order=any_order)
 
 

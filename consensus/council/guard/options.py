@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from consensus.agent import Agent
 from consensus.driver.health import Health, SeatLog
 from consensus.driver.plan import Plan
+from consensus.machine.plugin import support_of
 from consensus.machine.support import Feature
 from consensus.protocol import Protocol
 from consensus.protocols.fields.protocol import FieldsProtocol
@@ -46,7 +47,7 @@ def guard_for(
     for seat in blind:
         if seat not in plan.agents:
             raise ValueError(f"blind names {seat!r}, which is no reviewer. Use some of {[*plan.agents][:20]}.")
-    LeadProtocol.supports.require(features_in_chat(plan), len(plan.settings.seats))
+    support_of(LeadProtocol).require(features_in_chat(plan), len(plan.settings.seats))
     lead_name = None if lead is None else _free_name(plan)
     return Guard(lead_name, review, allow, blind, (policy or "").strip())
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from consensus.agent import Agent
-from consensus.cli.flags import Concurrency, CouncilFlags
+from consensus.cli.flags import ANSWER_FLAGS, VETO_FLAGS, Concurrency, CouncilFlags
 from consensus.cli.seats import names_seats, seat_settings
 from consensus.council.council import Council
 from consensus.experiments.command_line import KeptJournal, Out, files_read, run_experiment
@@ -39,6 +39,7 @@ def guard(
     flags: ReviewerFlags,
 ) -> None:
     actions = built_in.actions() if cases is None else read_actions(cases, encoding, sheet)
+    flags.warn_of_unused("The comparison sets up each guard itself", [*ANSWER_FLAGS, *VETO_FLAGS, "rounds"])
     config = flags.parsed()
     if names_seats(flags):
         reviewers = config.voters()

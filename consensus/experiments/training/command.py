@@ -41,6 +41,8 @@ def train(
     require_extra("train", "torch", "numpy", "matplotlib")
     if flags.given(["journal"]):
         raise ValueError("Training keeps its own journal in --out. Leave out --journal.")
+    if flags.protocol is not None and flags.protocol.strip().lower() != "econ":
+        raise ValueError("Only ECON has weights to train. Leave out --protocol.")
     try:
         low, high = map(float, comma_list(temperatures))
     except ValueError:

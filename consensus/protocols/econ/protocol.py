@@ -35,7 +35,7 @@ class Econ(Protocol):
     default_rounds = 1
     after_vote = ("local-commitment", "commitment")
     _briefs_voters = True
-    supports = Support(
+    _supports = Support(
         "Econ hears every executor and commits to one answer", EVERYTHING & ~(Feature.PROSE | Feature.STAGED)
     )
 

@@ -79,9 +79,9 @@ class Fields(Answer[T]):
 class FieldsProtocol(Protocol):
     name = "fields"
     selectable = False
-    supports = Support(
+    _supports = Support(
         "Fields decides each field by a quorum",
-        Feature.ANY_ANSWER | Feature.ROUNDS | Feature.QUORUM | Feature.STAGED | Feature.TEMPORAL,
+        Feature.ANY_ANSWER | Feature.ROUNDS | Feature.STAGED | Feature.TEMPORAL,
         most_seats=MAX_SEATS,
         hints={"rule": "For a score, treat it as 'median'."},
     )

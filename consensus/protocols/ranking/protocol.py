@@ -98,9 +98,9 @@ class RankingProtocol(Protocol):
     selectable = False
     default_rounds = 1
     _orders_options = True
-    supports = Support(
+    _supports = Support(
         "Ranking decides each pair of options by a quorum of sealed ballots",
-        Feature.ANY_ANSWER | Feature.QUORUM | Feature.STAGED | Feature.TEMPORAL,
+        Feature.ANY_ANSWER | Feature.STAGED | Feature.TEMPORAL,
     )
 
     def script(self, settings: Settings, seed: int) -> Script:

@@ -41,9 +41,9 @@ class TextProtocol(Protocol):
     selectable = False
     _usual_rounds = 2
     _applies_veto = True
-    supports = Support(
+    _supports = Support(
         "Text is decided by a quorum of approvals, with every seat reading every draft",
-        Feature.ANY_ANSWER | Feature.ROUNDS | Feature.QUORUM | Feature.STAGED | Feature.VETO | Feature.TEMPORAL,
+        Feature.ANY_ANSWER | Feature.ROUNDS | Feature.STAGED | Feature.VETO | Feature.TEMPORAL,
         most_seats=MAX_SEATS,
     )
 

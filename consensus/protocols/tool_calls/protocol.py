@@ -39,9 +39,10 @@ class ToolsProtocol(Protocol):
     stored_name = "act_first"  # What released journals and traces call it.
     selectable = False
     _applies_veto = True
-    supports = Support(
+    _supports = Support(
         "Tool calls and response formats are decided by a quorum or a plurality",
         EVERYTHING & ~(Feature.OTHER_RULE | Feature.PROTOCOL),
+        hints={"rule": "An Estimate brings the rule Median, unless you give rule=Quorum()."},
     )
 
     def __init__(

@@ -38,7 +38,7 @@ class Adaptive(Rule):
     default_rounds = 1
     needs_tolerate = True
     quorum_decides = False
-    supports = Support("Adaptive counts equal answers in independent samples", SEALED_COUNT)
+    _supports = Support("Adaptive counts equal answers in independent samples", SEALED_COUNT)
 
     def __post_init__(self) -> None:
         if not isinstance(self.confidence, float) or not 0.5 < self.confidence < 1:

@@ -89,7 +89,7 @@ class Weighted(Rule):
     default_rounds = 1
     needs_tolerate = True
     quorum_decides = False
-    supports = Support("Calibrated weighs sealed ballots", SEALED_COUNT | Feature.ESTIMATE)  # A profile refuses those.
+    _supports = Support("Calibrated weighs sealed ballots", SEALED_COUNT | Feature.ESTIMATE)  # A profile refuses those.
 
     def order(self, settings: Settings) -> Sequence[str]:
         return settings.order or sorted(settings.seats, key=lambda seat: -self.weights[seat])

@@ -27,7 +27,7 @@ class Ladder(Rule):
     default_rounds = 1
     needs_tolerate = always_staged = True
     quorum_decides = False
-    supports = Support("A ladder stops when enough sealed ballots are equal", SEALED_COUNT, fewest_seats=2)
+    _supports = Support("A ladder stops when enough sealed ballots are equal", SEALED_COUNT, fewest_seats=2)
 
     def check(self, settings: Settings) -> None:
         if self.fallback is not None and self.fallback not in settings.seats:

@@ -11,6 +11,7 @@ from consensus.answers.reader import Reader, Reading
 from consensus.explain import printable
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
+from consensus.machine.plugin import support_of
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.support import Feature, Support
@@ -37,9 +38,10 @@ class Briefing(NamedTuple):
 
 
 class _Reviewing(ToolsProtocol):
-    supports = Support(
+    _supports = Support(
         "Reviewed calls are approved by a quorum in one round",
-        ToolsProtocol.supports.features & ~(Feature.STABLE | Feature.VETO_ON | Feature.TEMPORAL),
+        support_of(ToolsProtocol).features & ~(Feature.STABLE | Feature.VETO_ON | Feature.TEMPORAL),
+        hints=support_of(ToolsProtocol).hints,
     )
 
     def __init__(self, briefing: Briefing, *, prose: bool, fields: bool, **voting: Any) -> None:
