@@ -42,7 +42,10 @@ def as_seat(runnable: Runnable[Any, Any], *, input: Callable[[Request], Any] | N
         config: RunnableConfig = {"callbacks": [WatchingCallback(watch)], "tags": ["nostream"]}
         if getattr(runnable, "checkpointer", None):
             config["configurable"] = {"thread_id": str(uuid4())}  # In one thread, seats would read each other (S4).
-        given = input(request) if input else {"messages": sampled(request)} if is_graph else sampled(request)
+        if input:
+            given = input(request)
+        else:
+            given = {"messages": sampled(request)} if is_graph else sampled(request)
         if is_graph:
             return _final(await runnable.ainvoke(given, config, context=request.context))
         model = _with_tools(runnable, request)
@@ -87,7 +90,11 @@ def _with_tools(model: Any, request: Request) -> Any:
         return model
     choice = request.parameters.get("tool_choice")
     # Of the ways to force a call, a name and "any" are those that every provider's integration takes.
-    forced = choice["function"]["name"] if isinstance(choice, Mapping) else "any" if choice == "required" else None
+    forced = None
+    if isinstance(choice, Mapping):
+        forced = choice["function"]["name"]
+    elif choice == "required":
+        forced = "any"
     return model.bind_tools(list(request.tools), tool_choice=forced)
 
 

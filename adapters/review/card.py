@@ -35,8 +35,10 @@ class Offer(NamedTuple):
 
 
 def shown(value: Any) -> str:
-    if value is None or isinstance(value, bool):
-        return "(nothing)" if value is None else "yes" if value else "no"
+    if value is None:
+        return "(nothing)"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     is_short = isinstance(value, str) or len(as_text(value)) < 60
     return printable_lines(as_text(value) if is_short else json.dumps(value, ensure_ascii=False, indent=2))
 

@@ -64,7 +64,10 @@ class Round:
         return to_ask
 
     def _form_lines(self, seats: dict[str, PolledSeat]) -> None:
-        """If the budget cannot pay for them all, either all line up with the cheapest first, or none is asked."""
+        """If the budget cannot pay for them all, they line up with the cheapest first, and are asked while it lasts.
+
+        If it cannot even pay for the fewest ballots that are of use to the poll, none is asked.
+        """
         order = list(seats)
         if not self._funding.covers(order):
             order = self._funding.ration(order)
@@ -207,7 +210,7 @@ class Round:
         record.note_failure(failure)
         if failure.kind == REFUSAL and seat.has_veto:
             # The model declined to answer, which is its veto. To retry would be to ask until it gives in (G2).
-            # The tally counts that as an abstention, and keeps its words.
+            # It has no ballot, so it abstains. The tally keeps its words, for which the script withholds the result.
             self._seating.move(seat, State.SILENT)
             self._poll.tally.refuse(seat.name, failure.detail)
             self._is_settled = self._poll.settled()
@@ -222,7 +225,7 @@ class Round:
         """A server answered 429. The driver repeats the request, so the call stays in flight and uses no retry."""
         seat = self._seating.by_name[news.call.seat]
         already_counted = seat.rate_limit.times if seat.rate_limit else 0
-        self._record.refusals += news.times - already_counted
+        self._record.refusals += news.times - already_counted  # The outcome's name for 429s.
         seat.rate_limit = news
         if news.times >= RATE_LIMITS_TO_BE_SLOW:
             self._stop_counting_on(seat)
@@ -273,7 +276,8 @@ class Round:
     def close(self, effects: list[Effect], *, overdue: bool) -> Limit | None:
         """Cancel the calls in flight, and record the new ballots. Returns "budget" if that denied the round a call.
 
-        At the deadline (`overdue`), the seats that the poll can do without are first given up, so that they abstain.
+        At the deadline (`overdue`), a poll that has enough ballots but is not settled first gives up the seats that
+        it still waits for, other than veto seats. They then abstain, so the script can rule on a complete tally.
         """
         poll, seating = self._poll, self._seating
         if overdue:

@@ -49,8 +49,9 @@ class Option:
                 return TypeAdapter(str if get_origin(kind) is os.PathLike else kind).validate_python(value)
             except ValidationError as error:
                 problem = error.errors()[0]["msg"]
-        # A switch of the same name belongs to another rule or protocol.
-        cure = f" Give it as {as_flag(self.long_key)} VALUE." * (isinstance(given, bool) and bool not in self.types)
+        cure = ""
+        if isinstance(given, bool) and bool not in self.types:  # A switch of that name belongs to another plug-in.
+            cure = f" Give it as {as_flag(self.long_key)} VALUE."
         raise ValueError(f"{self.name}, of the {self.what} {self.owner.name}: {problem}.{cure}")
 
 

@@ -111,7 +111,9 @@ class SentenceReader(ReportReader):
         return retracted | dict.fromkeys(self._sentences(data.get("add")), True)
 
     def _sentences(self, data: object) -> list[str]:
-        listed = [] if data is None else [data] if isinstance(data, str) else data
+        if data is None:
+            return []
+        listed = [data] if isinstance(data, str) else data
         if not isinstance(listed, list | tuple) or not all(isinstance(item, str) for item in listed):
             raise self.unreadable()
         if len(listed) > self._most or any(len(item) > MAX_FACT_CHARS for item in listed):

@@ -101,8 +101,10 @@ class Deliberation(Protocol):
 
     def most_steps(self, settings: Settings) -> int:
         agenda = self._agenda
-        checks = len(settings.seats) + agenda.solves if agenda.checks or agenda.scores else 0
-        return self._most_polls(settings) + (agenda.revisions + 2) * (agenda.solves + checks)
+        solves = 1 if agenda.solves else 0
+        proposals = len(settings.seats) + solves
+        checks = proposals if agenda.checks or agenda.scores else 0
+        return self._most_polls(settings) + (agenda.revisions + 2) * (solves + checks)
 
     def _most_polls(self, settings: Settings) -> int:
         return 2 + 2 * (self._agenda.revisions + 1) + settings.rounds
@@ -215,7 +217,9 @@ def _check_function(name: str, function: object, *arguments: str) -> None:
 
 def _violations(found: object) -> list[str]:
     """`True` could mean "passes" or "violates", so it is refused, and with it the proposal (D4)."""
-    listed = () if found is None or found == "" else [found] if isinstance(found, str) else found
+    if found is None or found == "":
+        return []
+    listed = [found] if isinstance(found, str) else found
     if not isinstance(listed, Iterable):
         raise TypeError(f"check must return a list of violations, empty if there are none, not {type(found).__name__}")
     return [storable(str(item)[:MAX_VIOLATION_CHARS]) for item in itertools.islice(listed, MAX_VIOLATIONS)]

@@ -16,7 +16,7 @@ _CAUSES = {
 
 def commitment_lines(verdict: Verdict) -> Iterator[str]:
     for refused in verdict.details.get(REFUSED, ()):
-        when = f" in pass {refused['pass']}" * (len(verdict.details["passes"]) > 1)
+        when = f" in pass {refused['pass']}" if len(verdict.details["passes"]) > 1 else ""
         why = _CAUSES[refused["cause"]].format(backers=count(refused["backers"], "ballot"), needs=refused["needs"])
         yield f"The commitment {printable(refused['key'], 80)} was refused{when}: {why}."
     if isinstance(verdict.result, Winner) and verdict.result.briefed:

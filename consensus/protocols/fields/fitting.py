@@ -73,7 +73,7 @@ class Fitting:
         return unwrapped(part.form, data) if isinstance(data, Mapping) else data
 
     def _nothing(self, part: Part, data: Any) -> tuple[Any, Any]:
-        blank: Any = None if data is None else "" if isinstance(data, str) else {} if isinstance(data, dict) else []
+        blank = _blank_like(data)
         if blank in part.blanks:
             return blank, None
         return (blank, UNSPELLED) if is_blank(part.default) else self._default(part)
@@ -126,3 +126,11 @@ def _mark(part: Part, value: Any, stored: Any) -> str | None:
 
 def _written(value: object) -> object:
     return float(value) if isinstance(value, Decimal) else str(value)
+
+
+def _blank_like(data: Any) -> Any:
+    if data is None:
+        return None
+    if isinstance(data, str):
+        return ""
+    return {} if isinstance(data, dict) else []

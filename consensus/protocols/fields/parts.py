@@ -145,7 +145,11 @@ class Part:
 
 
 def suits(treatment: Treatment, form: Form) -> bool:
-    return form.is_number if treatment == "median" else form.kind == "list" if treatment == "ordered" else True
+    if treatment == "median":
+        return form.is_number
+    if treatment == "ordered":
+        return form.kind == "list"
+    return True
 
 
 def steps_of(path: str) -> tuple[str, ...]:

@@ -37,7 +37,8 @@ class Ranking(Answer[list[str]]):
         if top is not None and (type(top) is not int or top < 1):
             raise ValueError(f"top is how many places are wanted, from 1 up; got {top!r}.")
         self.options = None if options is None else _checked(options)
-        self.top, self.both_ways = top, None if both_ways is None else bool(both_ways)
+        self.top = top
+        self.both_ways = None if both_ways is None else bool(both_ways)
         if self.options is not None and top is not None and top > len(self.options):
             raise ValueError(f"top={top} is more than the {len(self.options)} options. Lower it, or leave it out.")
 
@@ -103,14 +104,18 @@ class RankingProtocol(Protocol):
         Feature.ANY_ANSWER | Feature.STAGED | Feature.TEMPORAL,
     )
 
+    @property
+    def _readings(self) -> int:
+        return 2 if self.both_ways else 1
+
     def script(self, settings: Settings, seed: int) -> Script:
         return Contest(settings, seed, self.options, self.top or len(self.options), self.both_ways).script()
 
     def most_calls(self, settings: Settings) -> int:
-        return len(settings.seats) * (1 + self.both_ways) * (1 + settings.retries)
+        return len(settings.seats) * self._readings * (1 + settings.retries)
 
     def most_steps(self, settings: Settings) -> int:
-        return 2 + self.both_ways  # One to spare, since a poll that is not the last gets only half of the time left.
+        return self._readings + 1  # One to spare, since a poll that is not the last gets only half of the time left.
 
     def reader(self, ask: Ask, answer: Reader[Any]) -> RankingReader:
         return cast(RankingReader, answer).shown(ask.brief["order"])

@@ -57,7 +57,11 @@ class ToolsProtocol(Protocol):
     ) -> None:
         self._prose, self._toolbox, self._tool_bytes = prose, toolbox, tool_bytes
         self._fields, self._ordered, self._vote_rounds = fields, ordered, vote_rounds
-        self._say = TextProtocol() if prose else FieldsProtocol() if fields else Protocol()
+        self._say = Protocol()
+        if prose:
+            self._say = TextProtocol()
+        elif fields:
+            self._say = FieldsProtocol()
 
     def script(self, settings: Settings, seed: int) -> Script:
         voting = self._for_votes(settings)
