@@ -44,8 +44,10 @@ def as_seat(runnable: Runnable[Any, Any], *, input: Callable[[Request], Any] | N
             config["configurable"] = {"thread_id": str(uuid4())}  # In one thread, seats would read each other (S4).
         if input:
             given = input(request)
+        elif is_graph:
+            given = {"messages": sampled(request)}
         else:
-            given = {"messages": sampled(request)} if is_graph else sampled(request)
+            given = sampled(request)
         if is_graph:
             return _final(await runnable.ainvoke(given, config, context=request.context))
         model = _with_tools(runnable, request)
