@@ -14,7 +14,7 @@ import typer
 from consensus import Choice, Council
 from consensus.cli.main import app
 from consensus.report import Page
-from support.manual import BLOCK, Follower, commands_in, words_of
+from support.manual import BLOCK, Follower, commands_in, note_endings, words_of
 from support.schemas import fitting
 from support.server import ModelServer
 
@@ -111,10 +111,11 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
             give_files_of_the_guide(localised)
         elif page in REFERENCE and "```sh" in text:
             give_files_of_the_reference(localised)
+        log = note_endings(tmp_path / ".endings", monkeypatch)
         with Follower(vars(module), in_shell=page == README) as reader:
-            printed = "".join(reader.follow(localised(text)))
-    if page.name not in ("deliberation.md", "fields.md"):  # These explain only an undecided outcome.
-        assert "Decided" in printed or "Undecided" not in printed
+            reader.follow(localised(text))
+    endings = set(log.read_text().split())
+    assert "decided" in endings or not endings, "The page's examples ask a council, and it decides nothing."
 
 
 @pytest.mark.parametrize("page", RESULTS, ids=name_of)

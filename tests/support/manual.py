@@ -14,7 +14,9 @@ from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
 from consensus import Labels
+from consensus.driver.case import Case
 from support.cli import run
+from support.startup import sitecustomize
 
 BLOCK = re.compile(r"^(It prints:\n\n)?```(\w+)\n(.*?)^```$", re.S | re.M)
 # A command, with its continued lines and its here-document.
@@ -42,6 +44,15 @@ def answer_as_a_person(journal):
             labels.add(outcome["id"], ballot["value"], chosen="contested")
 
 
+def note_endings(log, monkeypatch):
+    """From now on, each decision adds its ending to `log`, in this process and in any that it starts."""
+    log.touch()
+    monkeypatch.setattr(Case, "outcome", sitecustomize.noting_endings(log))
+    monkeypatch.setenv(sitecustomize.LOG_VARIABLE, str(log))
+    monkeypatch.setenv("PYTHONPATH", str(Path(sitecustomize.__file__).parent), prepend=os.pathsep)
+    return log
+
+
 class Follower(ExitStack):
     """Works in the current folder. Unless `in_shell`, a plain `consensus` command runs in process, which is quicker."""
 
@@ -51,7 +62,7 @@ class Follower(ExitStack):
         self._env = {**os.environ, "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
 
     def follow(self, page):
-        """Returns what each block printed. A block after "It prints:" must match the one before it."""
+        """A block after "It prints:" must match what the one before it printed."""
         printed = []
         for is_promised, language, block in BLOCK.findall(page):
             if is_promised:
@@ -64,7 +75,6 @@ class Follower(ExitStack):
                 printed.append("".join(map(self.shell, commands_in(block))))
             else:
                 assert language in ("text", "toml", "json", "console"), f"A block of {language} would not be run."
-        return printed
 
     def python(self, block):
         with redirect_stdout(io.StringIO()) as printed:
