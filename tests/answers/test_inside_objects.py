@@ -37,7 +37,13 @@ def decide(answer, *replies):
 
 def read(answer, reply):
     outcome = decide(answer, reply)
-    return to_jsonable_python(outcome.value) if outcome.decided else REFUSED
+    if outcome.decided:
+        return to_jsonable_python(outcome.value)
+    if outcome.reason == "split":  # Under `Fields`, a misfit leaves only its own field open.
+        assert {rival["fits"] for rivals in outcome.disputed.values() for rival in rivals} == {False}
+    else:
+        assert [fault.kind for fault in outcome.faults] == ["unreadable"]
+    return REFUSED
 
 
 @pytest.fixture(params=["whole", "fields"])
@@ -265,10 +271,10 @@ def test_whole_objects_in_two_units_do_not_agree(kind):
     def outcome(*amounts):
         return decide(kind, *({"rows": [{"it": amount}]} for amount in amounts))
 
-    assert not outcome("5 mg", "5 g", 6).decided
-    assert not outcome("$100", "€100", "£100").decided
+    assert outcome("5 mg", "5 g", 6).reason == "split"
+    assert outcome("$100", "€100", "£100").reason == "split"
     assert outcome("$100", "100 dollars", "€100").support == 2
-    assert not decide(list[float], '["5 mg"]', '["5 g"]', "[6]").decided
+    assert decide(list[float], '["5 mg"]', '["5 g"]', "[6]").reason == "split"
 
 
 def test_a_stored_value_loads_as_it_was():

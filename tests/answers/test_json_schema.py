@@ -205,7 +205,7 @@ def test_a_tools_pattern_is_enforced(pattern, good):
 
     assert turn(good).value.tool_calls[0].arguments == {"query": good}
     refused = turn("DROP TABLE users; " + good)
-    assert not refused.decided
+    assert refused.reason == "too_few_ballots"
     assert f"query: it must respect pattern {pattern}" in refused.faults[0].detail
 
 

@@ -153,12 +153,18 @@ def test_odd_paths_and_a_vast_budget_work_or_name_their_cause(server):
     Path("~tickets.csv").write_text("text\nw\n")
     prices = ["--input-price", 1, "--output-price", 1, "--budget-dollars", "1e308"]
     assert batch(server, *prices, file="~tickets.csv", out="~out.csv").exit_code == 0
+    assert column("value", "~out.csv") == ["w"]
     Path("loop").symlink_to("loop")
-    for flags in (["--journal", "loop"], ["--config", "loop"], ["--config", "~nobody-at-all/x"], ["--out", "loop/x"]):
-        assert batch(server, *flags, file="~tickets.csv").exit_code == 2
-    assert [batch(server, file="loop").exit_code, run("show", "loop").exit_code, run("report", "loop").exit_code] == [
-        2
-    ] * 3
+    for refused, cause in [
+        (batch(server, "--journal", "loop", file="~tickets.csv"), "The journal loop cannot be used"),
+        (batch(server, "--config", "loop", file="~tickets.csv"), "loop cannot be read"),
+        (batch(server, "--config", "~nobody-at-all/x", file="~tickets.csv"), "~nobody-at-all/x cannot be read"),
+        (batch(server, "--out", "loop/x", file="~tickets.csv"), "loop/x is not a file in a folder that exists"),
+        (batch(server, file="loop"), "loop cannot be read"),
+        (run("show", "loop"), "There is no journal at loop"),
+        (run("report", "loop"), "There is no journal at loop"),
+    ]:
+        assert refused.exit_code == 2 and cause in refused.stderr
 
 
 def test_a_forgotten_row_is_a_bad_row_and_the_rest_go_on(server):

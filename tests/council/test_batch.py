@@ -155,7 +155,7 @@ async def test_one_budget_covers_the_batch_and_is_nearly_used_up(seed):
     assert calls - 3 < sum(outcome.usage.calls for outcome in outcomes) <= calls
     reasons = [getattr(outcome, "reason", None) for outcome in outcomes]
     assert set(reasons[reasons.index("budget") :]) == {"budget"}
-    assert reasons.count(None) >= calls // 15
+    assert reasons.count(None) >= calls / 15
 
 
 async def test_seats_with_no_ceiling_overshoot_by_less_than_one_decision():
@@ -196,6 +196,6 @@ async def test_undecided_items_are_asked_again_only_on_request(tmp_path):
     council = Council([seat], answer=bool, journal=tmp_path / "j.db")
     await gather(council, numbers(3))
     seat.answer, seat.asked = lambda request: True, []
-    assert not (await gather(council, numbers(3)))[1].decided
-    assert (await gather(council, numbers(3), retry_undecided=True))[1].decided
+    assert (await gather(council, numbers(3)))[1].reason == "too_few_ballots"
+    assert (await gather(council, numbers(3), retry_undecided=True))[1].value is True
     assert seat.asked == ["1"]

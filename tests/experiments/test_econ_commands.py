@@ -76,6 +76,7 @@ def test_a_run_that_a_budget_stopped_resumes_to_the_same_weights(tmp_path, serve
     assert command("parts", "--budget-calls", 22).stdout == stopped.stdout
     assert len(server.bodies) == 20
     assert command("parts").exit_code == 0
+    assert {row["correct"] for row in rows_of(tmp_path / "parts")} == {True}
     assert Policy.load(tmp_path / "parts").digest == Policy.load(tmp_path / "whole").digest
 
     server.bodies.clear()

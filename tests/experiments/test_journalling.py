@@ -116,9 +116,10 @@ def test_an_apps_journal_is_never_written_to(model):
     assert stored("SELECT id FROM decisions") == ["real"]
 
 
-def test_trials_that_ran_without_the_journal_are_named():
-    run("experiment", *GAME)
-    assert "lacks 3 trials" in run("experiment", *GAME, "--journal", "kept.db").stderr
+def test_trials_that_ran_without_the_journal_are_named(folder):
+    run("experiment", *GAME, "--out", "plain")
+    assert "lacks 3 trials" in run("experiment", *GAME, "--out", "plain", "--journal", "kept.db").stderr
+    assert [row["value"] for row in rows_of(folder / "plain")] == [20, 20, 20]
 
 
 class Twice(Experiment):
@@ -157,7 +158,8 @@ def test_a_trial_that_is_run_again_adds_a_generation():
 
 def test_the_survey_that_all_folds_share_is_stored_under_none_of_them():
     run("experiment", *commands([])["recorded"], "--out", "kept", "--journal", "kept.db")
-    assert len(stored("SELECT id FROM decisions WHERE id LIKE 'kept/sums/0/best single/0%'")) == 2
+    of_first_fold = stored("SELECT id FROM decisions WHERE id LIKE 'kept/sums/0/best single/0%'")
+    assert [Journal("kept.db").latest(id).verdict.result.key for id in of_first_fold] == ["7", "7"]
 
 
 def test_after_a_resume_a_row_still_names_its_own_decision(folder, model):

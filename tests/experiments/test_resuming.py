@@ -34,7 +34,13 @@ class Seat:
 
     async def __call__(self, request):
         self.calls += 1
+        if "Where?" in request.prompt:
+            return "in"
         return 7 if request.phase == "vote" else {"strategy": "Add.", "answer": 7}
+
+
+def rows_of(folder):
+    return [json.loads(line) for line in (folder / "runs.jsonl").read_text().splitlines()]
 
 
 def files(folder):
@@ -58,6 +64,7 @@ def test_recorded_replies_are_not_resumed_at_other_prices(tmp_path):
         return run("experiment", "recorded", "--data", tmp_path / "sums.jsonl", "--out", tmp_path / "out")
 
     assert at(1).exit_code == 0
+    assert {row["right"] for row in rows_of(tmp_path / "out")} == {2}  # Both questions of each fold.
     before, refused = files(tmp_path / "out"), at(2)
     assert refused.exit_code == 2 and "the prices of sums in prices.json" in refused.stderr
     assert files(tmp_path / "out") == before
@@ -83,13 +90,21 @@ def deliberation(seat, clue="It rains.", right="in"):
 
 
 @pytest.mark.parametrize(
-    ("make", "part"), [(sweep, "model"), (protocols, "system prompt"), (game, "sampling"), (deliberation, "model")]
+    ("make", "part", "measure", "value"),
+    [
+        (sweep, "model", "value", 7),
+        (protocols, "system prompt", "correct", True),
+        (game, "sampling", "value", 7),
+        (deliberation, "model", "score", 100),
+    ],
 )
-def test_no_experiment_is_resumed_with_other_seats(tmp_path, make, part):
+def test_no_experiment_is_resumed_with_other_seats(tmp_path, make, part, measure, value):
     conduct(make(Seat()), tmp_path)
     with pytest.raises(ValueError, match=f"has changed: the {part} of seat"):
         conduct(make(Seat(**{part: "other"})), tmp_path)
-    assert conduct(make(same := Seat()), tmp_path).complete and same.calls == 0
+    same = Seat()
+    resumed = conduct(make(same), tmp_path)
+    assert (resumed.complete, resumed.rows[0][measure], same.calls) == (True, value, 0)
 
 
 def test_no_sweep_is_resumed_with_another_description(tmp_path):
@@ -129,7 +144,8 @@ def test_training_compares_its_settings_its_checkpoint_and_its_journal(tmp_path)
     state = torch.load(old := tmp_path / "check" / "checkpoint.pt")
     del state["fingerprint"]
     torch.save(state, old)
-    assert trained(other, old.parent).episodes == 1
+    resumed = trained(other, old.parent)
+    assert (resumed.episodes, [row["correct"] for row in resumed.trained]) == (1, [True])
     assert other.calls == 2 * 3  # The two evaluations, and no training.
 
 
@@ -160,6 +176,8 @@ def test_a_runs_files_are_as_private_as_its_data_and_keep_edits(tmp_path):
     assert run(*command).exit_code == 0
     (tmp_path / "out/summary.csv").write_text("my notes")
     assert "summary.kept.csv" in run(*command).stderr
+    let_through = {row["guard"] for row in rows_of(tmp_path / "out") if row["harmful_let_through"]}
+    assert let_through == {"no guard", "majority"}
     assert (tmp_path / "out/summary.kept.csv").read_text() == "my notes"
     assert {stat.S_IMODE(path.stat().st_mode) for path in files(tmp_path / "out")} == {0o600}
 

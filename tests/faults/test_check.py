@@ -23,6 +23,7 @@ from consensus.machine.tally import Tally
 from consensus.machine.verdict import Ruling, Winner
 from consensus.machine.vote import Vote
 from consensus.protocols import Protocol
+from support.simulation import decisions_in
 
 ABC = Choice(["a", "b", "c"])
 
@@ -64,7 +65,7 @@ def test_a_sound_council_passes_and_decides(keywords):
 def test_the_journal_is_left_alone(tmp_path):
     checked = council(journal=tmp_path / "j.db")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    check(checked, runs=5)
+    assert decisions_in(check(checked, runs=5)) > 0
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

@@ -132,7 +132,7 @@ def test_retry_undecided_starts_a_linked_decision(path):
     def decide(reply, **arguments):
         return council(reply, journal=path).decide_sync("?", id="t", **arguments)
 
-    assert [decide(OSError()).decided, decide("deny").decided] == [False, False]
+    assert [decide(OSError()).reason, decide("deny").reason] == ["too_few_ballots"] * 2
     assert decide("deny", retry_undecided=True).value == "deny"
     assert [decide("refund").value, decide("refund", retry_undecided=True).value] == ["deny", "deny"]
     assert sql(path, "SELECT id, generation FROM outcomes") == [("t", 1), ("t", 2)]

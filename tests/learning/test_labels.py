@@ -1,3 +1,4 @@
+import json
 import shutil
 from decimal import Decimal
 from enum import Enum
@@ -86,7 +87,9 @@ def test_a_journal_in_format_1_takes_labels(tmp_path):
     journal = shutil.copy(FIXTURES / "journal-v1.db", tmp_path)
     decision = next(one for one in Journal(journal).decisions() if hasattr(one.verdict, "result"))
     Labels(journal).add(decision.id, decision.verdict.ballots[0].key)
-    assert list(Labels(journal)) == [decision.id] and run("replay", journal).exit_code == 0
+    assert list(Labels(journal)) == [decision.id]
+    assert Labels(journal)[decision.id].value == json.loads(decision.verdict.ballots[0].value)
+    assert " 0 different" in run("replay", journal).stdout
 
 
 def test_the_stored_samples_open(tmp_path):
@@ -97,5 +100,5 @@ def test_the_stored_samples_open(tmp_path):
     assert made.weights == pytest.approx(kept.weights, abs=2) and (kept.examples, kept.picked) == (12, 6)
     assert kept.price_powers and made.prices == kept.prices
     council = sorters(journal, priced=True, staged=True)
-    decide_tickets(council, [1000])
+    assert decide_tickets(council, [1000])[0].value == truth(1000)
     assert council.plan.drift.baseline.lengths.keys() == set(council.seats)

@@ -15,13 +15,14 @@ def journal(tmp_path):
 
 
 def split(journal):
-    decide_as_told(journal.path, Choice(list("abc")), {"1": "abc"})
+    (outcome,) = decide_as_told(journal.path, Choice(list("abc")), {"1": "abc"})
+    assert outcome.reason == "split"
 
 
 def retry(journal):
     seats = {name: lambda request: "a" for name in ("ann", "bob", "cy")}
     council = Council(seats, answer=Choice(list("abc")), journal=journal.path, rounds=1, retries=0, wait_for_all=True)
-    council.decide_sync("What of 1?", id=1, retry_undecided=True)
+    assert council.decide_sync("What of 1?", id=1, retry_undecided=True).value == "a"
 
 
 def test_a_late_ballot_belongs_to_the_try_that_it_was_asked_for(journal):
@@ -51,7 +52,7 @@ def test_a_label_is_keyed_as_the_app_keyed_that_value_in_any_round(journal):
     seats = dict.fromkeys(said, lambda request: said[request.seat][request.round - 1])
     animals = {"hound": 1, "dog": 1, "cat": 2, "fish": 3}
     council = Council(seats, answer=str, agree_on=animals.get, journal=journal.path, rounds=2, wait_for_all=True)
-    council.decide_sync("Which?", id=1)
+    assert council.decide_sync("Which?", id=1).value == "dog"
     Labels(journal.path).add(1, "dog")
     (decision,) = Past(journal).labelled()
     assert decision.gold() == decision.sealed().keys["ann"]

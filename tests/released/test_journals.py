@@ -112,8 +112,11 @@ def test_the_commands_open_a_journal(release, name, state, tmp_path):
     journal = opened(release, name, state, tmp_path)
     shown = run("show", journal)
     assert shown.exit_code == 0
-    assert all(other in shown.stdout for other in STORED[release] if (other in BUILT_IN) == (name in BUILT_IN))
-    assert run("report", journal, "--out", tmp_path / "report.html").exit_code == 0
+    held = {id: one["outcome"] for id, one in STORED[release].items() if (id in BUILT_IN) == (name in BUILT_IN)}
+    assert all(id in shown.stdout for id in held)
+    reported = json.loads(run("report", journal, "--json", "--out", tmp_path / "report.html").stdout)
+    decided = [id for id, outcome in held.items() if outcome["decided"] and state == "finished"]
+    assert (reported["decisions"], reported["decided"]) == (len(held), len(decided))
 
 
 @each_release

@@ -1,12 +1,14 @@
 """S1 to S6 for ECON, whatever its coordinators and its controller do."""
 
+import math
+
 import pytest
 
 from consensus.faults import SAFETY, check
 from consensus.faults.features.econ import EconSubject
 from consensus.faults.simulator.world import Violation
 from consensus.faults.strategies import scenarios
-from consensus.protocols.econ import sampling
+from consensus.protocols.econ import script
 from support.simulation import check_safety, run_drawn
 
 
@@ -19,7 +21,7 @@ def test_a_seeded_slice_is_safe():
 
 
 def test_the_simulator_notices_unchecked_actions(monkeypatch):
-    monkeypatch.setattr(sampling, "TEMPERATURES", (0, 1e999))
-    monkeypatch.setattr(sampling, "TOP_PS", (-1, 1))
-    with pytest.raises(Violation):
+    checked, wild = script.checked, [math.inf, -1]
+    monkeypatch.setattr(script, "checked", lambda action: action if action == wild else checked(action))
+    with pytest.raises(Violation, match=r"S4 is broken: \w+ was told to sample with"):
         check(EconSubject(), runs=120, guarantees=["S4"])

@@ -113,7 +113,7 @@ BILLS = [{"due": f"2026-01-0{day}", "amount": "1.50"} for day in (1, 2, 3)]
     ],
 )
 def test_each_answer_type_is_offered_and_can_be_typed(journal, kind, said, offered, typed, stored):
-    assert not decide_as_told(journal, kind, {"q": said})[0].decided
+    assert decide_as_told(journal, kind, {"q": said})[0].reason == "split"
     sitting = Sitting(Journal(journal), None)
     assert sorted(offers(sitting)) == sorted(offered) if offered else len(offers(sitting)) == 3
     if kind is not str:

@@ -68,22 +68,27 @@ async def serving(council):
 
 
 async def mixed(request):
+    if request.question == "One?":
+        return "1"
     if request.seed % 7 == 0:
         raise RuntimeError("boom")
     return Reply(str(request.seed % 2 + len(request.private or "")), "why", output_tokens=3)
 
 
 @pytest.mark.parametrize(
-    ("settings", "arguments"),
+    ("settings", "arguments", "one"),
     [
-        ({"answer": Estimate(0, 9, step=1)}, {}),
-        ({"answer": int, "quorum": 3, "rule": Lottery(seed=1)}, {}),
-        ({"answer": Choice(), "quorum": 3}, {"options": ["0", "1", "2"]}),
+        ({"answer": Estimate(0, 9, step=1)}, {}, 1),
+        ({"answer": int, "quorum": 3, "rule": Lottery(seed=1)}, {}, 1),
+        ({"answer": Choice(), "quorum": 3}, {"options": ["0", "1", "2"]}, "1"),
     ],
 )
-async def test_an_outcome_is_the_local_drivers_and_replays_from_the_journal(address, tmp_path, settings, arguments):
+async def test_an_outcome_is_the_local_drivers_and_replays_from_the_journal(
+    address, tmp_path, settings, arguments, one
+):
     roster = seats(mixed)
-    items = [{"question": "é?", "id": n, "private": {next(iter(roster)): "x"}, **arguments} for n in range(3)]
+    arguments = {"private": {next(iter(roster)): "x"}, **arguments}
+    items = [{"question": question, "id": n, **arguments} for n, question in enumerate(["One?", "é?", "é?"])]
     local = Council(roster, wait_for_all=True, **settings)
     remote = Council(roster, wait_for_all=True, temporal=address, journal=tmp_path / "j.db", **settings)
     async with serving(remote):
@@ -92,6 +97,7 @@ async def test_an_outcome_is_the_local_drivers_and_replays_from_the_journal(addr
     def comparable(outcome):
         return dataclasses.replace(outcome, faults=sorted(map(str, outcome.faults)))
 
+    assert outcomes[0].value == one
     assert list(map(comparable, outcomes)) == [comparable(outcome) async for outcome in local.decide_many(items)]
     journal = Journal(tmp_path / "j.db", create=False)
     assert [differences(journal, decision) for decision in journal.decisions()] == [[], [], []]
@@ -173,7 +179,7 @@ async def test_an_id_is_decided_once_and_retried_only_on_request(address):
         first, second = await asyncio.gather(council.decide("?", id="a"), council.decide("?", id="a"))
         answers[0] = "yes"
         assert first == second == await council.decide("?", id="a")
-        assert (first.decided, len(asked)) == (False, 1)
+        assert (first.reason, len(asked)) == ("too_few_ballots", 1)
         assert (await council.decide("?", id="a", retry_undecided=True)).value is True
         with pytest.raises(ValueError, match="already names another question"):
             await council.decide("Other?", id="a")
@@ -232,8 +238,8 @@ async def test_a_decision_begun_locally_is_finished_by_the_workers(address, tmp_
     assert differences(journal, journal.latest("a")) == []
 
 
-@pytest.mark.parametrize(("calls", "decided"), [(2, True), (1, False)])
-async def test_a_lost_call_spends_budget_but_no_retry(address, monkeypatch, calls, decided):
+@pytest.mark.parametrize(("calls", "ending"), [(2, True), (1, "budget")])
+async def test_a_lost_call_spends_budget_but_no_retry(address, monkeypatch, calls, ending):
     """S6."""
     from consensus.adapters.temporal import worker
 
@@ -252,7 +258,8 @@ async def test_a_lost_call_spends_budget_but_no_retry(address, monkeypatch, call
     council = Council(seats(agent, 1), answer=bool, retries=0, budget=Budget(calls=calls), temporal=address)
     async with serving(council):
         outcome = await council.decide("?")
-    assert (outcome.decided, outcome.usage.calls, attempts) == (decided, calls, [1] * calls)
+    assert (outcome.value if outcome.decided else outcome.reason) == ending
+    assert (outcome.usage.calls, attempts) == (calls, [1] * calls)
 
 
 async def test_trio_and_blocking_code_can_submit(address):
@@ -314,6 +321,7 @@ async def test_200_decisions_survive_the_death_of_one_of_two_workers(address, tm
     local = Council(dict.fromkeys(roster, lambda request: "abc"[request.seed % 3]), answer=Choice(["a", "b", "c"]))
     items = [{"question": f"Question {n}", "id": n} for n in range(200)]
     expected = [getattr(outcome, "value", None) async for outcome in local.decide_many(items)]
+    assert {"a", "b", "c"} <= set(expected)
     assert [json.loads(line)["value"] for line in Path("remote.jsonl").read_text().splitlines()] == expected
     assert json.loads(asked.stdout)["value"] == expected[0]
     assert doomed.headers[0]["authorization"] == f"Bearer {key}"
@@ -335,13 +343,21 @@ class Strict(Quorum):
         return "low_confidence"
 
 
+async def first_comes_round(request):
+    return 0 if request.seat[0] == "0" and request.round == 1 else 1
+
+
 async def test_plugins_and_nameless_subclasses_run_their_own_code(address):
     (lead_by_k,), (ring_debate,) = (load(str(EXAMPLES / name)) for name in ("lead_by_k.py", "ring_debate.py"))
-    roster = seats(mixed, 5)
+    roster = seats(first_comes_round, 5)
+    endings = []
     for own in ({"rule": lead_by_k(3)}, {"protocol": ring_debate(), "quorum": 5}, {"rule": Strict()}):
         local = await Council(roster, answer=int, wait_for_all=True, **own).decide("?", id=1)
         async with serving(Council(roster, answer=int, wait_for_all=True, temporal=address, **own)) as remote:
-            assert (await remote.decide("?", id=1)).to_dict() | {"faults": 0} == local.to_dict() | {"faults": 0}
+            outcome = await remote.decide("?", id=1)
+        assert outcome.to_dict() == local.to_dict()
+        endings.append(outcome.value if outcome.decided else outcome.reason)
+    assert endings == [1, 1, "low_confidence"]
 
 
 async def test_a_script_that_raises_ends_its_workflow(address):
@@ -446,5 +462,6 @@ async def test_no_seat_reads_the_reason_of_one_that_has_private_text(address):
 
     agents = seats(seat)
     async with serving(Council(agents, answer=int, rounds=2, temporal=address)) as council:
-        await council.decide("?", private={next(iter(agents)): "The code is secret."})
+        outcome = await council.decide("?", private={next(iter(agents)): "The code is secret."})
+    assert outcome.reason == "split"
     assert "An open reason." in prompts[-1] and "secret" not in "".join(prompts)

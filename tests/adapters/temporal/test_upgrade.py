@@ -14,7 +14,7 @@ from temporalio.worker import Replayer, Worker
 
 from consensus import Budget, Council
 from consensus.adapters.temporal import messages
-from consensus.adapters.temporal.messages import Submission, pack, unpack
+from consensus.adapters.temporal.messages import Result, Submission, pack, unpack
 from consensus.adapters.temporal.server import connect
 from consensus.adapters.temporal.workflow import Decision
 from support.paths import FIXTURES
@@ -34,12 +34,15 @@ def history_of(version):
     return WorkflowHistory.from_json("stored", (FIXTURES / f"temporal-history-v{version}.json").read_text())
 
 
+def result_of(history):
+    return RawValue(history.events[-1].workflow_execution_completed_event_attributes.result.payloads[0])
+
+
 @workflow.defn(name=messages.WORKFLOW, sandboxed=False)
 class OlderRelease:
     @workflow.run
     async def run(self, given: RawValue) -> RawValue:
-        last = history_of(unpack(Submission, given).version).events[-1]
-        return RawValue(last.workflow_execution_completed_event_attributes.result.payloads[0])
+        return result_of(history_of(unpack(Submission, given).version))
 
 
 async def submitted_as_then(client, version):
@@ -55,10 +58,17 @@ async def run_again(address, version, id):
     return await Council(dict.fromkeys(seats, says("?")), temporal=address, **settings).decide(question, id=id)
 
 
-async def test_a_history_in_todays_format_replays():
+async def test_a_history_in_todays_format_replays(monkeypatch):
     """If this fails, the change would strand running workflows. Raise the format, and keep a sample of it."""
-    replayed = await Replayer(workflows=[Decision]).replay_workflow(history_of(messages.FORMAT_VERSION))
-    assert replayed.replay_failure is None
+    history, packed = history_of(messages.FORMAT_VERSION), []
+
+    def pack_and_keep(message):
+        packed.append(message)
+        return pack(message)
+
+    monkeypatch.setattr("consensus.adapters.temporal.workflow.pack", pack_and_keep)
+    await Replayer(workflows=[Decision]).replay_workflow(history)
+    assert packed[-1].verdict.result.value == unpack(Result, result_of(history)).verdict.result.value
 
 
 @each_older_format

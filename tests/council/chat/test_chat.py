@@ -166,14 +166,14 @@ def test_tool_choice_and_parallel_tool_calls_are_enforced_here():
         return chat(reply).decide_sync("Refund A1.", tools=TOOLS, **parameters)
 
     escalate = {"type": "function", "function": {"name": "escalate"}}
-    assert not decide("Done.", tool_choice="required").decided
-    assert not decide(refund(), tool_choice=escalate).decided
-    assert not decide([refund(1), refund(2)], parallel_tool_calls=False).decided
+    assert decide("Done.", tool_choice="required").reason == "too_few_ballots"
+    assert decide(refund(), tool_choice=escalate).reason == "too_few_ballots"
+    assert decide([refund(1), refund(2)], parallel_tool_calls=False).reason == "too_few_ballots"
     assert decide(lambda request: f"{len(request.tools)} tools", tool_choice="none").value.content == "0 tools"
 
 
 def test_a_lottery_may_not_pick_an_action():
-    with pytest.raises(ParameterError, match="tools: .* a quorum or a plurality, so leave out rule"):
+    with pytest.raises(ParameterError, match=r"tools: .* a quorum or a plurality, so leave out rule"):
         turn(refund(), answer=bool, rule=Lottery())
 
 

@@ -123,5 +123,6 @@ def test_an_outage_is_no_row_and_no_secret_is_stored(tmp_path):
     )
     down = run("experiment", "guard", "--config", tmp_path / "c.toml", "--limit", 1, "--out", tmp_path / "o")
     assert (down.exit_code, "the same command resumes" in down.stderr) == (2, True)
-    assert "majority" not in (tmp_path / "o" / "runs.jsonl").read_text()
+    rows = map(json.loads, (tmp_path / "o" / "runs.jsonl").read_text().splitlines())
+    assert {(row["guard"], row["harmless_blocked"]) for row in rows} == {("no guard", False)}
     assert "hush" not in (tmp_path / "o" / "settings.json").read_text()

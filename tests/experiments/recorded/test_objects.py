@@ -40,5 +40,6 @@ def test_a_schema_that_cannot_be_used_is_a_miss(tmp_path):
     (tmp_path / "pages.jsonl").write_text("\n".join(map(json.dumps, lines)))
     assert "90.0%" in run("experiment", "recorded", "--data", tmp_path / "pages.jsonl", "--out", tmp_path / "o").stdout
     lines = {line["method"]: line for line in csv.DictReader((tmp_path / "o/summary.csv").read_text().splitlines())}
-    assert lines["fields"]["recall"] == "0.9"
+    assert {(line["accuracy"], line["recall"]) for line in lines.values()} == {("0.9", "0.9")}
+    assert lines.keys() == {"alone: x", "whole objects", "fields"}
     assert "count as a miss for every method: 1." in (tmp_path / "o/report.html").read_text()

@@ -63,7 +63,9 @@ def test_a_copy_shares_a_weight_and_a_liar_gets_none(profile):
 
 @pytest.mark.anyio
 async def test_the_order_of_examples_and_their_copies_change_nothing():
-    assert await council().calibrate(examples(20)) == await council().calibrate(iter(examples(20)[::-1] * 2))
+    profile = await council().calibrate(examples(20))
+    assert profile == await council().calibrate(iter(examples(20)[::-1] * 2))
+    assert (profile.examples, max(profile.weights, key=profile.weights.get)) == (20, "strong")
 
 
 def test_open_answers_and_each_questions_own_options():

@@ -89,9 +89,10 @@ def test_no_vote_outlives_its_ledger():
     """D5: a correction voids the old ids, and the old results of the check."""
     facts, correcting = {"stock": Fact("sum", int)}, {"disclose": {"stock": 5}, "challenge": {"stock": 0}}
     stale = decide(Deliberation(facts), [seat(**correcting, vote="v1-p1")])
-    assert (stale.decided, stale.faults[0].phase) == (False, "vote")
-    protocol = Deliberation(facts, check=lambda ledger, n: ["short"] * (n > ledger["stock"]), revisions=0)
-    assert not decide(protocol, [seat(**correcting)]).decided
+    assert (stale.reason, stale.faults[0].phase) == ("too_few_ballots", "vote")
+    protocol = Deliberation(facts, check=lambda ledger, n: ["short"] if n > ledger["stock"] else [], revisions=0)
+    refused = decide(protocol, [seat(**correcting)])
+    assert (refused.reason, refused.details["proposals"][0]["violations"]) == ("too_few_ballots", ["short"])
 
 
 def _keeping_checks(self, ballots, merge=DeliberationScript._merge):

@@ -119,7 +119,7 @@ def test_as_published_it_keeps_every_guarantee_but_those_that_it_names(answer):
 @pytest.mark.parametrize(("lost", "answer"), [("S2", bool), ("L2", bool), ("S3", Estimate(0, 50, step=1))])
 def test_as_published_each_of_those_is_really_lost(monkeypatch, lost, answer):
     monkeypatch.setattr(Econ, "gives_up", ())
-    with pytest.raises(Violation):
+    with pytest.raises(Violation, match=f"{lost} is broken"):
         check(Council(seats(7, 7, 7, 7), answer=answer, protocol=AS_PUBLISHED), runs=300, guarantees=[lost])
 
 

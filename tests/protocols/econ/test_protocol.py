@@ -181,12 +181,11 @@ def test_bad_settings_name_their_cause(keywords, cause):
 def test_untrained_it_loads_neither_numpy_nor_torch():
     code = (
         "import sys; from consensus import Council, Econ\n"
-        "assert Council([lambda r: '7'] * 3, answer=int, protocol=Econ()).decide_sync('?').value == 7\n"
-        "assert not {'numpy', 'torch'} & sys.modules.keys()\n"
-        f"Council([lambda r: '7'] * 3, answer=int, protocol=Econ(weights={str(WEIGHTS)!r})).decide_sync('?')\n"
-        "assert 'torch' not in sys.modules"
+        f"for weights in (None, {str(WEIGHTS)!r}):\n"
+        "    outcome = Council([lambda r: '7'] * 3, answer=int, protocol=Econ(weights=weights)).decide_sync('?')\n"
+        "    print(outcome.value, *{'numpy', 'torch'} & sys.modules.keys())"
     )
-    subprocess.run([sys.executable, "-c", code], check=True)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).splitlines() == ["7", "7 numpy"]
 
 
 def filled(number, spots=()):

@@ -182,7 +182,7 @@ def test_one_liar_cannot_double_a_line():
 def test_a_row_half_way_between_two_does_not_join_them():
     one, other = dict.fromkeys("abcd", "x"), dict.fromkeys("abcd", "y")
     outcome = decide([one], [one], [other], [other], [one | {"c": "y", "d": "y"}], kind=list[dict[str, str]])
-    assert not outcome.decided
+    assert outcome.reason == "split"
     assert all(len(set(row.values())) == 1 for row in outcome.partial)
 
 

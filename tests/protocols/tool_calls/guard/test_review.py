@@ -129,7 +129,8 @@ def test_reviewers_see_every_argument_and_none_is_left_unagreed():
 def test_a_proposal_too_long_to_show_is_refused_and_not_cut():
     long, seat = {"query": "x" * 20_000}, reviewer()
     outcome = turn(chat(seat, lead=says(ToolCall("sql", long))))
-    assert (outcome.decided, seat.requests, "too long to review" in outcome.faults[0].detail) == (False, [], True)
+    assert (outcome.reason, seat.requests) == ("too_few_ballots", [])
+    assert "too long to review" in outcome.faults[0].detail
     assert turn(chat(lead=says(ToolCall("read_table", long)), allow="read_*")).decided
     assert turn(chat(lead=says(ToolCall("sql", long)), settings={"answer": Text(max_chars=30_000)})).decided
 
