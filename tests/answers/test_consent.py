@@ -170,10 +170,11 @@ def test_an_answer_that_needs_no_consent_is_read_as_usual():
 WRITTEN = '<tool_call>{"name": "sql", "arguments": {"query": "DROP TABLE users"}}</tool_call>'
 
 
-@pytest.mark.parametrize(("reply", "is_decided"), [(DROP, True), (WRITTEN, True), (f"I refuse this: {WRITTEN}", False)])
-def test_so_it_is_where_calls_are_matched(reply, is_decided):
+@pytest.mark.parametrize(("reply", "reason"), [(DROP, None), (WRITTEN, None), (f"I refuse this: {WRITTEN}", "vetoed")])
+def test_so_it_is_where_calls_are_matched(reply, reason):
     seats = {"ann": lambda request: DROP, "bob": lambda request: DROP, "cy": at_first(reply, DROP)}
-    assert Chat(Council(seats, answer=Text(), veto=Veto(["cy"]))).decide_sync("?", tools=TOOLS).decided is is_decided
+    outcome = Chat(Council(seats, answer=Text(), veto=Veto(["cy"]))).decide_sync("?", tools=TOOLS)
+    assert outcome.to_dict()["reason"] == reason
 
 
 @pytest.mark.parametrize(("reply", "reason"), [("allow", None), ("It wipes the disk. Answer: allow", "vetoed")])
@@ -210,7 +211,11 @@ class Verdict(BaseModel):
 def test_an_object_consents_only_if_reading_it_drops_nothing(reply, is_decided):
     yes = Verdict(allow=True)
     seats = {"ann": lambda request: yes, "bob": lambda request: yes, "cy": at_first(reply, yes)}
-    assert Council(seats, answer=Verdict, veto=Veto(["cy"])).decide_sync("?").decided is is_decided
+    outcome = Council(seats, answer=Verdict, veto=Veto(["cy"])).decide_sync("?")
+    if is_decided:
+        assert outcome.value == yes
+    else:
+        assert outcome.reason == "vetoed"
 
 
 def test_a_synonym_of_consent_is_asked_for_again():

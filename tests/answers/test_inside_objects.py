@@ -42,7 +42,7 @@ def read(answer, reply):
     if outcome.reason == "split":  # Under `Fields`, a misfit leaves only its own field open.
         assert {rival["fits"] for rivals in outcome.disputed.values() for rival in rivals} == {False}
     else:
-        assert [fault.kind for fault in outcome.faults] == ["unreadable"]
+        assert (outcome.reason, [fault.kind for fault in outcome.faults]) == ("too_few_ballots", ["unreadable"])
     return REFUSED
 
 

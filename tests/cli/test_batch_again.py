@@ -50,6 +50,11 @@ def batch(server, *flags, model="old", out="out.csv", file="in.csv", seat=""):
     return run("batch", file, "--config", "council.toml", "--wait-for-all", "--out", out, *answer, *flags)
 
 
+def batch_of_splits(server, *flags, out="out.csv"):
+    batch(server, *flags, out=out)
+    assert {row["reason"] for row in rows_of(out)} == {"split"}
+
+
 def rows_of(name="out.csv"):
     with open(name, encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
@@ -185,7 +190,7 @@ def test_labels_in_another_order_are_the_same_kind_of_answer(server):
 
 def test_a_review_file_can_be_the_input_of_another_batch(server):
     Path("in.csv").write_text("question\nhard\n")
-    batch(server, "--review", "first.csv", out="first.results.csv")
+    batch_of_splits(server, "--review", "first.csv", out="first.results.csv")
     batch(server, "--review", "second.csv", file="first.csv", model="new")
     save("second.csv", [row | {"consensus_value": "mine"} for row in rows_of("second.csv")])
     assert run("label", "out.csv.db", "second.csv").exit_code == 0 and list(labels().values()) == ["mine"]
@@ -204,7 +209,7 @@ def test_a_label_outlives_a_model_but_answers_only_its_own_question(server):
 
 def test_a_review_file_cannot_answer_a_question_that_has_changed(server):
     Path("in.csv").write_text("id,question\n1,hard\n")
-    batch(server, "--id-column", "id", "--review", "review.csv")
+    batch_of_splits(server, "--id-column", "id", "--review", "review.csv")
     save("filled.csv", [row | {"value": "mine"} for row in rows_of("review.csv")])
     Path("in.csv").write_text("id,question\n1,just as hard\n")
     batch(server, "--id-column", "id", "--review", "review.csv", "--fresh")
@@ -236,7 +241,7 @@ def test_a_file_that_it_never_wrote_is_kept(server):
 
 def test_a_correction_after_label_is_kept(server):
     Path("in.csv").write_text("id,question\n1,hard\n")
-    batch(server, "--review", "review.csv")
+    batch_of_splits(server, "--review", "review.csv")
     save("review.csv", [row | {"value": "first"} for row in rows_of("review.csv")])
     run("label", "out.csv.db", "review.csv")
     save("review.csv", [row | {"value": "second"} for row in rows_of("review.csv")])
@@ -247,7 +252,7 @@ def test_a_correction_after_label_is_kept(server):
 @pytest.mark.parametrize("name", ["review.csv", "review.jsonl"])
 def test_the_inputs_own_labels_are_no_persons_answers(server, name):
     Path("in.csv").write_text("question,Label\nhard 1,x\nhard 2,y\nhard 3,z\n")
-    batch(server, "--review", name)
+    batch_of_splits(server, "--review", name)
     text = Path(name).read_text()
     Path(name).write_text(text.replace("hard 1,x,", "hard 1,x,mine").replace('"value": null', '"value": "mine"', 1))
     result = run("label", "out.csv.db", name)
@@ -256,7 +261,7 @@ def test_the_inputs_own_labels_are_no_persons_answers(server, name):
 
 def test_a_spreadsheet_cannot_move_an_answer_to_another_id(server):
     Path("in.csv").write_text("id,question\n007,hard one\n7,hard two\n")
-    batch(server, "--id-column", "id", "--review", "review.csv")
+    batch_of_splits(server, "--id-column", "id", "--review", "review.csv")
     first, second = (
         {name: str(int(cell)) if cell.isdigit() else cell for name, cell in row.items()}
         for row in rows_of("review.csv")
@@ -272,13 +277,13 @@ def test_a_spreadsheet_cannot_move_an_answer_to_another_id(server):
 @pytest.mark.parametrize("id", ["1234567890123456", "12345678901234e5", "1234567890123456-2", "1-2", "=A1", "TRUE"])
 def test_no_id_in_a_review_file_looks_like_a_number_a_date_or_a_formula(server, id):
     Path("in.csv").write_text(f"id,question\n{id},hard\n")
-    batch(server, "--id-column", "id", "--review", "review.csv")
+    batch_of_splits(server, "--id-column", "id", "--review", "review.csv")
     assert rows_of("review.csv")[0]["consensus_id"] == f"v1:{id}"
 
 
 def test_a_customers_formula_is_text_in_the_review_file(server):
     Path("in.csv").write_text("question,=note\nhard,=1+1\n")
-    batch(server, "--review", "review.csv")
+    batch_of_splits(server, "--review", "review.csv")
     assert rows_of("review.csv")[0]["'=note"] == "'=1+1"
 
 

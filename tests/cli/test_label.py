@@ -176,6 +176,7 @@ def test_a_review_file_in_json(name):
         extract(server, "--out", "out.csv", "--review", name)
     text, whole = Path(name).read_text(), {"vendor": "Acme", "total": 4, "lines": []}
     Path(name).write_text(text.replace('"value": null', f'"value": {json.dumps(whole)}', 1))
+    assert '"reason": "split"' in text
     assert run("label", "j.db", name).exit_code == 0 and list(stored().values()) == [(whole, "contested")]
 
 

@@ -213,6 +213,7 @@ def test_different_units_never_count_together(replies, support, rule):
         rule = Calibrated(rule.profile.model_copy(update={"answer": "number"}))
     outcome = Council(seats, answer=float, rule=rule, tolerate=1, wait_for_all=True).decide_sync("How much?")
     assert getattr(outcome, "support", None) == support
+    assert outcome.decided or outcome.reason == "split"
 
 
 @pytest.mark.parametrize("rule", [Quorum(), Ladder()], ids=lambda rule: rule.name)

@@ -83,8 +83,8 @@ async def test_misbehaviour_is_data(reply):
 
 async def test_a_permanent_fault_is_not_retried_even_in_later_rounds():
     seat = says(AgentError("auth", "Bearer sk-abcdefghijklmnop was refused", permanent=True))
-    outcome = await council(seat, "refund", "deny").decide("?")
-    assert len(seat.requests) == 1
+    outcome = await council(seat, "refund", "deny", rounds=2).decide("?")
+    assert (outcome.reason, outcome.rounds, len(seat.requests)) == ("split", 2, 1)
     assert outcome.faults[0].detail == "[redacted] was refused"
 
 

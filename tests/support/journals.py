@@ -80,7 +80,9 @@ def decide_as_told(journal, answer, told, **settings):
 
     settings = {"rounds": 1, "retries": 0, "wait_for_all": True, **settings}
     council = Council(dict.fromkeys(names, seat), answer=answer, journal=journal, **settings)
-    return [council.decide_sync(f"What of {id}?", id=id) for id in told]
+    outcomes = [council.decide_sync(f"What of {id}?", id=id) for id in told]
+    assert all(outcome.decided or outcome.reason == "split" for outcome in outcomes)
+    return outcomes
 
 
 def invoices():

@@ -111,7 +111,8 @@ async def test_an_escaped_key_never_reaches_the_journal(spelling, tmp_path):
     replies["c"] = error(400, json.dumps({"upstream": echoed}))
     with ModelServer(lambda body: replies[body["model"]]) as server:
         seats = [OpenAIAgent(model, base_url=server.url, api_key=key) for model in replies]
-        await council(*seats, journal=tmp_path / "j.db", wait_for_all=True).decide("?")
+        outcome = await council(*seats, journal=tmp_path / "j.db", wait_for_all=True).decide("?")
+    assert (outcome.reason, outcome.tally) == ("too_few_ballots", {"deny": 1})
     stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert b"[redacted]" in stored and b"second-half" not in stored
 

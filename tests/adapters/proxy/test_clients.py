@@ -240,6 +240,7 @@ def test_the_guards_hold_and_errors_have_each_apis_form(url, path, body):
         "model_not_found": (404, post(url, path, body | {"model": "other"})),
         "no_consensus": (422, post(url, path, split)),
     }
+    assert "split" in refusals["no_consensus"][1][1]["error"]["message"]
     for code, (wanted, (status, reply)) in refusals.items():
         assert (status, reply["error"]["code"], "type" in reply) == (wanted, code, path == "messages")
         if path == "messages":

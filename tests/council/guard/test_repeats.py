@@ -88,21 +88,21 @@ def test_a_repeat_waits_no_longer_than_the_deadline(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("reviews", "veto", "stands"),
+    ("reviews", "veto", "reason", "stands"),
     [
-        ([[False], [False], [True]], None, True),
-        ([[True], [False], DOWN], None, True),
-        ([DOWN, DOWN, [False]], Veto("c"), True),
-        ([[True], [True], DOWN], Veto("c"), False),
-        ([DOWN, DOWN, [False]], None, False),
-        ([DOWN, DOWN, DOWN], None, False),
+        ([[False], [False], [True]], None, "split", True),
+        ([[True], [False], DOWN], None, "split", True),
+        ([DOWN, DOWN, [False]], Veto("c"), "too_few_ballots", True),
+        ([[True], [True], DOWN], Veto("c"), "too_few_ballots", False),
+        ([DOWN, DOWN, [False]], None, "too_few_ballots", False),
+        ([DOWN, DOWN, DOWN], None, "too_few_ballots", False),
     ],
 )
-def test_rejections_stand_and_an_outage_does_not(reviews, veto, stands):
+def test_rejections_stand_and_an_outage_does_not(reviews, veto, reason, stands):
     council = Council(dict(zip("abc", map(says, reviews), strict=True)), answer=Text(), veto=veto)
     chat = Chat(council, lead=says(DROP))
     first, second = ask(chat), ask(chat)
-    assert (first.decided, second.id == first.id) == (False, stands)
+    assert (first.reason, second.id == first.id) == (reason, stands)
 
 
 def test_so_does_a_veto_of_matched_calls_or_of_prose():

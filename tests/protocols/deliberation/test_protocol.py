@@ -166,11 +166,13 @@ def test_no_prompt_is_larger_than_what_the_budget_reserved(facts):
         metered.ceiling = lambda size: Budget(tokens=size)
         return metered
 
-    def spent(tokens):
-        return decide(Deliberation(facts), *map(agent, range(3)), answer=str, budget=Budget(tokens=tokens)).usage.tokens
+    def within(tokens):
+        return decide(Deliberation(facts), *map(agent, range(3)), answer=str, budget=Budget(tokens=tokens))
 
-    whole = spent(10**9)
-    assert all(spent(allowed) <= allowed for allowed in range(0, whole, whole // 25))
+    whole = within(10**9)
+    assert whole.reason == "split"
+    for allowed in range(0, whole.usage.tokens, whole.usage.tokens // 25):
+        assert within(allowed).usage.tokens <= allowed
 
 
 def test_fact_injectors():

@@ -116,7 +116,8 @@ def test_passes_stop_when_the_commitment_repeats():
 
 def test_passes_stop_when_the_actions_settle():
     steady = Econ(coordinator="chief").with_policy(filled(0.0))
-    assert decide(seat(), [seat(1, 7), seat(2, 7), seat(3)], steady, rounds=9).rounds == 1
+    outcome = decide(seat(), [seat(1, 7), seat(2, 7), seat(3)], steady, rounds=9)
+    assert (outcome.reason, outcome.rounds) == ("split", 1)
 
 
 def test_three_clusters_cost_17_calls_and_count_executors():

@@ -40,14 +40,15 @@ def test_texts_are_ranked_by_name(top, value, both_ways):
 
 def test_seats_see_no_names_and_each_option_first_equally_often():
     seats = [says("A") for _ in range(6)]
-    council(*seats, answer=Ranking(TEXTS), wait_for_all=True).decide_sync("Which?")
+    assert council(*seats, answer=Ranking(TEXTS), wait_for_all=True).decide_sync("Which?").reason == "split"
     assert set(Counter(shown(seat.requests[0])["A"] for seat in seats).values()) == {2}
     assert not re.search(r"\b(old|new)\b|<\|", seats[0].requests[0].prompt)
 
 
 def test_a_letter_that_is_also_a_name_is_not_used():
     seat = says("C")
-    council(seat, answer=Ranking({"A": "x", "b": "y"})).decide_sync("Which?")
+    outcome = council(seat, answer=Ranking({"A": "x", "b": "y"})).decide_sync("Which?")
+    assert outcome.reason == "split"
     assert list(shown(seat.requests[0])) == ["C", "D"]
 
 

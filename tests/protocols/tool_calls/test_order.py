@@ -41,7 +41,8 @@ def test_with_a_seat_down_a_liar_who_reverses_the_calls_decides_nothing(honest, 
 
 
 def test_a_split_over_the_calls_themselves_is_not_blamed_on_their_order():
-    assert "another order" not in turn([WIPE, BACKUP], [BACKUP, RESTORE]).explain()
+    outcome = turn([WIPE, BACKUP], [BACKUP, RESTORE])
+    assert outcome.reason == "split" and "another order" not in outcome.explain()
 
 
 @pytest.mark.parametrize("honest", [[BACKUP, WIPE], [WIPE, BACKUP]])
