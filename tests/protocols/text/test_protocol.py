@@ -190,7 +190,7 @@ def test_a_review_must_judge_every_draft(reply):
 
 @pytest.mark.parametrize("settings", [{"stable": 2}, {"rule": Plurality(), "tolerate": 1}])
 def test_settings_that_approval_cannot_honour_are_refused(settings):
-    with pytest.raises(ValueError, match="leave out (rule|stable)"):
+    with pytest.raises(ValueError, match=r"leave out (rule|stable)"):
         council(**settings)
 
 
