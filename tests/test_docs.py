@@ -81,7 +81,7 @@ def give_files_of_the_reference(localised):
     agents = dict.fromkeys(["ann", "bob", "cy"], lambda request: "refund")
     earlier = Council(agents, answer=Choice(LABELS), journal="tickets.db", wait_for_all=True)
     for id, text, _ in rows:
-        earlier.decide_sync(text, id=id)
+        assert earlier.decide_sync(text, id=id).value == "refund"
 
 
 @pytest.mark.parametrize("page", FOLLOWED, ids=name_of)

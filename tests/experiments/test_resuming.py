@@ -34,8 +34,8 @@ class Seat:
 
     async def __call__(self, request):
         self.calls += 1
-        if "Where?" in request.prompt:
-            return "in"
+        if request.phase == "talk":
+            return {"proposal": "in", "accept": True, "message": "Stay dry."}
         return 7 if request.phase == "vote" else {"strategy": "Add.", "answer": 7}
 
 

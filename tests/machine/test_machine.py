@@ -132,8 +132,11 @@ def test_a_tight_budget_goes_to_the_cheapest_seats():
     assert Table(budget=Budget(dollars=0.09), ceilings=ceilings).opening == ["ask bob", "ask cy", "ask dee", "ask eve"]
 
 
-@pytest.mark.parametrize("settings", [{}, {"staged": True}, ESTIMATE, {"budget": Budget(calls=10**6)}])
-def test_work_per_seat_does_not_grow_with_the_council(settings):
+@pytest.mark.parametrize(
+    ("settings", "ending"),
+    [({}, "split"), ({"staged": True}, "split"), (ESTIMATE, "9"), ({"budget": Budget(calls=10**6)}, "split")],
+)
+def test_work_per_seat_does_not_grow_with_the_council(settings, ending):
     def steps_per_seat(seats):
         steps = 0
 
@@ -149,7 +152,8 @@ def test_work_per_seat_does_not_grow_with_the_council(settings):
                     table.play(f"s{number}={number % 20}")
         finally:
             sys.setprofile(None)
-        assert table.machine.verdict.rounds == 2
+        verdict = table.machine.verdict
+        assert (getattr(verdict.result, "key", verdict.result), verdict.rounds) == (ending, 2)
         return steps / seats
 
     assert steps_per_seat(600) < 1.1 * steps_per_seat(60)
