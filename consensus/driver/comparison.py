@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from os.path import commonprefix
 from typing import Any
 
 from consensus.answers.canonical import letters
@@ -141,7 +140,9 @@ def _contrast(old: object, new: object) -> str:
     """Both values, from shortly before the point where they part."""
     before = json.dumps(old, ensure_ascii=False)
     after = json.dumps(new, ensure_ascii=False)
-    alike = len(commonprefix([before, after]))  # noqa: RUF071
+    alike = 0
+    while alike < min(len(before), len(after)) and before[alike] == after[alike]:
+        alike += 1
     if alike > 40:
         before = "…" + before[alike - 30 :]
         after = "…" + after[alike - 30 :]
