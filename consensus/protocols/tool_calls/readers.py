@@ -16,6 +16,7 @@ from consensus.protocols.tool_calls.script import NO_TOOL
 from consensus.protocols.tool_calls.written import calls_in
 
 MAX_PARALLEL_CALLS = 128
+OUTPUT_TOOL = "final_result"  # pydantic-ai's. It takes this tool's arguments as text too.
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,30 @@ class Toolbox:
             value["order"] = list(map(keys.index, written))
         return Reading(" ".join(keys), json.dumps(value, ensure_ascii=False), storable(reason[:MAX_REASON_CHARS]))
 
+    @property
+    def demand(self) -> str:
+        """For a turn that requires a call. Some servers refuse `tool_choice`, and others ignore it."""
+        which = f"the tool {next(iter(self.shapes))}" if len(self.shapes) == 1 else "one of the tools"
+        return f"Reply with a call of {which}."
+
+    def call_meant_by(self, text: str) -> list[dict[str, Any]] | None:
+        """A model that is not forced to make a required call may write only its arguments, and name no tool."""
+        meant = next(iter(self.shapes)) if len(self.shapes) == 1 else OUTPUT_TOOL
+        arguments = scan.container_in(reasoning.unfenced(text))
+        if not arguments or not isinstance(arguments, dict):
+            return None
+        # An open schema would also take {"error": "I will not."}, so each argument must be declared.
+        declaring = [name for name, shape in self.shapes.items() if arguments.keys() <= set(shape.schema.fields)]
+        fitting = [name for name in declaring if self._takes(name, arguments, len(declaring))]
+        return [{"name": meant, "arguments": arguments}] if fitting == [meant] else None
+
+    def _takes(self, name: str, arguments: dict[str, Any], one_of: int) -> bool:
+        try:
+            self.shapes[name].schema.read(arguments, one_of=one_of)
+        except Unreadable:
+            return False
+        return True
+
     def _validated(self, call: object, one_of: int) -> tuple[str, Any, str]:
         call = vars(call) if isinstance(call, ToolCall) else call
         call = call.get("function", call) if isinstance(call, Mapping) else call
@@ -148,8 +173,9 @@ class ActReader(Reader[Any]):
     def __init__(self, toolbox: Toolbox, say: Reader[Any]) -> None:
         self._toolbox, self._say, self.is_quick = toolbox, say, say.is_quick and toolbox.is_quick
         self.reply_schema = {}  # On most servers, a schema for the reply rules out calling a tool.
-        told = say.instructions and not toolbox.required
-        self.instructions = f"Call a tool if one is needed. Otherwise: {say.instructions}" if told else ""
+        self.instructions = f"Call a tool if one is needed. Otherwise: {say.instructions}" if say.instructions else ""
+        if toolbox.required:
+            self.instructions = toolbox.demand
         if not toolbox.shapes:
             self.reply_schema, self.instructions = say.reply_schema, say.instructions
 
@@ -173,7 +199,10 @@ class ActReader(Reader[Any]):
     def _written_calls(self, reply: str) -> list[dict[str, Any]] | None:
         text = (reasoning.prose if self._say.is_prose else reasoning.visible)(reply) if reply.strip() else ""
         may_be_json = not (self._say.is_prose or self._toolbox.required)
-        return calls_in(text, self._toolbox.shapes, may_be_json=may_be_json)
+        calls = calls_in(text, self._toolbox.shapes, may_be_json=may_be_json)
+        if calls is None and self._toolbox.required:
+            return self._toolbox.call_meant_by(text)
+        return calls
 
 
 def _message_in(reply: object) -> Mapping[str, Any] | None:
