@@ -5,7 +5,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from consensus.outcome import Outcome, Undecided
+from consensus.council.chat.turn import TurnCase
+from consensus.outcome import Decided, Outcome, Undecided
 from consensus.protocols.tools import Chat, NoConsensus, ParameterError, Turn, summary
 
 _TRANSPORT = ("model", "messages", "stream", "stream_options")
@@ -13,19 +14,30 @@ _TRANSPORT = ("model", "messages", "stream", "stream_options")
 
 async def complete(chat: Chat, body: Mapping[str, Any], *, id: str | None = None) -> dict[str, Any]:
     """The `chat.completion` for a request's body. Raises `ParameterError` or `NoConsensus`."""
+    outcome: Outcome[Turn] = await chat.repeats.decide(case_of(chat, body, id=id))
+    if isinstance(outcome, Undecided):
+        raise NoConsensus(outcome)
+    return completion_of(outcome, body)
+
+
+def case_of(chat: Chat, body: Mapping[str, Any], *, id: str | None) -> TurnCase:
     if not isinstance(body.get("messages"), list):
         raise ParameterError("messages", "give a list, such as [{'role': 'user', 'content': '...'}].")
     parameters = {name: value for name, value in body.items() if name not in _TRANSPORT}
-    outcome: Outcome[Turn] = await chat.repeats.decide(chat.case(body["messages"], parameters, id=id))
-    if isinstance(outcome, Undecided):
-        raise NoConsensus(outcome)
+    return chat.case(body["messages"], parameters, id=id)
+
+
+def heading_of(id: str, body: Mapping[str, Any]) -> dict[str, Any]:
+    """What is known of a completion before its turn is decided."""
+    return {"id": f"chatcmpl-{id}", "created": int(time.time()), "model": body.get("model") or "council"}
+
+
+def completion_of(outcome: Decided[Turn], body: Mapping[str, Any]) -> dict[str, Any]:
     turn, usage = outcome.value, outcome.usage
     message, ending = turn.message() | {"refusal": None}, "tool_calls" if turn.tool_calls else "stop"
     return {
-        "id": f"chatcmpl-{outcome.id}",
+        **heading_of(outcome.id, body),
         "object": "chat.completion",
-        "created": int(time.time()),
-        "model": body.get("model") or "council",
         "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": ending}],
         "usage": {
             "prompt_tokens": usage.input_tokens,

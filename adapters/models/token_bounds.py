@@ -1,5 +1,6 @@
 """How many tokens some text has, without knowing the tokeniser. benchmarks/token_bounds.py measures this."""
 
+import math
 import re
 import string
 
@@ -27,6 +28,11 @@ def many_tokens(text: str) -> int:
     data = text.encode(errors="replace")
     letters, spaces = len(data) - len(data.translate(None, _SMALL_LETTERS)), data.count(b" ")
     return len(data) - (2 * letters + spaces) // 3
+
+
+def likely_tokens(text: str) -> int:
+    """The geometric mean of the two bounds."""
+    return math.isqrt(max(least_tokens(text), 1) * many_tokens(text))
 
 
 def end_of_pieces(text: str, count: int) -> int:

@@ -6,47 +6,42 @@ import logging
 import re
 import secrets
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import anyio
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from consensus.adapters.completion import complete, event_stream
-from consensus.adapters.proxy import status
+from consensus.adapters.completion import case_of, completion_of, heading_of
+from consensus.adapters.proxy import sizes, status
+from consensus.adapters.proxy.chat import CHAT
+from consensus.adapters.proxy.client_line import ClientLine, streamed
 from consensus.adapters.proxy.guards import BodyRoom, Refusal, check_caller
 from consensus.adapters.proxy.messages import MESSAGES
 from consensus.adapters.proxy.metrics import METRICS_TYPE, exposition
 from consensus.adapters.proxy.responses import RESPONSES
-from consensus.adapters.proxy.translation import Api, Json, openai_error
-from consensus.council.guard.refusable import is_refusal
+from consensus.adapters.proxy.translation import Api, Json
+from consensus.adapters.proxy.undecided import refusal_for
 from consensus.council.guard.refusal_log import RefusalLog
 from consensus.driver.logs import may_log_text
 from consensus.driver.plan import for_many
 from consensus.errors import Forgotten, IdInUse, JournalError
-from consensus.machine.verdict import QUESTION_FAULTS
-from consensus.outcome import Undecided, verdict_of
-from consensus.protocols.tools import Chat, NoConsensus, ParameterError, summary
+from consensus.outcome import Undecided
+from consensus.protocols.tools import Chat, ParameterError
 
 MAX_DECISIONS = 256
 
 _LOGGER = logging.getLogger("uvicorn.error")
 _GONE = 499  # The client hung up, so nobody reads this status.
-
-
-def _chat_stream(completion: Json, request: Json) -> bytes:
-    return event_stream(completion, include_usage=(request.get("stream_options") or {}).get("include_usage") is True)
-
-
-_CHAT = Api(dict, lambda completion, request: completion, _chat_stream, openai_error, {})
-_APIS = {"/v1/chat/completions": _CHAT, "/v1/responses": RESPONSES, "/v1/messages": MESSAGES}
+_APIS = {"/v1/chat/completions": CHAT, "/v1/responses": RESPONSES, "/v1/messages": MESSAGES}
 
 
 def create_app(
@@ -106,74 +101,64 @@ class _Proxy:
             return _json({"id": name, **model})
         return _json({"object": "list", "data": [{"id": name, **model} for name in self._chats]})
 
-    async def turn(self, api: Api, request: Request) -> Response:
+    async def turn(self, api: Api, request: Request) -> ASGIApp:
         check_caller(request.headers, self._token)
         self._check_room()
         try:
             body = await self._bodies.read(request)
         except ClientDisconnect:
             return Response(status_code=_GONE)
-        self._check_room()
-        self._open += 1
-        try:
-            return await self._while_connected(api, request, body)
-        finally:
-            self._open -= 1
+        return partial(self._respond, api, request, body)
 
     def _check_room(self) -> None:
         if self._open >= self._max_decisions:
             raise Refusal(429, "too_many_decisions", f"{self._open} decisions are open. Try again in a moment.")
 
-    async def _while_connected(self, api: Api, request: Request, body: Json) -> Response:
-        response = Response(status_code=_GONE)
-        async with anyio.create_task_group() as group:
-
-            async def cancel_on_hang_up() -> None:
-                while (await request.receive())["type"] != "http.disconnect":
-                    pass
-                group.cancel_scope.cancel()
-
-            group.start_soon(cancel_on_hang_up)
-            try:
-                response = await self._answer(api, body, request.headers.get("idempotency-key"))
-            except Refusal as refusal:
-                response = await _refuse(request, refusal)
-            except Exception as error:
-                _log_failure(error)
-                response = await _refuse(request, error)
-            group.cancel_scope.cancel()
-        return response
-
-    async def _answer(self, api: Api, asked: Json, key: str | None) -> Response:
-        """Even a stream waits for the outcome, so that no decision is an HTTP error and not half an answer."""
+    @contextmanager
+    def _taking_room(self) -> Iterator[None]:
+        self._check_room()
+        self._open += 1
         try:
-            chat, stream = self._chat(_optional(asked, "model", str)), _optional(asked, "stream", bool)
-            _optional(asked, "stream_options", dict)
-            body = api.to_chat(asked)
-            if key is not None:
-                _check_key(key, chat)
-            elif body.get("seed") is None:
-                body["seed"] = secrets.randbits(31)  # A client that asks again expects fresh samples.
-            completion = await complete(chat, body, id=key)
-        except ParameterError as error:
-            named = ParameterError(api.names.get(error.param, error.param), error.args[1])
-            raise Refusal(400, "invalid_parameter", str(named), param=named.param) from None
-        except NoConsensus as error:
-            kind = (503, "seats_unavailable") if _is_outage(error.outcome, chat) else (422, "no_consensus")
-            raise Refusal(*kind, str(error), consensus=summary(error.outcome)) from None
-        except Forgotten:
-            message = "The decision of this Idempotency-Key was erased. Use a new key."
-            raise Refusal(410, "decision_forgotten", message, param="Idempotency-Key") from None
-        except IdInUse:  # Its message quotes the stored request, which may be another client's.
-            message = "This Idempotency-Key names another request, or the council has changed. Use a new key."
-            raise Refusal(400, "idempotency_key_reused", message, param="Idempotency-Key") from None
-        except JournalError as error:
-            _LOGGER.error("%s", error)
-            raise Refusal(500, "journal_error", "The journal cannot be used. The server's log says why.") from None
-        if not stream:
+            yield
+        finally:
+            self._open -= 1
+
+    async def _respond(
+        self, api: Api, request: Request, body: Json, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        line = ClientLine(scope, receive, send)
+        with self._taking_room():
+            response = await line.while_connected(partial(self._answer_or_refuse, api, request, body, line))
+        await line.finish(response or Response(status_code=_GONE))
+
+    async def _answer_or_refuse(self, api: Api, request: Request, body: Json, line: ClientLine) -> Response:
+        try:
+            with _as_refusals(api):
+                return await self._answer(api, body, request.headers.get("idempotency-key"), line)
+        except Refusal as refusal:
+            if line.stream and line.has_begun:
+                return streamed(line.stream.error(refusal))
+            return await _refuse(request, refusal)
+
+    async def _answer(self, api: Api, asked: Json, key: str | None, line: ClientLine) -> Response:
+        """Even a stream holds only pings until the outcome, so that no client acts on half an answer."""
+        chat, is_streamed = self._chat(_optional(asked, "model", str)), _optional(asked, "stream", bool)
+        _optional(asked, "stream_options", dict)
+        body = api.to_chat(asked)
+        if key is not None:
+            _check_key(key, chat)
+        elif body.get("seed") is None:
+            body["seed"] = secrets.randbits(31)  # A client that asks again expects fresh samples.
+        case = case_of(chat, body, id=key)
+        if is_streamed:
+            line.stream = api.stream(asked, heading_of(case.id, body))
+        outcome = await chat.repeats.decide(case)
+        if isinstance(outcome, Undecided):
+            raise refusal_for(outcome, chat.plan)
+        completion = completion_of(outcome, body) | {"usage": await sizes.usage_of(outcome, case.plan, body)}
+        if line.stream is None:
             return _json(api.reply(completion, asked))
-        events = api.stream(completion, asked)
-        return Response(events, media_type="text/event-stream", headers={"cache-control": "no-store"})
+        return streamed(line.stream.reply(completion | line.stream.heading))
 
     def _chat(self, model: str | None) -> Chat:
         if len(self._chats) == 1:
@@ -198,6 +183,33 @@ def _for_serving(name: str, chat: Chat) -> Chat:
     return served
 
 
+@contextmanager
+def _as_refusals(api: Api) -> Iterator[None]:
+    try:
+        yield
+    except Refusal:
+        raise
+    except ParameterError as error:
+        named = ParameterError(api.names.get(error.param, error.param), error.args[1])
+        raise Refusal(400, "invalid_parameter", str(named), param=named.param) from None
+    except Forgotten:
+        message = "The decision of this Idempotency-Key was erased. Use a new key."
+        raise Refusal(410, "decision_forgotten", message, param="Idempotency-Key") from None
+    except IdInUse:  # Its message quotes the stored request, which may be another client's.
+        message = "This Idempotency-Key names another request, or the council has changed. Use a new key."
+        raise Refusal(400, "idempotency_key_reused", message, param="Idempotency-Key") from None
+    except JournalError as error:
+        _LOGGER.error("%s", error)
+        raise Refusal(500, "journal_error", "The journal cannot be used. The server's log says why.") from None
+    except Exception as error:
+        _log_failure(error)
+        raise _internal_error() from None
+
+
+def _internal_error() -> Refusal:
+    return Refusal(500, "internal_error", "The server failed. Its log says why.")
+
+
 def _log_failure(error: Exception) -> None:
     """An exception's message may quote the conversation, so by default only its type and place are logged."""
     if may_log_text():
@@ -211,18 +223,6 @@ def _optional(body: Mapping[str, Any], name: str, kind: type) -> Any:
     if body.get(name) is not None and not isinstance(body[name], kind):
         raise ParameterError(name, f"it must be a {kind.__name__}, or left out.")
     return body.get(name)
-
-
-def _is_outage(outcome: Undecided, chat: Chat) -> bool:
-    """Whether the seats that could not be reached are the lead, too many with a veto, or too many for a quorum."""
-    if is_refusal(verdict_of(outcome), chat.plan.settings):
-        return False
-    unreached = {fault.seat for fault in outcome.faults if fault.kind not in QUESTION_FAULTS}
-    down = unreached - {ballot.seat for ballot in outcome.ballots if ballot.round == outcome.rounds}
-    settings, veto = chat.plan.settings, chat.plan.settings.veto
-    if outcome.reason == "too_few_ballots" and veto and len(down.intersection(veto.seats)) > veto.silent:
-        return True
-    return chat.plan.lead in down or len(set(settings.seats) - down) < settings.quorum
 
 
 def _check_key(key: str, chat: Chat) -> None:
@@ -240,13 +240,13 @@ async def _refuse(request: Request, error: Exception) -> Response:
         )
         error = Refusal(error.status_code, "unknown_route", message)
     elif not isinstance(error, Refusal):
-        error = Refusal(500, "internal_error", "The server failed. Its log says why.")
+        error = _internal_error()
     # The SDK obeys x-should-retry. Only a request that has cost nothing yet may be repeated unasked.
     headers = {"retry-after": "1"} if error.status in (408, 429) else {"x-should-retry": "false"}
     if error.status == 408:
         headers["connection"] = "close"
     is_anthropic = "/v1/messages" in request.scope["path"] or "anthropic-version" in request.headers
-    return _json((MESSAGES if is_anthropic else _CHAT).error(error), error.status, headers)
+    return _json((MESSAGES if is_anthropic else CHAT).error(error), error.status, headers)
 
 
 def _json(data: object, code: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -11,6 +11,7 @@ from consensus.adapters.proxy.translation import (
     Api,
     Conversation,
     Json,
+    Stream,
     check_empty,
     named_events,
     refused,
@@ -49,7 +50,7 @@ def to_chat(request: Json) -> Json:
         "tool_choice": _tool_choice(choice),
         "parallel_tool_calls": False if choice.get("disable_parallel_tool_use") else None,
         "stop": taken(body, "stop_sequences", list) or None,
-        "reasoning_effort": "high" if effort == "max" else effort or thinking,
+        "reasoning_effort": effort or thinking,
         "response_format": _format(output.pop("format", None) or body.pop("output_format", None)),
     }
     check_empty("output_config", output)
@@ -173,13 +174,27 @@ def reply(completion: Json, request: Json) -> Json:
         "content": calls or [{"type": "text", "text": message["content"]}],
         "stop_reason": "tool_use" if calls else "end_turn",
         "stop_sequence": None,
-        "usage": {"input_tokens": usage["prompt_tokens"], "output_tokens": usage["completion_tokens"]},
+        "usage": {
+            "input_tokens": usage["prompt_tokens"],
+            "cache_creation_input_tokens": 0,  # Clients add these two to the input, which holds them already.
+            "cache_read_input_tokens": 0,
+            "output_tokens": usage["completion_tokens"],
+        },
         "consensus": completion["consensus"],
     }
 
 
-def stream(completion: Json, request: Json) -> bytes:
-    return named_events(_events(reply(completion, request)))
+class _MessageStream(Stream):
+    """`message_start` waits for the outcome, since it is the one event whose extra fields the SDKs keep."""
+
+    def ping(self) -> bytes:
+        return named_events([{"type": "ping"}])
+
+    def reply(self, completion: Json) -> bytes:
+        return named_events(_events(reply(completion, self.request)))
+
+    def error(self, refusal: Refusal) -> bytes:
+        return named_events([error(refusal)])
 
 
 def _events(message: Json) -> Iterator[Json]:
@@ -202,7 +217,9 @@ def _events(message: Json) -> Iterator[Json]:
 
 
 def error(refusal: Refusal) -> Json:
-    return {"type": "error", "error": {**refusal.error, "type": _ERRORS.get(refusal.status, "invalid_request_error")}}
+    """Claude Code searches the outer `message` for phrases that it acts on, or all of the body if there is none."""
+    kind = _ERRORS.get(refusal.status, "invalid_request_error")
+    return {"type": "error", "message": refusal.own_words, "error": {**refusal.error, "type": kind}}
 
 
 _NAMES = {
@@ -210,4 +227,4 @@ _NAMES = {
     "response_format": "output_config.format",
     "reasoning_effort": "output_config.effort",
 }
-MESSAGES = Api(to_chat, reply, stream, error, _NAMES)
+MESSAGES = Api(to_chat, reply, _MessageStream, error, _NAMES)

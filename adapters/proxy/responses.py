@@ -1,13 +1,15 @@
 """OpenAI's Responses API, as a translation. Nothing is stored, so each request brings the whole conversation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from typing import Any
 
+from consensus.adapters.proxy.guards import Refusal
 from consensus.adapters.proxy.translation import (
     Api,
     Conversation,
     Json,
+    Stream,
     check_empty,
     named_events,
     openai_error,
@@ -114,7 +116,7 @@ def _format(wanted: Any) -> Any:
 
 def reply(completion: Json, request: Json) -> Json:
     message, usage = completion["choices"][0]["message"], completion["usage"]
-    mark = sha256(completion["id"].encode()).hexdigest()[:32]
+    mark = _mark(completion)
     output: list[Json] = [
         {"type": "function_call", "id": f"fc_{mark}{place}", "call_id": call["id"], **call["function"]}
         for place, call in enumerate(message.get("tool_calls", ()))
@@ -122,18 +124,9 @@ def reply(completion: Json, request: Json) -> Json:
     if not output:
         said = {"type": "output_text", "text": message["content"], "annotations": [], "logprobs": []}
         output = [{"type": "message", "id": f"msg_{mark}", "role": "assistant", "content": [said]}]
-    defaults = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True, "metadata": {}}
-    echoed = ("instructions", "temperature", "top_p", "max_output_tokens", *defaults)
     return {
-        "id": f"resp_{mark}",
-        "object": "response",
-        "created_at": completion["created"],
-        "model": completion["model"],
+        **_response(completion, request),
         "status": "completed",
-        "error": None,
-        "incomplete_details": None,
-        "store": False,
-        **{name: defaults.get(name) if request.get(name) is None else request[name] for name in echoed},
         "output": [{**item, "status": "completed"} for item in output],
         "usage": {
             "input_tokens": usage["prompt_tokens"],
@@ -146,14 +139,57 @@ def reply(completion: Json, request: Json) -> Json:
     }
 
 
-def stream(completion: Json, request: Json) -> bytes:
-    events = enumerate(_events(reply(completion, request)))
-    return named_events({"type": f"response.{kind}", "sequence_number": at, **event} for at, (kind, event) in events)
+def _mark(heading: Json) -> str:
+    return sha256(heading["id"].encode()).hexdigest()[:32]
+
+
+def _response(heading: Json, request: Json) -> Json:
+    """The fields that are known before the turn is decided."""
+    defaults = {"tools": [], "tool_choice": "auto", "parallel_tool_calls": True, "metadata": {}}
+    echoed = ("instructions", "temperature", "top_p", "max_output_tokens", *defaults)
+    return {
+        "id": f"resp_{_mark(heading)}",
+        "object": "response",
+        "created_at": heading["created"],
+        "model": heading["model"],
+        "error": None,
+        "incomplete_details": None,
+        "store": False,
+        **{name: defaults.get(name) if request.get(name) is None else request[name] for name in echoed},
+    }
+
+
+class _ResponseStream(Stream):
+    _sent = 0
+
+    def ping(self) -> bytes:
+        """A true event, since Codex counts no comment as a sign of life."""
+        return self._numbered([("response.in_progress", {"response": self._unfinished()})])
+
+    def reply(self, completion: Json) -> bytes:
+        events = _events(reply(completion, self.request))
+        return self.ping() + self._numbered((f"response.{kind}", event) for kind, event in events)
+
+    def error(self, refusal: Refusal) -> bytes:
+        """OpenAI's SDKs raise on the first event. Codex reads the second, and retries unless it knows the code."""
+        error = refusal.error
+        code = error["code"] if error["code"] == "context_length_exceeded" else "invalid_prompt"
+        failed = self._unfinished() | {"status": "failed", "error": {"code": code, "message": error["message"]}}
+        told = {name: error[name] for name in ("code", "message", "param")}
+        return self._numbered([("error", told | openai_error(refusal)), ("response.failed", {"response": failed})])
+
+    def _numbered(self, events: Iterable[tuple[str, Json]]) -> bytes:
+        opening = [] if self._sent else [("response.created", {"response": self._unfinished()})]
+        places = enumerate([*opening, *events], self._sent)
+        numbered = [{"type": kind, "sequence_number": at, **event} for at, (kind, event) in places]
+        self._sent += len(numbered)
+        return named_events(numbered)
+
+    def _unfinished(self) -> Json:
+        return _response(self.heading, self.request) | {"status": "in_progress", "output": [], "usage": None}
 
 
 def _events(response: Json) -> Iterator[tuple[str, Json]]:
-    begun: Json = {"response": {**response, "status": "in_progress", "output": [], "usage": None, "consensus": None}}
-    yield from (("created", begun), ("in_progress", begun))
     for place, item in enumerate(response["output"]):
         at, is_call = {"output_index": place, "item_id": item["id"]}, "arguments" in item
         empty = {**item, "status": "in_progress", **({"arguments": ""} if is_call else {"content": []})}
@@ -178,4 +214,4 @@ _NAMES = {
     "verbosity": "text.verbosity",
     "reasoning_effort": "reasoning.effort",
 }
-RESPONSES = Api(to_chat, reply, stream, openai_error, _NAMES)
+RESPONSES = Api(to_chat, reply, _ResponseStream, openai_error, _NAMES)

@@ -1,6 +1,7 @@
 """What each API that the proxy speaks must say about itself, and what their translations share."""
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,12 +12,32 @@ from consensus.protocols.tools import ParameterError
 Json = dict[str, Any]
 
 
+class Stream(ABC):
+    """The events of one streamed turn: any number of pings, and then its reply or an error.
+
+    `request` is as the client wrote it, and `heading` holds the "id", "created" and "model" of the completion to come.
+    """
+
+    def __init__(self, request: Json, heading: Json) -> None:
+        self.request = request
+        self.heading = heading
+
+    @abstractmethod
+    def ping(self) -> bytes: ...
+
+    @abstractmethod
+    def reply(self, completion: Json) -> bytes: ...
+
+    @abstractmethod
+    def error(self, refusal: Refusal) -> bytes: ...
+
+
 class Api(NamedTuple):
-    """`reply` and `stream` take the `chat.completion`, and the request as the client wrote it."""
+    """`reply` takes the `chat.completion`, and the request as the client wrote it."""
 
     to_chat: Callable[[Json], Json]
     reply: Callable[[Json, Json], Json]
-    stream: Callable[[Json, Json], bytes]
+    stream: type[Stream]
     error: Callable[[Refusal], Json]
     names: Mapping[str, str]  # Its own names for chat-completions parameters.
 

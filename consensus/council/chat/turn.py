@@ -208,6 +208,8 @@ def summary(outcome: Outcome[Turn]) -> dict[str, Any]:
         "doubts": outcome.doubts,
         "faults": [{"seat": fault.seat, "kind": fault.kind, "detail": fault.detail} for fault in outcome.faults],
         "calls": outcome.usage.calls,
+        "input_tokens": outcome.usage.input_tokens,
+        "output_tokens": outcome.usage.output_tokens,
         "dollars": outcome.usage.dollars,
         "most_dollars": bound_or_none(outcome.most_dollars),
         "refusals": outcome.refusals,

@@ -175,8 +175,10 @@ async def test_a_tool_loop_with_a_liar_runs_each_agreed_call_once(framework, sta
     assert (said, shop.ran) == ("Refunded $40.", [("look_up", "A1"), ("refund", "A1", 40)])
     assert [body["model"] for body in server.bodies].count("liar") == 4  # Three turns and a review.
     assert all(body["messages"][0] == {"role": "system", "content": SYSTEM} for body in server.bodies)
-    if route == "adapter" or not stream:  # Over HTTP, a stream has usage only if the client asks.
+    if route == "adapter":
         assert tokens == 20 * 15
+    elif not stream:  # Over HTTP, usage is that of one conversation, and a stream has it only if the client asks.
+        assert tokens == 3 * 15
 
 
 @pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])

@@ -84,10 +84,10 @@ def test_a_seat_that_the_quorum_outruns_degrades_nothing(at_first, before, after
 
 
 def test_the_log_of_a_failure_does_not_quote_the_conversation(monkeypatch):
-    async def failing(chat, body, id):
+    def failing(chat, body, id):
         raise KeyError(body["messages"][0]["content"])
 
-    monkeypatch.setattr("consensus.adapters.proxy.app.complete", failing)
+    monkeypatch.setattr("consensus.adapters.proxy.app.case_of", failing)
     log, secret = io.StringIO(), "hunter2"
     with running_proxy(Chat(council("deny"))) as url:
         monkeypatch.setattr(logging.getLogger("uvicorn.error"), "handlers", [logging.StreamHandler(log)])

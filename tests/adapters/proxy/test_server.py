@@ -94,7 +94,8 @@ def test_the_agreed_call_from_five_seats_with_a_liar_and_one_cut_off(streamed):
     (call,) = reply.choices[0].message.tool_calls
     assert (call.function.name, json.loads(call.function.arguments)) == ("refund", {"order": "A1", "amount": 40})
     assert (reply.choices[0].finish_reason, reply.model) == ("tool_calls", "gpt-4o")
-    assert (reply.usage.prompt_tokens, reply.usage.total_tokens) == (60, 90)  # The cut-off seat was asked twice.
+    assert (reply.usage.prompt_tokens, reply.usage.total_tokens) == (10, 15)
+    assert (agreed["input_tokens"], agreed["output_tokens"]) == (60, 30)  # The cut-off seat was asked twice.
     assert (agreed["support"], [fault["kind"] for fault in agreed["faults"]]) == (3, ["cut_off"] * 2)
 
 
