@@ -6,7 +6,7 @@ import logging
 import re
 import secrets
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -21,13 +21,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from consensus.adapters.completion import case_of, completion_of, heading_of
-from consensus.adapters.proxy import sizes, status
+from consensus.adapters.proxy import messages, sizes, status
 from consensus.adapters.proxy.chat import CHAT
 from consensus.adapters.proxy.client_line import ClientLine, streamed
 from consensus.adapters.proxy.guards import BodyRoom, Refusal, check_caller
 from consensus.adapters.proxy.messages import MESSAGES
 from consensus.adapters.proxy.metrics import METRICS_TYPE, exposition
-from consensus.adapters.proxy.responses import RESPONSES
+from consensus.adapters.proxy.responses import COMPACT, RESPONSES
 from consensus.adapters.proxy.translation import Api, Json
 from consensus.adapters.proxy.undecided import refusal_for
 from consensus.council.guard.refusal_log import RefusalLog
@@ -41,7 +41,12 @@ MAX_DECISIONS = 256
 
 _LOGGER = logging.getLogger("uvicorn.error")
 _GONE = 499  # The client hung up, so nobody reads this status.
-_APIS = {"/v1/chat/completions": CHAT, "/v1/responses": RESPONSES, "/v1/messages": MESSAGES}
+_APIS = {
+    "/v1/chat/completions": CHAT,
+    "/v1/responses": RESPONSES,
+    "/v1/responses/compact": COMPACT,
+    "/v1/messages": MESSAGES,
+}
 
 
 def create_app(
@@ -62,6 +67,9 @@ def create_app(
     app = Starlette(
         routes=[
             *(Route(path, partial(proxy.turn, api), methods=["POST"]) for path, api in _APIS.items()),
+            Route("/v1/responses", _no_websocket),
+            Route("/v1/messages/count_tokens", proxy.count_message_tokens, methods=["POST"]),
+            Route("/v1/responses/input_tokens", proxy.count_response_tokens, methods=["POST"]),
             Route("/v1/models", proxy.models),
             Route("/v1/models/{name:path}", proxy.models),
             Route("/health", proxy.health),
@@ -101,14 +109,29 @@ class _Proxy:
             return _json({"id": name, **model})
         return _json({"object": "list", "data": [{"id": name, **model} for name in self._chats]})
 
+    async def count_message_tokens(self, request: Request) -> Response:
+        return _json({"input_tokens": await self._count(request, MESSAGES, messages.translated)})
+
+    async def count_response_tokens(self, request: Request) -> Response:
+        tokens = await self._count(request, RESPONSES, RESPONSES.to_chat)
+        return _json({"object": "response.input_tokens", "input_tokens": tokens})
+
+    async def _count(self, request: Request, api: Api, to_chat: Callable[[Json], Json]) -> int:
+        body = await self._admitted(request)
+        with self._taking_room(), _as_refusals(api):
+            self._chat(_optional(body, "model", str))
+            return await sizes.estimate(to_chat(body))
+
     async def turn(self, api: Api, request: Request) -> ASGIApp:
+        return partial(self._respond, api, request, await self._admitted(request))
+
+    async def _admitted(self, request: Request) -> Json:
         check_caller(request.headers, self._token)
         self._check_room()
         try:
-            body = await self._bodies.read(request)
+            return await self._bodies.read(request)
         except ClientDisconnect:
-            return Response(status_code=_GONE)
-        return partial(self._respond, api, request, body)
+            raise Refusal(_GONE, "client_gone", "The client hung up.") from None
 
     def _check_room(self) -> None:
         if self._open >= self._max_decisions:
@@ -167,6 +190,11 @@ class _Proxy:
             message = f"There is no council called {model!r:.100}. Use one of: {', '.join(self._chats)}."
             raise Refusal(404, "model_not_found", message, param="model")
         return self._chats[model]
+
+
+async def _no_websocket(request: Request) -> Response:
+    """Codex tries a WebSocket first. On any status but this one, it tries six more times."""
+    raise Refusal(426, "no_websocket", "This server has no WebSocket. Send each request with POST.")
 
 
 def _for_serving(name: str, chat: Chat) -> Chat:

@@ -5,9 +5,18 @@ from hashlib import sha256
 from typing import Any
 
 from consensus.adapters.proxy.guards import Refusal
+from consensus.adapters.proxy.responses_calls import call_item
+from consensus.adapters.proxy.responses_history import (
+    SUMMARY_MARK,
+    TRIGGER,
+    WHOLE,
+    is_compaction,
+    items_of,
+    messages_of,
+)
+from consensus.adapters.proxy.responses_tools import OfferedTools
 from consensus.adapters.proxy.translation import (
     Api,
-    Conversation,
     Json,
     Stream,
     check_empty,
@@ -15,96 +24,50 @@ from consensus.adapters.proxy.translation import (
     openai_error,
     refused,
     taken,
-    tool_call,
 )
 from consensus.protocols.tools import ParameterError
 
 # These change nothing in the answer. The chat-completions parameters that do not are dropped by `Chat`.
 _IGNORED = ("stream_options", "truncation", "max_tool_calls", "client_metadata", "context_management")
 _STORED = ("previous_response_id", "conversation", "prompt")
-_WHOLE = "This server stores no responses. Send the whole conversation as input, as most clients do with store=false"
 
 
 def to_chat(request: Json) -> Json:
-    body = {name: value for name, value in request.items() if name not in _IGNORED}
+    body = {name: value for name, value in request.items() if name not in (*_IGNORED, "input", "tools")}
     if name := next((name for name in _STORED if body.get(name) is not None), None):
-        raise ParameterError(name, f"it names something stored. {_WHOLE}.")
+        raise ParameterError(name, f"it names something stored. {WHOLE}.")
     if taken(body, "background", bool):
         raise refused("background", "value", True)
     if "message.output_text.logprobs" in taken(body, "include", list):
         raise refused("include", "item", "message.output_text.logprobs")
-    reasoning, text = dict(taken(body, "reasoning", dict)), dict(taken(body, "text", dict))
+    reasoning, text = _settings(body, items_of(request))
+    tools = OfferedTools(request, items_of(request))
     translated = {
-        "messages": _messages(taken(body, "instructions", str), body.pop("input", None)),
-        "tools": [_tool(tool) for tool in taken(body, "tools", list)] or None,
-        "tool_choice": _tool_choice(body.pop("tool_choice", None)),
+        "messages": messages_of(taken(body, "instructions", str), request, tools),
         "max_tokens": body.pop("max_output_tokens", None),
         "reasoning_effort": reasoning.get("effort"),
+    }
+    of_the_reply = {
+        "tools": tools.functions() or None,
+        "tool_choice": tools.choice(body.pop("tool_choice", None)),
         "verbosity": text.pop("verbosity", None),
         "response_format": _format(text.pop("format", None)),
     }
     check_empty("text", text)
+    if not is_compaction(request):
+        translated |= of_the_reply
     return body | {name: value for name, value in translated.items() if value is not None}
 
 
-def _messages(instructions: str, given: object) -> list[Json]:
-    if not isinstance(given, str | list) or not given:
-        raise ParameterError("input", "give text, or a list such as [{'role': 'user', 'content': '...'}].")
-    conversation = Conversation()
-    conversation.add("system", _parts(instructions))
-    for item in [{"role": "user", "content": given}] if isinstance(given, str) else given:
+def _settings(body: Json, items: list[Any]) -> tuple[Json, Json]:
+    """`reasoning` and `text`, as the conversation's updates leave them."""
+    reasoning, text = dict(taken(body, "reasoning", dict)), dict(taken(body, "text", dict))
+    for item in items:
         match item:
-            case {"type": "function_call", "call_id": str(id), "name": str(name), "arguments": str(arguments)}:
-                conversation.add_call(tool_call(id, name, arguments))
-            case {"type": "function_call_output", "call_id": str(id), "output": output}:
-                conversation.add_result(id, _parts(output))
-            case {"type": "reasoning"}:
-                pass  # Another model's, and of no use to a seat.
-            case {"role": "user" | "assistant" | "system" | "developer" as role, "content": content}:
-                conversation.add(role, _parts(content))
-            case {"type": "item_reference"}:
-                raise ParameterError("input", f"an item_reference names something stored. {_WHOLE}.")
-            case _:
-                raise refused("input", "item", item)
-    return conversation.messages()
-
-
-def _parts(content: object) -> list[Json]:
-    if isinstance(content, list):
-        return list(map(_part, content))
-    return [_part({"type": "input_text", "text": content})] if content else []
-
-
-def _part(part: object) -> Json:
-    match part:
-        case {"type": "input_text" | "output_text", "text": str(text)} | {"type": "refusal", "refusal": str(text)}:
-            return {"type": "text", "text": text}
-        case {"type": "input_image", "image_url": str(url), **more}:
-            detail = {"detail": more["detail"]} if more.get("detail") in ("low", "high") else {}
-            return {"type": "image_url", "image_url": {"url": url, **detail}}
-        case {"type": "input_file", "file_data": str(data), **more}:
-            return {"type": "file", "file": {"filename": more.get("filename") or "file.pdf", "file_data": data}}
-    raise refused("input", "part", part, "Send text, an image's URL, or a file's data")
-
-
-def _tool(tool: object) -> Json:
-    match tool:
-        case {"type": "function", **function}:
-            kept = ("name", "description", "parameters", "strict")
-            return {"type": "function", "function": {it: function[it] for it in kept if function.get(it) is not None}}
-    raise refused("tools", "tool", tool, "Offer only tools of type 'function'")
-
-
-def _tool_choice(choice: Any) -> Any:
-    match choice:
-        case None | str():
-            return choice
-        case {"type": "allowed_tools", "tools": list(tools)}:
-            allowed = {"mode": choice.get("mode", "auto"), "tools": list(map(_tool, tools))}
-            return {"type": "allowed_tools", "allowed_tools": allowed}
-        case {"type": "function"}:
-            return _tool(choice)
-    raise refused("tool_choice", "choice", choice)
+            case {"type": "configuration_update", **update}:
+                reasoning |= taken(update, "reasoning", dict)
+                text |= taken(update, "text", dict)
+    return reasoning, text
 
 
 def _format(wanted: Any) -> Any:
@@ -115,19 +78,11 @@ def _format(wanted: Any) -> Any:
 
 
 def reply(completion: Json, request: Json) -> Json:
-    message, usage = completion["choices"][0]["message"], completion["usage"]
-    mark = _mark(completion)
-    output: list[Json] = [
-        {"type": "function_call", "id": f"fc_{mark}{place}", "call_id": call["id"], **call["function"]}
-        for place, call in enumerate(message.get("tool_calls", ()))
-    ]
-    if not output:
-        said = {"type": "output_text", "text": message["content"], "annotations": [], "logprobs": []}
-        output = [{"type": "message", "id": f"msg_{mark}", "role": "assistant", "content": [said]}]
+    usage = completion["usage"]
     return {
         **_response(completion, request),
         "status": "completed",
-        "output": [{**item, "status": "completed"} for item in output],
+        "output": [{**item, "status": "completed"} for item in _output(completion, request)],
         "usage": {
             "input_tokens": usage["prompt_tokens"],
             "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
@@ -137,6 +92,20 @@ def reply(completion: Json, request: Json) -> Json:
         },
         "consensus": completion["consensus"],
     }
+
+
+def _output(completion: Json, request: Json) -> Iterator[Json]:
+    message, mark = completion["choices"][0]["message"], _mark(completion)
+    if is_compaction(request):
+        yield {"type": "compaction", "id": f"cmp_{mark}", "encrypted_content": SUMMARY_MARK + message["content"]}
+    elif message.get("tool_calls"):
+        tools = OfferedTools(request, items_of(request))
+        for place, call in enumerate(message["tool_calls"]):
+            prefix, item = call_item(tools[call["function"]["name"]], call["function"]["arguments"])
+            yield {**item, "id": f"{prefix}_{mark}{place}", "call_id": call["id"]}
+    else:
+        said = {"type": "output_text", "text": message["content"], "annotations": [], "logprobs": []}
+        yield {"type": "message", "id": f"msg_{mark}", "role": "assistant", "content": [said]}
 
 
 def _mark(heading: Json) -> str:
@@ -191,20 +160,50 @@ class _ResponseStream(Stream):
 
 def _events(response: Json) -> Iterator[tuple[str, Json]]:
     for place, item in enumerate(response["output"]):
-        at, is_call = {"output_index": place, "item_id": item["id"]}, "arguments" in item
-        empty = {**item, "status": "in_progress", **({"arguments": ""} if is_call else {"content": []})}
-        yield "output_item.added", {"output_index": place, "item": empty}
-        if is_call:
-            yield "function_call_arguments.delta", {**at, "delta": item["arguments"]}
-            yield "function_call_arguments.done", {**at, "name": item["name"], "arguments": item["arguments"]}
-        for part in item.get("content", ()):
-            at["content_index"] = 0
-            yield "content_part.added", {**at, "part": {**part, "text": ""}}
-            yield "output_text.delta", {**at, "delta": part["text"], "logprobs": []}
-            yield "output_text.done", {**at, "text": part["text"], "logprobs": []}
-            yield "content_part.done", {**at, "part": part}
+        empty, filling = _in_steps(item)
+        yield "output_item.added", {"output_index": place, "item": item | empty | {"status": "in_progress"}}
+        for kind, event in filling:
+            yield kind, {"output_index": place, "item_id": item["id"], **event}
         yield "output_item.done", {"output_index": place, "item": item}
     yield "completed", {"response": response}
+
+
+def _in_steps(item: Json) -> tuple[Json, list[tuple[str, Json]]]:
+    """The fields of an item that start empty, and the events that fill them. Other kinds of item come whole."""
+    match item:
+        case {"type": "function_call", "name": name, "arguments": arguments}:
+            return {"arguments": ""}, [
+                ("function_call_arguments.delta", {"delta": arguments}),
+                ("function_call_arguments.done", {"name": name, "arguments": arguments}),
+            ]
+        case {"type": "custom_tool_call", "input": text}:
+            return {"input": ""}, [
+                ("custom_tool_call_input.delta", {"delta": text}),
+                ("custom_tool_call_input.done", {"input": text}),
+            ]
+        case {"type": "message", "content": [part]}:
+            first = {"content_index": 0}
+            return {"content": []}, [
+                ("content_part.added", {**first, "part": {**part, "text": ""}}),
+                ("output_text.delta", {**first, "delta": part["text"], "logprobs": []}),
+                ("output_text.done", {**first, "text": part["text"], "logprobs": []}),
+                ("content_part.done", {**first, "part": part}),
+            ]
+    return {}, []
+
+
+def _compaction_to_chat(request: Json) -> Json:
+    if request.get("stream"):
+        raise refused("stream", "value", True)
+    return to_chat(request | {"input": [*items_of(request), TRIGGER]})
+
+
+def _compacted(completion: Json, request: Json) -> Json:
+    """What replaces the conversation: what the app and its user wrote, and then the summary."""
+    response = reply(completion, request | {"input": [TRIGGER]})
+    kept = [item for item in items_of(request) if item.get("role") in ("user", "system", "developer")]
+    same = {name: response[name] for name in ("id", "created_at", "usage", "consensus")}
+    return same | {"object": "response.compaction", "output": [*kept, *response["output"]]}
 
 
 _NAMES = {
@@ -215,3 +214,4 @@ _NAMES = {
     "reasoning_effort": "reasoning.effort",
 }
 RESPONSES = Api(to_chat, reply, _ResponseStream, openai_error, _NAMES)
+COMPACT = RESPONSES._replace(to_chat=_compaction_to_chat, reply=_compacted)

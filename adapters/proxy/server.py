@@ -53,6 +53,9 @@ class _TimedHeaders(H11Protocol):
         super().connection_lost(exc)
         self._stop_timer()
 
+    def _unsupported_upgrade_warning(self) -> None:
+        """Codex asks for a WebSocket in every session, and the library that uvicorn recommends would not help."""
+
     def _watch(self) -> None:
         if self.cycle is not None and not self.cycle.response_complete:
             self._stop_timer()

@@ -18,6 +18,7 @@ from consensus.outcome import Outcome
 from consensus.protocols.fields import Fields
 from consensus.protocols.fields.parts import Treatment
 from consensus.protocols.fields.protocol import FieldsProtocol
+from consensus.protocols.tool_calls.declared import Declared
 from consensus.protocols.tool_calls.names import letters
 from consensus.tasks import blocking, run_sync
 
@@ -129,7 +130,7 @@ class Chat:
 
     def case(self, messages: Question, parameters: Mapping[str, Any], **naming: Any) -> TurnCase:
         checked = Parameters(parameters, self._agree_on, self._treatments)
-        _check_spelling(self._agree_on, [tool["function"]["name"] for tool in checked.tools])
+        _check_spelling(self._agree_on, [tool["function"]["name"] for tool in checked.tools], checked.declared)
         return TurnCase(self.plan, messages, checked, self._guard, any_order=self._any_order, **naming)
 
 
@@ -150,10 +151,15 @@ def _compared(given: Iterable[str] | Callable[[Any], Any]) -> list[str] | Callab
     return sorted(given)
 
 
-def _check_spelling(agree_on: Collection[str], tools: Collection[str]) -> None:
+def _check_spelling(agree_on: Collection[str], tools: Collection[str], declared: Mapping[str, Declared]) -> None:
     """To guess would exempt arguments, and to pass over it would skip a function that turns calls down."""
-    idle = {letters(name): name for name in agree_on if name not in tools}
+    known = {*tools, *(it.full_name for it in declared.values())}
+    idle = {letters(name): name for name in agree_on if name not in known}
+    if not idle:
+        return
     for tool in tools:
-        if tool not in agree_on and letters(tool) in idle:
-            meant = idle[letters(tool)]
-            raise ParameterError("tools", f"agree_on names {meant!r}, but the tool is called {tool!r}. Use that name.")
+        it = declared.get(tool, Declared(name=tool))
+        meant = idle.get(letters(it.full_name)) or idle.get(letters(it.name))
+        if meant and tool not in agree_on and it.full_name not in agree_on:
+            problem = f"agree_on names {meant!r}, but the tool is called {it.full_name!r}. Use that name."
+            raise ParameterError("tools", problem)

@@ -13,6 +13,7 @@ from consensus.answers.schemas.checker import MAX_PATTERNS_SIZE
 from consensus.protocols.fields.parts import Treatment
 from consensus.protocols.fields.protocol import Fields, HasNoFields
 from consensus.protocols.fields.readers import FieldsReader
+from consensus.protocols.tool_calls.declared import DECLARED, Declared
 from consensus.protocols.tool_calls.readers import FormatReader, Shape, Toolbox
 
 MAX_TOOLS = 512
@@ -60,6 +61,7 @@ class _Function(_Part):
 class _Tool(_Part):
     type: Literal["function"]
     function: _Function
+    declared: Declared | None = None
 
 
 class _NamedSchema(_Part):
@@ -101,6 +103,8 @@ class Parameters:
         self._agree_on = agree_on
         self._patterns_size = 0
         parsed = _parsed(self.given)
+        self.declared = {tool.function.name: tool.declared for tool in parsed.tools if tool.declared}
+        self.tool_names = [tool.function.name for tool in parsed.tools]
         self.seed = parsed.seed
         self.sampling = parsed.model_dump(include={"temperature", "top_p"}, exclude_none=True)
         self.for_saying = parsed.model_dump(include=_SAID, exclude_none=True)
@@ -114,7 +118,7 @@ class Parameters:
         self.tools: list[Any] = []
         self.for_acting = dict(self.for_saying)
         if self.toolbox:
-            self.tools = self.given["tools"]
+            self.tools = [{key: tool[key] for key in tool if key != DECLARED} for tool in self.given["tools"]]
             self.for_acting |= {name: self.given[name] for name in _CHOOSING if name in self.given}
 
     def _reader(self, wanted: _Format) -> FormatReader | None:
@@ -150,7 +154,8 @@ class Parameters:
             raise ParameterError("tool_choice", "it asks for a tool that is not in tools. Add the tool.")
         if not shapes or choice == "none":
             return None
-        return Toolbox(shapes, required=choice != "auto", parallel=parsed.parallel_tool_calls)
+        aliases = {it.full_name: name for name, it in self.declared.items() if it.full_name not in shapes}
+        return Toolbox(shapes, required=choice != "auto", parallel=parsed.parallel_tool_calls, aliases=aliases)
 
     def _shape(self, param: str, name: str, written: Mapping[str, Any]) -> Shape:
         try:
@@ -162,6 +167,8 @@ class Parameters:
         if self._patterns_size > MAX_PATTERNS_SIZE:
             raise ParameterError(param, "the schemas' patterns are too large. Use maxLength in place of long repeats.")
         agree_on = self._agree_on.get(name)
+        if name in self.declared:
+            agree_on = self._agree_on.get(self.declared[name].full_name, agree_on)
         if callable(agree_on):
             return Shape(schema, agree_on)
         # A misspelled name would leave the argument that was meant unguarded.

@@ -16,8 +16,8 @@ from consensus.protocol import Protocol, check_settings
 from consensus.protocols.fields.protocol import FieldsProtocol
 from consensus.protocols.fields.readers import FieldsReader
 from consensus.protocols.text.protocol import Text, TextProtocol
+from consensus.protocols.tool_calls.declared import allowed, reviewed
 from consensus.protocols.tool_calls.guard.protocol import Briefing, LeadProtocol, ReviewProtocol
-from consensus.protocols.tool_calls.names import near_misses
 from consensus.protocols.tool_calls.protocol import NO_TOOLS, ToolsProtocol
 
 _LEADS_PROSE = Text(max_chars=MAX_REPLY_CHARS).reader()  # No seat has to read it, so it may be long.
@@ -27,7 +27,8 @@ def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_ord
     if plan.keywords["temporal"] is not None:
         _check_for_workers(parameters)
     if guard and guard.lead:
-        lead = LeadProtocol(guard.lead, guard.allow, _briefing(plan, parameters, guard))
+        allow = allowed(guard.allow, parameters.tool_names, parameters.declared)
+        lead = LeadProtocol(guard.lead, allow, _briefing(plan, parameters, guard))
         return _with(plan, parameters.reader or _LEADS_PROSE, lead, _rounds(plan, TextProtocol()))
     has_tools = parameters.toolbox is not None
     if guard and not has_tools:  # Only reviewed calls need consent.
@@ -59,9 +60,9 @@ def _plan_for_votes(plan: Plan, parameters: Parameters, guard: Guard | None, *, 
     if guard is None:
         tool_bytes = len(json.dumps(parameters.tools))
         return _with(plan, reader, ToolsProtocol(prose, toolbox, tool_bytes, by_field, **voting), rounds)
-    near = near_misses(guard.review, [tool["function"]["name"] for tool in parameters.tools])
+    names, near = reviewed(guard.review, parameters.tool_names, parameters.declared)
     briefing = _briefing(plan, parameters, guard)
-    review = ReviewProtocol(guard.review, prose, by_field, briefing, near_misses=near, **voting)
+    review = ReviewProtocol(names, prose, by_field, briefing, near_misses=near, **voting)
     return _with(plan, reader, review, rounds)
 
 

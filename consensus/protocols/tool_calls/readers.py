@@ -98,6 +98,7 @@ class Toolbox:
     shapes: Mapping[str, Shape]
     required: bool
     parallel: bool
+    aliases: Mapping[str, str] = field(default_factory=dict)  # An app's prompts call its tools by its own names.
     # By what was written, since honest seats often write the very same call.
     _checked: dict[tuple[str, str, int], tuple[Any, str]] = field(default_factory=dict, compare=False, repr=False)
 
@@ -145,6 +146,8 @@ class Toolbox:
         call = vars(call) if isinstance(call, ToolCall) else call
         call = call.get("function", call) if isinstance(call, Mapping) else call
         name = call.get("name") if isinstance(call, Mapping) else None
+        if isinstance(name, str):
+            name = self.aliases.get(name, name)
         if not isinstance(call, Mapping) or not isinstance(name, str) or name not in self.shapes:
             raise Unreadable(f"{name!r:.80} is no tool that may be called; use {' or '.join(self.shapes)[:200]}")
         if not isinstance(arguments := call.get("arguments"), str):
