@@ -20,8 +20,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from consensus.adapters import sizes
 from consensus.adapters.completion import case_of, completion_of, heading_of
-from consensus.adapters.proxy import messages, sizes, status
+from consensus.adapters.proxy import messages, status
 from consensus.adapters.proxy.chat import CHAT
 from consensus.adapters.proxy.client_line import ClientLine, streamed
 from consensus.adapters.proxy.guards import BodyRoom, Refusal, check_caller

@@ -1,5 +1,6 @@
 """The error for a turn that was not decided. Its status tells the client what might help."""
 
+from consensus.adapters.lost_seats import cannot_do_without, last_voters, overflowed_seats
 from consensus.adapters.proxy.guards import Refusal
 from consensus.council.guard.refusable import is_refusal
 from consensus.driver.plan import Plan
@@ -7,31 +8,16 @@ from consensus.machine.verdict import QUESTION_FAULTS
 from consensus.outcome import Undecided, verdict_of
 from consensus.protocols.tools import NoConsensus, summary
 
-_OVERFLOWS = ("context_overflow", "prompt_cut")
-
 
 def refusal_for(outcome: Undecided, plan: Plan) -> Refusal:
     if is_refusal(verdict_of(outcome), plan.settings):
         return _no_consensus(422, "no_consensus", outcome)
-    voted = {ballot.seat for ballot in outcome.ballots if ballot.round == outcome.rounds}
-    failed = {fault.seat for fault in outcome.faults} - voted
-    overflowed = {fault.seat for fault in outcome.faults if fault.kind in _OVERFLOWS}
-    # A client answers an overflow by throwing away part of its conversation, so one seat's word is not enough.
-    is_confirmed = len(overflowed) >= min(2, len(plan.agents))
-    if is_confirmed and _cannot_do_without(overflowed | failed, outcome, plan):
+    if overflowed := overflowed_seats(outcome, plan):
         return _too_long(overflowed, outcome)
     unreached = {fault.seat for fault in outcome.faults if fault.kind not in QUESTION_FAULTS}
-    if _cannot_do_without(unreached - voted, outcome, plan):
+    if cannot_do_without(unreached - last_voters(outcome), outcome, plan):
         return _no_consensus(503, "seats_unavailable", outcome)
     return _no_consensus(422, "no_consensus", outcome)
-
-
-def _cannot_do_without(lost: set[str], outcome: Undecided, plan: Plan) -> bool:
-    """Whether these seats are the lead, too many with a veto, or too many for a quorum."""
-    settings, veto = plan.settings, plan.settings.veto
-    if outcome.reason == "too_few_ballots" and veto and len(lost.intersection(veto.seats)) > veto.silent:
-        return True
-    return plan.lead in lost or len(set(settings.seats) - lost) < settings.quorum
 
 
 def _too_long(overflowed: set[str], outcome: Undecided) -> Refusal:

@@ -1,0 +1,30 @@
+"""Whether a turn was undecided for want of some of its seats. A client that knows why may be able to help."""
+
+from consensus.council.guard.refusable import is_refusal
+from consensus.driver.plan import Plan
+from consensus.outcome import Undecided, verdict_of
+
+_OVERFLOWS = ("context_overflow", "prompt_cut")
+
+
+def overflowed_seats(outcome: Undecided, plan: Plan) -> set[str]:
+    """The seats that had no room for the conversation, if that is why the turn is undecided."""
+    if is_refusal(verdict_of(outcome), plan.settings):
+        return set()
+    failed = {fault.seat for fault in outcome.faults} - last_voters(outcome)
+    overflowed = {fault.seat for fault in outcome.faults if fault.kind in _OVERFLOWS}
+    # A client answers an overflow by throwing away part of its conversation, so one seat's word is not enough.
+    is_confirmed = len(overflowed) >= min(2, len(plan.agents))
+    return overflowed if is_confirmed and cannot_do_without(overflowed | failed, outcome, plan) else set()
+
+
+def last_voters(outcome: Undecided) -> set[str]:
+    return {ballot.seat for ballot in outcome.ballots if ballot.round == outcome.rounds}
+
+
+def cannot_do_without(lost: set[str], outcome: Undecided, plan: Plan) -> bool:
+    """Whether these seats are the lead, too many with a veto, or too many for a quorum."""
+    settings, veto = plan.settings, plan.settings.veto
+    if outcome.reason == "too_few_ballots" and veto and len(lost.intersection(veto.seats)) > veto.silent:
+        return True
+    return plan.lead in lost or len(set(settings.seats) - lost) < settings.quorum
