@@ -1,30 +1,19 @@
 """Anthropic's Messages API, as a translation."""
 
 import json
-import re
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
 
 from consensus.adapters.proxy.guards import Refusal
-from consensus.adapters.proxy.translation import (
-    Api,
-    Conversation,
-    Json,
-    Stream,
-    check_empty,
-    named_events,
-    refused,
-    taken,
-    tool_call,
-)
+from consensus.adapters.proxy.messages_blocks import chat_messages
+from consensus.adapters.proxy.messages_tools import ToolShelf, seats_name
+from consensus.adapters.proxy.translation import Api, Json, Stream, check_empty, named_events, refused, taken
 from consensus.protocols.tools import ParameterError
 
 # These change nothing in the answer. The chat-completions parameters that do not are dropped by `Chat`.
-_IGNORED = ("cache_control", "speed", "diagnostics", "context_management")
+_IGNORED = ("cache_control", "speed", "diagnostics", "context_management", "fallbacks", "fallback_credit_token")
 _EFFORT_BY_BUDGET = ((4_000, "low"), (16_000, "medium"))
-# Claude Code opens its system prompt with this line, whose hash makes each repeat of a turn look new.
-_BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
 _ERRORS = {
     401: "authentication_error",
     403: "permission_error",
@@ -37,6 +26,14 @@ _ERRORS = {
 
 
 def to_chat(request: Json) -> Json:
+    body = translated(request)
+    if request["messages"][-1]["role"] == "assistant":
+        raise ParameterError("messages", "a council cannot continue the assistant's words. End with the user's.")
+    return body
+
+
+def translated(request: Json) -> Json:
+    """Also of a conversation that can only be counted."""
     if request.get("thread"):  # Given this code, the SDK sends the whole conversation from now on.
         problem = "thread: this server stores no conversations. Send the whole of it, without a thread."
         details = {"error_code": "thread_unsupported_request"}
@@ -44,98 +41,39 @@ def to_chat(request: Json) -> Json:
     body = {name: value for name, value in request.items() if name not in _IGNORED}
     output, choice = dict(taken(body, "output_config", dict)), taken(body, "tool_choice", dict)
     effort, thinking = output.pop("effort", None), _effort(taken(body, "thinking", dict))
-    translated = {
-        "messages": _messages(body.pop("system", None), taken(body, "messages", list)),
-        "tools": [_tool(tool) for tool in taken(body, "tools", list)] or None,
+    output.pop("task_budget", None)  # Advice to Anthropic's models, which nothing enforces.
+    messages = taken(body, "messages", list)
+    taken(body, "tools", list)
+    renamed = {
+        "messages": chat_messages(body.pop("system", None), messages),
+        "tools": ToolShelf(request).functions() or None,
         "tool_choice": _tool_choice(choice),
         "parallel_tool_calls": False if choice.get("disable_parallel_tool_use") else None,
         "stop": taken(body, "stop_sequences", list) or None,
-        "reasoning_effort": effort or thinking,
+        "reasoning_effort": _latest_effort(messages) or effort or thinking,
         "response_format": _format(output.pop("format", None) or body.pop("output_format", None)),
     }
     check_empty("output_config", output)
-    return body | {name: value for name, value in translated.items() if value is not None}
-
-
-def _messages(system: object, given: list[Any]) -> list[Json]:
-    conversation = Conversation()
-    conversation.add("system", _system_parts(system))
-    for message in given:
-        match message:
-            case {"role": "user" | "assistant" | "system" as role, "content": str() | list() as content}:
-                _add(conversation, role, content)
-            case _:
-                raise ParameterError("messages", "each needs a role, and text or blocks as its content.")
-    if not given:
-        raise ParameterError("messages", "give a list, such as [{'role': 'user', 'content': '...'}].")
-    if given[-1]["role"] == "assistant":
-        raise ParameterError("messages", "a council cannot continue the assistant's words. End with the user's.")
-    return conversation.messages()
-
-
-def _system_parts(system: object) -> list[Json]:
-    match parts := _parts(system):
-        case [{"type": "text", "text": text}, *rest]:
-            return [*_parts(_BILLING_LINE.sub("", text)), *rest]
-    return parts
-
-
-def _add(conversation: Conversation, role: str, content: str | list[Any]) -> None:
-    """Results come before what the user says, and calls after what the assistant says."""
-    said, calls = [], []
-    for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
-        match block:
-            case {"type": "tool_use", "id": str(id), "name": str(name), "input": arguments} if role == "assistant":
-                calls.append(tool_call(id, name, json.dumps(arguments, ensure_ascii=False)))
-            case {"type": "tool_result", "tool_use_id": str(id)} if role == "user":
-                failed = _parts("The tool failed.") if block.get("is_error") else []
-                conversation.add_result(id, [*failed, *_parts(block.get("content"))])
-            case {"type": "thinking" | "redacted_thinking"}:
-                pass  # Another model's, and of no use to a seat.
-            case _:
-                said.append(_part(block))
-    if said:
-        conversation.add(role, said)
-    for call in calls:
-        conversation.add_call(call)
-
-
-def _parts(content: object) -> list[Json]:
-    if isinstance(content, list):
-        return list(map(_part, content))
-    return [_part({"type": "text", "text": content})] if content else []
-
-
-def _part(block: object) -> Json:
-    match block:
-        case {"type": "text", "text": str(text)} | {"type": "document", "source": {"type": "text", "data": str(text)}}:
-            return {"type": "text", "text": text}
-        case {"type": "image", "source": {"type": "url", "url": str(url)}}:
-            return {"type": "image_url", "image_url": {"url": url}}
-        case {"type": kind, "source": {"type": "base64", "media_type": str(media), "data": str(data)}}:
-            if kind == "image":
-                return {"type": "image_url", "image_url": {"url": f"data:{media};base64,{data}"}}
-            if kind == "document":
-                return {"type": "file", "file": {"filename": "file.pdf", "file_data": f"data:{media};base64,{data}"}}
-    raise refused("messages", "block", block, "Send text, an image, or a document's data")
-
-
-def _tool(tool: Any) -> Json:
-    match tool:
-        case {"name": name, "input_schema": schema} if tool.get("type") in (None, "custom"):
-            described = {"description": tool["description"]} if tool.get("description") else {}
-            return {"type": "function", "function": {"name": name, **described, "parameters": schema}}
-    raise refused("tools", "tool", tool, "Offer only tools with a name and an input_schema")
+    return body | {name: value for name, value in renamed.items() if value is not None}
 
 
 def _tool_choice(choice: Json) -> Any:
     match choice:
         case {"type": "auto" | "none" | "any" as kind}:
             return "required" if kind == "any" else kind
-        case {"type": "tool", "name": name}:
-            return {"type": "function", "function": {"name": name}}
+        case {"type": "tool", "name": str(name)}:
+            return {"type": "function", "function": {"name": seats_name(name)}}
     if choice:
         raise refused("tool_choice", "choice", choice)
+    return None
+
+
+def _latest_effort(messages: list[Any]) -> Any:
+    """A client changes the effort by a system message, so as not to spoil the provider's cache."""
+    for message in reversed(messages):
+        match message:
+            case {"role": "system", "output_config": {"effort": effort}} if effort:
+                return effort
     return None
 
 
@@ -157,11 +95,12 @@ def _format(wanted: object) -> Json | None:
 
 def reply(completion: Json, request: Json) -> Json:
     message, usage = completion["choices"][0]["message"], completion["usage"]
+    names = ToolShelf(request).clients_names()
     calls = [
         {
             "type": "tool_use",
             "id": it["id"],
-            "name": it["function"]["name"],
+            "name": names[it["function"]["name"]],
             "input": json.loads(it["function"]["arguments"]),
         }
         for it in message.get("tool_calls", ())
