@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar, Generic, Literal, NoReturn, TypeVar
 
+from consensus.answers.finite import finite
 from consensus.explain import Commentary, commentary_on, doubts, explain
 from consensus.machine.budget import Usage
 from consensus.machine.cost import Cost, bound_or_none
@@ -124,7 +125,7 @@ class _Outcome:
 
     def to_json(self, *, indent: int | None = None) -> str:
         """`to_dict` as JSON text."""
-        return json.dumps(self.to_dict(), indent=indent)
+        return json.dumps(finite(self.to_dict()), indent=indent)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -149,6 +149,8 @@ def _claimed(named: Path, target: Path) -> Iterator[BinaryIO]:
         raise ValueError(f"{named} cannot be written: its folder does not exist. Create it, or name another.")
     _refuse_a_live_journal(target)
     with _explained(named):
+        if target.exists() and not os.access(target, os.R_OK):  # It is read at the end, in case a person edited it.
+            raise PermissionError(errno.EACCES, "")
         record = _locked_record(target)
     with record:
         try:

@@ -1,4 +1,4 @@
-"""The rows of workbooks (extra `xlsx`) and Parquet files (extra `parquet`)."""
+"""The rows of workbooks (extra `xlsx`)."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from consensus.adapters.files import parquet_sizes
 from consensus.adapters.files.merged_cells import MergedRange, merges_in, with_merged_values
 from consensus.adapters.files.unpacking import BYTES_FOR_A_CELL, Unpacking, reading
-from consensus.adapters.files.values import Line, as_text
 from consensus.adapters.files.workbook_archive import Element, WorkbookArchive
 from consensus.adapters.files.workbook_cells import (
     CellReader,
@@ -23,7 +21,7 @@ from consensus.adapters.files.workbook_cells import (
 )
 from consensus.errors import require_extra
 
-WORKBOOKS, PARQUET = (".xlsx", ".xlsm"), (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm")
 OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 
 _SheetRow = tuple[int, list[Any], str | None]
@@ -100,24 +98,3 @@ class WorkbookTable:
 
 def _is_blank(cell: object) -> bool:
     return isinstance(cell, str) and not isinstance(cell, NoValue) and not cell.strip()
-
-
-class ParquetTable:
-    def __init__(self, path: Path, name: str) -> None:
-        require_extra("parquet", "pyarrow")
-        from pyarrow import parquet
-
-        self._path, self._name = path, name
-        with reading(name, "Parquet"), path.open("rb") as file:  # Given a name, Arrow might open a URL.
-            opened = parquet.ParquetFile(file)
-            parquet_sizes.check_sizes(file, opened.metadata, path.stat().st_size)
-            self.types: dict[str, Any] = {field.name: field.type for field in opened.schema_arrow}
-
-    def rows(self) -> Iterator[Line]:
-        from pyarrow import parquet
-
-        with reading(self._name, "Parquet"), self._path.open("rb") as file:
-            batches = parquet_sizes.batches(parquet.ParquetFile(file, pre_buffer=False), self._path.stat().st_size)
-            for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
-                if any(as_text(value).strip() for value in row.values()):
-                    yield number, row, None

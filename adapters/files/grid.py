@@ -9,8 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from consensus.adapters.files.binary_tables import OTHER_WORKBOOKS, PARQUET, WORKBOOKS, ParquetTable, WorkbookTable
+from consensus.adapters.files.binary_tables import OTHER_WORKBOOKS, WORKBOOKS, WorkbookTable
 from consensus.adapters.files.documents import documents_in
+from consensus.adapters.files.parquet_table import PARQUET, ParquetTable
 from consensus.adapters.files.text_tables import TextTable
 from consensus.adapters.files.values import Cells, Line, as_text
 from consensus.adapters.files.workbook_cells import NoValue
@@ -56,7 +57,7 @@ class Grid:
         self.separator: str | None = None
         self.newline, self.is_json_lines = "\n", False
         self.unit = "row"  # What a row's number counts.
-        self.types: dict[str, Any] = {}
+        self.parquet: ParquetTable | None = None
         self._header_line = 0
         self._lines: Callable[[], Iterable[Line]]
         suffix = self.path.suffix.lower()
@@ -73,9 +74,7 @@ class Grid:
         elif suffix in WORKBOOKS:
             self._open_workbook(WorkbookTable(self.path, self.name), sheet)
         elif suffix in PARQUET:
-            parquet = ParquetTable(self.path, self.name)
-            self.types = parquet.types
-            self._open_named(parquet.rows)
+            self._open_parquet(ParquetTable(self.path, self.name))
         else:
             self._open_text(TextTable(self.path, self.name, encoding, quotes))
 
@@ -124,6 +123,13 @@ class Grid:
             raise ValueError(f"{self.name} is empty. Add some {self.unit}s.")
         if all(self._missing(cells) for cells in first):
             raise self._no_header(first)
+
+    def _open_parquet(self, parquet: ParquetTable) -> None:
+        self.parquet = parquet
+        for name in self._needed:
+            if parquet.names.count(name) > 1:
+                raise ValueError(f"{self.name}: two columns are named {name!r}. Rename one.")
+        self._open_named(parquet.rows)
 
     def _open_workbook(self, book: WorkbookTable, wanted: str | None) -> None:
         sheets = [name for name, shown in book.sheets.items() if (folded(name) == folded(wanted) if wanted else shown)]

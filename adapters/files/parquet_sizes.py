@@ -77,11 +77,13 @@ def _bytes_in(array: Any) -> int:
 
     if isinstance(array, pyarrow.ChunkedArray):
         return sum(map(_bytes_in, array.chunks))
+    if isinstance(array, pyarrow.ExtensionArray):
+        return _bytes_in(array.storage)
     if isinstance(array, pyarrow.StructArray):
         return sum(map(_bytes_in, array.flatten()))
     if isinstance(array, pyarrow.MapArray):
         array = array.view(pyarrow.list_(array.type.field(0)))
-    if isinstance(array, pyarrow.ListArray | pyarrow.LargeListArray | pyarrow.FixedSizeListArray):
+    if array.type.num_fields:  # Any kind of list.
         return _bytes_in(array.flatten())
     if isinstance(array, pyarrow.DictionaryArray) and array.type.value_type in ("string", "binary"):
         return int(compute.sum(compute.binary_length(array.dictionary).take(array.indices), min_count=0).as_py())

@@ -14,7 +14,7 @@ from typing import Any
 
 from consensus.adapters.files.documents import find_document, with_documents
 from consensus.adapters.files.grid import FILE_COLUMN, Grid
-from consensus.adapters.files.values import Cells, as_data, as_text
+from consensus.adapters.files.values import Cells, as_nested_data, as_text
 from consensus.agent import Question
 from consensus.answers.canonical import storable
 from consensus.driver.question import checked_question
@@ -96,7 +96,7 @@ class QuestionTable(Grid):
         return f"{self.name}, {self.unit} {row.line}: {row.problem}"
 
     def _value(self, cells: Cells, name: str, *, required: bool = True) -> Any:
-        value = as_data(self.cell(cells, name))
+        value = as_nested_data(self.cell(cells, name))
         if isinstance(value, str):
             value = value.replace("\r\n", "\n").replace("\r", "\n").strip()
         if required and value in (None, ""):

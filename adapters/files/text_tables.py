@@ -4,19 +4,63 @@ import csv
 import json
 from collections import deque
 from collections.abc import Iterator
+from decimal import Decimal, InvalidOperation
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
 from consensus.adapters.files.text import open_text
-from consensus.adapters.files.values import Line
+from consensus.adapters.files.values import Line, Numeral, levels
 
 MAX_ROW_CHARS = 10_000_000
 MAX_ROW_LINES = 20_000
 MAX_ARRAY_BYTES = 200_000_000  # It is parsed whole.
+MAX_DEPTH = 700  # So that whatever is read can be written too, within Python's 1,000 frames.
 
 _STRAY_QUOTE = 'a quote is not closed where its cell ends. Close it, and double any " inside the cell.'
 _OR_NO_QUOTES = " If quotes are plain text in this file, pass --no-quotes."
 _MAYBE_ROWS = 'a " opens a cell that takes in the lines below. If it should, pass --quotes; if not, --no-quotes.'
+_TOO_DEEP = f"nested over {MAX_DEPTH} deep. Flatten it."
+_NO_OBJECT = "not a JSON object. Write one whole object a line."
+
+
+def _fraction(written: str) -> float:
+    number = float(written)
+    try:
+        is_exact = repr(number) == written or Decimal(repr(number)) == Decimal(written)
+    except InvalidOperation:  # Its exponent is vast.
+        is_exact = False
+    return number if is_exact else Numeral(written)
+
+
+def _whole_number(written: str) -> int | float:
+    try:
+        return int(written)
+    except ValueError:  # Python refuses thousands of digits.
+        return Numeral(written)
+
+
+_DECODER = json.JSONDecoder(parse_float=_fraction, parse_int=_whole_number)
+
+
+def _is_too_deep(data: object) -> bool:
+    return any(islice(levels(data), MAX_DEPTH + 1, None))
+
+
+def _object_in(line: str) -> tuple[dict[str, object], str | None]:
+    """The cells, and what is wrong with them."""
+    as_written: dict[str, object] = {"line": line.strip()}
+    try:
+        data = _DECODER.decode(line)
+    except RecursionError:
+        return as_written, _TOO_DEEP
+    except ValueError:
+        return as_written, _NO_OBJECT
+    if not isinstance(data, dict):
+        return as_written, _NO_OBJECT
+    if line.count("[") + line.count("{") > MAX_DEPTH and _is_too_deep(data):
+        return as_written, _TOO_DEEP
+    return data, None
 
 
 class TextTable:
@@ -32,22 +76,20 @@ class TextTable:
     def objects(self) -> Iterator[Line]:
         for number, line in self._lines(MAX_ROW_CHARS):
             if line.strip():
-                try:
-                    data = json.loads(line)
-                except (ValueError, RecursionError):
-                    data = None
-                if isinstance(data, dict):
-                    yield number, data, None
-                else:
-                    yield number, {"line": line.strip()}, "not a JSON object. Write one whole object a line."
+                yield number, *_object_in(line)
 
     def array(self) -> list[Line]:
         if self._path.stat().st_size > MAX_ARRAY_BYTES:
             raise ValueError(f"{self._name} is over {MAX_ARRAY_BYTES:,} bytes. Make JSON Lines of it: jq -c '.[]'")
         try:
-            items = json.loads("".join(line for _, line in self._lines(MAX_ARRAY_BYTES)))
-        except (json.JSONDecodeError, RecursionError) as error:
+            items = _DECODER.decode("".join(line for _, line in self._lines(MAX_ARRAY_BYTES)))
+        except RecursionError:
+            raise ValueError(f"{self._name} is {_TOO_DEEP}") from None
+        except json.JSONDecodeError as error:
             raise ValueError(f"{self._name} is not a whole JSON array: {error}. Correct it.") from None
+        for number, item in enumerate(items, 1):
+            if _is_too_deep(item):
+                raise ValueError(f"{self._name}, item {number}: {_TOO_DEEP}")
         return [
             (number, item, None) if isinstance(item, dict) else (number, {"item": item}, "not a JSON object.")
             for number, item in enumerate(items, 1)

@@ -14,6 +14,10 @@ class TooLarge(Exception):
     """Its text goes on from the file's name."""
 
 
+class Unsupported(NotImplementedError):
+    """A sound file holds a type that cannot be read. Arrow raises the same base class for those that it lacks."""
+
+
 class Unpacking:
     """What is left of the bytes that a file of this size may unpack to."""
 
@@ -38,6 +42,13 @@ def reading(name: str, kind: str) -> Iterator[None]:
         raise ValueError(f"{name} {error}. {cure}") from None
     except MemoryError:
         raise ValueError(f"{name} unpacks to more than fits in memory. {cure}") from None
+    except NotImplementedError as error:
+        raise ValueError(
+            f"{name} uses a part of its format that cannot be read ({printable(str(error), 300)}). "
+            "Save it again with plainer types, such as text, or as CSV."
+        ) from None
     except Exception as error:
         cause = printable(str(error) or type(error).__name__)
-        raise ValueError(f"{name} cannot be read as {kind} ({cause}). Save it again, with no password.") from None
+        raise ValueError(
+            f"{name} cannot be read as {kind} ({cause}). It may be damaged, misnamed or encrypted. Save it again."
+        ) from None

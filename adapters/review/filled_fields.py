@@ -9,7 +9,7 @@ from typing import Any
 from consensus.adapters.files.binary_tables import WORKBOOKS, WorkbookTable
 from consensus.adapters.files.grid import Grid
 from consensus.adapters.files.values import Cells, as_data, as_text, inert
-from consensus.adapters.files.writers import sheet_title
+from consensus.adapters.files.workbook_writer import sheet_title
 from consensus.adapters.review.cells import FieldCells
 from consensus.explain import printable
 from consensus.protocols.fields.parts import is_blank, overlap, path_to

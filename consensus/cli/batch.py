@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from consensus.adapters.files.tables import QuestionTable
-from consensus.adapters.files.writers import MAX_WORKBOOK_ROWS
 from consensus.cli.batch_columns import AddedColumns
 from consensus.cli.batch_fields import Spread, spread_of
 from consensus.cli.batch_output import Sheet, columns_of, default_output, files_to_write, is_workbook
@@ -102,8 +101,6 @@ def batch(
     earlier.check(journal)
 
     has_workbook = any(map(is_workbook, paths.values()))
-    if has_workbook and total > MAX_WORKBOOK_ROWS:
-        raise ValueError(f"A workbook holds at most {MAX_WORKBOOK_ROWS:,} rows. Name a .csv or .parquet file.")
     labelled = set(labels_in(plan.journal, lapsed=True))
     added = flags.added_columns(plan, has_workbook=has_workbook, has_labels=bool(labelled))
     progress = Progress(total)
@@ -139,6 +136,10 @@ def _sheets(table: QuestionTable, paths: Mapping[str, Path], added: AddedColumns
         if "--review" in paths:
             names = [*added.names, "tally"]
             sheets.append(Sheet(stack, paths["--review"], table, columns, names, added.lists, is_for_review=True))
+        for sheet in sheets:
+            sheet.rehearse()
+        for sheet in sheets:
+            sheet.begin()
         yield sheets
         for sheet in sheets:
             sheet.finish()

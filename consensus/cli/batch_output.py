@@ -7,17 +7,23 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from consensus.adapters.files import writers
-from consensus.adapters.files.binary_tables import OTHER_WORKBOOKS, PARQUET
+from consensus.adapters.files.binary_tables import OTHER_WORKBOOKS
 from consensus.adapters.files.grid import JSON_LINES, folded
+from consensus.adapters.files.parquet_table import PARQUET
+from consensus.adapters.files.parquet_writer import ParquetWriter
 from consensus.adapters.files.tables import QuestionTable, Row
+from consensus.adapters.files.values import is_beyond_json, levels
+from consensus.adapters.files.workbook_writer import MAX_WORKBOOK_CHARS, MAX_WORKBOOK_ROWS, WorkbookWriter, check_length
+from consensus.adapters.files.writers import DelimitedWriter, JsonWriter, Unwritable, Verbatim
 from consensus.adapters.review.row_ids import ID_COLUMN
 from consensus.cli.terminal import warn
-from consensus.explain import count
+from consensus.explain import count, printable
 from consensus.output import explaining_a_full_disk, replacing
 from consensus.paths import real_path
 
 MAX_COLUMNS = 16_000
+
+_Writer = DelimitedWriter | JsonWriter | ParquetWriter | WorkbookWriter
 
 
 def is_workbook(path: Path) -> bool:
@@ -45,7 +51,12 @@ def columns_of(table: QuestionTable) -> list[str]:
 
 
 class Sheet:
-    """A table on its way to `path`, whose place it takes when `stack` closes without an error."""
+    """A table on its way to `path`, whose place it takes when `stack` closes without an error.
+
+    `rehearse` and `begin` come before any call is paid for. After them, a writer takes whatever a seat may answer.
+    """
+
+    _writer: _Writer
 
     def __init__(
         self,
@@ -58,10 +69,12 @@ class Sheet:
         *,
         is_for_review: bool = False,
     ) -> None:
+        self._stack = stack
         self._path = path
         self._table = table
         self._columns = columns
         self._added = added
+        self._lists = lists
         self._is_for_review = is_for_review
         self._rows = 1  # With the header.
         headings = _headings(added, beside=columns)
@@ -69,29 +82,88 @@ class Sheet:
         if is_for_review:  # The input may be an earlier review file.
             own = [f"earlier_{name}" if folded(name) == folded(ID_COLUMN) else name for name in columns]
             headings.append(ID_COLUMN)
-        draft = stack.enter_context(replacing(path, made_from=table.sources))
-        self._writer = self._writer_for(stack, draft, [*self._copied(own), *headings])
-        stack.callback(self._close)
-        if isinstance(self._writer, writers.WorkbookWriter):
-            for name, fields in lists.items():
-                self._writer.add_sheet(name, ["results row", columns[0], *fields])
+        self._header = [*self._copied(own), *headings]
+        self._draft = stack.enter_context(replacing(path, made_from=table.sources))
 
-    def _writer_for(self, stack: ExitStack, draft: Path, columns: Sequence[str]) -> Any:
-        table = self._table
+    def rehearse(self) -> None:
+        """Write all of the input with no outcomes, so that whatever would fail at the end fails now."""
+        with ExitStack() as stack, self._refusing():
+            if is_workbook(self._path):
+                self._check_workbook_shape()
+            self._open(stack)
+            if self._is_for_review and isinstance(self._writer, ParquetWriter):
+                self._writer.try_a_part()
+            beyond_json = 0
+            for line, cells, _ in self._table.lines():
+                row = Row(line, cells)
+                if isinstance(self._writer, WorkbookWriter):
+                    self._check_lengths(row)
+                elif isinstance(self._writer, JsonWriter):
+                    beyond_json += sum(1 for level in levels(cells) for value in level if is_beyond_json(value))
+                self.write(row, {})
+            self.finish()
+        if beyond_json:
+            warn(
+                f"Warning: JSON has no way to write {count(beyond_json, 'number')} of {self._table.name}. "
+                f'In {self._path.name}, an infinity is the text "Infinity" or "-Infinity", and NaN is null.'
+            )
+
+    def begin(self) -> None:
+        self._open(self._stack)
+
+    def _check_workbook_shape(self) -> None:
+        rows = sum(1 for _ in self._table.lines())  # Counting is far quicker than writing.
+        if rows > MAX_WORKBOOK_ROWS:
+            raise Unwritable(f"it has {rows:,} rows, and a workbook holds {MAX_WORKBOOK_ROWS:,}")
+        for name in self._columns:
+            check_length(name, column=name)
+
+    def _check_lengths(self, row: Row) -> None:
+        with self._refusing(row):
+            for name, cell in zip(self._columns, self._own_cells(row), strict=True):
+                check_length(cell, column=name)
+
+    @contextmanager
+    def _refusing(self, row: Row | None = None) -> Iterator[None]:
+        try:
+            yield
+        except Unwritable as error:
+            place = self._table.name
+            if row is not None:
+                place += f", {self._table.unit} {row.line}"
+            if error.column is not None:
+                place += f", column {printable(error.column, 80)!r}"
+            raise ValueError(
+                f"{place} cannot be written to {self._path.name}: {error}. Nothing was asked. "
+                "Name a .csv or .jsonl file, or leave that much out of the input."
+            ) from None
+
+    def _open(self, stack: ExitStack) -> None:
+        self._rows = 1
+        with explaining_a_full_disk(self._path):
+            self._writer = self._new_writer(stack)
+            stack.callback(_close, self._writer)
+            if isinstance(self._writer, WorkbookWriter):
+                for name, fields in self._lists.items():
+                    self._writer.add_sheet(name, ["results row", self._columns[0], *fields])
+
+    def _new_writer(self, stack: ExitStack) -> _Writer:
+        table, draft = self._table, self._draft
         suffix = self._path.suffix.lower()
         if is_workbook(self._path):
-            return writers.WorkbookWriter(draft, columns, stack.enter_context(_scratch_beside(draft)))
+            return WorkbookWriter(draft, self._header, stack.enter_context(_scratch_beside(draft)))
         if suffix in PARQUET:
-            return writers.ParquetWriter(draft, columns, table.types)
-        separator = table.separator or {".csv": ",", ".tsv": "\t"}.get(suffix)
+            return ParquetWriter(draft, self._header, table.parquet)
+        separator = _separator(table, suffix)
         if separator is None or suffix in (*JSON_LINES, ".json"):
-            return writers.JsonWriter(draft, columns, is_array=suffix == ".json" and not table.is_json_lines)
-        return writers.DelimitedWriter(draft, columns, separator, table.newline)
+            keeps_lines = table.is_json_lines and table.path.suffix.lower() == ".json"
+            return JsonWriter(draft, self._header, is_array=suffix == ".json" and not keeps_lines)
+        return DelimitedWriter(draft, self._header, separator, table.newline)
 
     def _copied(self, cells: Sequence[Any]) -> list[Any]:
         """Programs read the results, and get their own cells back. A review file is opened in a spreadsheet."""
         if self._table.separator and not self._is_for_review:
-            return list(map(writers.Verbatim, cells))
+            return list(map(Verbatim, cells))
         return list(cells)
 
     def write(
@@ -104,14 +176,16 @@ class Sheet:
         self._rows += 1
         with explaining_a_full_disk(self._path):
             self._writer.write(cells)
-            if isinstance(self._writer, writers.WorkbookWriter):
+            if isinstance(self._writer, WorkbookWriter):
                 for name, inner in list_rows:
                     self._writer.write([self._rows, own[0], *inner], name)
 
     def _own_cells(self, row: Row) -> list[Any]:
         if isinstance(row.cells, list):
             return self._copied(row.cells)
-        lacking = ... if isinstance(self._writer, writers.JsonWriter) else None  # JSON leaves such a key out.
+        if isinstance(self._writer, ParquetWriter) and self._table.parquet is not None:
+            return [row.line]
+        lacking = ... if isinstance(self._writer, JsonWriter) else None  # JSON leaves such a key out.
         return [row.cells.get(name, lacking) for name in self._columns]
 
     def finish(self) -> None:
@@ -119,13 +193,24 @@ class Sheet:
             self._writer.finish()
         if cut := getattr(self._writer, "cells_cut", 0):
             warn(
-                f"Warning: {count(cut, 'cell')} of {self._path.name} had to be cut to {writers.MAX_WORKBOOK_CHARS:,} "
+                f"Warning: {count(cut, 'cell')} of {self._path.name} had to be cut to {MAX_WORKBOOK_CHARS:,} "
                 "characters. For all of the text, run again with the same --journal and a .csv file as --out."
             )
 
-    def _close(self) -> None:
-        with suppress(Exception):  # Either it has finished, or the draft is about to be thrown away.
-            self._writer.close()
+
+def _close(writer: _Writer) -> None:
+    with suppress(Exception):  # Either it has finished, or the draft is about to be thrown away.
+        writer.close()
+
+
+def _separator(table: QuestionTable, suffix: str) -> str | None:
+    """The input's, unless the output's name asks for the other of CSV and TSV."""
+    if suffix == ".tsv":
+        return "\t"
+    is_from_tsv = table.separator == "\t" and table.path.suffix.lower() != ".csv"
+    if suffix == ".csv" and (table.separator is None or is_from_tsv):
+        return ","
+    return table.separator
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from consensus.agent import text_of
+from consensus.answers.finite import finite
 from consensus.cli.catalogue import load_experiments
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.errors import Forgotten, JournalError
@@ -41,7 +42,7 @@ def show(
     for decision in _chosen(journal, id):
         empty = False
         if as_json:
-            say(json.dumps({**_as_json(journal, decision), "generation": decision.generation}))
+            say(json.dumps(finite({**_as_json(journal, decision), "generation": decision.generation})))
         elif id is None:
             when = datetime.fromtimestamp(decision.started).strftime("%Y-%m-%d %H:%M")
             say(f"{when}  {_name(decision):18}  {_status(decision):30}  {printable(_question(decision), 50)}")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from consensus.adapters.config.file import parse_config, read_config
+from consensus.answers.finite import finite
 from consensus.cli.journal import JournalPath
 from consensus.cli.progress import progress_bar
 from consensus.cli.terminal import say, warn
@@ -34,7 +35,7 @@ def report(
     with progress_bar("decisions read") as bar:
         findings, page = report_on(journal, asked, with_page=out is not None or not as_json, progress=bar)
     if as_json:
-        say(json.dumps(findings, indent=1))
+        say(json.dumps(finite(findings), indent=1))
     if page is not None:
         page.save(page_path, made_from=[journal.path])
         tell = warn if as_json else say  # The JSON has standard output to itself.

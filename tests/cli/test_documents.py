@@ -213,7 +213,6 @@ def test_no_cell_is_lost_on_the_way_out(server):
     assert [row[name] for name in ("question", "Label", "Label_3")] == ["  Alder", "  x", "\x07y"]
     assert row["value"]["total"] == 3
     assert prompt_of(server.bodies[0]).startswith("Alder\n")
-    assert "1 cell of out.xlsx had to be cut" in extract(server, "batch", "in.csv", "--out", "out.xlsx").stderr
 
 
 def test_a_deeply_nested_cell_is_copied(server):
