@@ -48,6 +48,8 @@ class StructuredReader(Reader[T]):
         self.wanted = "JSON that fits this schema: " + json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
         name_of_root = schema.get("$ref", "").rpartition("/")[2]
         root = schema.get("$defs", {}).get(name_of_root, schema)
+        if isinstance(root, bool):
+            root = schema
         self._properties = root.get("properties", {})
         self._is_list = root.get("type") == "array"
 

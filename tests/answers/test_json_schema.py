@@ -247,6 +247,21 @@ def test_formats_numbers_and_references_are_checked(schema, good, bad):
         Schema(schema).read(bad)
 
 
+@pytest.mark.parametrize(
+    "address", ["https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-07/schema#"]
+)
+def test_an_answer_may_hold_a_schema(address):
+    reader = SchemaReader({"type": "object", "properties": {"form": {"$ref": address}}})
+    value = {"form": {"properties": {"a": {"minLength": 1}}}}
+    assert reader.from_data(value) == value
+    with pytest.raises(Unreadable, match=r"form: it must respect \$ref"):
+        reader.from_data({"form": {"properties": {"a": {"minLength": -1}}}})
+
+
+def test_the_root_may_refer_to_a_boolean_schema():
+    assert SchemaReader({"$ref": "#/$defs/any", "$defs": {"any": True}}).from_data([1]) == [1]
+
+
 def test_a_long_answer_is_within_the_step_limit():
     row = {"type": "object", "properties": {"id": {"type": ["integer", "null"]}, "tag": {"enum": ["a", "b"]}}}
     rows = [{"id": number, "tag": "a"} for number in range(10_000)]

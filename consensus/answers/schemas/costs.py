@@ -19,6 +19,7 @@ MAX_PATTERN_CHARS = 10_000
 _SIZES = tuple(engine.MAX_PATTERN_BYTES >> shift for shift in (12, 10, 8, 6, 4, 2, 0))
 _BYTES_PER_STEP = 10_000  # Of a compiled pattern, for each character that it reads.
 _BACKTRACKING_STEPS = 100
+_STEPS_IN_A_METASCHEMA = 50  # For each of those that uniqueness alone takes.
 # In a schema's pattern. Example: "(ab){20,}"
 _REPEATED_GROUP = re.compile(r"[)}]\{\s*(?P<count>\d{1,9})")
 
@@ -77,6 +78,7 @@ class PartCost:
         self.pattern = pattern_cost(words["pattern"]) if "pattern" in words else None
         self._for_names = [pattern_cost(pattern) for pattern in words.get("patternProperties", ())]
         self._is_unique = words.get("uniqueItems", False)
+        self._wants_a_schema = "$ref" in words  # Any other reference has become a part.
         self._reads_text = "format" in words
         names = sum(len(words.get(word, ())) for word in ("required", "properties", "allOf", "anyOf", "oneOf"))
         names += sum(1 + len(str(needed)) // 5 for needed in words.get("dependentRequired", {}).values())
@@ -86,6 +88,11 @@ class PartCost:
 
     def worst(self, value: Any) -> int:
         """What is added to the `usual` steps in the worst case, which real data seldom comes near."""
+        if self._wants_a_schema:  # No step is counted inside a metaschema, whose lists must be unique.
+            return self._own_worst(value) + _STEPS_IN_A_METASCHEMA * _steps_for_uniqueness([value])
+        return self._own_worst(value)
+
+    def _own_worst(self, value: Any) -> int:
         if type(value) is str:
             steps = len(value) // (20 if self._reads_text else 1000)
             return steps + self.pattern.steps(len(value)) if self.pattern else steps

@@ -15,7 +15,7 @@ from consensus.answers.schemas.parts import Node, Subschema
 Path = tuple[str | int, ...]
 
 _COMPILING_STEPS = 100
-_COSTLY = ("pattern", "uniqueItems")
+_COSTLY = ("pattern", "uniqueItems", "$ref")
 _NOT_FOLLOWED = ("not", "oneOf", "contains", "propertyNames", "patternProperties", "dependentSchemas")
 _UNEVALUATED = ("unevaluatedProperties", "unevaluatedItems")
 _EXAMPLES = {"date": "2026-01-31", "time": "14:30:00Z", "date-time": "2026-01-31T14:30:00Z"}

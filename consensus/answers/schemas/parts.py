@@ -94,7 +94,8 @@ class Parts:
         part = self._by_identity[id(written)] = self._new(_own_words(written))
         words = part.words
         for word in ("$ref", "$dynamicRef"):
-            if word in words:
+            is_left_to_the_library = word == "$ref" and self._references.is_to_a_metaschema(words.get(word, ""))
+            if word in words and not is_left_to_the_library:
                 target = self._references.target(written, words.pop(word), is_dynamic=word == "$dynamicRef")
                 words["allOf"] = [target, *words.get("allOf", ())]
         words.update(mapped(words, (*ONE_IN_PLACE, *MANY_IN_PLACE), self._part))

@@ -8,6 +8,14 @@ from urllib.parse import unquote, urljoin, urlsplit
 MAX_URI_CHARS = 2000
 
 _STANDARD_HOSTS = ("json-schema.org", "spec.openapis.org")
+# The schemas of schemas, of which jsonschema-rs has its own copies.
+_METASCHEMAS = (
+    "https://json-schema.org/draft/2020-12/schema",
+    "https://json-schema.org/draft/2019-09/schema",
+    "http://json-schema.org/draft-07/schema",
+    "http://json-schema.org/draft-06/schema",
+    "http://json-schema.org/draft-04/schema",
+)
 
 
 class References:
@@ -34,6 +42,11 @@ class References:
         if isinstance(part.get("$dynamicAnchor"), str):
             self._dynamic_anchors[part["$dynamicAnchor"]] += 1
         return base
+
+    def is_to_a_metaschema(self, reference: str) -> bool:
+        """As where a tool takes a schema for an argument."""
+        address = reference.removesuffix("#")
+        return address in _METASCHEMAS and (address, "") not in self._named
 
     def target(self, holder: dict[str, Any], reference: str, *, is_dynamic: bool) -> Any:
         base = self._bases.get(id(holder), self._bases[id(self._root)])
