@@ -1,71 +1,33 @@
-"""What a seat learns of its server from refusals, which cost nothing.
+"""How a seat gets past a server's refusals, which cost nothing, and what it learns from them.
 
-A refusal changes only the request that met it. The change is kept once the server has accepted it. A parameter is
-remembered with its value, so that one request's schema or temperature says nothing about another's.
+If the complaint names a part of the request, that part is changed. If not, the request goes once without any of its
+options. Should that work, the next such request leaves them out one at a time, and so finds the one to blame.
+Only what a server has accepted is remembered, only for requests with the same options, and not for long.
 """
 
-import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import Enum, auto
+from itertools import combinations
+from math import inf
+from time import monotonic
 from typing import NamedTuple
 
 from consensus.adapters.models import history
 from consensus.adapters.models.history import Body
+from consensus.adapters.models.lessons import LESSONS, TOKEN_FIELDS, Lesson, without_seed
+from consensus.adapters.models.options import CACHE_MARKS, SCHEMA, SEED, Option, Options, is_optional
+from consensus.adapters.models.token_cap import TokenCap
 
-TOKEN_FIELDS = ("max_tokens", "max_completion_tokens")
 MOST_REMEMBERED_VALUES = 256
+# A refusal may have been chance, and a server may be upgraded.
+MEMORY_SECONDS = 600.0
+MOST_ATTEMPTS = 40
 
-
-def _without_seed(body: Body) -> Body:
-    """Without a sample number, a cache would give every seat the same reply."""
-    if "seed" not in body:
-        return body
-    sample = {"role": "system", "content": f"(Sample {body['seed']}.)"}
-    first, *rest = body["messages"]
-    opening = [history.joined(first, sample)] if first["role"] == "system" else [sample, first]
-    return {name: value for name, value in body.items() if name != "seed"} | {"messages": [*opening, *rest]}
-
-
-def _with_other_token_field(body: Body) -> Body:
-    other = dict(zip(TOKEN_FIELDS, reversed(TOKEN_FIELDS), strict=True))
-    return {other.get(name, name): value for name, value in body.items()}
-
-
-def _without_reasoning_for_tools(body: Body) -> Body:
-    return {**body, "reasoning_effort": "none"} if body.get("tools") else body
-
-
-class Lesson(NamedTuple):
-    """A change, and the complaint that calls for it. `{extra}` stands for the history's unusual fields."""
-
-    change: Callable[[Body], Body]
-    complaint: str
-
-
-_UNKNOWN = r"(?=.*(?:unsupported|not supported|unrecogni[sz]ed|unknown|not permitted|not allowed|unexpected|extra))"
-NO_SEED = Lesson(_without_seed, r"\bseed\b")
-# They are applied in this order.
-LESSONS = (
-    NO_SEED,
-    Lesson(_with_other_token_field, rf"\A{_UNKNOWN}.*max_(?:completion_)?tokens"),
-    Lesson(history.without_extra_fields, r"\A(?!.*(?:missing|passed back)).*\b(?:{extra})\b"),
-    Lesson(history.with_signatures, r"thought.?signature"),
-    Lesson(history.with_reasoning, r"\A(?=.*(?:missing|passed back|required|needs|must)).*reasoning_content"),
-    Lesson(history.with_short_ids, r"call.?id|tool_use\.id|tool_calls\W+\d+\W+id\b"),
-    Lesson(history.with_one_system_message, r"system (?:message|prompt|role)|role.{0,3}system|\bdeveloper\b"),
-    Lesson(history.with_alternating_roles, r"alternat|(?:after|follow).{0,12}\btool\b"),
-    Lesson(history.with_tools_named, r"toolconfig|without .?tools|\btools\b.{0,30}(?:required|must be (?:def|spec))"),
-    Lesson(_without_reasoning_for_tools, r"\A(?=.*\btools\b).*reasoning_effort"),
-)
-# A request can do without these, and without its schema: the prompt states the format, and the reader enforces it and
-# the choice of tools.
-_OPTIONAL = (
-    *("temperature", "top_p", "presence_penalty", "frequency_penalty"),
-    *("reasoning_effort", "verbosity", "parallel_tool_calls", "tool_choice"),
-)
-SCHEMA = "response_format"
+_MOST_TO_PAIR = 6
 _NAMES_THE_SCHEMA = re.compile(r"schema|grammar|(?:response|output|text).?(?:format|mime|config)|json.?mode", re.I)
+_NAMES_THE_MARKS = re.compile(r"cache", re.I)
 
 
 def may_be_the_schema(status: int | None, complaint: str) -> bool:
@@ -73,62 +35,193 @@ def may_be_the_schema(status: int | None, complaint: str) -> bool:
     return status in (400, 422) or (status == 500 and _NAMES_THE_SCHEMA.search(complaint) is not None)
 
 
-@dataclass(frozen=True)
-class Dialect:
-    lessons: frozenset[Lesson] = frozenset()
-    refused: tuple[int, ...] = ()  # Hashes of a parameter and its value.
-    is_last_resort: bool = False  # This one is never kept, since the refusal was not understood.
-    suspect: int | None = None  # The hash of a schema that is left out, to see whether that helps.
+class Suspicion(Enum):
+    """Which earlier requests worked once all their options were left out."""
 
-    def accepts(self, name: str, value: object) -> bool:
-        if name not in (*_OPTIONAL, SCHEMA) or not (self.refused or self.suspect):
+    NONE = auto()
+    OF_THIS_SETTING = auto()
+    OF_THIS_SHAPE = auto()
+
+
+class Complaint(NamedTuple):
+    status: int
+    text: str
+    is_overflow: bool
+
+    def names(self, word: object) -> bool:
+        return re.search(rf"\b{word}\b", self.text, re.I) is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One way to send a request."""
+
+    cap: int
+    lessons: frozenset[Lesson]
+    left_out: frozenset[Option] = frozenset()
+    has_calls_as_text: bool = False
+
+    def keeps(self, name: str, value: object) -> bool:
+        if not any(option.name == name for option in self.left_out):
             return True
-        return _hashed(name, value) not in (*self.refused, self.suspect)
+        return Option.of(name, value) not in self.left_out
+
+    def without(self, *options: Option) -> "Attempt":
+        return replace(self, left_out=self.left_out.union(options))
 
     def applied(self, body: Body) -> Body:
-        body = history.with_calls_as_text(body) if self.is_last_resort else body
-        for lesson in LESSONS if self.lessons else ():
-            body = lesson.change(body) if lesson in self.lessons else body
-        return {name: value for name, value in body.items() if self.accepts(name, value)}
-
-    def after(self, sent: Body, status: int, complaint: str, *, needs_schema: bool = False) -> "Dialect | None":
-        """What to try next. Every second step, at least, adds something for good, so the steps come to an end."""
-        # llama.cpp answers 500 when a model's chat template refuses the conversation.
-        if status not in (400, 422, 500):
-            return None
-        can_drop = SCHEMA in sent and not needs_schema and may_be_the_schema(status, complaint)
-        without_schema = replace(self, suspect=_hashed(SCHEMA, sent[SCHEMA])) if can_drop else None
-        # A complaint about a schema may quote its fields, and one of those may be called "seed".
-        if without_schema and _NAMES_THE_SCHEMA.search(complaint):
-            return without_schema
-        # Any other change brings the schema back, so that it is never blamed for what that change cured.
-        with_schema = replace(self, suspect=None)
-        if named := with_schema.as_named(sent, status, complaint):
-            return named
-        if without_schema:
-            return without_schema
-        if status != 500 and not self.is_last_resort and history.with_calls_as_text(sent) != sent:
-            return replace(with_schema, is_last_resort=True)
-        return None
-
-    def as_named(self, sent: Body, status: int, complaint: str) -> "Dialect | None":
-        """With the change that the complaint calls for, if it is understood."""
-        extra = "|".join(map(re.escape, sorted(history.extra_fields(sent))[:50])) or "(?!)"
+        if self.has_calls_as_text:
+            body = history.with_calls_as_text(body)
+        if not (self.lessons or self.left_out):
+            return body
+        if not self.keeps(SEED, value=True):
+            body = without_seed(body)
         for lesson in LESSONS:
-            is_called_for = re.search(lesson.complaint.replace("{extra}", extra), complaint, re.I | re.S)
-            if is_called_for and lesson not in self.lessons and lesson.change(sent) != sent:
-                return replace(self, lessons=self.lessons | {lesson})
-        for name in _OPTIONAL if status != 500 else ():
-            if name in sent and re.search(rf"\b{name}\b", complaint, re.I):
-                return replace(self, refused=(*self.refused, _hashed(name, sent[name])))
-        return None
-
-    def with_accepted(self, tried: "Dialect") -> "Dialect":
-        if tried is self or tried.is_last_resort:
-            return self
-        refused = [*self.refused, *tried.refused, *([tried.suspect] if tried.suspect else [])]
-        return Dialect(self.lessons | tried.lessons, tuple(dict.fromkeys(refused))[-MOST_REMEMBERED_VALUES:])
+            if lesson in self.lessons:
+                body = lesson.change(body)
+        return {name: value for name, value in body.items() if not is_optional(name) or self.keeps(name, value)}
 
 
-def _hashed(name: str, value: object) -> int:
-    return hash((name, json.dumps(value)))
+class Dialect:
+    """What one seat knows of its server. Seats run on several threads, so no container here is changed in place."""
+
+    def __init__(self, lessons: frozenset[Lesson]) -> None:
+        self._given = lessons
+        self._forget()
+
+    def _forget(self) -> None:
+        self._lessons = self._given
+        # Both go by the `setting` or the `shape` of a request's options.
+        self._refused: dict[int, frozenset[Option]] = {}
+        self._suspected: tuple[int, ...] = ()  # These work without any option, but we do not know which is to blame.
+        self._expiry = inf
+
+    def first_attempt(self, options: Options, cap: int) -> Attempt:
+        if monotonic() > self._expiry:
+            self._forget()
+        attempt = Attempt(cap, self._lessons)
+        if not self._refused:
+            return attempt
+        return attempt.without(*self._refused.get(options.setting, ()), *self._refused.get(options.shape, ()))
+
+    def suspicion(self, options: Options) -> Suspicion:
+        if not self._suspected:
+            return Suspicion.NONE
+        if options.shape in self._suspected:
+            return Suspicion.OF_THIS_SHAPE
+        return Suspicion.OF_THIS_SETTING if options.setting in self._suspected else Suspicion.NONE
+
+    def learn(self, options: Options, needed: Attempt) -> None:
+        self._expiry = min(self._expiry, monotonic() + MEMORY_SECONDS)
+        self._lessons |= needed.lessons
+        self._suspected = tuple(key for key in self._suspected if key != options.shape)
+        if needed.left_out:
+            is_of_one_question = any(option.is_of_one_question for option in needed.left_out)
+            key = options.shape if is_of_one_question else options.setting
+            self._refused = dict([*self._refused.items(), (key, needed.left_out)][-MOST_REMEMBERED_VALUES:])
+
+    def suspect(self, options: Options) -> None:
+        self._suspected = (*self._suspected, options.setting, options.shape)[-MOST_REMEMBERED_VALUES:]
+
+
+class Mending:
+    """The attempts at one request. None is made twice, and each is one step from what the complaints called for."""
+
+    def __init__(self, dialect: Dialect, options: Options, caps: TokenCap, cap: int) -> None:
+        self._dialect, self._options, self._caps = dialect, options, caps
+        self._suspicion = dialect.suspicion(options)
+        self.attempt = self._called_for = self._first = dialect.first_attempt(options, cap)
+        self._tried: set[Attempt] = set()
+        self._before: tuple[Attempt, Complaint] | None = None  # If the last change was called for: from what, and why.
+        self._has_overflowed = False
+        if self._suspicion is Suspicion.OF_THIS_SHAPE:  # We know what would become of the whole request.
+            self._tried.add(self.attempt)
+            self.attempt = next(self._without_options())
+
+    def try_again(self, sent: Body, complaint: Complaint) -> bool:
+        """Whether there is another `attempt`."""
+        # llama.cpp answers 500 when a model's chat template refuses the conversation.
+        if complaint.status not in (400, 422, 500) or len(self._tried) >= MOST_ATTEMPTS:
+            return False
+        self._tried.add(self.attempt)
+        self._has_overflowed |= complaint.is_overflow
+        if self._before and self._before[1] == complaint:  # The change did not help, so it is undone.
+            self._called_for = self._before[0]
+        self._before = None
+        if named := self._untried(self._as_named(sent, complaint)):
+            self._before = (self._called_for, complaint)
+            self.attempt = self._called_for = named
+            return True
+        if guess := self._untried(self._guesses(sent, complaint)):
+            self.attempt = guess
+            return True
+        return False
+
+    def accepted(self) -> None:
+        if not self._tried:
+            return
+        attempt = self.attempt
+        if attempt.cap < self._first.cap:
+            self._caps.lowered(attempt.cap)
+        if self._has_overflowed or attempt.has_calls_as_text:  # That says nothing of other prompts.
+            return
+        guessed = attempt.left_out - self._called_for.left_out
+        if len(guessed) <= 1 or self._suspicion is Suspicion.OF_THIS_SHAPE:
+            self._dialect.learn(self._options, attempt)
+        else:
+            self._dialect.learn(self._options, self._called_for)
+            self._dialect.suspect(self._options)
+
+    def _untried(self, attempts: Iterator[Attempt]) -> Attempt | None:
+        return next((attempt for attempt in attempts if attempt not in self._tried), None)
+
+    def _as_named(self, sent: Body, complaint: Complaint) -> Iterator[Attempt]:
+        attempt = self._called_for
+        # This comes first, since such a complaint may quote the schema's fields, and one of those may be "seed".
+        if SCHEMA in sent and _NAMES_THE_SCHEMA.search(complaint.text):
+            yield attempt.without(*self._options.named(SCHEMA))
+        for lesson in LESSONS:
+            if lesson.is_called_for(sent, complaint.text):
+                yield replace(attempt, lessons=attempt.lessons | {lesson})
+        if complaint.status == 500:
+            return
+        for name in filter(is_optional, sent):
+            if complaint.names(name):
+                yield attempt.without(Option.of(name, sent[name]))
+                yield attempt.without(*self._options.named(name))  # The seat's own value, beneath the client's.
+        if _NAMES_THE_MARKS.search(complaint.text):
+            yield attempt.without(*self._options.named(CACHE_MARKS))
+        if complaint.names(self.attempt.cap):
+            yield from (replace(attempt, cap=cap) for cap in self._caps.below(attempt.cap))
+        elif complaint.is_overflow or any(map(complaint.names, TOKEN_FIELDS)):
+            yield from self._with_less_raised_caps(attempt)
+
+    def _guesses(self, sent: Body, complaint: Complaint) -> Iterator[Attempt]:
+        if complaint.status == 500:
+            return
+        attempt = self._called_for
+        bare = attempt.without(*self._options.all)
+        if complaint.is_overflow:
+            yield bare
+            return
+        if attempt.cap < self._caps.usual:  # The complaint may have been that the cap is too low for an option.
+            yield replace(bare, cap=self._first.cap)
+        yield from self._without_options()
+        yield from self._with_less_raised_caps(attempt)
+        yield replace(bare, cap=min(bare.cap, self._caps.usual))
+        if self.attempt.has_calls_as_text or history.with_calls_as_text(sent) != sent:
+            yield replace(attempt, has_calls_as_text=True)
+            yield replace(bare, has_calls_as_text=True)
+
+    def _without_options(self) -> Iterator[Attempt]:
+        """A search is made only where it is likely to end well, since any other request would go through all of it."""
+        attempt = self._called_for
+        kept = [option for option in self._options.all if option not in attempt.left_out]
+        if self._suspicion is not Suspicion.NONE:
+            yield from map(attempt.without, kept)
+        if self._suspicion is Suspicion.OF_THIS_SHAPE and len(kept) <= _MOST_TO_PAIR:
+            yield from (attempt.without(*pair) for pair in combinations(kept, 2))
+        yield attempt.without(*kept)
+
+    def _with_less_raised_caps(self, attempt: Attempt) -> Iterator[Attempt]:
+        return (replace(attempt, cap=cap) for cap in self._caps.below(attempt.cap) if cap >= self._caps.usual)

@@ -32,6 +32,16 @@ def joined(first: Message, second: Message) -> Message:
     return {**first, "content": [part for parts in lists for part in parts]}
 
 
+def with_sample_number(messages: list[Message], seed: int) -> list[Message]:
+    """Without a seed, a cache would give every seat one reply. The number goes late, so prompts keep their start."""
+    sample = {"role": "user", "content": f"(Sample {seed}.)"}
+    asked = [place for place, message in enumerate(messages) if message["role"] == "user"]
+    if not asked:
+        return [*messages, sample]
+    last = asked[-1]
+    return [*messages[:last], joined(messages[last], sample), *messages[last + 1 :]]
+
+
 def _each_message(body: Body, change: Callable[[Message], Message]) -> Body:
     return {**body, "messages": list(map(change, body["messages"]))}
 

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from consensus.adapters.models import wire
-from consensus.adapters.models.dialect import SCHEMA
 from consensus.adapters.models.endpoint import Endpoint
 from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.history import Body
+from consensus.adapters.models.options import SCHEMA, is_optional
 from consensus.adapters.models.routes import checked_key, checked_url, secrets_among
-from consensus.adapters.models.served import DEFAULT_MAX_TOKENS, ServedAgent, require
+from consensus.adapters.models.served import ServedAgent, require
 from consensus.adapters.models.strict import StrictForm, strict_form
+from consensus.adapters.models.token_cap import DEFAULT_MAX_TOKENS
 from consensus.agent import AgentError, Request
 from consensus.errors import require_extra
 
@@ -49,8 +50,8 @@ class ModelAgent(ServedAgent):
         require(structured in ("json_schema", "off"), "structured must be 'json_schema' or 'off' for this provider")
         key, url = checked_key(api_key), base_url and checked_url(base_url)
         self._source = source = Source(model, url, key)
-        self._settings = {**(source.sample.settings or {}), **(settings or {})}
-        own_cap = self._settings.pop("max_tokens", max_tokens)
+        own = {**(source.sample.settings or {}), **(settings or {})}
+        own_cap = own.pop("max_tokens", max_tokens)
         super().__init__(
             source.sample.model_name,
             source.route,
@@ -65,7 +66,11 @@ class ModelAgent(ServedAgent):
         )
         self._needs_schema = source.is_decision_model
         self.model_id = model_of(source.sample)
-        self.fingerprint = model_fingerprint(self.model, self.base_url, system, self._settings | self._fixed)
+        self.fingerprint = model_fingerprint(self.model, self.base_url, system, own | self._fixed)
+        # In the body, a setting can be left out if the server refuses it. `tool_choice` has another form there.
+        optional = {name: value for name, value in own.items() if is_optional(name) and name != "tool_choice"}
+        self._fixed = optional | self._fixed
+        self._settings = {name: value for name, value in own.items() if name not in optional}
         self._key = next(iter(source.secrets), None)
         self._secrets = (*source.secrets, *secrets_among(self._settings.get("extra_headers") or {}))
 

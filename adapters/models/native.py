@@ -3,24 +3,27 @@
 import json
 from collections.abc import Awaitable, Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import pydantic_ai as ai
 from pydantic_ai.direct import model_request
 from pydantic_ai.exceptions import ContentFilterError, ModelConnectionError, ModelRequestRejectedError
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.settings import ThinkingEffort
 
 from consensus.adapters.models import history, wire
 from consensus.adapters.models.conversation import converted
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.http_client import is_seat_calling
+from consensus.adapters.models.options import SEED, is_optional
+from consensus.adapters.models.prices import Tier
 from consensus.adapters.models.providers import Source
 from consensus.adapters.models.refusals import ErrorResponse, Unsent, unreachable
 from consensus.agent import AgentError
 
-_SAME_SETTINGS = ("temperature", "top_p", "seed", "presence_penalty", "frequency_penalty", "parallel_tool_calls")
-_EFFORTS = ("minimal", "low", "medium", "high", "xhigh")
+_NOT_SETTINGS = ("reasoning_effort", "tool_choice", "verbosity")  # Any other option is one of pydantic-ai's settings.
+_EFFORTS = get_args(ThinkingEffort)
 _BALLOT = "ballot"
 
 
@@ -71,14 +74,19 @@ def _error_body(body: object) -> object:
 
 
 def _settings(body: Body, source: Source, own: Mapping[str, Any]) -> dict[str, Any]:
-    settings = {name: body[name] for name in _SAME_SETTINGS if name in body}
+    settings = {name: body[name] for name in body if name == SEED or (is_optional(name) and name not in _NOT_SETTINGS)}
     if stop := body.get("stop"):
         settings["stop_sequences"] = [stop] if isinstance(stop, str) else stop
     is_chat_completions = any(kind.__name__ == "OpenAIChatModel" for kind in type(source.inner).__mro__)
-    if (effort := body.get("reasoning_effort")) == "none" and is_chat_completions:
-        settings["openai_reasoning_effort"] = effort  # `thinking` reaches only the models that pydantic-ai knows.
-    elif effort in ("none", *_EFFORTS):
-        settings["thinking"] = effort != "none" and effort
+    effort = body.get("reasoning_effort")
+    # `thinking` reaches only the models that pydantic-ai knows to think.
+    is_unknown = not source.inner.profile.get("supports_thinking")
+    if effort and is_chat_completions and (effort == "none" or is_unknown):
+        settings["openai_reasoning_effort"] = effort
+    elif effort == "none":
+        settings["thinking"] = False
+    elif effort in _EFFORTS:
+        settings["thinking"] = effort
     if choice := body.get("tool_choice"):
         settings["tool_choice"] = choice if isinstance(choice, str) else [choice["function"]["name"]]
     settings["max_tokens"] = body.get("max_tokens") or body["max_completion_tokens"]
@@ -155,11 +163,12 @@ def _completion(response: ai.ModelResponse, is_decision_model: bool) -> dict[str
             "cached_tokens": used.cache_read_tokens,
             "cache_write_tokens": used.cache_write_tokens,
         },
+        "cache_creation": {"ephemeral_1h_input_tokens": getattr(used, "cache_write_1h_tokens", 0)},
         "completion_tokens_details": {"reasoning_tokens": getattr(used, "output_reasoning_tokens", 0)},
     }
     ending, own_ending = endings_of(response)
     choice = {"message": message, "finish_reason": ending, "native_finish_reason": own_ending}
-    return {"choices": [choice], "usage": usage}
+    return {"choices": [choice], "usage": usage, **Tier.named_in(response.provider_details)._asdict()}
 
 
 def _text(arguments: object) -> str:

@@ -6,12 +6,13 @@ from functools import cached_property, partial
 from typing import Any, Literal
 
 from consensus.adapters.models import wire
-from consensus.adapters.models.dialect import TOKEN_FIELDS
 from consensus.adapters.models.endpoint import Endpoint
 from consensus.adapters.models.history import Body
-from consensus.adapters.models.refusals import ErrorResponse, error_of, unreachable
+from consensus.adapters.models.lessons import TOKEN_FIELDS
+from consensus.adapters.models.refusals import ErrorResponse, unreachable
 from consensus.adapters.models.routes import OPENAI_URL, checked_key, is_default, key_for, plain_route, secrets_among
-from consensus.adapters.models.served import DEFAULT_MAX_TOKENS, ServedAgent, Structured, require
+from consensus.adapters.models.served import ServedAgent, Structured, require
+from consensus.adapters.models.token_cap import DEFAULT_MAX_TOKENS
 from consensus.adapters.models.transport import Transport, import_sdk, without_ambient_headers
 from consensus.agent import AgentError
 from consensus.tasks import compute, invoke
@@ -114,6 +115,5 @@ class OpenAIAgent(ServedAgent):
         parse = partial(wire.parse_body, content, self._where)
         parsed = await compute(parse) if is_large else parse()
         if reported := parsed.get("error") or wire.first_choice(parsed).get("error"):
-            code = error_of(reported).get("code")
-            raise ErrorResponse(code if isinstance(code, int) else 200, {}, reported)
+            raise ErrorResponse(200, {}, reported)
         return parsed, is_large

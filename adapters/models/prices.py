@@ -1,11 +1,41 @@
 """What a call costs: by the prices that a seat was given, or else by those bundled with `genai-prices`."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-_MANY = 10**7  # Tokens, past every tier of a price list.
+_MANY = 10**7  # Tokens, past every step of a price list.
+_AT_NO_PREMIUM = re.compile(r"auto|default|standard|flex|demand|pt_only")
+
+
+class Tier(NamedTuple):
+    """How fast a call is served, under the names that providers and the price list give to that."""
+
+    service_tier: str | None = None
+    speed: str | None = None
+
+    @staticmethod
+    def named_in(*sources: object) -> "Tier":
+        """By a seat's settings, such as `anthropic_speed`, or by a response."""
+        tier = STANDARD
+        for source in sources:
+            if not isinstance(source, Mapping):
+                continue
+            for name, value in source.items():
+                if name.endswith("service_tier") and value:
+                    tier = tier._replace(service_tier=str(value))
+                elif name.endswith("speed") and value:
+                    tier = tier._replace(speed=str(value))
+        return tier
+
+    @property
+    def is_premium(self) -> bool:
+        return any(value and not _AT_NO_PREMIUM.search(value) for value in self)
+
+
+STANDARD = Tier()
 
 
 class Tokens(NamedTuple):
@@ -15,6 +45,8 @@ class Tokens(NamedTuple):
     written: int = 0
     cached: int = 0
     stored: int = 0
+    stored_for_an_hour: int = 0  # Of those stored.
+    tier: Tier = STANDARD
 
 
 class GivenPrices(NamedTuple):
@@ -31,11 +63,39 @@ class GivenPrices(NamedTuple):
         return (sent * max(self.sent, self.cached) + written * self.written) / 1e6
 
 
-class ListedPrices:
-    def __init__(self, model: str, base_url: str) -> None:
-        self._model, self._base_url = model, base_url
+class _Rates(NamedTuple):
+    each_call: float
+    each_sent: float
+    each_written: float
 
-    def dollars(self, used: Tokens, when: datetime | None = None) -> float:
+
+class ListedPrices:
+    """For a seat with these `settings`. Raises `LookupError` if the list does not say what its calls cost."""
+
+    def __init__(self, model: str, base_url: str, settings: Mapping[str, Any]) -> None:
+        self._model, self._base_url = model, base_url
+        self._asked = Tier.named_in(settings, settings.get("extra_body"))
+        self._stores_for_an_hour = any("cache" in name and "1h" in str(value) for name, value in settings.items())
+        self._highest = self._rates(STANDARD)
+        if self._asked.is_premium:
+            standard, self._highest = self._highest, self._rates(self._asked)
+            if self._highest == standard:
+                raise LookupError(self._asked)
+
+    def dollars(self, used: Tokens) -> float:
+        """A response that names no tier was served as the seat asked, unless that would have made it cheaper."""
+        if used.tier == STANDARD and self._asked.is_premium:
+            used = used._replace(tier=self._asked)
+        dollars = self._listed(used)
+        if used.tier != self._asked and used.tier.is_premium and dollars > self.most_dollars(used.sent, used.written):
+            self._highest = self._rates(used.tier)  # An account may be set to a tier that no request names.
+        return dollars
+
+    def most_dollars(self, sent: int, written: int) -> float:
+        rates = self._highest
+        return rates.each_call + sent * rates.each_sent + written * rates.each_written
+
+    def _listed(self, used: Tokens, when: datetime | None = None) -> float:
         from genai_prices import Usage, calc_price
 
         usage = Usage(
@@ -43,24 +103,24 @@ class ListedPrices:
             output_tokens=used.written,
             cache_read_tokens=used.cached,
             cache_write_tokens=used.stored,
+            cache_write_1h_tokens=used.stored_for_an_hour,
         )
-        price = calc_price(usage, self._model, provider_api_url=self._base_url, genai_request_timestamp=when)
+        context = {name: value for name, value in used.tier._asdict().items() if value}
+        price = calc_price(
+            usage, self._model, provider_api_url=self._base_url, genai_request_timestamp=when, price_context=context
+        )
         return float(price.total_price)
 
-    def most_dollars(self, sent: int, written: int) -> float:
-        each_call, each_sent, each_written = self._highest
-        return each_call + sent * each_sent + written * each_written
-
-    @cached_property
-    def _highest(self) -> tuple[float, float, float]:
+    def _rates(self, tier: Tier) -> _Rates:
         """A price may depend on the hour and on the length of the prompt. A ceiling takes the highest."""
+        storing = Tokens(_MANY, stored=_MANY, stored_for_an_hour=_MANY if self._stores_for_an_hour else 0)
+        calls = [used._replace(tier=tier) for used in (Tokens(), Tokens(_MANY), storing, Tokens(_MANY, _MANY))]
         rates = []
-        for when in (datetime.now(UTC) + timedelta(hours=hours) for hours in range(0, 7 * 24, 5)):
-            empty, asked = self.dollars(Tokens(), when), self.dollars(Tokens(_MANY), when)
-            stored, answered = self.dollars(Tokens(_MANY, stored=_MANY), when), self.dollars(Tokens(_MANY, _MANY), when)
+        for hours in range(0, 7 * 24, 5):
+            when = datetime.now(UTC) + timedelta(hours=hours)
+            empty, asked, stored, answered = (self._listed(used, when) for used in calls)
             rates.append((empty, (max(asked, stored) - empty) / _MANY, (answered - asked) / _MANY))
-        each_call, each_sent, each_written = map(max, zip(*rates, strict=True))
-        return each_call, each_sent, each_written
+        return _Rates(*map(max, zip(*rates, strict=True)))
 
 
 @lru_cache
@@ -73,13 +133,11 @@ def is_self_hosted(base_url: str | None) -> bool:
     return not any(re.match(provider.api_pattern, base_url) for provider in get_snapshot().providers)
 
 
-def listed_prices(model: str, base_url: str) -> ListedPrices | None:
+def listed_prices(model: str, base_url: str, settings: Mapping[str, Any] = {}) -> ListedPrices | None:
     """Only a known hosted endpoint has any, so a local model that shares a hosted one's name is free."""
     if not base_url.startswith("https://"):
         return None
-    prices = ListedPrices(model, base_url)
     try:
-        prices.most_dollars(0, 0)
+        return ListedPrices(model, base_url, settings)
     except LookupError:
         return None
-    return prices

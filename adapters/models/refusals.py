@@ -1,5 +1,6 @@
 """What a server's error means for a seat."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,6 +25,17 @@ _OF_ONE_SAMPLE = {
     "content_filter": ("refusal", "a content filter stopped it"),
     "content_policy_violation": ("refusal", "a content filter stopped it"),
 }
+# A 403 may be about one input. OpenRouter's then has one of these in its metadata.
+_MARKS_OF_MODERATION = frozenset({"flagged_input", "reasons", "patterns"})
+_FLAGGED = re.compile(r"(?:input|prompt|content|message) (?:was|is) flagged|moderation|content.policy|guardrail", re.I)
+# OpenAI's 400 where a model is still thinking at the cap. Unlike other refusals, it is billed.
+_OUT_OF_TOKENS = re.compile(r"could not finish the message|higher max_(?:\w+_)?tokens", re.I)
+_CONTEXT = r"context[ _](?:length|window|size|limit)|maximum (?:model|prompt) length"
+_TOO_MUCH = r"exceed|maximum|too (?:long|large)|longer than|greater than|is only"
+_LONG_PROMPT = r"(?:prompt|input) (?:is )?too long|input token(?:s| count).{0,30}exceed|too many (?:input )?tokens"
+# "This model's maximum context length is 8192", "context_length_exceeded", "prompt is too long: 210000 tokens"
+_OVERFLOW = re.compile(rf"\A(?=.*(?:{_CONTEXT}))(?=.*(?:{_TOO_MUCH}))|{_LONG_PROMPT}|reduce the length of", re.I | re.S)
+_READ_CHARS = 10_000
 _RETRY_DELAY = re.compile(r"""retryDelay['"]: ['"](\d{1,9}(?:\.\d{1,9})?)s""")  # Gemini's, among its details.
 _NEVER_CONNECTED = {"ConnectError", "ClientConnectorError", "EndpointConnectionError"}
 
@@ -32,8 +44,11 @@ class ErrorResponse(Exception):
     """A status of 300 or more, or an error sent as 200. `body` is what came with it, as JSON data or text."""
 
     def __init__(self, status: int, headers: Mapping[str, str], body: object) -> None:
-        self.status, self.error, self.pause = status, error_of(body), retry_after(headers)
-        if self.pause is None and (delay := _RETRY_DELAY.search(str(self.error.get("details"))[:10_000])):
+        self.status, self.error, self.pause = status, _with_relayed(error_of(body)), retry_after(headers)
+        code = self.error.get("code")
+        if status == 200 and isinstance(code, int):
+            self.status = code
+        if self.pause is None and (delay := _RETRY_DELAY.search(str(self.error.get("details"))[:_READ_CHARS])):
             self.pause = float(delay[1])
 
 
@@ -64,12 +79,31 @@ def error_of(body: object) -> Mapping[str, Any]:
     return body if isinstance(body, Mapping) else {"message": str(body or "")}
 
 
+def _with_relayed(error: Mapping[str, Any]) -> Mapping[str, Any]:
+    """OpenRouter says only "Provider returned error", and puts the provider's own answer in its metadata."""
+    raw = _metadata(error).get("raw")
+    if not raw:
+        return error
+    if isinstance(raw, str):
+        with suppress(ValueError, RecursionError):
+            raw = json.loads(raw)
+    relayed = error_of(raw)
+    return {**error, "message": f"{error.get('message')}: {relayed.get('message') or raw}"}
+
+
+def _metadata(error: Mapping[str, Any]) -> Mapping[str, Any]:
+    metadata = error.get("metadata")
+    return metadata if isinstance(metadata, Mapping) else {}
+
+
 def server_fault(status: int, error: Mapping[str, Any], where: str) -> AgentError:
     said = " ".join(str(error.get("message") or error.get("detail") or "").split())
     said = "" if said.startswith("<") else said[:200].removesuffix(".")
     problem = f"{where} answered {status}" + (f": {said}." if said else ".")
     if sample := _OF_ONE_SAMPLE.get(str(error.get("code"))):
         return AgentError(*sample)
+    if fault := _fault_of_the_question(status, error, problem):
+        return fault
     out_of_quota = "insufficient_quota" in (error.get("code"), error.get("type")) or "credit balance is too" in said
     if found := _NO_CREDIT if out_of_quota else _PERMANENT.get(status):
         return AgentError(found[0], f"{problem} {found[1]}", permanent=True, billed=False)
@@ -81,6 +115,23 @@ def server_fault(status: int, error: Mapping[str, Any], where: str) -> AgentErro
     if 400 <= status < 500 and status not in (408, 409):
         return AgentError("bad_request", f"{problem} Check the seat's settings.", permanent=True, billed=False)
     return AgentError("server_error", f"{problem} Check the server, or try again later.")
+
+
+def _fault_of_the_question(status: int, error: Mapping[str, Any], problem: str) -> AgentError | None:
+    """The seat is sound, and may answer the next one."""
+    metadata = _metadata(error)
+    told = (error.get("code"), error.get("type"), metadata.get("error_type"), error.get("message"), error.get("detail"))
+    said = " ".join(map(str, filter(None, told)))[:_READ_CHARS]
+    if status == 403 and (_MARKS_OF_MODERATION & metadata.keys() or _FLAGGED.search(said)):
+        return AgentError("refusal", f"{problem} Its filter stopped this question.", permanent=True, billed=False)
+    if status not in (200, 400, 413, 422):
+        return None
+    if _OUT_OF_TOKENS.search(said):
+        return AgentError("cut_off", "the reply hit its token cap; it must be shorter, or the cap higher")
+    if _OVERFLOW.search(said):
+        cure = "The prompt and the token cap must fit its context. Ask less, or lower max_tokens."
+        return AgentError("context_overflow", f"{problem} {cure}", permanent=True, billed=False)
+    return None
 
 
 def unreachable(error: BaseException, where: str) -> AgentError:

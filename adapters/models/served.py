@@ -7,18 +7,21 @@ from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 from consensus.adapters.models import history, wire
-from consensus.adapters.models.dialect import NO_SEED, SCHEMA, Dialect
+from consensus.adapters.models.dialect import Attempt, Complaint, Dialect, Mending
 from consensus.adapters.models.endings import ending_fault
 from consensus.adapters.models.endpoint import Endpoint, Lane
 from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.identity import model_id
+from consensus.adapters.models.lessons import NO_SEED
+from consensus.adapters.models.options import SCHEMA, SEED, STRICT_TOOLS, Options, lenient
 from consensus.adapters.models.prices import GivenPrices, ListedPrices, Tokens, is_self_hosted, listed_prices
 from consensus.adapters.models.prompt_check import Counted, PromptCheck, prompt_cut
 from consensus.adapters.models.prompt_size import Prompt
 from consensus.adapters.models.refusals import ErrorResponse, Unsent, server_fault, too_long_a_pause
 from consensus.adapters.models.routes import SHORTEST_SECRET, Route
 from consensus.adapters.models.strict import StrictForm, strict_form
+from consensus.adapters.models.token_cap import TokenCap
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request
 from consensus.forks import IMPORT_SECONDS, delaying_forks
 from consensus.machine.budget import Budget, Usage
@@ -26,16 +29,9 @@ from consensus.tasks import compute, in_thread
 
 Structured = Literal["json_schema", "json_object", "off"]
 
-
-class _Default(int):
-    """A cap that nobody chose, and that may therefore rise."""
-
-
-DEFAULT_MAX_TOKENS: int = _Default(2048)
-THINKING_MAX_TOKENS = 16_384
-
 _STRUCTURED = ("json_schema", "json_object", "off")
 _ADAPTED = ("max_tokens", "response_format")  # A chat turn's parameters that each endpoint takes in its own way.
+_MENDABLE = ("bad_request", "context_overflow", "server_error", "unsupported")
 _ERROR_CHARS = 10_000
 _ANY_OBJECT = {"type": "json_object"}
 _RECOUNT_CAP = 16  # The least that the Responses API takes.
@@ -47,6 +43,7 @@ class _Exchange(NamedTuple):
 
     body: Body
     cap: int
+    was_lowered: bool  # Whether the server had no room for the cap that the seat wanted.
     form: StrictForm | None
     response: dict[str, Any]
     used: Tokens
@@ -60,6 +57,7 @@ class _Exchange(NamedTuple):
 class ServedAgent:
     _token_field: str = "max_tokens"
     _needs_schema = False
+    _settings: Mapping[str, Any] = {}  # Those that a subclass adds to each request by itself.
     how_to_price = "Give its input and output price per million tokens, or 0 if it is free."
 
     def __init__(
@@ -92,14 +90,15 @@ class ServedAgent:
         self.model_id = model_id(model, base_url)
         self.base_url, self._where = base_url, route.server or model
         self._system, self._concurrency, self._structured = system, concurrency, structured
-        self._max_tokens = self._raised_max_tokens = max_tokens
+        self._cap = TokenCap(max_tokens)
         self._given_prices = None
         if sent is not None and written is not None:
             self._given_prices = GivenPrices(sent, written, sent if cached is None else cached)
         sampling = {"temperature": temperature, "top_p": top_p}
         self._fixed = {name: value for name, value in sampling.items() if value is not None} | dict(extra_body or {})
         self.fingerprint = model_fingerprint(model, base_url, system, self._fixed)
-        self._dialect = Dialect() if send_seed else Dialect(frozenset({NO_SEED}))
+        self._dialect = Dialect(frozenset() if send_seed else frozenset({NO_SEED}))
+        self._sends_seed = send_seed
         self._key: str | None = None
         self._secrets: tuple[str, ...] = ()
         self._prompt_check = PromptCheck()
@@ -124,11 +123,11 @@ class ServedAgent:
 
     @cached_property
     def _prices(self) -> GivenPrices | ListedPrices | None:
-        return self._given_prices or listed_prices(self.model, self.base_url)
+        return self._given_prices or listed_prices(self.model, self.base_url, {**self._settings, **self._fixed})
 
     def ceiling(self, prompt_tokens: int) -> Budget:
         """The most that one call can cost."""
-        sent, written = prompt_tokens + len((self._system or "").encode()), self._raised_max_tokens
+        sent, written = prompt_tokens + len((self._system or "").encode()), self._cap.highest
         return Budget(tokens=sent + written, dollars=self._prices.most_dollars(sent, written) if self._prices else None)
 
     async def prepare(self) -> None:
@@ -138,8 +137,7 @@ class ServedAgent:
         await self._open(await Endpoint.shared(self.base_url, self._concurrency))
 
     async def __call__(self, request: Request) -> Reply:
-        cap = self._cap(request)
-        exchange = await self._exchange(request, cap)
+        exchange = await self._exchange(request, self._cap.of(request))
         spent = [exchange.used]
         try:
             text = await compute(self._read, request, exchange) if exchange.is_large else self._read(request, exchange)
@@ -150,31 +148,44 @@ class ServedAgent:
             fault.usage = self._usage(spent)
             raise
         usage = self._usage(spent)
-        return Reply(text, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens, dollars=usage.dollars)
+        return Reply(
+            text,
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            dollars=usage.dollars,
+            extra_input_tokens=usage.input_tokens - exchange.used.sent,
+        )
 
     async def _exchange(self, request: Request, cap: int) -> _Exchange:
         """Send the request, mended as often as the server's refusals call for."""
         endpoint = await Endpoint.shared(self.base_url, self._concurrency)
         client, lane = await self._open(endpoint), endpoint.lane(self._key, self.model)
-        dialect, (wanted, form) = self._dialect, self._format(request)
+        wanted, form = self._format(request)
+        asked = {name: value for name, value in request.parameters.items() if name not in _ADAPTED}
+        asked.update(request.sampling)
+        added = {SCHEMA: None if self._needs_schema else wanted, SEED: self._sends_seed}
+        mending = Mending(self._dialect, Options(request, added, asked, self._fixed), self._cap, cap)
         while True:
-            sent_form = form if dialect.accepts(SCHEMA, wanted) else None
+            attempt = mending.attempt
+            sent_format, sent_form = (wanted, form) if attempt.keeps(SCHEMA, wanted) else (None, None)
             number = await endpoint.take_turn(request, lane)
             try:
-                body = dialect.applied(self._body(request, dialect, cap, wanted, sent_form))
+                body = self._body(request, attempt, asked, sent_format, sent_form)
                 response, is_large = await self._send(client, body)
                 break
             except ErrorResponse as refusal:
-                fault, complaint = self._fault(refusal, lane, number), str(refusal.error)[:_ERROR_CHARS]
-                if fault.kind not in ("bad_request", "server_error", "unsupported"):
+                fault = self._fault(refusal, lane, number)
+                if fault.kind == "cut_off":
+                    raise self._cap.filled(request, attempt.cap, by="thinking", was_lowered=attempt.cap < cap) from None
+                text = str(refusal.error)[:_ERROR_CHARS]
+                complaint = Complaint(refusal.status, text, is_overflow=fault.kind == "context_overflow")
+                if fault.kind not in _MENDABLE or not mending.try_again(body, complaint):
                     raise fault from None
-                if not (mended := dialect.after(body, refusal.status, complaint, needs_schema=self._needs_schema)):
-                    raise fault from None
-                dialect = mended
             finally:
                 endpoint.end_turn()
-        self._dialect = self._dialect.with_accepted(dialect)
-        return _Exchange(body, cap, sent_form, response, wire.token_counts(response), is_large)
+        mending.accepted()
+        used = wire.token_counts(response)
+        return _Exchange(body, attempt.cap, attempt.cap < cap, sent_form, response, used, is_large)
 
     def _may_recount(self, request: Request, exchange: _Exchange) -> bool:
         """Hosted providers refuse what does not fit. A budget sets aside a token for each byte, and that must do."""
@@ -189,7 +200,7 @@ class ServedAgent:
         try:
             exchange = await self._exchange(request, _RECOUNT_CAP)
         except AgentError as fault:
-            if fault.kind in ("bad_request", "unsupported"):
+            if fault.kind in ("bad_request", "context_overflow", "cut_off", "unsupported"):
                 return Counted(Prompt([]), Tokens())
             raise AgentError(fault.kind, fault.detail) from None  # The call is billed by now.
         spent.append(exchange.used)
@@ -215,28 +226,27 @@ class ServedAgent:
             return given, None
         return {**given, "json_schema": {**named, "strict": True, "schema": form.schema}}, form
 
-    def _cap(self, request: Request) -> int:
-        """A budget rests on the cap, so a client may only lower it, and under a budget it never rises."""
-        own = self._max_tokens if request.is_budgeted else self._raised_max_tokens
-        return min(int(own), int(request.parameters.get("max_tokens", own)))
-
     def _body(
-        self, request: Request, dialect: Dialect, cap: int, wanted: dict[str, Any] | None, form: StrictForm | None
+        self,
+        request: Request,
+        attempt: Attempt,
+        asked: Mapping[str, Any],
+        wanted: dict[str, Any] | None,
+        form: StrictForm | None,
     ) -> Body:
         messages = form.explained(request.messages) if form else request.messages
         if self._system:  # Many chat templates take only one system message.
             own = {"role": "system", "content": self._system}
             has_one = messages[0]["role"] == "system"
             messages = [history.joined(own, messages[0]), *messages[1:]] if has_one else [own, *messages]
-        body: Body = {"model": self.model, self._token_field: cap, "seed": request.seed, "messages": messages}
+        body: Body = {"model": self.model, self._token_field: attempt.cap, SEED: request.seed, "messages": messages}
         if request.tools:
-            body["tools"] = request.tools
+            body["tools"] = request.tools if attempt.keeps(STRICT_TOOLS, request.tools) else lenient(request.tools)
         if wanted:
             body[SCHEMA] = wanted
-        passed = {name: value for name, value in request.parameters.items() if name not in _ADAPTED}
         # Where the server refuses a client's value, the seat's own still holds.
-        asked = {name: value for name, value in {**passed, **request.sampling}.items() if dialect.accepts(name, value)}
-        return body | self._fixed | asked
+        kept = {name: value for name, value in asked.items() if attempt.keeps(name, value)}
+        return attempt.applied(body | self._fixed | kept)
 
     def _scrubbed(self, text: str) -> str:
         for secret in self._secrets:
@@ -266,7 +276,7 @@ class ServedAgent:
             raise AgentError("refusal", self._scrubbed(str(message["refusal"])))
         text, reasons = wire.content_text(message), (choice.get("finish_reason"), choice.get("native_finish_reason"))
         if fault := ending_fault(reasons, text=text, written=exchange.used.written, cap=exchange.cap):
-            raise self._cut_off(request, exchange.response, exchange.cap) if fault.kind == "cut_off" else fault
+            raise self._cut_off(request, exchange) if fault.kind == "cut_off" else fault
         if exchange.form:
             text = exchange.form.restored(text)
         # As text, the journal keeps the calls as they were written. Content that only looks like a call stays content.
@@ -276,15 +286,15 @@ class ServedAgent:
             raise AgentError("unreadable", "no tool may be called now; reply without one")
         return self._scrubbed(text)
 
-    def _cut_off(self, request: Request, response: Mapping[str, Any], cap: int) -> AgentError:
-        """Asking for a shorter reply cannot help a model that spent its tokens on thinking."""
-        if not wire.is_mostly_thinking(response):
-            detail = f"the reply hit the cap of {cap} tokens; it must be shorter, or max_tokens higher"
-            return AgentError("cut_off", detail)
-        if isinstance(self._max_tokens, _Default) and not request.is_budgeted:
-            self._raised_max_tokens = THINKING_MAX_TOKENS
-        detail = f"thinking filled the cap of {cap} tokens; it must be shorter, or max_tokens higher"
-        return AgentError("cut_off", detail, permanent=self._cap(request) <= cap)
+    def _cut_off(self, request: Request, exchange: _Exchange) -> AgentError:
+        """Asking for a shorter reply cannot help a model that spent its tokens on thinking, or on a file to write."""
+        filled = partial(self._cap.filled, request, exchange.cap, was_lowered=exchange.was_lowered)
+        if wire.is_mostly_thinking(exchange.response):
+            return filled(by="thinking")
+        if request.tools and not (fault := filled(by="the reply")).permanent:
+            return fault
+        detail = f"the reply hit the cap of {exchange.cap} tokens; it must be shorter, or max_tokens higher"
+        return AgentError("cut_off", detail)
 
 
 def require(holds: bool, problem: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from consensus.adapters.models.plain_patterns import with_plain_patterns
-from consensus.adapters.models.prices import Tokens
+from consensus.adapters.models.prices import Tier, Tokens
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.agent import AgentError, Message
 from consensus.answers import reasoning
@@ -69,7 +69,8 @@ def token_counts(body: Mapping[str, Any]) -> Tokens:
         sent += cached + stored
     if sent:  # Gemini and xAI count thinking only in the total.
         written = max(written, total - sent)
-    return Tokens(sent, written, cached, stored)
+    for_an_hour = min(stored, _count(usage, "cache_creation", "ephemeral_1h_input_tokens"))
+    return Tokens(sent, written, cached, stored, for_an_hour, Tier.named_in(body, usage))
 
 
 def is_mostly_thinking(body: Mapping[str, Any]) -> bool:

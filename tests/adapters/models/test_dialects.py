@@ -5,7 +5,7 @@ import json
 import openai
 import pytest
 
-from consensus import Budget, Council, Text
+from consensus import Council, Text
 from consensus.adapters.models import ModelAgent, OpenAIAgent
 from consensus.adapters.models.refusals import ErrorResponse
 from consensus.adapters.models.wire import schema_format
@@ -14,7 +14,7 @@ from support import providers
 from support.providers import DONE, RULES, STEPS, TOOLS
 from support.proxy import running_proxy
 from support.seats import council
-from support.server import ModelServer, completion, error
+from support.server import ModelServer, error
 
 OPENING = [{"role": "system", "content": "Help."}, {"role": "developer", "content": "Be brief."}]
 REFUND = '{"answer": "refund"}'
@@ -88,9 +88,9 @@ def test_a_refusal_that_is_not_understood_gets_the_history_as_text_that_once():
 
     with ModelServer(respond) as server:
         in_python(Chat(Council([plain_seat("m", server.url)], answer=Text(), retries=0)))
-    review = [True, True, False]  # It has a schema, and is first tried without that.
+    mended = [True, True, False]  # It is first tried without its options.
     assert "response_format" in server.bodies[-1]
-    assert ["tool_calls" in str(body["messages"]) for body in server.bodies] == [False, *[True, False] * 2, *review]
+    assert ["tool_calls" in str(body["messages"]) for body in server.bodies] == [False, *mended * 3]
 
 
 def test_one_requests_refused_value_changes_nothing_for_the_next():
@@ -115,29 +115,6 @@ def test_a_change_that_did_not_help_is_not_kept():
         assert [fault.kind for fault in panel.decide_sync("bad").faults] == ["bad_request"]
         assert panel.decide_sync("good").decided
     assert ["seed" in body for body in server.bodies] == [True, False, False, True]
-
-
-def thinker(body):
-    if body["max_tokens"] > 5000:
-        return REFUND
-    return completion("", finish_reason="length", usage=(10, body["max_tokens"]), reasoning_content="Hm")
-
-
-@pytest.mark.parametrize(
-    ("seat", "settings", "caps"),
-    [
-        ({}, {}, [2048, 16384, 16384]),
-        ({"max_tokens": 2048}, {}, [2048, 2048]),
-        ({}, {"budget": Budget(tokens=10**6)}, [2048, 2048]),
-    ],
-)
-def test_a_cap_that_thinking_fills_rises_unless_it_was_chosen_or_a_budget_rests_on_it(seat, settings, caps):
-    with ModelServer(thinker) as server:
-        panel = council(plain_seat("m", server.url, **seat), **settings)
-        first, second = panel.decide_sync("?"), panel.decide_sync("?")
-    assert [body["max_tokens"] for body in server.bodies] == caps
-    assert first.decided == second.decided == (16384 in caps)
-    assert "thinking filled the cap" in first.faults[0].detail
 
 
 @pytest.mark.parametrize(("code", "kind"), [("tool_use_failed", "unreadable"), ("content_filter", "refusal")])

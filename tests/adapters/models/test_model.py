@@ -113,7 +113,7 @@ def test_only_the_machine_retries(name):
         (error(401, "invalid x-api-key"), "auth", 1),
         (error(404, "model: none"), "not_found", 1),
         (error(400, "Your credit balance is too low."), "no_credit", 1),
-        (error(400, "prompt is too long"), "bad_request", 2),
+        (error(400, "prompt is too long"), "context_overflow", 2),
         (error(429, "tomorrow", headers={"Retry-After": 86400}), "rate_limit", 1),
         (error(529, "Overloaded"), "server_error", 2),
         (anthropic(stop_reason="max_tokens"), "cut_off", 2),

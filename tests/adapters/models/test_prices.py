@@ -1,9 +1,12 @@
 """No request here leaves the process: the hosted model's client has a transport of its own."""
 
+import genai_prices
 import httpx2
 import pytest
 from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
+from pydantic_ai.providers.openai import OpenAIProvider
 
 from consensus.adapters.config.file import parse_config
 from consensus.adapters.models import ModelAgent, OpenAIAgent
@@ -64,3 +67,57 @@ def test_a_hosted_model_is_charged_by_its_listed_prices():
     usage = outcome.usage
     assert outcome.value == "refund"
     assert (usage.tokens, usage.dollars) == (1310, pytest.approx((100 * 3 + 1000 * 0.3 + 200 * 3.75 + 10 * 15) / 1e6))
+
+
+def hosted_openai(served_as, **settings):
+    body = completion("refund", usage=(1000, 100)).body | ({"service_tier": served_as} if served_as else {})
+    client = httpx2.AsyncClient(transport=httpx2.MockTransport(lambda request: httpx2.Response(200, json=body)))
+    provider = OpenAIProvider(api_key="none", base_url=OPENAI, http_client=client)
+    return ModelAgent(OpenAIChatModel("gpt-4o", provider=provider), settings=settings)
+
+
+def listed(model, provider, sent, written, **context):
+    usage = genai_prices.Usage(input_tokens=sent, output_tokens=written)
+    return float(genai_prices.calc_price(usage, model, provider_id=provider, price_context=context).total_price)
+
+
+@pytest.mark.parametrize(
+    ("asked", "served_as", "charged_as"),
+    [("priority", "priority", "priority"), ("priority", None, "priority"), ("priority", "default", "default")],
+)
+def test_a_call_is_charged_at_the_tier_that_served_it(asked, served_as, charged_as):
+    seat = hosted_openai(served_as, service_tier=asked)
+    dollars = council(seat).decide_sync("?").usage.dollars
+    assert dollars == pytest.approx(listed("gpt-4o", "openai", 1000, 100, service_tier=charged_as))
+    assert seat.ceiling(1000).dollars == pytest.approx(listed("gpt-4o", "openai", 1000, 2048, service_tier=asked))
+    assert seat.ceiling(1000).dollars > 1.5 * listed("gpt-4o", "openai", 1000, 2048)
+
+
+def test_a_tier_that_the_account_chose_raises_the_ceiling_once_it_is_seen():
+    seat = hosted_openai("priority")
+    dollars = council(seat).decide_sync("?").usage.dollars
+    assert dollars == pytest.approx(listed("gpt-4o", "openai", 1000, 100, service_tier="priority"))
+    assert seat.ceiling(1000).dollars == pytest.approx(listed("gpt-4o", "openai", 1000, 2048, service_tier="priority"))
+
+
+def test_a_ceiling_follows_the_seats_settings():
+    def ceiling(model, tier):
+        return OpenAIAgent(model, base_url=OPENAI, extra_body={"service_tier": tier}).ceiling(1000).dollars
+
+    assert ceiling("gpt-4o", "fast") == pytest.approx(listed("gpt-4o", "openai", 1000, 2048, service_tier="fast"))
+    assert (
+        ceiling("gpt-4o", "flex") == ceiling("gpt-4o", "auto") == pytest.approx(listed("gpt-4o", "openai", 1000, 2048))
+    )
+    assert ceiling("gpt-4o", "unheard-of") is None
+
+
+def test_anthropics_fast_mode_and_long_cache_cost_more():
+    def prices(**settings):
+        return listed_prices("claude-opus-4-8", "https://api.anthropic.com", settings)
+
+    fast = listed("claude-opus-4-8", "anthropic", 1000, 100, speed="fast")
+    assert prices(anthropic_speed="fast").dollars(Tokens(1000, 100)) == pytest.approx(fast)
+    assert fast > 1.5 * prices().dollars(Tokens(1000, 100))
+    stored = Tokens(1000, stored=1000, stored_for_an_hour=1000)
+    assert prices(cache="1h").most_dollars(1000, 0) == pytest.approx(prices().dollars(stored))
+    assert prices().dollars(stored) == pytest.approx(2 * listed("claude-opus-4-8", "anthropic", 1000, 0))

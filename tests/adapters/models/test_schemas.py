@@ -109,8 +109,9 @@ def test_a_schema_is_not_blamed_for_what_another_change_cured():
         return "yes"
 
     with ModelServer(respond) as server:
-        assert decided(OpenAIAgent("m", base_url=server.url), bool).value is True
-    assert [bool(schema_in(body)) for body in server.bodies] == [True, False, True]
+        seat = OpenAIAgent("m", base_url=server.url)
+        assert [decided(seat, bool).value for _ in range(3)] == [True] * 3
+    assert [bool(schema_in(body)) for body in server.bodies] == [True, False, False, True, True]
 
 
 @pytest.mark.parametrize(("said", "requests"), [("invalid JSON schema in format", 2), ("out of memory", 1)])
