@@ -24,7 +24,8 @@ async def usage_of(outcome: Decided[Turn], plan: Plan, body: Mapping[str, Any]) 
     answers = [ballot for ballot in verdict_of(outcome).ballots if ballot.call.phase not in (REVIEW, SETTLE)]
     last_round = max((ballot.call.round for ballot in answers), default=1)
     # A retry or a later round adds the council's own words to the conversation.
-    read = [ballot.usage.input_tokens for ballot in answers if ballot.call.round == ballot.call.attempt == 1]
+    first = [ballot for ballot in answers if ballot.call.round == ballot.call.attempt == 1]
+    read = [ballot.usage.input_tokens - ballot.extra_input_tokens for ballot in first]
     written = [ballot.usage.output_tokens for ballot in answers if ballot.call.round == last_round]
     is_alone = len(plan.agents) == 1
     prompt = await _middle(read, body, is_alone=is_alone)

@@ -71,7 +71,10 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """Text or a value of the answer type, with a reason and what the call cost."""
+    """Text or a value of the answer type, with a reason and what the call cost.
+
+    If the call made several requests, `extra_input_tokens` are those of its `input_tokens` that came after the first.
+    """
 
     answer: Any
     reason: str = ""
@@ -79,6 +82,7 @@ class Reply:
     input_tokens: int = 0
     output_tokens: int = 0
     dollars: float = 0.0
+    extra_input_tokens: int = 0
 
 
 class AgentError(Exception):

@@ -62,6 +62,10 @@ def usage_of(source: object) -> Usage:
     )
 
 
+def extra_input_of(reply: object) -> int:
+    return math.ceil(_amount(reply, "extra_input_tokens"))
+
+
 def _amount(source: object, name: str) -> float:
     """Any kind of number counts. A negative or absurd one is not reported, so that a seat cannot refill the budget."""
     try:

@@ -160,7 +160,7 @@ class _Proxy:
             with _as_refusals(api):
                 return await self._answer(api, body, request.headers.get("idempotency-key"), line)
         except Refusal as refusal:
-            if line.stream and line.has_begun:
+            if line.stream and (line.has_begun or line.stream.takes_every_error):
                 return streamed(line.stream.error(refusal))
             return await _refuse(request, refusal)
 
@@ -275,7 +275,14 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if error.status == 408:
         headers["connection"] = "close"
     is_anthropic = "/v1/messages" in request.scope["path"] or "anthropic-version" in request.headers
-    return _json((MESSAGES if is_anthropic else CHAT).error(error), error.status, headers)
+    return _json((MESSAGES if is_anthropic else CHAT).error(error), _status_for(request, error), headers)
+
+
+def _status_for(request: Request, refusal: Refusal) -> int:
+    """Claude Code answers a 422 by sending the turn up to twelve times, reworded, and each would be a new decision."""
+    if refusal.status == 422 and request.headers.get("user-agent", "").startswith("claude-cli/"):
+        return 424
+    return refusal.status
 
 
 def _json(data: object, code: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -14,7 +14,7 @@ from consensus.machine.budget import NO_USAGE
 from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted
 from consensus.machine.verdict import REFUSAL
-from consensus.replies import described, redacted, usage_of
+from consensus.replies import described, extra_input_of, redacted, usage_of
 
 QUICK_ITEMS = 100
 QUICK_ITEM_CHARS = 200
@@ -39,8 +39,10 @@ def hear(case: Case, ask: Ask, reply: object) -> tuple[Voted | Failed, str | Non
     """The event for the reply to `ask`, and its raw text if it was text."""
     if isinstance(reply, Reply):
         answer, reason, usage = reply.answer, _reason_of(reply), usage_of(reply)
+        extra = extra_input_of(reply)
     else:
         answer, reason, usage = reply, "", NO_USAGE
+        extra = 0
     raw = answer if type(answer) is str else None
     protocol = case.plan.protocol
     reader = protocol.reader(ask, case.reader)
@@ -58,8 +60,8 @@ def hear(case: Case, ask: Ask, reply: object) -> tuple[Voted | Failed, str | Non
         return Failed(ask.call, "unreadable", cause, usage), raw
     if not reader.is_quick and reader is case.reader and ask.call.phase == "vote":
         case.values.load_early(reading.value)
-    ballot = Voted(ask.call, shortened(reading.key), reading.value, reason or reading.reason, usage, reading.unit)
-    return ballot, raw
+    key = shortened(reading.key)
+    return Voted(ask.call, key, reading.value, reason or reading.reason, usage, reading.unit, extra), raw
 
 
 def _reason_of(reply: Reply) -> str:

@@ -32,6 +32,7 @@ class Voted:
     reason: str = ""
     usage: Usage = NO_USAGE
     unit: str = ""  # Of a number. Two different units never count together, and a bare number supports any.
+    extra_input_tokens: int = 0  # Those in `usage` that are not the prompt's, since further requests took them.
 
 
 @dataclass(frozen=True, slots=True)
