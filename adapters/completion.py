@@ -6,18 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from consensus.council.chat.turn import TurnCase
-from consensus.outcome import Decided, Outcome, Undecided
-from consensus.protocols.tools import Chat, NoConsensus, ParameterError, Turn, summary
+from consensus.outcome import Decided
+from consensus.protocols.tools import Chat, ParameterError, Turn, summary
 
 _TRANSPORT = ("model", "messages", "stream", "stream_options")
-
-
-async def complete(chat: Chat, body: Mapping[str, Any], *, id: str | None = None) -> dict[str, Any]:
-    """The `chat.completion` for a request's body. Raises `ParameterError` or `NoConsensus`."""
-    outcome: Outcome[Turn] = await chat.repeats.decide(case_of(chat, body, id=id))
-    if isinstance(outcome, Undecided):
-        raise NoConsensus(outcome)
-    return completion_of(outcome, body)
 
 
 def case_of(chat: Chat, body: Mapping[str, Any], *, id: str | None) -> TurnCase:

@@ -6,25 +6,34 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Unpack
 from uuid import uuid4
 
-from consensus.adapters.completion import complete
+from consensus.adapters.completion import completion_of
+from consensus.adapters.frameworks.failures import OptionRefused
+from consensus.adapters.frameworks.sdk_retries import stop_first_retries
 from consensus.adapters.frameworks.seat import FrameworkSeat, Watch, sampled
-from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of
+from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of, decided_turn
 from consensus.agent import Agent, AgentError, Request
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
 from consensus.errors import require_extra
-from consensus.protocols.tools import Chat, ToolCall
+from consensus.protocols.tools import Chat, NoConsensus, ToolCall
 from consensus.tasks import run_sync
 
 require_extra("langchain", "langchain_core")
 
+from langchain_core.exceptions import ContextOverflowError  # noqa: E402
 from langchain_core.language_models import BaseChatModel, LanguageModelInput  # noqa: E402
 from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_messages  # noqa: E402
 from langchain_core.outputs import ChatGeneration, ChatResult  # noqa: E402
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig  # noqa: E402
 from langchain_core.utils.function_calling import convert_to_openai_tool  # noqa: E402
 
-from consensus.adapters.frameworks.langchain_parts import model_of, prompts_of, sampling_of, server_of  # noqa: E402
+from consensus.adapters.frameworks.langchain_parts import (  # noqa: E402
+    clients_of,
+    model_of,
+    prompts_of,
+    sampling_of,
+    server_of,
+)
 from consensus.adapters.frameworks.langchain_watch import WatchingCallback, fault_of  # noqa: E402
 
 __all__ = ["as_model", "as_seat"]
@@ -35,6 +44,8 @@ _ANY_SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}, "
 def as_seat(runnable: Runnable[Any, Any], *, input: Callable[[Request], Any] | None = None) -> Agent:
     """A chat model, a chain or a graph as a seat. `input` makes its input, if that is not a list of messages."""
     is_graph, base_url = hasattr(runnable, "get_state"), server_of(runnable)
+    for client in clients_of(runnable):
+        stop_first_retries(client)
 
     async def run(request: Request, watch: Watch) -> Any:
         watch.base_url = base_url
@@ -49,13 +60,13 @@ def as_seat(runnable: Runnable[Any, Any], *, input: Callable[[Request], Any] | N
         else:
             given = sampled(request)
         if is_graph:
-            return _final(await runnable.ainvoke(given, config, context=request.context))
-        model = _with_tools(runnable, request)
+            return _unless_an_error(_final(await runnable.ainvoke(given, config, context=request.context)), watch)
+        model = _with_tools(runnable, request, watch)
         if watch.schema and (enforcing := _enforcing(runnable, watch.schema)):
-            model, watch.is_schema_sent = model.bind(**enforcing), True
-        return _answer(await model.ainvoke(given, config))
+            model, watch.is_option_sent = model.bind(**enforcing), True
+        return _unless_an_error(_answer(await model.ainvoke(given, config)), watch)
 
-    name = getattr(runnable, "model_name", None) or runnable.name
+    name = getattr(runnable, "model_name", None) or getattr(runnable, "name", None)
     with warnings.catch_warnings(action="ignore"):  # Of a fallback to tools, which is not used.
         takes_schema = input is None and bool(_enforcing(runnable, _ANY_SCHEMA))
     proposes_calls = hasattr(runnable, "bind_tools")
@@ -87,17 +98,31 @@ def _enforcing(runnable: Runnable[Any, Any], schema: dict[str, Any]) -> Mapping[
     return {} if arguments.keys() & {"tools", "tool_choice"} else arguments
 
 
-def _with_tools(model: Any, request: Request) -> Any:
+def _with_tools(model: Any, request: Request, watch: Watch) -> Any:
     if not request.tools:
         return model
-    choice = request.parameters.get("tool_choice")
+    choice = watch.tool_choice
     # Of the ways to force a call, a name and "any" are those that every provider's integration takes.
     forced = None
     if isinstance(choice, Mapping):
         forced = choice["function"]["name"]
     elif choice == "required":
         forced = "any"
-    return model.bind_tools(list(request.tools), tool_choice=forced)
+    if forced is None:
+        return model.bind_tools(list(request.tools))
+    watch.is_option_sent = True
+    try:
+        return model.bind_tools(list(request.tools), tool_choice=forced)
+    except (NotImplementedError, ValueError, TypeError) as error:
+        raise OptionRefused(str(error)) from error
+
+
+def _unless_an_error(answer: Any, watch: Watch) -> Any:
+    """When `ModelRetryMiddleware` gives up, it passes the error off as the model's reply."""
+    for error in reversed(watch.errors):
+        if isinstance(answer, str) and f"{type(error).__name__}: {error}" in answer:
+            raise error
+    return answer
 
 
 def _final(state: Any) -> Any:
@@ -132,6 +157,10 @@ def as_model(
     return _CouncilChatModel(chat=chat_of(council, agree_on, options))
 
 
+class _LangChainOverflow(NoConsensus, ContextOverflowError):
+    pass
+
+
 class _CouncilChatModel(BaseChatModel):
     chat: Any
     cache: bool = False  # LangChain's cache could not tell two councils apart. The journal is the record.
@@ -158,7 +187,8 @@ class _CouncilChatModel(BaseChatModel):
     async def _agenerate(
         self, messages: list[BaseMessage], stop: list[str] | None = None, run_manager: Any = None, **kwargs: Any
     ) -> ChatResult:
-        reply = await complete(self.chat, {"messages": convert_to_openai_messages(messages), "stop": stop, **kwargs})
+        body = {"messages": convert_to_openai_messages(messages), "stop": stop, **kwargs}
+        reply = completion_of(await decided_turn(self.chat, body, _LangChainOverflow), body)
         choice, usage = reply["choices"][0], reply["usage"]
         message = AIMessage(
             choice["message"]["content"] or "",
@@ -168,6 +198,7 @@ class _CouncilChatModel(BaseChatModel):
                 "output_tokens": usage["completion_tokens"],
                 "total_tokens": usage["total_tokens"],
             },
+            # With a "model_provider" here, LangChain would take the seats' total for the size of the conversation.
             response_metadata={
                 "model_name": MODEL_NAME,
                 "finish_reason": choice["finish_reason"],

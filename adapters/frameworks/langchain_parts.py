@@ -18,6 +18,7 @@ _GRAPH_HOLDERS = ("nodes", "func", "afunc")
 _NAMES = ("model_name", "model", "model_id", "deployment_name")
 _SAMPLING = ("temperature", "top_p", "top_k", "reasoning_effort")
 _URLS = ("openai_api_base", "base_url", "anthropic_api_url")
+_CLIENTS = ("root_async_client", "root_client", "_async_client", "_client")
 
 
 def model_of(runnable: Runnable[Any, Any]) -> str | None:
@@ -28,6 +29,12 @@ def server_of(runnable: Runnable[Any, Any]) -> str | None:
     """The base URL, if all its models have the same."""
     urls = {base_url for _, base_url in _models(runnable, None, {})}
     return urls.pop() if len(urls) == 1 else None
+
+
+def clients_of(runnable: Runnable[Any, Any]) -> list[object]:
+    """The providers' SDK clients."""
+    models = [part for part in _all_parts(runnable, {}) if isinstance(part, BaseChatModel)]
+    return [getattr(model, name) for model in models for name in _CLIENTS if hasattr(model, name)]
 
 
 def prompts_of(runnable: Runnable[Any, Any]) -> list[str]:

@@ -48,6 +48,7 @@ class WatchingCallback(BaseCallbackHandler):
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         prompt, _ = self._begun.pop(run_id, (Prompt([]), None))
+        self._watch.errors.append(error)
         if ending := _RAISED_ENDINGS.get(type(error).__name__):
             usage = getattr(getattr(error, "completion", None), "usage", None)
             used = Tokens(usage.prompt_tokens or 0, usage.completion_tokens or 0) if usage else Tokens()

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Unpack
 
+from consensus.adapters.completion import completion_of
 from consensus.adapters.frameworks.seat import FrameworkSeat, Watch, sampled
-from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of, client_of
+from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of, client_of, decided_turn
 from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.refusals import unsupported
 from consensus.agent import Agent, AgentError, Message, Request, text_of
@@ -90,4 +91,9 @@ def as_model(
     council: Council[Any] | Chat, *, agree_on: ByTool | None = None, **options: Unpack[ChatKeywords]
 ) -> agents.Model:
     """The council as an agent's model, with `Chat`'s options. A turn with no decision raises `NoConsensus`."""
-    return agents.OpenAIChatCompletionsModel(MODEL_NAME, client_of(chat_of(council, agree_on, options)))
+    chat = chat_of(council, agree_on, options)
+
+    async def complete(body: Mapping[str, Any]) -> dict[str, Any]:
+        return completion_of(await decided_turn(chat, body), body)
+
+    return agents.OpenAIChatCompletionsModel(MODEL_NAME, client_of(complete))

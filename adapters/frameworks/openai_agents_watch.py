@@ -11,10 +11,12 @@ from typing import Any
 
 import agents
 
+from consensus.adapters.frameworks.sdk_retries import stop_first_retries
 from consensus.adapters.frameworks.seat import Watch
 from consensus.adapters.models.endings import ending_fault
 from consensus.adapters.models.prices import Tokens
 from consensus.adapters.models.prompt_size import Prompt
+from consensus.adapters.models.refusals import ErrorResponse
 from consensus.agent import AgentError, Message
 
 _FETCHING_METHODS = ("_fetch_response", "_fetch_chat_response", "_fetch_responses_response")
@@ -32,7 +34,7 @@ async def run_watched(
     agent: agents.Agent[Any], items: list[Any], watch: Watch, config: agents.RunConfig, **options: Any
 ) -> agents.RunResult:
     if watch.schema is not None:
-        agent, watch.is_schema_sent = agent.clone(output_type=_EnforcedText(watch.schema)), True
+        agent, watch.is_option_sent = agent.clone(output_type=_EnforcedText(watch.schema)), True
     config = replace(config, model_provider=_WatchedProvider(config.model_provider))
     hooks = _WatchingHooks(watch, config)
     watching = _hooks.set(hooks)
@@ -116,6 +118,7 @@ def _observe(model: object) -> None:
         return
     if hooks := _hooks.get():
         hooks.watch.base_url = str(getattr(getattr(model, "_client", model), "base_url", None) or "") or None
+    stop_first_retries(getattr(model, "_client", None))
     for name in _FETCHING_METHODS:
         if (fetch := getattr(model, name, None)) and not isinstance(fetch, _ObservedFetch):
             setattr(model, name, _ObservedFetch(fetch))
@@ -129,6 +132,8 @@ class _ObservedFetch:
         response = await self._fetch(*args, **kwargs)
         if hooks := _hooks.get():
             choice = next(iter(getattr(response, "choices", None) or ()), None)
+            if choice is None and isinstance(reported := getattr(response, "error", None), dict):
+                raise ErrorResponse(200, {}, reported)  # The SDK would keep only its text.
             details = getattr(response, "incomplete_details", None)
             hooks.reasons = [
                 getattr(choice, "finish_reason", None),

@@ -1,39 +1,34 @@
 """pydantic-ai, both ways (extra `pydantic-ai`)."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import Any, Unpack
 
-from consensus.adapters.frameworks.seat import FrameworkSeat, SchemaRefused, Watch, sampled
-from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of, client_of
+from consensus.adapters.frameworks.failures import OptionRefused
+from consensus.adapters.frameworks.seat import FrameworkSeat, Watch, sampled
+from consensus.adapters.frameworks.shared import chat_of
 from consensus.adapters.models.endings import ending_fault
 from consensus.adapters.models.prices import Tokens
 from consensus.adapters.models.prompt_size import Prompt
 from consensus.agent import Agent, AgentError, Message, Request
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
-from consensus.council.guard.blind import FROM_TOOL
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
 
 require_extra("pydantic-ai", "pydantic_ai")
 
 import pydantic_ai as ai  # noqa: E402
-from openai.types.chat import ChatCompletion  # noqa: E402
 from pydantic_ai.agent import AbstractAgent, WrapperAgent  # noqa: E402
 from pydantic_ai.capabilities import AbstractCapability  # noqa: E402
 from pydantic_ai.exceptions import ModelRequestRejectedError  # noqa: E402
 from pydantic_ai.models import Model, ModelRequestContext  # noqa: E402
-from pydantic_ai.models.openai import OpenAIChatModel  # noqa: E402
-from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider  # noqa: E402
 
+from consensus.adapters.frameworks.pydantic_ai_model import CouncilModel  # noqa: E402
 from consensus.adapters.models.conversation import converted, user_content  # noqa: E402
 from consensus.adapters.models.native import endings_of, enforcing  # noqa: E402
 from consensus.adapters.models.providers import inner_models, model_of  # noqa: E402
 
 __all__ = ["as_model", "as_seat"]
-
-_WRITTEN_BY_THE_APP = datetime(1970, 1, 2, tzinfo=UTC)  # A part's time is the one field that every rewrite keeps.
 
 
 def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
@@ -56,8 +51,8 @@ def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
                 capabilities=[_Watching(watch)],
             )
         except (ai.UserError, ModelRequestRejectedError) as error:
-            if watch.is_schema_sent and not isinstance(error, ai.ModelHTTPError):
-                raise SchemaRefused(str(error)) from error
+            if watch.is_option_sent and not isinstance(error, ai.ModelHTTPError):
+                raise OptionRefused(str(error)) from error
             raise
         finally:
             # The run's total also includes agents that were called as tools.
@@ -103,12 +98,14 @@ class _Watching(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: ai.RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        if not self.watch.calls:
+            request_context = _without_sdk_retries(request_context)
         parameters, (model, *_) = request_context.model_request_parameters, inner_models(request_context.model)
         self.watch.base_url = model.base_url
         has_tools = parameters.function_tools or parameters.native_tools
         if self.watch.schema is None or has_tools or not model.profile.get("supports_json_schema_output"):
             return request_context
-        self.watch.is_schema_sent = True
+        self.watch.is_option_sent = True
         return replace(request_context, model_request_parameters=enforcing(parameters, self.watch.schema))
 
     async def after_model_request(
@@ -122,6 +119,13 @@ class _Watching(AbstractCapability[Any]):
         is_counted = request_context.model.system not in ("function", "test")
         self.watch.saw(_prompt(request_context) if is_counted else Prompt([]), used, fault)
         return response
+
+
+def _without_sdk_retries(context: ModelRequestContext) -> ModelRequestContext:
+    """The council repeats a run's first request, and counts it. A later one is cheaper to repeat than the run is."""
+    if any("max_retries" in model.unsupported_settings for model in inner_models(context.model)):
+        return context
+    return replace(context, model_settings={**(context.model_settings or {}), "max_retries": 0})
 
 
 def _prompt(context: ModelRequestContext) -> Prompt:
@@ -156,31 +160,4 @@ def _text_or_media(item: ai.UserContent) -> object:
 
 def as_model(council: Council[Any] | Chat, *, agree_on: ByTool | None = None, **options: Unpack[ChatKeywords]) -> Model:
     """The council as an agent's model, with `Chat`'s options. A turn with no decision raises `NoConsensus`."""
-    client = client_of(chat_of(council, agree_on, options))
-    return _CouncilModel(MODEL_NAME, provider=OpenAICompatibleProvider("consensus", openai_client=client))
-
-
-class _CouncilModel(OpenAIChatModel):
-    def _process_provider_details(self, response: ChatCompletion) -> dict[str, Any] | None:
-        return {**(super()._process_provider_details(response) or {}), **(response.model_extra or {})}
-
-    def prepare_messages(self, messages: list[ai.ModelMessage], *args: Any, **kwargs: Any) -> list[ai.ModelMessage]:
-        """From here on, tools' files, retry prompts and summaries all pass for the user's words."""
-        return super().prepare_messages([_stamped(message) for message in messages], *args, **kwargs)
-
-    async def _map_user_prompt(self, part: ai.UserPromptPart) -> Any:
-        message = await super()._map_user_prompt(part)
-        return message if part.timestamp == _WRITTEN_BY_THE_APP else {**message, FROM_TOOL: True}
-
-
-def _stamped(message: ai.ModelMessage) -> ai.ModelMessage:
-    """A copy in which what the app and its user wrote can be told from the rest, for blind seats (G3)."""
-    if not isinstance(message, ai.ModelRequest):
-        return message
-    parts, follows_result = [], False
-    for part in message.parts:
-        follows_result |= isinstance(part, ai.ToolReturnPart)  # `ToolReturn(content=...)` adds a user prompt.
-        if isinstance(part, ai.SystemPromptPart) or (isinstance(part, ai.UserPromptPart) and not follows_result):
-            part = replace(part, timestamp=_WRITTEN_BY_THE_APP)
-        parts.append(part)
-    return replace(message, parts=parts)
+    return CouncilModel(chat_of(council, agree_on, options))

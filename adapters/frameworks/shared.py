@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from consensus.adapters.completion import complete, event_stream
+from consensus.adapters.completion import case_of, event_stream
+from consensus.adapters.lost_seats import overflowed_seats
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
-from consensus.protocols.tools import Chat
+from consensus.outcome import Decided, Outcome, Undecided
+from consensus.protocols.tools import Chat, NoConsensus, Turn
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -24,14 +27,24 @@ def chat_of(council: Council[Any] | Chat, agree_on: ByTool | None, options: Chat
     return council
 
 
-def client_of(chat: Chat) -> AsyncOpenAI:
+async def decided_turn(chat: Chat, body: Mapping[str, Any], overflow: type[NoConsensus] = NoConsensus) -> Decided[Turn]:
+    """`overflow` is the error on which the framework shortens its conversation, and asks again."""
+    outcome: Outcome[Turn] = await chat.repeats.decide(case_of(chat, body, id=None))
+    if not isinstance(outcome, Undecided):
+        return outcome
+    if overflowed_seats(outcome, chat.plan):
+        raise overflow(outcome)
+    raise NoConsensus(outcome)
+
+
+def client_of(complete: Callable[[Mapping[str, Any]], Awaitable[Mapping[str, Any]]]) -> AsyncOpenAI:
     """A client whose requests never leave the process. With it, a framework converts messages as it always does."""
     import httpx2
     from openai import AsyncOpenAI
 
     async def answer(request: httpx2.Request) -> httpx2.Response:
         body = json.loads(request.content)
-        reply = await complete(chat, body)
+        reply = await complete(body)
         if not body.get("stream"):
             return httpx2.Response(200, json=reply)
         events = event_stream(reply, include_usage=True)
