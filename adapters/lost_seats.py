@@ -2,9 +2,8 @@
 
 from consensus.council.guard.refusable import is_refusal
 from consensus.driver.plan import Plan
+from consensus.machine.verdict import OVERFLOW_FAULTS
 from consensus.outcome import Undecided, verdict_of
-
-_OVERFLOWS = ("context_overflow", "prompt_cut")
 
 
 def overflowed_seats(outcome: Undecided, plan: Plan) -> set[str]:
@@ -12,7 +11,7 @@ def overflowed_seats(outcome: Undecided, plan: Plan) -> set[str]:
     if is_refusal(verdict_of(outcome), plan.settings):
         return set()
     failed = {fault.seat for fault in outcome.faults} - last_voters(outcome)
-    overflowed = {fault.seat for fault in outcome.faults if fault.kind in _OVERFLOWS}
+    overflowed = {fault.seat for fault in outcome.faults if fault.kind in OVERFLOW_FAULTS}
     # A client answers an overflow by throwing away part of its conversation, so one seat's word is not enough.
     is_confirmed = len(overflowed) >= min(2, len(plan.agents))
     return overflowed if is_confirmed and cannot_do_without(overflowed | failed, outcome, plan) else set()

@@ -1,19 +1,21 @@
 """The least tokens that a seat expects of a prompt, as a share of what real tokenisers make. It must stay below 1.
 
 The prose comes from Debian's licences and message catalogues. Usage: python benchmarks/token_bounds.py
+With --likely, it measures the estimate that the proxy gives its clients, which should be near 1.
 """
 
 import base64
 import gettext
 import json
 import random
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from consensus.adapters.models.token_bounds import least_tokens
+from consensus.adapters.models.token_bounds import least_tokens, likely_tokens
 
 ROOT = Path(__file__).parent.parent
 MODELS = (
@@ -55,6 +57,7 @@ def texts() -> dict[str, str]:
 
 
 def main() -> None:
+    estimate = likely_tokens if "--likely" in sys.argv else least_tokens
     tokenisers = [Tokenizer.from_file(hf_hub_download(model, "tokenizer.json")) for model in MODELS]
     print("| Text | " + " | ".join(model.partition("/")[2] for model in MODELS) + " |")
     print("|---" * (len(MODELS) + 1) + "|")
@@ -64,7 +67,7 @@ def main() -> None:
             continue
         cells = []
         for tokeniser in tokenisers:
-            shares = [least_tokens(it) / len(tokeniser.encode(it, add_special_tokens=False)) for it in samples]
+            shares = [estimate(it) / len(tokeniser.encode(it, add_special_tokens=False)) for it in samples]
             cells.append(f"{min(shares):.2f} to {max(shares):.2f}")
         print(f"| {name} | " + " | ".join(cells) + " |")
 

@@ -18,8 +18,9 @@ OBJECTED = "objected_to"
 REFUSAL = "refusal"  # The fault of a seat that would not answer. From a veto seat, it refuses all that needs consent.
 # The seat was reached, and this is what it made of the question. Any other kind of fault is an outage.
 OWN_FAULTS = ("unreadable", "cut_off", REFUSAL)
+OVERFLOW_FAULTS = ("prompt_cut", "context_overflow")  # The seat had no room for the prompt.
 # These may be the doing of one question.
-QUESTION_FAULTS = (*OWN_FAULTS, "prompt_cut", "context_overflow", "bad_request")
+QUESTION_FAULTS = (*OWN_FAULTS, *OVERFLOW_FAULTS, "bad_request")
 
 
 @dataclass(frozen=True, slots=True)

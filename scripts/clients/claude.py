@@ -7,6 +7,7 @@ import sys
 import time
 
 from clients.stage import staged
+
 from support.server import completion, error
 from support.strict_seats import calling
 
@@ -120,6 +121,10 @@ def _without_prose(body):
     """What is left of the client's own words, and the id of the device."""
     for block in body.get("system", [])[1:]:
         block["text"] = "(prose)"
+    for message in body["messages"]:
+        for block in message["content"] if isinstance(message["content"], list) else ():
+            if block["type"] == "tool_result" and isinstance(block["content"], str):
+                block["content"] = "(result)"
     return body | {"metadata": {"user_id": "(id)"}} if "metadata" in body else body
 
 
