@@ -12,9 +12,10 @@ from consensus.adapters.proxy.responses_history import (
     WHOLE,
     is_compaction,
     items_of,
+    lasting,
     messages_of,
 )
-from consensus.adapters.proxy.responses_tools import OfferedTools
+from consensus.adapters.proxy.responses_tools import OfferedTools, is_codex
 from consensus.adapters.proxy.translation import (
     Api,
     Json,
@@ -131,6 +132,11 @@ def _response(heading: Json, request: Json) -> Json:
 class _ResponseStream(Stream):
     _sent = 0
 
+    @property
+    def takes_every_error(self) -> bool:
+        """Codex ignores x-should-retry. It would pay for six decisions after a 422, and thirty after a 503."""
+        return is_codex(self.request)
+
     def ping(self) -> bytes:
         """A true event, since Codex counts no comment as a sign of life."""
         return self._numbered([("response.in_progress", {"response": self._unfinished()})])
@@ -199,11 +205,10 @@ def _compaction_to_chat(request: Json) -> Json:
 
 
 def _compacted(completion: Json, request: Json) -> Json:
-    """What replaces the conversation: what the app and its user wrote, and then the summary."""
+    """Its `output` replaces the conversation."""
     response = reply(completion, request | {"input": [TRIGGER]})
-    kept = [item for item in items_of(request) if item.get("role") in ("user", "system", "developer")]
     same = {name: response[name] for name in ("id", "created_at", "usage", "consensus")}
-    return same | {"object": "response.compaction", "output": [*kept, *response["output"]]}
+    return same | {"object": "response.compaction", "output": [*lasting(items_of(request)), *response["output"]]}
 
 
 _NAMES = {

@@ -163,7 +163,7 @@ def past_call(item: object) -> tuple[Json, str] | None:
         case {"type": "tool_search_call", "execution": "client", "arguments": dict(given)}:
             return {"type": "tool_search"}, _written(given)
         case {"type": "local_shell_call", "action": dict(action)}:
-            return {"type": "local_shell"}, _written({name: it or None for name, it in action.items()} | {"type": None})
+            return {"type": "local_shell"}, _written(action | {"type": None, "env": action.get("env") or None})
         case {"type": "shell_call", "action": dict(action)}:
             return {"type": "shell"}, _written(action)
         case {"type": "apply_patch_call", "operation": dict(operation)}:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from consensus.adapters.proxy.responses_calls import function_for
 from consensus.adapters.proxy.translation import Json, refused
+from consensus.council.chat.parameters import MAX_TOOLS
 from consensus.protocols.tool_calls.declared import DECLARED, Declared
 from consensus.protocols.tools import ParameterError
 
@@ -21,6 +22,11 @@ _SEATS_NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _UNFIT_FOR_SEATS = re.compile(r"[^a-zA-Z0-9_-]")
 
 
+def is_codex(request: Json) -> bool:
+    metadata = request.get("client_metadata")
+    return isinstance(metadata, dict) and any(name.startswith("x-codex-") for name in metadata)
+
+
 class _Offered(NamedTuple):
     declared: Declared
     tool: Json  # As the client wrote it, with its namespace.
@@ -31,7 +37,7 @@ class OfferedTools:
     """The tools that may be called at the end of the conversation. A later declaration replaces an earlier one."""
 
     def __init__(self, request: Json, items: list[Any]) -> None:
-        self._is_codex = "client_metadata" in request
+        self._is_codex = is_codex(request)
         self._ever: dict[str, _Offered] = {}  # By full name.
         self._members: dict[str, set[str]] = {}  # By namespace.
         self._active: set[str] = set()
@@ -65,19 +71,16 @@ class OfferedTools:
             case None | str():
                 return choice
             case {"type": "allowed_tools", "tools": list(tools), **more}:
-                names = [name for tool in tools for name in self._chosen(tool)]
-                allowed = {"mode": more.get("mode", "auto"), "tools": list(map(_named, names))}
-                return {"type": "allowed_tools", "allowed_tools": allowed}
-        names = self._chosen(choice)
-        if len(names) == 1:
-            return _named(names[0])
-        return {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": list(map(_named, names))}}
+                return _among(self._chosen(tools), more.get("mode", "auto"))
+        chosen = self._chosen([choice])
+        if not chosen:
+            raise refused("tool_choice", "choice", choice, "Name a tool that is on offer, and that the client runs")
+        return chosen[0] if len(chosen) == 1 else _among(chosen, "required")
 
-    def _chosen(self, reference: object) -> list[str]:
-        names = self._referred_to(reference, "tool_choice") & self._active
-        if not names:
-            raise refused("tool_choice", "choice", reference, "Name a tool that is on offer, and that the client runs")
-        return [self._seats_name(self._ever[name].declared) for name in sorted(names)]
+    def _chosen(self, references: list[Any]) -> list[Json]:
+        full_names = set[str]().union(*(self._referred_to(it, "tool_choice") for it in references))
+        names = [name for name, it in self._by_seats_name.items() if it.declared.full_name in full_names]
+        return [{"type": "function", "function": {"name": name}} for name in names]
 
     def _seats_name(self, declared: Declared) -> str:
         joined = _joined(declared)
@@ -98,6 +101,8 @@ class OfferedTools:
                 raise ParameterError("tools", f"two tools are called {name}. Rename one.")
             seen.add(name)
             self._ever[name] = offered
+            if len(self._ever) > MAX_TOOLS:
+                raise ParameterError("tools", f"a conversation may declare at most {MAX_TOOLS} tools. Offer fewer.")
             self._members.setdefault(offered.declared.namespace or _DEFAULT_NAMESPACE, set()).add(name)
         self._active |= seen
 
@@ -141,8 +146,8 @@ class OfferedTools:
         match reference:
             case {"type": "namespace", "name": str(namespace)}:
                 return self._members.get(namespace, set())
-            case {"type": str(), **more}:
-                name = _declared({"type": reference["type"], **more}, param).full_name
+            case {"type": str(kind), **more}:
+                name = _declared({"type": kind, **more}, param).full_name
                 return {name} if name in self._ever else set()
         raise refused(param, "reference to a tool", reference)
 
@@ -191,5 +196,5 @@ def _chat_tool(name: str, offered: _Offered) -> Json:
     return tool if offered.declared == Declared(name=name) else tool | {DECLARED: offered.declared.model_dump()}
 
 
-def _named(name: str) -> Json:
-    return {"type": "function", "function": {"name": name}}
+def _among(tools: list[Json], mode: object) -> Json:
+    return {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": tools}}

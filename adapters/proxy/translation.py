@@ -22,6 +22,11 @@ class Stream(ABC):
         self.request = request
         self.heading = heading
 
+    @property
+    def takes_every_error(self) -> bool:
+        """Whether even an early error goes in the stream, and not in the HTTP status."""
+        return False
+
     @abstractmethod
     def ping(self) -> bytes: ...
 

@@ -16,10 +16,15 @@ def strict_seats(respond):
     """A `ModelServer` that answers 400 where OpenAI would."""
 
     def checked(body):
-        problem = _wrong_tools(body) or _wrong_history(body["messages"])
+        problem = refusal_of(body)
         return error(400, problem, type="invalid_request_error") if problem else respond(body)
 
     return ModelServer(checked)
+
+
+def refusal_of(body):
+    """Why OpenAI would refuse the request, if it would."""
+    return _wrong_tools(body) or _wrong_history(body["messages"])
 
 
 def calling(name, arguments, **options):

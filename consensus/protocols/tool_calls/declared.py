@@ -46,12 +46,15 @@ def reviewed(
 
     Free-form input may be a program that calls other tools, out of sight of any pattern, so it is always reviewed.
     """
+    if not declared:
+        return [*patterns], near_misses(patterns, tools)
     spellings = {tool: {tool} for tool in tools}
     covered = []
     for tool, it in declared.items():
         spellings[tool] |= {it.name, it.full_name}
-        if it.is_free_form or any(matches(name, pattern) for name in spellings[tool] for pattern in patterns):
+        names = [*spellings[tool], it.namespace] if it.namespace else spellings[tool]
+        if it.is_free_form or any(matches(name, pattern) for name in names for pattern in patterns):
             covered.append(tool)
-    close = set(near_misses(patterns, set().union(*spellings.values())))
+    close = {*near_misses(patterns, tools), *near_misses(patterns, set().union(*spellings.values()))}
     near = {tool for tool in tools if spellings[tool] & close}
     return [*patterns, *covered], sorted(near.difference(covered))
