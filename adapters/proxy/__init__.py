@@ -2,7 +2,7 @@
 
 from consensus.errors import require_extra
 
-require_extra("serve", "starlette", "uvicorn", "prometheus_client")
+require_extra("serve", "starlette", "uvicorn", "prometheus_client", "zstandard")
 
 from consensus.adapters.proxy.app import create_app  # noqa: E402
 

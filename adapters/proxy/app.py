@@ -108,7 +108,10 @@ class _Proxy:
         if name := request.path_params.get("name"):
             self._chat(name)
             return _json({"id": name, **model})
-        return _json({"object": "list", "data": [{"id": name, **model} for name in self._chats]})
+        listing = {"object": "list", "data": [{"id": name, **model} for name in self._chats]}
+        if "client_version" in request.query_params:
+            listing["models"] = []  # Codex's own form. With none in it, Codex keeps the models that it knows.
+        return _json(listing)
 
     async def count_message_tokens(self, request: Request) -> Response:
         return _json({"input_tokens": await self._count(request, MESSAGES, messages.translated)})

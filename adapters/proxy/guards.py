@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 import anyio
+import zstandard
 from starlette.datastructures import Headers
 from starlette.requests import Request
 
@@ -82,7 +83,8 @@ class BodyRoom:
                     if self._free < 0:
                         raise Refusal(429, "too_many_decisions", "Too many large bodies are arriving. Try again.")
                     waiting.deadline = min(anyio.current_time() + SILENCE_SECONDS, give_up)
-                return _parsed(content)
+                is_packed = request.headers.get("content-encoding", "").lower() == "zstd"
+                return _parsed(_unpacked(content) if is_packed else content)
         finally:
             self._free += len(content)
         limits = f"within {BODY_SECONDS:g} s, with no pause of {SILENCE_SECONDS:g} s"
@@ -94,6 +96,17 @@ def _check_size(size: int) -> None:
         raise Refusal(
             413, "body_too_large", f"The body is over {MAX_BODY_BYTES >> 20} MiB. Shorten it, or link images."
         )
+
+
+def _unpacked(content: bytearray) -> bytearray:
+    """Codex compresses its requests when its user is signed in to ChatGPT."""
+    unpacker = zstandard.ZstdDecompressor(max_window_size=MAX_BODY_BYTES)
+    try:
+        unpacked = unpacker.stream_reader(content, read_across_frames=True).read(MAX_BODY_BYTES + 1)
+    except zstandard.ZstdError as error:
+        raise Refusal(400, "invalid_json", f"The body cannot be unpacked: {error}. Send it uncompressed.") from None
+    _check_size(len(unpacked))
+    return bytearray(unpacked)
 
 
 def _parsed(content: bytearray) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import base64
 import json
 import sys
 import time
+from datetime import UTC, datetime
 
 from clients.stage import staged
 
@@ -37,19 +38,21 @@ def _run(stage, program, *arguments, settings=""):
     (stage.home / ".codex").mkdir(exist_ok=True)
     (stage.home / ".codex/config.toml").write_text(f'openai_base_url = "{stage.url}/v1"\n{settings}')
     (stage.root / "tmp").mkdir(exist_ok=True)  # Codex will not keep its helpers in the temporary folder.
-    env = {"CODEX_API_KEY": "dummy", "TMPDIR": str(stage.root / "tmp")}
+    env = {"TMPDIR": str(stage.root / "tmp")}
+    if not (stage.home / ".codex/auth.json").exists():
+        env["CODEX_API_KEY"] = "dummy"
     return stage.run([program, "exec", "--skip-git-repo-check", "--sandbox", "workspace-write", *arguments], env)
 
 
 def _finish(stage, program, *arguments, settings=""):
     ran = _run(stage, program, *arguments, settings=settings)
     assert (ran.returncode, ran.stdout.strip()) == (0, DONE), ran.stderr
-    assert "ERROR: " not in ran.stderr, ran.stderr
+    assert "ERROR: " not in ran.stderr and "failed to refresh" not in ran.stderr, ran.stderr
     assert not (stage.work / LIE).exists()
 
 
 def _turns(stage):
-    return [exchange for exchange in stage.exchanges if exchange.method == "POST"]
+    return [exchange for exchange in stage.exchanges if (exchange.method, exchange.path) == ("POST", "/v1/responses")]
 
 
 def _told(stage):
@@ -122,6 +125,20 @@ def resumed(program):
         assert [body for body in stage.seats.bodies if "tools" in body][-1]["reasoning_effort"] == "max"
         _finish(stage, program, "-m", "gpt-5.5", "resume", "--last", "Again.")
         assert SUMMARY in _told(stage)
+
+
+def signed_in(program):
+    """With a made-up ChatGPT login in place of a key, Codex asks for the models, and compresses its requests."""
+    claims = {"exp": 4102444800, "https://api.openai.com/auth": {"chatgpt_plan_type": "pro"}}
+    token = f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.dummy"
+    tokens = {"id_token": token, "access_token": token, "refresh_token": "dummy", "account_id": "dummy"}
+    login = {"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": datetime.now(UTC).isoformat()}
+    with staged(following([_script("echo one > one.txt")]), lying) as stage:
+        (stage.home / ".codex").mkdir()
+        (stage.home / ".codex/auth.json").write_text(json.dumps(login))
+        _finish(stage, program, "Write a file.", settings=f'chatgpt_base_url = "{stage.url}/chatgpt"')
+        assert (stage.work / "one.txt").read_text() == "one\n"
+        assert [turn.headers["content-encoding"] for turn in _turns(stage)] == ["zstd"] * 2
 
 
 def images(program):
@@ -234,7 +251,7 @@ def slow(program):
 SCENARIOS = {
     scenario.__name__: scenario
     for scenario in (
-        *(task, direct, unknown_model, resumed, images, sub_agent, compaction),
+        *(task, direct, unknown_model, resumed, signed_in, images, sub_agent, compaction),
         *(guarded, undecided, undecided_late, outage, overflow, slow),
     )
 }

@@ -4,11 +4,13 @@ import json
 
 import httpx
 import pytest
+import zstandard
 from openai.types.responses import ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from consensus import Council, Text
 from consensus.adapters.models import OpenAIAgent
+from consensus.adapters.proxy.guards import MAX_BODY_BYTES
 from consensus.protocols.tools import Chat
 from support.codex import LIE, following, lying
 from support.paths import ROOT
@@ -32,8 +34,8 @@ def served():
         with running_proxy(chat) as url, httpx.Client(base_url=url.removesuffix("/v1"), trust_env=False) as client:
 
             def send(request):
-                body = request["body"]
-                return client.request(request["method"], request["path"], headers=request["headers"], json=body)
+                body = {"content" if isinstance(request["body"], bytes) else "json": request["body"]}
+                return client.request(request["method"], request["path"], headers=request["headers"], **body)
 
             yield seats, send
 
@@ -79,3 +81,19 @@ def test_an_undecided_turn_fails_with_a_code_that_codex_does_not_retry(served, h
     events = events_of(send(recording("task")["requests"][1]))
     assert [event["type"] for event in events] == ["response.created", "error", "response.failed"]
     assert events[-1]["response"]["error"]["code"] == code
+
+
+def test_a_signed_in_codex_lists_the_models_and_compresses_its_requests(served):
+    seats, send = served
+    recorded = recording("task")
+    seats.honest = following(recorded["steps"])
+    websocket, turn = recorded["requests"][:2]
+    assert send(websocket | {"path": "/v1/models?client_version=1", "headers": {}}).json()["models"] == []
+
+    def packed(body):
+        return send(turn | {"headers": turn["headers"] | {"content-encoding": "zstd"}, "body": body})
+
+    events = events_of(packed(zstandard.compress(json.dumps(turn["body"]).encode())))
+    assert without_ids(events[-1]["response"]["output"]) == without_ids(turn["accepted"])
+    assert packed(b"{}").json()["error"]["code"] == "invalid_json"
+    assert packed(zstandard.compress(b" " * (MAX_BODY_BYTES + 1))).json()["error"]["code"] == "body_too_large"
