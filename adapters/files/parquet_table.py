@@ -9,7 +9,7 @@ from typing import Any
 
 from consensus.adapters.files import parquet_sizes
 from consensus.adapters.files.arrow_values import leaf_count, values_of
-from consensus.adapters.files.unpacking import Unsupported, reading
+from consensus.adapters.files.unpacking import UnreadableType, reading
 from consensus.adapters.files.values import Line, as_text, distinct
 from consensus.errors import require_extra
 from consensus.explain import printable
@@ -101,7 +101,7 @@ def _unit_for_int96(file: Any) -> str:
             if (nanoseconds - 1000 * microseconds) % 2**64:
                 exact = fine.schema.column(place).path
     if far is not None and exact is not None:
-        raise Unsupported(
+        raise UnreadableType(
             f"INT96 timestamps with nanoseconds in {printable(exact, 80)!r}, "
             f"and outside the years 1678 to 2261 in {printable(far, 80)!r}"
         )

@@ -14,7 +14,7 @@ class TooLarge(Exception):
     """Its text goes on from the file's name."""
 
 
-class Unsupported(NotImplementedError):
+class UnreadableType(NotImplementedError):
     """A sound file holds a type that cannot be read. Arrow raises the same base class for those that it lacks."""
 
 
