@@ -126,7 +126,7 @@ class _History:
             case {"type": "compaction", "encrypted_content": str(content)} if content.startswith(SUMMARY_MARK):
                 self._add_unspoken(_SUMMARY, _parts(content.removeprefix(SUMMARY_MARK)))
             case {"type": "compaction"}:
-                cure = "Start a new conversation, or send the items that it replaced"
+                cure = "Start a new conversation, or upgrade if a newer release of this server made it"
                 raise ParameterError("input", f"only the server that made this compaction can read it. {cure}.")
             case {"role": "user" | "assistant" | "system" | "developer" as role, "content": content}:
                 self.conversation.add(role, _parts(content))
