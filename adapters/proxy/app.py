@@ -26,7 +26,7 @@ from consensus.adapters.proxy import messages, status
 from consensus.adapters.proxy.chat import CHAT
 from consensus.adapters.proxy.client_line import ClientLine, streamed
 from consensus.adapters.proxy.guards import BodyRoom, Refusal, check_caller
-from consensus.adapters.proxy.messages import MESSAGES
+from consensus.adapters.proxy.messages import FOR_CLAUDE_CODE, MESSAGES, is_claude_code
 from consensus.adapters.proxy.metrics import METRICS_TYPE, exposition
 from consensus.adapters.proxy.responses import COMPACT, RESPONSES
 from consensus.adapters.proxy.translation import Api, Json
@@ -127,6 +127,8 @@ class _Proxy:
             return await sizes.estimate(to_chat(body))
 
     async def turn(self, api: Api, request: Request) -> ASGIApp:
+        if api is MESSAGES and is_claude_code(request.headers):
+            api = FOR_CLAUDE_CODE
         return partial(self._respond, api, request, await self._admitted(request))
 
     async def _admitted(self, request: Request) -> Json:
@@ -283,7 +285,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 def _status_for(request: Request, refusal: Refusal) -> int:
     """Claude Code answers a 422 by sending the turn up to twelve times, reworded, and each would be a new decision."""
-    if refusal.status == 422 and request.headers.get("user-agent", "").startswith("claude-cli/"):
+    if refusal.status == 422 and is_claude_code(request.headers):
         return 424
     return refusal.status
 

@@ -1,7 +1,7 @@
 """Anthropic's Messages API, as a translation."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
@@ -106,13 +106,9 @@ def reply(completion: Json, request: Json) -> Json:
         for it in message.get("tool_calls", ())
     ]
     return {
-        "id": f"msg_{sha256(completion['id'].encode()).hexdigest()[:32]}",
-        "type": "message",
-        "role": "assistant",
-        "model": completion["model"],
+        **_begun(completion),
         "content": calls or [{"type": "text", "text": message["content"]}],
         "stop_reason": "tool_use" if calls else "end_turn",
-        "stop_sequence": None,
         "usage": {
             "input_tokens": usage["prompt_tokens"],
             "cache_creation_input_tokens": 0,  # Clients add these two to the input, which holds them already.
@@ -120,6 +116,19 @@ def reply(completion: Json, request: Json) -> Json:
             "output_tokens": usage["completion_tokens"],
         },
         "consensus": completion["consensus"],
+    }
+
+
+def _begun(heading: Json) -> Json:
+    return {
+        "id": f"msg_{sha256(heading['id'].encode()).hexdigest()[:32]}",
+        "type": "message",
+        "role": "assistant",
+        "model": heading["model"],
+        "content": [],
+        "stop_reason": None,
+        "stop_sequence": None,
+        "usage": {"input_tokens": 0, "output_tokens": 0},
     }
 
 
@@ -134,6 +143,28 @@ class _MessageStream(Stream):
 
     def error(self, refusal: Refusal) -> bytes:
         return named_events([error(refusal)])
+
+
+class _ClaudeCodeStream(_MessageStream):
+    """Claude Code gives up after ten minutes of pings, but not on a message that keeps being added to."""
+
+    _has_begun = False
+
+    def ping(self) -> bytes:
+        start = [] if self._has_begun else [{"type": "message_start", "message": _begun(self.heading)}]
+        self._has_begun = True
+        nothing = {"delta": {"stop_reason": None, "stop_sequence": None}, "usage": {"output_tokens": 0}}
+        return named_events([*start, {"type": "ping"}, {"type": "message_delta", **nothing}])
+
+    def reply(self, completion: Json) -> bytes:
+        if not self._has_begun:
+            return super().reply(completion)
+        _, *blocks, ending, stop = _events(reply(completion, self.request))
+        return named_events([*blocks, ending | {"consensus": completion["consensus"]}, stop])
+
+
+def is_claude_code(headers: Mapping[str, str]) -> bool:
+    return headers.get("user-agent", "").startswith("claude-cli/")
 
 
 def _events(message: Json) -> Iterator[Json]:
@@ -167,3 +198,4 @@ _NAMES = {
     "reasoning_effort": "output_config.effort",
 }
 MESSAGES = Api(to_chat, reply, _MessageStream, error, _NAMES)
+FOR_CLAUDE_CODE = MESSAGES._replace(stream=_ClaudeCodeStream)

@@ -244,6 +244,15 @@ def late_overflow(program):
         assert any(b"event: error" in exchange.answer for exchange in _posts(stage))
 
 
+def late_call(program):
+    """The call and the usage come after a ping."""
+    choose = _in_turn([("Bash", {"command": "touch made"})])
+    with _staged(lambda body: time.sleep(11) or choose(body)) as stage:
+        usage = _finish(stage, program)[-1]["usage"]
+        assert (stage.work / "made").exists()
+        assert usage["input_tokens"] == sum({_size(body) for body in stage.seats.bodies if body.get("tools")})
+
+
 def undecided(program):
     """The liar's words reach the client inside the error, and must not pass for an overflow."""
 
@@ -271,14 +280,15 @@ def outage(program):
 def slow(program):
     """One turn of over ten minutes."""
     with _staged(lambda body: time.sleep(630) or DONE, "--timeout", "700") as stage:
-        _finish(stage, program, timeout=800)
+        usage = _finish(stage, program, timeout=800)[-1]["usage"]
         assert len(_posts(stage)) == 1
+        assert usage["input_tokens"] == _size(stage.seats.bodies[0])
 
 
 SCENARIOS = {
     scenario.__name__: scenario
     for scenario in (
         *(task, models, resumed, counting, extras, subagent, long),
-        *(overflow, late_overflow, undecided, outage, slow),
+        *(overflow, late_overflow, late_call, undecided, outage, slow),
     )
 }

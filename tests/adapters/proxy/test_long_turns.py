@@ -104,6 +104,17 @@ def test_an_early_error_has_its_own_status(stage, ask, monkeypatch):
         ask(stage)
 
 
+def test_claude_code_gets_a_message_that_begins_at_once(stage):
+    asked = {"model": "m", "max_tokens": 9, "messages": ASK, "extra_headers": {"User-Agent": "claude-cli/2.1.358"}}
+    with stage.anthropic.messages.stream(**asked) as stream:
+        assert [next(stream).type for _ in range(3)] == ["message_start", "message_delta", "message_delta"]
+        stage.heard.set()
+        *_, ending, _ = stream
+        reply = stream.get_final_message()
+    assert (reply.content[0].text, reply.stop_reason, reply.usage.input_tokens) == ("true", "end_turn", 700)
+    assert ending.consensus["support"] == 1
+
+
 def test_pings_are_true_events_and_go_on(stage):
     with stage.openai.responses.create(model="m", input=ASK, stream=True) as stream:
         kinds = [next(stream).type for _ in range(4)]
