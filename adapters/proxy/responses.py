@@ -64,10 +64,10 @@ def _settings(body: Json, items: list[Any]) -> tuple[Json, Json]:
     """`reasoning` and `text`, as the conversation's updates leave them."""
     reasoning, text = dict(taken(body, "reasoning", dict)), dict(taken(body, "text", dict))
     for item in items:
-        match item:
-            case {"type": "configuration_update", **update}:
-                reasoning |= taken(update, "reasoning", dict)
-                text |= taken(update, "text", dict)
+        if isinstance(item, dict) and item.get("type") == "configuration_update":
+            update = dict(item)
+            reasoning |= taken(update, "reasoning", dict)
+            text |= taken(update, "text", dict)
     return reasoning, text
 
 

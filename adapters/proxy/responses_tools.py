@@ -127,7 +127,7 @@ class OfferedTools:
         match update:
             case {"replace": list(added)}:
                 self._active.clear()
-            case {**changes} if changes.keys() <= {"add", "remove"} and all(map(_is_list, changes.values())):
+            case dict(changes) if changes.keys() <= {"add", "remove"} and all(map(_is_list, changes.values())):
                 added = changes.get("add", [])
                 for reference in changes.get("remove", []):
                     self._active -= self._referred_to(reference, "input")
@@ -146,8 +146,8 @@ class OfferedTools:
         match reference:
             case {"type": "namespace", "name": str(namespace)}:
                 return self._members.get(namespace, set())
-            case {"type": str(kind), **more}:
-                name = _declared({"type": kind, **more}, param).full_name
+            case dict({"type": str()}):
+                name = _declared(reference, param).full_name
                 return {name} if name in self._ever else set()
         raise refused(param, "reference to a tool", reference)
 
