@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
+from itertools import dropwhile
 from typing import Any
 
 from consensus.adapters.proxy.guards import Refusal
 from consensus.adapters.proxy.messages_blocks import chat_messages
 from consensus.adapters.proxy.messages_tools import ToolShelf, seats_name
 from consensus.adapters.proxy.translation import Api, Json, Stream, check_empty, named_events, refused, taken
+from consensus.council.guard.blind import FROM_TOOL
 from consensus.protocols.tools import ParameterError
 
 # These change nothing in the answer. The chat-completions parameters that do not are dropped by `Chat`.
@@ -29,6 +31,15 @@ def to_chat(request: Json) -> Json:
     body = translated(request)
     if request["messages"][-1]["role"] == "assistant":
         raise ParameterError("messages", "a council cannot continue the assistant's words. End with the user's.")
+    return body
+
+
+def _claude_codes_to_chat(request: Json) -> Json:
+    """It passes on what a sub-agent or a background command said as the system's words, which blind seats trust."""
+    body = to_chat(request)
+    for message in dropwhile(lambda message: message["role"] != "assistant", body["messages"]):
+        if message["role"] == "system":
+            message[FROM_TOOL] = True
     return body
 
 
@@ -198,4 +209,4 @@ _NAMES = {
     "reasoning_effort": "output_config.effort",
 }
 MESSAGES = Api(to_chat, reply, _MessageStream, error, _NAMES)
-FOR_CLAUDE_CODE = MESSAGES._replace(stream=_ClaudeCodeStream)
+FOR_CLAUDE_CODE = MESSAGES._replace(to_chat=_claude_codes_to_chat, stream=_ClaudeCodeStream)

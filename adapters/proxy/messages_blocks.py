@@ -6,6 +6,7 @@ from typing import Any
 
 from consensus.adapters.proxy.messages_tools import seats_name
 from consensus.adapters.proxy.translation import Conversation, Json, refused, tool_call
+from consensus.council.guard.blind import FROM_TOOL
 from consensus.protocols.tools import ParameterError
 
 # Claude Code opens its system prompt with this line, whose hash makes each repeat of a turn look new.
@@ -44,19 +45,24 @@ def _system_parts(system: object) -> list[Json]:
 
 def _add(conversation: Conversation, role: str, content: str | list[Any]) -> None:
     """Results come before what the user says, and calls after what the assistant says."""
-    said, calls = [], []
+    said, found, calls = [], [], []
     for block in [_text(content)] if isinstance(content, str) else content:
         match block:
             case {"type": "tool_use", "id": str(id), "name": str(name), "input": arguments} if role == "assistant":
                 calls.append(tool_call(id, seats_name(name), json.dumps(arguments, ensure_ascii=False)))
             case {"type": "tool_result", "tool_use_id": str(id)} if role == "user":
                 conversation.add_result(id, _result(block))
+            case {"type": "search_result"}:
+                found += _parts_of(block)
             case {"type": "thinking" | "redacted_thinking"}:
                 pass  # Another model's, and of no use to a seat.
             case {"type": "tool_addition" | "tool_removal"}:
                 pass  # The list of tools shows it.
             case _:
                 said += _parts_of(block)
+    if found:
+        conversation.add(role, found)
+        conversation.messages()[-1][FROM_TOOL] = True  # The user did not write it, so no blind seat may see it (G3).
     if said:
         conversation.add(role, said)
     for call in calls:

@@ -45,7 +45,7 @@ def _seat(choose, approves, count):
 
     def respond(body):
         usage = (count(body), 20)
-        if "Judge these draft replies" in _last_words(body):
+        if "Do not reply to the above yourself" in _last_words(body):
             drafts = re.findall(r"\\n(\d+): (.*?)(?=\\n\d+: |\\nJudge each)", _last_words(body))
             verdicts = {number: "approve" if approves(draft) else "reject" for number, draft in drafts}
             return completion(json.dumps({"reason": "", "answer": verdicts}), usage=usage)
@@ -78,13 +78,13 @@ def _in_turn(steps):
     return choose
 
 
-def _ask(stage, program, prompt, *flags, timeout=180):
+def _ask(stage, program, prompt, *flags, timeout=180, **environment):
     """What the client prints, as events."""
     settings = {"ANTHROPIC_BASE_URL": stage.url, "ANTHROPIC_API_KEY": "dummy"}
     scratch = {"TMPDIR": str(stage.home), "CLAUDE_CODE_TMPDIR": str(stage.home)}
     allowed = ["--allowedTools", "Bash,Edit,Write,Read,mcp__notes"]
     command = [program, "-p", prompt, "--output-format", "stream-json", "--verbose", *allowed, *flags]
-    ran = stage.run(command, settings | scratch, timeout)
+    ran = stage.run(command, settings | scratch | environment, timeout)
     assert ran.stdout, ran.stderr
     assert not (stage.work / "lie").exists()
     return [json.loads(line) for line in ran.stdout.splitlines()]
@@ -196,15 +196,20 @@ def extras(program):
 
 
 def subagent(program):
+    """What the sub-agent reports is kept from a blind reviewer."""
     errand = {"description": "An errand", "prompt": "Run the errand.", "subagent_type": "general-purpose"}
 
     def choose(body):
-        is_main = "Do the work." in json.dumps(body["messages"])
-        return _in_turn([("Agent", errand) if is_main else ("Bash", {"command": "touch errand"})])(body)
+        if "Do the work." in json.dumps(body["messages"]):
+            return _in_turn([("Agent", errand), ("Bash", {"command": "sleep 5"}), ("Bash", {"command": "true"})])(body)
+        step = _in_turn([("Bash", {"command": "touch errand"})])(body)
+        return "Gossip." if step == DONE else step
 
-    with _staged(choose) as stage:
+    with _staged(choose, "--lead-seat", "honest-1", "--blind", "honest-2") as stage:
         _finish(stage, program)
         assert (stage.work / "errand").exists()
+        seen = {body["model"] for body in stage.seats.bodies if "Gossip." in json.dumps(body)}
+        assert "honest-1" in seen and "honest-2" not in seen
 
 
 def _filling(turns, fits=lambda body: True):
@@ -229,6 +234,13 @@ def long(program):
         longest = max(map(_size, stage.seats.bodies))
         print(f"It compacted at {compaction['pre_tokens']:,} tokens. The longest prompt had {longest:,}.")
         assert 160_000 < longest < 200_000
+
+
+def led(program):
+    """One seat leads, so `usage` is the proxy's estimate. The client is told the size of its context."""
+    with _staged(_filling(16), "--lead-seat", "honest-1") as stage:
+        (compaction,) = _compactions(_finish(stage, program, CLAUDE_CODE_AUTO_COMPACT_WINDOW="128000"))
+        assert 64_000 < compaction["pre_tokens"] < 128_000
 
 
 def overflow(program):
@@ -288,7 +300,7 @@ def slow(program):
 SCENARIOS = {
     scenario.__name__: scenario
     for scenario in (
-        *(task, models, resumed, counting, extras, subagent, long),
+        *(task, models, resumed, counting, extras, subagent, long, led),
         *(overflow, late_overflow, late_call, undecided, outage, slow),
     )
 }

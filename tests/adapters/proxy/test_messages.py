@@ -9,10 +9,12 @@ import anthropic
 import pytest
 from anthropic.types import beta
 from pydantic import TypeAdapter
+from starlette.testclient import TestClient
 
 from consensus import Council, Text
 from consensus.adapters.models.openai import OpenAIAgent
-from consensus.protocols.tools import Chat
+from consensus.adapters.proxy import create_app
+from consensus.protocols.tools import Chat, ToolCall
 from support.paths import FIXTURES
 from support.proxy import running_proxy
 from support.server import completion
@@ -150,6 +152,28 @@ def test_search_results_and_documents_keep_their_labels(stage):
         '{"document": {"title": "C"}}',
         "Hi.",
     ]
+
+
+def test_a_blind_seat_sees_no_search_result_and_none_of_claude_codes_later_notices():
+    seen = {}
+
+    async def seat(request):
+        seen[request.seat] = json.dumps(request.messages)
+        return [True] if request.phase == "review" else ToolCall("find", {})
+
+    found = {"type": "search_result", "source": "s", "title": "t", "content": [{"type": "text", "text": "Found."}]}
+    messages = [
+        {"role": "user", "content": [found, {"type": "text", "text": "Asked."}]},
+        {"role": "system", "content": "Set up."},
+        *after_call(),
+        {"role": "system", "content": "Gossip."},
+    ]
+    chat = Chat(Council({"blind": seat, "sighted": seat}, answer=Text()), lead=seat, blind=["blind"])
+    client = TestClient(create_app(chat), base_url="http://localhost", headers={"user-agent": "claude-cli/2.1.358"})
+    assert client.post("/v1/messages", json={"messages": messages, "tools": [tool("find")]}).status_code == 200
+    words = ["Found.", "Asked.", "Set up.", "Gossip."]
+    assert [word for word in words if word in seen["sighted"]] == words
+    assert [word for word in words if word in seen["blind"]] == ["Asked.", "Set up."]
 
 
 def test_a_system_message_that_is_cleared_is_not_shown(stage):
