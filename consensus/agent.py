@@ -50,6 +50,7 @@ class Request:
     tools: Sequence[Mapping[str, Any]] = ()  # In a chat turn: the tools that the seat may propose to call,
     parameters: Mapping[str, Any] = field(default_factory=dict)  # and the other parameters to pass to its model.
     is_budgeted: bool = False  # If true, the call must stay within the ceiling that its agent stated.
+    _shared_start: str = field(default="", repr=False)  # The last message begins so for other questions too.
     _on_queue: Callable[[bool], None] = field(default=_no_queue, repr=False, compare=False)
 
     @property
@@ -128,6 +129,15 @@ def text_of(message: Mapping[str, Any]) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(map(_text_of_part, content))
+
+
+def first_text_of(message: Mapping[str, Any]) -> str:
+    """The text that opens a message, if text does."""
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return content
+    text: str = content[0]["text"] if content[0].get("type") == "text" else ""
+    return text
 
 
 def _text_of_part(part: Mapping[str, Any]) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pydantic_ai as ai
 
+from consensus.adapters.models.cache_marks import BREAKPOINT
 from consensus.adapters.models.history import calls_of
 from consensus.adapters.models.refusals import unsupported
 from consensus.agent import Message, text_of
@@ -37,7 +38,14 @@ def converted(messages: list[Message]) -> list[ai.ModelMessage]:
 
 def user_content(message: Message) -> str | list[ai.UserContent]:
     content = message.get("content")
-    return [_part(part) for part in content] if isinstance(content, list) else text_of(message)
+    if not isinstance(content, list):
+        return text_of(message)
+    parts = []
+    for part in content:
+        parts.append(_part(part))
+        if BREAKPOINT in part:
+            parts.append(ai.CachePoint())
+    return parts
 
 
 def _part(part: Mapping[str, Any]) -> ai.UserContent:

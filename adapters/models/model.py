@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
-from consensus.adapters.models import wire
+from consensus.adapters.models import cache_marks, wire
 from consensus.adapters.models.endpoint import Endpoint
 from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.history import Body
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
 _SMALL_REPLY_CHARS = 50_000
+_CACHE_SETTING = re.compile(r"(?:[a-z]+_)?cache\w*")  # cache, anthropic_cache_messages
 
 
 class ModelAgent(ServedAgent):
@@ -65,6 +67,8 @@ class ModelAgent(ServedAgent):
             send_seed=send_seed,
         )
         self._needs_schema = source.is_decision_model
+        if source.inner.profile.get("supports_cache") and not any(map(_CACHE_SETTING.fullmatch, own)):
+            self._cache_mark = cache_marks.OF_PYDANTIC_AI
         self.model_id = model_of(source.sample)
         self.fingerprint = model_fingerprint(self.model, self.base_url, system, own | self._fixed)
         # In the body, a setting can be left out if the server refuses it. `tool_choice` has another form there.

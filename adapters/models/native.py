@@ -16,7 +16,7 @@ from consensus.adapters.models import history, wire
 from consensus.adapters.models.conversation import converted
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.http_client import is_seat_calling
-from consensus.adapters.models.options import SEED, is_optional
+from consensus.adapters.models.options import CACHE_MARKS, SEED, is_optional
 from consensus.adapters.models.prices import Tier
 from consensus.adapters.models.providers import Source
 from consensus.adapters.models.refusals import ErrorResponse, Unsent, unreachable
@@ -74,7 +74,11 @@ def _error_body(body: object) -> object:
 
 
 def _settings(body: Body, source: Source, own: Mapping[str, Any]) -> dict[str, Any]:
-    settings = {name: body[name] for name in body if name == SEED or (is_optional(name) and name not in _NOT_SETTINGS)}
+    settings = {
+        name: body[name]
+        for name in body
+        if name in (SEED, CACHE_MARKS) or (is_optional(name) and name not in _NOT_SETTINGS)
+    }
     if stop := body.get("stop"):
         settings["stop_sequences"] = [stop] if isinstance(stop, str) else stop
     is_chat_completions = any(kind.__name__ == "OpenAIChatModel" for kind in type(source.inner).__mro__)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cached_property, partial
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
-from consensus.adapters.models import wire
+from consensus.adapters.models import cache_marks, wire
 from consensus.adapters.models.endpoint import Endpoint
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.lessons import TOKEN_FIELDS
@@ -61,6 +62,7 @@ class OpenAIAgent(ServedAgent):
         require(token_field in (None, *TOKEN_FIELDS), f"token_field must be one of {TOKEN_FIELDS}")
         # Ollama ignores the newer name, and OpenAI's reasoning models reject the older.
         self._token_field = token_field or TOKEN_FIELDS[self.base_url == OPENAI_URL]
+        self._cache_mark = cache_marks.BY_HOST.get(urlsplit(self.base_url).hostname or "")
         self._extra_headers, self._query = dict(extra_headers or {}), dict(extra_query or {})
         for name, value in self._extra_headers.items():
             is_sound = re.fullmatch(r"[\w-]+", name, re.A) and isinstance(value, str) and re.fullmatch("[ -~]*", value)

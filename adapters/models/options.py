@@ -24,14 +24,14 @@ _OPTIONAL_PARAMETER = re.compile(f"{_SAMPLING}|{_TOOL_USE}|{_THINKING}")
 _OF_ONE_QUESTION = (SCHEMA, STRICT_TOOLS)
 
 
-class Option(NamedTuple):
+class OptionalPart(NamedTuple):
     """A part with its value, so that a refusal of one schema or temperature says nothing of another."""
 
     name: str
     value: int
 
     @classmethod
-    def of(cls, name: str, value: object) -> "Option":
+    def of(cls, name: str, value: object) -> "OptionalPart":
         return cls(name, hash(json.dumps(value, default=repr)))
 
     @property
@@ -51,7 +51,7 @@ def lenient(tools: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     return [{**tool, "function": {**tool["function"], "strict": False}} for tool in tools]
 
 
-class Options:
+class OptionalParts:
     """Those of one request. Few are ever refused, so nothing is worked out until it is needed."""
 
     def __init__(self, request: Request, added: Mapping[str, object], *parameters: Mapping[str, Any]) -> None:
@@ -59,17 +59,17 @@ class Options:
         self._request, self._added, self._parameters = request, added, parameters
 
     @cached_property
-    def all(self) -> tuple[Option, ...]:
+    def all(self) -> tuple[OptionalPart, ...]:
         """The likeliest to be refused come first."""
         tools = self._request.tools
-        found = [Option.of(name, value) for name, value in self._added.items() if value]
+        found = [OptionalPart.of(name, value) for name, value in self._added.items() if value]
         if has_strict(tools):
-            found.append(Option.of(STRICT_TOOLS, tools))
+            found.append(OptionalPart.of(STRICT_TOOLS, tools))
         for parameters in self._parameters:
-            found += [Option.of(name, value) for name, value in parameters.items() if is_optional(name)]
+            found += [OptionalPart.of(name, value) for name, value in parameters.items() if is_optional(name)]
         return tuple(sorted(dict.fromkeys(found), key=lambda option: option.name == SEED))
 
-    def named(self, name: str) -> list[Option]:
+    def named(self, name: str) -> list[OptionalPart]:
         return [option for option in self.all if option.name == name]
 
     @cached_property

@@ -57,7 +57,10 @@ class GivenPrices(NamedTuple):
     cached: float
 
     def dollars(self, used: Tokens) -> float:
-        return ((used.sent - used.cached) * self.sent + used.cached * self.cached + used.written * self.written) / 1e6
+        # Those that report what they store charge a quarter more for it, or double for an hour.
+        premium = 0.25 * used.stored + 0.75 * used.stored_for_an_hour
+        sent = used.sent - used.cached + premium
+        return (sent * self.sent + used.cached * self.cached + used.written * self.written) / 1e6
 
     def most_dollars(self, sent: int, written: int) -> float:
         return (sent * max(self.sent, self.cached) + written * self.written) / 1e6

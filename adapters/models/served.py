@@ -7,14 +7,15 @@ from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 from consensus.adapters.models import history, wire
-from consensus.adapters.models.dialect import Attempt, Complaint, Dialect, Mending
+from consensus.adapters.models.cache_marks import CacheMark
+from consensus.adapters.models.dialect import Complaint, Dialect, Mending, RequestVariant
 from consensus.adapters.models.endings import ending_fault
 from consensus.adapters.models.endpoint import Endpoint, Lane
 from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.lessons import NO_SEED
-from consensus.adapters.models.options import SCHEMA, SEED, STRICT_TOOLS, Options, lenient
+from consensus.adapters.models.options import CACHE_MARKS, SCHEMA, SEED, STRICT_TOOLS, OptionalParts, lenient
 from consensus.adapters.models.prices import GivenPrices, ListedPrices, Tokens, is_self_hosted, listed_prices
 from consensus.adapters.models.prompt_check import Counted, PromptCheck, prompt_cut
 from consensus.adapters.models.prompt_size import Prompt
@@ -57,6 +58,7 @@ class _Exchange(NamedTuple):
 class ServedAgent:
     _token_field: str = "max_tokens"
     _needs_schema = False
+    _cache_mark: CacheMark | None = None
     _settings: Mapping[str, Any] = {}  # Those that a subclass adds to each request by itself.
     how_to_price = "Give its input and output price per million tokens, or 0 if it is free."
 
@@ -163,20 +165,21 @@ class ServedAgent:
         wanted, form = self._format(request)
         asked = {name: value for name, value in request.parameters.items() if name not in _ADAPTED}
         asked.update(request.sampling)
-        added = {SCHEMA: None if self._needs_schema else wanted, SEED: self._sends_seed}
-        mending = Mending(self._dialect, Options(request, added, asked, self._fixed), self._cap, cap)
+        own_format = None if self._needs_schema else wanted
+        added = {SCHEMA: own_format, CACHE_MARKS: self._marks(request), SEED: self._sends_seed}
+        mending = Mending(self._dialect, OptionalParts(request, added, asked, self._fixed), self._cap, cap)
         while True:
-            attempt = mending.attempt
-            sent_format, sent_form = (wanted, form) if attempt.keeps(SCHEMA, wanted) else (None, None)
+            variant = mending.variant
+            sent_format, sent_form = (wanted, form) if variant.keeps(SCHEMA, wanted) else (None, None)
             number = await endpoint.take_turn(request, lane)
             try:
-                body = self._body(request, attempt, asked, sent_format, sent_form)
+                body = self._body(request, variant, asked, sent_format, sent_form)
                 response, is_large = await self._send(client, body)
                 break
             except ErrorResponse as refusal:
                 fault = self._fault(refusal, lane, number)
                 if fault.kind == "cut_off":
-                    raise self._cap.filled(request, attempt.cap, by="thinking", was_lowered=attempt.cap < cap) from None
+                    raise self._cap.filled(request, variant.cap, by="thinking", was_lowered=variant.cap < cap) from None
                 text = str(refusal.error)[:_ERROR_CHARS]
                 complaint = Complaint(refusal.status, text, is_overflow=fault.kind == "context_overflow")
                 if fault.kind not in _MENDABLE or not mending.try_again(body, complaint):
@@ -185,7 +188,7 @@ class ServedAgent:
                 endpoint.end_turn()
         mending.accepted()
         used = wire.token_counts(response)
-        return _Exchange(body, attempt.cap, attempt.cap < cap, sent_form, response, used, is_large)
+        return _Exchange(body, variant.cap, variant.cap < cap, sent_form, response, used, is_large)
 
     def _may_recount(self, request: Request, exchange: _Exchange) -> bool:
         """Hosted providers refuse what does not fit. A budget sets aside a token for each byte, and that must do."""
@@ -226,10 +229,16 @@ class ServedAgent:
             return given, None
         return {**given, "json_schema": {**named, "strict": True, "schema": form.schema}}, form
 
+    def _marks(self, request: Request) -> bool:
+        """Whether to ask for caching. That costs extra, which a ceiling from the seat's own prices leaves out."""
+        if self._cache_mark is None or (request.is_budgeted and self._given_prices):
+            return False
+        return self._cache_mark.fits(request)
+
     def _body(
         self,
         request: Request,
-        attempt: Attempt,
+        variant: RequestVariant,
         asked: Mapping[str, Any],
         wanted: dict[str, Any] | None,
         form: StrictForm | None,
@@ -239,14 +248,16 @@ class ServedAgent:
             own = {"role": "system", "content": self._system}
             has_one = messages[0]["role"] == "system"
             messages = [history.joined(own, messages[0]), *messages[1:]] if has_one else [own, *messages]
-        body: Body = {"model": self.model, self._token_field: attempt.cap, SEED: request.seed, "messages": messages}
+        body: Body = {"model": self.model, self._token_field: variant.cap, SEED: request.seed, "messages": messages}
+        if self._cache_mark and self._marks(request) and variant.keeps(CACHE_MARKS, value=True):
+            body = self._cache_mark.placed(body, request)
         if request.tools:
-            body["tools"] = request.tools if attempt.keeps(STRICT_TOOLS, request.tools) else lenient(request.tools)
+            body["tools"] = request.tools if variant.keeps(STRICT_TOOLS, request.tools) else lenient(request.tools)
         if wanted:
             body[SCHEMA] = wanted
         # Where the server refuses a client's value, the seat's own still holds.
-        kept = {name: value for name, value in asked.items() if attempt.keeps(name, value)}
-        return attempt.applied(body | self._fixed | kept)
+        kept = {name: value for name, value in asked.items() if variant.keeps(name, value)}
+        return variant.applied(body | self._fixed | kept)
 
     def _scrubbed(self, text: str) -> str:
         for secret in self._secrets:

@@ -14,6 +14,7 @@ from consensus.driver.comparison import standing
 from consensus.driver.decide import decide
 from consensus.driver.plan import Plan, for_many
 from consensus.driver.shared_budget import SharedBudget
+from consensus.driver.shared_start import SharedStart
 from consensus.journal.reuse import Reuse
 from consensus.machine.budget import NO_USAGE, Budget
 from consensus.machine.verdict import Verdict, Winner
@@ -127,12 +128,16 @@ class Batch:
 
     def _cases(self, items: Iterable[Item]) -> Iterator[Case | Exception]:
         """Errors take their place in the line, so that the outcomes before them, which are paid for, come out."""
+        start = SharedStart()
         try:
             for item in items:
                 try:
-                    yield Case(self._plan, **arguments_of(item))
+                    case = Case(self._plan, **arguments_of(item))
                 except ValueError as error:
                     yield error
+                else:
+                    case.shared_start = start.narrowed(case.question)
+                    yield case
         except Exception as error:
             yield error
 

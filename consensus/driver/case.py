@@ -38,6 +38,9 @@ ForModel = tuple[Mapping[str, float], Sequence[Mapping[str, Any]], Mapping[str, 
 class Case:
     """The journal may change its `seed`, a batch its `budget`, and the seats' health its `failing` and `probed`."""
 
+    shared_start = ""  # In a batch: how the other questions begin too.
+    _leads_with_schema = True
+
     def __init__(
         self,
         plan: Plan,
@@ -175,10 +178,11 @@ class Case:
         question = self.question_for(seat)
         private = self.private.get(seat)
         brief = own_copy(ask.brief) if ask.brief else {}
-        instructions, schema = self.council_plan.formats[seat].show(
+        wording, schema = self.council_plan.formats[seat].show(
             protocol.instructions(ask, self.reader),
             protocol.reader(ask, self.reader),
             None if protocol._orders_options else self.reader,  # noqa: SLF001
+            self.reader if self._leads_with_schema else None,
         )
         sampling, tools, parameters = self.for_model(phase, brief.get("sampling", {}))
         return Request(
@@ -186,7 +190,7 @@ class Case:
             question=question if isinstance(question, str) else checked_question(question),
             private=private,
             context=self.context,
-            messages=compose(question, private, ask, instructions),
+            messages=compose(question, private, ask, wording),
             schema=schema,
             seat=seat,
             round=round,
@@ -199,6 +203,7 @@ class Case:
             tools=tools,
             parameters=parameters,
             is_budgeted=self._is_budgeted(),
+            _shared_start=wording.opening + self.shared_start,
             _on_queue=on_queue,
         )
 

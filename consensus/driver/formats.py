@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from consensus.answers.reader import Reader
+from consensus.answers.reader import FITS_SCHEMA, SCHEMA_OPENING, Reader
 from consensus.answers.rotation import Place, rotation
 
 _CONTAINERS = (dict, MappingProxyType, list, tuple)
@@ -35,9 +35,16 @@ class Stencil:
         return root
 
 
+class Wording(NamedTuple):
+    """What goes before the question, if anything, and what goes after it."""
+
+    opening: str
+    instructions: str
+
+
 class _Shown(NamedTuple):
     source: tuple[object, ...]
-    instructions: str
+    wording: Wording
     schema: Stencil
 
 
@@ -48,15 +55,30 @@ class SeatFormat:
         self._place = place
         self._last: _Shown | None = None
 
-    def show(self, instructions: str, step: Reader[Any], rotated: Reader[Any] | None) -> tuple[str, dict[str, Any]]:
-        """The instructions and a copy (S8) of the schema of a `step`. The labels of `rotated` are put in order."""
-        source = (instructions, step, rotated)
+    def show(
+        self, instructions: str, step: Reader[Any], rotated: Reader[Any] | None, leading: Reader[Any] | None
+    ) -> tuple[Wording, dict[str, Any]]:
+        """The wording and a copy (S8) of the schema of a `step`.
+
+        The labels of `rotated` are put in order. The schema of `leading` goes first, where a cache can serve it.
+        """
+        source = (instructions, step, rotated, leading)
         shown = self._last
         if shown is None or shown.source != source:
+            wording = _with_schema_first(instructions, leading)
             schema = step.reply_schema
             if rotated is not None:
                 order = rotation(rotated, self._place)
-                instructions = order.of_instructions(instructions)
+                wording = Wording(*map(order.of_instructions, wording))
                 schema = order.of_schema(schema)
-            shown = self._last = _Shown(source, instructions, Stencil(schema))
-        return shown.instructions, shown.schema.copy()
+            shown = self._last = _Shown(source, wording, Stencil(schema))
+        return shown.wording, shown.schema.copy()
+
+
+def _with_schema_first(instructions: str, answer: Reader[Any] | None) -> Wording:
+    """The order to reply stays last, so that the question's text never has the last word."""
+    if answer is None or not answer.wanted.startswith(FITS_SCHEMA) or answer.wanted not in instructions:
+        return Wording("", instructions)
+    schema = answer.wanted.removeprefix(FITS_SCHEMA)
+    reminder = instructions.replace(answer.wanted, "JSON that fits the schema at the start")
+    return Wording(f"{SCHEMA_OPENING}{schema}\n\n", reminder)

@@ -1,0 +1,137 @@
+"""What is the same for every row of a batch comes first in its prompts, and is marked where that is needed."""
+
+# ruff: noqa: RUF071 (These are not paths.)
+
+import json
+from os.path import commonprefix
+from typing import Literal
+
+import anyio
+import pytest
+from pydantic import BaseModel
+
+from consensus import Budget, Council, Fields, Text
+from consensus.adapters.models import ModelAgent, OpenAIAgent, cache_marks
+from consensus.protocols.tools import Chat
+from support import providers
+from support.seats import council
+from support.server import ModelServer, Response, completion, error
+
+CLAUDE = "anthropic:claude-sonnet-4-6"
+RUBRIC = "Read this receipt.\n" * 200
+ROWS = [f"{RUBRIC}{vendor} sold it." for vendor in ("Alder", "Birch", "Beech")]
+REPLY = '{"answer": {"vendor": "Alder", "kind": "sale"}}'
+VALUE = {"vendor": "Alder", "kind": "sale"}
+IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+
+
+class Receipt(BaseModel):
+    vendor: str
+    kind: Literal["sale", "refund"]
+
+
+def decide_all(panel, rows=ROWS):
+    async def run():
+        return [outcome.value async for outcome in panel.decide_many(rows, concurrency=1)]
+
+    return anyio.run(run)
+
+
+def from_claude(body):
+    said = {"type": "text", "text": REPLY}
+    if body.get("tools"):
+        name, arguments = providers.STEPS[0]
+        said = {"type": "tool_use", "id": "t", "name": name, "input": arguments}
+    used = {"input_tokens": 2000, "cache_creation_input_tokens": 1000, "output_tokens": 0}
+    return Response({"id": "1", "type": "message", "role": "assistant", "model": "m", "content": [said], "usage": used})
+
+
+def marked(body, field):
+    """The text of the first message, up to its mark."""
+    content = (body.get("messages") or body["input"])[0]["content"]
+    return content[0]["text"] if isinstance(content, list) and field in content[0] else None
+
+
+@pytest.mark.parametrize("answer", [Receipt, Fields(Receipt), Receipt.model_json_schema()])
+def test_each_seats_schema_comes_before_the_row_and_the_order_to_reply_after_it(answer):
+    prompts = {"ann": [], "bob": []}
+
+    def seat(request):
+        prompts[request.seat].append(request.prompt)
+        return REPLY
+
+    values = decide_all(Council(dict.fromkeys(prompts, seat), answer=answer))
+    assert [dict(value) for value in values] == [VALUE] * 3
+    assert '["sale","refund"]' in commonprefix(prompts["ann"]) and '["refund","sale"]' in commonprefix(prompts["bob"])
+    for asked in prompts.values():
+        assert commonprefix(asked).endswith(RUBRIC)
+        assert asked[0].count('"properties"') == 1
+        assert asked[0].partition("Alder sold it.\n\n")[2].startswith("Reply with one JSON object")
+
+
+@pytest.mark.parametrize("content", ["Read it.", [IMAGE], [{"type": "text", "text": "Read it."}, IMAGE]])
+def test_the_schema_opens_the_last_message_of_a_conversation(content):
+    requests = []
+    question = [{"role": "system", "content": "Be exact."}, {"role": "user", "content": content}]
+    outcome = council(lambda request: requests.append(request) or REPLY, answer=Receipt).decide_sync(question)
+    assert outcome.value == Receipt(**VALUE)
+    system, user = requests[0].prompt.split("\n\nuser: ")
+    assert (system, requests[0].question) == ("system: Be exact.", question)
+    assert user.startswith("The answer to what follows must fit this JSON Schema: {")
+
+
+def test_anthropic_gets_a_mark_after_all_that_the_rows_share():
+    with ModelServer(from_claude) as server:
+        assert decide_all(council(ModelAgent(CLAUDE, base_url=server.url), answer=Receipt)) == [Receipt(**VALUE)] * 3
+    first, second, third = (marked(body, "cache_control") for body in server.bodies)
+    assert '"vendor"' in first and second == third == first + RUBRIC
+    assert [json.dumps(body).count("cache_control") for body in server.bodies] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("seat", "settings"),
+    [
+        ({"settings": {"cache": False}}, {}),
+        ({"input_price": 1, "output_price": 1}, {"budget": Budget(dollars=1)}),
+    ],
+)
+def test_there_is_no_mark_if_the_app_says_so_or_a_budget_has_no_room_for_its_price(seat, settings):
+    with ModelServer(from_claude) as server:
+        panel = council(ModelAgent(CLAUDE, base_url=server.url, **seat), answer=Receipt, **settings)
+        assert panel.decide_sync(ROWS[0]).value == Receipt(**VALUE)
+    assert "cache_control" not in json.dumps(server.bodies)
+
+
+def test_a_tool_loop_is_cached_and_storing_costs_a_quarter_more():
+    with ModelServer(from_claude) as server:
+        seat = ModelAgent(CLAUDE, base_url=server.url, input_price=1, output_price=1)
+        outcome = Chat(Council([seat], answer=Text())).decide_sync("Refund A1.", tools=providers.TOOLS)
+    assert outcome.value.tool_calls[0].name == providers.STEPS[0][0]
+    assert "cache_control" in server.bodies[0]
+    assert outcome.usage.dollars == pytest.approx((2000 + 1.25 * 1000) / 1e6)
+
+
+@pytest.mark.parametrize("seat", [OpenAIAgent, ModelAgent])
+def test_a_server_that_needs_no_mark_gets_plain_text(seat):
+    with ModelServer(lambda body: completion(REPLY, usage=None)) as server:
+        assert all(decide_all(council(seat("ollama:m", base_url=server.url), answer=Receipt)))
+    assert [type(body["messages"][0]["content"]) for body in server.bodies] == [str] * 3
+
+
+@pytest.mark.parametrize(
+    ("host", "field"), [("api.openai.com", "prompt_cache_breakpoint"), ("openrouter.ai", "cache_control")]
+)
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_a_long_start_is_marked_in_the_hosts_own_way(monkeypatch, host, field, is_refused):
+    def respond(body):
+        if is_refused and marked(body, field):
+            return error(400, f"Unknown parameter: 'messages[0].content[0].{field}'.")
+        return completion(REPLY, usage=None)
+
+    monkeypatch.setitem(cache_marks.BY_HOST, "127.0.0.1", cache_marks.BY_HOST[host])
+    with ModelServer(respond) as server:
+        panel = council(OpenAIAgent("m", base_url=server.url), answer=Receipt)
+        assert decide_all(panel) == [Receipt(**VALUE)] * 3
+    ends = [(marked(body, field) or "").endswith(RUBRIC) for body in server.bodies]
+    assert ends == ([False, True, False, False] if is_refused else [False, True, True])
+    assert all("response_format" in body for body in server.bodies)
