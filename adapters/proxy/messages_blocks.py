@@ -30,7 +30,7 @@ def chat_messages(system: object, given: list[Any]) -> list[Json]:
 def _role(message: Any) -> str:
     match message:
         case {"role": "user" | "assistant" | "system" as role, "content": str() | list()}:
-            return role
+            return str(role)
         case {"role": "system", "output_config": dict()} if "content" not in message:
             return "system"
     raise ParameterError("messages", "each needs a role, and text or blocks as its content.")
