@@ -124,7 +124,8 @@ def test_seats_get_the_whole_request_but_not_the_clients_key():
     with client_before(FIVE[:1], key="the-seats-own-key") as (client, models):
         for cap in (5, 10**6, 10**6):
             client.chat.completions.create(model="x", max_completion_tokens=cap, n=1, user="u", store=False, **passed)
-    assert {name: models.bodies[0][name] for name in passed} == passed
+    demand = {"role": "user", "content": "Reply with a call of the tool refund."}
+    assert {name: models.bodies[0][name] for name in passed} == passed | {"messages": [*passed["messages"], demand]}
     assert [body["max_tokens"] for body in models.bodies] == [5, 2048, 2048]
     assert models.bodies[1]["seed"] != models.bodies[2]["seed"]
     assert models.headers[0]["authorization"] == "Bearer the-seats-own-key"
