@@ -48,6 +48,8 @@ class ErrorResponse(Exception):
         code = self.error.get("code")
         if status == 200 and isinstance(code, int):
             self.status = code
+        if self.status == 404 and "tool_choice" in str(self.error.get("message")):
+            self.status = 400  # OpenRouter has the model, but no endpoint that takes this value.
         if self.pause is None and (delay := _RETRY_DELAY.search(str(self.error.get("details"))[:_READ_CHARS])):
             self.pause = float(delay[1])
 
