@@ -70,7 +70,7 @@ class Protocol(Plugin):
         """For the library's own classes: raise `Unreadable` for a ballot that later prompts could not hold."""
 
     def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
-        """The end of the prompt for `ask`. Pass anything from `ask.brief` that a seat wrote through `quote`."""
+        """What follows the question in `ask`. Pass anything from `ask.brief` that a seat wrote through `quote`."""
         return self.reader(ask, answer).instructions
 
     def most_instruction_bytes(self, answer: Reader[Any]) -> int:

@@ -14,7 +14,7 @@ from consensus.adapters.models.refusals import ErrorResponse, unreachable
 from consensus.adapters.models.routes import OPENAI_URL, checked_key, is_default, key_for, plain_route, secrets_among
 from consensus.adapters.models.served import ServedAgent, Structured, require
 from consensus.adapters.models.token_cap import DEFAULT_MAX_TOKENS
-from consensus.adapters.models.transport import Transport, import_sdk, without_ambient_headers
+from consensus.adapters.models.transport import Transport, import_sdk, in_lower_case, without_ambient_headers
 from consensus.agent import AgentError
 from consensus.tasks import compute, invoke
 
@@ -91,28 +91,23 @@ class OpenAIAgent(ServedAgent):
     def _headers(self) -> dict[str, Any]:
         from openai import omit
 
-        own: dict[str, Any] = {"Authorization": f"Bearer {self._key}" if self._key else omit}
-        if "authorization" in map(str.lower, self._extra_headers):
-            own = {}
-        own |= self._extra_headers
-        # Version 2 of the SDK sends a header twice if its name is spelt in two ways.
-        ambient, taken = without_ambient_headers("openai", omit), set(map(str.lower, own))
-        return {name: omit for name in ambient if not self._is_default or name.lower() in taken} | own
+        ambient = {} if self._is_default else without_ambient_headers("openai", omit)
+        key = {"Authorization": f"Bearer {self._key}" if self._key else omit}
+        return in_lower_case(ambient) | in_lower_case(key) | in_lower_case(self._extra_headers)
 
     async def _send(self, client: Transport, body: Body) -> tuple[dict[str, Any], bool]:
         headers = self._headers
         if self._fetch_key:
             token = checked_key(await invoke(self._fetch_key)) or ""
-            headers = {**headers, "Authorization": f"Bearer {token}"}
+            headers = {**headers, "authorization": f"Bearer {token}"}
             self._tokens = list(dict.fromkeys([token, *self._tokens]))[:_RECENT_TOKENS]
             self._secrets = (*self._fixed_secrets, *self._tokens)
         try:
             content = await client.post(body, headers, self._query)
-        except AgentError:
+        except (AgentError, ErrorResponse):
             raise
-        except Exception as error:  # The SDK wraps transport errors only until the body starts.
-            answered = error.__cause__ or error
-            raise answered if isinstance(answered, ErrorResponse) else unreachable(error, self._where) from None
+        except Exception as error:
+            raise unreachable(error, self._where) from None
         is_large = len(content) > _SMALL_BODY_BYTES
         parse = partial(wire.parse_body, content, self._where)
         parsed = await compute(parse) if is_large else parse()

@@ -1,25 +1,21 @@
-"""Posting to a chat-completions server through the `openai` SDK, as cheaply as that allows."""
+"""Posting to a chat-completions server on the `openai` SDK's HTTP client. The rest of the SDK would double the cost."""
 
 import concurrent.futures.thread  # noqa: F401 (aiohttp's first request would import it, perhaps during a fork)
 import json
 import os
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from consensus.adapters.models.http_client import http_client, httpx_module, is_seat_calling
 from consensus.adapters.models.refusals import ErrorResponse
 from consensus.agent import AgentError
 from consensus.tasks import asyncio_loop
 
-if TYPE_CHECKING:
-    from openai import RequestOptions
-
 MAX_BODY_BYTES = 8_000_000
 MAX_ERROR_BYTES = 50_000
 
-# The SDK makes a deep copy of each default that it has to fill in.
-_OPTIONS: "RequestOptions" = {"max_retries": 0, "timeout": None, "idempotency_key": "", "security": {}}
+_ABOUT_THIS_MACHINE = "x-stainless-"
 
 
 def import_sdk() -> None:
@@ -33,36 +29,33 @@ class Transport:
 
         # aiohttp takes half the CPU time of httpx, but needs asyncio.
         kind = openai.DefaultAioHttpClient if asyncio_loop() else openai.DefaultAsyncHttpxClient
-        client = http_client(kind, base_url, _raise_on_error)
-        # Each request brings its own key. The machine owns retries and time.
-        self._client = openai.AsyncOpenAI(
-            base_url=base_url, api_key="unused", max_retries=0, timeout=None, http_client=client
-        )
-        self._url = f"{base_url}/chat/completions"
-        self._raw = httpx_module().Response
-        # Headers take most of the SDK's time. The client's own are optional, and these only describe this machine.
-        client.headers.clear()
-        idle = (*self._client.platform_headers(), "X-Stainless-Async", "x-stainless-retry-count")
-        self._omitted = dict.fromkeys(idle, openai.omit)
+        self._client = http_client(kind, base_url, _raise_on_error)
+        self._client.timeout = None  # The machine owns time.
+        self._httpx = httpx_module()
+        self._url = self._httpx.URL(f"{base_url}/chat/completions")
+        # These include what the SDK finds in the environment. Each request brings its own key.
+        sdk = openai.AsyncOpenAI(base_url=base_url, api_key="unused", http_client=self._client)
+        usual = in_lower_case(sdk.default_headers)
+        self._headers = {name: value for name, value in usual.items() if not name.startswith(_ABOUT_THIS_MACHINE)}
 
     async def __aenter__(self) -> "Transport":
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._client.close()
+        await self._client.aclose()
 
-    async def post(self, body: Mapping[str, Any], headers: Mapping[str, Any], query: Mapping[str, str]) -> bytes:
-        """Raises the SDK's errors, of which one may be caused by an `ErrorResponse`."""
+    async def post(self, body: Mapping[str, Any], headers: dict[str, Any], query: Mapping[str, str]) -> bytes:
+        """`headers` are in lower case, and one whose value is not text is left out."""
+        request = self._httpx.Request(
+            "POST",
+            self._url,
+            params=query or None,
+            headers={name: value for name, value in (self._headers | headers).items() if isinstance(value, str)},
+            content=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"),
+        )
         calling = is_seat_calling.set(True)
         try:
-            # As bytes, the request skips the SDK's walk over its type annotations, and the reply its models.
-            response = await self._client.post(
-                self._url,
-                content=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"),
-                options={**_OPTIONS, "headers": {**self._omitted, **headers}, "params": query},
-                cast_to=self._raw,
-                stream=True,
-            )
+            response = await self._client.send(request, stream=True)
         finally:
             is_seat_calling.reset(calling)
         try:
@@ -72,6 +65,10 @@ class Transport:
         if len(content) > MAX_BODY_BYTES:
             raise AgentError("bad_response", f"the response is over {MAX_BODY_BYTES:,} bytes")
         return content
+
+
+def in_lower_case(headers: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.lower(): value for name, value in headers.items()}
 
 
 async def _read(response: Any, most: int) -> bytes:
@@ -87,7 +84,7 @@ async def _read(response: Any, most: int) -> bytes:
 
 
 async def _raise_on_error(response: Any) -> None:
-    """The SDK would read and parse all of an error's body, however large."""
+    """Only the start of an error's body is read, however large it is."""
     if response.is_error:
         content = b""
         with suppress(Exception):  # The status stands, even if its body breaks off.
