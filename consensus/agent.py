@@ -50,7 +50,8 @@ class Request:
     tools: Sequence[Mapping[str, Any]] = ()  # In a chat turn: the tools that the seat may propose to call,
     parameters: Mapping[str, Any] = field(default_factory=dict)  # and the other parameters to pass to its model.
     is_budgeted: bool = False  # If true, the call must stay within the ceiling that its agent stated.
-    _shared_start: str = field(default="", repr=False)  # The last message begins so for other questions too.
+    # How the last message begins for other questions too. It is `None` unless they also share all earlier messages.
+    _shared_start: str | None = field(default=None, repr=False)
     _on_queue: Callable[[bool], None] = field(default=_no_queue, repr=False, compare=False)
 
     @property

@@ -130,7 +130,8 @@ class FrameworkSeat:
     def _fault(self, error: Exception, runs: list[Watch]) -> AgentError:
         last = runs[-1] if runs else Watch()
         failure = failure_of(error, last.errors)
-        self._paused_until = max(self._paused_until, monotonic() + failure.pause)
+        if last.errors or not last.calls:  # Otherwise the limit is a tool's, which other questions may not need.
+            self._paused_until = max(self._paused_until, monotonic() + failure.pause)
         fault = last.fault or failure.fault
         fault.usage = _usage(runs)
         # An unbilled call is made again as often as it is refused. This one has spent, and may have run tools.

@@ -27,6 +27,9 @@ MOST_VARIANTS = 40
 
 _MOST_TO_PAIR = 6
 _NAMES_THE_SCHEMA = re.compile(r"schema|grammar|(?:response|output|text).?(?:format|mime|config)|json.?mode", re.I)
+_WITH_A_DIGIT = re.compile(r"\b\w*\d\w*")
+# The request may be too large for the context, the rate limit or the credit, since each of those counts the cap in.
+_TOO_LARGE = (402, 413, 429)
 _NAMES_THE_MARKS = re.compile(r"cache", re.I)
 
 
@@ -47,6 +50,11 @@ class Complaint(NamedTuple):
     status: int
     text: str
     is_overflow: bool
+
+    @property
+    def gist(self) -> str:
+        """What stays the same when a server repeats itself, but with a new request id or time."""
+        return _WITH_A_DIGIT.sub("", self.text)
 
     def names(self, word: object) -> bool:
         return re.search(rf"\b{word}\b", self.text, re.I) is not None
@@ -136,18 +144,19 @@ class Mending:
             None  # If the last change was called for: from what, and why.
         )
         self._has_overflowed = False
-        if self._suspicion is Suspicion.OF_THIS_SHAPE:  # We know what would become of the whole request.
+        # The schema goes first without a second refusal. It is the likeliest cause, and no ballot depends on it.
+        if self._suspicion is Suspicion.OF_THIS_SHAPE and set(options.named(SCHEMA)) - self.variant.left_out:
             self._tried.add(self.variant)
             self.variant = next(self._without_options())
 
     def try_again(self, sent: Body, complaint: Complaint) -> bool:
         """Whether there is another `variant`."""
         # llama.cpp answers 500 when a model's chat template refuses the conversation.
-        if complaint.status not in (400, 422, 500) or len(self._tried) >= MOST_VARIANTS:
+        if complaint.status not in (400, 422, 500, *_TOO_LARGE) or len(self._tried) >= MOST_VARIANTS:
             return False
         self._tried.add(self.variant)
         self._has_overflowed |= complaint.is_overflow
-        if self._before and self._before[1] == complaint:  # The change did not help, so it is undone.
+        if self._before and self._before[1].gist == complaint.gist:  # The change did not help, so it is undone.
             self._called_for = self._before[0]
         self._before = None
         if named := self._untried(self._as_named(sent, complaint)):
@@ -179,6 +188,9 @@ class Mending:
 
     def _as_named(self, sent: Body, complaint: Complaint) -> Iterator[RequestVariant]:
         variant = self._called_for
+        if complaint.status in _TOO_LARGE:
+            yield from self._with_less_raised_caps(variant)
+            return
         # This comes first, since such a complaint may quote the schema's fields, and one of those may be "seed".
         if SCHEMA in sent and _NAMES_THE_SCHEMA.search(complaint.text):
             yield variant.without(*self._options.named(SCHEMA))
@@ -199,7 +211,7 @@ class Mending:
             yield from self._with_less_raised_caps(variant)
 
     def _guesses(self, sent: Body, complaint: Complaint) -> Iterator[RequestVariant]:
-        if complaint.status == 500:
+        if complaint.status not in (400, 422):
             return
         variant = self._called_for
         bare = variant.without(*self._options.all)

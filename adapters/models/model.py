@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
@@ -71,10 +72,11 @@ class ModelAgent(ServedAgent):
             self._cache_mark = cache_marks.OF_PYDANTIC_AI
         self.model_id = model_of(source.sample)
         self.fingerprint = model_fingerprint(self.model, self.base_url, system, own | self._fixed)
-        # In the body, a setting can be left out if the server refuses it. `tool_choice` has another form there.
-        optional = {name: value for name, value in own.items() if is_optional(name) and name != "tool_choice"}
-        self._fixed = optional | self._fixed
-        self._settings = {name: value for name, value in own.items() if name not in optional}
+        # In the body, a setting can be left out if the server refuses it.
+        options, self._settings = _options_apart(own)
+        extra_options, self._extra_body = _options_apart(own.get("extra_body") or {})
+        self._extra_names = tuple(extra_options)
+        self._fixed = options | self._fixed | extra_options
         self._key = next(iter(source.secrets), None)
         self._secrets = (*source.secrets, *secrets_among(self._settings.get("extra_headers") or {}))
 
@@ -99,5 +101,19 @@ class ModelAgent(ServedAgent):
     async def _send(self, client: Model, body: Body) -> tuple[dict[str, Any], bool]:
         from consensus.adapters.models.native import complete
 
-        response = await complete(client, body, self._source, self._settings, self._where)
+        settings = self._settings
+        if self._extra_names:
+            body = dict(body)
+            extra_options = {name: body.pop(name) for name in self._extra_names if name in body}
+            settings = {**settings, "extra_body": self._extra_body | extra_options}
+        if client.settings:  # The seat has taken them over, and pydantic-ai would put back one that it leaves out.
+            client = copy.copy(client)
+            client._settings = None  # noqa: SLF001
+        response = await complete(client, body, self._source, settings, self._where)
         return response, len(str(response["choices"])) > _SMALL_REPLY_CHARS
+
+
+def _options_apart(settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The optional settings, and the rest. `tool_choice` has another form in a request's body, so it stays."""
+    options = {name: value for name, value in settings.items() if is_optional(name) and name != "tool_choice"}
+    return options, {name: value for name, value in settings.items() if name not in options}

@@ -7,6 +7,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 _MANY = 10**7  # Tokens, past every step of a price list.
+# What those that charge for storing a prompt add to its price.
+_FOR_STORING, _FOR_STORING_AN_HOUR = 0.25, 1.0
 _AT_NO_PREMIUM = re.compile(r"auto|default|standard|flex|demand|pt_only")
 
 
@@ -55,15 +57,24 @@ class GivenPrices(NamedTuple):
     sent: float
     written: float
     cached: float
+    most_premium: float = 0.0
 
     def dollars(self, used: Tokens) -> float:
-        # Those that report what they store charge a quarter more for it, or double for an hour.
-        premium = 0.25 * used.stored + 0.75 * used.stored_for_an_hour
+        briefly = used.stored - used.stored_for_an_hour
+        premium = briefly * _FOR_STORING + used.stored_for_an_hour * _FOR_STORING_AN_HOUR
         sent = used.sent - used.cached + premium
         return (sent * self.sent + used.cached * self.cached + used.written * self.written) / 1e6
 
     def most_dollars(self, sent: int, written: int) -> float:
-        return (sent * max(self.sent, self.cached) + written * self.written) / 1e6
+        return (sent * max(self.sent * (1 + self.most_premium), self.cached) + written * self.written) / 1e6
+
+
+def storing_premium(settings: Mapping[str, Any]) -> float:
+    """The most that a seat's own cache settings, such as `anthropic_cache="1h"`, can add to the price of input."""
+    asked = [str(value) for name, value in settings.items() if "cache" in name and value is not False]
+    if any("1h" in value for value in asked):
+        return _FOR_STORING_AN_HOUR
+    return _FOR_STORING if asked else 0.0
 
 
 class _Rates(NamedTuple):
@@ -73,30 +84,31 @@ class _Rates(NamedTuple):
 
 
 class ListedPrices:
-    """For a seat with these `settings`. Raises `LookupError` if the list does not say what its calls cost."""
+    """For a seat with these `settings`. Raises `LookupError` if the model is not in the list."""
 
     def __init__(self, model: str, base_url: str, settings: Mapping[str, Any]) -> None:
         self._model, self._base_url = model, base_url
         self._asked = Tier.named_in(settings, settings.get("extra_body"))
-        self._stores_for_an_hour = any("cache" in name and "1h" in str(value) for name, value in settings.items())
-        self._highest = self._rates(STANDARD)
+        self._stores_for_an_hour = storing_premium(settings) == _FOR_STORING_AN_HOUR
+        standard = self._rates(STANDARD)
+        self._highest: _Rates | None = standard
         if self._asked.is_premium:
-            standard, self._highest = self._highest, self._rates(self._asked)
-            if self._highest == standard:
-                raise LookupError(self._asked)
+            premium = self._rates(self._asked)
+            self._highest = None if premium == standard else premium  # The list falls back on the standard price.
 
     def dollars(self, used: Tokens) -> float:
         """A response that names no tier was served as the seat asked, unless that would have made it cheaper."""
         if used.tier == STANDARD and self._asked.is_premium:
             used = used._replace(tier=self._asked)
         dollars = self._listed(used)
-        if used.tier != self._asked and used.tier.is_premium and dollars > self.most_dollars(used.sent, used.written):
+        most = self.most_dollars(used.sent, used.written)
+        if used.tier.is_premium and used.tier != self._asked and most is not None and dollars > most:
             self._highest = self._rates(used.tier)  # An account may be set to a tier that no request names.
         return dollars
 
-    def most_dollars(self, sent: int, written: int) -> float:
+    def most_dollars(self, sent: int, written: int) -> float | None:
         rates = self._highest
-        return rates.each_call + sent * rates.each_sent + written * rates.each_written
+        return None if rates is None else rates.each_call + sent * rates.each_sent + written * rates.each_written
 
     def _listed(self, used: Tokens, when: datetime | None = None) -> float:
         from genai_prices import Usage, calc_price

@@ -16,7 +16,14 @@ from consensus.adapters.models.history import Body
 from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.lessons import NO_SEED
 from consensus.adapters.models.options import CACHE_MARKS, SCHEMA, SEED, STRICT_TOOLS, OptionalParts, lenient
-from consensus.adapters.models.prices import GivenPrices, ListedPrices, Tokens, is_self_hosted, listed_prices
+from consensus.adapters.models.prices import (
+    GivenPrices,
+    ListedPrices,
+    Tokens,
+    is_self_hosted,
+    listed_prices,
+    storing_premium,
+)
 from consensus.adapters.models.prompt_check import Counted, PromptCheck, prompt_cut
 from consensus.adapters.models.prompt_size import Prompt
 from consensus.adapters.models.refusals import ErrorResponse, Unsent, server_fault, too_long_a_pause
@@ -125,7 +132,10 @@ class ServedAgent:
 
     @cached_property
     def _prices(self) -> GivenPrices | ListedPrices | None:
-        return self._given_prices or listed_prices(self.model, self.base_url, {**self._settings, **self._fixed})
+        settings = {**self._settings, **self._fixed}
+        if self._given_prices:
+            return self._given_prices._replace(most_premium=storing_premium(settings))
+        return listed_prices(self.model, self.base_url, settings)
 
     def ceiling(self, prompt_tokens: int) -> Budget:
         """The most that one call can cost."""
@@ -182,7 +192,8 @@ class ServedAgent:
                     raise self._cap.filled(request, variant.cap, by="thinking", was_lowered=variant.cap < cap) from None
                 text = str(refusal.error)[:_ERROR_CHARS]
                 complaint = Complaint(refusal.status, text, is_overflow=fault.kind == "context_overflow")
-                if fault.kind not in _MENDABLE or not mending.try_again(body, complaint):
+                is_mendable = fault.kind in _MENDABLE or refusal.status == 402  # The credit may do for a lower cap.
+                if not is_mendable or not mending.try_again(body, complaint):
                     raise fault from None
             finally:
                 endpoint.end_turn()
@@ -233,7 +244,7 @@ class ServedAgent:
         """Whether to ask for caching. That costs extra, which a ceiling from the seat's own prices leaves out."""
         if self._cache_mark is None or (request.is_budgeted and self._given_prices):
             return False
-        return self._cache_mark.fits(request)
+        return self._cache_mark.fits(request, self._system)
 
     def _body(
         self,

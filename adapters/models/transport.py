@@ -53,6 +53,8 @@ class Transport:
             headers={name: value for name, value in (self._headers | headers).items() if isinstance(value, str)},
             content=json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"),
         )
+        if self._client.cookies:  # A gateway may keep a client on one server by them.
+            self._client.cookies.set_cookie_header(request)
         calling = is_seat_calling.set(True)
         try:
             response = await self._client.send(request, stream=True)

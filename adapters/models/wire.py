@@ -17,7 +17,8 @@ from consensus.answers.windows import matches
 MAX_BODY_VALUES = 100_000
 
 _OPENING_PARAGRAPH = rf"\A{re.escape(SCHEMA_OPENING)}[^\n]*\n\n"
-_CLOSING_PARAGRAPH = r"(?:\A|\n\n)Reply with one JSON object[^\n]*\Z"
+_SAMPLE_NUMBER = r"(?:\n\n\(Sample \d+\.\))?"
+_CLOSING_PARAGRAPH = rf"(?:\A|\n\n)Reply with one JSON object[^\n]*(?={_SAMPLE_NUMBER}\Z)"
 _FORMAT_PARAGRAPH = re.compile(f"{_OPENING_PARAGRAPH}|{_CLOSING_PARAGRAPH}")
 
 

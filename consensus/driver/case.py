@@ -38,7 +38,7 @@ ForModel = tuple[Mapping[str, float], Sequence[Mapping[str, Any]], Mapping[str, 
 class Case:
     """The journal may change its `seed`, a batch its `budget`, and the seats' health its `failing` and `probed`."""
 
-    shared_start = ""  # In a batch: how the other questions begin too.
+    shared_start: str | None = None  # In a batch: how the other questions begin too.
     _leads_with_schema = True
 
     def __init__(
@@ -185,12 +185,14 @@ class Case:
             self.reader if self._leads_with_schema else None,
         )
         sampling, tools, parameters = self.for_model(phase, brief.get("sampling", {}))
+        messages = compose(question, private, ask, wording)
+        is_shared = len(messages) == 1 or self.shared_start is not None
         return Request(
             id=self.id,
             question=question if isinstance(question, str) else checked_question(question),
             private=private,
             context=self.context,
-            messages=compose(question, private, ask, wording),
+            messages=messages,
             schema=schema,
             seat=seat,
             round=round,
@@ -203,7 +205,7 @@ class Case:
             tools=tools,
             parameters=parameters,
             is_budgeted=self._is_budgeted(),
-            _shared_start=wording.opening + self.shared_start,
+            _shared_start=wording.opening + (self.shared_start or "") if is_shared else None,
             _on_queue=on_queue,
         )
 

@@ -348,3 +348,21 @@ async def test_a_frameworks_own_overflow_error_needs_no_status():
         raise ContextOverflowError("It does not fit.")
 
     assert meaning(await fault_of(langchain.as_seat(RunnableLambda(model)))) == ("context_overflow", True, False, None)
+
+
+async def test_a_tools_rate_limit_does_not_pause_the_seat():
+    class Limited(Exception):
+        status_code = 429
+
+    def look() -> str:
+        limited = Limited("The weather service is busy.")
+        limited.headers = {"Retry-After": "3600"}
+        raise limited
+
+    replies = ["yes", calling("look", {})]
+    with ModelServer(lambda body: replies.pop()) as server:
+        provider = OpenAIProvider(openai_client=AsyncOpenAI(base_url=server.url, **CLIENT))
+        seat = pydantic_adapter.as_seat(pydantic_ai.Agent(OpenAIChatModel("m", provider=provider), tools=[look]))
+        with pytest.raises(AgentError, match="rate_limit"):
+            await seat(REQUEST)
+        assert (await seat(REQUEST)).answer == "yes"

@@ -37,8 +37,8 @@ def decide_all(panel, rows=ROWS):
     return anyio.run(run)
 
 
-def from_claude(body):
-    said = {"type": "text", "text": REPLY}
+def from_claude(body, text=REPLY):
+    said = {"type": "text", "text": text}
     if body.get("tools"):
         name, arguments = providers.STEPS[0]
         said = {"type": "tool_use", "id": "t", "name": name, "input": arguments}
@@ -135,3 +135,37 @@ def test_a_long_start_is_marked_in_the_hosts_own_way(monkeypatch, host, field, i
     ends = [(marked(body, field) or "").endswith(RUBRIC) for body in server.bodies]
     assert ends == ([False, True, False, False] if is_refused else [False, True, True])
     assert all("response_format" in body for body in server.bodies)
+
+
+def test_a_seats_own_system_prompt_is_marked():
+    with ModelServer(lambda body: from_claude(body, "yes")) as server:
+        assert (
+            council(ModelAgent(CLAUDE, base_url=server.url, system=RUBRIC), answer=bool).decide_sync("?").value is True
+        )
+    (body,) = server.bodies
+    assert "cache_control" in body["system"][0] and json.dumps(body).count("cache_control") == 1
+
+
+@pytest.mark.parametrize(("systems", "marks"), [("aaa", [False, True, True]), ("abc", [False] * 3)])
+@pytest.mark.parametrize(("answer", "reply"), [(bool, "yes"), (Receipt, REPLY)])
+def test_earlier_messages_are_stored_only_if_the_rows_share_them(systems, marks, answer, reply):
+    rows = [[{"role": "system", "content": it}, {"role": "user", "content": str(n)}] for n, it in enumerate(systems)]
+    with ModelServer(lambda body: from_claude(body, reply)) as server:
+        assert all(decide_all(council(ModelAgent(CLAUDE, base_url=server.url), answer=answer), rows))
+    assert ["cache_control" in json.dumps(body) for body in server.bodies] == marks
+
+
+def test_the_apps_own_mark_stands(monkeypatch):
+    monkeypatch.setitem(cache_marks.BY_HOST, "127.0.0.1", cache_marks.BY_HOST["openrouter.ai"])
+    own = {"type": "text", "text": RUBRIC, "cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    with ModelServer(lambda body: completion(REPLY, usage=None)) as server:
+        panel = council(OpenAIAgent("m", base_url=server.url, system=RUBRIC), answer=Receipt)
+        assert panel.decide_sync([{"role": "user", "content": [own]}]).value == Receipt(**VALUE)
+    part = server.bodies[0]["messages"][1]["content"][0]
+    assert part["text"].endswith(RUBRIC) and part["cache_control"] == own["cache_control"]
+
+
+@pytest.mark.parametrize(("cache", "dollars"), [(False, 1), (True, 1.25), ("1h", 2)])
+def test_a_ceiling_covers_the_storing_that_the_app_asks_for(cache, dollars):
+    seat = ModelAgent(CLAUDE, base_url="http://127.0.0.1:1", input_price=1, output_price=0, settings={"cache": cache})
+    assert seat.ceiling(10**6).dollars == dollars

@@ -173,7 +173,8 @@ def test_a_model_object():
     assert council(seat).decide_sync("?").value == "refund"
 
 
-def test_a_decision_model_votes_and_writes_no_prose():
+@pytest.mark.parametrize("send_seed", [True, False])
+def test_a_decision_model_votes_and_writes_no_prose(send_seed):
     def respond(body):
         shares = {"refund": 0.1, "deny": 0.8, "escalate": 0.1}
         answer = {"type": "choice", "choice": "deny", "confidence": 0.8, "probabilities": shares}
@@ -181,7 +182,7 @@ def test_a_decision_model_votes_and_writes_no_prose():
         return Response({"model": "m", "answers": dict.fromkeys(body["questions"], answer), "usage": used})
 
     with ModelServer(respond) as server:
-        seat = ModelAgent("system-one:m", base_url=server.url)
+        seat = ModelAgent("system-one:m", base_url=server.url, send_seed=send_seed)
         assert council(seat).decide_sync("It was used.").value == "deny"
         assert [fault.kind for fault in council(seat, answer=Text()).decide_sync("?").faults] == ["unsupported"]
     assert "It was used." in str(server.bodies) and "JSON" not in str(server.bodies)

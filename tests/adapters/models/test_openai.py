@@ -247,3 +247,11 @@ async def test_a_lower_limit_holds_once_the_calls_in_flight_have_ended():
         endpoint.end_turn()
         free.append(endpoint._slots.value)
     assert free == [0, 1]
+
+
+def test_a_gateways_cookie_is_sent_back():
+    first = completion("nonsense")
+    first.headers = {"Set-Cookie": "route=b; Path=/"}
+    replies = [REFUND, first]
+    outcome, server = ask(lambda body: replies.pop())
+    assert (outcome.value, [headers.get("cookie") for headers in server.headers]) == ("refund", [None, "route=b"])

@@ -109,6 +109,8 @@ def test_a_ceiling_follows_the_seats_settings():
         ceiling("gpt-4o", "flex") == ceiling("gpt-4o", "auto") == pytest.approx(listed("gpt-4o", "openai", 1000, 2048))
     )
     assert ceiling("gpt-4o", "unheard-of") is None
+    unlisted = council(hosted_openai(None, service_tier="unheard-of")).decide_sync("?")
+    assert unlisted.usage.dollars == pytest.approx(listed("gpt-4o", "openai", 1000, 100))
 
 
 def test_anthropics_fast_mode_and_long_cache_cost_more():

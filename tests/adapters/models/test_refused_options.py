@@ -3,12 +3,16 @@
 import json
 
 import pytest
+from openai import AsyncOpenAI
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
 
 from consensus import Choice, Council, Text
 from consensus.adapters.models import ModelAgent, OpenAIAgent, dialect
 from consensus.protocols.tools import Chat
 from support import providers
 from support.cli import run
+from support.model_seats import CLIENT
 from support.seats import council
 from support.server import ModelServer, Response, error
 
@@ -199,3 +203,50 @@ def test_a_403_is_about_the_key_unless_it_is_about_the_input(model):
     with ModelServer(lambda body: responses.pop()) as server:
         seat = ModelAgent(model, base_url=server.url)
         assert [fault.kind for _ in range(2) for fault in council(seat).decide_sync("?").faults] == ["refusal", "auth"]
+
+
+def test_a_change_that_leaves_the_complaint_as_it_was_is_undone_though_its_id_is_new():
+    def refusal(body):
+        words = f"Unsupported: reasoning_effort. Use max_tokens, temperature, seed. (id: a{len(server.bodies)}f)"
+        return "reasoning_effort" in body and direct(words)
+
+    with Picky(refusal) as server:
+        seat = plain_seat(server.url)
+        assert [decide(seat).value for _ in range(2)] == ["refund"] * 2
+    assert server.options() == [OPTIONS - {"reasoning_effort"}] * 2
+    assert [body["max_tokens"] for body in server.accepted] == [2048] * 2
+
+
+def test_one_chance_refusal_does_not_cost_the_temperature():
+    with Picky(lambda body: len(server.bodies) == 1 and direct("E1042")) as server:
+        seat = plain_seat(server.url, structured="off")
+        assert [decide(seat).value for _ in range(3)] == ["refund"] * 3
+    assert server.options()[1:] == [OPTIONS - {"response_format"}] * 2
+
+
+@pytest.mark.parametrize("is_the_models", [False, True])
+@pytest.mark.parametrize("own", [{"openai_reasoning_effort": "low"}, {"extra_body": {"reasoning_effort": "low"}}])
+def test_an_option_is_left_out_wherever_it_was_given(own, is_the_models):
+    with Picky(lambda body: "reasoning_effort" in body and direct("does not support thinking")) as server:
+        given = {**own, "temperature": 0.5}
+        client = AsyncOpenAI(base_url=server.url, **CLIENT)
+        model = OpenAIChatModel(
+            "m", provider=OpenAIProvider(openai_client=client), settings=given if is_the_models else None
+        )
+        seat = ModelAgent(model, settings=None if is_the_models else given)
+        assert [decide(seat).value for _ in range(2)] == ["refund"] * 2
+    assert (server.bodies[0]["reasoning_effort"], server.options()[1]) == ("low", OPTIONS - {"reasoning_effort"})
+
+
+@pytest.mark.parametrize("seat", [OpenAIAgent, lambda name, **it: ModelAgent(f"openai-chat:{name}", **it)])
+def test_the_highest_effort_reaches_the_server(seat):
+    with Picky(lambda body: None, "{}") as server:
+        chat = Chat(Council([seat("m", base_url=server.url)], answer=Text()))
+        assert chat.decide_sync("?", response_format={"type": "json_object"}, reasoning_effort="max").decided
+    assert server.bodies[0]["reasoning_effort"] == "max"
+
+
+def test_a_real_server_whose_model_cannot_think_still_answers(ollama_url):
+    seat = OpenAIAgent("smol360", base_url=ollama_url, temperature=0, extra_body={"reasoning_effort": "high"})
+    outcome = council(seat, answer=Choice("positive", "negative"), timeout=120).decide_sync("Is 'I love it' positive?")
+    assert (outcome.value, outcome.faults) == ("positive", ())

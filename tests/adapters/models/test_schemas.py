@@ -9,12 +9,13 @@ import pydantic_ai
 import pytest
 from pydantic import BaseModel, Field, TypeAdapter, create_model
 
-from consensus import Choice, Council, Text
+from consensus import Choice, Council, Fields, Text
 from consensus.adapters.frameworks.pydantic_ai import as_seat
 from consensus.adapters.models import ModelAgent, OpenAIAgent
 from consensus.adapters.models.strict import strict_form
 from consensus.adapters.models.wire import schema_format
 from consensus.protocols.tools import Chat
+from support.anthropic_api import message
 from support.model_seats import PLAIN_SEATS, answered, schema_in
 from support.seats import council
 from support.server import ModelServer, Response, error
@@ -234,3 +235,21 @@ def test_a_real_server_enforces_the_strict_invoice(ollama_url):
     seat = OpenAIAgent("smol360", base_url=ollama_url, temperature=0, max_tokens=300)
     panel = council(seat, answer=INVOICE, rounds=1, retries=0, timeout=240)
     assert panel.decide_sync("Invoice from Alder Tools. Total due: 129.50").value["total"] == 129.5
+
+
+def test_claude_settles_more_disputed_fields_than_its_schemas_may_leave_open():
+    names = [f"f{n}" for n in range(17)]
+    wide = create_model("Wide", **dict.fromkeys(names, (int, ...)))
+
+    def respond(body):
+        is_settling = "still disputed" in str(body["messages"])
+        value = 7 if is_settling else int(body["system"][0]["text"])
+        return message(json.dumps({"answer": dict.fromkeys(names, value)}))
+
+    with ModelServer(respond) as server:
+        seats = [
+            ModelAgent("anthropic:claude-sonnet-4-6", base_url=server.url, system=it, settings={"cache": True})
+            for it in "12"
+        ]
+        outcome = Council(seats, answer=Fields(wide), rounds=2).decide_sync("?")
+    assert (outcome.value, outcome.usage.calls, outcome.faults) == (wide(**dict.fromkeys(names, 7)), 4, ())

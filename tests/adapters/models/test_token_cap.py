@@ -121,3 +121,12 @@ def test_a_long_tool_call_raises_the_cap():
         chat = Chat(Council([OpenAIAgent("m", base_url=server.url)], answer=Text()))
         (call,) = chat.decide_sync("Refund A1.", tools=providers.TOOLS).value.tool_calls
     assert (call.name, call.arguments) == providers.STEPS[0]
+
+
+@pytest.mark.parametrize("status", [402, 413, 429])
+def test_a_raised_cap_falls_to_what_the_credit_or_rate_limit_allows(status):
+    too_large = error(status, "Request too large")
+    with ModelServer(lambda body: too_large if cap_of(body) > 7000 else thinker(body)) as server:
+        panel = council(OpenAIAgent("m", base_url=server.url))
+        assert [panel.decide_sync(sizes).value for sizes in ("10 5000", "10 10")] == ["refund"] * 2
+    assert list(map(cap_of, server.bodies)) == [2048, 16384, 12288, 8192, 6144, 6144]
