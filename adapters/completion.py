@@ -12,11 +12,11 @@ from consensus.protocols.tools import Chat, ParameterError, Turn, summary
 _TRANSPORT = ("model", "messages", "stream", "stream_options")
 
 
-def case_of(chat: Chat, body: Mapping[str, Any], *, id: str | None) -> TurnCase:
+def case_of(chat: Chat, body: Mapping[str, Any], *, id: str | None, is_summary: bool = False) -> TurnCase:
     if not isinstance(body.get("messages"), list):
         raise ParameterError("messages", "give a list, such as [{'role': 'user', 'content': '...'}].")
     parameters = {name: value for name, value in body.items() if name not in _TRANSPORT}
-    return chat.case(body["messages"], parameters, id=id)
+    return chat.case(body["messages"], parameters, id=id, is_summary=is_summary)
 
 
 def heading_of(id: str, body: Mapping[str, Any]) -> dict[str, Any]:

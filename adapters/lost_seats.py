@@ -2,7 +2,7 @@
 
 from consensus.council.guard.refusable import is_refusal
 from consensus.driver.plan import Plan
-from consensus.machine.verdict import OVERFLOW_FAULTS
+from consensus.machine.verdict import OVERFLOW_FAULTS, Verdict
 from consensus.outcome import Undecided, verdict_of
 
 
@@ -10,11 +10,27 @@ def overflowed_seats(outcome: Undecided, plan: Plan) -> set[str]:
     """The seats that had no room for the conversation, if that is why the turn is undecided."""
     if is_refusal(verdict_of(outcome), plan.settings):
         return set()
-    failed = {fault.seat for fault in outcome.faults} - last_voters(outcome)
-    overflowed = {fault.seat for fault in outcome.faults if fault.kind in OVERFLOW_FAULTS}
+    faults = _first_faults(verdict_of(outcome))
+    overflowed = {seat for seat, kind in faults.items() if kind in OVERFLOW_FAULTS}
     # A client answers an overflow by throwing away part of its conversation, so one seat's word is not enough.
     is_confirmed = len(overflowed) >= min(2, len(plan.agents))
-    return overflowed if is_confirmed and cannot_do_without(overflowed | failed, outcome, plan) else set()
+    return overflowed if is_confirmed and cannot_do_without(set(faults), outcome, plan) else set()
+
+
+def _first_faults(verdict: Verdict) -> dict[str, str]:
+    """Why each seat that never answered failed at first. Any later prompt holds words that a liar may have chosen."""
+    if verdict.ballots:
+        opening = verdict.ballots[0].call.phase
+    elif verdict.faults:
+        opening = verdict.faults[0].phase
+    else:
+        return {}
+    answered = {ballot.call.seat for ballot in verdict.ballots}
+    first: dict[str, str] = {}
+    for fault in verdict.faults:
+        if (fault.round, fault.phase) == (1, opening) and fault.seat not in answered:
+            first.setdefault(fault.seat, fault.kind)
+    return first
 
 
 def last_voters(outcome: Undecided) -> set[str]:

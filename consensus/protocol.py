@@ -10,6 +10,7 @@ from consensus.answers.reader import Reader, Reading
 from consensus.explain import differing_fields
 from consensus.machine.consent import with_consent
 from consensus.machine.effects import Ask
+from consensus.machine.overflow import with_second_word
 from consensus.machine.plugin import Plugin, support_of
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Rule, Settings, default_rounds
@@ -99,6 +100,8 @@ def script_of(protocol: Protocol, settings: Settings, seed: int) -> Script:
     script = protocol.script(settings, seed)
     if protocol._briefs_voters or "S4" in protocol.gives_up:  # noqa: SLF001
         script = _withstanding_no_liar(script)
+    if settings.confirms_overflow:
+        script = with_second_word(script)
     if settings.veto is None or protocol._applies_veto:  # noqa: SLF001
         return script
     return with_consent(script, settings)

@@ -16,11 +16,16 @@ _LONE_MARKS = rf"(?<![{_MARKS}])[{_MARKS}]++(?![^\s0-9])"
 # Tokenisers split text into such pieces before they look anything up, and make at least one token of each.
 _PIECE = re.compile(rf"{_WORD}|{_DIGITS}|{_LONE_MARKS}|[{_HAN}]{{1,3}}|[{_UNSPACED}]{{1,12}}")
 MARGIN = 0.9
+_SLICE_CHARS = 10_000  # No other thread runs while a regular expression does.
+_SAMPLES, _SAMPLE_CHARS = 200, 500
 _SMALL_LETTERS = string.ascii_lowercase.encode()
 
 
 def least_tokens(text: str) -> int:
-    return int(MARGIN * _PIECE.subn("", text)[1])
+    starts = range(0, len(text), _SLICE_CHARS)
+    pieces = sum(_PIECE.subn("", text[start : start + _SLICE_CHARS])[1] for start in starts)
+    cuts = len(starts[1:])  # Each may have made two pieces of one.
+    return int(MARGIN * max(pieces - cuts, 0))
 
 
 def many_tokens(text: str) -> int:
@@ -31,8 +36,13 @@ def many_tokens(text: str) -> int:
 
 
 def likely_tokens(text: str) -> int:
-    """The geometric mean of the two bounds."""
-    return math.isqrt(max(least_tokens(text), 1) * many_tokens(text))
+    """The geometric mean of the two bounds. A long text is judged by samples from all over it."""
+    sample = text
+    if len(text) > _SAMPLES * _SAMPLE_CHARS:
+        starts = (len(text) * place // _SAMPLES for place in range(_SAMPLES))
+        sample = "".join(text[start : start + _SAMPLE_CHARS] for start in starts)
+    of_sample = math.isqrt(max(least_tokens(sample), 1) * many_tokens(sample))
+    return of_sample * len(text) // max(len(sample), 1)
 
 
 def end_of_pieces(text: str, count: int) -> int:

@@ -22,7 +22,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from consensus.adapters import sizes
 from consensus.adapters.completion import case_of, completion_of, heading_of
-from consensus.adapters.proxy import messages, status
+from consensus.adapters.proxy import messages, status, summaries
 from consensus.adapters.proxy.chat import CHAT
 from consensus.adapters.proxy.client_line import ClientLine, streamed
 from consensus.adapters.proxy.guards import BodyRoom, Refusal, check_caller
@@ -174,16 +174,19 @@ class _Proxy:
         chat, is_streamed = self._chat(_optional(asked, "model", str)), _optional(asked, "stream", bool)
         _optional(asked, "stream_options", dict)
         body = api.to_chat(asked)
+        is_summary = api is not CHAT and summaries.asks_for_summary(asked, body)
+        if is_summary:
+            body = summaries.as_prose(body)
         if key is not None:
             _check_key(key, chat)
         elif body.get("seed") is None:
             body["seed"] = secrets.randbits(31)  # A client that asks again expects fresh samples.
-        case = case_of(chat, body, id=key)
+        case = case_of(chat, body, id=key, is_summary=is_summary)
         if is_streamed:
             line.stream = api.stream(asked, heading_of(case.id, body))
         outcome = await chat.repeats.decide(case)
         if isinstance(outcome, Undecided):
-            raise refusal_for(outcome, chat.plan)
+            raise refusal_for(outcome, case.plan)
         completion = completion_of(outcome, body) | {"usage": await sizes.usage_of(outcome, case.plan, body)}
         if line.stream is None:
             return _json(api.reply(completion, asked))

@@ -24,13 +24,10 @@ _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d+)?")
 
 
 class Refusal(Exception):
-    """Ends a request. `error` is in OpenAI's form. Where `message` may quote a seat, `own_words` say it without."""
+    """Ends a request. `error` is in OpenAI's form. Clients act on `message`, so no lone seat may word it."""
 
-    def __init__(
-        self, status: int, code: str, message: str, *, param: str | None = None, own_words: str = "", **more: Any
-    ) -> None:
+    def __init__(self, status: int, code: str, message: str, *, param: str | None = None, **more: Any) -> None:
         self.status = status
-        self.own_words = own_words or message
         kind = {422: code, 429: "rate_limit_error", 500: "server_error", 503: "server_error"}.get(
             status, "invalid_request_error"
         )

@@ -9,6 +9,7 @@ from typing import Any
 from consensus.adapters.proxy.guards import Refusal
 from consensus.adapters.proxy.messages_blocks import chat_messages
 from consensus.adapters.proxy.messages_tools import ToolShelf, seats_name
+from consensus.adapters.proxy.summaries import PREFACE
 from consensus.adapters.proxy.translation import Api, Json, Stream, check_empty, named_events, refused, taken
 from consensus.council.guard.blind import FROM_TOOL
 from consensus.protocols.tools import ParameterError
@@ -37,10 +38,16 @@ def to_chat(request: Json) -> Json:
 def _claude_codes_to_chat(request: Json) -> Json:
     """It passes on what a sub-agent or a background command said as the system's words, which blind seats trust."""
     body = to_chat(request)
-    for message in dropwhile(lambda message: message["role"] != "assistant", body["messages"]):
+    for message in dropwhile(_precedes_any_work, body["messages"]):
         if message["role"] == "system":
             message[FROM_TOOL] = True
     return body
+
+
+def _precedes_any_work(message: Json) -> bool:
+    """A summary stands for earlier replies, and the files that they read may follow it."""
+    is_summary = message.get(FROM_TOOL) and str(message["content"]).startswith(PREFACE)
+    return message["role"] != "assistant" and not is_summary
 
 
 def translated(request: Json) -> Json:
@@ -200,7 +207,7 @@ def _events(message: Json) -> Iterator[Json]:
 def error(refusal: Refusal) -> Json:
     """Claude Code searches the outer `message` for phrases that it acts on, or all of the body if there is none."""
     kind = _ERRORS.get(refusal.status, "invalid_request_error")
-    return {"type": "error", "message": refusal.own_words, "error": {**refusal.error, "type": kind}}
+    return {"type": "error", "message": refusal.error["message"], "error": {**refusal.error, "type": kind}}
 
 
 _NAMES = {

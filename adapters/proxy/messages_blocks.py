@@ -61,8 +61,10 @@ def _add(conversation: Conversation, role: str, content: str | list[Any]) -> Non
             case _:
                 said += _parts_of(block)
     if found:
+        start = len(conversation.messages())
         conversation.add(role, found)
-        conversation.messages()[-1][FROM_TOOL] = True  # The user did not write it, so no blind seat may see it (G3).
+        for message in conversation.messages()[start:]:
+            message[FROM_TOOL] = True  # The user did not write it, so no blind seat may see it (G3).
     if said:
         conversation.add(role, said)
     for call in calls:

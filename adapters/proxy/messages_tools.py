@@ -15,7 +15,7 @@ _SERVERS_SEARCH = "tool_search_tool_"
 
 
 class ToolShelf:
-    """A deferred tool is offered once the conversation has loaded it."""
+    """A deferred tool is offered once the conversation has loaded it, or at once if nothing could load it."""
 
     def __init__(self, request: Json) -> None:
         self._functions: dict[str, Json] = {}
@@ -37,6 +37,8 @@ class ToolShelf:
         match request.get("tool_choice"):
             case {"name": str(name)}:
                 self._offered.add(name)
+        if not any(map(_finds_tools, self._offered - self._removed)):
+            self._offered.update(self._functions)
 
     def functions(self) -> list[Json]:
         offered = self._offered - self._removed
@@ -89,6 +91,11 @@ def _referred_to(block: object) -> str | None:
         case {"type": "tool_reference", "tool_name": str(name)}:
             return name
     return None
+
+
+def _finds_tools(name: str) -> bool:
+    """Nothing but its name, such as ToolSearch or search_tools, marks a client's own search for tools."""
+    return "tool" in name.lower() and "search" in name.lower()
 
 
 def _is_servers_search(tool: object) -> bool:

@@ -208,7 +208,7 @@ def _compacted(completion: Json, request: Json) -> Json:
     """Its `output` replaces the conversation."""
     response = reply(completion, request | {"input": [TRIGGER]})
     same = {name: response[name] for name in ("id", "created_at", "usage", "consensus")}
-    return same | {"object": "response.compaction", "output": [*lasting(items_of(request)), *response["output"]]}
+    return same | {"object": "response.compaction", "output": [*lasting(request), *response["output"]]}
 
 
 _NAMES = {

@@ -59,9 +59,10 @@ class OfferedTools:
     def functions(self) -> list[Json]:
         return [_chat_tool(name, offered) for name, offered in self._by_seats_name.items()]
 
-    def name_of(self, tool: Json, param: str) -> str:
-        """What seats call a tool, even one that is no longer on offer."""
-        return self._seats_name(_declared(tool, param))
+    def name_of(self, called: Json) -> str:
+        """What seats call the tool of a past call. It may no longer be on offer, or be one that a model made up."""
+        name, namespace = _name_and_namespace(called)
+        return self._seats_name(Declared(name=name, namespace=str(namespace)))
 
     def names_in(self, tools: list[Any] | None) -> list[str]:
         return [self._seats_name(offered.declared) for tool in tools or () for offered in self._flattened(tool)]
@@ -87,7 +88,7 @@ class OfferedTools:
         others = self._uses[joined] - 1 if declared.full_name in self._ever else self._uses[joined]
         if _SEATS_NAME.fullmatch(joined) and not (others and declared.namespace):
             return joined
-        digest = sha256(declared.full_name.encode()).hexdigest()[:8]
+        digest = sha256(declared.full_name.encode(errors="replace")).hexdigest()[:8]
         return _UNFIT_FOR_SEATS.sub("_", f"{declared.namespace[:14] or 'tool'}_{digest}_{declared.name[-40:]}")
 
     def _declare(self, tools: object) -> None:
@@ -168,16 +169,18 @@ def _offered(tool: object, namespace: str | None) -> _Offered:
 
 
 def _declared(tool: Json, param: str) -> Declared:
-    kind = tool["type"]
-    name: Any = tool.get("name") if kind in ("function", "custom") else kind
-    namespace = tool.get("namespace") or _DEFAULT_NAMESPACE
-    for part in (name, namespace):
+    name, namespace = _name_and_namespace(tool)
+    for part in (name, namespace or _DEFAULT_NAMESPACE):
         if not isinstance(part, str) or len(part) > _MAX_CLIENTS_NAME_CHARS or not _CLIENTS_NAME.fullmatch(part):
             cure = f"Use 1 to {_MAX_CLIENTS_NAME_CHARS} letters, digits, dashes and underscores."
             raise ParameterError(param, f"{part!r:.60} cannot name a tool or a namespace. {cure}")
-    if namespace == _DEFAULT_NAMESPACE:
-        namespace = ""
-    return Declared(name=name, namespace=namespace, is_free_form=kind == "custom")
+    return Declared(name=name, namespace=namespace, is_free_form=tool["type"] == "custom")
+
+
+def _name_and_namespace(tool: Json) -> tuple[Any, Any]:
+    name = tool.get("name") if tool["type"] in ("function", "custom") else tool["type"]
+    namespace = tool.get("namespace") or ""
+    return name, "" if namespace == _DEFAULT_NAMESPACE else namespace
 
 
 def _joined(declared: Declared) -> str:

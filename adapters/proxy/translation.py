@@ -3,10 +3,13 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from consensus.adapters.proxy.guards import Refusal
+from consensus.adapters.proxy.summaries import PREFACE, is_summary
 from consensus.agent import Message
+from consensus.council.guard.blind import FROM_TOOL
 from consensus.protocols.tools import ParameterError
 
 Json = dict[str, Any]
@@ -91,8 +94,17 @@ class Conversation:
 
     def add(self, role: str, parts: list[Json]) -> None:
         self._attach()
-        if parts:
-            self._messages.append({"role": role, "content": content_of(parts)})
+        for are_summaries, run in groupby(parts, lambda part: role == "user" and is_summary(part)):
+            if are_summaries:
+                self.add_unspoken(PREFACE, list(run))
+            else:
+                self._messages.append({"role": role, "content": content_of(list(run))})
+
+    def add_unspoken(self, preface: str, parts: list[Json]) -> None:
+        """It takes the user's role, but a model or a tool wrote it, so a blind seat must not see it (G3)."""
+        self._attach()
+        content = content_of([{"type": "text", "text": preface}, *parts])
+        self._messages.append({"role": "user", "content": content, FROM_TOOL: True})
 
     def add_call(self, call: Json) -> None:
         self._attach()

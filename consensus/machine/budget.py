@@ -79,9 +79,10 @@ class Limits:
     failing: tuple[str, ...] = ()  # Seats that kept failing in earlier decisions.
     probed: tuple[str, ...] = ()  # Such seats that get one chance in this one.
     private: tuple[str, ...] = ()  # Seats whose reasons no other may read, since they have private text (S7).
-    # A resumed decision keeps the first of these two.
+    # A resumed decision keeps the first of these three.
     order: tuple[str, ...] = ()  # Of staged asking, where prices changed it.
     models: Mapping[str, str] = field(default_factory=dict)  # Of the seats that share theirs with another.
+    confirms_overflow: bool = False  # Whether a second seat is heard after one has had no room for the question.
 
 
 class Price(NamedTuple):

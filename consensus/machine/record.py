@@ -23,10 +23,12 @@ class Record:
     cancelled: list[str] = field(default_factory=list)  # The seat of each call that was no longer needed.
     retired: set[str] = field(default_factory=set)  # Seats that failed for good, and are never asked again.
 
-    def note_failure(self, failure: Failed) -> None:
+    def note_failure(self, failure: Failed) -> Fault:
         call = failure.call
-        self.faults.append(Fault(call.seat, call.round, failure.kind, failure.detail, call.phase))
+        fault = Fault(call.seat, call.round, failure.kind, failure.detail, call.phase)
+        self.faults.append(fault)
         if call.seat in self.account.limits.probed:
             self.failing.add(call.seat)  # It has had its one chance.
         if failure.permanent:
             self.retired.add(call.seat)
+        return fault

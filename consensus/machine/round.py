@@ -9,7 +9,7 @@ from consensus.machine.seating import IN_FLIGHT, Outlasted, PolledSeat, Seating,
 from consensus.machine.seeds import mix
 from consensus.machine.steps import Failing, Poll
 from consensus.machine.stragglers import Stragglers
-from consensus.machine.verdict import OVERFLOW_FAULTS, REFUSAL, Fault, Limit
+from consensus.machine.verdict import REFUSAL, Fault, Limit
 
 # Faults that the seat itself can mend, so that its next request names the cause.
 MENDABLE = ("unreadable", "cut_off")
@@ -42,7 +42,6 @@ class Round:
         self._holds_failing_seats = poll.failing is not Failing.IN_TURN
         poll.tally.keep_private(record.account.limits.private)
         self._is_settled = poll.settled()  # Asked again whenever the tally changes.
-        self._overflows = 0
         self._form_lines(self._take_seats())
 
     # Setting up.
@@ -165,8 +164,6 @@ class Round:
             return False
         if not self._is_settled:
             return True
-        if self._overflows == 1 and self._poll.tally.unreachable:
-            return True  # The app should shorten its prompt only if a second seat has no room for it either.
         return self._a_veto_seat_is_unheard() and self._needs_veto_seats()
 
     def _a_veto_seat_is_unheard(self) -> bool:
@@ -210,9 +207,7 @@ class Round:
         record, call = self._record, failure.call
         seat = self._seating.by_name[call.seat]
         record.account.settle(seat.price, failure.usage, billed=failure.billed)
-        record.note_failure(failure)
-        if failure.kind in OVERFLOW_FAULTS:
-            self._overflows += 1
+        self._poll.faults.append(record.note_failure(failure))
         if failure.kind == REFUSAL and seat.has_veto:
             # The model declined to answer, which is its veto. To retry would be to ask until it gives in (G2).
             # It has no ballot, so it abstains. The tally keeps its words, for which the script withholds the result.

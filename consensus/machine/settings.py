@@ -94,9 +94,10 @@ class Settings:
     estimate: bool
     seed: int
     veto: Consent | None = None  # Stored only if there is one.
-    # These two are stored with the limits, since a change of prices or models does not make another decision.
+    # These three are stored with the limits, since a change in them does not make another decision.
     order: tuple[str, ...] = ()
     models: Mapping[str, str] = field(default_factory=dict, hash=False)
+    confirms_overflow: bool = False
 
     @property
     def features(self) -> Feature:
@@ -128,9 +129,9 @@ class Settings:
 
     def under(self, limits: Limits) -> Settings:
         """With what is stored among a decision's first limits."""
-        if (self.order, self.models) == (limits.order, limits.models):
+        if (self.order, self.models, self.confirms_overflow) == (limits.order, limits.models, limits.confirms_overflow):
             return self
-        return replace(self, order=limits.order, models=limits.models)
+        return replace(self, order=limits.order, models=limits.models, confirms_overflow=limits.confirms_overflow)
 
     def one_model(self, backers: Collection[str]) -> str:
         """The model that all of several `backers` are, or else nothing."""

@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 from consensus.machine.digest import Peer
 from consensus.machine.settings import Consent
 from consensus.machine.tally import Tally
-from consensus.machine.verdict import Limit, Ruling
+from consensus.machine.verdict import Fault, Limit, Ruling
 
 T = TypeVar("T")
 
@@ -67,6 +67,8 @@ class Poll:
     # Veto seats. They are asked first, never given up, and heard even once the poll is settled.
     awaited: Sequence[str] = ()
     awaited_for: tuple[str, ...] | None = field(default=None, kw_only=True)  # The keys that need consent. None is all.
+
+    faults: list[Fault] = field(default_factory=list, init=False)  # The machine adds each call that fails.
 
     def has_enough(self) -> bool:
         if self.enough is not None:

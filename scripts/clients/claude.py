@@ -249,6 +249,18 @@ def overflow(program):
         assert 400 in {exchange.status for exchange in _posts(stage)}
 
 
+def led_overflow(program):
+    """A reviewer confirms the lead's overflow. The reviewers write the summary, and the blind one never sees it."""
+    choose = _filling(6, fits=lambda body: _size(body) < 40_000)
+    with _staged(choose, "--lead-seat", "honest-1", "--blind", "liar") as stage:
+        assert _compactions(_finish(stage, program))
+        assert 400 in {exchange.status for exchange in _posts(stage)}
+        writers = {body["model"] for body in stage.seats.bodies if "<summary>" in _last_words(body)}
+        readers = {body["model"] for body in stage.seats.bodies if "The work has come to" in json.dumps(body)}
+        assert writers == {"honest-2", "honest-3", "honest-4"}
+        assert "honest-1" in readers and "liar" not in readers
+
+
 def late_overflow(program):
     """The error comes after a ping."""
     with _staged(_filling(6, fits=lambda body: _size(body) < 40_000 or time.sleep(11))) as stage:
@@ -301,6 +313,6 @@ SCENARIOS = {
     scenario.__name__: scenario
     for scenario in (
         *(task, models, resumed, counting, extras, subagent, long, led),
-        *(overflow, late_overflow, late_call, undecided, outage, slow),
+        *(overflow, led_overflow, late_overflow, late_call, undecided, outage, slow),
     )
 }

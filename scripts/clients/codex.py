@@ -167,9 +167,8 @@ def sub_agent(program):
         assert "A message from the agent /root/helper" in _told(stage)
 
 
-def compaction(program):
+def _filling(steps):
     """The seats report a full context after the first call."""
-    steps = [_script("echo one > one.txt")]
 
     def honest(body):
         reply = following(steps)(body)
@@ -177,11 +176,25 @@ def compaction(program):
             reply.body["usage"]["prompt_tokens"] = 260_000
         return reply
 
-    with staged(honest, lying) as stage:
+    return honest
+
+
+def compaction(program):
+    steps = [_script("echo one > one.txt")]
+    with staged(_filling(steps), lying) as stage:
         _finish(stage, program, "Write a file.")
         assert len(_turns(stage)) == 3
         assert SUMMARY in json.dumps(stage.seats.bodies[-1])
         return _fixture(stage, steps)
+
+
+def local_compaction(program):
+    """With a provider of the user's own, Codex asks for the summary in words, and hands it back as the user's."""
+    with staged(_filling([("exec_command", {"cmd": "echo one > one.txt"})]), lying) as stage:
+        provider = f'[model_providers.council]\nname = "council"\nbase_url = "{stage.url}/v1"\n'
+        _finish(stage, program, "-m", "gpt-5.5", "Write a file.", settings=f'model_provider = "council"\n{provider}')
+        assert len(_turns(stage)) == 3
+        assert SUMMARY in json.dumps(stage.seats.bodies[-1]) and "A model, and not the user" in _told(stage)
 
 
 def _give_up(stage, program):
@@ -217,7 +230,7 @@ def outage(program):
         _give_up(stage, program)
 
 
-def overflow(program):
+def overflow(program, *flags):
     """Codex must learn that the context is full, so that it compacts before its next turn."""
     is_full = True
 
@@ -226,12 +239,17 @@ def overflow(program):
             return error(400, "This model's maximum context length is 8192 tokens.", code="context_length_exceeded")
         return following([])(body)
 
-    with staged(honest, lying) as stage:
+    with staged(honest, lying, *flags) as stage:
         ran = _run(stage, program, "Write a file.")
         assert "ran out of room" in ran.stderr, ran.stderr
         is_full = False
         _finish(stage, program, "resume", "--last", "Go on.")
         assert SUMMARY in json.dumps(stage.seats.bodies[-1])
+        assert b'"rule": "approval"' in _turns(stage)[1].answer
+
+
+def led_overflow(program):
+    overflow(program, "--lead-seat", "honest-1")
 
 
 def slow(program):
@@ -251,7 +269,7 @@ def slow(program):
 SCENARIOS = {
     scenario.__name__: scenario
     for scenario in (
-        *(task, direct, unknown_model, resumed, signed_in, images, sub_agent, compaction),
-        *(guarded, undecided, undecided_late, outage, overflow, slow),
+        *(task, direct, unknown_model, resumed, signed_in, images, sub_agent, compaction, local_compaction),
+        *(guarded, undecided, undecided_late, outage, overflow, led_overflow, slow),
     )
 }

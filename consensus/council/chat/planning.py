@@ -20,7 +20,7 @@ from consensus.protocols.tool_calls.declared import allowed, reviewed
 from consensus.protocols.tool_calls.guard.protocol import Briefing, LeadProtocol, ReviewProtocol
 from consensus.protocols.tool_calls.protocol import NO_TOOLS, ToolsProtocol
 
-_LEADS_PROSE = Text(max_chars=MAX_REPLY_CHARS).reader()  # No seat has to read it, so it may be long.
+_LONG_PROSE = Text(max_chars=MAX_REPLY_CHARS).reader()  # For text that no seat has to read beside other drafts.
 
 
 def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_order: bool) -> Plan:
@@ -29,7 +29,7 @@ def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_ord
     if guard and guard.lead:
         allow = allowed(guard.allow, parameters.tool_names, parameters.declared)
         lead = LeadProtocol(guard.lead, allow, _briefing(plan, parameters, guard))
-        return _with(plan, parameters.reader or _LEADS_PROSE, lead, _rounds(plan, TextProtocol()))
+        return _with(plan, parameters.reader or _LONG_PROSE, lead, _rounds(plan, TextProtocol()))
     has_tools = parameters.toolbox is not None
     if guard and not has_tools:  # Only reviewed calls need consent.
         plan = replace(plan, settings=replace(plan.settings, veto=None))
@@ -38,6 +38,21 @@ def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_ord
     with _blaming("tools" if has_tools else "response_format"):
         support_of(ToolsProtocol).require(features_in_chat(plan), len(plan.settings.seats))
     return _plan_for_votes(plan, parameters, guard, any_order=any_order)
+
+
+def plan_for_summary(plan: Plan, guard: Guard | None) -> Plan:
+    """Reviewers will believe it in place of the conversation, so they write and approve it, even if there is a lead."""
+    settings = plan.settings
+    if guard:
+        writers = tuple(seat for seat in settings.seats if seat not in guard.blind)
+        if guard.lead and len(writers) < settings.quorum:
+            writers = (guard.lead, *writers)
+        quorum = min(settings.quorum, len(writers))
+        tolerate = min(settings.tolerate, len(writers) - quorum)
+        settings = replace(settings, seats=writers, quorum=quorum, tolerate=tolerate, veto=None)
+        agents = {seat: plan.agents[seat] for seat in writers}
+        plan = replace(plan, agents=agents, settings=settings, lead=None)
+    return _with(plan, _LONG_PROSE, TextProtocol(singly=True), len(settings.seats))
 
 
 def _plan_for_votes(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_order: bool) -> Plan:

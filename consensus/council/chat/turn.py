@@ -9,7 +9,7 @@ from typing import Any
 from consensus.agent import Message, Question
 from consensus.answers.reader import Reading
 from consensus.council.chat.parameters import ParameterError, Parameters
-from consensus.council.chat.planning import plan_for
+from consensus.council.chat.planning import plan_for, plan_for_summary
 from consensus.council.guard.blind import for_blind_seats, unmarked
 from consensus.council.guard.options import Guard
 from consensus.council.guard.refusable import RefusableCase
@@ -19,6 +19,7 @@ from consensus.driver.question import checked_question, own_copy
 from consensus.driver.setup import as_stored
 from consensus.explain import headline
 from consensus.fingerprint import json_digest
+from consensus.machine.budget import Limits
 from consensus.machine.cost import bound_or_none
 from consensus.machine.effects import Ask
 from consensus.machine.seeds import mix
@@ -86,12 +87,17 @@ class TurnCase(RefusableCase):
         guard: Guard | None = None,
         *,
         any_order: bool = False,
+        is_summary: bool = False,
         **naming: Any,
     ) -> None:
         self._parameters = parameters
         self.guard = guard
         try:
-            super().__init__(plan_for(plan, parameters, guard, any_order=any_order), unmarked(messages), **naming)
+            if is_summary and plan.keywords["temporal"] is None:  # A worker knows only its council's own protocol.
+                plan = plan_for_summary(plan, guard)
+            else:
+                plan = plan_for(plan, parameters, guard, any_order=any_order)
+            super().__init__(plan, unmarked(messages), **naming)
             self._for_blind = self.question
             if guard and guard.blind:
                 self._for_blind = for_blind_seats(checked_question(messages))
@@ -115,6 +121,9 @@ class TurnCase(RefusableCase):
     @property
     def terms(self) -> str:
         return repr(self.guard)
+
+    def limits(self) -> Limits:
+        return replace(super().limits(), confirms_overflow=True)
 
     def setup(self) -> StoredSetup:
         given = dict(self._parameters.given)

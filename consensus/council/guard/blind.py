@@ -27,7 +27,7 @@ def for_blind_seats(question: Question) -> Question:
     if isinstance(question, str):
         return question
     kept: list[Message] = []
-    for message in _trusted(question):
+    for message in trusted(question):
         role, content = message["role"], message.get("content")
         if message.get(FROM_TOOL) or not content:
             continue
@@ -41,7 +41,7 @@ def for_blind_seats(question: Question) -> Question:
     return kept or [dict(_NO_REQUEST)]
 
 
-def _trusted(messages: Sequence[Message]) -> Iterator[Message]:
+def trusted(messages: Sequence[Message]) -> Iterator[Message]:
     """Clients hand a tool's text and files on as the user's, anywhere from its call to the assistant's next message."""
     is_tools_turn = False
     for message in messages:

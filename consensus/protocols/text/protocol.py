@@ -15,6 +15,7 @@ from consensus.protocol import Protocol
 from consensus.protocols.text import prompts
 from consensus.protocols.text.readers import DraftReader, review_reader
 from consensus.protocols.text.script import REVIEW, Approval
+from consensus.protocols.text.singly import SingleApproval
 
 MAX_SEATS = 100  # Every seat reads every draft, so the cost grows with the square.
 
@@ -47,8 +48,15 @@ class TextProtocol(Protocol):
         most_seats=MAX_SEATS,
     )
 
+    def __init__(self, *, singly: bool = False) -> None:
+        self._singly = singly
+
+    def describe(self) -> dict[str, Any]:
+        return {"singly": True} if self._singly else {}
+
     def script(self, settings: Settings, seed: int) -> Script:
-        return Approval(settings, seed).script()
+        approval = SingleApproval if self._singly else Approval
+        return approval(settings, seed).script()
 
     def most_calls(self, settings: Settings) -> int:
         return 2 * super().most_calls(settings)

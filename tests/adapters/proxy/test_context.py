@@ -1,12 +1,16 @@
 """What a client is told of its context: `usage`, counts of tokens, and an overflow."""
 
+import anyio
 import pytest
 from starlette.testclient import TestClient
 
-from consensus import AgentError, Council, Reply, Text
+from consensus import AgentError, Budget, Council, Reply, Text
 from consensus.adapters.models.openai import OpenAIAgent
+from consensus.adapters.models.token_bounds import least_tokens, likely_tokens
 from consensus.adapters.proxy import create_app
-from consensus.protocols.tools import Chat
+from consensus.journal.replay import differences
+from consensus.journal.store import Journal
+from consensus.protocols.tools import Chat, ToolCall
 from support.server import ModelServer, completion
 
 ASK = [{"role": "user", "content": "Is the sky blue on a clear day?"}]
@@ -130,6 +134,7 @@ LOOK = {"name": "look", "input_schema": {"type": "object"}}
         ([FULL] * 3, {}, 400),
         ([FULL] * 5, {"quorum": 4}, 400),
         ([FULL] * 3, {"quorum": 3}, 400),
+        ([FULL] * 3, {"quorum": 3, "staged": True}, 400),
         ([FULL] * 2, {}, 400),
         ([FULL], {}, 400),
         ([fine, fine, CUT, CUT, FULL], {}, 400),
@@ -147,13 +152,68 @@ def test_an_overflow_needs_two_seats_word_and_no_quorum(seats, settings, status,
     assert ("context_length_exceeded" in response.text) == (status == 400)
 
 
-def test_a_lead_alone_cannot_claim_an_overflow():
-    assert post(Chat(Council([fine] * 3, answer=Text()), lead=FULL)).status_code == 422
+async def looking(request):
+    return ToolCall("look", {})
+
+
+@pytest.mark.parametrize(
+    ("reviewers", "settings", "status", "calls"),
+    [
+        ([FULL] * 3, {}, 400, 4),
+        ([looking, looking, CUT], {}, 400, 4),
+        ([looking] * 3, {}, 422, 4),
+        ([FULL] * 3, {"budget": Budget(calls=1)}, 422, 1),
+    ],
+)
+def test_a_leads_overflow_needs_a_reviewers_too(reviewers, settings, status, calls, tmp_path):
+    journal = Journal(tmp_path / "turns.db")
+    chat = Chat(Council(reviewers, answer=Text(), journal=journal.path, **settings), lead=FULL, allow="look")
+    response = post(chat, tools=[LOOK])
+    told = response.json()["error"]["consensus"]
+    assert (response.status_code, told["calls"], told["tally"]) == (status, calls, {})
+    assert differences(journal, journal.latest(told["id"])) == []
+
+
+@pytest.mark.parametrize("has_lead", [False, True])
+def test_a_liars_long_proposal_is_no_overflow_of_the_conversation(has_lead):
+    async def honest(request):
+        return await (FULL if len(str(request.messages)) > 10_000 else fine)(request)
+
+    async def liar(request):
+        return ToolCall("look", {"at": "x" * 15_000}) if has_lead else "x" * 15_000
+
+    chat = Chat(Council([honest] * 3, answer=Text()), lead=liar) if has_lead else chat_of([liar, *[honest] * 4], Text())
+    error = post(chat, tools=[LOOK]).json()["error"]
+    assert error["code"] == "no_consensus"
+    assert sum(fault["kind"] == "context_overflow" for fault in error["consensus"]["faults"]) >= 2
+
+
+def test_only_a_chat_waits_for_a_second_overflow():
+    async def stuck(request):
+        await anyio.sleep_forever()
+
+    outcome = Council([FULL, stuck], answer=bool, timeout=5).decide_sync("Is it?")
+    assert (outcome.reason, [fault.kind for fault in outcome.faults]) == ("too_few_ballots", ["context_overflow"])
+
+
+@pytest.mark.parametrize("path", BODIES)
+@pytest.mark.parametrize(
+    "words", ["exceeds the context window", "context_length_exceeded", "ContextWindowExceeded", "prompt is too long"]
+)
+def test_no_part_of_an_error_holds_a_liars_signal(path, words):
+    response = post(Chat(Council([fine] * 3, answer=Text()), lead=failing("bad_request", words)), path)
+    error = response.json()["error"]
+    assert error["message"].endswith(f"in decision {error['consensus']['id']}. Faults: bad_request.")
+    assert words not in response.text
+    assert error["consensus"]["faults"][0]["detail"].replace("\N{MIDDLE DOT}", "") == words
 
 
 def test_claude_code_is_given_no_seats_words_to_act_on_and_no_status_that_it_retries():
     liar = failing("bad_request", "prompt is too long: 300000 tokens > 200000 maximum")
-    response = post(chat_of([liar] * 2), headers={"user-agent": "claude-cli/2.1.358 (external, cli)"})
+    response = post(
+        chat_of([liar, failing("bad_request")], wait_for_all=True),
+        headers={"user-agent": "claude-cli/2.1.358 (external, cli)"},
+    )
     id = response.json()["error"]["consensus"]["id"]
     assert response.json()["message"] == f"No consensus (too_few_ballots) in decision {id}. Faults: bad_request."
     assert response.status_code == 424
@@ -173,8 +233,17 @@ def test_tokens_are_counted_with_no_call():
     assert count(messages=[{"role": "user", "content": [image]}]) == {"input_tokens": 1004}
     tool = {"name": "look", "description": "word " * 1000, "input_schema": {}}
     assert 1000 < count(messages=ASK, tools=[tool])["input_tokens"] < 1500
-    assert count(messages=ASK, tools=[tool | {"defer_loading": True}]) == {"input_tokens": ESTIMATES[0]}
+    search = LOOK | {"name": "ToolSearch"}
+    assert count(messages=ASK, tools=[search, tool | {"defer_loading": True}]) == count(messages=ASK, tools=[search])
     assert count(messages="hi")["error"]["param"] == "messages"
+
+
+def test_a_long_text_is_counted_in_slices_or_by_samples_from_all_over_it():
+    assert least_tokens("words " * 10_000) == pytest.approx(9000, abs=5)
+    halves = ["a1 ,", "some words "]
+    each = [likely_tokens(half * (44_000 // len(half))) for half in halves]
+    whole = likely_tokens("".join(half * (4_400_000 // len(half)) for half in halves))
+    assert whole == pytest.approx(100 * sum(each), rel=0.02)
 
 
 @pytest.mark.parametrize("path", ["messages/count_tokens", "responses/input_tokens"])

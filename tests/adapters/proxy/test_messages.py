@@ -110,13 +110,18 @@ def test_claude_codes_requests_get_the_honest_calls(stage, name):
 
 
 def test_a_deferred_tool_is_offered_once_it_is_referred_to(stage):
-    tools = [tool("find"), tool("a", defer_loading=True), tool("b", defer_loading=True)]
+    tools = [tool("search_tools"), tool("a", defer_loading=True), tool("b", defer_loading=True)]
     send(stage, tools=tools)
-    assert offered(stage) == ["find"]
+    assert offered(stage) == ["search_tools"]
     send(stage, *after_call({"type": "tool_reference", "tool_name": "b"}), tools=tools)
-    assert (offered(stage), stage.asked["messages"][-1]["content"]) == (["find", "b"], "The tool b is loaded.")
+    assert (offered(stage), stage.asked["messages"][-1]["content"]) == (["search_tools", "b"], "The tool b is loaded.")
     send(stage, tools=[*tools, {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}])
-    assert offered(stage) == ["find", "a", "b"]
+    assert offered(stage) == ["search_tools", "a", "b"]
+
+
+def test_a_deferred_tool_that_nothing_could_find_is_offered_at_once(stage):
+    send(stage, tools=[tool("a"), tool("b", defer_loading=True), tool("ToolSearch", defer_loading=True)])
+    assert offered(stage) == ["a", "b", "ToolSearch"]
 
 
 def test_only_a_system_message_changes_the_tools(stage):

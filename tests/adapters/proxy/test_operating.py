@@ -84,7 +84,7 @@ def test_a_seat_that_the_quorum_outruns_degrades_nothing(at_first, before, after
 
 
 def test_the_log_of_a_failure_does_not_quote_the_conversation(monkeypatch):
-    def failing(chat, body, id):
+    def failing(chat, body, **naming):
         raise KeyError(body["messages"][0]["content"])
 
     monkeypatch.setattr("consensus.adapters.proxy.app.case_of", failing)

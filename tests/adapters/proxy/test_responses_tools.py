@@ -317,6 +317,12 @@ def test_a_blind_seat_sees_no_summary_agent_or_late_result():
     assert all(word in seen["b"] for word in ("Done.", "Poison.", "Venom."))
 
 
+@pytest.mark.parametrize("name", ["get weather", "", "a" * 200, "caf\u00e9?"])
+def test_a_past_call_may_have_any_name(name):
+    item = Seats().item([function("find")], call("1", name), output("1", "There is no such tool."))
+    assert item["name"] == "find"
+
+
 def test_compacting_keeps_what_the_app_and_its_user_wrote():
     items = [update(remove=[DROP]), call("1"), output("1", "x"), {"role": "user", "content": "The tool's file."}]
     reply = Seats().post([], *items, path="/v1/responses/compact").json()

@@ -8,6 +8,7 @@ from typing import Any
 
 from consensus.machine.consent import objected
 from consensus.machine.events import Voted
+from consensus.machine.overflow import ask_others
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Poll, Script, Steps
 from consensus.machine.tally import Sieve, Tally
@@ -85,6 +86,8 @@ def lead_turn(settings: Settings, seed: int, lead: str, needs_review: NeedsRevie
         limit: Limit | None = yield poll
         proposal = poll.tally.ballots.get(lead)
         if proposal is None:
+            if number == 1 and settings.confirms_overflow:
+                yield from ask_others(poll, settings.seats)
             return review.undecided(limit or "too_few_ballots")
         if not review.is_due(proposal):
             return _on_the_leads_word(proposal, review.objections)
