@@ -140,9 +140,8 @@ class Mending:
         self._suspicion = dialect.suspicion(options)
         self.variant = self._called_for = self._first = dialect.first_variant(options, cap)
         self._tried: set[RequestVariant] = set()
-        self._before: tuple[RequestVariant, Complaint] | None = (
-            None  # If the last change was called for: from what, and why.
-        )
+        # If the last change was called for: from what, and why.
+        self._before: tuple[RequestVariant, Complaint] | None = None
         self._has_overflowed = False
         # The schema goes first without a second refusal. It is the likeliest cause, and no ballot depends on it.
         if self._suspicion is Suspicion.OF_THIS_SHAPE and set(options.named(SCHEMA)) - self.variant.left_out:

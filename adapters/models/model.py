@@ -13,7 +13,8 @@ from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.history import Body
 from consensus.adapters.models.options import SCHEMA, is_optional
 from consensus.adapters.models.routes import checked_key, checked_url, secrets_among
-from consensus.adapters.models.served import ServedAgent, require
+from consensus.adapters.models.seat_settings import require
+from consensus.adapters.models.served import ServedAgent
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.adapters.models.token_cap import DEFAULT_MAX_TOKENS
 from consensus.agent import AgentError, Request

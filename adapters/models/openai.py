@@ -12,7 +12,8 @@ from consensus.adapters.models.history import Body
 from consensus.adapters.models.lessons import TOKEN_FIELDS
 from consensus.adapters.models.refusals import ErrorResponse, unreachable
 from consensus.adapters.models.routes import OPENAI_URL, checked_key, is_default, key_for, plain_route, secrets_among
-from consensus.adapters.models.served import ServedAgent, Structured, require
+from consensus.adapters.models.seat_settings import Structured, require
+from consensus.adapters.models.served import ServedAgent
 from consensus.adapters.models.token_cap import DEFAULT_MAX_TOKENS
 from consensus.adapters.models.transport import Transport, import_sdk, in_lower_case, without_ambient_headers
 from consensus.agent import AgentError

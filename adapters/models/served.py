@@ -1,10 +1,9 @@
 """What every seat on a model server does. A subclass sends a chat-completions body, and gives back the response."""
 
 import json
-import math
 from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from consensus.adapters.models import history, wire
 from consensus.adapters.models.cache_marks import CacheMark
@@ -28,6 +27,7 @@ from consensus.adapters.models.prompt_check import Counted, PromptCheck, prompt_
 from consensus.adapters.models.prompt_size import Prompt
 from consensus.adapters.models.refusals import ErrorResponse, Unsent, server_fault, too_long_a_pause
 from consensus.adapters.models.routes import SHORTEST_SECRET, Route
+from consensus.adapters.models.seat_settings import Structured, check_settings
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.adapters.models.token_cap import TokenCap
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request
@@ -35,9 +35,6 @@ from consensus.forks import IMPORT_SECONDS, delaying_forks
 from consensus.machine.budget import Budget, Usage
 from consensus.tasks import compute, in_thread
 
-Structured = Literal["json_schema", "json_object", "off"]
-
-_STRUCTURED = ("json_schema", "json_object", "off")
 _ADAPTED = ("max_tokens", "response_format")  # A chat turn's parameters that each endpoint takes in its own way.
 _MENDABLE = ("bad_request", "context_overflow", "server_error", "unsupported")
 _ERROR_CHARS = 10_000
@@ -85,15 +82,7 @@ class ServedAgent:
         extra_body: Mapping[str, Any] | None = None,
     ) -> None:
         sent, written, cached = prices
-        require(bool(model.strip()), "model must be the name of a model")
-        require(max_tokens >= 1 and concurrency >= 1, "max_tokens and concurrency must be 1 or more")
-        require((sent is None) == (written is None), "give both input_price and output_price, or neither")
-        require(cached is None or sent is not None, "cached_price needs input_price and output_price")
-        amounts = {"input_price": sent, "output_price": written, "cached_price": cached, "temperature": temperature}
-        for name, amount in amounts.items():
-            require(amount is None or 0 <= amount < math.inf, f"{name} must be a number from 0 up")
-        require(top_p is None or 0 < top_p <= 1, "top_p must be above 0 and at most 1")
-        require(structured in _STRUCTURED, f"structured must be one of {_STRUCTURED}")
+        check_settings(model, temperature, top_p, max_tokens, prices, concurrency, structured)
         self.model = self.name = model
         self.route, base_url = route, route.url
         self.model_id = model_id(model, base_url)
@@ -317,8 +306,3 @@ class ServedAgent:
             return fault
         detail = f"the reply hit the cap of {exchange.cap} tokens; it must be shorter, or max_tokens higher"
         return AgentError("cut_off", detail)
-
-
-def require(holds: bool, problem: str) -> None:
-    if not holds:
-        raise ValueError(f"A seat's settings are wrong: {problem}.")
