@@ -1,14 +1,14 @@
 """How much of a batch's prompts a cache can serve, and a real model's time and accuracy on them.
 
-    python benchmarks/prompt_cache.py receipts.jsonl [MODEL BASE_URL]
+    python benchmarks/prompt_cache.py receipts.jsonl [--model MODEL --base-url URL] [--question TEXT]
 
 Each line of the file has a receipt's `text`, and its `gold` company, date, address and total. Without a model, only
 the prompts are measured. To compare another checkout, put it on PYTHONPATH.
 """
 
+import argparse
 import json
 import re
-import sys
 import time
 from os.path import commonprefix
 from pathlib import Path
@@ -34,30 +34,29 @@ def plain(name, value):
     return re.sub(r"[\W_]", "", value).lower()
 
 
-async def extracted(seat, rows):
+async def extracted(seat, questions):
     council = Council([seat], answer=Fields(Receipt), timeout=900, retries=0)
-    questions = [f"Extract this receipt.\n\n{row['text']}" for row in rows]
     return [outcome async for outcome in council.decide_many(questions, concurrency=1)]
 
 
-def measure_prompts(rows):
+def measure_prompts(questions):
     prompts = []
 
     def listen(request):
         prompts.append(request.prompt)
         return {"company": "", "date": "", "address": "", "total": 0}
 
-    anyio.run(extracted, listen, rows)
+    anyio.run(extracted, listen, questions)
     shared = len(commonprefix(prompts))  # noqa: RUF071
     mean = sum(map(len, prompts)) / len(prompts)
     print(f"Common prefix: {shared} of {mean:.0f} characters, {shared / mean:.1%}")
 
 
-def measure_model(rows, model, base_url):
+def measure_model(questions, rows, model, base_url):
     seat = OpenAIAgent(model, base_url=base_url, temperature=0, max_tokens=400)
-    anyio.run(extracted, OpenAIAgent(model, base_url=base_url, max_tokens=1), [{"text": "Load the model."}])
+    anyio.run(extracted, OpenAIAgent(model, base_url=base_url, max_tokens=1), ["Load the model."])
     began = time.monotonic()
-    outcomes = anyio.run(extracted, seat, rows)
+    outcomes = anyio.run(extracted, seat, questions)
     seconds = time.monotonic() - began
     cells = [
         name in (outcome.partial or {}) and plain(name, outcome.partial[name]) == plain(name, gold)
@@ -69,8 +68,19 @@ def measure_model(rows, model, base_url):
     print("Cells:", "".join("+" if is_right else "-" for is_right in cells))
 
 
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("receipts", type=Path)
+    parser.add_argument("--model")
+    parser.add_argument("--base-url", default="http://127.0.0.1:11434/v1")
+    parser.add_argument("--question", default="Extract this receipt.")
+    given = parser.parse_args()
+    rows = [json.loads(line) for line in given.receipts.read_text(encoding="utf-8").splitlines()]
+    questions = [f"{given.question}\n\n{row['text']}" for row in rows]
+    measure_prompts(questions)
+    if given.model:
+        measure_model(questions, rows, given.model, given.base_url)
+
+
 if __name__ == "__main__":
-    receipts = [json.loads(line) for line in Path(sys.argv[1]).read_text(encoding="utf-8").splitlines()]
-    measure_prompts(receipts)
-    if sys.argv[2:]:
-        measure_model(receipts, *sys.argv[2:])
+    main()
