@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from consensus.answers.reader import FITS_SCHEMA, SCHEMA_OPENING, Reader
 from consensus.answers.rotation import Place, rotation
 
+# Hosted providers cache no shorter start, and a small model follows a schema better if it comes last.
+FEWEST_CHARS_TO_LEAD = 2000
+
 _CONTAINERS = (dict, MappingProxyType, list, tuple)
 
 
@@ -60,7 +63,7 @@ class SeatFormat:
     ) -> tuple[Wording, dict[str, Any]]:
         """The wording and a copy (S8) of the schema of a `step`.
 
-        The labels of `rotated` are put in order. The schema of `leading` goes first, where a cache can serve it.
+        The labels of `rotated` are put in order. A long schema of `leading` goes first, where a cache can serve it.
         """
         source = (instructions, step, rotated, leading)
         shown = self._last
@@ -80,5 +83,7 @@ def _with_schema_first(instructions: str, answer: Reader[Any] | None) -> Wording
     if answer is None or not answer.wanted.startswith(FITS_SCHEMA) or answer.wanted not in instructions:
         return Wording("", instructions)
     schema = answer.wanted.removeprefix(FITS_SCHEMA)
+    if len(schema) < FEWEST_CHARS_TO_LEAD:
+        return Wording("", instructions)
     reminder = instructions.replace(answer.wanted, "JSON that fits the schema at the start")
     return Wording(f"{SCHEMA_OPENING}{schema}\n\n", reminder)

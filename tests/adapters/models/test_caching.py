@@ -8,7 +8,7 @@ from typing import Literal
 
 import anyio
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from consensus import Budget, Council, Fields, Text
 from consensus.adapters.models import ModelAgent, OpenAIAgent, cache_marks
@@ -26,7 +26,7 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}
 
 
 class Receipt(BaseModel):
-    vendor: str
+    vendor: str = Field(description="Who sold it. " * 160)
     kind: Literal["sale", "refund"]
 
 
@@ -53,7 +53,7 @@ def marked(body, field):
 
 
 @pytest.mark.parametrize("answer", [Receipt, Fields(Receipt), Receipt.model_json_schema()])
-def test_each_seats_schema_comes_before_the_row_and_the_order_to_reply_after_it(answer):
+def test_each_seats_long_schema_comes_before_the_row_and_the_order_to_reply_after_it(answer):
     prompts = {"ann": [], "bob": []}
 
     def seat(request):
@@ -67,6 +67,13 @@ def test_each_seats_schema_comes_before_the_row_and_the_order_to_reply_after_it(
         assert commonprefix(asked).endswith(RUBRIC)
         assert asked[0].count('"properties"') == 1
         assert asked[0].partition("Alder sold it.\n\n")[2].startswith("Reply with one JSON object")
+
+
+def test_a_short_schema_follows_the_row():
+    requests = []
+    short = {"type": "object", "properties": {"vendor": {"type": "string"}, "kind": {"type": "string"}}}
+    assert council(lambda request: requests.append(request) or REPLY, answer=short).decide_sync("Alder.").value == VALUE
+    assert requests[0].prompt.startswith("Alder.\n\nReply with") and '"properties"' in requests[0].prompt
 
 
 @pytest.mark.parametrize("content", ["Read it.", [IMAGE], [{"type": "text", "text": "Read it."}, IMAGE]])
