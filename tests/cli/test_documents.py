@@ -78,7 +78,9 @@ def test_ask_attaches_text_images_and_pdfs(server):
     for name, content in {"a.txt": b"\xef\xbb\xbfBirch", "b.PNG": b"\x89PNG", "c.pdf": b"%PDF"}.items():
         Path(name).write_bytes(content)
     result = extract(server, "ask", "Extract.", "--attach", "a.txt", "--attach", "b.PNG", "--attach", "c.pdf", "--json")
-    assert (result.exit_code, list(json.loads(result.stdout)["disputed"])) == (3, ["lines.1.unit_price", "total"])
+    assert (result.exit_code, list(json.loads(result.stdout)["disputed"])) == (3, ["lines.1.unit_price", "total"]), (
+        result.stdout
+    )
     _, text, image, pdf, _ = server.bodies[0]["messages"][0]["content"]
     assert text["text"] == 'The document "a.txt":\nBirch'
     assert image["image_url"]["url"] == "data:image/png;base64," + base64.b64encode(b"\x89PNG").decode()

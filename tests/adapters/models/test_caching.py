@@ -42,7 +42,7 @@ def from_claude(body, text=REPLY):
     if body.get("tools"):
         name, arguments = providers.STEPS[0]
         said = {"type": "tool_use", "id": "t", "name": name, "input": arguments}
-    used = {"input_tokens": 2000, "cache_creation_input_tokens": 1000, "output_tokens": 0}
+    used = {"input_tokens": 2100, "cache_creation_input_tokens": 1000, "output_tokens": 0}
     return Response({"id": "1", "type": "message", "role": "assistant", "model": "m", "content": [said], "usage": used})
 
 
@@ -115,7 +115,7 @@ def test_a_tool_loop_is_cached_and_storing_costs_a_quarter_more():
         outcome = Chat(Council([seat], answer=Text())).decide_sync("Refund A1.", tools=providers.TOOLS)
     assert outcome.value.tool_calls[0].name == providers.STEPS[0][0]
     assert "cache_control" in server.bodies[0]
-    assert outcome.usage.dollars == pytest.approx((2000 + 1.25 * 1000) / 1e6)
+    assert outcome.usage.dollars == pytest.approx((2100 + 1.25 * 1000) / 1e6)
 
 
 @pytest.mark.parametrize("seat", [OpenAIAgent, ModelAgent])

@@ -248,5 +248,7 @@ def test_the_highest_effort_reaches_the_server(seat):
 
 def test_a_real_server_whose_model_cannot_think_still_answers(ollama_url):
     seat = OpenAIAgent("smol360", base_url=ollama_url, temperature=0, extra_body={"reasoning_effort": "high"})
-    outcome = council(seat, answer=Choice("positive", "negative"), timeout=120).decide_sync("Is 'I love it' positive?")
+    outcome = council(seat, answer=Choice(["positive", "negative"]), timeout=120).decide_sync(
+        "Is 'I love it' positive?"
+    )
     assert (outcome.value, outcome.faults) == ("positive", ())
