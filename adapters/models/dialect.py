@@ -197,6 +197,8 @@ class Mending:
             if lesson.is_called_for(sent, complaint.text):
                 yield replace(variant, lessons=variant.lessons | {lesson})
         if complaint.status == 500:
+            if any(map(complaint.names, (self.variant.cap, *TOKEN_FIELDS))):
+                yield from self._with_less_raised_caps(variant)
             return
         for name in filter(is_optional, sent):
             if complaint.names(name):

@@ -183,6 +183,8 @@ class ServedAgent:
                 complaint = Complaint(refusal.status, text, is_overflow=fault.kind == "context_overflow")
                 is_mendable = fault.kind in _MENDABLE or refusal.status == 402  # The credit may do for a lower cap.
                 if not is_mendable or not mending.try_again(body, complaint):
+                    if fault.kind == "server_error":
+                        self._cap.failed(variant.cap)
                     raise fault from None
             finally:
                 endpoint.end_turn()

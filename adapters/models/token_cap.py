@@ -30,6 +30,11 @@ class TokenCap:
         """That may have been the doing of one long prompt, so the next is not held below the usual cap."""
         self._current = max(self.usual, accepted)
 
+    def failed(self, cap: int) -> None:
+        """A gateway may pass on the refusal of a raised cap as an outage, so the next request goes without it."""
+        if cap > self.usual:
+            self._current = self.usual
+
     def filled(self, request: Request, cap: int, *, by: str, was_lowered: bool) -> AgentError:
         """The fault for a reply that could not have been shorter. It is retried only if there is now more room."""
         if was_lowered:

@@ -130,3 +130,21 @@ def test_a_raised_cap_falls_to_what_the_credit_or_rate_limit_allows(status):
         panel = council(OpenAIAgent("m", base_url=server.url))
         assert [panel.decide_sync(sizes).value for sizes in ("10 5000", "10 10")] == ["refund"] * 2
     assert list(map(cap_of, server.bodies)) == [2048, 16384, 12288, 8192, 6144, 6144]
+
+
+@pytest.mark.parametrize("seat", SEATS)
+@pytest.mark.parametrize("status", [500, 502])
+def test_a_raised_cap_that_a_server_fails_on_is_not_kept(seat, status):
+    with ModelServer(lambda body: error(status, "E1042") if cap_of(body) > 7000 else thinker(body)) as server:
+        panel = council(seat(server.url), retries=1)
+        assert [panel.decide_sync(sizes).decided for sizes in ("10 5000", "10 10")] == [False, True]
+    assert list(map(cap_of, server.bodies)) == [2048, 16384, 2048]
+
+
+def test_a_raised_cap_falls_in_steps_after_a_500_that_names_it():
+    def respond(body):
+        return error(500, NO_ROOM[0].format(cap=cap_of(body))) if cap_of(body) > 7000 else thinker(body)
+
+    with ModelServer(respond) as server:
+        assert council(OpenAIAgent("m", base_url=server.url)).decide_sync("10 5000").value == "refund"
+    assert list(map(cap_of, server.bodies)) == [2048, 16384, 12288, 8192, 6144]
