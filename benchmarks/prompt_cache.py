@@ -1,15 +1,17 @@
 """How much of a batch's prompts a cache can serve, and a real model's time and accuracy on them.
 
-    python benchmarks/prompt_cache.py receipts.jsonl [--model MODEL --base-url URL] [--question TEXT] [--detailed]
+    python benchmarks/prompt_cache.py receipts.jsonl [--model MODEL --base-url URL] [--question TEXT]
+        [--detailed] [--schema-first]
 
 Each line of the file has a receipt's `text`, and its `gold` company, date, address and total. Without a model, only
-the prompts are measured. To compare another checkout, put it on PYTHONPATH.
+the prompts are measured. The library puts the schema last, and `--schema-first` shows what moving it would do.
 """
 
 import argparse
 import json
 import re
 import time
+from dataclasses import replace
 from os.path import commonprefix
 from pathlib import Path
 
@@ -65,29 +67,39 @@ def plain(name, value):
     return re.sub(r"[\W_]", "", value).lower()
 
 
+def with_schema_first(seat):
+    async def reordered(request):
+        before, schema = request.prompt.split("JSON that fits this schema: ")
+        opening = f"The answer to what follows must fit this JSON Schema: {schema.removesuffix('.')}"
+        prompt = f"{opening}\n\n{before}JSON that fits the schema at the start."
+        return await seat(replace(request, messages=[{"role": "user", "content": prompt}]))
+
+    return reordered
+
+
 async def extracted(seat, form, questions):
     council = Council([seat], answer=Fields(form), timeout=900, retries=0)
     return [outcome async for outcome in council.decide_many(questions, concurrency=1)]
 
 
-def measure_prompts(form, questions):
+def measure_prompts(form, questions, arranged):
     prompts = []
 
-    def listen(request):
+    async def listen(request):
         prompts.append(request.prompt)
         return {"company": "", "date": "", "address": "", "total": 0}
 
-    anyio.run(extracted, listen, form, questions)
+    anyio.run(extracted, arranged(listen), form, questions)
     shared = len(commonprefix(prompts))  # noqa: RUF071
     mean = sum(map(len, prompts)) / len(prompts)
     print(f"Common prefix: {shared} of {mean:.0f} characters, {shared / mean:.1%}")
 
 
-def measure_model(form, questions, rows, model, base_url):
+def measure_model(form, questions, arranged, rows, model, base_url):
     seat = OpenAIAgent(model, base_url=base_url, temperature=0, max_tokens=400)
     anyio.run(extracted, OpenAIAgent(model, base_url=base_url, max_tokens=1), Receipt, ["Load the model."])
     began = time.monotonic()
-    outcomes = anyio.run(extracted, seat, form, questions)
+    outcomes = anyio.run(extracted, arranged(seat), form, questions)
     seconds = time.monotonic() - began
     cells = [
         name in (outcome.partial or {}) and plain(name, outcome.partial[name]) == plain(name, gold)
@@ -106,13 +118,15 @@ def main():
     parser.add_argument("--base-url", default="http://127.0.0.1:11434/v1")
     parser.add_argument("--question", default="Extract this receipt.")
     parser.add_argument("--detailed", action="store_true", help="Use a schema with long descriptions.")
+    parser.add_argument("--schema-first", action="store_true", help="Move the schema before the question.")
     given = parser.parse_args()
     form = DetailedReceipt if given.detailed else Receipt
     rows = [json.loads(line) for line in given.receipts.read_text(encoding="utf-8").splitlines()]
     questions = [f"{given.question}\n\n{row['text']}" for row in rows]
-    measure_prompts(form, questions)
+    arranged = with_schema_first if given.schema_first else lambda seat: seat
+    measure_prompts(form, questions, arranged)
     if given.model:
-        measure_model(form, questions, rows, given.model, given.base_url)
+        measure_model(form, questions, arranged, rows, given.model, given.base_url)
 
 
 if __name__ == "__main__":

@@ -10,16 +10,13 @@ from consensus.adapters.models.prices import Tier, Tokens
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.agent import AgentError, Message
 from consensus.answers import reasoning
-from consensus.answers.reader import SCHEMA_OPENING
 from consensus.answers.size import has_too_many_values
 from consensus.answers.windows import matches
 
 MAX_BODY_VALUES = 100_000
 
-_OPENING_PARAGRAPH = rf"\A{re.escape(SCHEMA_OPENING)}[^\n]*\n\n"
 _SAMPLE_NUMBER = r"(?:\n\n\(Sample \d+\.\))?"
-_CLOSING_PARAGRAPH = rf"(?:\A|\n\n)Reply with one JSON object[^\n]*(?={_SAMPLE_NUMBER}\Z)"
-_FORMAT_PARAGRAPH = re.compile(f"{_OPENING_PARAGRAPH}|{_CLOSING_PARAGRAPH}")
+_FORMAT_PARAGRAPH = re.compile(rf"(?:\A|\n\n)Reply with one JSON object[^\n]*(?={_SAMPLE_NUMBER}\Z)")
 
 
 def parse_body(content: bytes, where: str) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from consensus.answers.forms.of_pydantic import CoreForms
 from consensus.answers.forms.pydantic_json import as_json
 from consensus.answers.forms.respelling import Respelling, Units, units_text
 from consensus.answers.forms.sets import with_sets_sorted
-from consensus.answers.reader import FITS_SCHEMA, Found, Reader, Reading
+from consensus.answers.reader import Found, Reader, Reading
 
 T = TypeVar("T")
 
@@ -45,7 +45,7 @@ class StructuredReader(Reader[T]):
 
     def _set_schema(self, schema: dict[str, Any]) -> None:
         self.schema = schema
-        self.wanted = FITS_SCHEMA + json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+        self.wanted = "JSON that fits this schema: " + json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
         name_of_root = schema.get("$ref", "").rpartition("/")[2]
         root = schema.get("$defs", {}).get(name_of_root, schema)
         if isinstance(root, bool):

@@ -19,9 +19,6 @@ from consensus.answers.statements import Medium, Statement, Weight
 
 T = TypeVar("T")
 
-FITS_SCHEMA = "JSON that fits this schema: "
-SCHEMA_OPENING = "The answer to what follows must fit this JSON Schema: "
-
 MAX_REASON_CHARS = 2000
 MAX_KEY_CHARS = 100_000
 

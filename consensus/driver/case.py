@@ -39,7 +39,6 @@ class Case:
     """The journal may change its `seed`, a batch its `budget`, and the seats' health its `failing` and `probed`."""
 
     shared_start: str | None = None  # In a batch: how the other questions begin too.
-    _leads_with_schema = True
 
     def __init__(
         self,
@@ -178,15 +177,16 @@ class Case:
         question = self.question_for(seat)
         private = self.private.get(seat)
         brief = own_copy(ask.brief) if ask.brief else {}
-        wording, schema = self.council_plan.formats[seat].show(
+        instructions, schema = self.council_plan.formats[seat].show(
             protocol.instructions(ask, self.reader),
             protocol.reader(ask, self.reader),
             None if protocol._orders_options else self.reader,  # noqa: SLF001
-            self.reader if self._leads_with_schema else None,
         )
         sampling, tools, parameters = self.for_model(phase, brief.get("sampling", {}))
-        messages = compose(question, private, ask, wording)
-        is_shared = len(messages) == 1 or self.shared_start is not None
+        messages = compose(question, private, ask, instructions)
+        shared_start = self.shared_start
+        if shared_start is None and len(messages) == 1:  # Only the seat's own system prompt can come before it.
+            shared_start = ""
         return Request(
             id=self.id,
             question=question if isinstance(question, str) else checked_question(question),
@@ -205,7 +205,7 @@ class Case:
             tools=tools,
             parameters=parameters,
             is_budgeted=self._is_budgeted(),
-            _shared_start=wording.opening + (self.shared_start or "") if is_shared else None,
+            _shared_start=shared_start,
             _on_queue=on_queue,
         )
 

@@ -4,11 +4,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from consensus.answers.reader import FITS_SCHEMA, SCHEMA_OPENING, Reader
+from consensus.answers.reader import Reader
 from consensus.answers.rotation import Place, rotation
-
-# Hosted providers cache no shorter start, and a small model follows a schema better if it comes last.
-FEWEST_CHARS_TO_LEAD = 2000
 
 _CONTAINERS = (dict, MappingProxyType, list, tuple)
 
@@ -38,16 +35,9 @@ class Stencil:
         return root
 
 
-class Wording(NamedTuple):
-    """What goes before the question, if anything, and what goes after it."""
-
-    opening: str
-    instructions: str
-
-
 class _Shown(NamedTuple):
     source: tuple[object, ...]
-    wording: Wording
+    instructions: str
     schema: Stencil
 
 
@@ -58,32 +48,15 @@ class SeatFormat:
         self._place = place
         self._last: _Shown | None = None
 
-    def show(
-        self, instructions: str, step: Reader[Any], rotated: Reader[Any] | None, leading: Reader[Any] | None
-    ) -> tuple[Wording, dict[str, Any]]:
-        """The wording and a copy (S8) of the schema of a `step`.
-
-        The labels of `rotated` are put in order. A long schema of `leading` goes first, where a cache can serve it.
-        """
-        source = (instructions, step, rotated, leading)
+    def show(self, instructions: str, step: Reader[Any], rotated: Reader[Any] | None) -> tuple[str, dict[str, Any]]:
+        """The instructions and a copy (S8) of the schema of a `step`. The labels of `rotated` are put in order."""
+        source = (instructions, step, rotated)
         shown = self._last
         if shown is None or shown.source != source:
-            wording = _with_schema_first(instructions, leading)
             schema = step.reply_schema
             if rotated is not None:
                 order = rotation(rotated, self._place)
-                wording = Wording(*map(order.of_instructions, wording))
+                instructions = order.of_instructions(instructions)
                 schema = order.of_schema(schema)
-            shown = self._last = _Shown(source, wording, Stencil(schema))
-        return shown.wording, shown.schema.copy()
-
-
-def _with_schema_first(instructions: str, answer: Reader[Any] | None) -> Wording:
-    """The order to reply stays last, so that the question's text never has the last word."""
-    if answer is None or not answer.wanted.startswith(FITS_SCHEMA) or answer.wanted not in instructions:
-        return Wording("", instructions)
-    schema = answer.wanted.removeprefix(FITS_SCHEMA)
-    if len(schema) < FEWEST_CHARS_TO_LEAD:
-        return Wording("", instructions)
-    reminder = instructions.replace(answer.wanted, "JSON that fits the schema at the start")
-    return Wording(f"{SCHEMA_OPENING}{schema}\n\n", reminder)
+            shown = self._last = _Shown(source, instructions, Stencil(schema))
+        return shown.instructions, shown.schema.copy()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from consensus.agent import Message, Question
-from consensus.driver.formats import Wording
 from consensus.driver.question import own_copy
 from consensus.machine.digest import Peer, quote
 from consensus.machine.effects import Ask
@@ -13,8 +12,11 @@ MAX_CAUSE_CHARS = 300
 FRAMING_BYTES = 800 + 2 * MAX_CAUSE_CHARS
 
 
-def compose(question: Question, private: str | None, ask: Ask, wording: Wording) -> list[Message]:
-    """Any opening and the question, followed by what this seat alone knows, the digest and the format."""
+def compose(question: Question, private: str | None, ask: Ask, instructions: str) -> list[Message]:
+    """The question, followed by what this seat alone knows, the digest and the format.
+
+    A cache could serve a schema that came first, but small models then pass over its descriptions.
+    """
     parts = []
     if private:
         parts.append(f"Only you have been told this:\n{private}")
@@ -24,24 +26,11 @@ def compose(question: Question, private: str | None, ask: Ask, wording: Wording)
         parts.append("As your reason, give your strongest objection to the value with the most ballots. Then vote.")
     if ask.cause:
         parts.append(f"Your last reply was not counted: {quote(ask.cause[:MAX_CAUSE_CHARS])}")
-    if wording.instructions:
-        parts.append(wording.instructions)
+    if instructions:
+        parts.append(instructions)
     if isinstance(question, str):
-        return [{"role": "user", "content": "\n\n".join([wording.opening + question, *parts])}]
-    messages = _extended(own_copy(question), "\n\n".join(parts))
-    if wording.opening:
-        _prepend(messages[-1], wording.opening)
-    return messages
-
-
-def _prepend(message: Message, text: str) -> None:
-    content = message["content"]
-    if isinstance(content, str):
-        message["content"] = text + content
-    elif content[0].get("type") == "text":
-        content[0]["text"] = text + content[0]["text"]
-    else:
-        content.insert(0, {"type": "text", "text": text})
+        return [{"role": "user", "content": "\n\n".join([question, *parts])}]
+    return _extended(own_copy(question), "\n\n".join(parts))
 
 
 def _digest(peers: Iterable[Peer]) -> str:

@@ -77,8 +77,6 @@ class NoConsensus(Exception):
 
 
 class TurnCase(RefusableCase):
-    _leads_with_schema = False  # The next turn begins as this one does, so nothing is put into the conversation.
-
     def __init__(
         self,
         plan: Plan,

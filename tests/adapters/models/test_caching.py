@@ -1,4 +1,4 @@
-"""What is the same for every row of a batch comes first in its prompts, and is marked where that is needed."""
+"""What a batch's prompts begin with is marked, for the providers whose caches need that."""
 
 # ruff: noqa: RUF071 (These are not paths.)
 
@@ -8,7 +8,7 @@ from typing import Literal
 
 import anyio
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from consensus import Budget, Council, Fields, Text
 from consensus.adapters.models import ModelAgent, OpenAIAgent, cache_marks
@@ -22,11 +22,10 @@ RUBRIC = "Read this receipt.\n" * 200
 ROWS = [f"{RUBRIC}{vendor} sold it." for vendor in ("Alder", "Birch", "Beech")]
 REPLY = '{"answer": {"vendor": "Alder", "kind": "sale"}}'
 VALUE = {"vendor": "Alder", "kind": "sale"}
-IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
 
 class Receipt(BaseModel):
-    vendor: str = Field(description="Who sold it. " * 160)
+    vendor: str
     kind: Literal["sale", "refund"]
 
 
@@ -53,46 +52,19 @@ def marked(body, field):
 
 
 @pytest.mark.parametrize("answer", [Receipt, Fields(Receipt), Receipt.model_json_schema()])
-def test_each_seats_long_schema_comes_before_the_row_and_the_order_to_reply_after_it(answer):
-    prompts = {"ann": [], "bob": []}
-
-    def seat(request):
-        prompts[request.seat].append(request.prompt)
-        return REPLY
-
-    values = decide_all(Council(dict.fromkeys(prompts, seat), answer=answer))
+def test_the_rubric_opens_every_prompt_and_the_schema_follows_the_row(answer):
+    prompts = []
+    values = decide_all(council(lambda request: prompts.append(request.prompt) or REPLY, answer=answer))
     assert [dict(value) for value in values] == [VALUE] * 3
-    assert '["sale","refund"]' in commonprefix(prompts["ann"]) and '["refund","sale"]' in commonprefix(prompts["bob"])
-    for asked in prompts.values():
-        assert commonprefix(asked).endswith(RUBRIC)
-        assert asked[0].count('"properties"') == 1
-        assert asked[0].partition("Alder sold it.\n\n")[2].startswith("Reply with one JSON object")
-
-
-def test_a_short_schema_follows_the_row():
-    requests = []
-    short = {"type": "object", "properties": {"vendor": {"type": "string"}, "kind": {"type": "string"}}}
-    assert council(lambda request: requests.append(request) or REPLY, answer=short).decide_sync("Alder.").value == VALUE
-    assert requests[0].prompt.startswith("Alder.\n\nReply with") and '"properties"' in requests[0].prompt
-
-
-@pytest.mark.parametrize("content", ["Read it.", [IMAGE], [{"type": "text", "text": "Read it."}, IMAGE]])
-def test_the_schema_opens_the_last_message_of_a_conversation(content):
-    requests = []
-    question = [{"role": "system", "content": "Be exact."}, {"role": "user", "content": content}]
-    outcome = council(lambda request: requests.append(request) or REPLY, answer=Receipt).decide_sync(question)
-    assert outcome.value == Receipt(**VALUE)
-    system, user = requests[0].prompt.split("\n\nuser: ")
-    assert (system, requests[0].question) == ("system: Be exact.", question)
-    assert user.startswith("The answer to what follows must fit this JSON Schema: {")
+    assert commonprefix(prompts) == RUBRIC
+    assert all('"properties"' in prompt.partition(" sold it.")[2] for prompt in prompts)
 
 
 def test_anthropic_gets_a_mark_after_all_that_the_rows_share():
     with ModelServer(from_claude) as server:
         assert decide_all(council(ModelAgent(CLAUDE, base_url=server.url), answer=Receipt)) == [Receipt(**VALUE)] * 3
-    first, second, third = (marked(body, "cache_control") for body in server.bodies)
-    assert '"vendor"' in first and second == third == first + RUBRIC
-    assert [json.dumps(body).count("cache_control") for body in server.bodies] == [1, 1, 1]
+    assert [marked(body, "cache_control") for body in server.bodies] == [None, RUBRIC, RUBRIC]
+    assert [json.dumps(body).count("cache_control") for body in server.bodies] == [0, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +77,7 @@ def test_anthropic_gets_a_mark_after_all_that_the_rows_share():
 def test_there_is_no_mark_if_the_app_says_so_or_a_budget_has_no_room_for_its_price(seat, settings):
     with ModelServer(from_claude) as server:
         panel = council(ModelAgent(CLAUDE, base_url=server.url, **seat), answer=Receipt, **settings)
-        assert panel.decide_sync(ROWS[0]).value == Receipt(**VALUE)
+        assert decide_all(panel) == [Receipt(**VALUE)] * 3
     assert "cache_control" not in json.dumps(server.bodies)
 
 
