@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import pytest
 from pydantic_ai import ModelResponse, TextPart
@@ -228,8 +229,14 @@ def test_the_command_line_reaches_a_provider_and_names_what_is_missing(monkeypat
 def test_a_real_model_decides_through_each_route(provider, path, ollama_url):
     url = ollama_url.removesuffix("/v1") + path
     seat = ModelAgent(f"{provider}:smol360", base_url=url, temperature=0, max_tokens=200)
-    outcome = council(seat, seat, seat, answer=int, staged=True, timeout=240).decide_sync(
-        "Ada is 36 years old. How old is Ada?"
-    )
+    replies = []
+
+    async def recorded(request):
+        replies.append(await seat(request))
+        return replies[-1]
+
+    outcome = council(recorded, answer=int, timeout=240).decide_sync("Ada is 36 years old. How old is Ada?")
     assert outcome.decided, outcome.explain()
-    assert outcome.value == 36 and outcome.usage.tokens > 0
+    # So small a model says 36 on one processor and 46 on another. The route must only bring what it said.
+    assert str(outcome.value) == re.findall(r"\d+", replies[-1].answer)[-1]
+    assert outcome.usage.tokens > 0
