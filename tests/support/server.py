@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+_used_ports = set()
+
 
 @dataclass
 class Response:
@@ -69,6 +71,11 @@ class ModelServer(ThreadingHTTPServer):
 
     def __init__(self, respond):
         super().__init__(("127.0.0.1", 0), _Handler)
+        # The library remembers a URL's pauses for the life of the process, so no test may get another's port.
+        while self.server_port in _used_ports:
+            self.server_close()
+            super().__init__(("127.0.0.1", 0), _Handler)
+        _used_ports.add(self.server_port)
         self.respond, self.bodies, self.headers, self.paths = respond, [], [], []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 

@@ -247,8 +247,9 @@ def test_the_highest_effort_reaches_the_server(seat):
 
 
 def test_a_real_server_whose_model_cannot_think_still_answers(ollama_url):
-    seat = OpenAIAgent("smol360", base_url=ollama_url, temperature=0, extra_body={"reasoning_effort": "high"})
-    outcome = council(seat, answer=Choice(["positive", "negative"]), timeout=120).decide_sync(
-        "Is 'I love it' positive?"
-    )
-    assert (outcome.value, outcome.faults) == ("positive", ())
+    thinking = {"reasoning_effort": "high"}
+    seat = OpenAIAgent("smol360", base_url=ollama_url, temperature=0, max_tokens=60, extra_body=thinking)
+    panel = council(seat, answer=Choice(["positive", "negative"]), retries=0, timeout=120)
+    first, second = (panel.decide_sync("Is 'I love it' positive?") for _ in range(2))
+    assert first.usage.output_tokens > 0  # It went with no schema or temperature, so its words are left to chance.
+    assert (second.value, second.faults) == ("positive", ())
