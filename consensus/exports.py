@@ -6,6 +6,8 @@ from consensus.agent import Request as Request
 from consensus.answers.kinds import Choice as Choice
 from consensus.answers.kinds import Estimate as Estimate
 from consensus.council.council import Council as Council
+from consensus.council.guard.guard import Guard as Guard
+from consensus.council.guard.review import Review as Review
 from consensus.errors import JournalError as JournalError
 from consensus.learning.labels import Labels as Labels
 from consensus.machine.budget import Budget as Budget

@@ -46,6 +46,11 @@ class StoredSetup(_OfTools):
     policy: NotRequired[str]
     blind: NotRequired[Sequence[str]]
 
+    # A guard's review has these, and the policy.
+    subject: NotRequired[str]  # A hash of the call, the messages and the facts.
+    call: NotRequired[str]  # As JSON text.
+    facts: NotRequired[str]
+
     # The journal adds these. The first two formats have neither.
     format: NotRequired[int]
     fingerprint: NotRequired[dict[str, Any]]

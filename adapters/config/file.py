@@ -24,6 +24,7 @@ from consensus.adapters.config.sharing import SharedSettings
 from consensus.adapters.files.text import read_text
 from consensus.council.chat.chat import PartOfChat
 from consensus.council.council import Council
+from consensus.council.guard.guard import Guard
 from consensus.errors import check_version
 from consensus.keywords import PLAIN_FLAGS
 from consensus.paths import user_path
@@ -59,6 +60,12 @@ def load_chat(path: str | os.PathLike[str], name: str | None = None, **overrides
     """The chat in `path`, as `consensus serve` would serve it. Keywords are `Council`'s or `Chat`'s, and win."""
     by_tool = overrides.pop("agree_on") if isinstance(overrides.get("agree_on"), Mapping) else {}
     return parse_file(path, name).chat(by_tool, **overrides)
+
+
+@restoring_sys_path()
+def load_guard(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Guard:
+    """The guard in `path`. Every seat reviews, but a lead. Keywords are `Guard`'s, and win over the file."""
+    return parse_file(path, name).built_guard(**overrides)
 
 
 def parse_file(path: str | os.PathLike[str], name: str | None) -> CouncilConfig:

@@ -1,5 +1,6 @@
 """The config format, which the command line's flags also fill in, and the council that it describes."""
 
+import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
@@ -13,6 +14,7 @@ from consensus.agent import Agent
 from consensus.answers.kinds import Choice, Estimate
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
+from consensus.council.guard.guard import Guard
 from consensus.council.roster import numbered
 from consensus.keywords import PLAIN_FLAGS, plain_type
 from consensus.machine.budget import Budget
@@ -35,6 +37,7 @@ C = TypeVar("C", bound=Council[Any])
 
 ANSWER_KEYS = ("options", "answer", "range", "schema")
 _ANSWERS: dict[str, Any] = {"bool": bool, "number": float, "integer": int, "string": str, "text": Text()}
+_GUARD_SETTINGS = inspect.signature(Guard).parameters.keys()
 _FIELDS_NEED_A_SCHEMA = "--fields and --treat are for an object. Give its type as the only answer, with --schema FILE."
 
 
@@ -256,6 +259,19 @@ class CouncilConfig(_PlainSettings):
         if self.budget is not None:
             keywords["budget"] = Budget(**self.budget.model_dump())
         return keywords | overrides | {"agents": agents}
+
+    def built_guard(self, **overrides: Any) -> Guard:
+        """It takes the settings that a guard has. The others are for the file's other jobs."""
+        keywords = {name: value for name, value in self.settings().items() if name in _GUARD_SETTINGS}
+        keywords |= {"policy": self.guard.policy, "allow": self.guard.allow}
+        if self.veto is not None:
+            keywords["veto"] = self.veto.seats
+        if self.budget is not None:
+            keywords["budget"] = Budget(**self.budget.model_dump())
+        keywords |= overrides
+        if "seats" not in keywords:
+            keywords["seats"] = self.voters()
+        return Guard(**keywords)
 
     def voting(self) -> Settings:
         """How its voters' sealed ballots are counted."""

@@ -33,6 +33,7 @@ class Plan(Charter):
     budget: Budget | None
     journal: Journal | None
     lead: str | None = None  # In a chat, the seat that alone proposes.
+    stretches: bool = True  # If false, a client waits no longer than `deadline`, even if that was derived.
     health: Health = field(default_factory=Health, compare=False)  # Decisions change only this and the next.
     drift: DriftWatch | None = field(default=None, compare=False)
 
@@ -56,7 +57,9 @@ class Plan(Charter):
 
     @property
     def longest_deadline(self) -> float:
-        return self.deadline * STRETCH_FOR_FAILING if self.has_derived_deadline else self.deadline
+        if self.stretches and self.has_derived_deadline:
+            return self.deadline * STRETCH_FOR_FAILING
+        return self.deadline
 
     @property
     def has_derived_deadline(self) -> bool:

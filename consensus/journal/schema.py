@@ -47,13 +47,15 @@ LATE_BALLOTS = (
     """CREATE TABLE IF NOT EXISTS late_ballots (id TEXT NOT NULL, seat TEXT NOT NULL, kind TEXT NOT NULL,
     data TEXT NOT NULL, PRIMARY KEY (id, seat))""",
 )
+SETTLEMENTS = """CREATE TABLE IF NOT EXISTS settlements (id TEXT PRIMARY KEY, allow INTEGER NOT NULL,
+person TEXT NOT NULL, at REAL NOT NULL)"""
 BASELINES = "CREATE TABLE IF NOT EXISTS baselines (council TEXT PRIMARY KEY, data TEXT NOT NULL)"
 FRESH_RUNS = "CREATE TABLE IF NOT EXISTS fresh_runs (output BLOB PRIMARY KEY, before REAL NOT NULL)"
 # Only in an experiment's journal. `messages` is what one call sent, as JSON text.
 PROMPTS = """CREATE TABLE IF NOT EXISTS prompts (id TEXT NOT NULL, generation INTEGER NOT NULL, seat TEXT NOT NULL,
 round INTEGER NOT NULL, attempt INTEGER NOT NULL, phase TEXT NOT NULL, messages TEXT NOT NULL,
 PRIMARY KEY (id, generation, seat, round, attempt, phase))"""
-TABLES_BY_ID = ("decisions", "events", "outcomes", "labels", "late_ballots", "prompts")
+TABLES_BY_ID = ("decisions", "events", "outcomes", "labels", "late_ballots", "prompts", "settlements")
 # Added by the first `forget`. The triggers drop what a decision that was still running goes on to write.
 FORGETTING = (
     "CREATE TABLE IF NOT EXISTS forgotten (hash BLOB PRIMARY KEY) WITHOUT ROWID",

@@ -40,6 +40,7 @@ class Round:
         self._funding = Funding(poll, record)
         self._stragglers = Stragglers(poll, self._seating, record.account.limits.patience)
         self._holds_failing_seats = poll.failing is not Failing.IN_TURN
+        poll.held = self._seating.held.keys()
         poll.tally.keep_private(record.account.limits.private)
         self._is_settled = poll.settled()  # Asked again whenever the tally changes.
         self._form_lines(self._take_seats())
@@ -175,7 +176,9 @@ class Round:
 
         With a veto on "approve" alone, a quorum for "reject" need not wait for them.
         """
-        return not (self._is_settled and self._poll.winner_needs_no_consent())
+        if not self._is_settled:
+            return True
+        return not (self._poll.settles_vetoes or self._poll.winner_needs_no_consent())
 
     # Hearing.
 

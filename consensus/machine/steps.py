@@ -63,10 +63,12 @@ class Poll:
     # Seats that keep failing.
     failing: Failing | SkipIfWon = field(default=Failing.IN_TURN, kw_only=True)
     skipped: Sequence[str] = ()  # The machine sets this to those that it did without.
+    held: Collection[str] = field(default=(), init=False)  # It keeps this to those that are waiting now.
 
     # Veto seats. They are asked first, never given up, and heard even once the poll is settled.
     awaited: Sequence[str] = ()
     awaited_for: tuple[str, ...] | None = field(default=None, kw_only=True)  # The keys that need consent. None is all.
+    settles_vetoes: bool = field(default=False, kw_only=True)  # If true, `settled` allows for what they may yet say.
 
     faults: list[Fault] = field(default_factory=list, init=False)  # The machine adds each call that fails.
 

@@ -23,6 +23,7 @@ from consensus.protocol import Protocol
 
 ENTRY_POINTS = "consensus.plugins"
 CHAT_NAMES = "consensus.protocols.tools"  # It holds no protocol, and imports the council.
+_OF_FRONT_ENDS = ("consensus.protocols.tool_calls.guard.protocol", "consensus.protocols.tool_calls.one_call.protocol")
 KINDS: dict[str, type[Plugin]] = {"rule": Rule, "protocol": Protocol}
 T = TypeVar("T")
 
@@ -54,10 +55,10 @@ def is_built_in(kind: type) -> bool:
 
 @cache
 def built_in() -> list[ModuleType]:
-    """Every folder or file in `protocols/` and `rules/`."""
+    """Every folder or file in `protocols/` and `rules/`, and the protocols that only a front end chooses."""
     found = [pkgutil.iter_modules(package.__path__, f"{package.__name__}.") for package in (rules, protocols)]
     names = [module.name for modules in found for module in modules]
-    return [importlib.import_module(name) for name in names if name != CHAT_NAMES]
+    return [importlib.import_module(name) for name in (*names, *_OF_FRONT_ENDS) if name != CHAT_NAMES]
 
 
 @cache

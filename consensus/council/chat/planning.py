@@ -9,7 +9,7 @@ from typing import Any
 from consensus.answers.reader import Reader
 from consensus.answers.scan import MAX_REPLY_CHARS
 from consensus.council.chat.parameters import ParameterError, Parameters
-from consensus.council.guard.options import Guard, features_in_chat
+from consensus.council.guard.options import ChatGuard, features_in_chat
 from consensus.driver.plan import Plan, derived_deadline
 from consensus.machine.plugin import support_of
 from consensus.protocol import Protocol, check_settings
@@ -23,7 +23,7 @@ from consensus.protocols.tool_calls.protocol import NO_TOOLS, ToolsProtocol
 _LONG_PROSE = Text(max_chars=MAX_REPLY_CHARS).reader()  # For text that no seat has to read beside other drafts.
 
 
-def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_order: bool) -> Plan:
+def plan_for(plan: Plan, parameters: Parameters, guard: ChatGuard | None, *, any_order: bool) -> Plan:
     if plan.keywords["temporal"] is not None:
         _check_for_workers(parameters)
     if guard and guard.lead:
@@ -40,7 +40,7 @@ def plan_for(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_ord
     return _plan_for_votes(plan, parameters, guard, any_order=any_order)
 
 
-def plan_for_summary(plan: Plan, guard: Guard | None) -> Plan:
+def plan_for_summary(plan: Plan, guard: ChatGuard | None) -> Plan:
     """Reviewers will believe it in place of the conversation, so they write and approve it, even if there is a lead."""
     settings = plan.settings
     if guard:
@@ -55,7 +55,7 @@ def plan_for_summary(plan: Plan, guard: Guard | None) -> Plan:
     return _with(plan, _LONG_PROSE, TextProtocol(singly=True), len(settings.seats))
 
 
-def _plan_for_votes(plan: Plan, parameters: Parameters, guard: Guard | None, *, any_order: bool) -> Plan:
+def _plan_for_votes(plan: Plan, parameters: Parameters, guard: ChatGuard | None, *, any_order: bool) -> Plan:
     """For a turn with tools or a format, in which every seat proposes."""
     toolbox = parameters.toolbox
     reader = parameters.fields_reader or parameters.reader or plan.reader
@@ -90,7 +90,7 @@ def _blaming(parameter: str) -> Iterator[None]:
         raise ParameterError(parameter, str(error)) from None
 
 
-def _briefing(plan: Plan, parameters: Parameters, guard: Guard) -> Briefing:
+def _briefing(plan: Plan, parameters: Parameters, guard: ChatGuard) -> Briefing:
     text = plan.answer if isinstance(plan.answer, Text) else Text()
     return Briefing(parameters.toolbox or NO_TOOLS, parameters.tools, guard.policy, text.max_chars)
 

@@ -11,7 +11,7 @@ from consensus.answers.reader import Reading
 from consensus.council.chat.parameters import ParameterError, Parameters
 from consensus.council.chat.planning import plan_for, plan_for_summary
 from consensus.council.guard.blind import for_blind_seats, unmarked
-from consensus.council.guard.options import Guard
+from consensus.council.guard.options import ChatGuard
 from consensus.council.guard.refusable import RefusableCase
 from consensus.driver.case import ForModel
 from consensus.driver.plan import Plan
@@ -82,7 +82,7 @@ class TurnCase(RefusableCase):
         plan: Plan,
         messages: Question,
         parameters: Parameters,
-        guard: Guard | None = None,
+        guard: ChatGuard | None = None,
         *,
         any_order: bool = False,
         is_summary: bool = False,

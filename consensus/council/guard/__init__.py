@@ -1,1 +1,1 @@
-"""The options of a chat that reviews calls, and its memory of refusals."""
+"""`Guard`, the options of a chat that reviews calls, and the memory of refusals that they share."""

@@ -1,4 +1,4 @@
-"""The guard's options, as `Chat` takes them."""
+"""The options with which a `Chat` reviews calls."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ Names = Iterable[str] | str | None
 
 
 @dataclass(frozen=True)
-class Guard:
+class ChatGuard:
     """With a `lead`, every call is reviewed but those in `allow`. Without one, those in `review` are."""
 
     lead: str | None
@@ -32,12 +32,13 @@ class Guard:
 
 def guard_for(
     plan: Plan, *, lead: Agent | None, review: Names, allow: Names, blind: Names, policy: str | None
-) -> Guard | None:
+) -> ChatGuard | None:
     """An option that would guard less than it seems to is refused."""
-    review = _names("review", review)
-    allow = _names("allow", allow)
-    blind = _names("blind", blind)
-    _check_each(lead, review, policy)
+    review = checked_names("review", review)
+    allow = checked_names("allow", allow)
+    blind = checked_names("blind", blind)
+    policy = checked_policy(policy)
+    _check_each(lead, review)
     if lead is None:
         _check_without_lead(review, allow, blind, policy)
         if not review:
@@ -49,18 +50,22 @@ def guard_for(
             raise ValueError(f"blind names {seat!r}, which is no reviewer. Use some of {[*plan.agents][:20]}.")
     support_of(LeadProtocol).require(features_in_chat(plan), len(plan.settings.seats))
     lead_name = None if lead is None else _free_name(plan)
-    return Guard(lead_name, review, allow, blind, (policy or "").strip())
+    return ChatGuard(lead_name, review, allow, blind, policy)
 
 
-def _check_each(lead: Agent | None, review: Sequence[str], policy: str | None) -> None:
+def checked_policy(policy: str | None) -> str:
+    if policy is not None and not (isinstance(policy, str) and len(policy) <= MAX_POLICY_CHARS):
+        raise ValueError(f"policy is the app's rules, as text of at most {MAX_POLICY_CHARS:,} characters.")
+    return (policy or "").strip()
+
+
+def _check_each(lead: Agent | None, review: Sequence[str]) -> None:
     for name in review:
         if not could_name_a_tool(name):
             raise ValueError(
                 f"review names {name!r:.80}, which no tool can be called. "
                 'Give a list of names, with the wildcards of the shell, such as ["sql", "shell_*"].'
             )
-    if policy is not None and not (isinstance(policy, str) and len(policy) <= MAX_POLICY_CHARS):
-        raise ValueError(f"policy is the app's rules, as text of at most {MAX_POLICY_CHARS:,} characters.")
     if lead is not None and not callable(lead):
         raise ValueError("lead is an agent, such as ModelAgent(...), and not the name of a seat: it has no vote.")
 
@@ -87,7 +92,7 @@ def features_in_chat(plan: Plan) -> Feature:
     return plan.features | Feature.PROTOCOL
 
 
-def _names(option: str, given: Names) -> tuple[str, ...]:
+def checked_names(option: str, given: Names) -> tuple[str, ...]:
     if not given and not isinstance(given, str):
         return ()
     names = [*given] if isinstance(given, Iterable) and not isinstance(given, str) else [given]

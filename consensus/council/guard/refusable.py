@@ -1,10 +1,12 @@
 """A case that seats can turn down, as the memory of refusals sees it."""
 
 from collections.abc import Collection
+from typing import Any
 
 from consensus.driver.case import Case
 from consensus.machine.settings import Settings
 from consensus.machine.verdict import OBJECTED, Verdict, Winner
+from consensus.outcome import Outcome
 
 
 class RefusableCase(Case):
@@ -23,6 +25,11 @@ class RefusableCase(Case):
 
     def is_refused(self, verdict: Verdict) -> bool:
         return is_refusal(verdict, self.plan.settings)
+
+    async def repeat(self, id: str, verdict: Verdict) -> Outcome[Any]:
+        """Its outcome, given that the decision `id` has just refused the same."""
+        self.id = id
+        return self.outcome(verdict)
 
 
 def is_refusal(verdict: Verdict, settings: Settings) -> bool:

@@ -20,8 +20,8 @@ from consensus.machine.verdict import OBJECTED, Verdict, Winner
 from consensus.outcome import Outcome, verdict_of
 
 REFUSAL_SECONDS = 600
+PAUSE_SECONDS = 0.02
 
-_PAUSE_SECONDS = 0.02
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")  # As in <Session object at 0x7f3a>.
 _UNHEARD = Verdict(result="deadline", tally={}, rounds=0, ballots=(), faults=(), usage=NO_USAGE, charged=Budget())
 
@@ -44,7 +44,7 @@ class Repeats:
             if time.monotonic() > give_up:
                 return case.outcome(_UNHEARD)
             case.retry_undecided = False  # The outcome on its way is a fresh one.
-            await anyio.sleep(_PAUSE_SECONDS)
+            await anyio.sleep(PAUSE_SECONDS)
         try:
             return await self._decide_once(case, turn)
         finally:
@@ -57,8 +57,7 @@ class Repeats:
             if any(tool not in case.callable_tools for tool in logged.tools):
                 continue  # An app that has taken the tool away asks something new.
             if verdict := _verdict(logged, case):
-                case.id = logged.id
-                return case.outcome(verdict)
+                return await case.repeat(logged.id, verdict)
         outcome: Outcome[Any] = await decide(case)
         if case.is_refused(verdict_of(outcome)):
             self._keep(case, turn, outcome)

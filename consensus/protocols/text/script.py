@@ -20,6 +20,7 @@ from consensus.machine.tally import Tally
 from consensus.machine.verdict import Limit, Reason, Ruling, Winner
 
 DRAFT, REVIEW = "draft", "review"
+APPROVE, REJECT, UNSURE = VERDICTS = ("approve", "reject", "unsure")
 
 # A bound on what a draft adds to a request besides its text: its number, and its part of the schema.
 _BYTES_PER_DRAFT = 120
@@ -74,6 +75,12 @@ class Approvals(Tally):
 
     def needs_more(self, open_seats: Collection[str]) -> bool:
         return not self.could_be_won_by(len(open_seats))
+
+
+def review_poll(tally: Tally, settings: Settings) -> Poll:
+    """The step in which seats judge, whether drafts, a turn's calls or one call. Its script says when it is settled."""
+    veto_seats = settings.veto.seats if settings.veto else ()
+    return Poll(tally, REVIEW, fewest=settings.quorum, order=settings.order, awaited=veto_seats)
 
 
 def _text_of_draft(draft: Voted) -> str:
@@ -201,16 +208,10 @@ class Approval:
             # An earlier round that fails is heard in full, since its reasons go into the next.
             return approvals.could_be_won_by(0) or (last and Quorum().settled(approvals, settings))
 
-        poll = Poll(
-            approvals,
-            REVIEW,
-            brief=lambda seat: {"drafts": [texts[author] for author in approvals.shown_to(seat)], **self.brief},
-            added_bytes=sum(quoted_size(text) + _BYTES_PER_DRAFT for text in texts.values()),
-            fewest=settings.quorum,
-            order=settings.order,
-            leaves_time=lambda: not last or approvals.winner is not None,
-            awaited=settings.veto.seats if settings.veto else (),
-        )
+        poll = review_poll(approvals, settings)
+        poll.brief = lambda seat: {"drafts": [texts[author] for author in approvals.shown_to(seat)], **self.brief}
+        poll.added_bytes = sum(quoted_size(text) + _BYTES_PER_DRAFT for text in texts.values())
+        poll.leaves_time = lambda: not last or approvals.winner is not None
         if not settings.wait_for_all:
             poll.settled = settled
             poll.failing = SkipIfWon()
