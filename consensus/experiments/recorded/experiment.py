@@ -7,7 +7,7 @@ from typing import Any
 
 from consensus.driver.recording import unrecorded
 from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary
-from consensus.experiments.recorded import learning, objects, pairs, tool_calls, votes
+from consensus.experiments.recorded import learning, objects, pairs, tool_calls, verdicts, votes
 from consensus.experiments.recorded.recordings import (
     PRICES,
     prices_beside,
@@ -38,13 +38,19 @@ class RecordedReplies(Experiment):
         self._colluders = colluders
         self._most = most
         self._bounds = {f"calibrated, max_error={bound:g}": bound for bound in max_errors}
-        self._recordings = {name: read_recording(path, most) for name, path in files.items()}
+        judged = {name: path for name, path in files.items() if verdicts.holds_verdicts(path)}
+        self._verdicts = {name: verdicts.read_verdicts(path, most) for name, path in judged.items()}
+        self._recordings = {name: read_recording(path, most) for name, path in files.items() if name not in judged}
         self._prices = {name: prices_beside(path) for name, path in files.items()}
         self._current: dict[str, Surveyed] = {}  # Only the latest set is kept.
         self._objects = [name for name, recording in self._recordings.items() if recording.has_objects]
         self._calls = [name for name, recording in self._recordings.items() if recording.has_calls]
         if self._objects:
             self.measures = (*self.measures, *objects.MEASURES)
+        if not self._recordings:
+            self.measures = (Mean("calls"),)
+        if self._verdicts:
+            self.measures = (*self.measures, *verdicts.MEASURES)
 
     def settings(self) -> Mapping[str, Any]:
         hashes = {name: sha256(path.read_bytes()).hexdigest()[:12] for name, path in self._files.items()}
@@ -54,13 +60,15 @@ class RecordedReplies(Experiment):
         return Inputs(data={f"the prices of {name} in {PRICES}": digest(own) for name, own in self._prices.items()})
 
     def trials(self) -> Iterator[Row]:
-        for name in self._recordings:
+        for name in self._files:
             for colluders, method in self._conditions(name):
                 for fold in range(FOLDS):
                     yield {"set": name, "colluders": colluders, "method": method, "fold": fold}
 
     def _conditions(self, name: str) -> list[tuple[int, str]]:
         """Each is a number of colluders, and a method."""
+        if name in self._verdicts:
+            return [(0, method) for method in self._verdicts[name].methods()]
         recording = self._recordings[name]
         if recording.has_objects:
             return objects.conditions(recording)
@@ -69,8 +77,10 @@ class RecordedReplies(Experiment):
         return votes.conditions(recording, self._bounds, self._colluders, has_prices=bool(self._prices[name]))
 
     async def run(self, trial: Row) -> Row:
-        recording = self._recordings[trial["set"]]
         method = trial["method"]
+        if judged := self._verdicts.get(trial["set"]):
+            return await verdicts.run(judged.panels(method), judged.actions[trial["fold"] :: FOLDS])
+        recording = self._recordings[trial["set"]]
         questions = recording.questions[trial["fold"] :: FOLDS]
         if recording.has_calls:
             return await tool_calls.run(recording, questions, method)
@@ -97,10 +107,18 @@ class RecordedReplies(Experiment):
             paragraphs.append(objects.INTRODUCTION)
         if self._calls:
             paragraphs.append(tool_calls.INTRODUCTION)
+        if self._verdicts:
+            paragraphs.append(verdicts.INTRODUCTION)
         return paragraphs
 
     def findings(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
         of_objects = [row for row in rows if row["set"] in self._objects]
         of_calls = [row for row in rows if row["set"] in self._calls]
-        of_votes = [row for row in rows if row["set"] not in (*self._objects, *self._calls)]
-        return [*objects.findings(of_objects), *tool_calls.findings(of_calls), *votes.findings(of_votes, summary)]
+        of_verdicts = [row for row in rows if row["set"] in self._verdicts]
+        of_votes = [row for row in rows if row["set"] not in (*self._objects, *self._calls, *self._verdicts)]
+        return [
+            *objects.findings(of_objects),
+            *tool_calls.findings(of_calls),
+            *verdicts.findings(of_verdicts),
+            *votes.findings(of_votes, summary),
+        ]

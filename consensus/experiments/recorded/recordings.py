@@ -11,9 +11,9 @@ from io import BufferedIOBase
 from itertools import islice
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, Field, NonNegativeFloat, TypeAdapter, ValidationError, model_validator
+from pydantic import BaseModel, Field, NonNegativeFloat, RootModel, TypeAdapter, ValidationError, model_validator
 
 from consensus.agent import Agent, Request
 from consensus.answers.kinds import Choice
@@ -52,8 +52,15 @@ class _Wanted(BaseModel):
 _WANTED_CALLS = TypeAdapter(list[_Wanted])
 
 
-class _Line(BaseModel):
+class NamedLine(BaseModel):
     id: str | int
+
+
+M = TypeVar("M", bound=BaseModel)
+L = TypeVar("L", bound=NamedLine)
+
+
+class _Line(NamedLine):
     question: str | None = None
     gold: str | int | dict[str, Any] | list[Any]
     json_schema: dict[str, Any] | None = Field(None, alias="schema")
@@ -147,11 +154,17 @@ def _opened(path: Path) -> BufferedIOBase:
     return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
 
 
-def read_recording(path: Path, most: int | None = None) -> Recording:
-    lines = sorted(_lines(path), key=lambda line: sha256(str(line.id).encode()).digest())
+def distinct(path: Path, lines: list[L], most: int | None) -> list[L]:
+    """The last line of each id, in the order of a hash of the ids, so that the first few are a fair sample."""
+    lines = sorted(lines, key=lambda line: sha256(str(line.id).encode()).digest())
     lines = list(islice({str(line.id): line for line in lines}.values(), most))
     if len(lines) < FEWEST_QUESTIONS:
-        raise ValueError(f"{path} gives {len(lines)} questions. Cross-validation needs at least {FEWEST_QUESTIONS}.")
+        raise ValueError(f"{path} gives {len(lines)} questions. A comparison needs at least {FEWEST_QUESTIONS}.")
+    return lines
+
+
+def read_recording(path: Path, most: int | None = None) -> Recording:
+    lines = distinct(path, lines_of(path, _Line), most)
     _check_one_kind(path, lines)
     questions = [_recorded(line) for line in lines]
     return Recording(
@@ -181,15 +194,21 @@ def _answer_type(questions: list[Recorded]) -> Any:
     return str
 
 
-def _lines(path: Path) -> list[_Line]:
-    lines = []
+def first_line(path: Path) -> dict[str, Any]:
+    """By which a file's kind is told."""
+    lines = lines_of(path, RootModel[dict[str, Any]], most=1)
+    return lines[0].root if lines else {}
+
+
+def lines_of(path: Path, kind: type[M], most: int | None = None) -> list[M]:
+    lines: list[M] = []
     number = 0
     try:
         with _opened(path) as file:
-            while line := file.readline(MAX_LINE_BYTES):
+            while len(lines) != most and (line := file.readline(MAX_LINE_BYTES)):
                 number += 1
                 if line.strip():
-                    lines.append(_Line.model_validate(json.loads(line)))
+                    lines.append(kind.model_validate(json.loads(line)))
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{path}, line {number}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
