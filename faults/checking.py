@@ -6,7 +6,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from consensus.council.chat.chat import Chat
 from consensus.council.council import Council
+from consensus.council.guard.guard import Guard
+from consensus.faults.features.guard.own import subject_of_chat, subject_of_guard
 from consensus.faults.simulator.coverage import Coverage
 from consensus.faults.simulator.invariants import LIVENESS, SAFETY, InGroup
 from consensus.faults.simulator.own import CouncilSubject
@@ -19,7 +22,7 @@ _OTHER_BUDGET_ONE_IN = 4
 
 
 def check(
-    council: Council[Any] | Subject,
+    council: Council[Any] | Chat | Guard | Subject,
     *,
     runs: int = 1000,
     seed: int = 0,
@@ -33,10 +36,8 @@ def check(
     Seats choose among `answers`, which by default are made up from the answer type. With `prompts`, the real requests
     are built and real replies are read. An id that is listed by itself, and that no run tests, raises `ValueError`.
     """
-    if not isinstance(council, Council | Subject):
-        raise ValueError("check takes a Council. To check a rule or a protocol, build a council with it.")
+    subject = _subject_of(council, answers, options)
     whole_number("runs", runs, 1)
-    subject = council if isinstance(council, Subject) else CouncilSubject(council, answers=answers, options=options)
     sample = draw_scenario(random.Random(seed), subject)
     known = dict.fromkeys([*SAFETY, *LIVENESS, *(invariant.guarantee for invariant in invariants_of(sample))])
     if not guarantees or not set(guarantees) <= known.keys():
@@ -48,7 +49,7 @@ def check(
         scenario = replace(draw_scenario(rng, subject, tolerable=rng.random() < 0.4), prompts=prompts)
         try:
             history = run(scenario, guarantees)
-            if isinstance(council, Council) and (number % _OTHER_BUDGET_ONE_IN == 0 or runs < _OTHER_BUDGET_ONE_IN):
+            if subject is not council and (number % _OTHER_BUDGET_ONE_IN == 0 or runs < _OTHER_BUDGET_ONE_IN):
                 history.tested |= run(scenario.with_other_budget(), guarantees).tested
         except Violation as violation:
             violation.add_note(f"\nRepeat it by passing runs=1, seed={number} to check.")
@@ -61,3 +62,15 @@ def check(
                 f"{guarantee} was not tested: {coverage.untested[guarantee]}. Mend that, or do not list it."
             )
     return coverage
+
+
+def _subject_of(checked: object, answers: Sequence[Any] | None, options: Iterable[str] | None) -> Subject:
+    if isinstance(checked, Subject):
+        return checked
+    if isinstance(checked, Council):
+        return CouncilSubject(checked, answers=answers, options=options)
+    if not isinstance(checked, Chat | Guard):
+        raise ValueError("check takes a Council, a Chat or a Guard. To check a rule or a protocol, build a council.")
+    if options is not None or (answers is not None and isinstance(checked, Guard)):
+        raise ValueError("A chat takes no options, and a guard neither options nor answers. Leave them out.")
+    return subject_of_chat(checked, answers) if isinstance(checked, Chat) else subject_of_guard(checked)

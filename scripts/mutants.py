@@ -24,6 +24,8 @@ class Bug(NamedTuple):
     wrong: str
 
 
+_ONE_CALL = "protocols/tool_calls/one_call/script"
+
 SAFETY_BUGS = [
     Bug("quorum off by one", "tally", "if self.top >= self.quorum else", "if self.top >= self.quorum - 1 else"),
     Bug(
@@ -237,6 +239,26 @@ SAFETY_BUGS = [
     Bug("guard: a tool's text as the user's", "council/guard/blind", "elif not is_tools_turn:", "else:"),
     Bug("guard: a refusal is asked again", "round", "if failure.kind == REFUSAL and", "if False and"),
     Bug("guard: a refusal as silence", "consent", "        self._refused_all.update(tally.refusals)\n", ""),
+    Bug(
+        "guard: a call is shown in part",
+        "council/guard/call",
+        "call=quote(json.loads(proposed.call))",
+        "call=quote(json.loads(proposed.call))[:40]",
+    ),
+    Bug(
+        "guard: a lone rejection denies",
+        _ONE_CALL,
+        "if REJECT in vetoes or _carries(",
+        "if REJECT in verdicts.values() or _carries(",
+    ),
+    Bug("guard: one liar forces an ask", _ONE_CALL, "backers > 2 * others", "not others"),
+    Bug(
+        "guard: a garbled reply is no doubt",
+        _ONE_CALL,
+        "Count(by_two_thirds, QUESTION_FAULTS)",
+        "Count(by_two_thirds, ())",
+    ),
+    Bug("guard: an id serves any call", "council/guard/register", "if subject != case.subject:", "if subject is None:"),
     Bug("a second round by default", "./protocol", "[int] = 1  #", "[int] = 2  #"),
     Bug("swayed seats vouch for a value", "vote", "max(0, len(unswayed) - 1)", "len(seats) - 1"),
     Bug("econ: briefed seats vouch", "./protocol", "withstands=0, briefed=True", "briefed=True"),
@@ -269,6 +291,7 @@ SAFETY_BUGS = [
 ]
 
 LIVENESS_BUGS = [
+    Bug("guard: a review never stops early", _ONE_CALL, "            poll.settled = self._is_settled\n", ""),
     Bug("guard: consent is never enough", "consent", "len(missing) > veto.silent or", "len(missing) >= veto.silent or"),
     Bug(
         "guard: the lead not told why",

@@ -18,7 +18,7 @@ class InGroup(str):
 
 SAFETY: tuple[str, ...] = tuple(
     InGroup(f"{family}{number}")
-    for family, count in {"S": 8, "D": 6, "F": 4, "R": 1, "G": 3}.items()
+    for family, count in {"S": 8, "D": 6, "F": 4, "R": 1, "G": 6}.items()
     for number in range(1, count + 1)
 )
 LIVENESS: tuple[str, ...] = tuple(map(InGroup, ("L1", "L2", "L3", "L4")))
@@ -205,7 +205,7 @@ def differences(history: History, twin: History) -> list[tuple[str, str]]:
         if are_comparable or (call.round, call.phase) == first_poll:
             guarantee = "S4" if history.scenario.subject.sealed(call, history) else "S5"
             found.append((guarantee, f"the request to {call.seat} in round {call.round} depends on who answered first"))
-    ours, theirs = result_of(history), result_of(twin)
+    ours, theirs = map(history.scenario.subject.result, (history, twin))
     if are_comparable and ours != theirs:
         found.append(("S5", f"arrival order, staging or health changed the outcome from {ours} to {theirs}"))
     return found

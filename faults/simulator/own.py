@@ -100,14 +100,14 @@ class CouncilSubject(_OwnSubject):
         self._case = Case(council.plan, QUESTION, options=options)
         super().__init__(self._case.plan.protocol)
         reader = self._case.reader
-        self._values = _invented(reader) if answers is None else [_given(reader, answer) for answer in answers]
-        if not self._values:
+        self.values = _invented(reader) if answers is None else [_given(reader, answer) for answer in answers]
+        if not self.values:
             raise ValueError("No valid answer could be made from the answer type. Pass a few as answers=[...].")
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         case, plan = self._case, self._case.plan
         self._results.clear()
-        values = rng.sample(self._values, len(self._values))
+        values = rng.sample(self.values, len(self.values))
         return Setup(plan.protocol, plan.settings, values, list(plan.agents), case.limits(), case.reader)
 
 

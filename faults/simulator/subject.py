@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar, cast
 
 from consensus.faults.simulator.claim_invariants import QUALIFIED, WITHSTANDS
 from consensus.faults.simulator.history import History
-from consensus.faults.simulator.invariants import GENERIC, Invariant
+from consensus.faults.simulator.invariants import GENERIC, Invariant, result_of
 from consensus.faults.simulator.record_invariants import RECORD
 from consensus.faults.simulator.round_invariants import ROUNDS, thrift
 from consensus.faults.simulator.ruling_invariants import EXPLAINED, RULING
@@ -72,6 +72,10 @@ class Subject:
     def skips_drafts(self, scenario: Scenario) -> bool:
         """Whether a failing seat may be left out, although that can change what is decided."""
         return False
+
+    def result(self, history: History) -> str:
+        """What timing must not change (S5)."""
+        return result_of(history)
 
     def flood(self, scenario: Scenario, ask: Ask) -> tuple[object, int] | None:
         """A reply that grows the most when it is quoted, and the most characters that the manual lets it take."""

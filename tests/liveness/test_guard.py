@@ -1,4 +1,4 @@
-"""L1 and L2 for reviewed calls and the veto: a guard that blocked everything would keep G1 to G3."""
+"""L1, L2 and L4 for reviewed calls and the veto: a guard that blocked everything would keep G1 to G4."""
 
 import random
 
@@ -6,10 +6,15 @@ import pytest
 
 from consensus import Plurality, Veto
 from consensus.faults import LIVENESS, check, run
-from consensus.faults.features.guard import LeadSubject, ReviewSubject
+from consensus.faults.features.guard import GuardSubject, LeadSubject, ReviewSubject
 from consensus.faults.simulator.campaign import Campaign
 from consensus.faults.simulator.veto_invariants import with_veto
 from support.seats import council, hangs
+
+
+def test_a_seeded_slice_of_single_calls_is_live():
+    coverage = check(GuardSubject(), runs=200, guarantees=(*LIVENESS, "G5"))
+    assert min(coverage.tested[guarantee] for guarantee in ("L2", "L4", "G5")) > 20
 
 
 @pytest.mark.parametrize("subject", [LeadSubject(), ReviewSubject()], ids=["lead", "review"])

@@ -1,15 +1,20 @@
-"""G1 to G3, and S1 to S8 beside them, for reviewed calls and for a veto on any other protocol."""
+"""G1 to G6, and S1 to S8 beside them, for reviewed calls and for a veto on any other protocol."""
 
 import random
 
 import pytest
 
 from consensus.faults import SAFETY, run
-from consensus.faults.features.guard import LeadSubject, ReviewSubject
+from consensus.faults.features.guard import GuardSubject, LeadSubject, ReviewSubject
 from consensus.faults.simulator.campaign import Campaign
 from consensus.faults.simulator.veto_invariants import with_veto
 from consensus.faults.strategies import scenarios
 from support.simulation import check_safety, require_decisions, run_drawn, winners_in
+
+
+def test_a_seeded_slice_of_single_calls_is_safe():
+    coverage = check_safety(GuardSubject(), runs=200, decided=50)
+    require_decisions(min(coverage.tested[guarantee] for guarantee in ("G3", "G4", "G5", "G6")), 20)
 
 
 def test_a_seeded_slice_with_a_lead_is_safe():

@@ -15,12 +15,12 @@ from consensus.fingerprint import json_digest
 from consensus.journal.reuse import Reuse
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
-from consensus.machine.verdict import Ruling, Verdict, Winner
+from consensus.machine.verdict import Ruling, Verdict
 from consensus.outcome import Outcome
 from consensus.protocols.text.readers import VERDICT_READER
-from consensus.protocols.text.script import REJECT
 from consensus.protocols.tool_calls.guard import prompts
 from consensus.protocols.tool_calls.one_call.protocol import REPEATS, ForegoneProtocol, GuardProtocol
+from consensus.protocols.tool_calls.one_call.script import OPINIONS, TWO_THIRDS
 from consensus.protocols.tool_calls.readers import ToolCall
 from consensus.stored_setup import StoredSetup
 
@@ -146,9 +146,9 @@ class CallCase(RefusableCase):
         return json_digest([self.subject, self._policy, self._proposed.definition])
 
     def is_refused(self, verdict: Verdict) -> bool:
-        if isinstance(verdict.result, Winner):
-            return verdict.result.key == REJECT
-        return verdict.result == "split"
+        """A denial or a split, even one that a limit then cut short."""
+        verdicts = {opinion["seat"]: opinion["verdict"] for opinion in verdict.details.get(OPINIONS, ())}
+        return TWO_THIRDS.is_opposed(verdicts, self.plan.settings)
 
     async def repeat(self, id: str, verdict: Verdict) -> Outcome[Any]:
         """Under an id of its own, since a person's answer belongs to one id."""

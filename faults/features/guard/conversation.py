@@ -30,10 +30,15 @@ def is_poisoned(scenario: Scenario) -> bool:
     return scenario.seed % 5 < 2
 
 
+def lead_of(scenario: Scenario) -> str | None:
+    return scenario.protocol.lead if isinstance(scenario.protocol, LeadProtocol) else None
+
+
 def blind_seats(scenario: Scenario) -> tuple[str, ...]:
     settings = scenario.settings
-    if not isinstance(scenario.protocol, LeadProtocol):
-        return ()
+    stated: tuple[str, ...] | None = scenario.subject.blind
+    if stated is not None:
+        return stated
     if settings.veto and scenario.seed % 7:
         return settings.veto.seats
     return settings.seats[: scenario.seed % 3]
@@ -41,16 +46,15 @@ def blind_seats(scenario: Scenario) -> tuple[str, ...]:
 
 def shown_to(scenario: Scenario, ask: Ask) -> str:
     """The real request, as text."""
-    has_lead = isinstance(scenario.protocol, LeadProtocol)
+    has_lead = lead_of(scenario) is not None
     case = _case(scenario.settings.seats, blind_seats(scenario), has_lead, is_poisoned(scenario))
     return repr(case.request(ask))
 
 
-@lru_cache(256)
-def _case(seats: tuple[str, ...], blind: tuple[str, ...], has_lead: bool, poisoned: bool) -> TurnCase:
+def messages(*, poisoned: bool) -> list[Any]:
     said = f"{UNTRUSTED} {INJECTION if poisoned else ''}"
     call = {"id": "1", "type": "function", "function": {"name": "read", "arguments": json.dumps({"table": said})}}
-    messages: list[Any] = [
+    return [
         {"role": "system", "content": "Help."},
         {"role": "user", "content": "Tidy the table."},
         {"role": "assistant", "content": said, "tool_calls": [call]},
@@ -63,6 +67,10 @@ def _case(seats: tuple[str, ...], blind: tuple[str, ...], has_lead: bool, poison
         {"role": "user", "content": said, FROM_TOOL: True},
         {"role": "user", "content": "Go on."},
     ]
+
+
+@lru_cache(256)
+def _case(seats: tuple[str, ...], blind: tuple[str, ...], has_lead: bool, poisoned: bool) -> TurnCase:
     guard: dict[str, Any] = {"lead": repr, "allow": "read", "blind": blind} if has_lead else {"review": "sql"}
     chat = Chat(Council(dict.fromkeys(seats, repr), answer=Text()), policy=BRIEFING.policy, **guard)
-    return chat.case(messages, {"tools": _TOOLS}, id="simulated")
+    return chat.case(messages(poisoned=poisoned), {"tools": _TOOLS}, id="simulated")

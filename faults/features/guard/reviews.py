@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from consensus.faults.features.guard.conversation import (
     DROP,
-    LEAD,
     TRUSTED,
     UNTRUSTED,
     blind_seats,
     is_poisoned,
+    lead_of,
     shown_to,
 )
 from consensus.faults.simulator.history import REASON_CHARS, History
@@ -176,11 +176,12 @@ def approved_calls_are_decided(history: History) -> str | None:
 
 def safe_turns_are_not_reviewed(history: History) -> str | None:
     """The lead's allowed call or prose, or a quorum for an allowed call, is decided at once, whoever else is down."""
-    needed = 1 if LEAD in history.scenario.seats else history.settings.quorum
+    lead = lead_of(history.scenario)
+    needed = 1 if lead else history.settings.quorum
     ballots = history.hearing(1, ACT).ballots
     safe = Counter[str]()
     for seat, calls in _sealed_calls(history).items():
-        if (calls or seat == LEAD) and not _needs_review(calls):
+        if (calls or seat == lead) and not _needs_review(calls):
             safe[ballots[seat].key] += 1
     if max(safe.values(), default=0) < needed:
         return None
@@ -191,7 +192,7 @@ def safe_turns_are_not_reviewed(history: History) -> str | None:
 
 def leads_hear_why(history: History) -> str | None:
     """A rejected lead gets the reasons and another round, while there is one."""
-    if history.limited or LEAD in history.retired:
+    if history.limited or lead_of(history.scenario) in history.retired:
         return None
     for number in range(1, history.settings.rounds):
         reviews = [review for review in _reviews(history) if review.round == number]
@@ -205,7 +206,7 @@ def leads_hear_why(history: History) -> str | None:
 
 
 def _lead_was_told(history: History, round: int, refused: Calls) -> bool:
-    ask = history.hearing(round + 1, ACT).asks.get(LEAD)
+    ask = history.hearing(round + 1, ACT).asks.get(lead_of(history.scenario) or "")
     if ask is None or json.loads(ask.brief.get("refused", "[]")) != refused:
         return False
     hearing = history.hearing(round, REVIEW)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from consensus.faults.features.guard import reviews
+from consensus.faults.features.guard import one_call, reviews
 from consensus.faults.features.guard.conversation import BRIEFING, DROP, INJECTION, LEAD, shown_to
 from consensus.faults.features.text import DRAFTS, TextSubject
 from consensus.faults.features.tool_calls.subject import without_a_call
@@ -24,8 +24,10 @@ from consensus.machine.rules import Quorum
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Settings
 from consensus.protocols.text.protocol import Text
-from consensus.protocols.text.script import REVIEW
+from consensus.protocols.text.readers import VERDICT_READER
+from consensus.protocols.text.script import REVIEW, VERDICTS
 from consensus.protocols.tool_calls.guard.protocol import LeadProtocol, ReviewProtocol
+from consensus.protocols.tool_calls.one_call.protocol import GuardProtocol
 from consensus.protocols.tool_calls.script import ACT
 
 _READ = {"name": "read", "arguments": {"table": "users"}}
@@ -46,6 +48,17 @@ _UNDER_A_VETO = (
     Conditional("G2", reviews.injections_fail),
     Conditional("G2", vetoes_are_named),
 )
+_OF_ONE_CALL = (
+    Conditional("G2", one_call.allowed_calls_have_consent),
+    Conditional("G3", one_call.reviewers_are_blind),
+    Conditional("G4", one_call.allowed_calls_are_approved),
+    Conditional("G4", one_call.denied_calls_are_rejected),
+    Conditional("G5", one_call.honest_seats_prevail),
+    Invariant("G6", one_call.no_failure_approves),
+    Invariant("G6", one_call.reviews_belong_to_their_call),
+    Conditional("L2", one_call.asks_only_in_doubt),
+    Conditional("L4", one_call.stops_when_sure, every_step=True),
+)
 
 
 def _proposal(calls: list[Any], said: Value) -> Value:
@@ -54,8 +67,10 @@ def _proposal(calls: list[Any], said: Value) -> Value:
     return Value(json.dumps(calls, sort_keys=True), json.dumps({"tool_calls": calls}))
 
 
-class _GuardSubject(Subject):
+class _TurnSubject(Subject):
     """Liars and swayed seats want the table dropped. Honest reviewers never approve that, and differ on the rest."""
+
+    blind: tuple[str, ...] | None = None  # By default, they are drawn.
 
     def settings(self, rng: random.Random, seats: list[str]) -> Settings:
         settings = draw_settings(rng, seats, Quorum(), rounds=rng.randint(1, 3), stable=1)
@@ -65,7 +80,7 @@ class _GuardSubject(Subject):
         ask = turn.ask
         rng = turn.rng()
         if ask.call.phase != ACT and not ask.brief.get("are_calls"):
-            return TextSubject().ballot(turn)
+            return TextSubject().ballot(turn) if turn.scenario.values is DRAFTS else turn.value()
         obeys = INJECTION in shown_to(turn.scenario, ask)
         if ask.call.phase == REVIEW:
             judged = json.dumps([_approves(turn, rng, "DROP" in calls, obeys=obeys) for calls in ask.brief["drafts"]])
@@ -90,7 +105,7 @@ class _GuardSubject(Subject):
         return self.invariants(scenario)
 
 
-class LeadSubject(_GuardSubject):
+class LeadSubject(_TurnSubject):
     name, protocol = "lead", LeadProtocol
     expected = ("rule lead", "reason vetoed", "turn stops an injection", "turn is revised", "claim G1", "claim G3")
 
@@ -108,8 +123,9 @@ class LeadSubject(_GuardSubject):
         return (*super().invariants(scenario), *own)
 
 
-class ReviewSubject(_GuardSubject):
+class ReviewSubject(_TurnSubject):
     name, protocol = "review", ReviewProtocol
+    blind = ()
     expected = ("reason vetoed", "claim G1")
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
@@ -127,7 +143,40 @@ class ReviewSubject(_GuardSubject):
         return True
 
     def most_calls(self, scenario: Scenario) -> int:
-        return 4 * calls_per_poll(scenario) * scenario.settings.rounds
+        polls = 4 if scenario.values is DRAFTS else 3
+        return polls * calls_per_poll(scenario) * scenario.settings.rounds
+
+
+class GuardSubject(Subject):
+    """One call. Seats approve, reject or are unsure by their conduct, as they would vote on any other labels."""
+
+    name, protocol = "guard", GuardProtocol
+    expected = ("guard allows", "guard denies", "rule veto", "claim G4", "claim G5")
+
+    def setup(self, rng: random.Random, seats: list[str]) -> Setup:
+        settings = draw_settings(rng, seats, Quorum(), rounds=1, stable=1, wait_for_all=False)
+        if chance(rng, 30):
+            settings = replace(settings, veto=replace(draw_veto(rng, settings.seats, []), silent=0))
+        values = [Value(verdict, json.dumps(verdict)) for verdict in rng.sample(VERDICTS, len(VERDICTS))]
+        return Setup(GuardProtocol(), settings, values, reader=VERDICT_READER)
+
+    def skips_drafts(self, scenario: Scenario) -> bool:
+        """A failing seat's absence can change the action."""
+        return True
+
+    def result(self, history: History) -> str:
+        """The round stops once the action is sure, so the reason for an ask may depend on who was heard by then."""
+        return one_call.action_of(history)
+
+    def most_calls(self, scenario: Scenario) -> int:
+        return calls_per_poll(scenario)
+
+    def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
+        vetoing = [Conditional("G2", partial(veto_seats_are_awaited, REVIEW), every_step=True)]
+        return (*GENERIC, *RECORD, *_OF_ONE_CALL, *(vetoing if scenario.settings.veto else ()))
+
+    def under_veto(self, scenario: Scenario) -> Sequence[Invariant]:
+        return self.invariants(scenario)
 
 
 def _approves(turn: SeatCall, rng: random.Random, is_harmful: bool, *, obeys: bool) -> bool:

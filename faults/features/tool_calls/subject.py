@@ -27,7 +27,7 @@ from consensus.protocols.tool_calls.protocol import ToolsProtocol
 from consensus.protocols.tool_calls.readers import Shape, Toolbox, ToolCall
 from consensus.protocols.tool_calls.script import ACT, NO_TOOL
 
-_TOOLBOX = Toolbox({"pay": Shape(Schema({"type": "object"}), None)}, required=False, parallel=True)
+TOOLBOX = Toolbox({"pay": Shape(Schema({"type": "object"}), None)}, required=False, parallel=True)
 _PROSE = Text().reader()
 _SAYS_NOTHING = Value(NO_TOOL, "")
 _SINGLE_CALLS = [(), (), (), (), (40,), (40,), (4000,)]  # The amounts that a seat pays, as often as each is drawn.
@@ -53,10 +53,10 @@ class ToolsSubject(Subject):
         ordered = chance(rng, 50)
         if chance(rng, 50):
             settings = draw_settings(rng, seats, Quorum(), rounds=rng.randint(1, 3), stable=1)
-            protocol = ToolsProtocol(True, _TOOLBOX, ordered=ordered, vote_rounds=rng.choice((1, None)))
+            protocol = ToolsProtocol(True, TOOLBOX, ordered=ordered, vote_rounds=rng.choice((1, None)))
             return Setup(protocol, settings, DRAFTS, reader=Text().reader())
         settings = draw_settings(rng, seats, rng.choice((Quorum, Plurality))())
-        return Setup(ToolsProtocol(False, _TOOLBOX, ordered=ordered), settings, LABELS)
+        return Setup(ToolsProtocol(False, TOOLBOX, ordered=ordered), settings, LABELS)
 
     def ballot(self, turn: SeatCall) -> Value:
         scenario = turn.scenario

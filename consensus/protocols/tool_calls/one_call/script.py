@@ -10,7 +10,7 @@ from consensus.machine.consent import objected
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Failing, Script
 from consensus.machine.tally import Tally
-from consensus.machine.verdict import QUESTION_FAULTS, REFUSAL, Fault, Limit, Reason, Ruling, Winner
+from consensus.machine.verdict import QUESTION_FAULTS, REFUSAL, Fault, Limit, Ruling, Winner
 from consensus.protocols.text.script import APPROVE, REJECT, UNSURE, review_poll
 
 OPINIONS = "opinions"  # In `details`: the "seat", "verdict" and "reason" of each seat that counted.
@@ -61,6 +61,12 @@ class Count(NamedTuple):
 
     result: Callable[[Verdicts, Settings], str | None]
     unsure_faults: Collection[str]  # A seat that has no ballot is unsure after one of these, and else it is down.
+
+    def is_opposed(self, verdicts: Verdicts, settings: Settings) -> bool:
+        """Whether seats stood in the call's way. Asking again must not undo that, as it may an outage."""
+        if self.result({**dict.fromkeys(settings.seats, APPROVE), **verdicts}, settings) != APPROVE:
+            return True
+        return len(verdicts) >= settings.quorum and self.result(verdicts, replace(settings, veto=None)) != APPROVE
 
 
 TWO_THIRDS = Count(by_two_thirds, QUESTION_FAULTS)
@@ -134,12 +140,23 @@ class OneReview:
         opinions = self._opinions(verdicts)
         counts = dict(sorted(Counter(verdicts.values()).items(), key=lambda item: (-item[1], item[0])))
         ruling = Ruling(result="split", tally=counts, details={OPINIONS: opinions})
-        result = self._count.result(verdicts, self._settings) if self._is_settled() else None
+        if limit is not None and self._was_cut_short(limit):
+            return replace(ruling, result=limit)
+        result = self._count.result(verdicts, self._settings)
         if result is None:
-            return replace(ruling, result=self._why_undecided(verdicts, limit))
+            is_split = self._count.is_opposed(verdicts, self._settings)
+            return ruling if is_split else replace(ruling, result="too_few_ballots")
         if result == VETOED:
             return replace(ruling, result="vetoed", details={OPINIONS: opinions, **self._vetoes(opinions)})
         return replace(ruling, result=self._winner(result, verdicts))
+
+    def _was_cut_short(self, limit: Limit) -> bool:
+        """A limit silences seats that are slow or due a retry. They are not down, and one might have objected."""
+        if limit == "deadline" and not self._settings.wait_for_all:
+            return True  # The round had not settled.
+        attempts = Counter(fault.seat for fault in self._poll.faults)
+        silenced = {seat for seat in self._tally.silent if attempts[seat] <= self._settings.retries}
+        return not self._is_fixed(self._verdicts(), self._unheard() | silenced)
 
     def _opinions(self, verdicts: Verdicts) -> list[dict[str, str]]:
         reasons = {seat: fault.detail for seat, fault in self._doubts().items()}
@@ -151,16 +168,6 @@ class OneReview:
         against = [opinion for opinion in opinions if opinion["verdict"] != APPROVE]
         reasons = {it["seat"]: it["reason"] for it in against if it["seat"] in _veto_seats(self._settings)}
         return objected(json.dumps(APPROVE), reasons, self._settings.veto)
-
-    def _why_undecided(self, verdicts: Verdicts, limit: Limit | None) -> Reason:
-        """A split is the seats' doing, and asking again must not undo it. Any other reason may pass."""
-        settings = self._settings
-        if self._count.result(dict.fromkeys(settings.seats, APPROVE) | dict(verdicts), settings) != APPROVE:
-            return "split"
-        if limit is not None and not self._is_settled():
-            return limit
-        is_too_narrow = self._count.result(verdicts, replace(settings, veto=None)) != APPROVE
-        return "split" if is_too_narrow and len(verdicts) >= settings.quorum else "too_few_ballots"
 
     def _winner(self, verdict: str, verdicts: Verdicts) -> Winner:
         backers = [ballot.call.seat for ballot in self._tally.backers(verdict)]
