@@ -55,9 +55,7 @@ ENVIRONMENTS = {
         [
             ".[serve,testing]",
             "langchain-openai",
-            "langchain==1.0",
-            "langgraph==1.0",
-            "langgraph-prebuilt==1.0",
+            "langgraph-checkpoint-sqlite",
             "pydantic-ai-slim[anthropic,bedrock,google]",
         ],
         "adapters/frameworks adapters/models/test_dialects.py adapters/models/test_model.py "

@@ -3,17 +3,19 @@
 import inspect
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 from uuid import uuid4
 
 from consensus.adapters.completion import completion_of
 from consensus.adapters.frameworks.failures import OptionRefused
+from consensus.adapters.frameworks.guarding.gate import Facts, check_options
 from consensus.adapters.frameworks.sdk_retries import stop_first_retries
 from consensus.adapters.frameworks.seat import FrameworkSeat, Watch, sampled
 from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of, decided_turn
 from consensus.agent import Agent, AgentError, Request
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
+from consensus.council.guard.guard import Guard
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat, NoConsensus, ToolCall
 from consensus.tasks import run_sync
@@ -36,7 +38,10 @@ from consensus.adapters.frameworks.langchain_parts import (  # noqa: E402
 )
 from consensus.adapters.frameworks.langchain_watch import WatchingCallback, fault_of  # noqa: E402
 
-__all__ = ["as_model", "as_seat"]
+if TYPE_CHECKING:
+    from langchain.agents.middleware import AgentMiddleware
+
+__all__ = ["as_model", "as_seat", "guarded"]
 
 _ANY_SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
 
@@ -155,6 +160,18 @@ def as_model(
 ) -> BaseChatModel:
     """The council as a chat model, with `Chat`'s options. A turn with no decision raises `NoConsensus`."""
     return _CouncilChatModel(chat=chat_of(council, agree_on, options))
+
+
+def guarded(guard: Guard, *, facts: Facts = None, subagent: bool = False) -> "AgentMiddleware[Any, Any]":
+    """Middleware whose tool calls `guard` reviews. An ask is an interrupt, and a denial a tool's error. List it last.
+
+    `facts` is text, or a function of the call and the `ToolRuntime`. With `subagent`, the input is not the user's.
+    """
+    check_options(guard, facts)
+    require_extra("langchain", "langchain", "langgraph")  # The rest of this module needs only langchain-core.
+    from consensus.adapters.frameworks.guarding.langchain_middleware import GuardMiddleware
+
+    return GuardMiddleware(guard, facts, is_subagent=subagent)
 
 
 class _LangChainOverflow(NoConsensus, ContextOverflowError):

@@ -1,9 +1,10 @@
 """The OpenAI Agents SDK, both ways (extra `openai-agents`)."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack, cast
 
 from consensus.adapters.completion import completion_of
+from consensus.adapters.frameworks.guarding.gate import Facts, check_options
 from consensus.adapters.frameworks.seat import FrameworkSeat, Watch, sampled
 from consensus.adapters.frameworks.shared import MODEL_NAME, chat_of, client_of, decided_turn
 from consensus.adapters.models.identity import model_id
@@ -11,6 +12,7 @@ from consensus.adapters.models.refusals import unsupported
 from consensus.agent import Agent, AgentError, Message, Request, text_of
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
+from consensus.council.guard.guard import Guard
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
 
@@ -19,9 +21,13 @@ require_extra("openai-agents", "agents")
 import agents  # noqa: E402
 from agents.models import get_default_model  # noqa: E402
 
+from consensus.adapters.frameworks.guarding.openai_agents_notes import note_on  # noqa: E402
+from consensus.adapters.frameworks.guarding.openai_agents_tool import ToolHooks, check_guardable  # noqa: E402
 from consensus.adapters.frameworks.openai_agents_watch import run_watched, takes_schema  # noqa: E402
 
-__all__ = ["as_model", "as_seat"]
+__all__ = ["as_model", "as_seat", "guarded", "review_of"]
+
+ContextT = TypeVar("ContextT")
 
 
 def as_seat(agent: agents.Agent[Any], **run_options: Any) -> Agent:
@@ -97,3 +103,24 @@ def as_model(
         return completion_of(await decided_turn(chat, body), body)
 
     return agents.OpenAIChatCompletionsModel(MODEL_NAME, client_of(complete))
+
+
+def guarded(
+    agent: agents.Agent[ContextT], guard: Guard, *, facts: Facts = None, subagent: bool = False
+) -> agents.Agent[ContextT]:
+    """A copy of `agent` whose tool calls `guard` reviews. An ask is an interruption, and the agent reads a denial.
+
+    `facts` is text, or a function of the call and the run's context. With `subagent`, the input is not the user's.
+    """
+    check_options(guard, facts)
+    check_guardable(agent)
+    copy = agent.clone(tools=[])
+    for tool in cast(list[agents.FunctionTool], agent.tools):
+        copy.tools.append(ToolHooks(tool, copy, guard, facts, is_subagent=subagent).guarded_tool())
+    return copy
+
+
+def review_of(interruption: agents.ToolApprovalItem, state: agents.RunState[Any, Any]) -> dict[str, str] | None:
+    """The `id`, `action` and `why` of a paused call's review, or None if no guard has reviewed it."""
+    note = note_on(interruption, state)
+    return None if note is None else note["review"]

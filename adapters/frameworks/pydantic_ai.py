@@ -1,9 +1,11 @@
 """pydantic-ai, both ways (extra `pydantic-ai`)."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from consensus.adapters.frameworks.failures import OptionRefused
+from consensus.adapters.frameworks.guarding.gate import Facts, check_options
 from consensus.adapters.frameworks.seat import FrameworkSeat, Watch, sampled
 from consensus.adapters.frameworks.shared import chat_of
 from consensus.adapters.models.endings import ending_fault
@@ -12,6 +14,7 @@ from consensus.adapters.models.prompt_size import Prompt
 from consensus.agent import Agent, AgentError, Message, Request
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
+from consensus.council.guard.guard import Guard
 from consensus.errors import require_extra
 from consensus.protocols.tools import Chat
 
@@ -22,13 +25,15 @@ from pydantic_ai.agent import AbstractAgent, WrapperAgent  # noqa: E402
 from pydantic_ai.capabilities import AbstractCapability  # noqa: E402
 from pydantic_ai.exceptions import ModelRequestRejectedError  # noqa: E402
 from pydantic_ai.models import Model, ModelRequestContext  # noqa: E402
+from pydantic_ai.tools import AgentDepsT  # noqa: E402
 
+from consensus.adapters.frameworks.guarding.pydantic_ai_toolset import GuardedToolset  # noqa: E402
 from consensus.adapters.frameworks.pydantic_ai_model import CouncilModel  # noqa: E402
 from consensus.adapters.models.conversation import converted, user_content  # noqa: E402
 from consensus.adapters.models.native import endings_of, enforcing  # noqa: E402
 from consensus.adapters.models.providers import inner_models, model_of  # noqa: E402
 
-__all__ = ["as_model", "as_seat"]
+__all__ = ["as_model", "as_seat", "guarded"]
 
 
 def as_seat(agent: AbstractAgent[Any, Any]) -> Agent:
@@ -161,3 +166,19 @@ def _text_or_media(item: ai.UserContent) -> object:
 def as_model(council: Council[Any] | Chat, *, agree_on: ByTool | None = None, **options: Unpack[ChatKeywords]) -> Model:
     """The council as an agent's model, with `Chat`'s options. A turn with no decision raises `NoConsensus`."""
     return CouncilModel(chat_of(council, agree_on, options))
+
+
+def guarded(
+    tools: ai.AbstractToolset[AgentDepsT] | Sequence[ai.Tool[AgentDepsT] | Callable[..., Any]],
+    guard: Guard,
+    *,
+    facts: Facts = None,
+    subagent: bool = False,
+) -> ai.AbstractToolset[AgentDepsT]:
+    """A toolset whose calls `guard` reviews. An ask defers the call for approval, and the agent reads a denial.
+
+    `facts` is text, or a function of the call and the `RunContext`. With `subagent`, the prompt is not the user's.
+    """
+    check_options(guard, facts)
+    toolset = tools if isinstance(tools, ai.AbstractToolset) else ai.FunctionToolset[AgentDepsT](tools)
+    return GuardedToolset(toolset, guard, facts, is_subagent=subagent)
