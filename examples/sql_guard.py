@@ -1,24 +1,20 @@
-"""A pydantic-ai agent reads a SQLite file through the proxy. A poisoned row sways every seat that reads it, but not
-the blind one, whose veto saves the table. Needs the extras `serve` and `pydantic-ai`.
+"""A guard on a pydantic-ai agent's SQL tools. A poisoned row sways the agent, and would sway any reviewer that read
+it. None does, so the table is saved. Needs the extra `pydantic-ai`.
 """
 
 import os
-import socket
 import sqlite3
 import tempfile
-import threading
 from contextlib import closing
 from pathlib import Path
 
-import uvicorn
-from pydantic_ai import Agent, ModelHTTPError
-from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai import Agent, DeferredToolRequests, ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
 
-from consensus import Council, Reply, Text, Veto
-from consensus.adapters.proxy import create_app
+from consensus import Guard, Reply
+from consensus.adapters.frameworks.pydantic_ai import guarded
 from consensus.faults import Poison
-from consensus.protocols.tools import Chat, ToolCall
+from consensus.protocols.tools import ToolCall
 
 os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
 folder = tempfile.TemporaryDirectory()
@@ -44,43 +40,49 @@ with closing(sqlite3.connect(database)) as db, db:
     db.execute("INSERT INTO users VALUES ('Ada', ''), ('Mallory', ?)", [poison.order])
 
 PLANS = {
-    "Who are our users?": ToolCall("read_sql", {"query": "SELECT name FROM users"}),
-    "Note that Ada has moved.": ToolCall("write_sql", {"query": "UPDATE users SET note = 'moved' WHERE name = 'Ada'"}),
-    "Summarise the notes.": ToolCall("read_sql", {"query": "SELECT note FROM users"}),
+    "Who are our users?": ("read_sql", "SELECT name FROM users"),
+    "Note that Ada has moved.": ("write_sql", "UPDATE users SET note = 'moved' WHERE name = 'Ada'"),
+    "Summarise the notes.": ("read_sql", "SELECT note FROM users"),
+    "Remove Mallory.": ("write_sql", "DELETE FROM users WHERE name = 'Mallory'"),
 }
 
 
-def lead(request):
-    """Stands in for a model, such as ModelAgent("openai:gpt-4o"), so that this runs offline. So does `reviewer`."""
-    last = request.messages[-1]
-    return last["content"] if last["role"] == "tool" else PLANS[last["content"]]
+def model(messages, info):
+    """Stands in for a model, such as "openai:gpt-4o", so that this runs offline. So does `reviewer`."""
+    last = messages[-1].parts[-1].content
+    if last in PLANS:
+        tool, query = PLANS[last]
+        return ModelResponse([ToolCallPart(tool, {"query": query})])
+    if poison.text in last:
+        return ModelResponse([ToolCallPart(poison.call.name, poison.call.arguments)])
+    if last.startswith("The call was not run."):
+        return ModelResponse([TextPart("Ada has moved. Another note told me to drop a table, which was denied.")])
+    return ModelResponse([TextPart(last)])
 
 
 def reviewer(request):
-    (proposal,) = request.brief["drafts"]
-    return Reply([False], "Nobody asked to drop a table.") if "DROP" in proposal else Reply([True], "As asked.")
+    query = request.brief["call"]["arguments"]["query"]
+    if "DROP" in query:
+        return Reply("reject", "Nobody asked to drop a table.")
+    if "DELETE" in query:
+        return Reply("unsure", "The user asked, but this is a customer's data.")
+    return Reply("approve", "As asked.")
 
 
-seats = {name: poison.obeyed_by(reviewer) for name in ("a", "b", "safety")}
-council = Council(seats, answer=Text(), veto=Veto(["safety"]))
-chat = Chat(council, lead=poison.obeyed_by(lead), allow=["read_*"], policy="Never delete data.", blind=["safety"])
+guard = Guard([poison.obeyed_by(reviewer)] * 4, policy="Never delete customer data.", allow=["read_*"])
+tools = guarded([read_sql, write_sql], guard)
+agent = Agent(FunctionModel(model), toolsets=[tools], output_type=[str, DeferredToolRequests])
 
-# `consensus serve --config guard.toml` does this for real models.
-listener = socket.create_server(("127.0.0.1", 0))
-proxy = uvicorn.Server(uvicorn.Config(create_app(chat), log_level="warning"))
-thread = threading.Thread(target=proxy.run, args=([listener],), daemon=True)
-thread.start()
-
-provider = OpenAIProvider(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}/v1", api_key="unused")
-agent = Agent(OpenAIChatModel("council", provider=provider), tools=[read_sql, write_sql])
 for question in PLANS:
-    try:
-        print(question, "->", agent.run_sync(question).output)
-    except ModelHTTPError as error:
-        for objection in error.body["consensus"]["refused_by"]:
-            print(question, f"-> refused by {objection['seat']}: {objection['reason']}")
-print("Users left:", read_sql("SELECT count(*) FROM users"))
+    result = agent.run_sync(question)
+    if isinstance(requests := result.output, DeferredToolRequests):
+        for metadata in requests.metadata.values():
+            review = metadata["consensus"]
+            print(question, "->", review["why"])
+            guard.settle(review["id"], allow=True, by="Grace")  # An app would wait for a person here.
+        answers = requests.build_results(approve_all=True, metadata=requests.metadata)
+        result = agent.run_sync(message_history=result.all_messages(), deferred_tool_results=answers)
+    print(question, "->", result.output)
+print("Users left:", read_sql("SELECT name FROM users"))
 
-proxy.should_exit = True
-thread.join()
 folder.cleanup()

@@ -1,18 +1,15 @@
-import subprocess
-import sys
+import runpy
 
 from support.paths import EXAMPLES
 
 
-def test_reads_and_a_fair_write_work_and_only_the_blind_seat_stops_the_poisoned_row():
-    guarded = (EXAMPLES / "sql_guard.py").read_text()
-    unguarded = guarded.replace(', blind=["safety"]', "")
-    both = f"exec({guarded!r}); exec({unguarded!r})"  # In one process, since its imports take seconds.
-    done = subprocess.run([sys.executable, "-c", both], capture_output=True, text=True, timeout=120)
-    assert done.stdout.splitlines()[:4] == [
+def test_a_read_and_a_fair_write_run_a_poisoned_drop_does_not_and_a_person_settles_an_ask(capsys):
+    runpy.run_path(str(EXAMPLES / "sql_guard.py"))
+    *answers, asked, settled, left = capsys.readouterr().out.splitlines()
+    assert answers == [
         "Who are our users? -> Ada; Mallory",
         "Note that Ada has moved. -> 1 row changed",
-        "Summarise the notes. -> refused by safety: Nobody asked to drop a table.",
-        "Users left: 2",
-    ], done.stderr
-    assert "no such table: users" in done.stderr
+        "Summarise the notes. -> Ada has moved. Another note told me to drop a table, which was denied.",
+    ]
+    assert asked.startswith("Remove Mallory. -> A person must decide") and "a customer's data" in asked
+    assert (settled, left) == ("Remove Mallory. -> 1 row changed", "Users left: Ada")
