@@ -64,9 +64,17 @@ COMMANDS = {
     "serve": Listed(
         "consensus.cli.serve:serve",
         job=GUARD,
-        help="Serve a council as a model, to OpenAI's and Anthropic's clients. "
+        help="Serve a council as a model, to OpenAI's and Anthropic's clients, and as a guard, to apps and hooks.\n\n"
+        "With a policy or allowed tools, but no lead and no tools to review, it is only a guard.\n\n"
         "For tools, write --agree-on TOOL.ARGUMENT,...",
         example="--config guard.toml --port 8000",
+    ),
+    "settle": Listed(
+        "consensus.cli.settle:settle",
+        job=GUARD,
+        help="Allow or deny a call that a guard left to a person.\n\n"
+        "With neither flag, it shows the call. With no ID, it lists the calls that wait.",
+        example="guard.db call-7 --allow",
     ),
     "mcp": Listed(
         "consensus.cli.mcp:mcp",
