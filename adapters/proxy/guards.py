@@ -81,7 +81,7 @@ class BodyRoom:
                         raise Refusal(429, "too_many_decisions", "Too many large bodies are arriving. Try again.")
                     waiting.deadline = min(anyio.current_time() + SILENCE_SECONDS, give_up)
                 is_packed = request.headers.get("content-encoding", "").lower() == "zstd"
-                return _parsed(_unpacked(content) if is_packed else content)
+                return parsed(_unpacked(content) if is_packed else content)
         finally:
             self._free += len(content)
         limits = f"within {BODY_SECONDS:g} s, with no pause of {SILENCE_SECONDS:g} s"
@@ -106,7 +106,7 @@ def _unpacked(content: bytearray) -> bytearray:
     return bytearray(unpacked)
 
 
-def _parsed(content: bytearray) -> dict[str, Any]:
+def parsed(content: bytearray) -> dict[str, Any]:
     if has_too_many_values(content, MAX_VALUES):
         raise Refusal(413, "body_too_large", f"The body holds over {MAX_VALUES:,} values. Shorten it.")
     too_deep = Refusal(400, "body_too_deep", f"The body is nested more than {MAX_NESTING} deep. Flatten it.")

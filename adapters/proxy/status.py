@@ -11,19 +11,21 @@ from consensus.machine.cost import bound_or_none
 _WORST_FIRST = ("down", "degraded", "ok")
 
 
-def health(plans: Mapping[str, Plan], *, in_detail: bool) -> dict[str, Any]:
-    statuses = {name: _status(plan) for name, plan in plans.items()}
-    report: dict[str, Any] = {"status": min(statuses.values(), key=_WORST_FIRST.index)}
-    if in_detail:
-        report["councils"] = {
-            name: {
-                "status": statuses[name],
-                "seats": {seat: _as_json(it) for seat, it in plan.seat_health().items()},
-                "drift": asdict(plan.drift.alarm) if plan.drift and plan.drift.alarm else None,
-            }
-            for name, plan in plans.items()
-        }
+def health(chats: Mapping[str, Plan], guards: Mapping[str, Plan]) -> dict[str, Any]:
+    statuses = [_status(plan) for plan in (*chats.values(), *guards.values())]
+    report: dict[str, Any] = {"status": min(statuses, key=_WORST_FIRST.index)}
+    report["councils"] = {name: _in_detail(plan) for name, plan in chats.items()}
+    if guards:
+        report["guards"] = {name: _in_detail(plan) for name, plan in guards.items()}
     return report
+
+
+def _in_detail(plan: Plan) -> dict[str, Any]:
+    return {
+        "status": _status(plan),
+        "seats": {seat: _as_json(it) for seat, it in plan.seat_health().items()},
+        "drift": asdict(plan.drift.alarm) if plan.drift and plan.drift.alarm else None,
+    }
 
 
 def _as_json(seat: SeatHealth) -> dict[str, Any]:

@@ -295,9 +295,7 @@ class PolicyFlags(CouncilFlags):
 @dataclass(kw_only=True)
 class GuardFlags(PolicyFlags):
     lead_seat: Annotated[str | None, _guard("The seat that alone proposes, and has no vote.", metavar="SEAT")] = None
-    allow_tools: Annotated[list[str] | None, _guard("With a lead: tools that need no review.", metavar="A,B*,...")] = (
-        None
-    )
+    allow_tools: Annotated[list[str] | None, _guard("Tools that need no review.", metavar="A,B*,...")] = None
     review_tools: Annotated[
         list[str] | None, _guard("With no lead: tools to approve, not match.", metavar="A,B*,...")
     ] = None

@@ -90,7 +90,7 @@ def served(monkeypatch, tmp_path):
     chats = []
 
     def stop(built, *_):
-        chats.append(built["council"])
+        chats.append(built.chats["council"])
         raise ValueError("Far enough.")
 
     def build(settings, *flags):

@@ -9,7 +9,7 @@ import pytest
 from consensus import Text
 from consensus.adapters.config import load_chat, load_council
 from consensus.cli.flags import GuardFlags
-from consensus.cli.serve import _chat
+from consensus.cli.serve import _offer
 from consensus.protocols.tools import Chat, ToolCall
 from support.cli import run
 from support.guard import CONFIG, INJECTION, config_file, respond, shown_to
@@ -114,11 +114,11 @@ def test_a_lead_or_a_veto_seat_that_is_down_is_an_outage(down, tmp_path):
 def test_flags_say_the_same_as_the_file():
     with ModelServer(respond) as server:
         seats = {"model": ["main", "a", "b", "safety"], "base_url": [server.url]}
-        chat = _chat(
+        chat = _offer(
             GuardFlags(
                 **seats, lead_seat="main", allow_tools=["read_*"], blind=["safety"], veto=["safety"], policy=["P."]
             )
-        )
+        ).chats["council"]
         assert chat.decide_sync([ASKED], tools=TOOLS).rule == "lead"
         assert chat.decide_sync([ASKED, *APIS["chat/completions"][2:]], tools=TOOLS).reason == "vetoed"
 

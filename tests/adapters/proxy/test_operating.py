@@ -87,7 +87,7 @@ def test_the_log_of_a_failure_does_not_quote_the_conversation(monkeypatch):
     def failing(chat, body, **naming):
         raise KeyError(body["messages"][0]["content"])
 
-    monkeypatch.setattr("consensus.adapters.proxy.app.case_of", failing)
+    monkeypatch.setattr("consensus.adapters.proxy.turns.case_of", failing)
     log, secret = io.StringIO(), "hunter2"
     with running_proxy(Chat(council("deny"))) as url:
         monkeypatch.setattr(logging.getLogger("uvicorn.error"), "handlers", [logging.StreamHandler(log)])

@@ -1,0 +1,1 @@
+"""A guard behind the hooks of coding agents. See docs/reference/hooks.md."""
