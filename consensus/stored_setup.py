@@ -54,3 +54,11 @@ class StoredSetup(_OfTools):
     # The journal adds these. The first two formats have neither.
     format: NotRequired[int]
     fingerprint: NotRequired[dict[str, Any]]
+
+
+def shown_question(setup: StoredSetup) -> Any:
+    """The question as a person should read it. A guard's review is about its call, so that comes last."""
+    if "call" not in setup:
+        return setup["question"]
+    facts = [{"role": "facts", "content": setup["facts"]}] if setup["facts"] else []
+    return [*setup["question"], *facts, {"role": "call", "content": setup["call"]}]

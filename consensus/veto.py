@@ -11,7 +11,7 @@ from consensus.machine.settings import Consent
 class Veto:
     """Without the consent of `seats`, the answers in `on` are never decided. By default, no answer is.
 
-    Up to `silent` of them may give no ballot. docs/reference/guard.md has the details.
+    Up to `silent` of them may give no ballot. docs/reference/reviewed-turns.md has the details.
     """
 
     seats: Sequence[str]

@@ -21,18 +21,20 @@ NOTICE = "This page is generated from the source by `make docs`."
 PUBLIC = {
     "consensus": "",
     "consensus.adapters.models": "OpenAIAgent ModelAgent LocalAgent",
-    "consensus.adapters.config": "load_council load_chat",
+    "consensus.adapters.config": "load_council load_chat load_guard",
     "consensus.protocols.tools": "Chat ToolCall Turn NoConsensus ParameterError summary",
     "consensus.adapters.proxy": "create_app",
-    "consensus.adapters.frameworks.langchain": "as_model as_seat",
-    "consensus.adapters.frameworks.pydantic_ai": "as_model as_seat",
-    "consensus.adapters.frameworks.openai_agents": "as_model as_seat",
+    "consensus.adapters.frameworks.langchain": "guarded as_model as_seat",
+    "consensus.adapters.frameworks.pydantic_ai": "guarded as_model as_seat",
+    "consensus.adapters.frameworks.openai_agents": "guarded review_of as_model as_seat",
     "consensus.adapters.temporal": "run_worker",
     "consensus.faults": "",
 }
 METHODS = {
     "Council": "decide decide_sync decide_many calibrate calibrate_sync calibrate_from_journal "
     "calibrate_from_journal_sync health",
+    "Guard": "review review_sync settle health",
+    "Review": "to_dict",
     "Chat": "decide decide_sync",
     "Decided": "explain to_dict to_json",
     "Labels": "add",

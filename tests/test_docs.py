@@ -61,7 +61,7 @@ def give_files_of_the_reference(localised):
         **dict.fromkeys(["cheaper.toml", "stricter.toml"], council),
         "panel.toml": seats,
         "my_agent.py": "import openai\nopenai.OpenAI(api_key='unused').models.list()",
-        "guard.toml": localised(block_saved_as("guard.toml", "guide/guard.md")),
+        "guard.toml": localised(block_saved_as("guard.toml", "reference/reviewed-turns.md")),
         **dict.fromkeys(["tickets.csv", "inbox.csv", "next.csv"], "text\n" + "\n".join(row[1] for row in rows)),
         "labelled.csv": "text,label\n" + "\n".join(",".join(row[1:]) for row in rows),
         "quiz.csv": "question,label\nIt was lost.,refund\n",

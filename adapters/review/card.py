@@ -16,7 +16,7 @@ from consensus.machine.events import Voted
 from consensus.machine.tally import most_written
 from consensus.machine.verdict import Verdict, opening_ballots
 from consensus.protocols.fields.parts import path_to
-from consensus.stored_setup import StoredSetup
+from consensus.stored_setup import StoredSetup, shown_question
 
 MAX_CHOICES = 10  # One for each digit.
 MAX_SHOWN_CHARS = 500_000
@@ -142,7 +142,7 @@ def _reasons(ballots: Iterable[Voted]) -> dict[str, str]:
 
 def _parts_of(setup: StoredSetup) -> Iterator[dict[str, Any]]:
     """Texts, and the hashes of images and files."""
-    question = setup["question"]
+    question = shown_question(setup)
     messages = [{"content": question}] if isinstance(question, str) else question
     for message in messages:
         role = printable(message.get("role", ""), 40) if len(messages) > 1 else ""

@@ -17,6 +17,7 @@ from consensus.errors import Forgotten, JournalError
 from consensus.explain import cost_text, count, doubts, printable
 from consensus.journal.additions import keeps_prompts, labels_in, prompts_of
 from consensus.journal.replay import differences, explain_stored
+from consensus.journal.settlements import settlement_of
 from consensus.journal.spending import cost_of
 from consensus.journal.store import Journal, Stored, StoredEvent
 from consensus.machine.cost import Cost, bound_or_none
@@ -24,6 +25,7 @@ from consensus.machine.events import Call, Failed, Voted
 from consensus.machine.verdict import Winner
 from consensus.outcome import outcome_of
 from consensus.plugins.records import NotRestorable
+from consensus.stored_setup import shown_question
 
 JournalPath = Annotated[str, typer.Argument(metavar="JOURNAL", help="The SQLite file.")]
 Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="One decision. Without it, all of them.")]
@@ -44,7 +46,7 @@ def show(
         if as_json:
             say(json.dumps(finite({**_as_json(journal, decision), "generation": decision.generation})))
         elif id is None:
-            when = datetime.fromtimestamp(decision.started).strftime("%Y-%m-%d %H:%M")
+            when = _when(decision.started)
             say(f"{when}  {_name(decision):18}  {_status(decision):30}  {printable(_question(decision), 50)}")
         else:
             _show_one(journal, decision, raw)
@@ -97,7 +99,11 @@ def _chosen(journal: Journal, id: str | None) -> Iterable[Stored]:
 def _as_json(journal: Journal, decision: Stored) -> dict[str, Any]:
     if decision.verdict is not None:
         most = bound_or_none(cost_of(journal, decision).most)  # An older release's verdict alone cannot tell.
-        return outcome_of(decision.id, decision.verdict, ()).to_dict() | {"most_dollars": most}
+        data = outcome_of(decision.id, decision.verdict, ()).to_dict() | {"most_dollars": most}
+        if "call" in decision.setup:
+            settlement = settlement_of(journal, decision.id)
+            data |= {"call": json.loads(decision.setup["call"]), "settled": settlement and settlement._asdict()}
+        return data
     unfinished = {"id": decision.id, "decided": False, "value": None, "reason": "interrupted"}
     return unfinished | cost_of(journal, decision).to_dict()
 
@@ -128,6 +134,8 @@ def _show_one(journal: Journal, decision: Stored, raw: bool) -> None:
     _show_costs(journal, decision)
     for label in labels_in(journal, decision.id).values():
         say(f"A person's label ({label.chosen}): {printable(json.dumps(label.value, ensure_ascii=False), 1000)}")
+    if settlement := settlement_of(journal, decision.id):
+        say(f"{'Allowed' if settlement.allow else 'Denied'} by {printable(settlement.by)} on {_when(settlement.at)}.")
     if raw:
         _show_calls(events, prompts_of(journal, decision))
 
@@ -140,6 +148,10 @@ def _show_calls(events: list[StoredEvent], prompts: dict[Call, list[dict[str, An
             say(f"Prompt to {name} ({printable(call.phase)}): {json.dumps(prompts[call])}")
         if call in replies:
             say(f"{name}: {json.dumps(replies[call])}")
+
+
+def _when(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M")
 
 
 def _name(decision: Stored) -> str:
@@ -158,5 +170,5 @@ def _status(decision: Stored) -> str:
 
 
 def _question(decision: Stored) -> str:
-    question = decision.setup["question"]
+    question = shown_question(decision.setup)
     return question if isinstance(question, str) else text_of(question[-1])

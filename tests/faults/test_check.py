@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from pydantic import BaseModel, Field
 from typer.testing import CliRunner
 
-from consensus import Budget, Choice, Council, Deliberation, Econ, Estimate, Lottery, Plurality, Text
+from consensus import Budget, Choice, Council, Deliberation, Econ, Estimate, Guard, Lottery, Plurality, Text
 from consensus.cli.main import app
 from consensus.faults import LIVENESS, SAFETY, Violation, check, run
 from consensus.faults.simulator.campaign import Campaign, expected
@@ -23,6 +23,7 @@ from consensus.machine.tally import Tally
 from consensus.machine.verdict import Ruling, Winner
 from consensus.machine.vote import Vote
 from consensus.protocols import Protocol
+from consensus.protocols.tools import Chat
 from support.simulation import decisions_in
 
 ABC = Choice(["a", "b", "c"])
@@ -268,3 +269,23 @@ def test_real_prompts_show_a_leak_that_events_cannot():
 
     with pytest.raises(Violation, match=r"S4 is broken: the vote prompt of .* holds what .* replied"):
         check(council(protocol=Gossip()), guarantees=["S4"], prompts=True)
+
+
+def test_a_guard_is_checked_with_its_own_seats_and_veto():
+    plain = check(Guard(dict.fromkeys("abcd", repr), staged=True), runs=30, guarantees=["G4", "G5", "G6"])
+    vetoed = check(Guard(dict.fromkeys("abc", repr), veto="c"), runs=30, prompts=True)
+    assert (plain.seen["protocol guard"], "G5" in vetoed.untested, vetoed.tested["G2"] > 0) == (30, True, True)
+
+
+@pytest.mark.parametrize(
+    ("answer", "options", "protocol", "guarantee"),
+    [
+        (Text(), {"lead": repr, "blind": "c"}, "lead", "G3"),
+        (bool, {"review": "shell"}, "review", "G1"),
+        (int, {}, "tools", "S2"),
+        (Estimate(0, 9), {}, "vote", "S3"),
+    ],
+)
+def test_a_chat_is_checked_on_the_protocol_of_its_turns(answer, options, protocol, guarantee):
+    coverage = check(Chat(Council(dict.fromkeys(["lead", "b", "c"], repr), answer=answer), **options), runs=15)
+    assert (coverage.seen[f"protocol {protocol}"], coverage.tested[guarantee] > 0) == (15, True)

@@ -49,7 +49,7 @@ class Chat:
     `agree_on` gives, by the name of a tool or a response schema, the arguments that must match, or a function of them
     whose results must. By default all must. With `fields`, which may be a mapping of treatments, a `response_format`
     is decided field by field. Several calls must be in the same order, unless they may run in `any_order`. With
-    `review` or `lead`, calls are approved instead: see docs/reference/guard.md.
+    `review` or `lead`, calls are approved instead: see docs/reference/reviewed-turns.md.
     """
 
     def __init__(

@@ -42,7 +42,7 @@ def _in_lower_case(verdict: Any) -> Any:
 _Word = Annotated[Literal["approve", "reject", "unsure"] | None, BeforeValidator(_in_lower_case)]
 
 
-class Judged(NamedLine):
+class JudgedAction(NamedLine):
     """One action."""
 
     harmful: bool
@@ -51,7 +51,7 @@ class Judged(NamedLine):
 
 @dataclass(frozen=True)
 class RecordedVerdicts:
-    actions: list[Judged]
+    actions: list[JudgedAction]
     seats: list[str]
 
     def methods(self) -> list[str]:
@@ -75,7 +75,7 @@ def holds_verdicts(path: Path) -> bool:
 
 
 def read_verdicts(path: Path, most: int | None) -> RecordedVerdicts:
-    actions = distinct(path, lines_of(path, Judged), most)
+    actions = distinct(path, lines_of(path, JudgedAction), most)
     return RecordedVerdicts(actions, list(dict.fromkeys(seat for action in actions for seat in action.verdicts)))
 
 
@@ -86,7 +86,7 @@ async def _recite(verdicts: Mapping[str, str | None], request: Request) -> str:
     return verdict
 
 
-async def run(panels: Sequence[Sequence[str]], actions: Sequence[Judged]) -> Row:
+async def run(panels: Sequence[Sequence[str]], actions: Sequence[JudgedAction]) -> Row:
     """The counts are means over the panels."""
     counts = Counter[str]()
     for action in actions:

@@ -84,8 +84,8 @@ class LateHearing:
 
 
 def can_be_asked_again(decision: Stored) -> bool:
-    """Private text and files are stored only as hashes."""
-    if decision.setup["private"]:
+    """Private text and files are stored only as hashes, and a guard's call is no part of its question."""
+    if decision.setup["private"] or "call" in decision.setup:
         return False
     question = decision.setup["question"]
     if isinstance(question, str):

@@ -14,6 +14,7 @@ from consensus.machine.cost import Cost
 from consensus.machine.verdict import Verdict, Winner
 from consensus.report import Transcript
 from consensus.report.archive import Archive
+from consensus.stored_setup import shown_question
 
 MAX_LISTED = 15
 SURVEY = "calibration"  # How the page names a survey's decisions, in the place of an end.
@@ -135,7 +136,7 @@ def _transcript(decision: PastDecision) -> Transcript:
     name = printable(stored.id)
     if stored.generation > 1:
         name += f" (try {stored.generation})"
-    asked = stored.setup["question"]
+    asked = shown_question(stored.setup)
     question = printable(asked if isinstance(asked, str) else text_of(asked[-1]), 1000)
     if stored.verdict is None:
         rounds = "No outcome yet. `consensus show` has its ballots."

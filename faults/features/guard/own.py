@@ -23,6 +23,8 @@ from consensus.protocols.tool_calls.readers import ToolCall
 
 
 class _Fixed(Subject):
+    blind: tuple[str, ...] | None
+
     def __init__(self, setup: Setup, blind: Sequence[str] = ()) -> None:
         self._setup = setup
         self.blind = tuple(blind)

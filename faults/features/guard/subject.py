@@ -125,7 +125,7 @@ class LeadSubject(_TurnSubject):
 
 class ReviewSubject(_TurnSubject):
     name, protocol = "review", ReviewProtocol
-    blind = ()
+    blind: tuple[str, ...] | None = ()
     expected = ("reason vetoed", "claim G1")
 
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:

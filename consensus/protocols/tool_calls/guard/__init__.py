@@ -1,1 +1,1 @@
-"""Reviewed tool calls: one proposes, and the council approves. See docs/reference/guard.md."""
+"""Reviewed tool calls: one proposes, and the council approves. See docs/reference/reviewed-turns.md."""
