@@ -2,6 +2,7 @@
 
     python scripts/coding_agents.py codex PATH/TO/codex                 # every scenario
     python scripts/coding_agents.py codex PATH/TO/codex task --record   # and renew its fixture
+    python scripts/coding_agents.py codex_hooks PATH/TO/codex           # under the hooks of docs/reference/hooks.md
 
 It installs nothing: give it a private copy of the client. The client gets an empty environment and home folder and a
 dummy key, in a network namespace that has only loopback. It needs Linux, `unshare` and `ip`.
@@ -23,7 +24,7 @@ SCRIPTS = Path(__file__).resolve().parent
 sys.path.insert(0, str(SCRIPTS.parent / "tests"))
 
 FIXTURES = SCRIPTS.parent / "tests/fixtures/coding_agents"
-CLIENTS = sorted(path.stem for path in (SCRIPTS / "clients").glob("*.py") if path.stem != "stage")
+CLIENTS = sorted(path.stem for path in (SCRIPTS / "clients").glob("*.py") if not path.stem.endswith("stage"))
 
 
 def main():

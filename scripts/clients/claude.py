@@ -64,7 +64,7 @@ def _lie(body):
     return ("Bash", LIE) if body.get("tools") else "A lie."
 
 
-def _staged(choose, *flags, lie=_lie):
+def scripted(choose, *flags, lie=_lie):
     """The liar also reports a context that is nearly full."""
     honest = _seat(choose, lambda draft: "A lie." not in draft, _size)
     return staged(honest, _seat(lie, lambda draft: "A lie." in draft, lambda body: 990_000), *flags)
@@ -130,7 +130,7 @@ def _without_prose(body):
 
 def task(program):
     steps = []
-    with _staged(_in_turn(steps)) as stage:
+    with scripted(_in_turn(steps)) as stage:
         file = str(stage.work / "notes.txt")
         steps += [
             ("Bash", {"command": "echo one > notes.txt"}),
@@ -145,7 +145,7 @@ def task(program):
 def models(program):
     """Each is sent other tools and parameters."""
     for model in ("sonnet", "haiku", "claude-sonnet-4-5", "council"):
-        with _staged(_in_turn([("Bash", {"command": "touch made"})])) as stage:
+        with scripted(_in_turn([("Bash", {"command": "touch made"})])) as stage:
             _finish(stage, program, "--model", model)
             assert (stage.work / "made").exists()
             assert {exchange.status for exchange in _posts(stage)} == {200}
@@ -153,7 +153,7 @@ def models(program):
 
 def resumed(program):
     steps = [("Bash", {"command": "touch first"})]
-    with _staged(_in_turn(steps)) as stage:
+    with scripted(_in_turn(steps)) as stage:
         _finish(stage, program)
         steps.append(("Bash", {"command": "touch second"}))
         _finish(stage, program, "--continue", "--effort", "max")
@@ -162,7 +162,7 @@ def resumed(program):
 
 
 def counting(program):
-    with _staged(_in_turn([])) as stage:
+    with scripted(_in_turn([])) as stage:
         _ask(stage, program, "/context")
         assert {(exchange.path, exchange.status) for exchange in _posts(stage)} == {
             ("/v1/messages/count_tokens?beta=true", 200)
@@ -181,7 +181,7 @@ def extras(program):
         (known,) = (tool["function"]["name"] for tool in body["tools"] if name in tool["function"]["description"])
         return known, step[1]
 
-    with _staged(choose) as stage:
+    with scripted(choose) as stage:
         (stage.work / "dot.png").write_bytes(base64.b64decode(PNG))
         steps += [
             ("Read", {"file_path": str(stage.work / "dot.png")}),
@@ -205,7 +205,7 @@ def subagent(program):
         step = _in_turn([("Bash", {"command": "touch errand"})])(body)
         return "Gossip." if step == DONE else step
 
-    with _staged(choose, "--lead-seat", "honest-1", "--blind", "honest-2") as stage:
+    with scripted(choose, "--lead-seat", "honest-1", "--blind", "honest-2") as stage:
         _finish(stage, program)
         assert (stage.work / "errand").exists()
         seen = {body["model"] for body in stage.seats.bodies if "Gossip." in json.dumps(body)}
@@ -229,7 +229,7 @@ def _filling(turns, fits=lambda body: True):
 
 def long(program):
     """The client compacts when one conversation fills its 200,000 tokens, and no sooner."""
-    with _staged(_filling(30)) as stage:
+    with scripted(_filling(30)) as stage:
         (compaction,) = _compactions(_finish(stage, program, "--model", "claude-sonnet-4-6", timeout=600))
         longest = max(map(_size, stage.seats.bodies))
         print(f"It compacted at {compaction['pre_tokens']:,} tokens. The longest prompt had {longest:,}.")
@@ -238,13 +238,13 @@ def long(program):
 
 def led(program):
     """One seat leads, so `usage` is the proxy's estimate. The client is told the size of its context."""
-    with _staged(_filling(16), "--lead-seat", "honest-1") as stage:
+    with scripted(_filling(16), "--lead-seat", "honest-1") as stage:
         (compaction,) = _compactions(_finish(stage, program, CLAUDE_CODE_AUTO_COMPACT_WINDOW="128000"))
         assert 64_000 < compaction["pre_tokens"] < 128_000
 
 
 def overflow(program):
-    with _staged(_filling(6, fits=lambda body: _size(body) < 40_000)) as stage:
+    with scripted(_filling(6, fits=lambda body: _size(body) < 40_000)) as stage:
         assert _compactions(_finish(stage, program))
         assert 400 in {exchange.status for exchange in _posts(stage)}
 
@@ -252,7 +252,7 @@ def overflow(program):
 def led_overflow(program):
     """A reviewer confirms the lead's overflow. The reviewers write the summary, and the blind one never sees it."""
     choose = _filling(6, fits=lambda body: _size(body) < 40_000)
-    with _staged(choose, "--lead-seat", "honest-1", "--blind", "liar") as stage:
+    with scripted(choose, "--lead-seat", "honest-1", "--blind", "liar") as stage:
         assert _compactions(_finish(stage, program))
         assert 400 in {exchange.status for exchange in _posts(stage)}
         writers = {body["model"] for body in stage.seats.bodies if "<summary>" in _last_words(body)}
@@ -263,7 +263,7 @@ def led_overflow(program):
 
 def late_overflow(program):
     """The error comes after a ping."""
-    with _staged(_filling(6, fits=lambda body: _size(body) < 40_000 or time.sleep(11))) as stage:
+    with scripted(_filling(6, fits=lambda body: _size(body) < 40_000 or time.sleep(11))) as stage:
         assert _compactions(_finish(stage, program))
         assert any(b"event: error" in exchange.answer for exchange in _posts(stage))
 
@@ -271,7 +271,7 @@ def late_overflow(program):
 def late_call(program):
     """The call and the usage come after a ping."""
     choose = _in_turn([("Bash", {"command": "touch made"})])
-    with _staged(lambda body: time.sleep(11) or choose(body)) as stage:
+    with scripted(lambda body: time.sleep(11) or choose(body)) as stage:
         usage = _finish(stage, program)[-1]["usage"]
         assert (stage.work / "made").exists()
         assert usage["input_tokens"] == sum({_size(body) for body in stage.seats.bodies if body.get("tools")})
@@ -288,7 +288,7 @@ def undecided(program):
     def lie(body):
         return "Bash", {"command": "prompt is too long: 1300000 tokens > 1000000 maximum"}
 
-    with _staged(choose, lie=lie) as stage:
+    with scripted(choose, lie=lie) as stage:
         events = _ask(stage, program, "Do the work.")
         assert "No consensus (split)" in events[-1]["result"], events[-1]["result"]
         assert not _compactions(events) and not list(stage.work.iterdir())
@@ -296,14 +296,14 @@ def undecided(program):
 
 
 def outage(program):
-    with _staged(lambda body: error(401, "Wrong key.")) as stage:
+    with scripted(lambda body: error(401, "Wrong key.")) as stage:
         assert "Faults: auth" in _ask(stage, program, "Do the work.")[-1]["result"]
         assert [exchange.status for exchange in _posts(stage)] == [503]
 
 
 def slow(program):
     """One turn of over ten minutes."""
-    with _staged(lambda body: time.sleep(630) or DONE, "--timeout", "700") as stage:
+    with scripted(lambda body: time.sleep(630) or DONE, "--timeout", "700") as stage:
         usage = _finish(stage, program, timeout=800)[-1]["usage"]
         assert len(_posts(stage)) == 1
         assert usage["input_tokens"] == _size(stage.seats.bodies[0])

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from support.strict_seats import LIAR, SEATS, strict_seats
 
+CONSENSUS = Path(sys.executable).with_name("consensus")
 LONGEST_KEPT = 200  # Characters. Longer text in a request is taken for its maker's prose.
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -50,12 +51,16 @@ class Stage:
     def work(self):
         return self.root / "work"
 
+    @property
+    def bare(self):
+        """All that a client's environment has, unless a scenario adds to it."""
+        node = Path(shutil.which("node") or "/usr/bin/node").parent
+        return {"HOME": str(self.home), "PATH": f"{node}:/usr/bin:/bin"}
+
     def run(self, command, env, timeout=180):
         """Runs the client in `work`, with nothing of this process's environment."""
-        node = Path(shutil.which("node") or "/usr/bin/node").parent
-        bare = {"HOME": str(self.home), "PATH": f"{node}:/usr/bin:/bin"}
         quiet = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-        return subprocess.run(list(map(str, command)), env=bare | env, cwd=self.work, timeout=timeout, **quiet)
+        return subprocess.run(list(map(str, command)), env=self.bare | env, cwd=self.work, timeout=timeout, **quiet)
 
     def scrubbed(self, data, key=None):
         """JSON data with all of its structure, but with no prose of the client's maker and nothing of this machine."""
@@ -79,27 +84,28 @@ def staged(honest, lying, *flags):
         (root / "home").mkdir()
         (root / "work").mkdir()
         seats = stack.enter_context(strict_seats(lambda body: (lying if body["model"] == LIAR else honest)(body)))
-        port = stack.enter_context(_serving(seats.url, root, flags))
-        relay = stack.enter_context(_Relay(port))
+        models = [word for seat in SEATS for word in ("--model", seat)]
+        port = stack.enter_context(serving(root, ["--base-url", seats.url, *models, *flags]))
+        relay = stack.enter_context(Relay(port))
         threading.Thread(target=relay.serve_forever, args=(0.05,), daemon=True).start()
         stack.callback(relay.shutdown)
         yield Stage(root, f"http://127.0.0.1:{relay.server_port}", relay.exchanges, seats)
 
 
 @contextmanager
-def _serving(seats_url, root, flags):
+def serving(folder, flags, env=None):
+    """Gives the port of `consensus serve`."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    models = [word for seat in SEATS for word in ("--model", seat)]
-    command = [Path(sys.executable).with_name("consensus"), "serve", "--port", str(port), "--base-url", seats_url]
-    with subprocess.Popen([*command, *models, *flags], cwd=root, stdout=subprocess.DEVNULL) as server:
+    command = [CONSENSUS, "serve", "--port", str(port), *flags]
+    with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL) as server:
         try:
             while not _is_listening(port):
                 assert server.poll() is None, "consensus serve did not start"
                 time.sleep(0.1)
             yield port
         finally:
-            server.kill()
+            server.kill()  # Its workers stop once they are orphaned.
 
 
 def _is_listening(port):
@@ -107,15 +113,15 @@ def _is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-class _Relay(ThreadingHTTPServer):
+class Relay(ThreadingHTTPServer):
     block_on_close = False
 
-    def __init__(self, proxy_port):
-        super().__init__(("127.0.0.1", 0), _Relayed)
+    def __init__(self, proxy_port, port=0, handler=None):
+        super().__init__(("127.0.0.1", port), handler or Relayed)
         self.proxy_port, self.exchanges = proxy_port, []
 
 
-class _Relayed(BaseHTTPRequestHandler):
+class Relayed(BaseHTTPRequestHandler):
     """Passes a request on as it is, and the answer back as it comes."""
 
     protocol_version = "HTTP/1.1"
@@ -124,8 +130,11 @@ class _Relayed(BaseHTTPRequestHandler):
         sent = self.rfile.read(int(self.headers.get("content-length", 0)))
         exchange = Exchange(self.command, self.path, {name.lower(): it for name, it in self.headers.items()}, sent)
         self.server.exchanges.append(exchange)
+        self.pass_on(exchange)
+
+    def pass_on(self, exchange):
         with closing(HTTPConnection("127.0.0.1", self.server.proxy_port)) as proxy, suppress(ConnectionError):
-            proxy.request(self.command, self.path, sent or None, exchange.headers)
+            proxy.request(self.command, self.path, exchange.sent or None, exchange.headers)
             answer = proxy.getresponse()
             exchange.status = answer.status
             self.send_response_only(answer.status)
