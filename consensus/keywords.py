@@ -77,7 +77,7 @@ class Keywords(TypedDict, total=False):
             check=instance(Veto, 'Veto(["safety"])'),
             kept=Kept.IF_CHANGED,
             flag=None,
-            meaning="`Veto(seats, on=, silent=)`: the seats whose [consent](reviewed-turns.md#the-veto) a result needs.",
+            meaning="`Veto(seats, on=, silent=)`: whose [consent](reviewed-turns.md#the-veto) a result needs.",
         ),
     ]
     protocol: Annotated[

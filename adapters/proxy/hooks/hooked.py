@@ -16,8 +16,7 @@ from consensus.council.guard.guard import Guard
 from consensus.council.guard.review import Review
 from consensus.machine.digest import quote
 
-# Shares of the client's timeout. A seat's call ends before the deadline, or a hung seat would never count as failing.
-SEAT_SHARE = 0.8
+# Shares of the client's timeout.
 DEADLINE_SHARE = 0.9
 REPLY_SHARE = 0.95
 
@@ -56,16 +55,9 @@ class HookedGuard:
         with anyio.move_on_after(timeout * REPLY_SHARE):
             so_far = self.prompts.of(session)
             facts = _facts(so_far.folder, use.folder)
-            return await self._hurried(timeout).review(
-                use.call, messages=so_far.messages, facts=facts, id=settling.new_id()
-            )
+            guard = self._guard.within(timeout * DEADLINE_SHARE)
+            return await guard.review(use.call, messages=so_far.messages, facts=facts, id=settling.new_id())
         return None
-
-    def _hurried(self, timeout: float) -> Guard:
-        guard = self._guard.within(timeout * DEADLINE_SHARE)
-        if guard.plan.keywords["timeout"] > timeout * SEAT_SHARE:
-            guard.plan = guard.plan.with_keywords(timeout=timeout * SEAT_SHARE)
-        return guard
 
     def _ask(self, client: HookClient, session: str, use: ToolUse, review: Review | None) -> Json:
         why = _OUT_OF_TIME if review is None else review.why

@@ -291,7 +291,7 @@ def test_workers_that_share_nothing_deny():
 
 def test_a_hung_seat_is_an_ask_and_comes_to_count_as_failing():
     hooked = Hooked(seat=hangs, timeout=1000)
-    for _ in range(30):  # A busy machine may reach the deadline before the seat's own timeout.
+    for _ in range(30):  # A busy machine may reach the deadline before the call has begun.
         assert hooked.use("ls", "?timeout=0.1") == "ask"
         (seat,) = hooked.guard.health().values()
         if seat.state == "failing":
