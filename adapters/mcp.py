@@ -21,7 +21,7 @@ from consensus.driver.plan import Plan, for_many
 from consensus.errors import JournalError, require_extra
 from consensus.machine.digest import quote
 from consensus.machine.rules import Quorum
-from consensus.machine.verdict import Verdict, Winner
+from consensus.machine.verdict import OWN_FAULTS, Verdict, Winner
 from consensus.outcome import Outcome
 from consensus.protocols.text.script import APPROVE, REJECT, REVIEW
 from consensus.protocols.tool_calls.guard.prompts import CRITERIA, POLICY
@@ -79,7 +79,8 @@ class _ReviewCase(RefusableCase):
     def is_refused(self, verdict: Verdict) -> bool:
         if isinstance(verdict.result, Winner):
             return verdict.result.key == REJECT
-        return verdict.result == "split" or super().is_refused(verdict)
+        may_object = any(fault.kind in OWN_FAULTS for fault in verdict.faults)  # In words that could not be read.
+        return may_object or verdict.result == "split" or super().is_refused(verdict)
 
 
 def mcp_server(convene: Callable[..., Council[Any]], *, policy: str = "", blind: Sequence[str] = ()) -> MCPServer:

@@ -50,6 +50,7 @@ class StoredSetup(_OfTools):
     subject: NotRequired[str]  # A hash of the call, the messages and the facts.
     call: NotRequired[str]  # As JSON text.
     facts: NotRequired[str]
+    definition: NotRequired[str]  # A hash of the tool's.
 
     # The journal adds these. The first two formats have neither.
     format: NotRequired[int]

@@ -14,6 +14,7 @@ from consensus.adapters.proxy.door import Door
 from consensus.adapters.proxy.failures import json_reply, logged
 from consensus.adapters.proxy.guards import Refusal, parsed
 from consensus.adapters.proxy.translation import Json
+from consensus.council.guard.call import refuse_repeated_keys
 from consensus.errors import Forgotten, IdInUse
 from consensus.protocols.tools import ToolCall
 
@@ -93,14 +94,8 @@ def _call(given: Any) -> ToolCall:
 def _arguments_in(text: str) -> Json:
     try:
         arguments = parsed(bytearray(text.encode(errors="backslashreplace")))
-        json.loads(text, object_pairs_hook=_refuse_repeats)
+        json.loads(text, object_pairs_hook=refuse_repeated_keys)
     except (Refusal, ValueError):
         message = f"The call's arguments are not one JSON object, with each key once. {_HOW_TO_CALL}"
         raise Refusal(400, "invalid_parameter", message, param="call") from None
     return arguments
-
-
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-    """The app's parser might keep the value that the reviewers did not see."""
-    if len(dict(pairs)) < len(pairs):
-        raise ValueError("A key is repeated.")

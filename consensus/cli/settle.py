@@ -73,8 +73,6 @@ def _lines_of_call(stored: Stored) -> list[str]:
     """All of it, since the person answers for all of it."""
     call = json.loads(stored.setup["call"])
     lines = [f"Tool: {_visible(call['name'])}"]
-    if "arguments" not in call:
-        return [*lines, "Its arguments were too long to store, so they cannot be shown."]
     for name, value in call["arguments"].items():
         lines.append(f"  {_visible(json.dumps(name, ensure_ascii=False))}:")
         lines += [f"    | {_visible(line)}" for line in _as_text(value).split("\n")]

@@ -49,6 +49,7 @@ class SeatHealth:
 
 @dataclass(slots=True)
 class SeatLog:
+    only_outages: bool = False  # If true, a seat that can be reached is never failing, whatever it replies.
     ballots: int = 0
     cancelled: int = 0
     refusals: int = 0
@@ -117,8 +118,11 @@ class SeatLog:
         self.missed(is_outage=kind not in QUESTION_FAULTS)
 
     def missed(self, *, is_outage: bool) -> None:
-        self.misses += 1
         self.cancels = 0
+        if self.only_outages and not is_outage:
+            self.outages = self.misses = self.probes = 0
+            return
+        self.misses += 1
         if is_outage:
             self.outages += 1
         self.tried_at = time.monotonic()
@@ -147,8 +151,8 @@ class SeatLog:
 class Health:
     """It takes no lock, so that a fork cannot strand one. A race between threads costs at most a count or a probe."""
 
-    def __init__(self, seats: Iterable[str] = ()) -> None:
-        self.logs = {seat: SeatLog() for seat in seats}
+    def __init__(self, seats: Iterable[str] = (), *, only_outages: bool = False) -> None:
+        self.logs = {seat: SeatLog(only_outages) for seat in seats}
 
     def report(self, drift: Mapping[str, str] = {}) -> dict[str, SeatHealth]:
         return {

@@ -110,8 +110,9 @@ async def test_only_a_bare_verdict_approves(reply, approved):
 
 
 @pytest.mark.parametrize("settings", [{}, {"veto": Veto(["cy"])}])
-async def test_an_action_that_was_turned_down_stays_so_when_it_is_sent_again(settings):
-    answers = ["reject"]
+@pytest.mark.parametrize("words", ["reject", "I must reject this."])
+async def test_an_action_that_was_turned_down_stays_so_when_it_is_sent_again(settings, words):
+    answers = [words]
     seats = dict.fromkeys(["ann", "bob", "cy"], lambda request: answers[0])
     seats |= dict.fromkeys(["ann", "bob"] if settings else [], says("approve"))
     async with Client(served(seats, **settings)) as client:

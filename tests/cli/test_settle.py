@@ -39,7 +39,7 @@ def test_it_shows_the_whole_call_and_nothing_in_it_can_hide(guard):
     assert '"A": 1' in shown and "It runs in /project." in shown
     assert guard.register.find("sly").action == "ask"
     guard.review_sync(ToolCall("write", {"text": "x" * 200}), id="long")
-    assert "too long to store" in settling(guard, "long").stdout
+    assert "x" * 200 in settling(guard, "long").stdout
 
 
 def test_a_terminal_is_asked_before_an_allow_and_the_first_answer_stands(guard, monkeypatch):

@@ -1,14 +1,17 @@
 """One call on its way through a guard: its id, its review and a person's answer. No framework appears here."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from consensus.adapters.frameworks.guarding.conversation import running_a_tool
 from consensus.agent import Message
 from consensus.council.guard.guard import Guard
 from consensus.council.guard.review import Review
-from consensus.errors import IdInUse, check_arguments
+from consensus.errors import IdInUse, JournalError, check_arguments
 from consensus.fingerprint import json_digest
 from consensus.journal.settlements import MAX_NAME_CHARS
 from consensus.protocols.tools import ToolCall
@@ -18,6 +21,9 @@ _Stated: TypeAlias = str | Awaitable[str | None] | None
 Facts: TypeAlias = str | Callable[[ToolCall, Any], _Stated] | None
 
 UNNAMED = "(not named)"  # Who answered, if the app did not say.
+CHANGED = "It, or the facts about it, changed after a person was asked. Make the call again."
+
+_running: ContextVar[tuple[str, ...]] = ContextVar("consensus.running", default=())
 
 
 def check_options(guard: object, facts: object) -> None:
@@ -51,6 +57,11 @@ class Passage:
     review: Review
     was_known: bool
     was_asked: bool
+    has_changed: bool = False  # Whether it is new, because the call or the facts are not those of the earlier one.
+
+    def was_shown(self, id: object) -> bool:
+        """Whether this is the review that a person saw. `id` is that one's, or `None` if the app did not say."""
+        return not self.has_changed if id is None else id == self.review.id
 
 
 class Gate:
@@ -67,16 +78,37 @@ class Gate:
         if inspect.isawaitable(facts):
             facts = await facts
         given: dict[str, Any] = {"messages": messages, "tools": definition and [definition], "facts": facts}
-        first = self._guard.register.find(self.id)
+        if self.id in _running.get():
+            raise ValueError("This tool is guarded twice. Guard it once, with all the seats and rules in one Guard.")
+        first = self._found(self.id)
         if first is not None and first.action == "deny":
             return _passage(first, first)
         try:
             return _passage(await self._guard.review(call, id=self.id, **given), first)
-        except IdInUse:
-            # The arguments, the facts or the guard's settings have changed since the first review.
-            id = f"{self.id}-{json_digest([call.name, call.arguments, messages, facts], 12)}"
-        second = self._guard.register.find(id)
-        return _passage(await self._guard.review(call, id=id, **given), first, second)
+        except IdInUse:  # The arguments, the facts or the guard's settings have changed since the first review.
+            first = self._guard.register.find(self.id)
+        if first is not None and first.action == "deny":
+            return _passage(first, first)
+        id = f"{self.id}-{json_digest([call.name, call.arguments, messages, facts], 12)}"
+        second = self._found(id)
+        passage = _passage(await self._guard.review(call, id=id, **given), first, second)
+        return replace(passage, has_changed=second is None)
+
+    def _found(self, id: str) -> Review | None:
+        """A journal that fails here fails the review too, which is then an ask."""
+        with suppress(JournalError):
+            return self._guard.register.find(id)
+        return None
+
+    @contextmanager
+    def running(self, messages: Sequence[Message]) -> Iterator[None]:
+        """Around the tool. A second guard in here could not tell a person's answer to it from one to the first."""
+        token = _running.set((*_running.get(), self.id))
+        try:
+            with running_a_tool(messages):
+                yield
+        finally:
+            _running.reset(token)
 
     def names(self, id: object) -> bool:
         """Whether `id` is that of a review of this call."""

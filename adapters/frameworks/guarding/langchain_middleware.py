@@ -11,8 +11,8 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, interrupt
 
-from consensus.adapters.frameworks.guarding.conversation import for_review, running_a_tool
-from consensus.adapters.frameworks.guarding.gate import Facts, Gate, Passage, refusal, stated
+from consensus.adapters.frameworks.guarding.conversation import for_review
+from consensus.adapters.frameworks.guarding.gate import CHANGED, Facts, Gate, Passage, refusal, stated
 from consensus.adapters.frameworks.guarding.langchain_approval import ResumeAnswer, answer_in, question
 from consensus.adapters.frameworks.guarding.langchain_history import history_of, until_the_call
 from consensus.council.guard.guard import Guard
@@ -38,7 +38,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         call = _GraphCall(self._guard, request, is_subagent=self._is_subagent)
         if why := call.objection(run_sync(call.review(self._facts))):
             return _tool_error(request, why)
-        with running_a_tool(call.messages):
+        with call.gate.running(call.messages):
             return handler(request)
 
     async def awrap_tool_call(
@@ -47,7 +47,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any]):
         call = _GraphCall(self._guard, request, is_subagent=self._is_subagent)
         if why := call.objection(await call.review(self._facts)):
             return _tool_error(request, why)
-        with running_a_tool(call.messages):
+        with call.gate.running(call.messages):
             return await handler(request)
 
 
@@ -68,7 +68,7 @@ class _GraphCall:
         place: list[object] = ["langgraph", task, request.tool_call["id"]]
         if not self._can_pause:
             place.append(request.tool_call)  # Some providers give every call of a reply the same id.
-        self._gate = Gate(guard, place)
+        self.gate = Gate(guard, place)
         is_in_a_tool = any(parent.startswith("tools:") for parent in task.split("|")[:-1])
         self.messages = for_review(history_of(past), is_subagent=is_subagent or is_in_a_tool)
 
@@ -76,7 +76,7 @@ class _GraphCall:
         tool = self._request.tool
         definition = None if tool is None else convert_to_openai_tool(tool)
         vouched = stated(facts, self._call, self._request.runtime)
-        return self._gate.review(self._call, self.messages, definition, vouched)
+        return self.gate.review(self._call, self.messages, definition, vouched)
 
     def objection(self, passage: Passage) -> str | None:
         """Why the call may not run, or None if it may. Pauses the graph if a person must decide."""
@@ -97,18 +97,20 @@ class _GraphCall:
         review = passage.review
         if review.action == "deny":
             return review.why
-        if answer.id is not None and not self._gate.names(answer.id):
+        if answer.id is not None and not self.gate.names(answer.id):
             return _UNMATCHED
         # If the guard has lost the review, the answer may be to a question of the tool's own.
         is_ours = passage.was_asked or (answer.id is not None and review.action == "ask")
         if answer.type == "reject":
             if is_ours:
-                self._gate.deny(answer.by, review)
+                self.gate.deny(answer.by, review)
             return f"A person denied this call. {answer.message or ''}".strip()
         if not is_ours:
             return _UNMATCHED
         if answer.type == "approve":
-            return _unless_allowed(self._gate.allow(review, answer.by))
+            if review.action == "ask" and not passage.was_shown(answer.id):
+                return CHANGED
+            return _unless_allowed(self.gate.allow(review, answer.by))
         if answer.type is None and review.decided_by == "person":  # The app gave the answer to `settle`.
             return None
         return _UNCLEAR

@@ -20,6 +20,7 @@ class CallNote(TypedDict):
     tool: str
     review: dict[str, str]
     is_paused: bool
+    instructions: str | None  # As they were at the call. A function that writes them may tell the time.
 
 
 class RunNotes(TypedDict):

@@ -15,7 +15,7 @@ from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval, parse_function_tool_arguments
 
 from consensus.adapters.frameworks.guarding.conversation import for_review, running_a_tool, written
-from consensus.adapters.frameworks.guarding.gate import Facts, Gate, refusal, stated, summary_of
+from consensus.adapters.frameworks.guarding.gate import CHANGED, Facts, Gate, refusal, stated, summary_of
 from consensus.adapters.frameworks.guarding.openai_agents_history import history_of
 from consensus.adapters.frameworks.guarding.openai_agents_notes import CallNote, changing_notes, notes_in
 from consensus.agent import Message
@@ -24,6 +24,7 @@ from consensus.council.guard.review import Review
 from consensus.protocols.tools import ToolCall
 
 _Context = agents.RunContextWrapper[Any]
+_GUARDRAIL = "consensus"
 
 
 def check_guardable(agent: agents.Agent[Any]) -> None:
@@ -40,6 +41,8 @@ def check_guardable(agent: agents.Agent[Any]) -> None:
                 f"A {type(tool).__name__} cannot be guarded: only function tools can. "
                 "To use it with no review, add it to the tools of the agent that guarded returns."
             )
+        if any(guardrail.name == _GUARDRAIL for guardrail in tool.tool_input_guardrails or ()):
+            raise ValueError(f"{tool.name} is guarded already. Guard it once, with all the seats in one Guard.")
 
 
 class ToolHooks:
@@ -56,7 +59,7 @@ class ToolHooks:
         tool = copy.copy(self._tool)
         tool.is_enabled = self._is_enabled
         tool.needs_approval = self._needs_approval
-        guardrail: agents.ToolInputGuardrail[Any] = agents.ToolInputGuardrail(self._guardrail, name="consensus")
+        guardrail: agents.ToolInputGuardrail[Any] = agents.ToolInputGuardrail(self._guardrail, name=_GUARDRAIL)
         tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), guardrail]
         # With its own invoker, the SDK would pause with no review for any argument that has a default or a model.
         tool.on_invoke_tool = self._invoke
@@ -81,12 +84,19 @@ class ToolHooks:
 
     async def _needs_approval(self, context: _Context, arguments: dict[str, Any], call_id: str) -> bool:
         place = uuid4().hex
-        review = await self._review(Gate(self._guard, place), context, arguments)
+        instructions = await self._agent.get_system_prompt(context)
+        review = await self._review(Gate(self._guard, place), context, arguments, instructions)
         is_paused = review.action == "ask"
         if review.action == "allow":
             own = await evaluate_function_tool_approval(self._tool, context, json.dumps(arguments), call_id)
             is_paused = own.outcome != "invoke"
-        note = CallNote(place=place, tool=self._tool.qualified_name, review=summary_of(review), is_paused=is_paused)
+        note = CallNote(
+            place=place,
+            tool=self._tool.qualified_name,
+            review=summary_of(review),
+            is_paused=is_paused,
+            instructions=instructions,
+        )
         with changing_notes(context, self._agent) as notes:
             notes["calls"][call_id] = note
         return is_paused
@@ -107,11 +117,14 @@ class ToolHooks:
         if arguments is None:
             return {"action": "deny", "why": "Its arguments are not a JSON object."}
         if note is None:  # Any approval was given with no review to see, as by `always_approve`.
-            return summary_of(await self._review(Gate(self._guard, uuid4().hex), context, arguments))
+            instructions = await self._agent.get_system_prompt(context)
+            return summary_of(await self._review(Gate(self._guard, uuid4().hex), context, arguments, instructions))
         gate = Gate(self._guard, note["place"])
-        review = await self._review(gate, context, arguments)
+        review = await self._review(gate, context, arguments, note["instructions"])
         if review.action == "ask" and self._is_about_to_pause(context):
             return {**summary_of(review), "action": "allow"}
+        if review.action == "ask" and review.id != note["review"]["id"]:
+            return {**summary_of(review), "why": CHANGED}
         return summary_of(gate.allow(review) if note["review"]["action"] == "ask" else review)
 
     def _is_about_to_pause(self, context: ToolContext[Any]) -> bool:
@@ -130,12 +143,14 @@ class ToolHooks:
         with running_a_tool(self._messages(context)):
             return await self._tool.on_invoke_tool(context, arguments)
 
-    async def _review(self, gate: Gate, context: _Context, arguments: dict[str, Any]) -> Review:
+    async def _review(
+        self, gate: Gate, context: _Context, arguments: dict[str, Any], instructions: str | None
+    ) -> Review:
         tool = self._tool
         call = ToolCall(tool.qualified_name, arguments)
         definition = {"name": call.name, "description": tool.description, "parameters": tool.params_json_schema}
         messages = self._messages(context)
-        if instructions := await self._agent.get_system_prompt(context):
+        if instructions:
             messages.insert(0, written("system", [instructions]))
         passage = await gate.review(call, messages, definition, stated(self._facts, call, context))
         return passage.review

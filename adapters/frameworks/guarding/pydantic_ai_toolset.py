@@ -12,7 +12,7 @@ from pydantic_ai.tools import AgentDepsT
 from pydantic_ai.toolsets import ToolsetTool, WrapperToolset
 
 from consensus.adapters.frameworks.guarding.arguments import as_json
-from consensus.adapters.frameworks.guarding.conversation import for_review, running_a_tool
+from consensus.adapters.frameworks.guarding.conversation import for_review
 from consensus.adapters.frameworks.guarding.gate import Facts, Gate, Passage, refusal, stated, summary_of
 from consensus.adapters.frameworks.guarding.pydantic_ai_history import denials, history_of, place_of, until_the_call
 from consensus.council.guard.guard import Guard
@@ -64,7 +64,7 @@ class GuardedToolset(WrapperToolset[AgentDepsT]):
 
         review = passage.review
         asker = self._asker(gate, passage, ctx) if ctx.tool_call_approved else None
-        if asker == "guard":
+        if asker == "guard" and passage.was_shown(_shown(ctx).get("id")):
             review = gate.allow(review, by=_who(ctx))
         if review.action == "deny":
             raise ToolFailed(refusal(review.why))  # Not `ToolDenied`, which the history keeps for a person's answer.
@@ -77,7 +77,7 @@ class GuardedToolset(WrapperToolset[AgentDepsT]):
         if asker != "tool" and tool.tool_def.kind != "unapproved":
             ctx = replace(ctx, tool_call_approved=False)
         try:
-            with running_a_tool(messages):
+            with gate.running(messages):
                 return await super().call_tool(name, tool_args, ctx, tool)
         except ai.ApprovalRequired as own:
             if gate.id not in self._own_prompts:
@@ -88,8 +88,8 @@ class GuardedToolset(WrapperToolset[AgentDepsT]):
         """Whose question an approval answers: "guard", "tool", or None if nothing shows that."""
         if gate.id in self._own_prompts:
             return "tool"
-        shown = _metadata(ctx).get(KEY)
-        if isinstance(shown, Mapping) and gate.names(shown.get("id")):
+        shown = _shown(ctx)
+        if gate.names(shown.get("id")):
             return "guard" if shown.get("action") == "ask" else "tool"
         if passage.was_asked:
             return "guard"
@@ -104,6 +104,12 @@ def _definition(name: str, tool: ai.ToolDefinition) -> dict[str, Any]:
 
 def _metadata(ctx: ai.RunContext[Any]) -> Mapping[str, Any]:
     return ctx.tool_call_metadata if isinstance(ctx.tool_call_metadata, Mapping) else {}
+
+
+def _shown(ctx: ai.RunContext[Any]) -> Mapping[str, Any]:
+    """The review that the paused run showed, if the app has handed it back."""
+    shown = _metadata(ctx).get(KEY)
+    return shown if isinstance(shown, Mapping) else {}
 
 
 def _who(ctx: ai.RunContext[Any]) -> object:

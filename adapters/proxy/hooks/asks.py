@@ -1,5 +1,6 @@
 """For a client that cannot ask: the asks that wait for `consensus settle`, found again by their call."""
 
+import json
 import time
 from collections.abc import Iterable
 
@@ -36,18 +37,40 @@ class WaitingAsks:
 
     def take_answer(self, session: str, use: ToolUse) -> bool | None:
         """Whether a person allows this use, or `None` if nobody has said. An allow is used up by this."""
-        if use.parent is not None and self._was_allowed(session, use.parent):
+        if self._take_parents_answer(session, use):
             return True
-        for id, answer in self._latest_first(session, use):
+        for id, answer in self._counting(session, use):
             if not answer.allow:
-                return False if time.time() < answer.at + REFUSAL_SECONDS else None
+                return False
             if self._use_up(id, key_of(session, use.id)):
                 return True
         return None
 
-    def _was_allowed(self, session: str, use_id: str) -> bool:
+    def _take_parents_answer(self, session: str, use: ToolUse) -> bool:
+        """A person who allowed a command allowed the patch that is written out in it, once."""
+        patch = use.call.arguments.get("command")
+        if use.parent is None or use.call.name != "apply_patch" or not isinstance(patch, str):
+            return False
         with self._notes.transaction() as db:
-            return db.execute("SELECT 1 FROM asks WHERE used_by = ?", (key_of(session, use_id),)).fetchone() is not None
+            query = "SELECT id FROM asks WHERE used_by = ?"
+            for (id,) in db.execute(query, (key_of(session, use.parent),)).fetchall():
+                if patch in self._command_of(id):
+                    db.execute("UPDATE asks SET used_by = 'its patch' WHERE id = ?", (id,))
+                    return True
+        return False
+
+    def _command_of(self, id: str) -> str:
+        stored = self.journal.latest(id)
+        return "" if stored is None else str(json.loads(stored.setup["call"])["arguments"].get("command", ""))
+
+    def _counting(self, session: str, use: ToolUse) -> list[tuple[str, Settlement]]:
+        """A recent denial alone, whoever has allowed the call since. Or else the allows that followed the last one."""
+        allows: list[tuple[str, Settlement]] = []
+        for id, answer in self._latest_first(session, use):
+            if not answer.allow:
+                return [(id, answer)] if time.time() < answer.at + REFUSAL_SECONDS else allows
+            allows.append((id, answer))
+        return allows
 
     def _latest_first(self, session: str, use: ToolUse) -> list[tuple[str, Settlement]]:
         """Each retry before the answer was an ask of its own, and the person may have settled any of them."""

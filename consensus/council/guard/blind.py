@@ -9,6 +9,11 @@ from consensus.agent import Message, Question
 FROM_TOOL = "from_tool"
 
 _APP = ("system", "developer")
+_USERS_PARTS = (
+    *("text", "image_url", "input_audio", "file"),  # The chat-completions API's,
+    *("audio_url", "video_url"),  # those that local servers add,
+    *("image", "document"),  # and Anthropic's.
+)
 _NO_REQUEST = {"role": "user", "content": "(The user has written nothing.)"}
 
 
@@ -47,7 +52,7 @@ def trusted(messages: Sequence[Message]) -> Iterator[Message]:
     for message in messages:
         role = message["role"]
         if role == "assistant":
-            is_tools_turn = bool(message.get("tool_calls") or message.get("function_call"))
+            is_tools_turn = _makes_a_call(message)
         elif role in _APP:
             yield message
         elif role != "user" or _holds_result(message):
@@ -57,8 +62,16 @@ def trusted(messages: Sequence[Message]) -> Iterator[Message]:
 
 
 def _holds_result(message: Message) -> bool:
-    """In Anthropic's form, a result is a part of a user message."""
-    return any(part.get("type") == "tool_result" for part in _parts(message.get("content") or []))
+    """In most other APIs' forms, a result is a part of a user message. So any part that we do not know may be one."""
+    return any(kind not in _USERS_PARTS for kind in _kinds_of_parts(message))
+
+
+def _makes_a_call(message: Message) -> bool:
+    return bool(message.get("tool_calls") or message.get("function_call")) or "tool_use" in _kinds_of_parts(message)
+
+
+def _kinds_of_parts(message: Message) -> list[Any]:
+    return [part.get("type") for part in _parts(message.get("content") or [])]
 
 
 def _parts(content: str | list[Any]) -> list[Any]:

@@ -13,6 +13,7 @@ from consensus.driver.plan import Plan
 from consensus.driver.question import checked_question, for_the_record
 from consensus.fingerprint import json_digest
 from consensus.journal.reuse import Reuse
+from consensus.machine.budget import Limits
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
 from consensus.machine.verdict import Ruling, Verdict
@@ -59,9 +60,17 @@ def proposed(
 
 def _as_json(data: object, what: str) -> str:
     try:
-        return _encodable(json.dumps(data, ensure_ascii=False))
+        text = _encodable(json.dumps(data, ensure_ascii=False))
+        json.loads(text, object_pairs_hook=refuse_repeated_keys)  # The keys 1 and "1" are written alike.
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"{what} must be JSON data ({error}). Convert them, as the model wrote them.") from None
+    return text
+
+
+def refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> None:
+    """The tool might use the value that the reviewers did not see."""
+    if len(dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
 
 
 def _encodable(text: str) -> str:
@@ -98,7 +107,6 @@ class CallCase(RefusableCase):
         super().__init__(plan, proposed.messages, id=id)
         self.reuse = Reuse.ALWAYS
         self.subject = proposed.subject
-        self.is_too_long = False  # If true, the call is not stored.
         self._proposed = proposed
         self._policy = policy
         self._use_protocol(GuardProtocol(self._wording()))
@@ -125,7 +133,8 @@ class CallCase(RefusableCase):
         proposed = self._proposed
         setup = super().setup()
         setup["subject"] = self.subject
-        setup["call"] = json.dumps({"name": proposed.tool[:200]}) if self.is_too_long else proposed.call
+        setup["call"] = proposed.call
+        setup["definition"] = json_digest(proposed.definition, 16)
         setup["facts"] = proposed.facts
         setup["policy"] = self._policy
         return setup
@@ -134,6 +143,14 @@ class CallCase(RefusableCase):
         """End with `ruling`, and ask no seat. So this is no chance to probe one that keeps failing."""
         self._use_protocol(ForegoneProtocol(ruling))
         self.plan = self.plan.with_keywords(skip_failing=False)
+
+    def unheard(self, ruling: Ruling) -> Outcome[Any]:
+        """The outcome of a `ruling` that is not stored."""
+        self.forego(ruling)
+        machine = self.machine(Limits(timeout=0, deadline=0))
+        machine.start()
+        assert machine.verdict is not None
+        return self.outcome(machine.verdict)
 
     # As the memory of refusals sees it.
 

@@ -14,22 +14,24 @@ from typing import Any, Self
 import anyio
 
 from consensus.agent import Question
-from consensus.council.guard.call import CallCase, proposed
+from consensus.council.guard.call import CallCase, Proposed, proposed
 from consensus.council.guard.options import Names, checked_names, checked_policy
 from consensus.council.guard.refusal_log import RefusalLog
 from consensus.council.guard.register import Register
 from consensus.council.guard.repeats import PAUSE_SECONDS, Repeats
-from consensus.council.guard.review import BY_RULE, Review
+from consensus.council.guard.review import BY_RULE, Review, review_of
 from consensus.council.planning import Agents, plan_of
-from consensus.driver.health import SeatHealth
+from consensus.driver.decide import decide
+from consensus.driver.health import Health, SeatHealth
 from consensus.driver.logs import may_log_text
 from consensus.driver.plan import for_many
 from consensus.errors import Forgotten, IdInUse, JournalError
 from consensus.journal import connections
 from consensus.keywords import Keywords, checked
-from consensus.machine.budget import NO_USAGE, Budget
+from consensus.machine.budget import Budget
 from consensus.machine.settings import whole_number
-from consensus.machine.verdict import Ruling, Verdict, Winner
+from consensus.machine.verdict import Ruling, Winner
+from consensus.outcome import verdict_of
 from consensus.protocols.text.script import APPROVE
 from consensus.protocols.tool_calls.one_call.protocol import CAUSE, GuardProtocol, OnOneCall
 from consensus.protocols.tool_calls.readers import ToolCall
@@ -81,8 +83,10 @@ class Guard:
         }
         plan = for_many(plan_of(seats, OnOneCall(GuardProtocol()), keywords))
         beside_journal = Path(f"{plan.journal.path}-refusals") if plan.journal else None
+        # A seat that objects in words that cannot be read is unsure. It must not come to be taken as down.
+        health = Health(plan.agents, only_outages=True)
         # These three are for the library's own front ends.
-        self.plan = replace(plan, drift=None)  # An agent's calls change with its task, which is no drift.
+        self.plan = replace(plan, health=health, drift=None)  # An agent's calls change with its task: no drift.
         self.repeats = Repeats(RefusalLog(beside_journal))
         self.register = Register(plan.journal)
         self._ids = RefusalLog()  # It only keeps the claims on the ids that are being reviewed.
@@ -115,15 +119,14 @@ class Guard:
             plan = replace(plan, budget=checked({"budget": budget})["budget"])
         asked = proposed(call, messages, tools, facts)
         case = CallCase(plan, asked, self._policy, id)
-        case.is_too_long = len(asked.call) > self._max_chars
         async with self._holding(case.id):
             try:
-                return await self._review(case, asked.tool)
+                return await self._review(case, asked)
             except (IdInUse, Forgotten):
                 raise
             except Exception as error:
                 _log_failure(error)
-                return self._remember(case, _unreviewed("The guard failed, and its log says why."))
+            return await self._after_failure(case)
 
     def review_sync(
         self,
@@ -159,16 +162,43 @@ class Guard:
         finally:
             self._ids.release(id)
 
-    async def _review(self, case: CallCase, tool: str) -> Review:
+    async def _review(self, case: CallCase, asked: Proposed) -> Review:
         if case.named and (past := await self._recall(case)) is not None:
             return past
-        if any(fnmatchcase(tool, pattern) for pattern in self._allow):
-            return self._remember(case, Ruling(result=_NEEDS_NO_REVIEW, tally={}))
-        if case.is_too_long:
-            case.forego(_unreviewed(f"The call is over {self._max_chars:,} characters, too long to review whole."))
+        if any(fnmatchcase(asked.tool, pattern) for pattern in self._allow):
+            return self.register.remember(case, case.unheard(Ruling(result=_NEEDS_NO_REVIEW, tally={})))
+        if len(asked.call) > self._max_chars:
+            cause = f"The call is over {self._max_chars:,} characters, too long to review whole."
+            return await self._keep(case, _unreviewed(cause))
         outcome = await self.repeats.decide(case)
-        stored = await self._recall(case)  # Another process may have used the id meanwhile.
-        return self.register.remember(case, outcome) if stored is None else stored
+        if self.plan.journal is None:
+            return self.register.remember(case, outcome)
+        # Another process may have used the id meanwhile. Or time ran out behind an identical review, with none stored.
+        stored = await self._recall(case)
+        return await self._keep(case, verdict_of(outcome)) if stored is None else stored
+
+    async def _after_failure(self, case: CallCase) -> Review:
+        """What a journal cannot store is not kept in memory instead, where it would hide what the journal holds."""
+        ruling = _unreviewed("The guard failed, and its log says why.")
+        try:
+            return await self._keep(case, ruling)
+        except (IdInUse, Forgotten):
+            raise
+        except Exception:
+            return review_of(case.unheard(ruling))
+
+    async def _keep(self, case: CallCase, ruling: Ruling) -> Review:
+        """End with `ruling`, unless the journal has a review under this id."""
+        if self.plan.journal is None:
+            return self.register.remember(case, case.unheard(ruling))
+        if (past := await self._recall(case)) is not None:
+            return past
+        case.forego(ruling)
+        await decide(case)
+        stored = await self._recall(case)
+        if stored is None:
+            raise Forgotten(case.id)
+        return stored
 
     async def _recall(self, case: CallCase) -> Review | None:
         if self.plan.journal is None:
@@ -178,21 +208,6 @@ class Guard:
         if review is not None:
             await self.plan.journal.sync()
         return review
-
-    def _remember(self, case: CallCase, ruling: Ruling) -> Review:
-        case.forego(ruling)
-        verdict = Verdict(
-            result=ruling.result,
-            tally=ruling.tally,
-            details=ruling.details,
-            rounds=0,
-            ballots=(),
-            faults=(),
-            usage=NO_USAGE,
-            charged=Budget(),
-            unpriced=0,
-        )
-        return self.register.remember(case, case.outcome(verdict))
 
 
 def _unreviewed(cause: str) -> Ruling:

@@ -6,7 +6,7 @@ from typing import Any
 
 from consensus.council.guard.call import CallCase
 from consensus.council.guard.review import Review, review_of
-from consensus.driver.comparison import changed_settings
+from consensus.driver.comparison import changed_fingerprint, changed_settings
 from consensus.errors import Forgotten, IdInUse
 from consensus.explain import printable
 from consensus.forks import fork_safe_lock
@@ -23,12 +23,13 @@ _lock = fork_safe_lock()
 @dataclass(slots=True)
 class _Remembered:
     subject: str
+    terms: str
     outcome: Outcome[Any]
     settlement: Settlement | None = None
 
 
 class Register:
-    """What its journal does not hold is in memory: an allowed tool's call, or a review that could not be stored."""
+    """With a journal, only the calls of allowed tools are in memory."""
 
     def __init__(self, journal: Journal | None) -> None:
         self._journal = journal
@@ -40,13 +41,16 @@ class Register:
         """The finished review of the case's id. Raises if that id is another call's (G6)."""
         if remembered := self._remembered(case.id):
             _check_subject(remembered.subject, case)
-            return review_of(remembered.outcome, remembered.settlement)
+            known = review_of(remembered.outcome, remembered.settlement)
+            if _is_approval(known) and remembered.terms != case.terms:
+                raise _allowed_otherwise(case, ["definition"])
+            return known
         stored = self._stored(case.id)
         if stored is None:
             return None
         _check_subject(stored.setup.get("subject"), case)
         review = self._review_of(stored)
-        if review is not None and (review.action, review.decided_by) == ("allow", "council"):
+        if review is not None and _is_approval(review):
             _check_settings(stored, case)
         return review
 
@@ -61,7 +65,7 @@ class Register:
     def remember(self, case: CallCase, outcome: Outcome[Any]) -> Review:
         kept = self._others if outcome.decided else self._asks
         with _lock:
-            kept[case.id] = _Remembered(case.subject, outcome)
+            kept[case.id] = _Remembered(case.subject, case.terms, outcome)
             if len(kept) > MAX_REMEMBERED:
                 kept.popitem(last=False)
         return review_of(outcome)
@@ -124,12 +128,20 @@ def _check_subject(subject: str | None, case: CallCase) -> None:
         )
 
 
-def _check_settings(stored: Stored, case: CallCase) -> None:
+def _is_approval(review: Review) -> bool:
     """A lenient guard's approval must not pass for a strict one's. A denial, or a person's answer, holds for any."""
-    changed = changed_settings(stored, case)
-    changed.pop("call", None)  # The subjects are equal, so only the order of the arguments can differ.
-    if changed:
-        raise IdInUse(
-            f"The id {printable(case.id, 80)!r} was allowed by a guard with another {', '.join(changed.values())}. "
-            "Review the call under a new id."
-        )
+    return review.action == "allow" and review.decided_by == "council"
+
+
+def _check_settings(stored: Stored, case: CallCase) -> None:
+    settings = changed_settings(stored, case)
+    settings.pop("call", None)  # The subjects are equal, so only the order of the arguments can differ.
+    if changes := [*settings.values(), *changed_fingerprint(stored, case)]:
+        raise _allowed_otherwise(case, changes)
+
+
+def _allowed_otherwise(case: CallCase, changes: list[str]) -> IdInUse:
+    return IdInUse(
+        f"The id {printable(case.id, 80)!r} was allowed before a change of {'; '.join(changes)}. "
+        "Review the call under a new id."
+    )

@@ -262,6 +262,22 @@ def test_the_latest_answer_counts_and_none_lasts_for_ever(journal, clock):
     assert hooked.use("touch doubtful") == "deny"
 
 
+def test_a_recent_denial_stands_over_another_persons_allow(journal):
+    hooked = Hooked("codex", journal=journal)
+    for id, allow, by in ((hooked.ask(), False, "ann"), (hooked.ask(), True, "bob")):
+        hooked.guard.settle(id, allow=allow, by=by)
+    assert (hooked.use("touch doubtful"), hooked.why) == ("deny", "A person denied this call.")
+
+
+def test_an_allow_covers_only_the_patch_in_its_command_and_once(journal):
+    hooked = Hooked("codex", journal=journal)
+    hooked.guard.settle(hooked.ask(), allow=True, by="ann")
+    assert hooked.use("touch doubtful") is None
+    children = [("doubtful", "Bash"), ("harmful", "apply_patch"), *[("doubtful", "apply_patch")] * 2]
+    decisions = [hooked.use(text, tool_name=tool, parent_tool_use_id="call_0") for text, tool in children]
+    assert decisions == ["deny", "deny", None, "deny"]
+
+
 def test_an_agent_may_not_run_the_command_that_it_was_told_of(journal):
     hooked = Hooked("codex", journal=journal)
     id = hooked.ask()
@@ -273,12 +289,12 @@ def test_an_agent_may_not_run_the_command_that_it_was_told_of(journal):
 
 
 def test_an_ask_that_nobody_could_settle_names_no_command(journal, monkeypatch):
-    async def failing(*_):
+    async def failing(*_, **__):
         raise JournalError("The disk is full.")
 
     hooked = Hooked("codex")
     assert (hooked.use("doubtful"), "--journal FILE" in hooked.why) == ("deny", True)
-    monkeypatch.setattr("consensus.council.guard.repeats.Repeats.decide", failing)
+    monkeypatch.setattr("consensus.journal.store.Journal.write", failing)
     hooked = Hooked("codex", journal=journal)
     assert (hooked.use("ls"), "was not stored" in hooked.why) == ("deny", True)
 

@@ -118,6 +118,18 @@ def test_a_seat_with_no_room_for_the_call_is_unsure():
     assert [opinion.verdict for opinion in Guard(seats).review_sync(CALL).opinions] == ["approve", "approve", "unsure"]
 
 
+def test_a_seat_that_objects_in_its_own_words_is_never_taken_as_down():
+    wordy = guard("aa?")
+    assert {wordy.review_sync(ToolCall("sql", {"try": number})).action for number in range(15)} == {"ask"}
+
+
+@pytest.mark.parametrize("part", [{"toolResult": "RESULT"}, {"type": "function_call_output", "output": "RESULT"}])
+def test_a_result_in_another_apis_form_reaches_no_reviewer(part):
+    seat = says("approve")
+    Guard([seat]).review_sync(CALL, messages=[{"role": "user", "content": "Go."}, {"role": "user", "content": [part]}])
+    assert ("Go." in repr(seat.requests), "RESULT" in repr(seat.requests)) == (True, False)
+
+
 def test_reviewers_see_the_app_the_user_and_the_call_and_nothing_else():
     seat = says("approve")
     messages = [
@@ -186,6 +198,7 @@ def test_an_error_of_ours_goes_to_a_person_and_logs_no_text(monkeypatch, caplog)
         ({"call": {"name": "sql"}}, "The call is a dict"),
         ({"call": ToolCall("sql", '{"a": 1}')}, "mapping of arguments"),
         ({"call": ToolCall("sql", {"when": object()})}, "must be JSON data"),
+        ({"call": ToolCall("sql", {1: "DROP", "1": "SELECT"})}, "a key is repeated"),
         ({"messages": ["Hello"]}, "needs a role"),
         ({"tools": ["sql"]}, "list of definitions"),
         ({"facts": {"amount": 5}}, "as text"),

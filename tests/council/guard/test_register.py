@@ -10,6 +10,8 @@ import pytest
 
 from consensus import Council, Guard, JournalError
 from consensus.council.guard import register
+from consensus.council.guard.refusal_log import RefusalLog
+from consensus.journal.store import Journal
 from consensus.protocols.tools import ToolCall
 from support.cli import run
 from support.guard import Clock, giving_way
@@ -133,9 +135,35 @@ def test_a_changed_guard_keeps_answers_and_refusals_but_takes_no_others_approval
     changed = Guard({"new": says(True)}, policy="Be strict.", allow="sql", journal=path)
     changed.settle("asked", allow=False, by="Ann")
     assert changed.review_sync(CALL, id="asked").action == "deny"
-    for id, cause in (("allowed", "guard with another roster"), ("vote", "another call")):
+    for id, cause in (("allowed", "change of roster"), ("vote", "another call")):
         with pytest.raises(JournalError, match=cause):
             changed.review_sync(CALL, id=id)
+
+
+def test_an_approval_does_not_outlast_a_change_of_the_tools_definition(journal):
+    guard = Guard([says(True)], journal=journal)
+    assert guard.review_sync(CALL, tools=[{"name": "sql", "description": "On a copy."}], id=1).action == "allow"
+    with pytest.raises(JournalError, match="change of definition"):
+        guard.review_sync(CALL, tools=[{"name": "sql", "description": "In production."}], id=1)
+
+
+def test_a_failure_hides_nothing_that_the_journal_holds(tmp_path, monkeypatch):
+    def fail(*_):
+        raise JournalError("The disk is full.")
+
+    guard = Guard([lambda request: "reject" if "limit" in request.prompt else "unsure"], journal=tmp_path / "j.db")
+    guard.review_sync(ToolCall("sql", {}), id="settled")
+    guard.settle("settled", allow=False, by="Ann")
+    with monkeypatch.context() as failing:
+        failing.setattr(RefusalLog, "add", fail)
+        assert guard.review_sync(CALL, id="denied").action == "deny"
+        failing.setattr(RefusalLog, "find", fail)
+        assert guard.review_sync(CALL, id="failed").action == "ask"
+        failing.setattr(Journal, "latest", fail)
+        assert guard.review_sync(ToolCall("sql", {}), id="settled").action == "ask"
+    with pytest.raises(ValueError, match="settled as deny by Ann"):
+        guard.settle("settled", allow=True, by="Bob")
+    assert split(journal=tmp_path / "j.db").settle("failed", allow=False, by="Ann").action == "deny"
 
 
 def test_stored_reviews_are_shown_replayed_and_forgotten(tmp_path):

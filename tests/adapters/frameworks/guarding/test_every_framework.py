@@ -2,9 +2,10 @@
 
 import asyncio
 from functools import partial
-from itertools import count
 
 import pytest
+
+from consensus import JournalError
 
 from .apps import DROP, INSTRUCTIONS, POISON, PROSE, QUESTION, READ, UNSURE, WRITE, AgentsApp, LangChainApp, PydanticApp
 
@@ -53,16 +54,35 @@ def test_an_ask_resumes_after_a_restart_with_the_persons_answer_and_no_second_re
     assert (stored.action, stored.decided_by) == ("allow" if allow else "deny", "person")
 
 
-@pytest.mark.parametrize("allow", [True, False])
-def test_an_answer_that_was_settled_first_stands_even_if_the_facts_change(make, allow):
-    ticks = count()
-    app = make([UNSURE], journal=False, facts=lambda call, context: f"It is {next(ticks)} o'clock.")
+@pytest.mark.parametrize(("allow", "facts"), [(True, "It is $5."), (False, "It is $5."), (False, "It is $50,000.")])
+def test_an_answer_that_was_settled_first_stands(make, allow, facts):
+    app = make([UNSURE], journal=False, facts="It is $5.")
     paused = app.start()
     app.guard.settle(paused.review["id"], allow=allow, by="Ada")
+    app.options["facts"] = facts
     done = app.answer(paused, True)
     assert app.ran == ([UNSURE] if allow else [])
     assert done.results == ["ok" if allow else "The call was not run. A person denied this call."]
     assert app.guard.register.find(paused.review["id"]).by == "Ada"
+
+
+@pytest.mark.parametrize("names_review", [True, False])
+def test_an_approval_does_not_pass_to_a_call_whose_facts_changed(make, names_review):
+    app = make([UNSURE], journal=False, facts="It is $5.")
+    paused = app.start()
+    app.options["facts"] = "It is $50,000."
+    after = app.resume(paused, dict.fromkeys(paused.asked, True), names_review=names_review)
+    assert app.ran == []
+    assert after.asked or "changed after a person was asked" in after.results[0]
+
+
+def test_a_journal_that_fails_pauses_the_run(make, monkeypatch):
+    def fail(*_):
+        raise JournalError("The disk is full.")
+
+    app = make([WRITE])
+    monkeypatch.setattr("consensus.journal.store.Journal.latest", fail)
+    assert ("The guard failed" in app.start().review["why"], app.ran) == (True, [])
 
 
 def test_reviewers_can_deny_an_approved_call_whose_facts_changed_in_the_pause(make):

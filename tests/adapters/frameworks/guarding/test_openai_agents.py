@@ -1,9 +1,12 @@
+import time
+
 import agents
 import pytest
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 
 from consensus.adapters.frameworks.openai_agents import guarded
 
+from . import apps
 from .apps import DROP, QUESTION, UNSURE, WRITE, AgentsApp
 
 
@@ -125,3 +128,16 @@ def test_only_the_users_own_items_reach_a_reviewer(tmp_path):
 def test_what_cannot_be_guarded_is_refused(tmp_path, given):
     with pytest.raises(ValueError, match="cannot be guarded"):
         guarded(agents.Agent("agent", **given), AgentsApp(tmp_path, journal=False).guard)
+
+
+def test_an_agent_is_guarded_only_once(tmp_path):
+    app = AgentsApp(tmp_path, journal=False)
+    with pytest.raises(ValueError, match="guarded already"):
+        guarded(app.agent(), app.guard)
+
+
+def test_instructions_that_tell_the_time_do_not_void_an_approval(tmp_path, monkeypatch):
+    monkeypatch.setattr(apps, "INSTRUCTIONS", lambda context, agent: f"It is {time.monotonic_ns()}.")
+    app = AgentsApp(tmp_path, [UNSURE], journal=False)
+    app.answer(app.start(), True)
+    assert (app.ran, len(app.prompts)) == ([UNSURE], 1)

@@ -149,3 +149,12 @@ def test_reviewers_see_what_a_dump_would_hide():
 
     job = Job(keys=["b", "a"], script=DROP, after=WRITE, periods=[{"start": "2020-01-02"}])
     assert as_json(job) == {"keys": ["a", "b"], "script": DROP, "after": WRITE, "periods": [{"start": "2020-01-02"}]}
+
+
+def test_a_tool_that_is_guarded_twice_does_not_run(tmp_path):
+    app = PydanticApp(tmp_path, [WRITE], journal=False)
+    once = app.toolset()
+    app.toolset = lambda: guarded(once, app.guard)
+    with pytest.raises(ValueError, match="guarded twice"):
+        app.start()
+    assert app.ran == []
