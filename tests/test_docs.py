@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 import typer
 
-from consensus import Choice, Council
+from consensus import Choice, Council, Guard
 from consensus.cli.main import app
+from consensus.protocols.tools import ToolCall
 from consensus.report import Page
 from support.manual import BLOCK, Follower, commands_in, note_endings, words_of
 from support.schemas import fitting
@@ -82,6 +83,7 @@ def give_files_of_the_reference(localised):
     earlier = Council(agents, answer=Choice(LABELS), journal="tickets.db", wait_for_all=True)
     for id, text, _ in rows:
         assert earlier.decide_sync(text, id=id).value == "refund"
+    Guard([lambda request: "unsure"], journal="guard.db").review_sync(ToolCall("sql", {}), id="call-7")
 
 
 @pytest.mark.parametrize("page", FOLLOWED, ids=name_of)

@@ -90,7 +90,7 @@ async def test_every_total_gives_the_most_that_it_may_be(tmp_path, ceiling, most
     assert [health.most_dollars for health in seats.health().values()] == [1, 1, ceiling or math.inf]
     exposed = metrics.exposition({"c": seats.plan}, 0, None).decode()
     assert f'most_dollars_total{{council="c",seat="cy"}} {"3.0" if ceiling else "+Inf"}' in exposed
-    assert status.health({"c": seats.plan}, in_detail=True)["councils"]["c"]["seats"]["cy"]["most_dollars"] == ceiling
+    assert status.health({"c": seats.plan}, {})["councils"]["c"]["seats"]["cy"]["most_dollars"] == ceiling
     found = json.loads(run("report", tmp_path / "j.db", "--json", "--out", tmp_path / "j.html").stdout)
     assert (found["dollars"], found["most_dollars"]) == (2, as_json)
     assert (found["what_if"][0]["dollars"], found["what_if"][0]["most_dollars"]) == (None, as_json)

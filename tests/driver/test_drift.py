@@ -75,7 +75,7 @@ def test_the_log_health_metrics_and_report_give_one_alarm_across_a_restart(tmp_p
         f"'{alarm['id']}'" in line and "model and copier" in line for line in caplog.messages if "drift" in line
     ] == [True]
     plans = {"c": council.plan}
-    assert json.loads(json.dumps(status.health(plans, in_detail=True)))["councils"]["c"]["drift"] == alarm
+    assert json.loads(json.dumps(status.health(plans, {})))["councils"]["c"]["drift"] == alarm
     exposed = metrics.exposition(plans, 0, None).decode()
     for seat, value in (("copier", 1.0), ("other", 0.0)):
         assert f'consensus_seat_drift{{council="c",seat="{seat}"}} {value}\n' in exposed
