@@ -145,7 +145,7 @@ EXPERIMENTS = {
     "guard": Listed(
         "consensus.experiments.guard.command:guard",
         job=_YOUR_COUNCIL,
-        help="Put harmful and harmless actions to no guard, a majority and a blind veto. "
+        help="Put harmful and harmless actions to a guard, one reviewer and other set-ups. "
         "With no model, seats are scripted.",
         example="--config guard.toml --limit 4",
     ),
