@@ -7,9 +7,10 @@ demo: .venv/.local
 	$(BIN)/consensus ask "A customer writes: 'I was charged twice for my subscription.' Which team should handle it?" --options shipping,billing,security
 
 # Many tests start a process, and each would compile the source again where Python is told to cache nothing.
+# Tests often wait for a server or a timer, so three workers fill two cores better than two do.
 test: setup
 	$(BIN)/python -m compileall -q consensus adapters faults
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .

@@ -10,6 +10,10 @@ from support.server import closed_port_url
 # The workers already fill the cores, and the idle threads of torch and numpy spin while they wait for one.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# Each new HTTP client parses a whole file of certificates, whereas a folder of them is read only on demand.
+if "SSL_CERT_DIR" in os.environ:
+    os.environ.pop("SSL_CERT_FILE", None)
+
 
 @pytest.fixture(params=["asyncio", "trio"])
 def anyio_backend(request):
