@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from consensus.machine.budget import NO_USAGE, Usage
 from consensus.machine.digest import Peer
@@ -52,6 +52,8 @@ class Request:
     is_budgeted: bool = False  # If true, the call must stay within the ceiling that its agent stated.
     # How the last message begins for other questions too. It is `None` unless they also share all earlier messages.
     _shared_start: str | None = field(default=None, repr=False)
+    # Whether `messages` has pictures of a source's pages, and whether its text would do without them.
+    _pictures: Literal["needed", "optional"] | None = field(default=None, repr=False)
     _on_queue: Callable[[bool], None] = field(default=_no_queue, repr=False, compare=False)
 
     @property

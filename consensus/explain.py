@@ -135,10 +135,18 @@ def doubts(verdict: Verdict) -> list[str]:
         found.append(f"These are herded, since few seats held them in the sealed round: {_listed(late)}.")
     elif isinstance(won, Winner) and won.herded:
         found.append("It is herded: few seats held it in the sealed round.")
+    if unfound := agreed_but_unfound(verdict):
+        found.append(f"Agreed, but not found in the source: {_listed(unfound)}.")
     loose = [f"{path or 'the whole'} ({cause})" for path, cause in parts.get("not_agreed", {}).items()]
     if loose:
         found.append(f"Not agreed, so a liar may have chosen: {_listed(loose)}.")
     return found
+
+
+def agreed_but_unfound(verdict: Verdict) -> list[str]:
+    parts = verdict.details.get(PARTS, {})
+    evidence = parts.get("evidence", {})
+    return [path for path, place in evidence.items() if place is None and path in parts["field_support"]]
 
 
 def _listed(paths: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """What `decide` returns."""
 
+import copy
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
@@ -15,7 +16,7 @@ from consensus.machine.verdict import OBJECTED, PARTS, Fault, Reason, Verdict, W
 
 T_co = TypeVar("T_co", covariant=True)
 
-_IN_DOUBTS = ("herded", "one_model")  # Details of the agreed parts that `to_dict` gives only as sentences.
+_IN_DOUBTS = ("herded", "one_model", "unsupported")  # Details of the agreed parts that are given only as sentences.
 _OF_A_WINNER = ("rule", "support", "withstands", "herded", "author")
 
 
@@ -62,6 +63,27 @@ class _Outcome:
         return self.details.get(PARTS, {}).get("partial")
 
     @property
+    def suggested(self) -> Any:
+        """`partial`, with a guess wherever one is likely enough. A guess is not agreed, and a liar can choose it."""
+        parts = self.details.get(PARTS, {})
+        return parts["suggested"] if "suggested" in parts else copy.deepcopy(self.partial)
+
+    @property
+    def confidence(self) -> dict[str, float]:
+        """Under `Fields`, a score from 0 to 1 for each agreed or suggested path. Check the lowest first."""
+        return self._by_path("confidence")
+
+    @property
+    def evidence(self) -> dict[str, dict[str, int] | None]:
+        """For each path that was looked up, its "start", "end" and "page" in the source, or `None` if it has none."""
+        return self._by_path("evidence")
+
+    @property
+    def quotations(self) -> dict[str, str]:
+        """For each path that was found in the source, the line in which it stands."""
+        return self._by_path("quotations")
+
+    @property
     def disputed(self) -> dict[str, list[dict[str, Any]]]:
         """For each disputed path, the rivals: each has a "value" and the "seats" that wrote it."""
         return self._by_path("disputed")
@@ -106,6 +128,8 @@ class _Outcome:
     def to_dict(self) -> dict[str, Any]:
         """The outcome as JSON data. `value` is null when undecided, and `reason` when decided."""
         parts = self.details.get(PARTS, {})
+        if "confidence" in parts:
+            parts = {"evidence": {}, "quotations": {}, **parts, "suggested": self.suggested}
         return {
             "id": self.id,
             **_result_as_data(self._verdict.result),

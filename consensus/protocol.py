@@ -17,6 +17,7 @@ from consensus.machine.settings import Rule, Settings, default_rounds
 from consensus.machine.steps import Script
 from consensus.machine.verdict import Verdict, Winner
 from consensus.machine.vote import Vote
+from consensus.sources.source import Source
 
 
 class Protocol(Plugin):
@@ -43,6 +44,10 @@ class Protocol(Plugin):
     def for_question(self, question: Question) -> Self:
         """A protocol whose jobs need the question returns a copy that holds it."""
         return self
+
+    def reader_checking(self, source: Source, answer: Reader[Any]) -> Reader[Any]:
+        """For the library's own classes: one that looks values up in a `source` returns a reader that holds it."""
+        return answer
 
     def script(self, settings: Settings, seed: int) -> Script:
         """The pure part. It may depend only on its arguments and on its options."""

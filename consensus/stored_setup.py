@@ -16,6 +16,13 @@ class StoredVeto(TypedDict):
     silent: int
 
 
+class StoredSource(TypedDict):
+    documents: list[dict[str, str]]  # Each one's "sha256" and media "type".
+    text: str
+    has_scans: bool
+    older_question: NotRequired[str]
+
+
 _OfTools = TypedDict("_OfTools", {"agree_on of tools": dict[str, str | Sequence[str] | None]}, total=False)
 
 
@@ -23,6 +30,7 @@ class StoredSetup(_OfTools):
     """It holds every setting that `keywords.py` declares as kept. One needs a line here only to be read by name."""
 
     question: Any  # Text, or messages in which a hash stands for each attachment.
+    source: NotRequired[StoredSource]
     private: dict[str, str]  # A hash of each seat's text.
     answer: dict[str, Any]  # As its reader describes it.
     agree_on: str | Sequence[str] | None
@@ -59,7 +67,23 @@ class StoredSetup(_OfTools):
 
 def shown_question(setup: StoredSetup) -> Any:
     """The question as a person should read it. A guard's review is about its call, so that comes last."""
+    if "source" in setup:
+        return _with_source(setup["question"], setup["source"])
     if "call" not in setup:
         return setup["question"]
     facts = [{"role": "facts", "content": setup["facts"]}] if setup["facts"] else []
     return [*setup["question"], *facts, {"role": "call", "content": setup["call"]}]
+
+
+def _with_source(question: Any, source: StoredSource) -> Any:
+    """A hash stands for each PDF or image, as it does for one in a message."""
+    files = [
+        {"type": "file" if one["type"] == "application/pdf" else "image_url", "sha256": one["sha256"]}
+        for one in source["documents"]
+        if one["type"].startswith(("application/pdf", "image/"))
+    ]
+    text = source["text"].replace("\f", "\n\n").strip()
+    if not isinstance(question, str):
+        return [*question, {"role": "source", "content": [{"type": "text", "text": text}, *files]}]
+    asked = f"{question}\n\n{text}".strip()
+    return [{"role": "user", "content": [{"type": "text", "text": asked}, *files]}] if files else asked

@@ -21,7 +21,6 @@ from consensus.adapters.config.format import (
 from consensus.adapters.config.schemas import schema_in
 from consensus.adapters.config.seats import SeatConfig
 from consensus.adapters.config.sharing import SharedSettings
-from consensus.adapters.files.text import read_text
 from consensus.council.chat.chat import PartOfChat
 from consensus.council.council import Council
 from consensus.council.guard.guard import Guard
@@ -32,6 +31,7 @@ from consensus.plugins.options import Option, options_by_key
 from consensus.plugins.registry import restoring_sys_path
 from consensus.protocols.tool_calls.names import letters
 from consensus.protocols.tools import Chat
+from consensus.text_files import read_text
 
 _PATH_KEYS = [name for name, flag in PLAIN_FLAGS.items() if flag.is_path]
 _TABLES: dict[object, type[BaseModel]] = {

@@ -7,9 +7,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from consensus.adapters.files.text import read_text
 from consensus.paths import user_path
 from consensus.plugins.registry import imported
+from consensus.text_files import read_text
 
 _CLASS = re.compile(r"(?P<module>[\w.]{2,}|.+\.py):(?P<name>[^\W\d][\w.]*)")
 _KEYWORDS = {"type", "properties", "enum", "anyOf", "oneOf", "allOf", "$ref"}

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from consensus.journal.schema import APPLICATION_ID
 from consensus.output import is_output
+from consensus.sources.parsers import IMAGE_SUFFIXES
 
 # Examples: "journal.db-wal", "out.csv.partial"
 _COMPANION = re.compile(r"(?<=.)(-wal|-shm|-journal|-claims|\.partial)$")
-_NEVER_WRITTEN = (".pdf", ".png", ".jpg", ".jpeg", ".gif", ".webp")
+_NEVER_WRITTEN = (".pdf", ".docx", ".eml", *IMAGE_SUFFIXES)
 _SMALLEST_PAGE = 512
 
 

@@ -6,20 +6,25 @@ import re
 import sqlite3
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from consensus.adapters.files.documents import find_document, with_documents
+from consensus.adapters.files.documents import find_document
 from consensus.adapters.files.grid import FILE_COLUMN, Grid
+from consensus.adapters.files.row_sources import Problems, RowFiles, id_of
 from consensus.adapters.files.values import Cells, as_nested_data, as_text
 from consensus.agent import Question
 from consensus.answers.canonical import storable
 from consensus.driver.question import checked_question
 from consensus.explain import printable
+from consensus.journal.store import Journal
 from consensus.paths import real_path, user_path
+from consensus.sources.parser_process import ParserProcess
+from consensus.sources.prompt import with_source
+from consensus.sources.source import Source
 
 __all__ = ["QuestionTable", "Row"]
 
@@ -40,6 +45,18 @@ class Row:
     options: Any = None  # A list of labels, or a mapping from names to texts.
     gold: Any = None
     problem: str | None = None
+    source: Source | None = None
+    is_past_limit: bool = False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """For `decide`."""
+        return {"question": self.question, "source": self.source, "id": self.id, "options": self.options}
+
+    @property
+    def whole_question(self) -> Question:
+        """With its source in it, for a use that takes none."""
+        return self.question if self.source is None else with_source(self.question, self.source)
 
 
 class QuestionTable(Grid):
@@ -47,6 +64,7 @@ class QuestionTable(Grid):
 
     Without `id_column`, a row's id comes from its question, so it survives sorting and edits to other rows.
     `sources` holds the table or folder, and every document that iterating has attached so far.
+    The `journal` is that of earlier runs. Past the first `limit` rows, only documents that it has decided are parsed.
     """
 
     def __init__(
@@ -66,6 +84,8 @@ class QuestionTable(Grid):
         quotes: bool | None = None,
         sheet: str | None = None,
         ours: Collection[Path] = (),
+        journal: Journal | None = None,
+        limit: int | None = None,
     ) -> None:
         if (column is None) == (template is None):
             raise ValueError("Say where the question is, with either --column NAME or --template 'Text with {NAME}'.")
@@ -73,6 +93,10 @@ class QuestionTable(Grid):
         self.sources: set[Path] = {real_path(path)}
         self._template, self._id, self._gold, self._options = template, id_column, gold, options_column
         self._candidates, self._attach = candidates, FILE_COLUMN if is_folder else attach_column
+        self.has_documents = self._attach is not None
+        self._journal = journal
+        self._limit = limit
+        self._problems: Problems = {}
         self._find = _finder(user_path(path), attach_folder, ours)
         self._asked = [column] if column is not None else list(filter(None, _PLACEHOLDER.findall(template or "")))
         if not (self._asked or self._attach or candidates or options_column):
@@ -83,13 +107,14 @@ class QuestionTable(Grid):
 
     def __iter__(self) -> Iterator[Row]:
         # SQLite holds an id in a fraction of the memory that a dict would.
-        with closing(sqlite3.connect(":memory:", check_same_thread=False)) as seen:
+        with closing(sqlite3.connect(":memory:", check_same_thread=False)) as seen, ParserProcess() as parser:
             seen.execute("CREATE TABLE ids (hash BLOB PRIMARY KEY, line INTEGER, times INTEGER) WITHOUT ROWID")
-            for line, cells, problem in self.lines():
+            for number, (line, cells, problem) in enumerate(self.lines(), 1):
+                row = Row(line, cells, problem=problem, is_past_limit=self._limit is not None and number > self._limit)
                 try:
-                    row = Row(line, cells, problem=problem) if problem else self._row(line, cells, seen)
+                    row = row if problem else self._filled(row, seen, parser)
                 except ValueError as error:
-                    row = Row(line, cells, problem=str(error))
+                    row = replace(row, problem=str(error))
                 yield row
 
     def complaint(self, row: Row) -> str:
@@ -103,37 +128,47 @@ class QuestionTable(Grid):
             raise ValueError(f"{name!r} is empty. Fill it in, or remove the row.")
         return value
 
-    def _row(self, line: int, cells: Cells, seen: sqlite3.Connection) -> Row:
+    def _filled(self, row: Row, seen: sqlite3.Connection, parser: ParserProcess) -> Row:
+        cells = row.cells
         question, options = self._question(cells), self._options_in(cells)
+        files = self._files(question, cells)
         gold = None if self._gold is None else self._value(cells, self._gold)
-        if self._id is None:
-            id = sha256(json.dumps([question, options]).encode()).hexdigest()[:16]
-        else:
+        if self._id is not None:
             id = storable(as_text(self._value(cells, self._id)))
+        else:
+            id = files.id(options) if files else id_of(question, options)
+        id = self._distinct(id, row.line, seen)
+        source = None
+        if files and (not row.is_past_limit or (self._journal and self._journal.latest(id))):
+            question, source = files.asked(id, parser, self._problems)
+        return Row(row.line, cells, id, question, options, gold, source=source, is_past_limit=row.is_past_limit)
+
+    def _distinct(self, id: str, line: int, seen: sqlite3.Connection) -> str:
         first, times = seen.execute(
             "INSERT INTO ids VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING line, times",
             (sha256(id.encode()).digest()[:16], line),
         ).fetchone()
         if times > 1 and self._id is not None:
             raise ValueError(f"the id {printable(id, 80)!r} is already on {self.unit} {first}. Give each row its own.")
-        return Row(line, cells, id if times == 1 else f"{id}-{times}", question, options, gold)
+        return id if times == 1 else f"{id}-{times}"
 
     def _question(self, cells: Cells) -> Question:
         if self._template is None:
             asked = self._value(cells, self._asked[0])
-            question = checked_question(asked if isinstance(asked, list) else as_text(asked))
-        else:
-            texts = {name: as_text(self._value(cells, name, required=False)) for name in self._asked}
-            if texts and not any(texts.values()):
-                raise ValueError("every column of the template is empty. Fill one in, or remove the row.")
-            question = checked_question(_PLACEHOLDER.sub(lambda at: texts.get(at["column"], at[0][0]), self._template))
+            return checked_question(asked if isinstance(asked, list) else as_text(asked))
+        texts = {name: as_text(self._value(cells, name, required=False)) for name in self._asked}
+        if texts and not any(texts.values()):
+            raise ValueError("every column of the template is empty. Fill one in, or remove the row.")
+        return checked_question(_PLACEHOLDER.sub(lambda at: texts.get(at["column"], at[0][0]), self._template))
+
+    def _files(self, question: Question, cells: Cells) -> RowFiles | None:
         if self._attach is None:
-            return question
+            return None
         # A row with a question of its own can do without a file.
         named = self._value(cells, self._attach, required=not self._asked) or []
         paths = [self._find(as_text(name)) for name in (named if isinstance(named, list) else [named])]
         self.sources.update(paths)
-        return checked_question(with_documents(question, paths, self.encoding))
+        return RowFiles(question, paths, self.encoding, self._journal) if paths else None
 
     def _options_in(self, cells: Cells) -> Any:
         if self._options is not None:

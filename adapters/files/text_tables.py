@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from consensus.adapters.files.text import open_text
 from consensus.adapters.files.values import Line, Numeral, levels
+from consensus.text_files import open_text
 
 MAX_ROW_CHARS = 10_000_000
 MAX_ROW_LINES = 20_000

@@ -12,7 +12,7 @@ from typing import Any
 
 from consensus.adapters.files.values import Numeral, as_double, as_text, encodable
 from consensus.adapters.files.workbook_cells import MAX_COLUMNS
-from consensus.adapters.files.writers import Marked, Unwritable
+from consensus.adapters.files.writers import Marked, Suggested, Unwritable
 from consensus.errors import require_extra
 
 MAX_WORKBOOK_ROWS = 1_048_575  # Below the header.
@@ -31,6 +31,7 @@ _INSIDE_AN_ESCAPE = re.compile(f"(?<=_)(?=x[0-9A-Fa-f]{{4}}(?:_|{_CONTROL}))")
 # Example: "2026/01"
 _NOT_IN_A_TITLE = re.compile(r"[^\w .-]")
 _DISPUTED_COLOUR = "FFFFE699"
+_SUGGESTED_COLOUR = "FFF8CBAD"
 
 
 @dataclass
@@ -81,8 +82,13 @@ class WorkbookWriter:
     def _cell(self, sheet: Any, value: Any) -> Any:
         from openpyxl.cell import WriteOnlyCell
         from openpyxl.comments import Comment
-        from openpyxl.styles import PatternFill
+        from openpyxl.styles import Font, PatternFill
 
+        if isinstance(value, Suggested):
+            cell = self._cell(sheet, value.value)
+            cell.fill = PatternFill("solid", fgColor=_SUGGESTED_COLOUR)
+            cell.font = Font(name="Calibri", italic=True)
+            return cell
         if isinstance(value, Marked):
             cell = self._cell(sheet, value.value)
             cell.fill = PatternFill("solid", fgColor=_DISPUTED_COLOUR)

@@ -28,8 +28,14 @@ class Marked(NamedTuple):
     note: str
 
 
+class Suggested(NamedTuple):
+    """A value that was not agreed. It stands in a column of its own, and a workbook also sets it apart by its look."""
+
+    value: Any
+
+
 def unmarked(cells: Sequence[Any]) -> list[Any]:
-    return [cell.value if isinstance(cell, Marked) else cell for cell in cells]
+    return [cell.value if isinstance(cell, Marked | Suggested) else cell for cell in cells]
 
 
 class DelimitedWriter:

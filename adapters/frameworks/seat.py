@@ -20,6 +20,7 @@ from consensus.adapters.models.prices import Tokens, is_self_hosted
 from consensus.adapters.models.prompt_check import Counted, PromptCheck, prompt_cut
 from consensus.adapters.models.prompt_size import Prompt
 from consensus.adapters.models.refusals import too_long_a_pause
+from consensus.adapters.models.sight import Sight
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Message, Reply, Request
 from consensus.machine.budget import Usage
@@ -76,6 +77,7 @@ current_watch: ContextVar[Watch | None] = ContextVar("consensus.current_watch", 
 class FrameworkSeat:
     """Turns what a framework's run returns or raises into a reply or a fault."""
 
+    takes_files = True
     how_to_price = (
         "A framework's seat reports no dollars. Set seat.ceiling = Budget(dollars=...) to what each of its runs is "
         "to be charged, or give the budget in tokens or calls."
@@ -96,6 +98,7 @@ class FrameworkSeat:
         self.fingerprint = seat_fingerprint(model_id, instructions, sampling)
         self._run, self._proposes_calls, self._takes_schema = run, proposes_calls, takes_schema
         self._prompt_check = PromptCheck()
+        self._sight = Sight(WHERE)
         self._refused: dict[int, float] = {}  # Until when, by the options' key.
         self._paused_until = -inf
 
@@ -106,6 +109,7 @@ class FrameworkSeat:
         if request.tools and not self._proposes_calls:
             detail = "An agent runs tools, and cannot propose a call of the app's. Seat its model instead."
             raise AgentError("unsupported", detail, permanent=True, billed=False)
+        self._sight.refuse_if_blind(request)
         await self._wait_out_pause(request)
         runs: list[Watch] = []
         try:
@@ -156,6 +160,7 @@ class FrameworkSeat:
             raise watch.fault
         recount = partial(self._recount, options=options, runs=runs) if is_self_hosted(watch.base_url) else None
         for counted in watch.calls:
+            await self._sight.check(request, counted, recount)
             if await self._prompt_check.is_cut(counted, request, recount):
                 raise prompt_cut(WHERE, counted.used.sent)
             recount = None  # Only a run's first call can be made again.

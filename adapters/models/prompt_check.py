@@ -23,7 +23,7 @@ from consensus.tasks import compute
 
 _FITS_ANY_CONTEXT = 512
 _SMALLEST_USUAL_CONTEXT = 2048
-_FEWEST_OF_A_BALLOT = 16  # The shortest format instructions have more tokens, so a lower count is seldom a count.
+FEWEST_OF_A_BALLOT = 16  # The shortest format instructions have more tokens, so a lower count is seldom a count.
 _FEWEST_OF_A_TEMPLATE = 4
 _OPENING_PIECES, _MOST_OPENING_TOKENS = 8, 64
 _QUICK_CHARS = 20_000
@@ -57,7 +57,7 @@ class PromptCheck:
         self._longest = max(self._longest, sent)
         if size.many <= _FITS_ANY_CONTEXT:
             return False
-        if sent + cached < _FEWEST_OF_A_BALLOT:
+        if sent + cached < FEWEST_OF_A_BALLOT:
             return _may_be_the_last_part(size, sent) and bool(await _missed_opening(counted, request, recount))
         if sent + cached < size.surely:
             return True
@@ -107,17 +107,17 @@ async def _missed_opening(counted: Counted, request: Request, recount: Recount |
     if before.cached and 0 < (before.sent + before.cached) - (after.sent + after.cached) <= _MOST_OPENING_TOKENS:
         return False
     # The count may also rise a little: if the opening's message was all that did not fit, the rest of it may fit now.
-    room = sum(many_tokens(part) for part in parts_of(changed[0]) if isinstance(part, str)) + _FEWEST_OF_A_BALLOT
+    room = sum(many_tokens(part) for part in parts_of(changed[0]) if isinstance(part, str)) + FEWEST_OF_A_BALLOT
     if not 0 <= after.sent - before.sent <= room:
         return False
     # That is a cut, unless the server gives the same count for anything, or leaves such an opening out of it.
-    without = await _count_alone([], request, recount)
+    without = await count_alone([], request, recount)
     if without in (0, before.sent):
         return None
-    return await _count_alone([opening], request, recount) > without
+    return await count_alone([opening], request, recount) > without
 
 
-async def _count_alone(parts: list[dict[str, Any]], request: Request, recount: Recount) -> int:
+async def count_alone(parts: list[dict[str, Any]], request: Request, recount: Recount) -> int:
     message = {"role": "user", "content": [*parts, _text("Say yes.")]}
     counted = await recount(replace(request, messages=[message], tools=(), parameters={}, schema={}))
     return counted.used.sent

@@ -28,6 +28,7 @@ from consensus.adapters.models.prompt_size import Prompt
 from consensus.adapters.models.refusals import ErrorResponse, Unsent, server_fault, too_long_a_pause
 from consensus.adapters.models.routes import SHORTEST_SECRET, Route
 from consensus.adapters.models.seat_settings import Structured, check_settings
+from consensus.adapters.models.sight import Sight
 from consensus.adapters.models.strict import StrictForm, strict_form
 from consensus.adapters.models.token_cap import TokenCap
 from consensus.agent import MAX_PAUSE_SECONDS, AgentError, Reply, Request
@@ -64,6 +65,7 @@ class ServedAgent:
     _needs_schema = False
     _cache_mark: CacheMark | None = None
     _settings: Mapping[str, Any] = {}  # Those that a subclass adds to each request by itself.
+    takes_files = True
     how_to_price = "Give its input and output price per million tokens, or 0 if it is free."
 
     def __init__(
@@ -100,6 +102,7 @@ class ServedAgent:
         self._key: str | None = None
         self._secrets: tuple[str, ...] = ()
         self._prompt_check = PromptCheck()
+        self._sight = Sight(self._where)
         self._is_loaded = False
 
     def load(self) -> None:
@@ -138,11 +141,13 @@ class ServedAgent:
         await self._open(await Endpoint.shared(self.base_url, self._concurrency))
 
     async def __call__(self, request: Request) -> Reply:
+        self._sight.refuse_if_blind(request)
         exchange = await self._exchange(request, self._cap.of(request))
         spent = [exchange.used]
         try:
             text = await compute(self._read, request, exchange) if exchange.is_large else self._read(request, exchange)
             recount = partial(self._recount, spent) if self._may_recount(request, exchange) else None
+            await self._sight.check(request, exchange.counted, recount)
             if await self._prompt_check.is_cut(exchange.counted, request, recount):
                 raise prompt_cut(self._where, exchange.used.sent)
         except AgentError as fault:

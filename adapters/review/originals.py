@@ -1,13 +1,17 @@
 """The journal holds an image or a PDF only as a hash. This finds the file again, in a folder that the user names."""
 
-import base64
+import mimetypes
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from consensus.adapters.files.documents import documents_in, is_attached, part_of
+from consensus.adapters.files.documents import documents_in
+from consensus.adapters.files.older_rows import older_part
 from consensus.driver.question import part_for_the_record
+from consensus.sources.files import DocumentFile
+from consensus.sources.parsers import IMAGE_SUFFIXES
+
+_SHOWN = (".pdf", *IMAGE_SUFFIXES)
 
 
 class Originals:
@@ -20,14 +24,20 @@ class Originals:
         """Its media type and content. Files are hashed only until it is found."""
         with self._lock:
             if self._unread is None and (folder := self._folder):
-                self._unread = [folder / name for name in reversed(documents_in(folder, ())) if is_attached(name)]
+                names = reversed(documents_in(folder, ()))
+                self._unread = [folder / name for name in names if name.lower().endswith(_SHOWN)]
             while sha256 not in self._by_hash and self._unread:
-                with suppress(ValueError):
-                    path = self._unread.pop()
-                    self._by_hash[part_for_the_record(part_of(path))["sha256"]] = path
+                self._note(self._unread.pop())
         if sha256 not in self._by_hash:
             return None
-        part: dict[str, Any] = part_of(self._by_hash[sha256])
-        url = part["image_url"]["url"] if "image_url" in part else part["file"]["file_data"]
-        media_type, _, content = url.removeprefix("data:").partition(";base64,")
-        return media_type, base64.b64decode(content)
+        path = self._by_hash[sha256]
+        content = DocumentFile.open(path).content
+        assert isinstance(content, bytes)
+        return mimetypes.guess_type(path)[0] or f"image/{path.suffix[1:].lower()}", content
+
+    def _note(self, path: Path) -> None:
+        with suppress(ValueError):
+            file = DocumentFile.open(path)
+            self._by_hash[file.sha256] = path
+            if older := part_for_the_record(older_part(file)).get("sha256"):
+                self._by_hash[older] = path

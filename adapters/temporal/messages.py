@@ -11,6 +11,7 @@ from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask, Compute
 from consensus.machine.events import Computed, Event, Failed, Voted
 from consensus.machine.verdict import Verdict
+from consensus.sources.source import Source
 from consensus.stored_setup import StoredSetup
 
 T = TypeVar("T")
@@ -61,6 +62,7 @@ class Submission:
     past: list[Note]
     first_limits: Limits | None
     fingerprint: dict[str, Any] | None = None  # Of the submitter's seats.
+    source: Source | None = None
 
     @property
     def stored_setup(self) -> StoredSetup:

@@ -6,7 +6,7 @@ import json
 import os
 import time
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
@@ -24,8 +24,10 @@ from consensus.answers.canonical import storable
 from consensus.driver.case import Case
 from consensus.driver.entry import Entry
 from consensus.driver.health_watcher import HealthWatcher
+from consensus.driver.question import for_the_record
 from consensus.errors import JournalError
 from consensus.fingerprint import changes
+from consensus.journal.questions import is_same_question
 from consensus.journal.reuse import Reuse
 from consensus.machine.budget import Ceiling, Limits
 from consensus.machine.effects import Ask, Cancel
@@ -33,6 +35,7 @@ from consensus.machine.events import Call, Event
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, Winner
 from consensus.plugins.records import NotRestorable, restore, stored_copy
+from consensus.stored_setup import StoredSetup
 from consensus.tasks import asyncio_loop, in_thread, run_sync
 
 WORKER_WAIT_SECONDS = 15.0
@@ -94,6 +97,7 @@ def _submission(case: Case, entry: Entry | None) -> Submission:
     if len(case.id.encode()) > MAX_ID_BYTES:
         raise ValueError(f"Temporal takes ids of up to {MAX_ID_BYTES} bytes. Use a shorter one.")
     setup = json.loads(json.dumps({**case.setup(), "question": None, "private": None}))
+    setup.pop("source", None)
     try:
         for what, plugin in zip(("protocol", "rule"), plan.plugins, strict=True):
             if type(restore(what, setup[what])) is not type(stored_copy(plugin)):
@@ -106,7 +110,8 @@ def _submission(case: Case, entry: Entry | None) -> Submission:
         seed=case.seed,
         setup=setup,
         limits=limits,
-        question=case.question,
+        question=case.bare_question,
+        source=case.source,
         private={seat: storable(text) for seat, text in case.private.items()},
         options=case.options,
         reply_bytes=messages.reply_bytes(plan.protocol.most_calls(plan.settings), plan.settings.retries),
@@ -114,9 +119,17 @@ def _submission(case: Case, entry: Entry | None) -> Submission:
         first_limits=entry.limits if entry and entry.resumed else None,
         fingerprint=case.council_plan.fingerprint,
     )
+    if case.source is not None and messages.size(submission) > messages.MAX_PAYLOAD_BYTES:
+        submission = dataclasses.replace(submission, source=case.source.without_originals())
     if messages.size(submission) > messages.MAX_PAYLOAD_BYTES:
         raise ValueError("The question and its settings are over Temporal's 2 MB. Shorten it, or link its images.")
     return submission
+
+
+def _asked(submission: Submission) -> StoredSetup:
+    asked = {"question": for_the_record(submission.question)}
+    source = {"source": submission.source.for_the_record()} if submission.source else {}
+    return cast(StoredSetup, {**asked, **source})
 
 
 class _Server:
@@ -165,7 +178,7 @@ class _Server:
         except WorkflowAlreadyStartedError as started:
             handle = client.get_workflow_handle(id, run_id=started.run_id, result_type=RawValue)
         stored = await submission_of(client, handle)
-        if (stored.question, stored.private) != (wanted.question, wanted.private):
+        if stored.private != wanted.private or not is_same_question(_asked(stored), _asked(wanted)):
             raise ValueError(f"On Temporal, the id {wanted.id!r} already names another question. Use a new id.")
         if stored.is_older and await status_of(handle) is WorkflowExecutionStatus.RUNNING:
             raise ValueError(stored.why_not_run())

@@ -69,7 +69,8 @@ class _Seats:
         if given.is_older:
             raise ValueError(given.why_not_run())
         plan = dataclasses.replace(self._plan, settings=restore_settings(given.stored_setup).under(given.limits))
-        case = Case(plan, given.question, id=given.id, options=given.options, private=given.private)
+        arguments: dict[str, Any] = {"source": given.source, "options": given.options, "private": given.private}
+        case = Case(plan, given.question, id=given.id, **arguments)
         case.seed, case.budget = given.seed, given.limits.budget
         return case, given
 

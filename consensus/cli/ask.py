@@ -5,16 +5,20 @@ from typing import Annotated, Any
 
 import typer
 
-from consensus.adapters.files.documents import with_documents
+from consensus.adapters.files.older_rows import older_question, stored_hash
 from consensus.cli.flags import CouncilFlags
 from consensus.cli.live import live_seats
 from consensus.cli.private import Private, private_texts, with_named_seats
+from consensus.cli.table_flags import ABOUT_A_DOCUMENT
 from consensus.cli.terminal import UNDECIDED, cure_for, say, warn
 from consensus.driver.case import Case
 from consensus.driver.decide import decide
 from consensus.driver.question import MAX_QUESTION_CHARS
 from consensus.explain import printable_lines
 from consensus.outcome import Decided, Outcome
+from consensus.sources.files import DocumentFile
+from consensus.sources.parser_process import ParserProcess
+from consensus.sources.source import Source
 from consensus.tasks import run_sync
 
 
@@ -26,6 +30,13 @@ def _piped_question() -> str:
     return text.strip()
 
 
+def _source(question: str, names: list[str]) -> Source:
+    files = list(map(DocumentFile.open, names))
+    with ParserProcess() as parser:
+        documents = tuple(file.parsed(parser) for file in files)
+    return Source(documents, stored_hash(older_question(question, files)))
+
+
 def ask(
     question: Annotated[str, typer.Argument(help="The question, or - to read it from standard input.")],
     id: Annotated[str | None, typer.Option(help="Names the decision, so that the journal can resume it.")] = None,
@@ -35,7 +46,7 @@ def ask(
     as_json: Annotated[bool, typer.Option("--json", help="Print only the outcome, as JSON.")] = False,
     private: Private = None,
     attach: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="A text file, an image or a PDF to ask about. Repeatable.")
+        list[str] | None, typer.Option(metavar="FILE", help="A document or an image to ask about. Repeatable.")
     ] = None,
     *,
     flags: CouncilFlags,
@@ -46,8 +57,10 @@ def ask(
     council = with_named_seats(flags, list(texts))
     if council.plan.reader is None:
         raise ValueError("Say what to rank, as in --rank --options a,b,c.")
-    asked = with_documents(question, attach or [])
-    case = Case(council.plan, asked, id=id, private=texts, retry_undecided=retry_undecided)
+    source = _source(question, attach) if attach else None
+    if source and not question.strip():
+        question = ABOUT_A_DOCUMENT
+    case = Case(council.plan, question, source=source, id=id, private=texts, retry_undecided=retry_undecided)
     with live_seats(council.seats) as watchers:
         outcome = run_sync(decide(case, watchers))
     cause = common_failure(outcome)

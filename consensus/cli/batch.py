@@ -1,28 +1,32 @@
 """`consensus batch`."""
 
 import itertools
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from consensus.adapters.files.tables import QuestionTable
+from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.cli.batch_columns import AddedColumns
 from consensus.cli.batch_fields import Spread, spread_of
 from consensus.cli.batch_output import Sheet, columns_of, default_output, files_to_write, is_workbook
-from consensus.cli.batch_run import Run
+from consensus.cli.batch_preview import Preview
+from consensus.cli.batch_run import Run, batch_of
 from consensus.cli.batch_stored import EarlierRuns, OnChange
 from consensus.cli.batch_watch import Progress
 from consensus.cli.flags import Concurrency, CouncilFlags, comma_list, flag
 from consensus.cli.interrupts import INTERRUPTED
+from consensus.cli.progress import progress_bar
 from consensus.cli.table_flags import TableFlags, usable
 from consensus.cli.terminal import UNDECIDED, warn
+from consensus.driver.case import Case
 from consensus.driver.plan import Plan
 from consensus.explain import count
 from consensus.journal.additions import labels_in
+from consensus.journal.store import Journal
 from consensus.paths import real_path, user_path
 from consensus.protocols.fields import Fields
 from consensus.tasks import run_sync
@@ -38,8 +42,11 @@ class BatchFlags(CouncilFlags, TableFlags):
         ),
     ] = None
     seat_columns: Annotated[bool, flag("Output", "A column for each seat's answer.", "--seat-columns")] = False
+    evidence_columns: Annotated[
+        bool, flag("Output", "Columns for each field's confidence and quotation.", "--evidence-columns")
+    ] = False
 
-    def plan(self, journal: str) -> Plan:
+    def plan(self, journal: str | None) -> Plan:
         config = self.parsed()
         if self.candidates is not None and (self.options_column or config.options or not config.rank):
             raise ValueError("--candidates names the columns to rank. Give it with --rank, and with no other options.")
@@ -52,13 +59,17 @@ class BatchFlags(CouncilFlags, TableFlags):
 
     def added_columns(self, plan: Plan, *, has_workbook: bool, has_labels: bool) -> AddedColumns:
         fields = Spread()
-        if self.field_columns:
+        if self.evidence_columns and (self.field_columns is False or not isinstance(plan.answer, Fields)):
+            raise ValueError("--evidence-columns needs --fields, and a column for each field. Leave it out.")
+        if self.field_columns or self.evidence_columns:
             fields = spread_of(plan.answer)
             if not (fields.columns or fields.lists):
                 raise ValueError("--field-columns needs a --schema that names its fields. Leave it out.")
         elif self.field_columns is None and has_workbook and isinstance(plan.answer, Fields):
             fields = spread_of(plan.answer)
-        return AddedColumns(plan, fields, per_seat=self.seat_columns, has_labels=has_labels)
+        return AddedColumns(
+            plan, fields, per_seat=self.seat_columns, has_labels=has_labels, with_evidence=self.evidence_columns
+        )
 
 
 def batch(
@@ -77,6 +88,10 @@ def batch(
     keep_stored: Annotated[
         bool, typer.Option("--keep-stored", help="Go on with the stored answers, though settings have changed.")
     ] = False,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Ask only about the first N rows.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Ask nothing. Show the first prompt, the calls and their highest cost.")
+    ] = False,
     *,
     flags: BatchFlags,
 ) -> None:
@@ -86,19 +101,29 @@ def batch(
     named_journal = config.settings().get("journal")
     journal = str(named_journal or f"{out}.db")
     ours = [real_path(name) for name in (out, review, journal, flags.config, config.schema_file) if name]
-    table = flags.table(file, candidates=comma_list(flags.candidates or ""), ours=ours)
-    paths = files_to_write(table.path, flags.config, {"--out": out, "--review": review, "--journal": journal})
+    paths = files_to_write(user_path(file), flags.config, {"--out": out, "--review": review, "--journal": journal})
+    past = Journal(journal) if _is_begun(journal) else None
+    table = flags.table(file, candidates=comma_list(flags.candidates or ""), ours=ours, journal=past, limit=limit)
 
-    rows = usable(table, lambda row: row)  # Bad rows are reported before any spend.
+    rows = _checked(table)  # Bad rows are reported before any spend.
     first = next(rows)  # With no good row, no journal is made.
+    rows = itertools.chain([first], rows)
+    if dry_run and past is None:
+        _preview(flags.plan(None), rows, None, retry=False)
+        return
     plan = flags.plan(journal)
     assert plan.journal is not None
     earlier = EarlierRuns(plan, plan.journal, paths["--out"].name, on_change)
     total = 0
-    for row in itertools.chain([first], rows):
+    for row in rows:
         earlier.look_at(row)
-        total += 1
+        if not row.is_past_limit or earlier.has(row):
+            total += 1
     earlier.check(journal)
+    earlier.choose_rows(is_retry=retry_undecided)
+    if dry_run:
+        _preview(plan, (row for row in table if row.problem is None), earlier, retry=retry_undecided)
+        return
 
     has_workbook = any(map(is_workbook, paths.values()))
     labelled = set(labels_in(plan.journal, lapsed=True))
@@ -106,17 +131,46 @@ def batch(
     progress = Progress(total)
     with _sheets(table, paths, added) as sheets:
         run = Run(plan, table, sheets, added, progress, earlier, labelled, concurrency, retry_undecided)
-        earlier.begin(is_retry=retry_undecided)
+        earlier.begin()
         with progress.shown():
             _run_through(run, journal)
 
     run.report(f"{out} and {review}" if review else out, journal)
     earlier.end(is_complete=run.is_complete)
     unused_labels = len(labelled) - run.by_people
-    if unused_labels and named_journal is None:  # A named journal may serve other tables.
+    if unused_labels and named_journal is None and not run.left_for_later:  # A named journal may serve other tables.
         warn(f"{journal} keeps {count(unused_labels, 'label')} for questions that have since changed or gone.")
-    if progress.decided + run.settled < run.rows:
+    if progress.decided + run.settled + run.left_for_later < run.rows:
         raise typer.Exit(UNDECIDED)
+
+
+def _is_begun(journal: str) -> bool:
+    path = real_path(journal)
+    return path.is_file() and path.stat().st_size > 0
+
+
+def _checked(table: QuestionTable) -> Iterator[Row]:
+    rows = usable(table, lambda row: row)
+    if not table.has_documents:
+        yield from rows
+        return
+    yield next(rows)  # Seats are set up before the rest are read, and may have a warning to give.
+    with progress_bar("Reading documents") as bar:
+        for done, row in enumerate(rows, 2):
+            bar(done)
+            yield row
+
+
+def _preview(plan: Plan, rows: Iterable[Row], earlier: EarlierRuns | None, *, retry: bool) -> None:
+    batch = batch_of(plan, earlier, retry=retry, concurrency=1)
+    preview = Preview(plan.budget)
+    for row in rows:
+        if row.is_past_limit:
+            break
+        with suppress(ValueError):  # The run makes a bad row of it.
+            case = Case(plan, **row.arguments)
+            preview.add(case, is_stored=batch.is_stored(case))
+    preview.say()
 
 
 def _on_change(*, fresh: bool, keep_stored: bool) -> OnChange:

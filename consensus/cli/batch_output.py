@@ -16,6 +16,7 @@ from consensus.adapters.files.values import is_beyond_json, levels
 from consensus.adapters.files.workbook_writer import MAX_WORKBOOK_CHARS, MAX_WORKBOOK_ROWS, WorkbookWriter, check_length
 from consensus.adapters.files.writers import DelimitedWriter, JsonWriter, Unwritable, Verbatim
 from consensus.adapters.review.row_ids import ID_COLUMN
+from consensus.cli.batch_columns import RENAMED_ALONE
 from consensus.cli.terminal import warn
 from consensus.explain import count, printable
 from consensus.output import explaining_a_full_disk, replacing
@@ -249,9 +250,9 @@ def _is_same_file(first: Path, second: Path) -> bool:
 
 
 def _headings(added: Sequence[str], beside: Sequence[str]) -> list[str]:
-    """If the input has a column of an added name, all get a prefix. Its own "doubts" renames only that one."""
+    """If the input has a column of an added name, all get a prefix, unless that one is `RENAMED_ALONE`."""
     taken = {name.strip().casefold() for name in beside}
-    shared = _free_prefix([name for name in added if name != "doubts"], taken)
+    shared = _free_prefix([name for name in added if name.partition(".")[0] not in RENAMED_ALONE], taken)
     headings = [shared + name for name in added]
     return [_free_prefix([heading], taken) + heading for heading in headings]
 

@@ -17,7 +17,7 @@ from consensus.cli.terminal import say, warn
 from consensus.driver.batch import Batch, BatchItem, Item
 from consensus.driver.plan import Plan, for_many
 from consensus.errors import Forgotten
-from consensus.explain import printable
+from consensus.explain import count, printable
 from consensus.journal.additions import Label, labels_in
 from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome, verdict_of
@@ -30,6 +30,20 @@ def _was_hindered(verdict: Verdict) -> bool:
     voted = {(ballot.call.seat, ballot.call.round) for ballot in verdict.ballots}
     silenced = any((fault.seat, fault.round) not in voted for fault in verdict.faults)
     return silenced or verdict.result in ("too_few_ballots", "budget", "deadline")
+
+
+def batch_of(plan: Plan, earlier: EarlierRuns | None, *, retry: bool, concurrency: int, **hooks: Any) -> Batch:
+    """Without `earlier` runs, there is no journal."""
+    if earlier is not None:
+        hooks["reuse"] = earlier.reuse
+    return Batch(
+        dataclasses.replace(for_many(plan), budget=None),
+        concurrency=concurrency,
+        budget=plan.budget,
+        retry=lambda verdict: retry and _was_hindered(verdict),
+        is_settled=lambda id: plan.journal is not None and id in labels_in(plan.journal, id),
+        **hooks,
+    )
 
 
 class Run:
@@ -53,14 +67,15 @@ class Run:
         self._progress = progress
         self._journal = plan.journal
         self._labelled = labelled
-        self._batch = Batch(
-            dataclasses.replace(for_many(plan), budget=None),
+        self._past_limit: set[str] = set()  # Of the rows that are not yet written.
+        self._batch = batch_of(
+            plan,
+            earlier,
+            retry=retry,
             concurrency=concurrency,
-            budget=plan.budget,
-            retry=lambda verdict: retry and _was_hindered(verdict),
             on_finish=self._hear,
-            is_settled=lambda id: self._label(id) is not None,
-            reuse=earlier.reuse,
+            may_ask=lambda id: id not in self._past_limit,
+            reads_documents=table.has_documents,
         )
         self._health = plan.health
         self._outages = Outages(plan.settings)
@@ -73,11 +88,12 @@ class Run:
         self._bad = 0
         self._refused = 0  # Bad rows that were found so only when they were asked.
         self._unasked = 0
+        self.left_for_later = 0  # Rows that were not asked because of the limit.
         self._hindered = 0
 
     @property
     def is_complete(self) -> bool:
-        return not self._batch.stopped
+        return not self._batch.stopped and not self.left_for_later
 
     async def through(self) -> None:
         async with aclosing(self._batch.run_all(self._items())) as finished:
@@ -86,11 +102,16 @@ class Run:
                 if isinstance(work.result, Exception):
                     self._refuse(work.result)
                 elif work.unasked:
-                    self._unasked += 1
-                    self._write(self._read.popleft(), {"reason": "not_asked"}, review=False)
+                    self._write_unasked(self._read.popleft())
                 elif work.result is not None:
                     self._write_outcome(work.result)
         self._write_bad_rows()
+
+    def _write_unasked(self, row: Row) -> None:
+        self._unasked += 1
+        if row.is_past_limit:
+            self.left_for_later += 1
+        self._write(row, {"reason": "not_asked"}, review=False)
 
     def _write_outcome(self, outcome: Outcome[Any]) -> None:
         verdict = verdict_of(outcome)
@@ -102,8 +123,7 @@ class Run:
                 self.settled += 1
         if is_open and verdict.result != "budget" and _was_hindered(verdict):
             self._hindered += 1
-        cells = self._added.cells(outcome, label)
-        list_rows = list(self._added.list_rows(outcome, label))
+        cells, list_rows = self._added.cells(outcome, label)
         self._write(self._read.popleft(), cells, list_rows, review=is_open)
 
     def _label(self, id: str) -> Label | None:
@@ -115,9 +135,11 @@ class Run:
     def _items(self) -> Iterator[Item]:
         for row in self._table:
             # A row may wait long behind a slow one, and its documents must not wait with it.
-            self._read.append(dataclasses.replace(row, question="", options=None))
+            self._read.append(dataclasses.replace(row, question="", source=None, options=None))
+            if row.is_past_limit:
+                self._past_limit.add(row.id)
             if row.problem is None:
-                yield {"question": row.question, "id": row.id, "options": row.options}
+                yield row.arguments
 
     def _hear(self, work: BatchItem) -> None:
         if work.result is None or isinstance(work.result, Exception):
@@ -148,6 +170,7 @@ class Run:
 
     def _write(self, row: Row, cells: dict[str, Any], list_rows: Sequence[Any] = (), *, review: bool) -> None:
         self.rows += 1
+        self._past_limit.discard(row.id)
         results, *reviews = self._sheets
         results.write(row, cells, list_rows)
         if review:
@@ -186,5 +209,7 @@ class Run:
         if self._batch.stopped:
             again = "Each run of the command may spend as much again."
             warn(f"Stopped: the budget cannot pay for another row. {again}{self._progress.shortage}")
+        if self.left_for_later:
+            warn(f"--limit left {count(self.left_for_later, 'row')} unasked. Run the command without it to go on.")
         if self._hindered:
             warn(f"Faults or time limits left {self._hindered:,} undecided. Add --retry-undecided to ask them again.")

@@ -32,13 +32,17 @@ class EarlierRuns:
         self._changed_rows = 0
         self._unknown_rows = 0  # Stored with no fingerprint, so that a change cannot be seen.
         self._anew_before = fresh_runs.unfinished(journal, output)
+        self._is_choice_stored = True
         self._is_first_run = next(journal.decisions(), None) is None
 
+    def has(self, row: Row) -> bool:
+        return not self._is_first_run and self._journal.latest(row.id) is not None
+
     def look_at(self, row: Row) -> None:
-        if self._is_first_run or self._journal.latest(row.id) is None:
+        if not self.has(row):
             return
         try:
-            case = Case(self._plan, row.question, id=row.id, options=row.options)
+            case = Case(self._plan, **row.arguments)
         except ValueError:
             return  # The run makes a bad row of it.
         case.reuse = Reuse.IF_SAME_BALLOTS
@@ -67,14 +71,19 @@ class EarlierRuns:
             cure += " The stored answers are of another kind, so --keep-stored cannot use them."
         raise ValueError("\n".join([headline, *named, f"Nothing was asked or written. {cure}"]))
 
-    def begin(self, *, is_retry: bool) -> None:
-        """Under --fresh, settle which rows are meant, so that the same command goes on with them after a stop."""
+    def choose_rows(self, *, is_retry: bool) -> None:
+        """Under --fresh, settle which rows are meant."""
         if self._on_change != "fresh" or self._anew_before is not None:
             return
         # With no change that can be seen, the user knows of one, such as new weights under a model's old name.
         means_all = not (self._changed_rows or self._unknown_rows or is_retry)
         self._anew_before = time.time() if means_all else 0.0
-        fresh_runs.begin(self._journal, self._output, self._anew_before)
+        self._is_choice_stored = False
+
+    def begin(self) -> None:
+        """Store that choice, so that the same command goes on with those rows after a stop."""
+        if self._anew_before is not None and not self._is_choice_stored:
+            fresh_runs.begin(self._journal, self._output, self._anew_before)
 
     def end(self, *, is_complete: bool) -> None:
         if self._on_change == "keep" and self._changed_rows:
@@ -106,8 +115,8 @@ class EarlierRuns:
 
     def _changes_since(self, stored: Stored, case: Case) -> dict[str, str]:
         settings = {name: f"the {change}" for name, change in changed_settings(stored, case).items()}
-        if "question" in settings:
-            settings["question"] += f", as in the row {stored.id!r:.80}"
+        for name in settings.keys() & {"question", "source"}:
+            settings[name] += f", as in the row {stored.id!r:.80}"
         if "answer" in settings and has_the_same_answer(stored.setup, case.setup()):
             settings["how the answer is asked for"] = settings.pop("answer")
         compare = changed_fingerprint if self._on_change == "fresh" else stale_ballots

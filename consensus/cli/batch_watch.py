@@ -1,10 +1,11 @@
 """What the owner of a long batch is told: its progress, and which seats are down."""
 
 import math
+import threading
 import time
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -98,11 +99,29 @@ class Progress:
         self._cost = Cost()
         self._is_priced = False  # With no price at all, no amount is given that could mislead.
         self.shortage = ""  # What the budget lacked, in words.
-        self._began = self._logged = time.monotonic()
+        self._began = time.monotonic()
         self._live = Live(console=Console(stderr=True), get_renderable=self._bar, transient=True)
 
     def shown(self) -> AbstractContextManager[object]:
-        return self._live if self._live.console.is_terminal else nullcontext()
+        return self._live if self._live.console.is_terminal else self._logged()
+
+    @contextmanager
+    def _logged(self) -> Iterator[None]:
+        """By the clock, since one row on a local model can take minutes."""
+        ended = threading.Event()
+
+        def log() -> None:
+            while not ended.wait(LOG_SECONDS):
+                warn(self._line())
+
+        warn(self._line())
+        logger = threading.Thread(target=log, daemon=True)
+        logger.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            logger.join()
 
     def add(self, outcome: Outcome[Any], *, stored: bool) -> None:
         if outcome.decided:
@@ -113,9 +132,6 @@ class Progress:
             self.stored += 1
         else:
             self._add_spending(outcome)
-        if time.monotonic() > self._logged + LOG_SECONDS and not self._live.is_started:
-            self._logged = time.monotonic()
-            warn(self._line())
 
     def _add_spending(self, outcome: Outcome[Any]) -> None:
         verdict = verdict_of(outcome)
@@ -138,9 +154,10 @@ class Progress:
     def _line(self) -> str:
         done = self.decided + self.undecided
         line = f"{done:,}/{self.total:,}: {self.decided:,} decided, {self.undecided:,} undecided; {self.spend()}"
-        if done == self.stored:
-            return line
-        pace = (time.monotonic() - self._began) / (done - self.stored)
+        seconds = time.monotonic() - self._began
+        if done <= self.stored:
+            return f"{line}; {timedelta(seconds=round(seconds))} so far"
+        pace = seconds / max(1, done - self.stored)
         return f"{line}; {timedelta(seconds=round(pace * (self.total - done)))} left"
 
     def _bar(self) -> Table:

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from consensus.adapters.config.format import ANSWER_KEYS
+from consensus.adapters.files.tables import Row
 from consensus.answers.kinds import Choice
 from consensus.cli.batch_output import files_to_write
 from consensus.cli.flags import VETO_FLAGS, Concurrency, CouncilFlags
@@ -25,7 +26,7 @@ from consensus.journal.store import Journal
 from consensus.learning.calibration.examples import Examples
 from consensus.learning.calibration.from_journal import JournalExamples
 from consensus.learning.calibration.hearing import Asking
-from consensus.learning.calibration.survey import Survey, check_enough
+from consensus.learning.calibration.survey import Labelled, Survey, check_enough
 from consensus.learning.sealed import SealedRound
 from consensus.output import write_file
 from consensus.paths import user_path
@@ -103,7 +104,11 @@ async def _from_file(file: str, journal: str, flags: CalibrateFlags, asking: Ask
     plan = _plan(flags, journal, has_open_labels=bool(flags.options_column))
     answer = answer_kind(plan)
     survey = Survey(replace(plan, budget=None), seat_settings(flags))
-    labelled = list(usable(table, lambda row: survey.label((row.question, row.gold, {"options": row.options}))))
+
+    def label(row: Row) -> Labelled:
+        return survey.label((row.question, row.gold, {"options": row.options, "source": row.source}))
+
+    labelled = list(usable(table, label))
     check_enough(labelled)
     rounds = await survey.hear(labelled, replace(asking, budget=plan.budget))
     warnings = []

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from consensus.adapters.files.text import read_text
 from consensus.cli.flags import CouncilFlags
 from consensus.council.council import Council
+from consensus.text_files import read_text
 
 Private = Annotated[
     list[str] | None,

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 MAX_COMPLAINTS = 20
 
-_ABOUT_A_DOCUMENT = "Answer from this document."
+ABOUT_A_DOCUMENT = "Answer from this document."
 _ABOUT_CANDIDATES = "Which is best?"
 _file = partial(flag, "File")
 
@@ -58,7 +58,7 @@ class TableFlags:
             **more,
         )
         if has_documents:
-            return self._with_question(opened, stock=_ABOUT_A_DOCUMENT)
+            return self._with_question(opened, stock=ABOUT_A_DOCUMENT)
         if more.get("candidates"):
             return self._with_question(opened, stock=_ABOUT_CANDIDATES)
         return self._with_question(opened, stock=None)

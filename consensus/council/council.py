@@ -13,12 +13,14 @@ from consensus.driver.batch import Item, decide_many
 from consensus.driver.case import Case
 from consensus.driver.decide import decide
 from consensus.driver.health import SeatHealth
+from consensus.driver.showing import source_of
 from consensus.keywords import SETTINGS, TYPES, Keywords
 from consensus.learning.calibration.run import calibrate, from_journal
 from consensus.learning.calibration.survey import Example
 from consensus.machine.budget import Budget
 from consensus.outcome import Outcome
 from consensus.rules.calibrated import Profile
+from consensus.sources.files import GivenSource
 from consensus.tasks import run_sync
 
 if TYPE_CHECKING:
@@ -63,16 +65,21 @@ class Council(Generic[T]):
         self,
         question: Question,
         *,
+        source: GivenSource | None = None,
         id: str | int | None = None,
         options: Options | None = None,
         private: Mapping[str, str] | None = None,
         context: Any = None,
         retry_undecided: bool = False,
     ) -> Outcome[T]:
-        """Decide one question. Whatever the agents do, this returns an outcome within the deadline."""
+        """Decide one question. Whatever the agents do, this returns an outcome within the deadline.
+
+        `source` is the document that the question is about: its text, its file as a `Path`, or a list of those.
+        """
         case = Case(
             self.plan,
             question,
+            source=None if source is None else await source_of(source),
             id=id,
             options=options,
             private=private,
@@ -99,6 +106,7 @@ class Council(Generic[T]):
         self,
         question: Question,
         *,
+        source: GivenSource | None = None,
         id: str | int | None = None,
         options: Options | None = None,
         private: Mapping[str, str] | None = None,
@@ -108,7 +116,13 @@ class Council(Generic[T]):
         """`decide` for blocking code. It also works where a loop is already running, as in a notebook."""
         return run_sync(
             self.decide(
-                question, id=id, options=options, private=private, context=context, retry_undecided=retry_undecided
+                question,
+                source=source,
+                id=id,
+                options=options,
+                private=private,
+                context=context,
+                retry_undecided=retry_undecided,
             )
         )
 

@@ -15,11 +15,12 @@ from consensus.driver.decide import decide
 from consensus.driver.plan import Plan, for_many
 from consensus.driver.shared_budget import SharedBudget
 from consensus.driver.shared_start import SharedStart
+from consensus.driver.showing import source_of
 from consensus.journal.reuse import Reuse
 from consensus.machine.budget import NO_USAGE, Budget
 from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome, verdict_of
-from consensus.tasks import detach, load_anyio
+from consensus.tasks import detach, in_thread, load_anyio
 
 __all__ = ["Item", "decide_many"]
 
@@ -29,7 +30,8 @@ Item = Question | Mapping[str, Any] | tuple[Question, Mapping[str, Any]]
 LOOKAHEAD = 32
 WIND_DOWN_SECONDS = 1.0
 
-_ARGUMENTS = ("question", "id", "options", "private", "context", "retry_undecided")
+_ARGUMENTS = ("question", "source", "id", "options", "private", "context", "retry_undecided")
+_NO_MORE = object()
 _UNASKED = Verdict(
     result="budget",
     tally={},
@@ -71,7 +73,10 @@ class Batch:
         on_finish: Callable[[BatchItem], None] = lambda work: None,
         is_settled: Callable[[str], bool] = lambda id: False,
         reuse: Callable[[Case], Reuse] = lambda case: Reuse.IF_SAME_SETTINGS,
+        may_ask: Callable[[str], bool] = lambda id: True,
+        reads_documents: bool = False,
     ) -> None:
+        """If taking the next item `reads_documents`, that is done on a thread."""
         if isinstance(concurrency, bool) or not isinstance(concurrency, int) or concurrency < 1:
             raise ValueError(f"concurrency must be a whole number from 1 up; got {concurrency!r}.")
         if budget is not None and not isinstance(budget, Budget):
@@ -83,6 +88,8 @@ class Batch:
         self._on_finish = on_finish
         self._is_settled = is_settled  # An id that a person has answered is not retried.
         self._reuse = reuse
+        self._may_ask = may_ask  # Of any other id, only a stored outcome is looked up.
+        self._reads_documents = reads_documents
         self._shared = None if budget is None else SharedBudget(budget, plan.agents)
         self._cancellers: dict[BatchItem, Callable[[], object]] = {}
         self._running = 0
@@ -100,7 +107,7 @@ class Batch:
                     yield line.popleft()
                 while self._free_places() and len(line) < LOOKAHEAD * self._concurrency:
                     if waiting is None:
-                        waiting = next(upcoming, None)
+                        waiting = await anext(upcoming, None)
                     work = None if waiting is None else self._start(waiting)
                     if work is None:
                         break
@@ -114,6 +121,7 @@ class Batch:
                     await anyio.lowlevel.checkpoint()
         finally:
             await self._wind_down()
+            await upcoming.aclose()
 
     def _free_places(self) -> int:
         return self._concurrency - len(self._cancellers)
@@ -126,13 +134,14 @@ class Batch:
             while self._running:
                 await self._some_finish()
 
-    def _cases(self, items: Iterable[Item]) -> Iterator[Case | Exception]:
+    async def _cases(self, items: Iterable[Item]) -> AsyncGenerator[Case | Exception, None]:
         """Errors take their place in the line, so that the outcomes before them, which are paid for, come out."""
         start = SharedStart()
         try:
-            for item in items:
+            left = iter(items)
+            while (item := await self._next_item(left)) is not _NO_MORE:
                 try:
-                    case = Case(self._plan, **arguments_of(item))
+                    case = await self._case_of(item)
                 except ValueError as error:
                     yield error
                 else:
@@ -141,12 +150,26 @@ class Batch:
         except Exception as error:
             yield error
 
+    async def _next_item(self, items: Iterator[Item]) -> object:
+        if self._reads_documents:
+            return await in_thread(next, items, _NO_MORE)
+        return next(items, _NO_MORE)
+
+    async def _case_of(self, item: object) -> Case:
+        arguments = arguments_of(item)
+        if arguments.get("source") is not None:
+            arguments = {**arguments, "source": await source_of(arguments["source"])}
+        return Case(self._plan, **arguments)
+
+    def _is_closed_to(self, case: Case) -> bool:
+        return self.stopped or not self._may_ask(case.id)
+
     def _start(self, case: Case | Exception) -> BatchItem | None:
         """None, if the case has to wait for a share of the budget."""
         if isinstance(case, Exception):
             return BatchItem(case)
-        work = BatchItem(stored=self._is_stored(case))
-        if not work.stored and self.stopped:
+        work = BatchItem(stored=self.is_stored(case))
+        if not work.stored and self._is_closed_to(case):
             return BatchItem(case.outcome(self._unasked), unasked=True)
         shared = None if work.stored else self._shared
         if shared and not shared.lend(case, self._free_places()):
@@ -154,7 +177,7 @@ class Batch:
         self._cancellers[work] = detach(self._run, work, case, shared)
         return work
 
-    def _is_stored(self, case: Case) -> bool:
+    def is_stored(self, case: Case) -> bool:
         """Whether the journal has an outcome that will stand. This also tells the case what to do with its past."""
         journal = self._plan.journal
         case.reuse = self._reuse(case)
@@ -167,7 +190,7 @@ class Batch:
             return True
         # Where an earlier batch's budget ran out is where the work goes on.
         wanted = case.retry_undecided or self._ran_dry(stored.verdict) or self._retry(stored.verdict)
-        case.retry_undecided = wanted and not self.stopped
+        case.retry_undecided = wanted and not self._is_closed_to(case)
         return not case.retry_undecided
 
     def _ran_dry(self, verdict: Verdict) -> bool:

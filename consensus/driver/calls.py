@@ -145,7 +145,10 @@ class Calls:
         case = self._case
         call = ask.call
         agent = case.plan.agents[call.seat]
+        showing = case.showing
         while call in self._cancellers:
+            if showing is not None:
+                await showing.prepare(call.seat)
             request = case.request(ask, partial(self._call_on_loop, self._on_queue, call))
             note_prompt(request)
             try:
@@ -154,6 +157,8 @@ class Calls:
                 else:
                     reply = await invoke(agent, request, allowance=self._allowance(agent, call, "answering"))
             except AgentError as error:
+                if showing is not None and showing.tries_again(call.seat, error):
+                    continue
                 pause = _pause_after(error)
                 if pause is None:
                     raise
@@ -161,6 +166,8 @@ class Calls:
                 continue
             if call not in self._cancellers:
                 break
+            if showing is not None:
+                showing.was_taken(call.seat)
             answer = reply.answer if type(reply) is Reply else reply
             if is_small(answer) and case.plan.protocol.reader(ask, case.reader).is_quick:
                 with if_brief():

@@ -17,6 +17,7 @@ from consensus.driver.plan import Plan, with_veto_keys
 from consensus.driver.prompts import FRAMING_BYTES, compose
 from consensus.driver.question import checked_question, for_the_record, own_copy
 from consensus.driver.setup import setup_of
+from consensus.driver.showing import Showing
 from consensus.driver.typed_values import TypedValues
 from consensus.errors import JournalError
 from consensus.explain import printable
@@ -29,6 +30,7 @@ from consensus.machine.support import Feature
 from consensus.machine.verdict import Verdict
 from consensus.outcome import Outcome, outcome_of
 from consensus.protocol import Protocol, script_of
+from consensus.sources.source import Source
 from consensus.stored_setup import StoredSetup
 
 # What a request has its seat pass on to the model: its `sampling`, `tools` and `parameters`.
@@ -45,6 +47,7 @@ class Case:
         plan: Plan,
         question: Question,
         *,
+        source: Source | None = None,
         id: str | int | None = None,
         options: Options | None = None,
         private: Mapping[str, str] | None = None,
@@ -56,7 +59,13 @@ class Case:
         self.context = context
         self.retry_undecided = retry_undecided
         self.reuse = Reuse.IF_SAME_SETTINGS
-        self.question = checked_question(question)
+        self.source = source
+        self.bare_question = checked_question(question)
+        self.question = self.bare_question  # With the source, as any seat can be sent it.
+        self.showing: Showing | None = None
+        if source is not None:
+            self.showing = Showing(self.bare_question, source, plan.agents, plan.views)
+            self.question = self.showing.plain
         self._use_protocol(plan.protocol.for_question(self.question))
         self.named = id is not None
         self.id = secrets.token_hex(8) if id is None else _checked_id(id)
@@ -66,15 +75,19 @@ class Case:
             self._take_private(private)
         self.options: list[str] | dict[str, str] | None = None
         self.reader = self._take_options(options)
+        if source is not None:
+            self.reader = self.plan.protocol.reader_checking(source, self.reader)
         if plan.settings.veto and Feature.VETO_ON in plan.features:
             self.plan = with_veto_keys(self.plan, self.reader)
         self.budget: Budget | None = plan.budget
         self.failing: tuple[str, ...] = ()
         self.probed: tuple[str, ...] = ()
         self.values = TypedValues(self.reader)
-        self._recorded_question = for_the_record(self.question)
+        self._recorded_question = for_the_record(self.bare_question)
         # Without an id, the same question gives the same seeds, so that a script repeats.
         self.seed = mix(plan.settings.seed, self.id if self.named else "", self._recorded_question)
+        if source is not None:
+            self.seed = mix(self.seed, source.hashes)
 
     def _use_protocol(self, protocol: Protocol) -> None:
         if protocol is not self.plan.protocol:
@@ -140,8 +153,11 @@ class Case:
             elif callable(stated):
                 if shared_bytes is None:
                     shared_bytes = self._shared_bytes()
+                own_bytes = json_bytes(self.private.get(seat))
+                if self.showing is not None:
+                    own_bytes += self.showing.most_added_bytes(seat)
                 try:
-                    ceilings[seat] = linear_ceiling(stated, shared_bytes + json_bytes(self.private.get(seat)))
+                    ceilings[seat] = linear_ceiling(stated, shared_bytes + own_bytes)
                 except Exception:
                     if self._is_budgeted():  # Otherwise the ceiling only informs.
                         raise
@@ -168,7 +184,10 @@ class Case:
         return jobs[name]
 
     def setup(self) -> StoredSetup:
-        return setup_of(self.plan, self.reader, self._recorded_question, self.private)
+        setup = setup_of(self.plan, self.reader, self._recorded_question, self.private)
+        if self.source is not None:
+            setup["source"] = self.source.for_the_record()
+        return setup
 
     def request(self, ask: Ask, on_queue: Callable[[bool], None] = lambda queued: None) -> Request:
         """A seat gets its own copy of all that it could change (S8)."""
@@ -206,13 +225,14 @@ class Case:
             parameters=parameters,
             is_budgeted=self._is_budgeted(),
             _shared_start=shared_start,
+            _pictures=self.showing.pictures_for(seat) if self.showing else None,
             _on_queue=on_queue,
         )
 
     # A chat's turn overrides the next three.
 
     def question_for(self, seat: str) -> Question:
-        return self.question
+        return self.showing.question_for(seat) if self.showing else self.question
 
     def for_model(self, phase: str, sampling: Mapping[str, float]) -> ForModel:
         return sampling, (), {}

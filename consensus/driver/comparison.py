@@ -10,7 +10,7 @@ from consensus.driver.setup import KEPT
 from consensus.errors import IdInUse
 from consensus.explain import printable
 from consensus.fingerprint import changes
-from consensus.journal.questions import ask_the_same
+from consensus.journal.questions import ask_the_same, hashes_in, is_same_question
 from consensus.journal.reuse import Reuse
 from consensus.journal.schema import FORMAT_VERSION
 from consensus.journal.store import Journal, Stored
@@ -30,15 +30,25 @@ def changed_settings(stored: Stored, case: Case) -> dict[str, str]:
     setup = json.loads(json.dumps({"format": FORMAT_VERSION, **case.setup()}))
     if stored.is_older:
         setup = _with_stored_defaults(setup, stored, case)
+    if is_same_question(stored.setup, setup):
+        setup |= {name: stored.setup.get(name) for name in ("question", "source")}
     changed = {}
     for name in stored.setup | setup:
         then, now = stored.setup.get(name), setup.get(name)
         if name == "fingerprint" or then == now:
             continue
+        if name == "source":
+            then, now = _contents(then), _contents(now)
+            if then == now:
+                continue
         if name not in stored.setup and name not in KEPT and not now:
             continue  # Chats of an older release left out what was empty.
         changed[name] = f"{'roster' if name == 'seats' else name} ({_contrast(then, now)})"
     return changed
+
+
+def _contents(source: Any) -> list[str] | None:
+    return source and [source["text"], *hashes_in(source)]
 
 
 def changed_fingerprint(stored: Stored, case: Case) -> list[str]:

@@ -80,7 +80,8 @@ class Entry:
         self, heard: Sequence[tuple[Event, str | None]], verdict: Verdict | None, *, seconds: float = math.inf
     ) -> None:
         """`seconds` is the time left until the deadline."""
-        is_large = _chars_in(heard, verdict) > LARGE_CHARS
+        source = self._case.source if self._unwritten_setup else None
+        is_large = _chars_in(heard, verdict) + len(source.text if source else "") > LARGE_CHARS
         rows = await compute(self._rows, heard, verdict) if is_large else self._rows(heard, verdict)
         if rows:
             await self._journal.write(rows, max(seconds, 0) + GRACE_SECONDS, is_large=is_large)

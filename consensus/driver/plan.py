@@ -12,6 +12,7 @@ from consensus.driver.drift import DriftWatch
 from consensus.driver.formats import SeatFormat
 from consensus.driver.health import Health, SeatHealth
 from consensus.driver.priced import require_prices
+from consensus.driver.showing import LearnedViews
 from consensus.explain import printable
 from consensus.journal.store import Journal
 from consensus.keywords import Keywords
@@ -34,7 +35,8 @@ class Plan(Charter):
     journal: Journal | None
     lead: str | None = None  # In a chat, the seat that alone proposes.
     stretches: bool = True  # If false, a client waits no longer than `deadline`, even if that was derived.
-    health: Health = field(default_factory=Health, compare=False)  # Decisions change only this and the next.
+    health: Health = field(default_factory=Health, compare=False)  # Decisions change only this and the next two.
+    views: LearnedViews = field(default_factory=LearnedViews, compare=False)
     drift: DriftWatch | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:

@@ -55,7 +55,7 @@ class LabelledFlags(GoldFlags, CouncilFlags):
         council = self.council_for(row.gold for row in table if row.problem is None)
 
         def checked(row: Row) -> Example:
-            example = Example(row.id, row.question, row.gold, row.options)
+            example = Example(row.id, row.whole_question, row.gold, row.options)
             example.case(council.plan).gold_key(row.gold)
             return example
 

@@ -60,6 +60,12 @@ def message_numbers(packed_setup: dict[str, Any]) -> Iterator[int]:
     return _expanded(packed_setup[_KEY]["question"])
 
 
+def value_of(db: sqlite3.Connection, setup: dict[str, Any], name: str) -> Any:
+    """One value other than the question, whether or not it is packed."""
+    number = setup.get(_KEY, {}).get(name)
+    return setup.get(name) if number is None else read(db, number)
+
+
 def is_packed(setup: dict[str, Any]) -> bool:
     return _KEY in setup
 

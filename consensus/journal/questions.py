@@ -3,8 +3,9 @@
 import json
 import sqlite3
 
+from consensus.fingerprint import json_digest
 from consensus.journal import parts
-from consensus.stored_setup import StoredSetup
+from consensus.stored_setup import StoredSetup, StoredSource
 
 _SETS = ("enum", "required")  # JSON Schema's keywords whose lists have no order.
 
@@ -21,13 +22,29 @@ def is_still_asked(db: sqlite3.Connection, id: str, generation: int) -> bool:
 
 
 def ask_the_same(one: StoredSetup, other: StoredSetup) -> bool:
-    if one["question"] != other["question"] or not has_the_same_answer(one, other):
+    if not is_same_question(one, other) or not has_the_same_answer(one, other):
         return False
     ours = _descriptions(one)
     theirs = _descriptions(other)
     if ours is None or theirs is None:  # An older release did not store them.
         return True
     return ours == theirs
+
+
+def is_same_question(one: StoredSetup, other: StoredSetup) -> bool:
+    """With its source. That is known by its hashes, and 0.1.0 stored it as a part of the question."""
+    ours, theirs = one.get("source"), other.get("source")
+    if ours and theirs:
+        return one["question"] == other["question"] and hashes_in(ours) == hashes_in(theirs)
+    if ours:
+        return ours.get("older_question") == json_digest(other["question"])
+    if theirs:
+        return is_same_question(other, one)
+    return bool(one["question"] == other["question"])
+
+
+def hashes_in(source: StoredSource) -> list[str]:
+    return [document["sha256"] for document in source["documents"]]
 
 
 def _descriptions(setup: StoredSetup) -> object:

@@ -161,10 +161,13 @@ def _part_numbers(db: sqlite3.Connection) -> list[int]:
 def _texts(db: sqlite3.Connection, setup: dict[str, Any], seen: set[int]) -> set[bytes]:
     """A hash of the question, or of each message not yet `seen`. All the parts that it uses are added to `seen`."""
     asked = setup["question"]
+    source = parts.value_of(db, setup, "source")
     if parts.is_packed(setup):
         unseen = set(parts.message_numbers(setup)) - seen
         asked = [parts.read(db, number) for number in unseen]
         seen.update(parts.numbers_in(setup))
+    if source is not None:  # The question itself is that of every other document.
+        return {schema.hash_of(document["sha256"]) for document in source["documents"]}
     if isinstance(asked, str):
         return {schema.hash_of(asked)}
     return {schema.hash_of(text_of(message) or json.dumps(message)) for message in asked}

@@ -11,6 +11,8 @@ Limit = Literal["budget", "deadline"]
 Reason = Literal["split", "too_few_ballots", "unstable", "low_confidence", "invalid", "vetoed", "budget", "deadline"]
 
 # In `details`, where an answer is decided in parts: "partial", "disputed", "field_support" and "not_agreed".
+# `Fields` adds "confidence", "suggested" if that is not `partial`, and with a source "evidence", "quotations" and
+# "unsupported".
 PARTS = "agreed_parts"
 # In `details`, where a veto or a review turned something down: "refused" and "refused_by".
 OBJECTED = "objected_to"
@@ -19,8 +21,9 @@ REFUSAL = "refusal"  # The fault of a seat that would not answer. From a veto se
 # The seat was reached, and this is what it made of the question. Any other kind of fault is an outage.
 OWN_FAULTS = ("unreadable", "cut_off", REFUSAL)
 OVERFLOW_FAULTS = ("prompt_cut", "context_overflow")  # The seat had no room for the prompt.
+CANNOT_SEE = "cannot_see"  # The source has scanned pages, and the seat reads only text.
 # These may be the doing of one question.
-QUESTION_FAULTS = (*OWN_FAULTS, *OVERFLOW_FAULTS, "bad_request")
+QUESTION_FAULTS = (*OWN_FAULTS, *OVERFLOW_FAULTS, CANNOT_SEE, "bad_request")
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,6 +79,7 @@ class Injected:
         self.ceiling = getattr(agent, "ceiling", None)
         self.how_to_price = getattr(agent, "how_to_price", None)
         self.prepare = getattr(agent, "prepare", None)
+        self.takes_files = getattr(agent, "takes_files", False)
         self.model_id = getattr(agent, "model_id", None)
         self.fingerprint = getattr(agent, "fingerprint", None)
 

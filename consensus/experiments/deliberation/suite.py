@@ -10,13 +10,13 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from consensus.adapters.files.text import read_text
 from consensus.experiments.deliberation.allocation import Allocation, Member, draw_allocation
 from consensus.experiments.deliberation.hidden import HiddenProfile
 from consensus.experiments.deliberation.menu import Menu, draw_menu
 from consensus.experiments.deliberation.task import Task
 from consensus.fingerprint import digest
 from consensus.machine.seeds import mix
+from consensus.text_files import read_text
 
 SUITE_SIZE = 180
 

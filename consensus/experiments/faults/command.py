@@ -48,8 +48,8 @@ def faults(
     council = flags.parsed().model_dump(mode="json", exclude={"seats", "journal"}, exclude_defaults=True)
 
     def item(row: Row) -> Item:
-        case = Case(plan, row.question, options=row.options)
-        return Item(row.id, row.question, row.options, case.gold_key(row.gold) if labelled else None)
+        case = Case(plan, row.whole_question, options=row.options)
+        return Item(row.id, row.whole_question, row.options, case.gold_key(row.gold) if labelled else None)
 
     sweep = Sweep(
         plan,

@@ -17,6 +17,7 @@ from consensus.learning.sealed import SealedRound
 from consensus.machine.budget import Budget
 from consensus.machine.verdict import QUESTION_FAULTS, Fault, Verdict
 from consensus.outcome import verdict_of
+from consensus.sources.source import Document, Source
 
 
 class LateHearing:
@@ -87,6 +88,9 @@ def can_be_asked_again(decision: Stored) -> bool:
     """Private text and files are stored only as hashes, and a guard's call is no part of its question."""
     if decision.setup["private"] or "call" in decision.setup:
         return False
+    source = decision.setup.get("source")
+    if source is not None and source["has_scans"]:
+        return False
     question = decision.setup["question"]
     if isinstance(question, str):
         return True
@@ -96,7 +100,9 @@ def can_be_asked_again(decision: Stored) -> bool:
 
 def _arguments(plan: Plan, decision: Stored) -> dict[str, Any]:
     options = decision.setup["answer"].get("enum") if plan.reader is None else None
-    return {"question": decision.setup["question"], "id": decision.id, "options": options}
+    stored = decision.setup.get("source")
+    source = stored and Source((Document.of_text(stored["text"]),))
+    return {"question": decision.setup["question"], "source": source, "id": decision.id, "options": options}
 
 
 def _less(budget: Budget, spent: Budget) -> Budget:

@@ -20,6 +20,7 @@ from consensus.learning.calibration.hearing import MAX_SILENT_RUN, Asking, heari
 from consensus.learning.sealed import PastBallot, SealedRound
 from consensus.machine.verdict import Verdict
 from consensus.outcome import verdict_of
+from consensus.sources.files import read_source
 
 Example = tuple[Item, Any] | tuple[Item, Any, Mapping[str, Any]]
 
@@ -56,11 +57,14 @@ class Survey:
         options = arguments.get("options") or ()
         if iter(options) is options:  # An iterator would be used up by this check.
             arguments = {**arguments, "options": list(options)}
+        if arguments.get("source") is not None:
+            arguments = {**arguments, "source": read_source(arguments["source"])}
         case = Case(self._plan, **arguments)
         setup = case.setup()
         name = case.id if case.named else False
         id = SURVEY_PREFIX + _digest(setup, name, self._salt)
-        digest = _digest(setup["question"], setup["private"], arguments.get("options"), name)
+        asked = setup["question"] if case.source is None else [setup["question"], case.source.hashes]
+        digest = _digest(asked, setup["private"], arguments.get("options"), name)
         return Labelled({**arguments, "id": id}, case.gold_key(gold), digest)
 
     def labelled(self, examples: Iterable[Example]) -> list[Labelled]:

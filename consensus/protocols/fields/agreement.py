@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from consensus.answers.forms.form import ABSENT
 from consensus.protocols.fields.cells import digest
+from consensus.protocols.fields.guesses import Guess, Guesses
 from consensus.protocols.fields.merge import Node, most_written
 from consensus.protocols.fields.parts import path_to
 
@@ -17,11 +18,21 @@ class Dispute(NamedTuple):
     siblings: Sequence[Node]
 
 
+class Opening(NamedTuple):
+    """A place that `partial` leaves empty, and what is suggested for it."""
+
+    path: str
+    steps: tuple[str | None, ...]
+    guess: Guess
+
+
 class Agreement:
     """`preferred` lists the seats in the order in which a free field is taken from them."""
 
-    def __init__(self, root: Node, preferred: Sequence[str], quorum: int, few: int) -> None:
+    def __init__(self, root: Node, preferred: Sequence[str], quorum: int, few: int, guesses: Guesses) -> None:
         self._preferred, self._quorum, self._few = preferred, quorum, few
+        self._guesses = guesses
+        self.openings: list[Opening] = []
         self.agreed: dict[str, Node] = {}
         self.disputes: dict[str, Dispute] = {}
         self.not_agreed: dict[str, str] = {}
@@ -41,6 +52,8 @@ class Agreement:
                 self.not_agreed[path] = "spelling"
             if node.is_herded:
                 self.herded[path] = None
+            if node.part.kind == "list" and node.part.treatment != "ordered":  # It is agreed to be empty.
+                self._add_rows(node, path, (*steps, None), 0)
             return node.data
         if node.state == "free":
             self.not_agreed[path] = "free"
@@ -48,6 +61,8 @@ class Agreement:
         if node.state == "disputed":
             self.disputes[path] = Dispute(node, steps, row, siblings)
             self._values += 1
+            if guess := self._guesses.at(node):
+                self.openings.append(Opening(path, steps, guess))
             return ABSENT
         if isinstance(node.inner, dict):
             return self._object(node, path, steps, row)
@@ -78,19 +93,37 @@ class Agreement:
 
     def _list(self, node: Node, path: str, steps: tuple[str | None, ...], row: Any) -> list[Any]:
         nodes: list[Node] = [inner for inner in node.inner if inner.state != "dropped"]
+        numbers = list(range(len(nodes)))
         if node.part.treatment != "ordered":
-            # A disputed row is numbered past the end, so that every other path points at its own row.
-            nodes.sort(key=lambda one: (one.state == "disputed", one.row and (one.row.place, one.row.anchor.key)))
+            # Rows that are suggested follow those that are agreed, and other disputed rows are numbered past them all.
+            # So a path means the same row in `partial`, in `suggested` and in `disputed`.
+            nodes.sort(key=self._rank)
+            shown = sum(not self._is_left_open(inner) for inner in nodes)
+            added = self._add_rows(node, path, steps, shown)
+            numbers[shown:] = [number + added for number in numbers[shown:]]
             self._values += len(nodes)
             if not node.part.form.is_set and not self._is_order_agreed(nodes):
                 self.not_agreed[path] = "order"
         self.dropped += (dropped := [inner for inner in node.inner if inner.state == "dropped"])
         if any(inner.is_herded for inner in dropped):
             self.herded[path] = None
-        items = [self._data(inner, path_to(path, str(at)), steps, row, nodes) for at, inner in enumerate(nodes)]
+        numbered = zip(numbers, nodes, strict=True)
+        items = [self._data(inner, path_to(path, str(at)), steps, row, nodes) for at, inner in numbered]
         while items and items[-1] is ABSENT:
             items.pop()
         return [None if item is ABSENT else item for item in items]
+
+    def _rank(self, node: Node) -> tuple[bool, bool, object]:
+        return node.state == "disputed", self._is_left_open(node), node.row and (node.row.place, node.row.anchor.key)
+
+    def _is_left_open(self, node: Node) -> bool:
+        return node.state == "disputed" and self._guesses.at(node) is None
+
+    def _add_rows(self, node: Node, path: str, steps: tuple[str | None, ...], first: int) -> int:
+        """Suggests rows that a quorum left out, and returns how many."""
+        guesses = self._guesses.added_rows(node)
+        self.openings += [Opening(path_to(path, str(at)), steps, guess) for at, guess in enumerate(guesses, first)]
+        return len(guesses)
 
     def _is_order_agreed(self, nodes: Sequence[Node]) -> bool:
         """Whether each row follows the last in the lists of more seats than can be lying."""

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
+from datetime import date
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
@@ -12,6 +13,7 @@ from consensus.answers.canonical import canonical, fields_of, text_key
 from consensus.answers.forms.form import ABSENT
 from consensus.answers.forms.leaves import usual_width
 from consensus.protocols.fields.parts import Part, is_blank
+from consensus.sources.lookup.days import days_meant
 
 NOTHING = ""  # The key of absent, null and empty.
 
@@ -52,6 +54,8 @@ def key_of(part: Part, value: object) -> str:
     """For any treatment but a function. A number's key is that number."""
     if is_blank(value):
         return NOTHING
+    if part.treatment == "date" and isinstance(value, str | date) and len(days := days_meant(str(value))) == 1:
+        return f"@{days[0]}"
     if type(value) is str and part.is_loose:
         return '"' + (_loose_again(value) if len(value) <= 100 else loose(value))
     if type(value) is int or (type(value) is float and value and 1e-4 <= abs(value) < 1e15):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from consensus.explain import count, printable, rival_text
+from consensus.explain import agreed_but_unfound, count, printable, rival_text
 from consensus.machine.verdict import PARTS, Verdict
 
 MAX_LISTED = 50
@@ -33,6 +33,10 @@ def explain_fields(verdict: Verdict) -> Iterator[str]:
     yield from (f"  {path:{widths[0]}}  {seats:{widths[1]}}  {value}" for path, seats, value in table)
     if len(disputed) > MAX_LISTED:
         yield f"  … and {len(disputed) - MAX_LISTED:,} more, in outcome.disputed."
+    yield from _listed("A quorum wrote it, but it is not in the source", parts.get("unsupported", []))
+    yield from _listed("Agreed, but not found in the source", agreed_but_unfound(verdict))
+    suggested = [path for path in parts.get("confidence", ()) if path not in parts["field_support"]]
+    yield from _listed("Not agreed, but outcome.suggested has a guess", suggested)
     for why, words in _NOT_AGREED.items():
         yield from _listed(words, [path for path, found in parts["not_agreed"].items() if found == why])
     yield from _listed("Herded, since it won only after seats saw each other's values", parts.get("herded", []))

@@ -8,9 +8,13 @@ from consensus.answers.canonical import Unreadable
 from consensus.machine.settings import Settings
 from consensus.protocols.fields import settling
 from consensus.protocols.fields.agreement import Agreement, Dispute, rivals
+from consensus.protocols.fields.assessment import assessment
 from consensus.protocols.fields.cells import Cell, cell_of
+from consensus.protocols.fields.confidence import Scoring
+from consensus.protocols.fields.guesses import Guesses
 from consensus.protocols.fields.merge import Merge, Node
 from consensus.protocols.fields.readers import FieldsReader, unpacked
+from consensus.protocols.fields.script import backers_if_unfound
 from consensus.replies import described, redacted
 from consensus.threads import computing
 
@@ -20,8 +24,9 @@ Ballots = Mapping[str, Sequence[str]]  # For each seat, its key and its value.
 @computing()
 def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) -> dict[str, Any]:
     """`rounds` holds the ballots with whole objects, and then those of each round that asked about disputes."""
-    result, author = _agreement(reader, settings, rounds)
-    parts = _parts(result, settings)
+    scoring = Scoring(len(rounds[0]), reader.check)
+    result, author = _agreement(reader, settings, rounds, Guesses(scoring, settings.quorum))
+    parts = _parts(result, settings) | assessment(result, scoring, reader.check)
     if result.disputes:
         return {"parts": parts, "questions": _questions(reader, result)}
     try:
@@ -43,7 +48,9 @@ def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) 
     return {"parts": parts, "winner": winner}
 
 
-def _agreement(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) -> tuple[Agreement, str | None]:
+def _agreement(
+    reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots], guesses: Guesses
+) -> tuple[Agreement, str | None]:
     """What is agreed after the last round, and the seat that comes closest to having written it."""
     first, *later = rounds
     cells = {}
@@ -52,7 +59,7 @@ def _agreement(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballot
         cells[seat] = cell_of(reader.root, data, marks)
     seats = _by_content(cells, rounds)
     alike = Counter(key for key, _ in first.values())
-    merge = Merge(settings.quorum, settings.tolerate)
+    merge = Merge(settings.quorum, settings.tolerate, reader.check, backers_if_unfound(settings))
     root = merge.tree(reader.root, {seat: cells[seat] for seat in seats if seat in cells})
 
     def closeness(seat: str) -> tuple[int, int]:
@@ -61,7 +68,7 @@ def _agreement(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballot
 
     def so_far() -> Agreement:
         preferred = sorted(seats, key=closeness, reverse=True)
-        return Agreement(root, preferred, settings.quorum, settings.few)
+        return Agreement(root, preferred, settings.quorum, settings.few, guesses)
 
     result = so_far()
     for ballots in later:

@@ -11,6 +11,7 @@ from consensus.answers.forms.form import ABSENT
 from consensus.protocols.fields.cells import NOTHING, Cell, unwritten
 from consensus.protocols.fields.parts import Part, is_blank
 from consensus.protocols.fields.rows import Group, group_rows
+from consensus.protocols.fields.source_check import SourceCheck
 
 Votes = Mapping[str, Cell]  # By seat.
 
@@ -31,14 +32,19 @@ class Node:
     withstands: int = 0
     is_spelling_agreed: bool = True
     is_open_row: bool = False  # Whether the dispute is over the row's being there at all.
+    lacks_a_backer: bool = False  # Whether a quorum wrote a value that is not in the source, and no further seat did.
     times_asked: int = 0
     sealed: Votes | None = None  # Once it has been asked about: the votes from before any seat saw another's.
     is_herded: bool = False
 
 
 class Merge:
-    def __init__(self, quorum: int, tolerate: int) -> None:
+    """A value that the `check` does not find needs `backers_if_unfound`."""
+
+    def __init__(self, quorum: int, tolerate: int, check: SourceCheck | None, backers_if_unfound: int) -> None:
         self.quorum, self.tolerate = quorum, tolerate
+        self._check = check
+        self._backers_if_unfound = backers_if_unfound
         self.agreement = Counter[str]()  # For each seat, the agreed fields that it backed.
 
     def tree(self, part: Part, votes: Votes) -> Node:
@@ -47,6 +53,7 @@ class Merge:
     def count(self, node: Node) -> Node:
         """Settle `node` by its votes, if they can. A seat whose value fails its type has no say in it."""
         part, votes = node.part, {seat: cell for seat, cell in node.votes.items() if cell.fits}
+        node.lacks_a_backer = False
         if part.treatment == "free":
             node.state = "free"
         elif len(votes) < self.quorum:
@@ -72,9 +79,20 @@ class Merge:
         for key in keys[: len(keys) - self.quorum + 1]:
             if keys.count(key) >= self.quorum:
                 unit = _commonest_unit(cell for cell in votes.values() if cell.key == key)
-                if not unit or sum(cell.backs(key, unit) for cell in votes.values()) >= self.quorum:
+                backers = [cell for cell in votes.values() if cell.backs(key, unit)]
+                if len(backers) < self.quorum:
+                    return
+                node.lacks_a_backer = self._lacks_a_backer(node.part, backers)
+                if not node.lacks_a_backer:
                     self._agree(node, votes, key, unit)
                 return
+
+    def _lacks_a_backer(self, part: Part, backers: list[Cell]) -> bool:
+        """It is the spelling that the app would get which is looked up."""
+        if self._check is None or len(backers) >= self._backers_if_unfound:
+            return False
+        data, _ = most_written(part, backers)
+        return self._check.lacks(part, data)
 
     def _agree(self, node: Node, votes: Votes, key: str, unit: str = "") -> None:
         node.state, node.key, node.unit = "agreed", key, unit
@@ -116,19 +134,25 @@ class Merge:
         ]
 
     def _row(self, item: Part, group: Group, votes: Votes) -> Node:
-        if len(group.voters) >= self.quorum and group.anchor.fits:
-            return self.count(Node(item, group.voters, group))
-        return Node(item, {seat: group.writers.get(seat) or unwritten(item) for seat in votes}, group, is_open_row=True)
+        row = Node(item, group.voters, group)
+        if len(group.voters) >= self.quorum and group.anchor.fits and not self.count(row).lacks_a_backer:
+            return row
+        # A tag is all of its row, so to dispute it is to dispute that the row is there.
+        row.votes = {seat: group.writers.get(seat) or unwritten(item) for seat in votes}
+        row.is_open_row = True
+        return row
 
     def count_open_row(self, node: Node) -> None:
         """As a list in which each seat has that row or none."""
-        groups = group_rows({seat: [cell] if cell.key else [] for seat, cell in node.votes.items()}, self.quorum)
+        votes = node.votes
+        groups = group_rows({seat: [cell] if cell.key else [] for seat, cell in votes.items()}, self.quorum)
         if not groups:
             node.state, node.backers = "dropped", [seat for seat, cell in node.votes.items() if not cell.key]
         for group in groups:
             if len(group.voters) >= self.quorum and group.anchor.fits:
                 node.votes, node.is_open_row = group.voters, False
-                self.count(node)
+                if self.count(node).lacks_a_backer:
+                    node.votes, node.is_open_row = votes, True
 
 
 def _commonest_unit(cells: Iterable[Cell]) -> str:

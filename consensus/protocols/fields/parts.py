@@ -12,8 +12,9 @@ from consensus.answers.effort import Steps
 from consensus.answers.forms.form import ABSENT, Form, Kind
 from consensus.answers.forms.form import is_blank as is_blank
 
-TREATMENTS = ("loose", "exact", "median", "free", "key", "ordered")
+TREATMENTS = ("loose", "exact", "median", "free", "key", "ordered", "derived", "date")
 ANY = "*"
+_SUITED_TO = {"median": "a number", "ordered": "a list", "date": "a text"}
 
 Treatment = str | Callable[[Any], Any]
 
@@ -48,13 +49,20 @@ class _Given(NamedTuple):
 class Part:
     """A form and its treatment. A container that is compared as a whole counts as a leaf."""
 
-    def __init__(self, form: Form, given: tuple[_Given, ...], known: dict[Any, "Part"]) -> None:
+    def __init__(
+        self, form: Form, given: tuple[_Given, ...], known: dict[Any, "Part"], *, is_derived: bool = False
+    ) -> None:
+        """All that lies inside a derived field `is_derived` too."""
         self.form, self._known = form, known
         self._below = [entry for entry in given if entry.steps]
         here = [entry.treatment for entry in given if not entry.steps and suits(entry.treatment, form)]
         self.treatment: Treatment = here[0] if here else "loose"
+        self._is_derived = is_derived or self.treatment == "derived"
+        if self.treatment == "derived":
+            self.treatment = "loose"
+        self.is_looked_up = not self._is_derived and self.treatment not in ("median", "free")
         self.kind: Kind = form.kind if self.treatment in ("loose", "ordered") else "leaf"
-        self.is_loose = form.is_prose and self.treatment in ("loose", "key")
+        self.is_loose = form.is_prose and self.treatment in ("loose", "key", "date")
 
     @classmethod
     def root(cls, form: Form, treatments: Mapping[str, Treatment]) -> "Part":
@@ -78,8 +86,10 @@ class Part:
             for entry in self._below
             if entry.steps[0] == ANY or self.name_for(entry.steps[0]) == name
         )
-        identity = (form.identity, *((entry.steps, id(entry.treatment)) for entry in given))
-        return self._known.get(identity) or self._known.setdefault(identity, Part(form, given, self._known))
+        identity = (form.identity, self._is_derived, *((entry.steps, id(entry.treatment)) for entry in given))
+        if identity in self._known:
+            return self._known[identity]
+        return self._known.setdefault(identity, Part(form, given, self._known, is_derived=self._is_derived))
 
     @cached_property
     def fields(self) -> dict[str, "Part"]:
@@ -149,6 +159,8 @@ def suits(treatment: Treatment, form: Form) -> bool:
         return form.is_number
     if treatment == "ordered":
         return form.kind == "list"
+    if treatment == "date":
+        return form.kind == "leaf" and "string" in form.takes and not form.is_number
     return True
 
 
@@ -170,12 +182,12 @@ def _checked(root: Form, path: str, treatment: Treatment) -> tuple[str, ...]:
     for step in (steps := steps_of(path)):
         inner = [(one, is_row or form.kind == "list") for form, is_row in found for one in _taken(form, step)]
         found = list({(form.identity, is_row): (form, is_row) for form, is_row in inner}.values())
-    if not found or (not steps and treatment != "ordered"):
+    if not found or (not steps and treatment not in ("ordered", "derived")):
         paths = list(islice(_paths(root), _SUGGESTED_FROM))
         close = " or ".join(map(repr, get_close_matches(_PLACE_IN_LIST.sub(ANY, path), paths, 1) or paths[:10]))
         raise ValueError(f"The answer type has no field {path!r}. Did you mean {close}?")
     if not any(suits(treatment, form) for form, _ in found):
-        wanted = "a number" if treatment == "median" else "a list"
+        wanted = _SUITED_TO[str(treatment)]
         raise ValueError(f"{treatment!r} is for {wanted}, and {path!r} is not one. Choose another treatment.")
     if treatment == "key" and not any(is_row for _, is_row in found):
         raise ValueError(f"'key' identifies a row of a list, and {path!r} is in no list. Did you mean 'exact'?")

@@ -24,6 +24,7 @@ from consensus.protocols.fields.job import merged
 from consensus.protocols.fields.parts import Part, Treatment
 from consensus.protocols.fields.readers import FieldsReader, SettlingReader
 from consensus.protocols.fields.script import MERGE, SETTLE, script
+from consensus.sources.source import Source
 from consensus.tasks import blocking
 
 if TYPE_CHECKING:
@@ -91,6 +92,9 @@ class FieldsProtocol(Protocol):
 
     def most_steps(self, settings: Settings) -> int:
         return 2 * settings.rounds
+
+    def reader_checking(self, source: Source, answer: Reader[Any]) -> Reader[Any]:
+        return cast(FieldsReader, answer).checking(source)
 
     def reader(self, ask: Ask, answer: Reader[Any]) -> Reader[Any]:
         return SettlingReader(cast(FieldsReader, answer), ask.brief["disputed"]) if ask.call.phase == SETTLE else answer

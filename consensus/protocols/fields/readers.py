@@ -11,11 +11,13 @@ from consensus.answers.effort import Steps
 from consensus.answers.forms.names import unwrapped
 from consensus.answers.objects import FormReader, WholeReader
 from consensus.answers.reader import Found
-from consensus.protocols.fields.cells import cell_of, digest, units_in
+from consensus.protocols.fields.cells import Cell, cell_of, digest, units_in
 from consensus.protocols.fields.fitting import Fitting
 from consensus.protocols.fields.parts import Part, is_blank
 from consensus.protocols.fields.rows import MAX_UNKEYED_ROWS, comparisons
-from consensus.protocols.fields.script import INCOMPLETE, packed, unpacked_text
+from consensus.protocols.fields.script import INCOMPLETE, UNFOUND, packed, unpacked_text
+from consensus.protocols.fields.source_check import SourceCheck
+from consensus.sources.source import Source
 
 _MOST_PARTS_SEARCHED = 100
 
@@ -29,6 +31,7 @@ class Written(NamedTuple):
     is_complete: bool
     is_by_path: bool = False
     named: Sequence[str] = ()  # The outermost fields that it gives itself, rather than by default.
+    is_unfound: bool = False  # Whether it has a value that is not in the source.
 
 
 def unpacked(ballot: str) -> tuple[Any, Any, bool]:
@@ -38,9 +41,17 @@ def unpacked(ballot: str) -> tuple[Any, Any, bool]:
 
 
 class _BallotReader(FormReader[Any]):
+    check: SourceCheck | None = None
+
     def own_key(self, value: Written) -> str:
         exact = json.dumps(_without_blanks(value.data), sort_keys=True)
-        return digest((exact, value.keys, *units_in(value.marks)))[:16] + ("" if value.is_complete else INCOMPLETE)
+        key = digest((exact, value.keys, *units_in(value.marks)))[:16]
+        if not value.is_complete:
+            return key + INCOMPLETE
+        return key + UNFOUND if value.is_unfound else key
+
+    def _is_unfound(self, *cells: Cell) -> bool:
+        return self.check is not None and any(map(self.check.lacks_any, cells))
 
     def dump(self, value: Written) -> str:
         notes = {name: note for name, note in (("marks", value.marks), ("by_path", value.is_by_path)) if note}
@@ -73,7 +84,15 @@ class FieldsReader(_BallotReader):
         stored, marks = fitting.fit(self.root, data)
         marks = marks if isinstance(marks, dict) else None
         is_complete = fitting.all_fit and not fitting.lacks_a_free_field
-        return Written(stored, marks, _checked_key(self.root, stored, marks), is_complete, named=fitting.written)
+        cell = _checked_cell(self.root, stored, marks)
+        key, is_unfound = storable(cell.key), self._is_unfound(cell)
+        return Written(stored, marks, key, is_complete, named=fitting.written, is_unfound=is_unfound)
+
+    def checking(self, source: Source) -> "FieldsReader":
+        """One that looks values up in `source`."""
+        reader = copy.copy(self)
+        reader.check = SourceCheck(source)
+        return reader
 
     def bare(self, instructions: str) -> "FieldsReader":
         """For a client's own format, which has no place for a reason."""
@@ -119,6 +138,7 @@ class SettlingReader(_BallotReader):
 
     def __init__(self, answer: FieldsReader, questions: Sequence[Mapping[str, Any]]) -> None:
         self._answer, self._questions = answer, {question["path"]: question for question in questions}
+        self.check = answer.check
         self.schema = {
             "type": "object",
             "properties": {path: question["schema"] for path, question in self._questions.items()},
@@ -142,18 +162,18 @@ class SettlingReader(_BallotReader):
             return self._whole(data)
         if not paths:
             raise self.unreadable("the answer is empty")
-        fitting, stored, marks, keys = Fitting(data), {}, {}, []
+        fitting, stored, marks, cells = Fitting(data), {}, {}, []
         for path in paths:
             part = self._part(self._questions[path]["steps"])
             stored[path], mark = fitting.fit(part, data[path], (path,))
-            keys.append(_checked_key(part, stored[path], mark))
+            cells.append(_checked_cell(part, stored[path], mark))
             if mark is not None:
                 marks[path] = mark
+        keys = [storable(cell.key) for cell in cells]
         # A row may yet be refused as another row than the one asked about.
         has_rows = any(key and self._questions[path]["is_row"] for path, key in zip(paths, keys, strict=True))
-        return Written(
-            stored, marks, keys, fitting.all_fit and len(paths) == len(self._questions) and not has_rows, True
-        )
+        is_complete = fitting.all_fit and len(paths) == len(self._questions) and not has_rows
+        return Written(stored, marks, keys, is_complete, is_by_path=True, is_unfound=self._is_unfound(*cells))
 
     def _whole(self, data: object) -> Written:
         written = self._answer.from_data(data)
@@ -169,7 +189,7 @@ class SettlingReader(_BallotReader):
         return part
 
 
-def _checked_key(part: Part, data: Any, marks: Any) -> str:
+def _checked_cell(part: Part, data: Any, marks: Any) -> Cell:
     """Whatever could stall or break the merge does so here, where it costs only its own seat."""
     cell = cell_of(part, data, marks)
     if comparisons(cell) > MAX_UNKEYED_ROWS**2:
@@ -177,7 +197,7 @@ def _checked_key(part: Part, data: Any, marks: Any) -> str:
             f"the answer has more than {MAX_UNKEYED_ROWS} rows that no key tells apart. "
             'For lists so long, give Fields a "key" field, or treat the list as "ordered"'
         )
-    return storable(cell.key)
+    return cell
 
 
 def _without_blanks(data: Any) -> Any:

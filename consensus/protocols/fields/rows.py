@@ -58,9 +58,10 @@ def comparisons(cell: Cell) -> int:
     return sum(count * count for count in counts.values() if count > 1) + sum(map(comparisons, cell.inner))
 
 
-def group_rows(lists: Mapping[str, Sequence[Cell]], quorum: int) -> list[Group]:
-    """The rows that no quorum left out."""
-    most_ignored = len(lists) - quorum
+def group_rows(lists: Mapping[str, Sequence[Cell]], quorum: int, most_ignored: int | None = None) -> list[Group]:
+    """The rows that more than `most_ignored` seats wrote. By default, those are the rows that no quorum left out."""
+    if most_ignored is None:
+        most_ignored = len(lists) - quorum
     buckets: dict[str, dict[str, list[_Row]]] = {}
     for seat, cells in lists.items():
         for place, cell in enumerate(cells):

@@ -14,8 +14,15 @@ from consensus.machine.verdict import PARTS, Limit, Reason, Ruling, Winner
 
 FILL, SETTLE, MERGE = "fill", "settle", "merge"
 INCOMPLETE = "?"  # Ends the key of a ballot that leaves something open even if a quorum writes it.
+UNFOUND = "!"  # Ends the key of any other ballot with a value that is not in the source.
 
 RawBallots = dict[str, tuple[str, str]]  # Each seat's key, and its `packed` ballot.
+
+
+def backers_if_unfound(settings: Settings) -> int:
+    """For a value that is not in the source. With one or two seats, there is no further one to ask."""
+    seats = len(settings.seats)
+    return settings.quorum if seats <= 2 else min(settings.quorum + 1, seats)
 
 
 def packed(notes: str, data: str) -> str:
@@ -37,6 +44,7 @@ class FieldTally(Tally):
     def __init__(self, settings: Settings, round: int) -> None:
         super().__init__(settings.seats, settings.quorum, round)
         self.for_merge: RawBallots = {}
+        self._backers_if_unfound = backers_if_unfound(settings)
 
     def add(self, ballot: Voted) -> None:
         self.for_merge[ballot.call.seat] = ballot.key, ballot.value
@@ -44,13 +52,17 @@ class FieldTally(Tally):
         super().add(replace(ballot, value=data))
 
     def is_final(self) -> bool:
-        """Whether a quorum wrote all of it alike. Short of that, one more ballot could change how rows match."""
-        return self.winner is not None and not self.winner.endswith(INCOMPLETE)
+        """Whether enough seats wrote all of it alike. Short of that, one more ballot could change how rows match."""
+        return self.winner is not None and not self.winner.endswith(INCOMPLETE) and self.top >= self._enough()
 
     def needs_more(self, open_seats: Collection[str]) -> bool:
         if self.leader is not None and self.leader.endswith(INCOMPLETE):
             return True
-        return self.top + len(open_seats) < self.quorum
+        return self.top + len(open_seats) < self._enough()
+
+    def _enough(self) -> int:
+        is_unfound = self.leader is not None and self.leader.endswith(UNFOUND)
+        return self._backers_if_unfound if is_unfound else self.quorum
 
 
 def script(settings: Settings) -> Script:

@@ -1,0 +1,61 @@
+"""Parses documents until its input ends.
+
+A request is a line of JSON, `[kind, encoding, size]`, and then the file's bytes. A reply is a line of JSON.
+"""
+
+import json
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from consensus.sources.parsers import MAX_MEMORY_BYTES, SPLIT_IT, Kind, Parsed, Unparsable
+from consensus.text_files import MAX_FILE_CHARS
+
+_NAMES = {"pdf": "a PDF", "image": "an image", "word": "a Word file", "mail": "an e-mail", "web": "HTML"}
+
+
+def _limit_memory() -> None:
+    """Windows has no such limit, and macOS may refuse it. A lower one that is in force stays."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A crash must leave no copy of a document.
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+
+
+def _parsed(kind: Kind, content: bytes, encoding: str) -> Parsed:
+    parsed: Parsed = import_module(f"consensus.sources.parsers.{kind}").parse(content, encoding)
+    if sum(len(text) for text, _ in parsed.pages) > MAX_FILE_CHARS:
+        raise Unparsable(f"is too large: it holds over {MAX_FILE_CHARS:,} characters. Split it.")
+    if not any(text.strip() or scan for text, scan in parsed.pages):
+        raise Unparsable("holds no text. If it holds pictures of pages, save it as a PDF.")
+    return parsed
+
+
+def _reply(kind: Kind, content: bytes, encoding: str) -> dict[str, Any]:
+    try:
+        return {"parsed": _parsed(kind, content, encoding)}
+    except Unparsable as error:
+        return {"problem": str(error)}
+    except MemoryError:
+        return {"problem": f"is too large to be read in {MAX_MEMORY_BYTES:,} bytes of memory. {SPLIT_IT}"}
+    except ImportError as error:
+        return {"problem": f"cannot be read ({error}). Install agent-consensus again, with its dependencies."}
+    except Exception as error:  # The libraries raise errors of many kinds.
+        cause = " ".join(str(error).partition("<")[0].split())[:200] or type(error).__name__
+        return {"problem": f"is damaged, or is not {_NAMES.get(kind, 'a PDF')} ({cause}). Save it again."}
+
+
+def main() -> None:
+    _limit_memory()
+    requests, replies = sys.stdin.buffer, sys.stdout
+    sys.stdout = sys.stderr  # A library that prints must not write into a reply.
+    print("ready", file=replies, flush=True)
+    while line := requests.readline():
+        kind, encoding, size = json.loads(line)
+        print(json.dumps(_reply(kind, requests.read(size), encoding)), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main()

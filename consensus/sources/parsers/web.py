@@ -1,0 +1,37 @@
+"""The text of an HTML page, with its tables as rows of cells."""
+
+import codecs
+
+from bs4 import BeautifulSoup
+from markdownify import MarkdownConverter
+
+from consensus.sources.parsers import Parsed, Unparsable
+
+# The marks for these would split a word or a number. A link's address is no part of the page's text.
+_AS_PLAIN_TEXT = ["a", "b", "strong", "i", "em", "code", "kbd", "samp", "img", "video"]
+
+
+def parse(content: bytes, encoding: str) -> Parsed:
+    wanted = codecs.lookup(encoding).name.removesuffix("-sig")
+    page = BeautifulSoup(content, "html.parser", from_encoding=wanted)
+    is_known = page.original_encoding in (wanted, page.declared_html_encoding, "utf-16le", "utf-16be")
+    if not is_known:  # It would be a guess.
+        raise Unparsable(f"is not {wanted.upper()} text, and names no encoding. Save it again as UTF-8.")
+    return Parsed("text/html", [(_text(page), "")])
+
+
+def text_of_html(html: str) -> str:
+    return _text(BeautifulSoup(html, "html.parser"))
+
+
+def _text(page: BeautifulSoup) -> str:
+    for unseen in page(["title", "template"]):
+        unseen.clear()
+    converter = MarkdownConverter(
+        strip=_AS_PLAIN_TEXT,
+        escape_asterisks=False,
+        escape_underscores=False,
+        heading_style="atx",
+        table_infer_header=True,
+    )
+    return str(converter.convert_soup(page)).strip().replace("\f", "\n")

@@ -1,0 +1,58 @@
+"""A Word file's text, with its tracked changes accepted.
+
+python-docx's own `text` leaves out content controls, insertions and text boxes, which is where invoice templates keep
+their values. So this walks the XML that it has parsed.
+"""
+
+import io
+import zipfile
+from typing import Any
+
+import docx
+from docx.opc.constants import RELATIONSHIP_TYPE
+from docx.oxml import parse_xml
+
+from consensus.sources.parsers import MAX_UNPACKED_BYTES, UNLOCK_IT, Parsed, Unparsable
+
+MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # How an encrypted file begins, and one of Word 97.
+_MARKS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+# Deleted text, a text box's copy for old programs, and the positions of tab stops.
+_UNSEEN = ("del", "moveFrom", "Fallback", "pPr")
+
+
+def parse(content: bytes, encoding: str) -> Parsed:
+    if content.startswith(_COMPOUND_FILE):
+        raise Unparsable(f"is encrypted, or is in Word's old format. {UNLOCK_IT}")
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise Unparsable(f"is too large: it unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Split it.")
+    document = docx.Document(io.BytesIO(content))
+
+    def texts_of(*kinds: str) -> list[str]:
+        parts = [link.target_part for link in document.part.rels.values() if link.reltype in kinds]
+        return list(dict.fromkeys(_text(parse_xml(part.blob)) for part in parts))
+
+    above = texts_of(RELATIONSHIP_TYPE.HEADER)
+    below = texts_of(RELATIONSHIP_TYPE.FOOTNOTES, RELATIONSHIP_TYPE.ENDNOTES, RELATIONSHIP_TYPE.FOOTER)
+    texts = [text.strip() for text in (*above, _text(document.element.body), *below)]
+    return Parsed(MEDIA_TYPE, [("\n\n".join(filter(None, texts)), "")])
+
+
+def _text(element: Any) -> str:
+    name = str(element.tag).rpartition("}")[2]
+    if name == "t":
+        return str(element.text or "")
+    if name in _MARKS:
+        return _MARKS[name]
+    if name in _UNSEEN:
+        return ""
+    inner = "".join(map(_text, element))
+    if name == "tc":
+        return f" {' '.join(inner.split())} |"
+    if name == "tr":
+        return f"|{inner}\n"
+    if name == "txbxContent":
+        return f"\n{inner}"
+    return f"{inner}\n" if name == "p" else inner
