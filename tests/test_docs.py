@@ -15,6 +15,7 @@ from consensus import Choice, Council, Guard
 from consensus.cli.main import app
 from consensus.protocols.tools import ToolCall
 from consensus.report import Page
+from support.documents import pdf
 from support.manual import BLOCK, Follower, commands_in, note_endings, words_of
 from support.schemas import fitting
 from support.server import ModelServer
@@ -70,7 +71,7 @@ def give_files_of_the_reference(localised):
         "review.csv": "id,label\nticket-7,deny\n",
         "pairs.csv": "question,old,new\nWhich?,No.,Yes.\n",
         **dict.fromkeys(["question.txt", "ann.txt", "bob.txt", "invoices/a.txt"], "Some text."),
-        "invoice.pdf": "%PDF-1.4",
+        "invoice.pdf": pdf("Total due: 129.50").decode(),
         "invoice.json": '{"type": "object", "properties": {"total": {"type": "number"}}}',
         "models.py": "import dataclasses\n@dataclasses.dataclass\nclass Invoice:\n    total: int\n",
         "myrules.py": rule.partition("def voting")[0],

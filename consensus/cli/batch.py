@@ -167,7 +167,9 @@ def _preview(plan: Plan, rows: Iterable[Row], earlier: EarlierRuns | None, *, re
     for row in rows:
         if row.is_past_limit:
             break
-        with suppress(ValueError):  # The run makes a bad row of it.
+        if plan.journal is not None and plan.journal.is_forgotten(row.id):
+            continue
+        with suppress(ValueError):  # The run makes a bad row of it, as of a forgotten one.
             case = Case(plan, **row.arguments)
             preview.add(case, is_stored=batch.is_stored(case))
     preview.say()

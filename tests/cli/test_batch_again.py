@@ -18,6 +18,7 @@ import pytest
 
 from consensus import Labels
 from consensus.journal.store import Journal
+from consensus.sources.source import Source
 from support.cli import run
 from support.server import ModelServer, error
 
@@ -332,27 +333,21 @@ def test_outputs_are_no_more_readable_than_the_input_and_keep_their_mode(server,
 def test_rows_that_wait_behind_a_slow_one_hold_no_documents(server):
     Path("scans").mkdir()
     for number in range(12):
-        Path(f"scans/{number:02}.pdf").write_bytes(b"%PDF" + bytes([number]) * 3000)
+        Path(f"scans/{number:02}.txt").write_text(f"Page {number:02}")
     counted, held, respond = threading.Event(), [], server.respond
 
     def respond_to_the_first_last(body):
-        if "00.pdf" in json.dumps(body):
+        if "Page 00" in json.dumps(body):
             counted.wait(60)
-        elif "11.pdf" in json.dumps(body) and not held:
+        elif "Page 11" in json.dumps(body) and not held:
             gc.collect()
-            parts = [
-                one["file"]
-                for one in gc.get_objects()
-                if type(one) is dict and one.get("type") == "file" and "file" in one
-            ]
-            received = {id(part.get("file")) for sent in server.bodies for part in sent["messages"][-1]["content"]}
-            held.append({part["filename"] for part in parts if id(part) not in received})
+            held.append({one.text for one in gc.get_objects() if type(one) is Source})
             counted.set()
         return respond(body)
 
     server.respond = respond_to_the_first_last
     assert batch(server, "--concurrency", 2, file="scans").exit_code == 0
-    assert {"00.pdf", "11.pdf"} <= held[0] and not held[0] & {f"{number:02}.pdf" for number in range(1, 9)}
+    assert {"Page 00", "Page 11"} <= held[0] and not held[0] & {f"Page {number:02}" for number in range(1, 9)}
 
 
 def test_a_report_weighs_only_todays_models_on_todays_questions(server):

@@ -16,6 +16,7 @@ import pytest
 from pyarrow import parquet
 
 from support.cli import run
+from support.documents import image, pdf
 from support.paths import EXAMPLES
 from support.server import ModelServer
 
@@ -67,30 +68,31 @@ def test_the_example_marks_the_disputed_cells(server, tmp_path):
         "value.total",
     ]
     assert (results["B2"].value, results["B2"].data_type, results["E2"].value) == ("=1+1", "s", 3)
-    marked = [[cell.coordinate for row in sheet for cell in row if cell.comment] for sheet in (results, lines)]
+    noted = [[cell for row in sheet for cell in row if cell.comment] for sheet in (results, lines)]
+    marked = [[cell.coordinate for cell in cells if "is disputed" in cell.comment.text] for cells in noted]
+    assert results["B2"].comment.text == "Agreed, but vendor is not in the source."
     assert marked == [["D3", "E3", "F3"], ["F5"]]
     assert [cell.value for cell in lines[5]][:6] == [3, "birch.txt", 2, "bolt", 1, None]
-    assert results["E3"].fill.fgColor.rgb != results["E2"].fill.fgColor.rgb
+    assert results["E3"].fill.fgColor.rgb != results["A2"].fill.fgColor.rgb
     assert results["E3"].comment.text.count("small#") == 3
 
 
 def test_ask_attaches_text_images_and_pdfs(server):
-    for name, content in {"a.txt": b"\xef\xbb\xbfBirch", "b.PNG": b"\x89PNG", "c.pdf": b"%PDF"}.items():
+    for name, content in {"a.txt": b"\xef\xbb\xbfBirch", "b.PNG": image(), "c.pdf": pdf("Total 9")}.items():
         Path(name).write_bytes(content)
     result = extract(server, "ask", "Extract.", "--attach", "a.txt", "--attach", "b.PNG", "--attach", "c.pdf", "--json")
-    assert (result.exit_code, list(json.loads(result.stdout)["disputed"])) == (3, ["lines.1.unit_price", "total"]), (
-        result.stdout
-    )
-    _, text, image, pdf, _ = server.bodies[0]["messages"][0]["content"]
-    assert text["text"] == 'The document "a.txt":\nBirch'
-    assert image["image_url"]["url"] == "data:image/png;base64," + base64.b64encode(b"\x89PNG").decode()
-    assert pdf["file"] == {"filename": "c.pdf", "file_data": "data:application/pdf;base64,JVBERg=="}
+    assert (result.exit_code, list(json.loads(result.stdout)["disputed"])) == (3, ["lines.1.unit_price", "total"])
+    before, picture, after, file, _ = server.bodies[0]["messages"][0]["content"]
+    assert '\n"Birch"\n' in before["text"] and after["text"].endswith('\n"Total 9"')
+    assert picture["image_url"]["url"] == "data:image/png;base64," + base64.b64encode(image()).decode()
+    assert file["file"]["file_data"] == "data:application/pdf;base64," + base64.b64encode(pdf("Total 9")).decode()
+    assert not re.search(r"a\.txt|b\.PNG|c\.pdf", json.dumps(server.bodies))
 
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.docx", b"PK", "Save it as"),
+        ("a.doc", b"PK", "Save it as"),
         ("a.pdf", b"", "is empty"),
         ("a.txt", b"\xe9", "UTF-8"),
     ],
@@ -111,13 +113,13 @@ def test_a_piped_question_is_utf_8(server):
 
 def test_a_folder_resumes_and_passes_over_its_own_output(server):
     Path("2026").mkdir()
-    for name in ("2026/a.txt", "b.jpg", ".DS_Store", "c.docx", "output.txt"):
+    for name in ("2026/a.txt", "b.html", ".DS_Store", "c.docx", "output.txt"):
         Path(name).write_text(name)
     for _ in range(2):
         assert extract(server, "batch", ".", "--out", "out").exit_code == 3
     rows = list(map(json.loads, Path("out").read_text().splitlines()))
     assert [(row["file"], row["reason"]) for row in rows] == [
-        *(("2026/a.txt", None), ("b.jpg", None), ("c.docx", "bad_row"), ("output.txt", None))
+        *(("2026/a.txt", None), ("b.html", None), ("c.docx", "bad_row"), ("output.txt", None))
     ]
     assert len(server.bodies) == 9
 

@@ -14,8 +14,8 @@ _RUN = re.compile(r"(?P<point>(?<![\w.])\.)?(?P<digits>\d++(?:[.,']\d++)*+)(?P<e
 # A plain space may also stand between two columns, so it groups only before a decimal comma. Example: "1 234,50"
 _SPACED = re.compile(r"(?<![\d.,])\d{1,3}(?: \d{3}){1,5},\d++")
 
-_GROUPS = r"\d{1,3}(?:(?:MARK\d{2})*+MARK\d{3})++"  # India groups the higher digits in twos.
-_POINTED = re.compile(rf"(?P<whole>{_GROUPS.replace('MARK', '[,]')}|\d+)(?:\.(?P<fraction>\d+))?")
+_BY_COMMAS = r"\d{1,3}(?:,\d{2,3})*,\d{3}"  # India groups the higher digits in twos.
+_POINTED = re.compile(rf"(?P<whole>{_BY_COMMAS}|\d+)(?:\.(?P<fraction>\d+))?")
 _BY_APOSTROPHES = re.compile(r"(?P<whole>\d{1,3}(?:'\d{3})+)(?:[.,](?P<fraction>\d+))?")
 _WITH_A_DECIMAL_COMMA = re.compile(r"(?P<whole>\d{1,3}(?:\.\d{3})+|\d+),(?P<fraction>\d+)")
 _BY_POINTS = re.compile(r"(?P<whole>\d{1,3}(?:\.\d{3}){2,})(?P<fraction>)")

@@ -50,7 +50,7 @@ def attaching(name, **options):
 )
 def test_a_table_attaches_nothing_hidden_or_elsewhere(name, folder, cause):
     (row,) = attaching(name, attach_folder=folder)
-    assert row.question == ""
+    assert row.source is None
     assert any(one in row.problem for one in cause.split("|"))
 
 
@@ -67,7 +67,7 @@ def test_a_table_attaches_nothing_hidden_or_elsewhere(name, folder, cause):
 def test_a_table_attaches_from_its_own_folder_or_the_named_one(name, folder, file):
     table = attaching(name, attach_folder=folder)
     (row,) = table
-    assert row.question.endswith(f"Text of {file}")
+    assert row.source.text == f"Text of {file}"
     assert table.sources == {Path("in/t.jsonl").resolve(), Path(file).resolve()}
 
 

@@ -5,7 +5,6 @@ import base64
 from playwright.sync_api import expect
 
 from consensus import Choice, Council, Labels, Reply
-from consensus.adapters.files.documents import with_documents
 from support.cli import run
 from support.journals import TOPICS, decide_as_told, decide_invoice, decide_tickets, reviewing, sorters
 
@@ -63,7 +62,7 @@ def test_a_sample_shows_ballots_only_afterwards_and_text_stays_text(browser_page
     page, journal = browser_page, tmp_path / "j.db"
     (tmp_path / "scan.png").write_bytes(base64.b64decode(PIXEL))
     council = Council({MARKUP: lambda request: Reply(MARKUP, MARKUP + " secret")}, answer=str, journal=journal)
-    assert council.decide_sync(with_documents(MARKUP, [tmp_path / "scan.png"]), id=MARKUP).value == MARKUP
+    assert council.decide_sync(MARKUP, source=tmp_path / "scan.png", id=MARKUP).value == MARKUP
     with reviewing(journal, sample=5, documents=tmp_path) as server:
         page.goto(server.url)
         expect(page.locator("#question pre")).to_have_text(MARKUP)
