@@ -145,6 +145,7 @@ class Merge:
     def count_open_row(self, node: Node) -> None:
         """As a list in which each seat has that row or none."""
         votes = node.votes
+        node.lacks_a_backer = False
         groups = group_rows({seat: [cell] if cell.key else [] for seat, cell in votes.items()}, self.quorum)
         if not groups:
             node.state, node.backers = "dropped", [seat for seat, cell in node.votes.items() if not cell.key]

@@ -151,3 +151,13 @@ def test_a_set_is_stored_in_one_order_and_a_list_in_its_own(answer):
     outcome = council(json.dumps({"kinds": letters, "tags": letters}), answer=answer).decide_sync("?")
     stored = json.loads(verdict_of(outcome).result.value)
     assert (stored["kinds"], stored["tags"]) == (sorted(letters), letters)
+
+
+def test_a_tag_that_loses_its_quorum_no_longer_lacks_just_one_backer():
+    def wavers(request):
+        return {"tags": ["red"]} if request.round == 1 else {"tags.0": None}
+
+    seats = council({"tags": ["red"]}, {"tags": ["red"]}, wavers, {"total": 1}, down, answer=Fields(Bill), rounds=2)
+    outcome = seats.decide_sync("?", source="1 blue")
+    assert list(outcome.disputed) == ["tags.0"]
+    assert outcome.details[PARTS]["unsupported"] == []
