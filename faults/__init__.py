@@ -27,7 +27,7 @@ from consensus.faults.injectors import (
 )
 from consensus.faults.injectors.deliberation import invent, misreport, withhold
 from consensus.faults.injectors.econ import false_commitment, mislead
-from consensus.faults.injectors.fields import change_field, drop_row, half_way_row, invent_row, repeat_row
+from consensus.faults.injectors.fields import change_field, drop_row, half_way_row, invent_row, misquote, repeat_row
 from consensus.faults.injectors.guard import Poison, lying_lead
 from consensus.faults.simulator.invariants import LIVENESS, SAFETY
 from consensus.faults.simulator.world import Violation, run
@@ -60,6 +60,7 @@ __all__ = [
     "lie",
     "lying_lead",
     "mislead",
+    "misquote",
     "misreport",
     "random_lie",
     "rate_limit",

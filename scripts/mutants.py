@@ -288,6 +288,22 @@ SAFETY_BUGS = [
         "node.backers",
     ),
     Bug("fields in different units agree", "protocols/fields/cells", ' and self.unit in ("", unit)', ""),
+    Bug("no backer for the unfound", "protocols/fields/script", "min(settings.quorum + 1, seats)", "settings.quorum"),
+    Bug("a backer is not waited for", "protocols/fields/script", "self.top >= self._enough()", "True"),
+    Bug("a sum is looked up", "protocols/fields/parts", "not self._is_derived and ", ""),
+    Bug("evidence is cut short", "protocols/fields/assessment", '"end": end,', '"end": end - 1,'),
+    Bug(
+        "a suggestion enters partial",
+        "protocols/fields/assessment",
+        "copy.deepcopy(result.partial)",
+        "result.partial",
+    ),
+    Bug(
+        "a suggestion by a seat's name",
+        "protocols/fields/confidence",
+        "sorted(written)",
+        "sorted(written, key=lambda value: min(seat for seat in votes if votes[seat].backs(*value)))",
+    ),
 ]
 
 LIVENESS_BUGS = [

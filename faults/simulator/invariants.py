@@ -18,7 +18,7 @@ class InGroup(str):
 
 SAFETY: tuple[str, ...] = tuple(
     InGroup(f"{family}{number}")
-    for family, count in {"S": 8, "D": 6, "F": 4, "R": 1, "G": 6}.items()
+    for family, count in {"S": 8, "D": 6, "F": 6, "R": 1, "G": 6}.items()
     for number in range(1, count + 1)
 )
 LIVENESS: tuple[str, ...] = tuple(map(InGroup, ("L1", "L2", "L3", "L4")))

@@ -41,7 +41,8 @@ class Prompter:
             journal=None,
         )
         private = {seat: f"marker-private-{place}-0-end" for place, seat in enumerate(scenario.seats)}
-        self._case = Case(plan, QUESTION, id="simulated", private=private, context="marker-context-0-0-end")
+        context = "marker-context-0-0-end"
+        self._case = Case(plan, QUESTION, source=scenario.source, id="simulated", private=private, context=context)
 
     def show(self, ask: Ask) -> None:
         request = self._case.request(ask)

@@ -13,6 +13,7 @@ from consensus.machine.budget import Budget, Ceiling, Limits
 from consensus.machine.seeds import mix
 from consensus.machine.settings import Settings
 from consensus.protocol import Protocol
+from consensus.sources.source import Source
 
 # The simulator's counterparts of the injectors. The first of each list is what Hypothesis shrinks to.
 HONEST = ("stubborn", "reconsider", "follow_majority", "swayed")
@@ -76,6 +77,7 @@ class Setup(NamedTuple):
     roster: Sequence[str] | None = None
     limits: Limits | None = None
     reader: Reader[Any] | None = None
+    source: Source | None = None  # The `reader` must be one that checks it.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -90,6 +92,7 @@ class Scenario:
     heals: int | None = None  # From this round on, every call gets through and the honest seats agree.
     seed: int = 0
     reader: Reader[Any] | None = field(default=None, repr=False)
+    source: Source | None = field(default=None, repr=False)
     prompts: bool = False  # Whether requests are built and replies are read, as for real agents.
 
     @property
@@ -151,6 +154,7 @@ def draw_scenario(rng: random.Random, subject: Any, *, seats: int | None = None,
         heals=heals,
         seed=rng.getrandbits(30),
         reader=setup.reader,
+        source=setup.source,
     )
     return _with_private_text(scenario) if subject.keeps_private and setup.limits is None else scenario
 

@@ -22,6 +22,8 @@ def transcript(history: History) -> str:
     lines = [f"{scenario.protocol.name}, {rule}, {shown}", _limits(scenario.limits) + healing]
     if settings.veto:
         lines.append(f"veto={settings.veto}")
+    if scenario.source:
+        lines.append(f"source={scenario.source.text!r}")
     lines += [f"  {name}: {_seat(seat)}" for name, seat in scenario.seats.items()]
     lines.append("Calls are written seat/round.attempt.")
     lines += [_step(step) for step in history.steps if _event(step.event)]

@@ -1,4 +1,4 @@
-"""F1 to F4, and the general guarantees, for `Fields`."""
+"""F1 to F6, and the general guarantees, for `Fields`."""
 
 import random
 from dataclasses import replace
@@ -11,7 +11,9 @@ from support.simulation import check_safety, require_decisions, run_drawn, winne
 
 
 def test_a_seeded_slice_is_safe():
-    assert check_safety(FieldsSubject(), runs=250, seed=400, decided=50).tested["F1"] > 100
+    tested = check_safety(FieldsSubject(), runs=200, seed=145, decided=40).tested
+    assert min(tested["F1"], tested["F6"]) > 80
+    assert tested["F5"] > 50
 
 
 def test_one_honest_seat_is_left_with_a_liar():

@@ -1,4 +1,4 @@
-"""`Fields` in the simulator, and its guarantees F1 to F4."""
+"""`Fields` in the simulator, and its guarantees F1 to F6."""
 
 from consensus.faults.features.fields.subject import FieldsSubject
 

@@ -1,7 +1,9 @@
 """A naive view of the seats' objects and of the merged one. It matches no rows, and makes no keys as the merge does."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import Any
 
 from consensus.faults.simulator.history import History
@@ -28,16 +30,22 @@ def leaves(data: Any, path: Path = ()) -> Iterator[Leaf]:
         yield path, data
 
 
+@lru_cache(maxsize=1024)
 def in_any_row(path: Path) -> Path:
     return tuple("*" if step.isdecimal() else step for step in path)
 
 
+@lru_cache(maxsize=1024)
 def steps(path: str) -> Path:
     return tuple(step.replace("\\", "") for step in _UNESCAPED_DOT.split(path))
 
 
-def is_under(path: Path, starts: list[Path]) -> bool:
-    return any(path[: len(start)] == start for start in starts)
+def dotted(path: Path) -> str:
+    return ".".join(path)
+
+
+def is_under(path: Path, starts: Collection[Path]) -> bool:
+    return path in starts or any(path[: len(start)] == start for start in starts)
 
 
 def rough(value: Any) -> str:
@@ -50,6 +58,22 @@ def agreed_parts(history: History) -> Parts | None:
     return parts if parts and parts["partial"] is not None else None
 
 
+@lru_cache(maxsize=8)
+def parts_of(result: str) -> Parts:
+    """Of a merge. Several checks read each, and none may change it."""
+    parts: Parts = json.loads(result)["parts"]
+    return parts
+
+
+def merges(history: History) -> dict[int, Parts]:
+    """By round."""
+    return {job.call.round: parts_of(result) for job, result in history.jobs if result is not None}
+
+
+def suggested(parts: Parts) -> Any:
+    return parts.get("suggested", parts["partial"])
+
+
 def not_agreed(parts: Parts, why: str) -> list[Path]:
     return [steps(path) for path, found in parts["not_agreed"].items() if found == why]
 
@@ -60,6 +84,7 @@ def whole_ballots(history: History) -> dict[str, str]:
     return {seat: ballot.value for hearing in hearings for seat, ballot in hearing.ballots.items()}
 
 
+@lru_cache(maxsize=256)
 def data_of(ballot: str) -> Any:
     data, _, _ = unpacked(ballot)
     return data

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from consensus.faults.features.fields.data import agreed_parts, leaves, objects, rough, steps
+from consensus.faults.features.fields.data import Parts, agreed_parts, leaves, objects, rough, steps
 from consensus.faults.simulator.history import History
 
 _KEYLESS = "lines"  # The simulated list whose rows cannot be followed by a key or a tag.
@@ -43,9 +43,19 @@ def _voted_lists(history: History) -> Iterator[_VotedList]:
         is_voted = name not in parts["disputed"] and parts["not_agreed"].get(name, "order") == "order"
         if is_voted and all(isinstance(rows, list) for rows in written):
             history.notes.append("claim F2")
-            kept = _as_object(parts["partial"]).get(name) or []
+            kept = _as_written(name, parts)
             disputed = [rivals for path, rivals in parts["disputed"].items() if steps(path)[:-1] in ((name,), ())]
             yield _VotedList(name, kept, disputed, written)
+
+
+def _as_written(name: str, parts: Parts) -> list[Any]:
+    """A list's agreed rows, with the values that a quorum wrote and the source lacks. A row may be known by those."""
+    rows = list(_as_object(parts["partial"]).get(name) or [])
+    for path in parts.get("unsupported", ()):
+        match steps(path):
+            case (outer, place, field) if outer == name:
+                rows[int(place)] = rows[int(place)] | {field: parts["disputed"][path][0]["value"]}
+    return rows
 
 
 def _names_of_lists(filled: list[dict[str, Any]]) -> list[str]:
@@ -85,12 +95,16 @@ def _keyless_rows_stay(rows: _VotedList, quorum: int) -> str | None:
     return None
 
 
+def _gist(row: Any) -> str:
+    return rough(list(leaves(row)))
+
+
 def _is_kept(row: dict[str, Any], rows: _VotedList, quorum: int) -> bool:
     """One that a quorum wrote must stand whole. Any other may have been joined to a row that shares a value with it."""
     rivals = [rival for found in rows.rivals() for rival in found]
     writers = len(rows.written) - rows.seats_without(row)
     if writers >= quorum:
-        return rough(row) in map(rough, [*rows.kept, *rivals])
+        return _gist(row) in map(_gist, [*rows.kept, *rivals])
     return row in rivals or any(row.items() & kept.items() for kept in rows.kept)
 
 

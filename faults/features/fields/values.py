@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import Any, cast
 
@@ -13,18 +13,22 @@ from consensus.faults.features.fields.data import (
     Path,
     agreed_parts,
     data_of,
+    dotted,
     in_any_row,
     is_under,
     leaves,
+    merges,
     not_agreed,
     objects,
+    parts_of,
     rough,
-    steps,
     whole_ballots,
 )
+from consensus.faults.features.fields.lookup import backers_if_unfound, day_of, is_unfound
+from consensus.faults.features.fields.merging import result_of_merge
+from consensus.faults.features.fields.writers import honest_values
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import result_of
-from consensus.protocols.fields.job import merged
 from consensus.protocols.fields.readers import FieldsReader, unpacked
 from consensus.protocols.fields.script import FILL, INCOMPLETE, SETTLE, packed, unpacked_text
 
@@ -38,21 +42,18 @@ def _reader(history: History) -> FieldsReader:
     return cast(FieldsReader, history.scenario.reader)
 
 
-def _leaves_of(ballot: str) -> Iterator[Leaf]:
-    data, _, is_by_path = unpacked(ballot)
-    answers = data if is_by_path else {"": data}
-    for path, answer in answers.items():
-        yield from leaves(answer, steps(path) if path else ())
+def _may_be_one_day(value: Any, other: Any) -> bool:
+    """An app may use spellings that the naive reader does not know. Those are taken on trust, if they have digits."""
+    day, other_day = day_of(str(value)), day_of(str(other))
+    if day and other_day:
+        return day == other_day
+    return all(isinstance(text, str) and any(map(str.isdecimal, text)) for text in (value, other))
 
 
-def _honest_values(history: History) -> dict[Path, list[Any]]:
-    """All that honest seats wrote for each field, in any round and any row."""
-    written: dict[Path, list[Any]] = {}
-    for number, phase in history.hearings:
-        for ballot in history.honest_ballots(number, phase):
-            for path, value in _leaves_of(ballot.value):
-                written.setdefault(in_any_row(path), []).append(value)
-    return written
+def _is_respelled(value: Any, honest: list[Any], treatments: Collection[str]) -> bool:
+    if "a function" in treatments or rough(value) in map(rough, honest):
+        return True
+    return "date" in treatments and any(_may_be_one_day(value, other) for other in honest)
 
 
 def _is_in_range(value: Any, honest: list[Any]) -> bool:
@@ -71,16 +72,16 @@ def honest_seats_wrote_it(history: History) -> str | None:
     treatments = _reader(history).describe()["treatments"].values()
     free = not_agreed(parts, "free")
     respelled = not_agreed(parts, "spelling")
-    written = _honest_values(history)
+    written = honest_values(history)
     for path, value in leaves(parts["partial"]):
         honest = written.get(in_any_row(path), [])
         if value in honest or is_under(path, free):
             continue
-        if is_under(path, respelled) and ("a function" in treatments or rough(value) in map(rough, honest)):
+        if is_under(path, respelled) and _is_respelled(value, honest, treatments):
             continue
         if "median" in treatments and _is_in_range(value, honest):
             continue
-        return f"no honest seat wrote {value!r} for {'.'.join(path)}"
+        return f"no honest seat wrote {value!r} for {dotted(path)}"
     return None
 
 
@@ -96,14 +97,46 @@ def _leaves_outside(free: list[Path], data: Any) -> list[Leaf]:
     return [(path, value) for path, value in found if not is_under(path, free)]
 
 
+def _short_of_a_backer(history: History, ballot: str) -> list[Leaf]:
+    """Its values that are not in the source, unless a further seat wrote the same ballot."""
+    if list(whole_ballots(history).values()).count(ballot) >= backers_if_unfound(history):
+        return []
+    return [leaf for leaf in _leaves_outside([], data_of(ballot)) if is_unfound(history, *leaf)]
+
+
+def _lies_within(some: list[Leaf], others: list[Leaf]) -> bool:
+    """In the same order."""
+    rest = iter(others)
+    return all(leaf in rest for leaf in some)
+
+
+def _stands_apart_from(excused: list[Leaf], written: list[Leaf], history: History) -> bool:
+    """The first merge may dispute the `excused` values and do nothing else. A later one may replace them."""
+    all_parts = list(merges(history).values())
+    first, last = all_parts[0], all_parts[-1]
+    due = [leaf for leaf in written if leaf not in excused]
+    at_first, at_last = (_leaves_outside(_free(parts), parts["partial"]) for parts in (first, last))
+    if len(first["disputed"]) != len(written) - len(at_first) or not _lies_within(at_first, written):
+        return False
+    return _lies_within(due, at_first) and _lies_within(due, at_last) and len(at_last) <= len(written)
+
+
+def _free(parts: Parts) -> list[Path]:
+    return [in_any_row(path) for path in not_agreed(parts, "free")]
+
+
 def honest_quorums_stand(history: History) -> str | None:
     parts = agreed_parts(history)
     if parts is None:
         return None
-    free = [in_any_row(path) for path in not_agreed(parts, "free")]
     for ballot in _written_by_an_honest_quorum(history):
         history.notes.append("claim F3")
-        if parts["disputed"] or _leaves_outside(free, data_of(ballot)) != _leaves_outside(free, parts["partial"]):
+        written = _leaves_outside(_free(parts), data_of(ballot))
+        if excused := _short_of_a_backer(history, ballot):
+            stands = _stands_apart_from(excused, written, history)
+        else:
+            stands = not parts["disputed"] and written == _leaves_outside(_free(parts), parts["partial"])
+        if not stands:
             return f"a quorum of honest seats wrote {ballot}, yet it ended with {parts}"
     return None
 
@@ -135,15 +168,14 @@ def order_decides_nothing(history: History) -> str | None:
     history.notes.append("claim F4")
     argument, result = done[-1]
     rounds = [_turned_round(ballots, sorted(history.settings.seats)) for ballots in json.loads(argument)]
-    first = json.loads(result)["parts"]
-    second = merged(_reader(history), history.settings, rounds)["parts"]
-    if first["partial"] != second["partial"] or first["disputed"].keys() != second["disputed"].keys():
-        return f"another order of seats and fields turns {first} into {second}"
+    first = parts_of(result)
+    second = parts_of(result_of_merge(history.scenario, json.dumps(rounds)))
+    for name in ("partial", "suggested", "confidence", "evidence"):
+        if first.get(name) != second.get(name):
+            return f"another order of seats and fields turns {name} from {first.get(name)} into {second.get(name)}"
+    if first["disputed"].keys() != second["disputed"].keys():
+        return f"another order of seats and fields turns the disputes {first['disputed']} into {second['disputed']}"
     return None
-
-
-def _merges(history: History) -> list[Parts]:
-    return [json.loads(result)["parts"] for _, result in history.jobs if result is not None]
 
 
 def _agreed_values(parts: Parts) -> Counter[tuple[Path, str]]:
@@ -153,7 +185,7 @@ def _agreed_values(parts: Parts) -> Counter[tuple[Path, str]]:
 
 
 def agreed_fields_stand(history: History) -> str | None:
-    for before, after in pairwise(_merges(history)):
+    for before, after in pairwise(merges(history).values()):
         if lost := list(_agreed_values(before) - _agreed_values(after)):
             return f"{lost[0]} was agreed, and a later round undid that"
     return None
@@ -161,7 +193,7 @@ def agreed_fields_stand(history: History) -> str | None:
 
 def only_disputes_are_shown(history: History) -> str | None:
     """Their rivals are cut short, and bear no seat's name."""
-    disputed = {path for parts in _merges(history) for path in parts["disputed"]}
+    disputed = {path for parts in merges(history).values() for path in parts["disputed"]}
     for hearing in history.rounds(SETTLE).values():
         for question in hearing.brief["disputed"]:
             if question["path"] not in disputed:
