@@ -37,6 +37,7 @@ __all__ = [
     "Text",
     "Undecided",
     "Veto",
+    "read_source",
 ]
 
 if TYPE_CHECKING:

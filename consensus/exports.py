@@ -27,4 +27,5 @@ from consensus.protocols.text import Text as Text
 from consensus.rules.adaptive import Adaptive as Adaptive
 from consensus.rules.calibrated import Calibrated as Calibrated
 from consensus.rules.ladder import Ladder as Ladder
+from consensus.sources.files import read_source as read_source
 from consensus.veto import Veto as Veto

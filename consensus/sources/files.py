@@ -85,6 +85,7 @@ def names_a_file(given: object) -> bool:
 
 
 def read_source(given: GivenSource) -> Source:
+    """Read a document once, to give it as `source=`. An outcome's `evidence` counts the characters of its `text`."""
     if isinstance(given, Source):
         return given
     with ParserProcess() as parser:

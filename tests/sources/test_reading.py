@@ -89,7 +89,7 @@ def test_a_word_file_gives_all_that_a_reader_sees(read):
 def test_html_gives_its_text_and_tables(read, encoding, named):
     page = f"""<html><head>{f'<meta charset="{named}">' if named else ""}<title>578</title><style>p {{}}</style></head>
     <body><script>alert(1)</script><p>Gebühr: <b>1</b>29&nbsp;&euro;, <a href="//x.test/7">a_b*</a></p>
-    <table><tr><td>nut</td><td></td><td>2</td></tr></table></body></html>"""
+    <table><tr><td>nut<td><td>2</table></body></html>"""
     (text,) = texts(read("a.html", page.encode(encoding)))
     assert text.splitlines()[:3] == ["Gebühr: 129\xa0€, a_b*", "", "| nut |  | 2 |"]
 
@@ -139,6 +139,7 @@ BAD = {
     "words.eml": (lambda: b"Just some words.", "not an e-mail"),
     "locked.eml": (lambda: b"Content-Type: application/pkcs7-mime\n\nMIAG", "encrypted"),
     "guess.html": (lambda: "<p>Très chère</p>".encode("cp1252"), "not UTF-8"),
+    "tags.html": (lambda: b"<p>" * 400_001, "too large"),
     "old.doc": (lambda: b"x", "Save it as"),
     "nul.txt": (lambda: "Total".encode("utf-16-le"), "not UTF-8"),
     "empty.eml": (lambda: b"\n", "is empty"),

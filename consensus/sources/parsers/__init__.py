@@ -11,7 +11,6 @@ KINDS.update(dict.fromkeys(IMAGE_SUFFIXES, "image"))
 
 MAX_PAGES = 2000
 MAX_SCANNED_PAGES = 50
-MAX_UNPACKED_BYTES = 200_000_000
 MAX_MEMORY_BYTES = 750_000_000
 
 SPLIT_IT = "Split it, or save it again."

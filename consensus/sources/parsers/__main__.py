@@ -40,10 +40,12 @@ def _reply(kind: Kind, content: bytes, encoding: str) -> dict[str, Any]:
         return {"problem": str(error)}
     except MemoryError:
         return {"problem": f"is too large to be read in {MAX_MEMORY_BYTES:,} bytes of memory. {SPLIT_IT}"}
+    except RecursionError:
+        return {"problem": "is nested too deeply to be read. Save it as a PDF or as text."}
     except ImportError as error:
         return {"problem": f"cannot be read ({error}). Install agent-consensus again, with its dependencies."}
     except Exception as error:  # The libraries raise errors of many kinds.
-        cause = " ".join(str(error).partition("<")[0].split())[:200] or type(error).__name__
+        cause = " ".join(str(error).partition("<")[0].split())[:200].rstrip(" (") or type(error).__name__
         return {"problem": f"is damaged, or is not {_NAMES.get(kind, 'a PDF')} ({cause}). Save it again."}
 
 

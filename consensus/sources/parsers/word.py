@@ -12,8 +12,10 @@ import docx
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import parse_xml
 
-from consensus.sources.parsers import MAX_UNPACKED_BYTES, UNLOCK_IT, Parsed, Unparsable
+from consensus.sources.parsers import UNLOCK_IT, Parsed, Unparsable
 
+MAX_UNPACKED_BYTES = 200_000_000
+MAX_XML_BYTES = 40_000_000  # Parsed, it takes over ten times as much.
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # How an encrypted file begins, and one of Word 97.
@@ -26,8 +28,11 @@ def parse(content: bytes, encoding: str) -> Parsed:
     if content.startswith(_COMPOUND_FILE):
         raise Unparsable(f"is encrypted, or is in Word's old format. {UNLOCK_IT}")
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise Unparsable(f"is too large: it unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Split it.")
+        entries = archive.infolist()
+    if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
+        raise Unparsable(f"is too large: it unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Split it.")
+    if sum(entry.file_size for entry in entries if entry.filename.endswith(".xml")) > MAX_XML_BYTES:
+        raise Unparsable(f"is too large: it unpacks to over {MAX_XML_BYTES:,} bytes of XML. Split it.")
     document = docx.Document(io.BytesIO(content))
 
     def texts_of(*kinds: str) -> list[str]:
