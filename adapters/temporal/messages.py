@@ -25,7 +25,7 @@ MAX_MESSAGE_BYTES = 3_500_000
 MAX_HISTORY_BYTES = 40_000_000
 FAULT_BYTES = 1_500
 MIN_REPLY_BYTES = 1_000
-JOB_BYTES = MAX_PAYLOAD_BYTES // 10  # A job's result may sum up every reply.
+JOB_BYTES = MAX_PAYLOAD_BYTES // 5  # A job's result may sum up every reply.
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,6 +37,7 @@ from consensus.machine.events import Call, Voted
 from consensus.plugins.registry import load
 from consensus.protocols import Protocol
 from support.cli import run
+from support.documents import pdf
 from support.paths import EXAMPLES
 from support.server import ModelServer, closed_port_url
 
@@ -133,6 +134,18 @@ async def test_fields_and_rankings_run_on_workers(address, tmp_path, answer, opt
     assert outcome.value == outcome.partial == value
     journal = Journal(tmp_path / "j.db", create=False)
     assert [differences(journal, decision) for decision in journal.decisions()] == [[]]
+
+
+async def test_a_source_reaches_the_workers_and_belongs_to_its_id(address, tmp_path):
+    async def reads(request):
+        return {"total": 9 if "Total 9.00" in request.prompt else 0, "tax": 99 if request.seat < "2" else 0}
+
+    (tmp_path / "a.pdf").write_bytes(pdf("Cover", "Total 9.00") + b"%" * 1_500_000)  # Only its text fits.
+    async with serving(Council(seats(reads), answer=Fields(dict[str, int]), temporal=address)) as remote:
+        outcome = await remote.decide("Extract.", source=tmp_path / "a.pdf", id="a")
+        assert (outcome.partial, outcome.evidence["total"]) == ({"total": 9}, {"start": 12, "end": 16, "page": 2})
+        with pytest.raises(ValueError, match="another question"):
+            await remote.decide("Extract.", source="Total 7", id="a")
 
 
 def example(schema):
