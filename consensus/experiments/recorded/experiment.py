@@ -7,7 +7,17 @@ from typing import Any
 
 from consensus.driver.recording import unrecorded
 from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary
-from consensus.experiments.recorded import learning, objects, pairs, tool_calls, verdicts, votes
+from consensus.experiments.recorded import (
+    learning,
+    object_findings,
+    objects,
+    pairs,
+    sourced,
+    tool_calls,
+    verdicts,
+    votes,
+)
+from consensus.experiments.recorded.pages import pages_for
 from consensus.experiments.recorded.recordings import (
     PRICES,
     prices_beside,
@@ -32,7 +42,13 @@ class RecordedReplies(Experiment):
     )
 
     def __init__(
-        self, files: Mapping[str, Path], *, colluders: Sequence[int], max_errors: Sequence[float], most: int | None
+        self,
+        files: Mapping[str, Path],
+        *,
+        colluders: Sequence[int],
+        max_errors: Sequence[float],
+        most: int | None,
+        pages: Path | None = None,
     ) -> None:
         self._files = files
         self._colluders = colluders
@@ -45,6 +61,7 @@ class RecordedReplies(Experiment):
         self._current: dict[str, Surveyed] = {}  # Only the latest set is kept.
         self._objects = [name for name, recording in self._recordings.items() if recording.has_objects]
         self._calls = [name for name, recording in self._recordings.items() if recording.has_calls]
+        self.pages = pages_for({name: self._recordings[name] for name in self._objects}, files, pages)
         if self._objects:
             self.measures = (*self.measures, *objects.MEASURES)
         if not self._recordings:
@@ -57,7 +74,10 @@ class RecordedReplies(Experiment):
         return {"files": hashes, "folds": FOLDS, "questions": self._most}
 
     def inputs(self) -> Inputs:
-        return Inputs(data={f"the prices of {name} in {PRICES}": digest(own) for name, own in self._prices.items()})
+        prices = {f"the prices of {name} in {PRICES}": digest(own) for name, own in self._prices.items()}
+        # Having none is stated too. A run without pages would otherwise erase the hash that earlier rows rest on.
+        pages = {f"the pages of {name}": digest(own.texts) for name, own in self.pages.items()}
+        return Inputs(data=prices | pages)
 
     def trials(self) -> Iterator[Row]:
         for name in self._files:
@@ -71,7 +91,8 @@ class RecordedReplies(Experiment):
             return [(0, method) for method in self._verdicts[name].methods()]
         recording = self._recordings[name]
         if recording.has_objects:
-            return objects.conditions(recording)
+            with_pages = sourced.conditions(recording) if self.pages[name].texts else []
+            return objects.conditions(recording) + with_pages
         if recording.has_calls:
             return tool_calls.conditions(recording)
         return votes.conditions(recording, self._bounds, self._colluders, has_prices=bool(self._prices[name]))
@@ -84,6 +105,8 @@ class RecordedReplies(Experiment):
         questions = recording.questions[trial["fold"] :: FOLDS]
         if recording.has_calls:
             return await tool_calls.run(recording, questions, method)
+        if recording.has_objects and sourced.uses_pages(method):
+            return await sourced.run(recording, questions, method, self.pages[trial["set"]].texts)
         if recording.has_objects:
             return await objects.run(recording, questions, method)
         if method in pairs.METHODS:
@@ -105,6 +128,8 @@ class RecordedReplies(Experiment):
             paragraphs.append(pairs.INTRODUCTION)
         if self._objects:
             paragraphs.append(objects.INTRODUCTION)
+        if any(own.texts for own in self.pages.values()):
+            paragraphs += sourced.INTRODUCTION
         if self._calls:
             paragraphs.append(tool_calls.INTRODUCTION)
         if self._verdicts:
@@ -117,7 +142,7 @@ class RecordedReplies(Experiment):
         of_verdicts = [row for row in rows if row["set"] in self._verdicts]
         of_votes = [row for row in rows if row["set"] not in (*self._objects, *self._calls, *self._verdicts)]
         return [
-            *objects.findings(of_objects),
+            *object_findings.findings(of_objects),
             *tool_calls.findings(of_calls),
             *verdicts.findings(of_verdicts),
             *votes.findings(of_votes, summary),

@@ -1,20 +1,16 @@
 """`Fields` on the objects that real models extracted, scored fact by fact."""
 
 import json
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from consensus.answers.canonical import canonical
 from consensus.council.council import Council
+from consensus.experiments.recorded.facts import PRECISION, RECALL, Extraction, Facts, facts, row_of
 from consensus.experiments.recorded.recordings import ALONE, Recorded, Recording, reciters
-from consensus.experiments.summary import Mean, Pooled, Row, grouped_by
+from consensus.experiments.summary import Row
 from consensus.faults.injectors.answers import changed
 from consensus.outcome import Decided, Outcome
 from consensus.protocols.fields import Fields
-from consensus.report import Block, Heading, Interval, Plot, Series, Table, mean
 
 SEATS = 5
 LIARS = 2
@@ -34,39 +30,7 @@ INTRODUCTION = (
     "first seat's object in the same way. Those that copy write the honest object with the most wrong facts."
 )
 
-_WORD = re.compile(r"[^\W_]+")  # A run of letters and digits: "A-12_b" has three.
-
-Facts = Counter[tuple[str, str]]
-
-
-@dataclass(frozen=True)
-class _MeanOfLists(Mean):
-    def of(self, rows: Sequence[Row]) -> Interval:
-        return mean((share for row in rows for share in row.get(self.field, ())), percent=True)
-
-
-_PRECISION = Pooled("precision", "right_facts", "facts")
-_RECALL = _MeanOfLists("recall")
-MEASURES = (_PRECISION, _RECALL)
-
-
-def facts(data: Any) -> Facts:
-    return Counter(_facts(data, ""))
-
-
-def _facts(data: Any, path: str) -> Iterator[tuple[str, str]]:
-    if isinstance(data, dict):
-        for name, item in data.items():
-            yield from _facts(item, f"{path}.{name}")
-    elif isinstance(data, list):
-        for item in data:
-            yield from _facts(item, f"{path}.*")
-    elif isinstance(data, str):
-        words = _WORD.findall(data.lower())
-        if words:
-            yield path, " ".join(words)
-    elif data is not None:
-        yield path, canonical(data)
+MEASURES = (PRECISION, RECALL)
 
 
 def conditions(recording: Recording) -> list[tuple[int, str]]:
@@ -80,87 +44,57 @@ def conditions(recording: Recording) -> list[tuple[int, str]]:
 
 async def run(recording: Recording, questions: Sequence[Recorded], method: str) -> Row:
     seats = [method.removeprefix(ALONE)] if method.startswith(ALONE) else recording.seats[:SEATS]
-    counts = Counter[str]()
-    recall = []
-    for question in questions:
-        gold = facts(json.loads(question.gold))
-        try:
-            Fields(question.schema)
-        except ValueError:
-            scored = {"refused": 1}
-        else:
-            scored = await _score(question, gold, seats, method)
-        counts.update(scored)
-        if gold:
-            recall.append(scored.get("right_facts", 0) / gold.total())
-    return {**counts, "questions": len(questions), "calls": counts["calls"] / len(questions), "recall": recall}
+    return row_of([await _extract(question, seats, method) for question in questions])
 
 
-async def _score(question: Recorded, gold: Facts, seats: list[str], method: str) -> dict[str, int]:
-    has_liars = method in (INVENT, COPY)
+async def _extract(question: Recorded, seats: list[str], method: str) -> Extraction:
+    gold = facts(json.loads(question.gold))
+    if not has_a_usable_schema(question):
+        return Extraction(gold, is_refused=True)
     honest = []
     lies = {}
-    if has_liars:
-        for seat in seats[:-LIARS]:
-            alone = await _decide(question, [seat], FIELDS)
-            honest.append(alone.partial)
-        lies = dict.fromkeys(seats[-LIARS:], json.dumps(_lie(method, honest, gold)))
-    outcome = await _decide(question, seats, method, lies)
+    if method in (INVENT, COPY):
+        honest = await honest_objects(question, seats)
+        lies = told_by_liars(_lie(method, honest, gold), seats)
+    outcome = await decide(question, seats, method, lies=lies)
     found = facts(outcome.value if isinstance(outcome, Decided) else outcome.partial)
-    invented = set(found).difference(*map(facts, honest)) if has_liars else set()
-    return {
-        "right": int(outcome.decided and found == gold),
-        "decided": int(outcome.decided),
-        "wrong": int(outcome.decided and found != gold),
-        "facts": found.total(),
-        "right_facts": (found & gold).total(),
-        "calls": outcome.usage.calls,
-        "invented": len(invented),
-    }
+    invented = count_invented(found, honest) if lies else 0
+    return Extraction(gold, found, outcome.decided, outcome.usage.calls, invented)
 
 
-async def _decide(question: Recorded, seats: list[str], method: str, lies: Any = None) -> Outcome[Any]:
+def has_a_usable_schema(question: Recorded) -> bool:
+    try:
+        Fields(question.schema)
+    except ValueError:
+        return False
+    return True
+
+
+async def decide(
+    question: Recorded, seats: list[str], method: str = FIELDS, *, lies: Mapping[str, str] = {}, page: str | None = None
+) -> Outcome[Any]:
     answer = question.schema if method == WHOLE else Fields(question.schema)
-    council = Council(reciters(seats), answer=answer, quorum=4 if method == STRICT else None, rounds=1, retries=0)
-    return await council.decide(**question.arguments(lies or {}))
+    quorum = 4 if method == STRICT else None
+    # Confidence and suggestions go by the seats that were heard, which an early end would leave to timing.
+    council = Council(reciters(seats), answer=answer, quorum=quorum, rounds=1, retries=0, wait_for_all=True)
+    return await council.decide(**question.arguments(lies), source=page)
+
+
+async def honest_objects(question: Recorded, seats: list[str]) -> list[Any]:
+    """What each seat that is no liar wrote, if it could be read. It is `[None]` if nothing could."""
+    outcomes = [await decide(question, [seat]) for seat in seats[:-LIARS]]
+    return [outcome.partial for outcome in outcomes if outcome.partial is not None] or [None]
+
+
+def told_by_liars(lie: Any, seats: list[str]) -> dict[str, str]:
+    return dict.fromkeys(seats[-LIARS:], json.dumps(lie))
+
+
+def count_invented(found: Facts, honest: Sequence[Any]) -> int:
+    return len(set(found).difference(*map(facts, honest)))
 
 
 def _lie(method: str, honest: Sequence[Any], gold: Facts) -> Any:
-    written = [data for data in honest if data is not None] or [None]
     if method == INVENT:
-        return changed(written[0])
-    return max(written, key=lambda data: (facts(data) - gold).total())
-
-
-def findings(rows: Sequence[Row]) -> list[Block | str]:
-    blocks: list[Block | str] = []
-    for name, own in grouped_by(rows, "set").items():
-        blocks += [Heading(f"Objects: {name}"), *_precision_against_recall(name, own), *_what_liars_do(own)]
-    return blocks
-
-
-def _precision_against_recall(name: str, rows: Sequence[Row]) -> list[Block | str]:
-    folds = grouped_by(rows, "method")
-    precision = {method: _PRECISION.of(own) for method, own in folds.items()}
-    recall = {method: _RECALL.of(own).value for method, own in folds.items()}
-    singles = [method for method in folds if method.startswith(ALONE)]
-    best = max(singles, key=lambda method: recall[method] * precision[method].value)
-    blocks: list[Block | str] = [f"The best single model, with hindsight, is {best.removeprefix(ALONE)}."]
-    if refused := _total("refused", folds[best]):
-        blocks.append(f"Schemas that cannot be used, and that count as a miss for every method: {refused:,}.")
-    shown = [method for method in folds if method == best or method not in singles]
-    series = [Series(method, [(recall[method] * 100, precision[method])], "scatter") for method in shown]
-    title = f"Precision against recall: {name}"
-    return [*blocks, Plot(title, series, x="recall, in percent", y="precision", percent=True)]
-
-
-def _what_liars_do(rows: Sequence[Row]) -> list[Block]:
-    attacked = grouped_by((row for row in rows if row["colluders"]), "method")
-    if not attacked:
-        return []
-    lines = [[method, _total("facts", folds), _total("invented", folds)] for method, folds in attacked.items()]
-    return [Table(["method", "facts", "of which no honest seat wrote"], lines, "What two liars do.")]
-
-
-def _total(field: str, rows: Sequence[Row]) -> int:
-    return sum(row.get(field, 0) for row in rows)
+        return changed(honest[0])
+    return max(honest, key=lambda data: (facts(data) - gold).total())

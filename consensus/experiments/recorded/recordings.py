@@ -21,6 +21,7 @@ from consensus.paths import user_path
 
 SUFFIXES = (".jsonl.gz", ".jsonl")
 PRICES = "prices.json"
+PAGES = "pages"
 MAX_LINE_BYTES = 20_000_000
 FEWEST_QUESTIONS = 10
 CHARS_PER_TOKEN = 4
@@ -136,14 +137,30 @@ def prices_beside(path: Path) -> dict[str, Price]:
         raise ValueError(f'{file} must be JSON like {{"set": {{"seat": [input price, output price]}}}}.') from None
 
 
-def files_in(folder: str) -> dict[str, Path]:
-    """A folder's recordings, or the one that `folder` names."""
+def files_in(folder: str, pages: Path | None = None) -> dict[str, Path]:
+    """A folder's recordings, or the one that `folder` names. Neither `pages` nor any other file of pages is one."""
     named = user_path(folder)
     paths = [named] if named.is_file() else sorted(named.glob("*.jsonl*"))
-    found = {_set_name(path): path for path in paths if path.name.endswith(SUFFIXES)}
-    if not found:
+    paths = [path for path in paths if path.name.endswith(SUFFIXES)]
+    if not paths:
         raise ValueError(f"{folder} holds no .jsonl or .jsonl.gz file. Name the folder of the recorded replies.")
+    if pages is not None:
+        paths = [path for path in paths if path.resolve() != pages.resolve()]
+    found = {_set_name(path): path for path in paths if not holds_pages(path)}
+    if not found:
+        raise ValueError(f"{folder} holds only pages. Name the recorded replies with --data, and pages with --pages.")
     return found
+
+
+def holds_pages(path: Path) -> bool:
+    """A recording may be called "pages" too, so the name counts only where the first line does not tell."""
+    try:
+        line = first_line(path)
+    except (ValueError, OSError):
+        line = {}  # Whatever reads the file will say what is wrong with it.
+    if "replies" in line or "verdicts" in line:
+        return False
+    return "text" in line or _set_name(path) == PAGES
 
 
 def _set_name(path: Path) -> str:
