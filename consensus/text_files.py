@@ -28,5 +28,5 @@ def read_text(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> str:
             f"{path} is not {encoding.removesuffix('-sig').upper()} text. Save it again with the UTF-8 encoding."
         ) from None
     if len(text) > MAX_FILE_CHARS:
-        raise ValueError(f"{path} is too large: it is over {MAX_FILE_CHARS:,} characters. Check that it is the right file.")
+        raise ValueError(f"{path} is too large: it is over {MAX_FILE_CHARS:,} characters. Is it the right file?")
     return text

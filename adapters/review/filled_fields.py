@@ -59,6 +59,8 @@ class ListSheets:
                 row_path, verdict = path_to(path, str(inner["row"] - 1)), as_text(inner["disputed row"]).strip().lower()
                 own = {f"{row_path}.{name}": cell for name, cell in inner["cells"].items()}
                 rival = next((one["value"] for one in fields.disputed.get(row_path, ()) if one["value"]), None)
+                if verdict == "yes" and rival is None:
+                    raise ValueError(f"{printable(row_path)} is no disputed row. To keep it, fill in its own cells.")
                 found |= {row_path: rival if verdict == "yes" else "null"} if verdict in ("yes", "no", "null") else own
         return found
 

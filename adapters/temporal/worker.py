@@ -72,6 +72,7 @@ class _Seats:
         arguments: dict[str, Any] = {"source": given.source, "options": given.options, "private": given.private}
         case = Case(plan, given.question, id=given.id, **arguments)
         case.seed, case.budget = given.seed, given.limits.budget
+        case.limits()  # As for the submitter, this leaves out a PDF that the budget cannot pay for.
         return case, given
 
     @activity.defn(name=ACTIVITY)

@@ -32,14 +32,14 @@ class RowView:
             self.data, self.disputed, self.confidence = label.value, {}, {}
 
     @cached_property
-    def _suggested(self) -> Any:
-        return self._outcome.suggested
+    def _suggested(self) -> dict[str, Any]:
+        return dict(_by_path(self._outcome.suggested, ""))
 
     @cached_property
     def suggestions(self) -> dict[str, Any]:
         """By path, each value that is suggested and not agreed."""
         agreed = self._outcome.field_support
-        return {path: _at(self._suggested, path) for path in self.confidence if path not in agreed}
+        return {path: self._suggested[path] for path in self.confidence if path not in agreed}
 
     @cached_property
     def notes(self) -> dict[str, str]:
@@ -91,7 +91,7 @@ class RowView:
 
     def suggested_at(self, path: str) -> Suggested | None:
         """The whole of a cell, if any of it is only suggested."""
-        return Suggested(_at(self._suggested, path)) if path in self._holding_suggestions else None
+        return Suggested(self._suggested.get(path)) if path in self._holding_suggestions else None
 
     @cached_property
     def _holding_suggestions(self) -> set[str]:
@@ -109,10 +109,11 @@ def marked(value: Any, path: str, notes: Mapping[str, str]) -> Any:
     return Marked(value, "\n".join(own[:MAX_NOTED])) if own else value
 
 
-def _at(data: Any, path: str) -> Any:
-    for step in steps_of(path):
-        data = data[int(step)] if isinstance(data, list) else data[step]
-    return data
+def _by_path(data: Any, path: str) -> Iterator[tuple[str, Any]]:
+    yield path, data
+    if isinstance(data, dict | list):
+        for step, inner in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from _by_path(inner, path_to(path, str(step)))
 
 
 def _named(path: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from consensus.agent import plain_text
 from consensus.cli.terminal import say
 from consensus.driver.case import Case
+from consensus.driver.ceilings import pays_for
 from consensus.explain import count, money, printable, printable_lines
 from consensus.machine.budget import Budget, Ceiling
 from consensus.machine.effects import Ask
@@ -16,13 +17,14 @@ class Preview:
     def __init__(self, budget: Budget | None) -> None:
         self._budget = budget or Budget()
         self._prompt = ""
-        self._rows = self._stored = 0
+        self._rows = self._stored = self._too_dear = 0
         self._first_calls = self._most_calls = 0
         self._most_dollars = 0.0
         self._unpriced: dict[str, None] = {}
         self._quotes_replies = False
 
     def add(self, case: Case, *, is_stored: bool) -> None:
+        case.budget = self._budget
         asks = _first_asks(case)
         self._prompt = self._prompt or _prompt_of(case, asks)
         if is_stored:
@@ -31,6 +33,8 @@ class Preview:
         protocol, settings = case.plan.protocol, case.plan.settings
         calls = protocol.most_calls(settings)
         self._rows += 1
+        if not pays_for(self._budget, case.limits().ceilings.values()):
+            self._too_dear += 1
         self._first_calls += len(asks)
         self._most_calls += calls
         self._most_dollars += self._dollars(case, calls)
@@ -51,13 +55,16 @@ class Preview:
         return calls * max(prices)
 
     def say(self) -> None:
-        say(f"The first row's prompt:\n\n{printable_lines(self._prompt)}\n")
+        if self._prompt:
+            say(f"The first row's prompt:\n\n{printable_lines(self._prompt)}\n")
         stored = f", besides {self._stored:,} that the journal has" if self._stored else ""
         most_calls = _within(self._most_calls, self._budget.calls)
         first_calls = min(self._first_calls, most_calls)
         calls = f"{count(int(first_calls), 'call')} to begin with, and at most {int(most_calls):,} in all"
         say(f"{count(self._rows, 'row')} to ask{stored}: {calls}.")
         say(self._cost())
+        if self._too_dear:
+            say(f"For {count(self._too_dear, 'row')}, the budget cannot set aside one call to each seat. Raise it.")
         say("Nothing was asked or written.")
 
     def _cost(self) -> str:

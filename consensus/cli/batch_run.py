@@ -67,6 +67,7 @@ class Run:
         self._progress = progress
         self._journal = plan.journal
         self._labelled = labelled
+        self._reworded = earlier.reworded
         self._past_limit: set[str] = set()  # Of the rows that are not yet written.
         self._batch = batch_of(
             plan,
@@ -102,16 +103,21 @@ class Run:
                 if isinstance(work.result, Exception):
                     self._refuse(work.result)
                 elif work.unasked:
-                    self._write_unasked(self._read.popleft())
+                    self._write_unasked(self._read.popleft(), work.outcome())
                 elif work.result is not None:
                     self._write_outcome(work.result)
         self._write_bad_rows()
 
-    def _write_unasked(self, row: Row) -> None:
+    def _write_unasked(self, row: Row, outcome: Outcome[Any]) -> None:
+        """A person's answer stands, even where --fresh is yet to ask other seats."""
         self._unasked += 1
         if row.is_past_limit:
             self.left_for_later += 1
-        self._write(row, {"reason": "not_asked"}, review=False)
+        label = None if row.id in self._reworded else self._label(row.id)
+        if label is None:
+            self._write(row, {"reason": "not_asked"}, review=False)
+        else:
+            self._write(row, *self._added.cells(outcome, label), review=False)
 
     def _write_outcome(self, outcome: Outcome[Any]) -> None:
         verdict = verdict_of(outcome)

@@ -6,11 +6,11 @@ from typing import Literal
 from consensus.adapters.files.tables import Row
 from consensus.cli.terminal import warn
 from consensus.driver.case import Case
-from consensus.driver.comparison import changed_fingerprint, changed_settings, stale_ballots, standing
+from consensus.driver.comparison import changed_fingerprint, changed_settings, record_of, stale_ballots, standing
 from consensus.driver.plan import Plan
 from consensus.explain import count
 from consensus.journal import fresh_runs
-from consensus.journal.questions import has_the_same_answer
+from consensus.journal.questions import ask_the_same, has_the_same_answer
 from consensus.journal.reuse import Reuse
 from consensus.journal.store import Journal, Stored
 
@@ -30,6 +30,7 @@ class EarlierRuns:
         self._on_change = on_change
         self._changes: dict[str, str] = {}  # By what changed, with an example of how.
         self._changed_rows = 0
+        self.reworded: set[str] = set()  # Ids whose labels will lapse once they are decided anew.
         self._unknown_rows = 0  # Stored with no fingerprint, so that a change cannot be seen.
         self._anew_before = fresh_runs.unfinished(journal, output)
         self._is_choice_stored = True
@@ -51,6 +52,8 @@ class EarlierRuns:
             return
         if changes := self._changes_since(stored, case):
             self._changed_rows += 1
+            if not ask_the_same(stored.setup, record_of(case)):
+                self.reworded.add(row.id)
             self._changes = changes | self._changes
         elif _has_no_fingerprint(stored) and stored.verdict is not None:
             self._unknown_rows += 1

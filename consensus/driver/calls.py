@@ -157,7 +157,7 @@ class Calls:
                 else:
                     reply = await invoke(agent, request, allowance=self._allowance(agent, call, "answering"))
             except AgentError as error:
-                if showing is not None and showing.tries_again(call.seat, error):
+                if showing is not None and showing.step_down(call.seat, error):
                     continue
                 pause = _pause_after(error)
                 if pause is None:

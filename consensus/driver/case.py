@@ -12,7 +12,7 @@ from consensus.agent import Question, Request
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.kinds import Options, reader_for
 from consensus.answers.reader import Reader, Reading, shortened
-from consensus.driver.ceilings import json_bytes, linear_ceiling
+from consensus.driver.ceilings import json_bytes, linear_ceiling, pays_for
 from consensus.driver.plan import Plan, with_veto_keys
 from consensus.driver.prompts import FRAMING_BYTES, compose
 from consensus.driver.question import checked_question, for_the_record, own_copy
@@ -126,6 +126,9 @@ class Case:
     def limits(self) -> Limits:
         plan = self.plan
         ceilings = self._ceilings()
+        if self.showing is not None and not pays_for(self.budget, ceilings.values()):
+            self.showing.offer_only_text()
+            ceilings = self._ceilings()
         prices = {seat: ceiling.dollars for seat, ceiling in ceilings.items() if ceiling.dollars is not None}
         return Limits(
             timeout=plan.keywords["timeout"],

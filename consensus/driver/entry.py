@@ -16,6 +16,7 @@ from consensus.errors import Forgotten, JournalError
 from consensus.journal import claims, connections, parts
 from consensus.journal.codec import KIND_OF, encode, encode_event
 from consensus.journal.commits import Row
+from consensus.journal.questions import keep_older_question
 from consensus.journal.reuse import Reuse
 from consensus.journal.store import Journal, Stored
 from consensus.machine.events import Call, Event, Voted
@@ -65,6 +66,8 @@ class Entry:
         if past is not None:
             case.seed = mix(past.seed, "again")  # Fresh samples, even from behind a cache.
         setup = record_of(case)
+        if past is not None:
+            keep_older_question(past.setup, setup)
         self._unwritten_setup = setup if parts.is_conversation(setup) else json.dumps(setup)
 
     def _resume(self, past: Stored) -> None:

@@ -25,7 +25,9 @@ MAX_PICTURES = 10  # Of pages that the text already gives.
 MEMORY_SECONDS = 600.0  # A refusal may have been of one file, and a server may be upgraded.
 
 _BYTES_FOR_A_PAGE = 40_000  # For the budget, where a byte is a token. No provider charges more for a page.
-_REFUSALS = ("bad_request", "not_found", "unsupported", "server_error", "error", CANNOT_SEE)
+_REFUSALS = ("bad_request", "not_found", "unsupported", CANNOT_SEE)
+_FAILURES = ("server_error", "error")  # These may be chance.
+_OF_MEDIA = re.compile(r"image|vision|multi.?modal|\bfile|pdf", re.I)
 _OF_IMAGES = r"image|vision|multi.?modal|message format"
 _CANNOT = r"support|only text|not a |missing|unknown variant|cannot|invalid (?:message|content)|must be a string"
 # Examples: "this model does not support image input", "llama3 is not a multimodal model"
@@ -82,6 +84,10 @@ class Showing:
             return 0
         return max(self._pages * _BYTES_FOR_A_PAGE, sum(len(document.original) for document in self._pdfs))
 
+    def offer_only_text(self) -> None:
+        """For a budget that cannot set aside what a PDF may cost."""
+        self._views.clear()
+
     async def prepare(self, seat: str) -> None:
         """Pages are drawn only once a seat needs them."""
         if self._view(seat) is not View.PICTURES:
@@ -108,23 +114,26 @@ class Showing:
         if seat in self._refused:
             self._learned.learn(seat, self._refused[seat])
 
-    def tries_again(self, seat: str, error: AgentError) -> bool:
-        """Whether to send less at once, as the same call. A fault that was billed is left to the decision's retries."""
+    def step_down(self, seat: str, error: AgentError) -> bool:
+        """Offer less from now on, if that may mend the fault. True if it was free, so that the call can go on at once.
+
+        A fault that was billed is left to the decision's retries, and so is no longer permanent.
+        """
         kind = getattr(error, "kind", None)  # A subclass may never have set its fields.
-        if kind not in (*_REFUSALS, *OVERFLOW_FAULTS):
+        if kind not in (*_REFUSALS, *_FAILURES, *OVERFLOW_FAULTS):
             return False
         view = self._view(seat)
         if not view:
-            self._name_blindness(error)
+            self._raise_if_blind(error)
             return False
         less = View.NOTHING if error.billed or kind in OVERFLOW_FAULTS else View(view - 1)
         self._views[seat] = less
-        if kind in _REFUSALS:
+        if kind in _REFUSALS or (kind in _FAILURES and _OF_MEDIA.search(error.detail)):
             self._refused[seat] = less
         error.permanent = False
         return not error.billed
 
-    def _name_blindness(self, error: AgentError) -> None:
+    def _raise_if_blind(self, error: AgentError) -> None:
         """The seat is sound, and a batch must go on to the documents that it can read."""
         if self._source.has_scans and error.kind != CANNOT_SEE and _TAKES_NO_IMAGES.search(error.detail):
             detail = f"The source has scanned pages, and this seat cannot see images. {error.detail}"

@@ -43,6 +43,12 @@ def is_same_question(one: StoredSetup, other: StoredSetup) -> bool:
     return bool(one["question"] == other["question"])
 
 
+def keep_older_question(past: StoredSetup, setup: StoredSetup) -> None:
+    """It ties a label of 0.1.0 to each later generation, and cannot be made again once the file has another name."""
+    if "source" in past and "older_question" in past["source"] and "source" in setup and is_same_question(past, setup):
+        setup["source"]["older_question"] = past["source"]["older_question"]
+
+
 def hashes_in(source: StoredSource) -> list[str]:
     return [document["sha256"] for document in source["documents"]]
 

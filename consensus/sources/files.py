@@ -23,7 +23,7 @@ MAX_ORIGINAL_PAGES = 100
 OneSource = str | os.PathLike[str]
 GivenSource = OneSource | Sequence[OneSource] | Source
 
-_NOT_READ = (".doc", ".msg", ".odt", ".rtf", ".xls", ".xlsx", ".pptx", ".zip", ".heic")
+_NOT_READ = (".doc", ".msg", ".odt", ".xls", ".xlsx", ".pptx", ".zip", ".heic")
 _CURE = "Save it as text, PDF, .docx, .eml, HTML or an image."
 _LONGEST_NAME = 1000
 

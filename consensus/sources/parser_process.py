@@ -8,7 +8,7 @@ import json
 import os
 import subprocess
 import sys
-import threading
+import time
 from contextlib import suppress
 from typing import Any, Self
 
@@ -32,7 +32,7 @@ class ParserProcess:
 
     def parse(self, kind: Kind, content: bytes, encoding: str = "utf-8-sig") -> Parsed:
         seconds = SECONDS_FOR_ANY_FILE + SECONDS_FOR_A_MEGABYTE * len(content) / 1e6
-        request = json.dumps([kind, encoding, len(content)]).encode()
+        request = json.dumps([kind, encoding, len(content), seconds]).encode()
         reply = self._exchange(request + b"\n", content, seconds)
         if "problem" in reply:
             raise Unparsable(reply["problem"])
@@ -45,27 +45,16 @@ class ParserProcess:
     def _exchange(self, request: bytes, content: bytes, seconds: float) -> dict[str, Any]:
         child = self._child = self._child or _started()
         assert child.stdin is not None and child.stdout is not None
-        is_late = threading.Event()
-
-        def give_up() -> None:
-            is_late.set()
-            child.kill()
-
-        timer = threading.Timer(seconds, give_up)
-        timer.daemon = True
-        timer.start()
-        try:
-            with suppress(OSError):  # It has ended, which the missing reply shows.
-                child.stdin.writelines([request, content])
-                child.stdin.flush()
-            line = child.stdout.readline()
-        finally:
-            timer.cancel()
-        if line.endswith(b"\n") and not is_late.is_set():
+        began = time.monotonic()
+        with suppress(OSError):  # It has ended, which the missing reply shows.
+            child.stdin.writelines([request, content])
+            child.stdin.flush()
+        line = child.stdout.readline()
+        if line.endswith(b"\n"):
             reply: dict[str, Any] = json.loads(line)
             return reply
         self._stop()
-        if is_late.is_set():
+        if time.monotonic() - began >= seconds:
             raise Unparsable(f"is too large or too intricate to be read in {seconds:.0f} seconds. {SPLIT_IT}")
         raise Unparsable(f"is damaged, or too large to be read in {MAX_MEMORY_BYTES:,} bytes of memory. {SPLIT_IT}")
 

@@ -81,7 +81,10 @@ def test_a_workbook_never_shows_a_suggestion_as_a_value_or_reads_it_back_as_one(
     run("label", "out.xlsx.db", "review.xlsx")
     assert not Labels("out.xlsx.db")
     review = openpyxl.load_workbook("review.xlsx")
-    review["results"]["C2"], review["lines"]["D3"] = 9.75, "bolt"
+    review["results"]["C2"], review["lines"]["E3"] = 9.75, "yes"
+    review.save("review.xlsx")
+    assert "fill in its own cells" in run("label", "out.xlsx.db", "review.xlsx").stderr
+    review["lines"]["D3"], review["lines"]["E3"] = "bolt", None
     review.save("review.xlsx")
     run("label", "out.xlsx.db", "review.xlsx")
     (label,) = Labels("out.xlsx.db").values()
@@ -161,6 +164,7 @@ def test_a_dry_run_shows_what_the_run_then_does(server):
     assert 30 * (prompt_bytes + 2 * 100) / 1e6 <= most < 0.2
     assert "1 row to ask, besides 2 that the journal has" in batch(server, "--dry-run").stdout
     assert "at most $0.01." in batch(server, "--dry-run", "--budget-dollars", 0.01).stdout
+    assert "For 1 row, the budget cannot" in batch(server, "--dry-run", "--budget-dollars", 0.0001).stdout
 
 
 def test_a_dry_run_calls_no_cost_free(server):

@@ -140,8 +140,17 @@ def test_a_server_that_drops_pictures_is_soon_sent_none(tokens, media):
         assert council.decide_sync("Paid?", source=Path("scan.png")).decided == bool(media)
 
 
-def test_a_budget_sets_aside_what_the_file_may_cost():
+def test_one_outage_takes_no_later_file_away():
+    with ModelServer(refusing("file", status=500, words="Internal error")) as server:
+        council = council_on(server)
+        council.decide_sync("Paid?", source=Path("578.pdf"))
+        server.respond = refusing()
+        council.decide_sync("Late?", source=Path("578.pdf"))
+        assert media_in(server.bodies[-1]) == ["file"]
+
+
+@pytest.mark.parametrize(("tokens", "media"), [(50_000, []), (100_000, ["file"])])
+def test_a_budget_that_cannot_set_aside_what_the_file_may_cost_gets_the_text(tokens, media):
     with ModelServer(refusing()) as server:
-        council = council_on(server, budget=Budget(tokens=50_000))
-        assert council.decide_sync("Paid?", source="Total 9.00").decided
-        assert council.decide_sync("Paid?", source=Path("578.pdf")).reason == "budget"
+        assert council_on(server, budget=Budget(tokens=tokens)).decide_sync("Paid?", source=Path("578.pdf")).decided
+        assert list(map(media_in, server.bodies)) == [media]

@@ -56,3 +56,19 @@ def test_ask_finds_what_was_stored_under_an_id(server):
     flags = [*BATCH[2:], *SEATS, "--base-url", server.url]
     asked = run("ask", "Answer from this document.", "--attach", "invoices/alder.txt", "--id", id, *flags)
     assert (asked.exit_code, server.bodies) == (0, [])
+
+
+def test_rows_that_are_yet_to_be_decided_anew_show_their_labels(server):
+    assert labelled(batch(server, "--fresh", "--limit", 1)) == LABELLED
+    assert "Cedar" not in json.dumps(server.bodies)
+
+
+def test_a_label_outlives_a_new_name_under_its_id(server):
+    (id,) = [id for id, label in Labels("journal.sqlite").items() if label.value["total"] == LABELLED["alder.txt"]]
+    flags = ["--id-column", "id", "--attach-column", "scan", "--base-url", server.url, "--fresh", *SEATS, *BATCH[2:]]
+    for name in ("alder.txt", "renamed.txt"):
+        shutil.copy("invoices/alder.txt", name)
+        Path("t.jsonl").write_text(json.dumps({"id": id, "scan": name}))
+        run("batch", "t.jsonl", *flags)
+        assert json.loads(Path("t.results.jsonl").read_text())["value"]["total"] == LABELLED["alder.txt"]
+    assert len(server.bodies) >= 4

@@ -95,6 +95,35 @@ def test_html_gives_its_text_and_tables(read, encoding, named):
 
 
 @pytest.mark.parametrize(
+    ("html", "words"),
+    [
+        (b"$12<sup>99</sup> on the 1<sup>st</sup>", "$12^99 on the 1st"),
+        (b"<address>Acme</address><address>Road</address>", "Acme Road"),
+        (
+            b'<input value="PO-77"><input type="hidden" value="key"><input type="checkbox" checked>Paid',
+            "PO-77 [x] Paid",
+        ),
+        (b"<select><option>USD<option selected>EUR</select>", "EUR"),
+        (b'<table><tr><td rowspan="2">a<td>b<tr><td>c</table>', "| a | b | | --- | --- | | | c |"),
+        (b'<meta charset="iso-8859-1">12 \x80', "12 €"),
+    ],
+)
+def test_html_reads_as_a_browser_shows_it(read, html, words):
+    assert " ".join(texts(read("a.html", html))[0].split()) == words
+
+
+@pytest.mark.parametrize(("plain", "is_kept"), [("View your invoice online.", False), ("Your total is 9.00", True)])
+def test_an_emails_plain_text_stands_only_if_it_has_the_numbers(read, plain, is_kept):
+    content = mail(plain, edit=lambda message: message.add_alternative("<p>Total 9.00</p>", subtype="html"))
+    assert texts(read("a.eml", content))[0].endswith(plain if is_kept else "Total 9.00")
+
+
+def test_an_email_may_use_more_than_its_charset_has(read):
+    content = b"Content-Type: text/plain; charset=Shift_JIS\n\n" + "㈱東京".encode("cp932")
+    assert texts(read("a.eml", content))[0].endswith("㈱東京")
+
+
+@pytest.mark.parametrize(
     "options", [{"cte": "base64"}, {"cte": "quoted-printable"}, {"cte": "8bit"}, {"charset": "iso-8859-15"}]
 )
 def test_an_email_is_decoded(read, options):
@@ -156,7 +185,7 @@ def test_a_bad_file_is_named_with_its_cause_and_the_next_is_read(read, name):
 
 def test_a_file_that_takes_too_long_is_given_up(read, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(parser_process, "SECONDS_FOR_ANY_FILE", 0)
+        patched.setattr(parser_process, "SECONDS_FOR_ANY_FILE", 0.001)
         patched.setattr(parser_process, "SECONDS_FOR_A_MEGABYTE", 0)
         with pytest.raises(ValueError, match="too intricate"):
             read("a.pdf", pdf(*[SCAN] * 50))

@@ -10,6 +10,8 @@ from consensus.protocols.fields.guesses import Guess, Guesses
 from consensus.protocols.fields.merge import Node, most_written
 from consensus.protocols.fields.parts import path_to
 
+Keys = tuple[str | int, ...]  # The way to a place in the data. A path cannot be read back if a name is empty.
+
 
 class Dispute(NamedTuple):
     node: Node
@@ -22,7 +24,7 @@ class Opening(NamedTuple):
     """A place that `partial` leaves empty, and what is suggested for it."""
 
     path: str
-    steps: tuple[str | None, ...]
+    keys: Keys
     guess: Guess
 
 
@@ -44,7 +46,7 @@ class Agreement:
     def key(self) -> str:
         return digest(sorted((path, node.key) for path, node in self.agreed.items() if node.key))[:16]
 
-    def _data(self, node: Node, path: str, steps: tuple[str | None, ...], row: Any, siblings: Sequence[Node]) -> Any:
+    def _data(self, node: Node, path: str, keys: Keys, row: Any, siblings: Sequence[Node]) -> Any:
         if node.state == "agreed":
             self.agreed[path] = node
             self._values += bool(node.key)
@@ -53,20 +55,20 @@ class Agreement:
             if node.is_herded:
                 self.herded[path] = None
             if node.part.kind == "list" and node.part.treatment != "ordered":  # It is agreed to be empty.
-                self._add_rows(node, path, (*steps, None), 0)
+                self._add_rows(node, path, keys, 0)
             return node.data
         if node.state == "free":
             self.not_agreed[path] = "free"
             return self._free(node)
         if node.state == "disputed":
-            self.disputes[path] = Dispute(node, steps, row, siblings)
+            self.disputes[path] = Dispute(node, _in_any_row(keys), row, siblings)
             self._values += 1
-            if guess := self._guesses.at(node):
-                self.openings.append(Opening(path, steps, guess))
+            if guess := self._guesses.at(node, path):
+                self.openings.append(Opening(path, keys, guess))
             return ABSENT
         if isinstance(node.inner, dict):
-            return self._object(node, path, steps, row)
-        return self._list(node, path, (*steps, None), row)
+            return self._object(node, path, keys, row)
+        return self._list(node, path, keys, row)
 
     def _free(self, node: Node) -> Any:
         cells = [node.votes[seat] for seat in self._preferred if seat in node.votes and node.votes[seat].fits]
@@ -74,13 +76,14 @@ class Agreement:
             cells = [cell for cell in cells if cell.key] or cells
         return most_written(node.part, cells[:1])[0] if cells else node.part.when_absent
 
-    def _object(self, node: Node, path: str, steps: tuple[str | None, ...], row: Any) -> Any:
+    def _object(self, node: Node, path: str, keys: Keys, row: Any) -> Any:
         data: dict[str, Any] = {}
-        before, row = self._values, data if steps and steps[-1] is None else row
+        is_a_row = bool(keys) and isinstance(keys[-1], int)
+        before, row = self._values, data if is_a_row else row
         for name, inner in node.inner.items():
-            if (item := self._data(inner, path_to(path, name), (*steps, name), row, ())) is not ABSENT:
+            if (item := self._data(inner, path_to(path, name), (*keys, name), row, ())) is not ABSENT:
                 data[name] = item
-        if self._values > before or not steps or steps[-1] is None:
+        if self._values > before or not keys or is_a_row:
             return data
         # Nothing in it has a quorum. It stands only as a home for free fields, and only if a quorum wrote one.
         empty = [cell for cell in node.votes.values() if not cell.key]
@@ -91,15 +94,17 @@ class Agreement:
         blank = node.part.when_absent
         return data if blank is not None and node.part.form.is_required else blank
 
-    def _list(self, node: Node, path: str, steps: tuple[str | None, ...], row: Any) -> list[Any]:
+    def _list(self, node: Node, path: str, keys: Keys, row: Any) -> list[Any]:
         nodes: list[Node] = [inner for inner in node.inner if inner.state != "dropped"]
         numbers = list(range(len(nodes)))
         if node.part.treatment != "ordered":
             # Rows that are suggested follow those that are agreed, and other disputed rows are numbered past them all.
             # So a path means the same row in `partial`, in `suggested` and in `disputed`.
-            nodes.sort(key=self._rank)
-            shown = sum(not self._is_left_open(inner) for inner in nodes)
-            added = self._add_rows(node, path, steps, shown)
+            nodes.sort(key=lambda one: (one.state == "disputed", one.row and (one.row.place, one.row.anchor.key)))
+            left_open = {one for one in nodes if one.state == "disputed" and not self._guesses.at(one, path)}
+            nodes.sort(key=left_open.__contains__)
+            shown = len(nodes) - len(left_open)
+            added = self._add_rows(node, path, keys, shown)
             numbers[shown:] = [number + added for number in numbers[shown:]]
             self._values += len(nodes)
             if not node.part.form.is_set and not self._is_order_agreed(nodes):
@@ -108,21 +113,16 @@ class Agreement:
         if any(inner.is_herded for inner in dropped):
             self.herded[path] = None
         numbered = zip(numbers, nodes, strict=True)
-        items = [self._data(inner, path_to(path, str(at)), steps, row, nodes) for at, inner in numbered]
+        items = [self._data(inner, path_to(path, str(at)), (*keys, at), row, nodes) for at, inner in numbered]
         while items and items[-1] is ABSENT:
             items.pop()
         return [None if item is ABSENT else item for item in items]
 
-    def _rank(self, node: Node) -> tuple[bool, bool, object]:
-        return node.state == "disputed", self._is_left_open(node), node.row and (node.row.place, node.row.anchor.key)
-
-    def _is_left_open(self, node: Node) -> bool:
-        return node.state == "disputed" and self._guesses.at(node) is None
-
-    def _add_rows(self, node: Node, path: str, steps: tuple[str | None, ...], first: int) -> int:
+    def _add_rows(self, node: Node, path: str, keys: Keys, first: int) -> int:
         """Suggests rows that a quorum left out, and returns how many."""
-        guesses = self._guesses.added_rows(node)
-        self.openings += [Opening(path_to(path, str(at)), steps, guess) for at, guess in enumerate(guesses, first)]
+        guesses = self._guesses.added_rows(node, path)
+        for at, guess in enumerate(guesses, first):
+            self.openings.append(Opening(path_to(path, str(at)), (*keys, at), guess))
         return len(guesses)
 
     def _is_order_agreed(self, nodes: Sequence[Node]) -> bool:
@@ -133,6 +133,10 @@ class Agreement:
             if seats <= self._few and first.anchor.key != second.anchor.key:
                 return False
         return True
+
+
+def _in_any_row(keys: Keys) -> tuple[str | None, ...]:
+    return tuple(key if isinstance(key, str) else None for key in keys)
 
 
 def rivals(node: Node) -> list[dict[str, Any]]:

@@ -4,10 +4,10 @@ import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from consensus.protocols.fields.agreement import Agreement, Opening
+from consensus.protocols.fields.agreement import Agreement
 from consensus.protocols.fields.confidence import Scoring
 from consensus.protocols.fields.guesses import sealed_votes
-from consensus.protocols.fields.parts import Part, path_to, steps_of
+from consensus.protocols.fields.parts import Part, path_to
 from consensus.protocols.fields.source_check import SourceCheck
 from consensus.sources.lookup.places import Places, Span
 
@@ -51,13 +51,8 @@ def _cells(result: Agreement, scoring: Scoring) -> Iterator[_Assessed]:
 def _suggested(result: Agreement) -> Any:
     suggested = copy.deepcopy(result.partial)
     for opening in result.openings:
-        suggested = _with(suggested, _keys_of(opening), opening.guess.data)
+        suggested = _with(suggested, opening.keys, opening.guess.data)
     return suggested
-
-
-def _keys_of(opening: Opening) -> list[str | int]:
-    written = steps_of(opening.path)
-    return [int(key) if step is None else key for key, step in zip(written, opening.steps, strict=True)]
 
 
 def _with(data: Any, keys: Sequence[str | int], value: Any) -> Any:

@@ -60,7 +60,8 @@ class Scoring:
         return best if best and best.confidence >= LIKELY else None
 
     def _is_in_source(self, part: Part, data: Any) -> bool:
-        return self._check is None or not self._check.lacks(part, data)
+        """A list or an object is a rival only to its being empty, and is not looked up for that."""
+        return self._check is None or part.kind != "leaf" or not self._check.lacks(part, data)
 
     def _score(self, backers: int, rivals: int, silent: int, is_in_source: bool) -> float:
         votes = _FOR_BACKERS * backers + _FOR_RIVALS_IN_THE_SOURCE * rivals + _FOR_WRITING_NOTHING * silent

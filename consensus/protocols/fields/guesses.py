@@ -1,5 +1,6 @@
 """The best guess at what the vote left open. It reads the merged tree and changes none of it, so no guess is agreed."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,9 +10,11 @@ from consensus.protocols.fields.merge import Node, Votes
 from consensus.protocols.fields.parts import Part
 from consensus.protocols.fields.rows import group_rows
 
-# Rows that few seats wrote may fill this much, so that liars cannot swell an outcome with them.
-MAX_ADDED_CHARS = 50_000
-_CHARS_FOR_A_CELL = 300  # Its path, its evidence and its quotation.
+# Guessed rows and objects may fill only so much, so that liars cannot swell an outcome with them.
+CHARS_FOR_ANY_ANSWER = 50_000
+CHARS_FOR_A_BALLOTS_CHAR = 6
+_CHARS_FOR_A_CELL = 200  # Its confidence, its evidence and its quotation.
+_TIMES_A_PATH_IS_STORED = 3
 
 
 class GuessedCell(NamedTuple):
@@ -32,24 +35,27 @@ def sealed_votes(node: Node) -> Votes:
 
 
 class Guesses:
-    def __init__(self, scoring: Scoring, quorum: int) -> None:
+    def __init__(self, scoring: Scoring, quorum: int, ballot_chars: int) -> None:
+        """`ballot_chars` is a length that a quorum's ballots reach, and so one that no liar can raise."""
         self._scoring = scoring
         self._quorum = quorum
-        self._room = MAX_ADDED_CHARS
+        self._room = CHARS_FOR_ANY_ANSWER + CHARS_FOR_A_BALLOTS_CHAR * ballot_chars
         self._at_disputes: dict[Node, Guess | None] = {}
         self._added: dict[Node, list[Guess]] = {}
 
-    def at(self, dispute: Node) -> Guess | None:
+    def at(self, dispute: Node, path: str) -> Guess | None:
         if dispute not in self._at_disputes:
             # Its writers' rows stand in the list already, as versions of another.
             is_a_variant = dispute.is_open_row and dispute.row is not None and dispute.row.is_contested
-            self._at_disputes[dispute] = None if is_a_variant else self._guess(dispute.part, sealed_votes(dispute))
+            guess = None if is_a_variant else self._guess(dispute.part, sealed_votes(dispute))
+            is_kept = guess is not None and (dispute.part.kind == "leaf" or self._take_room(guess, path))
+            self._at_disputes[dispute] = guess if is_kept else None
         return self._at_disputes[dispute]
 
-    def added_rows(self, rows: Node) -> list[Guess]:
+    def added_rows(self, rows: Node, path: str) -> list[Guess]:
         """For a list with no order: the likely rows among those that a quorum left out."""
         if rows not in self._added:
-            self._added[rows] = [guess for guess in self._left_out(rows) if self._take_room(guess)]
+            self._added[rows] = [guess for guess in self._left_out(rows) if self._take_room(guess, path)]
         return self._added[rows]
 
     def _left_out(self, rows: Node) -> list[Guess]:
@@ -60,9 +66,15 @@ class Guesses:
         left = {seat: [cell for cell in cells if cell not in counted] for seat, cells in lists.items()}
         return self._rows(rows.part.item, left)
 
-    def _take_room(self, guess: Guess) -> bool:
-        self._room -= sum(_CHARS_FOR_A_CELL + len(str(cell.data)) for cell in guess.cells)
-        return self._room >= 0
+    def _take_room(self, guess: Guess, path: str) -> bool:
+        left = self._room
+        for cell in guess.cells:
+            path_chars = len(json.dumps([path, *cell.steps]))
+            left -= _CHARS_FOR_A_CELL + _TIMES_A_PATH_IS_STORED * path_chars + len(json.dumps(cell.data))
+            if left < 0:
+                return False
+        self._room = left
+        return True
 
     def _guess(self, part: Part, votes: Votes) -> Guess | None:
         written = {seat: cell for seat, cell in votes.items() if cell.key and cell.fits}

@@ -1,5 +1,6 @@
 """The job that merges a decision's ballots. It starts from the first round each time, and so keeps no state."""
 
+import heapq
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -25,7 +26,8 @@ Ballots = Mapping[str, Sequence[str]]  # For each seat, its key and its value.
 def merged(reader: FieldsReader, settings: Settings, rounds: Sequence[Ballots]) -> dict[str, Any]:
     """`rounds` holds the ballots with whole objects, and then those of each round that asked about disputes."""
     scoring = Scoring(len(rounds[0]), reader.check)
-    result, author = _agreement(reader, settings, rounds, Guesses(scoring, settings.quorum))
+    longest = heapq.nlargest(settings.quorum, (len(ballot) for _, ballot in rounds[0].values()))
+    result, author = _agreement(reader, settings, rounds, Guesses(scoring, settings.quorum, longest[-1]))
     parts = _parts(result, settings) | assessment(result, scoring, reader.check)
     if result.disputes:
         return {"parts": parts, "questions": _questions(reader, result)}

@@ -7,7 +7,7 @@ from consensus.answers.forms.form import Form
 from consensus.protocols.fields.cells import Cell
 from consensus.protocols.fields.parts import Part, is_blank
 from consensus.sources.lookup.finder import Finder
-from consensus.sources.lookup.numbers import number_of
+from consensus.sources.lookup.numbers import number_key
 from consensus.sources.lookup.places import NOWHERE, Places
 from consensus.sources.source import Source
 
@@ -22,12 +22,13 @@ class SourceCheck:
         """`None` if it is not looked up, or if it may stand on a scanned page."""
         if not part.is_looked_up:
             return None
-        found = [places for places in self._of_leaves(part.form, data) if places is not None]
-        if not found:
-            return None
-        if all(found):
-            return found[0]
-        return None if self.source.has_scans else NOWHERE
+        first = None
+        for places in self._of_leaves(part.form, data):
+            if places is not None and not places:
+                # A default is the app's word for a field that the page leaves out.
+                return None if self.source.has_scans or data == part.default else NOWHERE
+            first = first or places
+        return first
 
     def lacks(self, part: Part, data: Any) -> bool:
         """Whether it is looked up and not found."""
@@ -61,6 +62,6 @@ class SourceCheck:
             return None
         if form.is_number or not isinstance(data, str):
             return self.finder.number(data)
-        if "number" in form.takes and number_of(data) is not None:
+        if "number" in form.takes and number_key(data):
             return self.finder.number(data) or self.finder.text(data)
         return self.finder.text(data)

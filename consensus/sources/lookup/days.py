@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 
-from consensus.sources.lookup.places import Span
-
 # In English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTH_NAMES = (
     "jan january januar jänner janv janvier ene enero gen gennaio janeiro januari",
@@ -26,10 +24,11 @@ _MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name
 _LAST_SHORT_YEAR = 68  # As POSIX has it: 68 is 2068, and 69 is 1969.
 
 _NAME = r"(?P<name>[^\W\d_]{3,9}+)\.?"
-_DAY = r"(?<!\d)(?P<day>\d{1,2})(?!\d)"
+_FIRST_DIGIT = r"\d(?<!\d\d)"  # With the digit first, a search can skip ahead.
+_DAY = rf"(?P<day>{_FIRST_DIGIT}\d?)(?!\d)"
 _ORDINAL = r"(?:st|nd|rd|th|er|º|\.)?"
 _MONTH = r"(?P<month>\d{1,2})"
-_LONG_YEAR = r"(?<!\d)(?P<year>\d{4})(?!\d)"
+_LONG_YEAR = rf"(?P<year>{_FIRST_DIGIT}\d{{3}})(?!\d)"
 _YEAR = r"(?P<year>\d{4}|\d{2}(?!:))(?!\d)"
 _MARK = r"(?:[-/‐‑–]|\. ?| [-/] )"
 _GAP = r"[-/,'\s]{0,3}+"
@@ -43,10 +42,12 @@ _EITHER_WAY = re.compile(rf"{_DAY}{_MARK}{_MONTH}{_MARK}{_YEAR}")
 _DAY_AND_NAME = re.compile(rf"{_DAY}{_ORDINAL}{_GAP}{_OF}{_NAME}{_GAP}{_OF}{_YEAR}", re.I)
 # Example: "May 27, 2018"
 _NAME_AND_DAY = re.compile(rf"\b{_NAME}{_GAP}{_DAY}{_ORDINAL}{_GAP}{_YEAR}", re.I)
+_AFTER_A_NAME = re.compile(rf"{_DAY}{_ORDINAL}{_GAP}{_YEAR}", re.I)
+_LONGEST_NAME = len("September., ") + 2
 # Example: "2018-May-27"
 _YEAR_AND_NAME = re.compile(rf"{_LONG_YEAR}{_GAP}{_NAME}{_GAP}{_DAY}")
 # Example: "20180527"
-_COMPACT = re.compile(r"(?<!\d)(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?!\d)")
+_COMPACT = re.compile(rf"(?P<year>{_FIRST_DIGIT}\d(?<=19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?!\d)")
 _SPELLINGS = (_YEAR_FIRST, _EITHER_WAY, _DAY_AND_NAME, _NAME_AND_DAY, _YEAR_AND_NAME, _COMPACT)
 
 _WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? "
@@ -57,10 +58,28 @@ _MOMENT = re.compile(rf"(?:{_WEEKDAY})?(?P<date>.+?)(?:(?:T|,? (?:at )?){_CLOCK}
 _LONGEST_MOMENT = 80
 
 
-def days_in(text: str) -> list[tuple[Span, date]]:
-    """Every reading of every date, in the order of the text."""
-    matches = (found for spelling in _SPELLINGS for found in spelling.finditer(text))
-    return sorted((Span(*found.span()), day) for found in matches for day in _readings(found))
+def days_in(text: str) -> Iterator[tuple[tuple[int, int], str]]:
+    """Every reading of every date, as ISO 8601."""
+    for spelling in _SPELLINGS:
+        matches = _with_a_name_first(text) if spelling is _NAME_AND_DAY else _overlapping(spelling, text)
+        for found in matches:
+            for day in _readings(found):
+                yield found.span(), day.isoformat()
+
+
+def _overlapping(spelling: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """In "45.00 Date 27 May 2018", what only looks like a date must not use up the day of the real one."""
+    start = 0
+    while found := spelling.search(text, start):
+        yield found
+        start = found.start() + 1
+
+
+def _with_a_name_first(text: str) -> Iterator[re.Match[str]]:
+    """Digits are far rarer than words, so the search goes by those."""
+    for rest in _overlapping(_AFTER_A_NAME, text):
+        if found := _NAME_AND_DAY.search(text, max(0, rest.start() - _LONGEST_NAME), rest.end() + 1):
+            yield found
 
 
 def days_meant(text: str) -> list[date]:

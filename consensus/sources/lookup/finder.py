@@ -1,11 +1,12 @@
 """Finding values in one source. Any thread may ask, and the first to need an index builds it."""
 
+import re
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from consensus.sources.lookup.days import days_in, days_meant
-from consensus.sources.lookup.numbers import number_of, numbers_in
+from consensus.sources.lookup.numbers import number_key, numbers_in
 from consensus.sources.lookup.places import NOWHERE, Places, Span, ValueIndex
 from consensus.sources.lookup.words import WordIndex, words_in
 
@@ -14,6 +15,7 @@ T = TypeVar("T")
 AROUND_CHARS = 60
 MAX_QUOTED_CHARS = 200
 _LINE_ENDS = "\n\f"
+_SIGNS = re.compile(r"[^\w\s]+|_+")  # Examples: "€", "+/-"
 
 
 def _number_index(text: str) -> ValueIndex:
@@ -22,6 +24,17 @@ def _number_index(text: str) -> ValueIndex:
 
 def _day_index(text: str) -> ValueIndex:
     return ValueIndex(days_in(text))
+
+
+def _sign_index(text: str) -> ValueIndex:
+    """For a text with no letter or digit, such as a currency's sign: the first place of each sign, and of each run."""
+    first: dict[str, Span] = {}
+    for run in _SIGNS.finditer(text):
+        if run[0] not in first:
+            first[run[0]] = Span(*run.span())
+            for start, sign in enumerate(run[0], run.start()):
+                first.setdefault(sign, Span(start, start + 1))
+    return ValueIndex((span, signs) for signs, span in first.items())
 
 
 class Finder:
@@ -41,22 +54,17 @@ class Finder:
         """A text that is only a date is also found in any other spelling of that day."""
         words = words_in(value)
         if not words:
-            return self._signs(value.strip())
+            return self._index(_sign_index).places(value.strip())
         return self._index(WordIndex).places(words) or self._day(value)
-
-    def _signs(self, signs: str) -> Places:
-        """Such as a currency's."""
-        start = self._text.find(signs)
-        return NOWHERE if start < 0 else Places([0], [start], [start + len(signs)])
 
     def _day(self, value: str) -> Places:
         for day in days_meant(value):
-            if places := self._index(_day_index).places(day):
+            if places := self._index(_day_index).places(day.isoformat()):
                 return places
         return NOWHERE
 
     def number(self, value: object) -> Places:
-        return self._index(_number_index).places(number_of(value))
+        return self._index(_number_index).places(number_key(value))
 
     def line_around(self, span: Span, most: int) -> Span:
         """It goes on for at most `most` characters on each side."""

@@ -1,8 +1,8 @@
 """The places at which one value stands."""
 
+from array import array
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -41,15 +41,23 @@ NOWHERE = Places()
 class ValueIndex:
     """For values that are read out of the text, such as numbers. One span may have several readings."""
 
-    def __init__(self, found: Iterable[tuple[Span, Hashable]]) -> None:
-        self._starts: list[int] = []
-        self._ends: list[int] = []
-        self._tokens: defaultdict[Hashable, list[int]] = defaultdict(list)
-        for (start, end), value in found:
-            self._tokens[value].append(len(self._starts))
+    def __init__(self, found: Iterable[tuple[tuple[int, int], str]]) -> None:
+        self._starts = array("I")
+        self._ends = array("I")
+        # Each token points to the last with its value. A list for each value would keep the garbage collector busy.
+        self._previous = array("i")
+        self._last: dict[str, int] = {}
+        for token, ((start, end), value) in enumerate(found):
             self._starts.append(start)
             self._ends.append(end)
+            self._previous.append(self._last.get(value, -1))
+            self._last[value] = token
 
-    def places(self, value: Hashable) -> Places:
-        """In the order in which they were found."""
-        return Places(self._tokens.get(value, ()), self._starts, self._ends)
+    def places(self, value: str) -> Places:
+        tokens = []
+        token = self._last.get(value, -1)
+        while token >= 0:
+            tokens.append(token)
+            token = self._previous[token]
+        tokens.reverse()
+        return Places(sorted(tokens, key=self._starts.__getitem__), self._starts, self._ends)

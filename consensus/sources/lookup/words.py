@@ -4,7 +4,9 @@ import re
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import accumulate
 
 from consensus.sources.lookup.places import NOWHERE, Places
 
@@ -26,9 +28,11 @@ _SOFT_HYPHEN = "\xad"
 _JOINED = rf"[{_marks()}{_SOFT_HYPHEN}\uff9e\uff9f]"
 _SPACED_LETTER = rf"[^\W_{_UNSPACED}]"
 # Examples: "Gebühr", "A12", "東"
-_WORD = re.compile(rf"{_SPACED_LETTER}++(?:{_JOINED}++{_SPACED_LETTER}*+)*+|[^\W_]{_JOINED}*+")
-_ASCII_WORD = re.compile(r"[A-Za-z0-9]+")
+_WORD = re.compile(rf"({_SPACED_LETTER}++(?:{_JOINED}++{_SPACED_LETTER}*+)*+|[^\W_]{_JOINED}*+)")
+_ASCII_WORD = re.compile(r"([A-Za-z0-9]+)")
+_GAP = re.compile(r"[\s。，、]")
 
+_STRETCH_CHARS = 20_000  # No other thread runs while a regular expression does.
 _LONGEST_WORD = 200
 _FEW_CANDIDATES = 4  # These are quicker to compare than to sort.
 _DEEPEST = 32  # Bounds the index of a text that repeats itself.
@@ -45,7 +49,9 @@ def _folded(word: str) -> str:
 
 
 def words_in(text: str) -> list[str]:
-    return list(map(_folded, _pattern_for(text).findall(text)))
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    return list(map(_folded, _WORD.findall(text)))
 
 
 class WordIndex:
@@ -55,13 +61,24 @@ class WordIndex:
         self._words: list[str] = []
         self._starts = array("I")
         self._ends = array("I")
+        start = 0
         folded: dict[str, str] = {}
-        for found in _pattern_for(text).finditer(text):
-            word = found[0]
-            self._words.append(folded.get(word) or folded.setdefault(word, _folded(word)))
-            self._starts.append(found.start())
-            self._ends.append(found.end())
-        self._branches: dict[tuple[str, ...], dict[str, list[int]]] = {}
+        while start < len(text):
+            gap = _GAP.search(text, start + _STRETCH_CHARS)
+            end = gap.end() if gap else len(text)
+            self._add(text[start:end], start, folded)
+            start = end
+        self._words.append("")  # No word matches it, so no search runs past the end.
+        self._branches: dict[tuple[str, ...], Mapping[str, Sequence[int]]] = {}
+
+    def _add(self, stretch: str, start: int, folded: dict[str, str]) -> None:
+        pieces = _pattern_for(stretch).split(stretch)  # Every second one is a word.
+        written = pieces[1::2]
+        folded.update({word: _folded(word) for word in set(written).difference(folded)})
+        self._words += map(folded.__getitem__, written)
+        ends = array("I", accumulate(map(len, pieces), initial=start))[1:-1]
+        self._starts += ends[0::2]
+        self._ends += ends[1::2]
 
     def places(self, words: list[str]) -> Places:
         length = len(words)
@@ -74,13 +91,12 @@ class WordIndex:
             firsts = [first for first in firsts if self._stands_at(first, words)]
         return Places(firsts, self._starts, self._ends, length) if firsts else NOWHERE
 
-    def _by_next_word(self, opening: tuple[str, ...], firsts: Sequence[int]) -> dict[str, list[int]]:
+    def _by_next_word(self, opening: tuple[str, ...], firsts: Sequence[int]) -> Mapping[str, Sequence[int]]:
         if opening not in self._branches:
-            branches = defaultdict(list)
+            branches: dict[str, array[int]] = defaultdict(partial(array, "I"))
             words, depth = self._words, len(opening)
             for first in firsts:
-                if first + depth < len(words):
-                    branches[words[first + depth]].append(first)
+                branches[words[first + depth]].append(first)
             self._branches[opening] = branches
         return self._branches[opening]
 

@@ -1,8 +1,9 @@
 """Parses documents until its input ends.
 
-A request is a line of JSON, `[kind, encoding, size]`, and then the file's bytes. A reply is a line of JSON.
+A request is a line of JSON, `[kind, encoding, size, seconds]`, and then the file's bytes. A reply is a line of JSON.
 """
 
+import faulthandler
 import json
 import sys
 from contextlib import suppress
@@ -55,8 +56,12 @@ def main() -> None:
     sys.stdout = sys.stderr  # A library that prints must not write into a reply.
     print("ready", file=replies, flush=True)
     while line := requests.readline():
-        kind, encoding, size = json.loads(line)
-        print(json.dumps(_reply(kind, requests.read(size), encoding)), file=replies, flush=True)
+        kind, encoding, size, seconds = json.loads(line)
+        # This ends the process even while a library holds the interpreter, and even if its parent is gone.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        reply = _reply(kind, requests.read(size), encoding)
+        faulthandler.cancel_dump_traceback_later()
+        print(json.dumps(reply), file=replies, flush=True)
 
 
 if __name__ == "__main__":

@@ -3,15 +3,17 @@
 import codecs
 import email
 import email.policy
+import re
 from collections.abc import Iterator
 from email.message import MIMEPart
 from typing import cast
 
 from consensus.sources.parsers import UNLOCK_IT, Parsed, Unparsable
-from consensus.sources.parsers.web import text_of_html
+from consensus.sources.parsers.web import codec_for, text_of_html
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+_NUMBER = re.compile(r"\d+")
 _NOT_SHOWN = "[An attachment, which is not shown.]"
 
 
@@ -37,7 +39,8 @@ def _bodies(part: MIMEPart, encoding: str) -> Iterator[str]:
     if kind == "message/rfc822":  # It was forwarded.
         yield _whole(part.get_content(), encoding)
     elif kind == "multipart/alternative":
-        yield _fullest(["\n\n".join(_bodies(inner, encoding)) for inner in part.iter_parts()])
+        versions = ["\n\n".join(_bodies(inner, encoding)) for inner in part.iter_parts()]
+        yield _fullest([text for text in versions if text != _NOT_SHOWN] or versions)
     elif part.is_multipart():
         for inner in part.iter_parts():
             yield from _bodies(inner, encoding)
@@ -50,8 +53,16 @@ def _bodies(part: MIMEPart, encoding: str) -> Iterator[str]:
 
 def _fullest(versions: list[str]) -> str:
     """The plainest comes first, but may only say to look at the HTML."""
-    letters = [sum(map(str.isalnum, text)) for text in versions]
-    return next(text for text, count in zip(versions, letters, strict=True) if 2 * count >= max(letters))
+    *plainer, richest = versions
+    numbers = set(_NUMBER.findall(richest))
+    for text in plainer:
+        if 2 * _letters(text) >= _letters(richest) and numbers <= set(_NUMBER.findall(text)):
+            return text
+    return richest
+
+
+def _letters(text: str) -> int:
+    return sum(map(str.isalnum, text))
 
 
 def _decoded(part: MIMEPart, encoding: str) -> str:
@@ -59,7 +70,7 @@ def _decoded(part: MIMEPart, encoding: str) -> str:
     if charset == "us-ascii":  # Programs write this whatever follows.
         charset = encoding
     try:
-        return cast(bytes, part.get_payload(decode=True)).decode(charset)
+        return cast(bytes, part.get_payload(decode=True)).decode(codec_for(charset))
     except (LookupError, UnicodeError):
         named = charset.removesuffix("-sig")[:40]
         raise Unparsable(f"has a body that cannot be read as {named!r}. Save it again from a mail program.") from None

@@ -171,6 +171,32 @@ def test_a_later_round_settles_a_tag_that_lacks_its_backer(later, tags):
     assert council.decide_sync("Extract.", source=PAGE).value.tags == tags
 
 
+def tagging(*replies):
+    seats = {f"s{place}": (lambda request, reply=reply: reply) for place, reply in enumerate(replies)}
+    council = Council(seats, answer=Fields(dict[str, list[dict[str, list[str]]]]), wait_for_all=True)
+    return council.decide_sync("Extract.", source=PAGE)
+
+
+def test_an_empty_name_can_hold_a_suggestion():
+    nut, bolt = {"a": ["nut"]}, {"b": ["bolt"]}
+    outcome = tagging(*[{"": [nut]}] * 3, *[{"": [nut, bolt]}] * 2)
+    assert (outcome.value, outcome.suggested) == ({"": [nut]}, {"": [nut, bolt]})
+
+
+def test_liars_cannot_swell_an_outcome_with_suggestions():
+    nut = {"a": ["nut"]}
+    outcome = tagging(*[{"rows": [nut]}] * 3, *[{"rows": [nut, {"k" * 3000: ["bolt"] * 100}]}] * 2)
+    assert outcome.value == outcome.suggested == {"rows": [nut]}
+
+
+def test_a_default_need_not_be_on_the_page():
+    schema = {"type": "object", "properties": {"count": {"type": "integer", "default": 1}, "item": {"type": "string"}}}
+    replies = {"a": {"item": "nut"}, "b": {"item": "nut"}, "c": {"item": "nut", "count": 2}}
+    council = Council(dict.fromkeys(replies, lambda request: replies[request.seat]), answer=Fields(schema))
+    outcome = council.decide_sync("Extract.", source=PAGE)
+    assert (outcome.value["count"], outcome.doubts) == (1, [])
+
+
 def test_on_a_scanned_page_a_value_may_be_anywhere(tmp_path):
     (tmp_path / "a.png").write_bytes(image())
     (tmp_path / "b.pdf").write_bytes(pdf(SCAN, "From Alder"))
