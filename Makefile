@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/pip install -q
 
 .PHONY: demo test lint docs setup
 
@@ -28,9 +29,9 @@ setup: .venv/.dev
 # One known build of torch for this checkout. The library itself accepts a range.
 .venv/.local: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q torch==2.13.0 -e '.[local]'
+	$(INSTALL) torch==2.13.0 -e '.[local]'
 	touch $@
 
 .venv/.dev: .venv/.local
-	$(BIN)/pip install -q -e '.[dev]'
+	$(INSTALL) -e '.[dev]'
 	touch $@

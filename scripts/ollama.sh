@@ -27,4 +27,8 @@ PYTHON
   "$ollama" create smol360 -q q8_0 -f "$tools/Modelfile" 2>&1 | tail -n 1
 fi
 
+# Beside other work, its threads spin while they wait for each other, and one is many times quicker. 0 uses every core.
+printf 'FROM smol360\nPARAMETER num_thread %s\n' "${CONSENSUS_OLLAMA_THREADS:-0}" >"$tools/Threads"
+"$ollama" create smol360 -f "$tools/Threads" >/dev/null 2>&1
+
 CONSENSUS_TEST_OLLAMA=http://$OLLAMA_HOST/v1 "$@"

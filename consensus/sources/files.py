@@ -11,9 +11,9 @@ from typing import Self
 from consensus.answers.canonical import storable
 from consensus.paths import user_path
 from consensus.sources.parser_process import ParserProcess
-from consensus.sources.parsers import KINDS, Unparsable
+from consensus.sources.parsers import KINDS, MAX_CHARS, Unparsable
 from consensus.sources.source import PDF, Document, Source, SourcePage, text_hash
-from consensus.text_files import MAX_FILE_CHARS, read_text
+from consensus.text_files import read_text
 
 MAX_FILE_BYTES = 100_000_000
 # Providers take no larger PDF, so seats get only the text of one.
@@ -106,8 +106,8 @@ def _document(given: object, parser: ParserProcess) -> Document:
         raise ValueError(f"source is {type(given).__name__}. Give a document's text, or its file as a pathlib.Path.")
     if not given.strip():
         raise ValueError("source is empty. Give the document's text, or leave it out.")
-    if len(given) > MAX_FILE_CHARS:
-        raise ValueError(f"source is too large: it is over {MAX_FILE_CHARS:,} characters. Split it.")
+    if len(given) > MAX_CHARS:
+        raise ValueError(f"source is too large: it is over {MAX_CHARS:,} characters. Split it.")
     if _is_a_files_name(given):
         raise ValueError(f"source={given!r} would be the document's whole text. For the file, give Path({given!r}).")
     return Document.of_text(given)

@@ -1,7 +1,8 @@
 """The best guess at what the vote left open. It reads the merged tree and changes none of it, so no guess is agreed."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from consensus.protocols.fields.cells import Cell, unwritten
@@ -55,10 +56,10 @@ class Guesses:
     def added_rows(self, rows: Node, path: str) -> list[Guess]:
         """For a list with no order: the likely rows among those that a quorum left out."""
         if rows not in self._added:
-            self._added[rows] = [guess for guess in self._left_out(rows) if self._take_room(guess, path)]
+            self._added[rows] = list(takewhile(lambda guess: self._take_room(guess, path), self._left_out(rows)))
         return self._added[rows]
 
-    def _left_out(self, rows: Node) -> list[Guess]:
+    def _left_out(self, rows: Node) -> Iterable[Guess]:
         lists = {seat: cell.inner or () for seat, cell in rows.votes.items() if cell.fits}
         if self._scoring.fewest_backers > len(lists) - self._quorum:
             return []
@@ -86,7 +87,8 @@ class Guesses:
         if part.kind == "object":
             return self._object(part, written)
         lists = {seat: cell.inner for seat, cell in written.items()}
-        items = self._positions(part.item, lists) if part.treatment == "ordered" else self._rows(part.item, lists)
+        matched = self._positions if part.treatment == "ordered" else self._rows
+        items = list(matched(part.item, lists))
         whole = _joined({str(at): guess for at, guess in enumerate(items)})
         return whole and whole._replace(data=[guess and guess.data for guess in items])
 
@@ -109,11 +111,11 @@ class Guesses:
             guesses.pop()
         return guesses
 
-    def _rows(self, item: Part, lists: Mapping[str, Sequence[Cell]]) -> list[Guess]:
+    def _rows(self, item: Part, lists: Mapping[str, Sequence[Cell]]) -> Iterable[Guess]:
         fewest = self._scoring.fewest_backers
         groups = group_rows(lists, fewest, most_ignored=fewest - 1)
         groups.sort(key=lambda group: (group.place, group.anchor.key))
-        return [guess for group in groups if (guess := self._guess(item, group.voters))]
+        return (guess for group in groups if (guess := self._guess(item, group.voters)))
 
 
 def _joined(guesses: Mapping[str, Guess | None]) -> Guess | None:

@@ -9,6 +9,7 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".tif", ".tiff", ".b
 KINDS: dict[str, Kind] = {".pdf": "pdf", ".docx": "word", ".eml": "mail", ".html": "web", ".htm": "web"}
 KINDS.update(dict.fromkeys(IMAGE_SUFFIXES, "image"))
 
+MAX_CHARS = 10_000_000
 MAX_PAGES = 2000
 MAX_SCANNED_PAGES = 50
 MAX_MEMORY_BYTES = 750_000_000

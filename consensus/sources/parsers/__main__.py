@@ -10,8 +10,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from consensus.sources.parsers import MAX_MEMORY_BYTES, SPLIT_IT, Kind, Parsed, Unparsable
-from consensus.text_files import MAX_FILE_CHARS
+from consensus.sources.parsers import MAX_CHARS, MAX_MEMORY_BYTES, SPLIT_IT, Kind, Parsed, Unparsable
 
 _NAMES = {"pdf": "a PDF", "image": "an image", "word": "a Word file", "mail": "an e-mail", "web": "HTML"}
 
@@ -27,8 +26,8 @@ def _limit_memory() -> None:
 
 def _parsed(kind: Kind, content: bytes, encoding: str) -> Parsed:
     parsed: Parsed = import_module(f"consensus.sources.parsers.{kind}").parse(content, encoding)
-    if sum(len(text) for text, _ in parsed.pages) > MAX_FILE_CHARS:
-        raise Unparsable(f"is too large: it holds over {MAX_FILE_CHARS:,} characters. Split it.")
+    if sum(len(text) for text, _ in parsed.pages) > MAX_CHARS:
+        raise Unparsable(f"is too large: it holds over {MAX_CHARS:,} characters. Split it.")
     if not any(text.strip() or scan for text, scan in parsed.pages):
         raise Unparsable("holds no text. If it holds pictures of pages, save it as a PDF.")
     return parsed

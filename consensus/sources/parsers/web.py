@@ -75,6 +75,6 @@ def _fill_spanned_rows(page: BeautifulSoup) -> None:
             continue
         column = len(cell.find_previous_siblings(["td", "th"]))
         for row in cell.parent.find_next_siblings("tr", limit=min(int(rows[:9]) - 1, _MOST_SPANNED)):
-            filler = page.new_tag("td", colspan=str(cell.get("colspan", 1)))
+            filler = page.new_tag("td", colspan=str(cell.get("colspan", "1")))
             cells = row(["td", "th"], recursive=False)
             row.insert(row.index(cells[column]) if column < len(cells) else len(row.contents), filler)
