@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 DECLARED = {"core": PROJECT["dependencies"], **PROJECT["optional-dependencies"]}
 TOOLS = Path(os.environ.get("CONSENSUS_TOOLS") or Path.home() / ".cache/agent-consensus")
+NOT_OF_VERSIONS = "not a_real_model and not 200_decisions"  # These are long, and use nothing that the others do not.
 OLDEST_PYTHON = "python=" + PROJECT["requires-python"].removeprefix(">=")
 
 
@@ -106,7 +107,7 @@ def main() -> None:
         if not options.install_only:
             print(name, flush=True)
             tests = (f"tests/{path}" for path in ENVIRONMENTS[name].tests.split())
-            run(python, "-m", "pytest", "-q", "-n", "2", "--dist", "worksteal", "-k", "not a_real_model", *tests)
+            run(python, "-m", "pytest", "-q", "-n", "2", "--dist", "worksteal", "-k", NOT_OF_VERSIONS, *tests)
 
 
 if __name__ == "__main__":

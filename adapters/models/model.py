@@ -49,11 +49,11 @@ class ModelAgent(ServedAgent):
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         require_extra("pydantic-ai", "pydantic_ai")
-        from consensus.adapters.models.providers import Source, model_of
+        from consensus.adapters.models.providers import ModelSource, model_of
 
         require(structured in ("json_schema", "off"), "structured must be 'json_schema' or 'off' for this provider")
         key, url = checked_key(api_key), base_url and checked_url(base_url)
-        self._source = source = Source(model, url, key)
+        self._source = source = ModelSource(model, url, key)
         own = {**(source.sample.settings or {}), **(settings or {})}
         own_cap = own.pop("max_tokens", max_tokens)
         super().__init__(

@@ -18,7 +18,7 @@ from consensus.adapters.models.history import Body
 from consensus.adapters.models.http_client import is_seat_calling
 from consensus.adapters.models.options import CACHE_MARKS, SEED, is_optional
 from consensus.adapters.models.prices import Tier
-from consensus.adapters.models.providers import Source
+from consensus.adapters.models.providers import ModelSource
 from consensus.adapters.models.refusals import ErrorResponse, Unsent, unreachable
 from consensus.agent import AgentError
 
@@ -27,7 +27,7 @@ _EFFORTS = get_args(ThinkingEffort)
 _BALLOT = "ballot"
 
 
-async def complete(model: Model, body: Body, source: Source, own: Mapping[str, Any], where: str) -> dict[str, Any]:
+async def complete(model: Model, body: Body, source: ModelSource, own: Mapping[str, Any], where: str) -> dict[str, Any]:
     """The response, in the chat-completions format."""
     is_decision_model = source.is_decision_model
     messages = wire.without_format(body["messages"]) if is_decision_model else body["messages"]
@@ -73,7 +73,7 @@ def _error_body(body: object) -> object:
     return {"message": body["Error"].get("Message")} if isinstance(body, dict) and "Error" in body else body
 
 
-def _settings(body: Body, source: Source, own: Mapping[str, Any]) -> dict[str, Any]:
+def _settings(body: Body, source: ModelSource, own: Mapping[str, Any]) -> dict[str, Any]:
     settings = {
         name: body[name]
         for name in body

@@ -35,7 +35,7 @@ def inner_models(model: Model) -> list[Model]:
     return [inner for choice in getattr(model, "models", ()) for inner in inner_models(choice)] or [model]
 
 
-class Source:
+class ModelSource:
     """Where a seat's model comes from. A named one is built anew for each event loop, which owns its connections."""
 
     def __init__(self, model: str | Model, base_url: str | None, key: str | None) -> None:

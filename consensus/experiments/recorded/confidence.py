@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from consensus.experiments.recorded.facts import Extraction, Fact, Facts, facts_with_paths
+from consensus.experiments.recorded.facts import Extraction, FactAt, Facts, facts_with_paths
 from consensus.outcome import Outcome
 from consensus.report import Block, Interval, Plot, Series, Table, rate
 
@@ -14,8 +14,8 @@ CHECKED_SHARE = 0.3
 _EDGES = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1)  # Little is suggested below 0.5, and most cells lie above 0.9.
 
 
-class Marked(NamedTuple):
-    fact: Fact
+class ScoredFact(NamedTuple):
+    fact: FactAt
     confidence: float
     is_right: bool
 
@@ -27,19 +27,19 @@ class _Bin(NamedTuple):
     right: Interval
 
 
-def marked(outcome: Outcome[Any], gold: Facts) -> list[Marked]:
+def marked(outcome: Outcome[Any], gold: Facts) -> list[ScoredFact]:
     """The facts of `suggested`. Of one that is repeated too often, the first are right, whatever their confidence."""
     confidence = outcome.confidence
     unclaimed = gold.copy()
     cells = []
     for fact, paths in facts_with_paths(outcome.suggested):
         scores = (confidence[path] for path in reversed(paths) if path in confidence)
-        cells.append(Marked(fact, next(scores, 0.0), unclaimed[fact] > 0))
+        cells.append(ScoredFact(fact, next(scores, 0.0), unclaimed[fact] > 0))
         unclaimed[fact] -= 1
     return cells
 
 
-def corrected(extractions: Sequence[Extraction], cells: Sequence[Sequence[Marked]]) -> list[Extraction]:
+def corrected(extractions: Sequence[Extraction], cells: Sequence[Sequence[ScoredFact]]) -> list[Extraction]:
     """After a perfect person has checked the least confident cells of all these documents."""
     queue = [(document, cell) for document, own in enumerate(cells) for cell in own]
     queue.sort(key=lambda entry: entry[1].confidence)

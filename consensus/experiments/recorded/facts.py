@@ -14,12 +14,12 @@ from consensus.report import Interval, mean
 _WORD = re.compile(r"[^\W_]+")  # A run of letters and digits: "A-12_b" has three.
 
 
-class Fact(NamedTuple):
+class FactAt(NamedTuple):
     place: str  # A path with * for every index.
     value: str
 
 
-Facts = Counter[Fact]
+Facts = Counter[FactAt]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ def facts(data: Any) -> Facts:
     return Counter(fact for fact, _ in facts_with_paths(data))
 
 
-def facts_with_paths(data: Any, place: str = "", paths: Sequence[str] = ("",)) -> Iterator[tuple[Fact, Sequence[str]]]:
+def facts_with_paths(
+    data: Any, place: str = "", paths: Sequence[str] = ("",)
+) -> Iterator[tuple[FactAt, Sequence[str]]]:
     """Each comes with an outcome's paths for it and for all that holds it, since a list may be one cell."""
     if isinstance(data, dict):
         for name, item in data.items():
@@ -47,9 +49,9 @@ def facts_with_paths(data: Any, place: str = "", paths: Sequence[str] = ("",)) -
     elif isinstance(data, str):
         words = _WORD.findall(data.lower())
         if words:
-            yield Fact(place, " ".join(words)), paths
+            yield FactAt(place, " ".join(words)), paths
     elif data is not None:
-        yield Fact(place, canonical(data)), paths
+        yield FactAt(place, canonical(data)), paths
 
 
 @dataclass(frozen=True)

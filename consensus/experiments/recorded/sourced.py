@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from consensus.experiments.recorded import objects
-from consensus.experiments.recorded.confidence import CHECKED_SHARE, Marked, corrected, marked
+from consensus.experiments.recorded.confidence import CHECKED_SHARE, ScoredFact, corrected, marked
 from consensus.experiments.recorded.facts import Extraction, Facts, facts, facts_with_paths, row_of
 from consensus.experiments.recorded.objects import LIARS, SEATS
 from consensus.experiments.recorded.recordings import Recorded, Recording
@@ -77,7 +77,7 @@ def _seats(recording: Recording, method: str) -> list[str]:
 
 async def _extract(
     question: Recorded, seats: list[str], method: str, page: str | None
-) -> tuple[Extraction, list[Marked]]:
+) -> tuple[Extraction, list[ScoredFact]]:
     gold = facts(json.loads(question.gold))
     if not objects.has_a_usable_schema(question):
         return Extraction(gold, is_refused=True), []

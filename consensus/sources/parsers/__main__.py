@@ -6,8 +6,8 @@ A request is a line of JSON, `[kind, encoding, size, seconds]`, and then the fil
 import faulthandler
 import json
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from typing import Any
 
 from consensus.sources.parsers import MAX_CHARS, MAX_MEMORY_BYTES, SPLIT_IT, Kind, Parsed, Unparsable
@@ -24,8 +24,25 @@ def _limit_memory() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
 
 
+def _parser_of(kind: Kind) -> Callable[[bytes, str], Parsed]:
+    """Importing a library takes longer than parsing most files, so only the one that is needed is imported."""
+    if kind == "pdf":
+        from consensus.sources.parsers.pdf import parse
+    elif kind == "pictures":
+        from consensus.sources.parsers.pictures import parse
+    elif kind == "image":
+        from consensus.sources.parsers.image import parse
+    elif kind == "word":
+        from consensus.sources.parsers.word import parse
+    elif kind == "mail":
+        from consensus.sources.parsers.mail import parse
+    else:
+        from consensus.sources.parsers.web import parse
+    return parse
+
+
 def _parsed(kind: Kind, content: bytes, encoding: str) -> Parsed:
-    parsed: Parsed = import_module(f"consensus.sources.parsers.{kind}").parse(content, encoding)
+    parsed = _parser_of(kind)(content, encoding)
     if sum(len(text) for text, _ in parsed.pages) > MAX_CHARS:
         raise Unparsable(f"is too large: it holds over {MAX_CHARS:,} characters. Split it.")
     if not any(text.strip() or scan for text, scan in parsed.pages):

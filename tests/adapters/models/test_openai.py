@@ -219,11 +219,11 @@ def test_prices_give_a_ceiling_that_covers_the_request():
 def test_a_real_model_decides_beside_a_dead_seat(ollama_url):
     model = OpenAIAgent("smol360", base_url=ollama_url, temperature=0, max_tokens=200)
     dead = OpenAIAgent("smol360", base_url=closed_port_url())
-    panel = council(model, model, model, model, dead, answer=int, timeout=240, wait_for_all=True)
+    panel = council(model, model, dead, answer=int, timeout=240, wait_for_all=True)
     # The question holds its answer: on facts, so small a model is near chance, and differs from one CPU to another.
     outcome = panel.decide_sync("Ada is 36 years old. How old is Ada?")
     assert outcome.value == 36 and outcome.usage.tokens > 0
-    assert {fault.kind for fault in outcome.faults if fault.seat == "eve"} == {"connection"}
+    assert {fault.kind for fault in outcome.faults if fault.seat == panel.seats[-1]} == {"connection"}
 
 
 def test_a_compressed_reply_is_read_and_its_size_is_that_of_its_content():

@@ -8,9 +8,9 @@ from collections import Counter
 import pytest
 
 from consensus.experiments.recorded import sourced
-from consensus.experiments.recorded.confidence import Marked, calibration, corrected
+from consensus.experiments.recorded.confidence import ScoredFact, calibration, corrected
 from consensus.experiments.recorded.experiment import RecordedReplies
-from consensus.experiments.recorded.facts import Extraction, Fact, facts
+from consensus.experiments.recorded.facts import Extraction, FactAt, facts
 from consensus.experiments.recorded.recordings import files_in, read_recording
 from support.cli import run
 
@@ -129,8 +129,10 @@ def test_liars_quote_the_page():
 
 
 def test_a_person_corrects_only_the_least_confident_cells():
-    wrong = [Marked(Fact(f".{name}", "no"), score, False) for name, score in zip("abc", (0.5, 0.6, 0.9), strict=True)]
-    right = [Marked(Fact(".d.*", "yes"), 0.7, True)] * 7
+    wrong = [
+        ScoredFact(FactAt(f".{name}", "no"), score, False) for name, score in zip("abc", (0.5, 0.6, 0.9), strict=True)
+    ]
+    right = [ScoredFact(FactAt(".d.*", "yes"), 0.7, True)] * 7
     gold = facts({"a": "yes", "c": "yes", "d": ["yes"] * 7, "e": "omitted"})
     cells = wrong + right
     [after] = corrected([Extraction(gold, Counter(cell.fact for cell in cells))], [cells])
