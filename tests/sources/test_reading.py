@@ -149,6 +149,12 @@ def swelling_word():
     return saved.getvalue()
 
 
+def tagged_word():
+    with zipfile.ZipFile(saved := io.BytesIO(word("Total")), "a") as archive:
+        archive.writestr("word/notes.xml", b"<p/>" * 2_000_000)
+    return saved.getvalue()
+
+
 def cut_mail():
     return mail(LONG, edit=lambda message: message.add_attachment(LONG, disposition="inline"))[:-100]
 
@@ -163,6 +169,7 @@ BAD = {
     "cut.docx": (lambda: word("Total")[:2000], "damaged"),
     "locked.docx": (lambda: b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "encrypted"),
     "swelling.docx": (swelling_word, "unpacks to over"),
+    "tags.docx": (tagged_word, "XML tags"),
     "cut.png": (lambda: image()[:150], "damaged"),
     "cut.eml": (cut_mail, "damaged"),
     "words.eml": (lambda: b"Just some words.", "not an e-mail"),

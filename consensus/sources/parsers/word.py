@@ -15,7 +15,7 @@ from docx.oxml import parse_xml
 from consensus.sources.parsers import UNLOCK_IT, Parsed, Unparsable
 
 MAX_UNPACKED_BYTES = 200_000_000
-MAX_XML_BYTES = 40_000_000  # Parsed, it takes over ten times as much.
+MAX_XML_TAGS = 2_000_000
 MEDIA_TYPE = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # How an encrypted file begins, and one of Word 97.
@@ -28,11 +28,7 @@ def parse(content: bytes, encoding: str) -> Parsed:
     if content.startswith(_COMPOUND_FILE):
         raise Unparsable(f"is encrypted, or is in Word's old format. {UNLOCK_IT}")
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        entries = archive.infolist()
-    if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
-        raise Unparsable(f"is too large: it unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Split it.")
-    if sum(entry.file_size for entry in entries if entry.filename.endswith(".xml")) > MAX_XML_BYTES:
-        raise Unparsable(f"is too large: it unpacks to over {MAX_XML_BYTES:,} bytes of XML. Split it.")
+        _check_size(archive)
     document = docx.Document(io.BytesIO(content))
 
     def texts_of(*kinds: str) -> list[str]:
@@ -43,6 +39,15 @@ def parse(content: bytes, encoding: str) -> Parsed:
     below = texts_of(RELATIONSHIP_TYPE.FOOTNOTES, RELATIONSHIP_TYPE.ENDNOTES, RELATIONSHIP_TYPE.FOOTER)
     texts = [text.strip() for text in (*above, _text(document.element.body), *below)]
     return Parsed(MEDIA_TYPE, [("\n\n".join(filter(None, texts)), "")])
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """lxml reports a lack of memory as a fault of the XML, so the tags are counted first."""
+    entries = archive.infolist()
+    if sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES:
+        raise Unparsable(f"is too large: it unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Split it.")
+    if sum(archive.read(entry).count(b"<") for entry in entries if entry.filename.endswith(".xml")) > MAX_XML_TAGS:
+        raise Unparsable(f"is too large: it has over {MAX_XML_TAGS:,} XML tags. Split it.")
 
 
 def _text(element: Any) -> str:
