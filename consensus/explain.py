@@ -45,6 +45,16 @@ def printable_lines(text: str) -> str:
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+def printable_in_place(text: str) -> str:
+    """As `printable_lines`, but each character keeps its place."""
+    return _CONTROL.sub("\ufffd", text.replace("\r", " ").replace("\f", "\n"))
+
+
+def visible(text: str) -> str:
+    """One line, with an escape for each character that could hide, or could move the cursor."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def cut_short(text: str, limit: int) -> str:
     """The start of a long text, and how much is left out."""
     if len(text) <= limit:
@@ -117,12 +127,13 @@ def headline(verdict: Verdict) -> str:
     return " ".join([line, *_about_the_whole(won)])
 
 
+def reason_in_words(reason: str) -> str:
+    return _REASONS.get(reason, "so the rule or protocol found")
+
+
 def _why_undecided(verdict: Verdict, reason: str) -> str:
     objectors = _objectors(verdict)
-    if objectors and reason == "split":
-        why = "too few reviewers approved"
-    else:
-        why = _REASONS.get(reason, "so the rule or protocol found")
+    why = "too few reviewers approved" if objectors and reason == "split" else reason_in_words(reason)
     return f"Undecided ({reason}): {why}.{what_was_short(verdict)}{objectors}"
 
 

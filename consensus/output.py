@@ -95,8 +95,13 @@ def is_output(path: PathName) -> bool:
     file = real_path(path)
     if _HIDDEN.fullmatch(file.name):
         return True
-    original = file.parent / _KEPT.sub("", file.name)
-    return _has_record(file) or _has_record(original)
+    return _has_record(file) or _has_record(original_of(file))
+
+
+def original_of(path: PathName) -> Path:
+    """The file that `path` is a kept copy of, or else itself."""
+    file = real_path(path)
+    return file.parent / _KEPT.sub("", file.name)
 
 
 def cause_and_cure(error: OSError) -> str:

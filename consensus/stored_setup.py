@@ -17,7 +17,7 @@ class StoredVeto(TypedDict):
 
 
 class StoredSource(TypedDict):
-    documents: list[dict[str, str]]  # Each one's "sha256" and media "type".
+    documents: list[dict[str, Any]]  # Each one's "sha256", media "type" and number of "pages".
     text: str
     has_scans: bool
     older_question: NotRequired[str]

@@ -94,14 +94,14 @@ def answer_every_card(printed):
         time.sleep(0.002)
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-    def send(route, body=None):
-        with opener.open(address[0].strip().replace("/?", f"/{route}?"), body and json.dumps(body).encode()) as reply:
+    def send(route, **fields):
+        with opener.open(address[0].strip().replace("/?", f"/{route}?"), json.dumps(fields).encode()) as reply:
             return json.load(reply)
 
     with suppress(Exception):  # The command was stopped meanwhile.
-        while (state := send("state"))["card"] or state["is_reading"]:
-            if state["card"]:
-                send("answer", {"step": state["card"]["step"], "answer": "refund"})
+        shown = send("next")
+        while "id" in shown:
+            shown = send("change", id=shown["id"], stamp=shown["stamp"], action="type", text="refund")
         os.kill(os.getpid(), signal.SIGINT)
 
 

@@ -78,7 +78,7 @@ def journal_content(path):
     with closing(sqlite3.connect(path)) as db:
         outcomes = db.execute("SELECT id, json_extract(verdict, '$.result') FROM outcomes ORDER BY generation")
         results = {id: result_key(result) for id, result in outcomes}
-        labels = dict(db.execute("SELECT id, value FROM labels ORDER BY number")) if has_table(db, "labels") else {}
+        labels = dict(db.execute("SELECT id, label FROM edits ORDER BY number")) if has_table(db, "edits") else {}
         parts = db.execute("SELECT count(*) FROM parts").fetchone() if has_table(db, "parts") else None
         integrity = db.execute("PRAGMA integrity_check").fetchall()
     return sorted(results.items()), sorted(labels.items()), parts, integrity, ERASED.encode() in path.read_bytes()

@@ -8,7 +8,7 @@ from pathlib import Path
 from consensus.adapters.files.older_rows import older_question, stored_hash
 from consensus.agent import Question
 from consensus.fingerprint import json_digest
-from consensus.journal.additions import labels_in
+from consensus.journal.labels import labels_in
 from consensus.journal.store import Journal
 from consensus.machine.verdict import Winner
 from consensus.sources.files import DocumentFile
@@ -46,7 +46,7 @@ class RowFiles:
             if self._older is None or not self._was_answered_unparsed(id):
                 raise
             return self._older, None
-        return self._question, Source(documents, stored_hash(self._older))
+        return self._question, Source(documents, stored_hash(self._older), tuple(file.name for file in self._files))
 
     def _was_answered_unparsed(self, id: str) -> bool:
         """0.1.0 sent any file as it was. What it decided or a person labelled must not turn into a bad row."""

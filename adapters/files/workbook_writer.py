@@ -12,7 +12,7 @@ from typing import Any
 
 from consensus.adapters.files.values import Numeral, as_double, as_text, encodable
 from consensus.adapters.files.workbook_cells import MAX_COLUMNS
-from consensus.adapters.files.writers import Marked, Suggested, Unwritable
+from consensus.adapters.files.writers import DecimalText, Marked, Suggested, Unwritable
 from consensus.errors import require_extra
 
 MAX_WORKBOOK_ROWS = 1_048_575  # Below the header.
@@ -94,6 +94,11 @@ class WorkbookWriter:
             cell.fill = PatternFill("solid", fgColor=_DISPUTED_COLOUR)
             note = _NOT_IN_XML.sub("\ufffd", encodable(value.note[:_MAX_NOTE_CHARS]))
             cell.comment = Comment(_INSIDE_AN_ESCAPE.sub("x005F_", note), "consensus", height=160, width=420)
+            return cell
+        if isinstance(value, DecimalText):
+            cell = self._cell(sheet, Decimal(value.value))
+            if places := len(value.value.partition(".")[2]):
+                cell.number_format = "0." + "0" * min(places, _DIGITS_KEPT)
             return cell
         if isinstance(value, bool) or _fits_as_a_time(value):
             return WriteOnlyCell(sheet, value)

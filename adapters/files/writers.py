@@ -34,8 +34,20 @@ class Suggested(NamedTuple):
     value: Any
 
 
+class DecimalText(NamedTuple):
+    """A `Decimal`, which JSON holds as text. A workbook gets it as a number."""
+
+    value: str
+
+
 def unmarked(cells: Sequence[Any]) -> list[Any]:
-    return [cell.value if isinstance(cell, Marked | Suggested) else cell for cell in cells]
+    return list(map(_plain, cells))
+
+
+def _plain(cell: Any) -> Any:
+    while isinstance(cell, Marked | Suggested | DecimalText):
+        cell = cell.value
+    return cell
 
 
 class DelimitedWriter:

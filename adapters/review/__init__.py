@@ -1,1 +1,1 @@
-"""How a person's answers reach the journal: from a local page, or from a file. See docs/reference/learning.md."""
+"""The review page: an editor of records, whose state is in the journal. See docs/reference/review.md."""

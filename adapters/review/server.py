@@ -5,47 +5,77 @@ import hmac
 import json
 import secrets
 import sys
-import threading
+import tempfile
+from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
 from socketserver import TCPServer
 from typing import Any, cast
 from urllib.parse import parse_qsl
 
+from pydantic import ValidationError
+
+from consensus.adapters.results.export import export
 from consensus.adapters.review.originals import Originals
-from consensus.adapters.review.session import Sitting
-from consensus.errors import JournalError
-from consensus.report.page import only_script
+from consensus.adapters.review.pages import render, scripts
+from consensus.adapters.review.pictures import RecordPictures
+from consensus.adapters.review.requests import PageRequest
+from consensus.adapters.review.sitting import Sitting
+from consensus.errors import Forgotten, JournalError
+from consensus.output import explaining_a_full_disk
 
 MAX_BODY_BYTES = 5_000_000
 
-
-def _page() -> tuple[bytes, str]:
-    """The page in one piece, and the policy under which only its own script runs."""
-    own, shared = files("consensus.adapters.review"), files("consensus.report")
-    script = own.joinpath("page.js").read_text("utf-8")
-    style = "".join(folder.joinpath("page.css").read_text("utf-8") for folder in (shared, own))
-    html = own.joinpath("page.html").read_text("utf-8").replace("{style}", style).replace("{script}", script)
-    return html.encode(), (
-        f"default-src 'none'; {only_script(script)}; "
-        "style-src 'unsafe-inline'; connect-src 'self'; img-src blob: data:; frame-src blob:; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    )
+_POLICY = (
+    "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
 
 
 class ReviewServer(ThreadingHTTPServer):
+    request_queue_size = 128
+
     def __init__(self, sitting: Sitting, originals: Originals, port: int = 0) -> None:
+        self.sitting = sitting
+        self._originals = originals
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
             raise ValueError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from None
-        self.sitting, self.originals, self.lock = sitting, originals, threading.Lock()
-        self.host, self.token = f"127.0.0.1:{self.server_address[1]}".removesuffix(":80"), secrets.token_urlsafe(24)
+        self.host = f"127.0.0.1:{self.server_address[1]}".removesuffix(":80")
+        self.token = secrets.token_urlsafe(24)
         self.url = f"http://{self.host}/?token={self.token}"
-        self.page, self.policy = _page()
+        nonce = secrets.token_urlsafe(24)
+        self.policy = _POLICY.format(nonce=nonce)
+        self.scripts = scripts()
+        addresses = {name: f"/scripts/{name}?token={self.token}" for name in self.scripts}
+        has_workbooks = find_spec("openpyxl") is not None
+        self.page = render("page", nonce=nonce, scripts=addresses, sitting=sitting, has_workbooks=has_workbooks)
+        pictures = RecordPictures(sitting.journal, originals)
+        handlers = (
+            sitting.list,
+            sitting.open,
+            sitting.next,
+            sitting.change,
+            sitting.undo,
+            sitting.watch,
+            sitting.leave,
+        )
+        self.routes: dict[str, Callable[[PageRequest], dict[str, Any]]] = {
+            f"/{handler.__name__}": handler for handler in (*handlers, pictures.picture, pictures.boxes)
+        }
 
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # Its parent would also look up the machine's name, which can take seconds.
+
+    def service_actions(self) -> None:
+        self.sitting.drop_the_absent()
+
+    def server_close(self) -> None:
+        super().server_close()
+        self.sitting.drop_the_absent(everyone=True)
+        self._originals.close()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         # A page that is reloaded hangs up, and Ctrl-C closes a connection under the thread that has just taken it.
@@ -53,55 +83,60 @@ class ReviewServer(ThreadingHTTPServer):
         if not (isinstance(error, ConnectionError) or getattr(error, "errno", None) == errno.EBADF):
             super().handle_error(request, client_address)
 
+    def results(self, suffix: str) -> bytes:
+        if self.sitting.is_sample:
+            raise ValueError("The results would show the sample's ballots. Run the review without --sample.")
+        with tempfile.TemporaryDirectory() as folder, explaining_a_full_disk(Path(folder)):
+            path = Path(folder, f"results{suffix}")
+            export(self.sitting.journal, path)
+            return path.read_bytes()
+
 
 class _Handler(BaseHTTPRequestHandler):
     timeout = 30
+    disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
-        server, (path, _, query) = cast(ReviewServer, self.server), self.path.partition("?")
-        given, origin = dict(parse_qsl(query)), f"http://{server.host}"
-        is_own = self.headers.get_all("Host") == [server.host] and self.headers.get("Origin", origin) == origin
-        if not (is_own and hmac.compare_digest(given.get("token", "").encode(), server.token.encode())):
+        server = cast(ReviewServer, self.server)
+        path, _, query = self.path.partition("?")
+        if not self._is_from_our_page(server, dict(parse_qsl(query)).get("token", "")):
             return self._send(403, "text/plain", b"Open the address that `consensus review` printed, token and all.")
         try:
-            match self.command, path:
-                case "GET", "/":
-                    self._send(200, "text/html; charset=utf-8", server.page)
-                case "GET", "/original" if found := server.originals.find(given.get("sha256", "")):
-                    self._send(200, *found)
-                case ("GET", "/state") | ("POST", "/answer" | "/skip" | "/undo"):
-                    self._send(200, "application/json", json.dumps(self._act(server, path)).encode())
-                case _:
-                    self._send(404, "text/plain", b"There is nothing here.")
-        except (ValueError, JournalError) as error:
+            self._send(*self._routed(server, path))
+        except Forgotten:
+            self._send(410, "text/plain", b"That record has been erased.")
+        except (ValueError, JournalError, ImportError) as error:
             self._send(400 if isinstance(error, ValueError) else 503, "text/plain", str(error).encode(errors="replace"))
 
     do_POST = do_GET
 
-    def _act(self, server: ReviewServer, path: str) -> dict[str, Any]:
-        body, sitting, problem = self._body() if path in ("/answer", "/skip") else {}, server.sitting, None
-        with server.lock:
-            try:
-                if path == "/answer":
-                    sitting.answer(body.get("step"), body["answer"])
-                elif path == "/skip":
-                    sitting.skip(body.get("step"))
-                elif path == "/undo":
-                    sitting.undo()
-            except ValueError as error:
-                problem = f"Not stored: {error}"
-            return sitting.state() | {"problem": problem}
+    def _is_from_our_page(self, server: ReviewServer, token: str) -> bool:
+        origin = f"http://{server.host}"
+        is_own = self.headers.get_all("Host") == [server.host] and self.headers.get("Origin", origin) == origin
+        return is_own and hmac.compare_digest(token.encode(), server.token.encode())
 
-    def _body(self) -> dict[str, Any]:
+    def _routed(self, server: ReviewServer, path: str) -> tuple[int, str, bytes]:
+        match self.command, path:
+            case "GET", "/":
+                return 200, "text/html; charset=utf-8", server.page.encode(errors="replace")
+            case "GET", "/results.csv" | "/results.xlsx":
+                return 200, "application/octet-stream", server.results(Path(path).suffix)
+            case "GET", _ if script := server.scripts.get(path.removeprefix("/scripts/")):
+                return 200, "text/javascript; charset=utf-8", script
+            case "POST", _ if path in server.routes:
+                return 200, "application/json", json.dumps(server.routes[path](self._request())).encode()
+        return 404, "text/plain", b"There is nothing here."
+
+    def _request(self) -> PageRequest:
         if not 0 <= (size := int(self.headers.get("Content-Length", 0))) <= MAX_BODY_BYTES:
             raise ValueError(f"An answer may take at most {MAX_BODY_BYTES:,} bytes. Shorten it.")
         try:
-            body = json.loads(self.rfile.read(size))
-        except RecursionError:
-            body = None
-        if not isinstance(body, dict) or type(body.setdefault("answer", "")) not in (int, str):
-            raise ValueError("The body must be a JSON object whose answer is a number or text.")
-        return body
+            return PageRequest.model_validate_json(self.rfile.read(size))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise ValueError(
+                f"The request cannot be used: {'.'.join(map(str, problem['loc']))} {problem['msg']}."
+            ) from None
 
     def _send(self, status: int, media_type: str, content: bytes) -> None:
         self.send_response(status)

@@ -111,7 +111,7 @@ def _submission(case: Case, entry: Entry | None) -> Submission:
         setup=setup,
         limits=limits,
         question=case.bare_question,
-        source=case.source,
+        source=case.source and dataclasses.replace(case.source, paths=()),  # They are this machine's own affair.
         private={seat: storable(text) for seat, text in case.private.items()},
         options=case.options,
         reply_bytes=messages.reply_bytes(plan.protocol.most_calls(plan.settings), plan.settings.retries),
@@ -119,8 +119,8 @@ def _submission(case: Case, entry: Entry | None) -> Submission:
         first_limits=entry.limits if entry and entry.resumed else None,
         fingerprint=case.council_plan.fingerprint,
     )
-    if case.source is not None and messages.size(submission) > messages.MAX_PAYLOAD_BYTES:
-        submission = dataclasses.replace(submission, source=case.source.without_originals())
+    if submission.source is not None and messages.size(submission) > messages.MAX_PAYLOAD_BYTES:
+        submission = dataclasses.replace(submission, source=submission.source.without_originals())
     if messages.size(submission) > messages.MAX_PAYLOAD_BYTES:
         raise ValueError("The question and its settings are over Temporal's 2 MB. Shorten it, or link its images.")
     return submission

@@ -215,7 +215,7 @@ class ObjectReader(WholeReader[T]):
         self._set_schema(self._adapter.json_schema())
         self._has_sets = '"uniqueItems":true' in self.wanted
         self._described: dict[str, Any] = _without_prose(self.schema)
-        self.form = self.core_schema = CoreForms(self._adapter.core_schema).root
+        self.form = CoreForms(self._adapter.core_schema).root
         self.fields = list(
             getattr(kind, "model_fields", None) or getattr(kind, "__dataclass_fields__", None) or self._properties
         )

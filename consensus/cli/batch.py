@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from consensus.adapters.files.tables import QuestionTable, Row
-from consensus.cli.batch_columns import AddedColumns
-from consensus.cli.batch_fields import Spread, spread_of
+from consensus.adapters.results.columns import AddedColumns
+from consensus.adapters.results.spread import Spread, spread_of
 from consensus.cli.batch_output import Sheet, columns_of, default_output, files_to_write, is_workbook
 from consensus.cli.batch_preview import Preview
 from consensus.cli.batch_run import Run, batch_of
@@ -24,8 +24,9 @@ from consensus.cli.table_flags import TableFlags, usable
 from consensus.cli.terminal import UNDECIDED, warn
 from consensus.driver.case import Case
 from consensus.driver.plan import Plan
+from consensus.driver.priced import dollar_ceiling
 from consensus.explain import count
-from consensus.journal.additions import labels_in
+from consensus.journal.edits import standing_edits
 from consensus.journal.store import Journal
 from consensus.paths import real_path, user_path
 from consensus.protocols.fields import Fields
@@ -68,7 +69,13 @@ class BatchFlags(CouncilFlags, TableFlags):
         elif self.field_columns is None and has_workbook and isinstance(plan.answer, Fields):
             fields = spread_of(plan.answer)
         return AddedColumns(
-            plan, fields, per_seat=self.seat_columns, has_labels=has_labels, with_evidence=self.evidence_columns
+            fields,
+            is_by_fields=isinstance(plan.answer, Fields),
+            is_in_parts=getattr(plan.answer, "is_decided_in_parts", False),
+            seats=list(plan.agents) if self.seat_columns else [],
+            has_prices=any(map(dollar_ceiling, plan.agents.values())),
+            has_labels=has_labels,
+            with_evidence=self.evidence_columns,
         )
 
 
@@ -126,21 +133,21 @@ def batch(
         return
 
     has_workbook = any(map(is_workbook, paths.values()))
-    labelled = set(labels_in(plan.journal, lapsed=True))
-    added = flags.added_columns(plan, has_workbook=has_workbook, has_labels=bool(labelled))
+    edits = plan.journal.read(lambda db: standing_edits(db, lapsed=True))
+    added = flags.added_columns(plan, has_workbook=has_workbook, has_labels=bool(edits))
     progress = Progress(total)
     with _sheets(table, paths, added) as sheets:
-        run = Run(plan, table, sheets, added, progress, earlier, labelled, concurrency, retry_undecided)
+        run = Run(plan, table, sheets, added, progress, earlier, set(edits), concurrency, retry_undecided)
         earlier.begin()
         with progress.shown():
             _run_through(run, journal)
 
     run.report(f"{out} and {review}" if review else out, journal)
     earlier.end(is_complete=run.is_complete)
-    unused_labels = len(labelled) - run.by_people
+    unused_labels = sum(edit.label is not None for id, edit in edits.items() if id not in run.worked_on)
     if unused_labels and named_journal is None and not run.left_for_later:  # A named journal may serve other tables.
         warn(f"{journal} keeps {count(unused_labels, 'label')} for questions that have since changed or gone.")
-    if progress.decided + run.settled + run.left_for_later < run.rows:
+    if progress.decided + run.settled - run.reopened + run.left_for_later < run.rows:
         raise typer.Exit(UNDECIDED)
 
 

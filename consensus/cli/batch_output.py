@@ -15,8 +15,9 @@ from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.adapters.files.values import is_beyond_json, levels
 from consensus.adapters.files.workbook_writer import MAX_WORKBOOK_CHARS, MAX_WORKBOOK_ROWS, WorkbookWriter, check_length
 from consensus.adapters.files.writers import DelimitedWriter, JsonWriter, Unwritable, Verbatim
-from consensus.adapters.review.row_ids import ID_COLUMN
-from consensus.cli.batch_columns import RENAMED_ALONE
+from consensus.adapters.results.columns import RENAMED_ALONE
+from consensus.adapters.results.row_ids import ID_COLUMN
+from consensus.adapters.results.spread import RESULTS_ID, RESULTS_ROW
 from consensus.cli.terminal import warn
 from consensus.explain import count, printable
 from consensus.output import explaining_a_full_disk, replacing
@@ -79,11 +80,9 @@ class Sheet:
         self._is_for_review = is_for_review
         self._rows = 1  # With the header.
         headings = _headings(added, beside=columns)
-        own = list(columns)
-        if is_for_review:  # The input may be an earlier review file.
-            own = [f"earlier_{name}" if folded(name) == folded(ID_COLUMN) else name for name in columns]
-            headings.append(ID_COLUMN)
-        self._header = [*self._copied(own), *headings]
+        # The input may be an earlier batch's output.
+        own = [f"earlier_{name}" if folded(name) == folded(ID_COLUMN) else name for name in columns]
+        self._header = [*self._copied(own), *headings, ID_COLUMN]
         self._draft = stack.enter_context(replacing(path, made_from=table.sources))
 
     def rehearse(self) -> None:
@@ -146,7 +145,7 @@ class Sheet:
             stack.callback(_close, self._writer)
             if isinstance(self._writer, WorkbookWriter):
                 for name, fields in self._lists.items():
-                    self._writer.add_sheet(name, ["results row", self._columns[0], *fields])
+                    self._writer.add_sheet(name, [RESULTS_ROW, self._columns[0], *fields, RESULTS_ID])
 
     def _new_writer(self, stack: ExitStack) -> _Writer:
         table, draft = self._table, self._draft
@@ -171,15 +170,13 @@ class Sheet:
         self, row: Row, added: Mapping[str, Any], list_rows: Iterable[tuple[str, list[Any]]] = (), row_id: str = ""
     ) -> None:
         own = self._own_cells(row)
-        cells = [*own, *map(added.get, self._added)]
-        if self._is_for_review:
-            cells.append(row_id)
+        cells = [*own, *map(added.get, self._added), row_id]
         self._rows += 1
         with explaining_a_full_disk(self._path):
             self._writer.write(cells)
             if isinstance(self._writer, WorkbookWriter):
                 for name, inner in list_rows:
-                    self._writer.write([self._rows, own[0], *inner], name)
+                    self._writer.write([self._rows, own[0], *inner, row_id], name)
 
     def _own_cells(self, row: Row) -> list[Any]:
         if isinstance(row.cells, list):

@@ -7,8 +7,9 @@ from contextlib import aclosing
 from typing import Any
 
 from consensus.adapters.files.tables import QuestionTable, Row
-from consensus.adapters.review.row_ids import row_id
-from consensus.cli.batch_columns import AddedColumns
+from consensus.adapters.records.record import AnswerRecord
+from consensus.adapters.results.columns import AddedColumns
+from consensus.adapters.results.row_ids import row_id
 from consensus.cli.batch_output import Sheet
 from consensus.cli.batch_stored import EarlierRuns
 from consensus.cli.batch_watch import Outages, Progress
@@ -18,7 +19,9 @@ from consensus.driver.batch import Batch, BatchItem, Item
 from consensus.driver.plan import Plan, for_many
 from consensus.errors import Forgotten
 from consensus.explain import count, printable
-from consensus.journal.additions import Label, labels_in
+from consensus.journal.edits import standing_edit
+from consensus.journal.exhibits import exhibit_for, renew_exhibit
+from consensus.journal.labels import labels_in
 from consensus.machine.verdict import Verdict, Winner
 from consensus.outcome import Outcome, verdict_of
 
@@ -57,7 +60,7 @@ class Run:
         added: AddedColumns,
         progress: Progress,
         earlier: EarlierRuns,
-        labelled: Container[str],
+        edited: Container[str],
         concurrency: int,
         retry: bool,
     ) -> None:
@@ -65,9 +68,10 @@ class Run:
         self._sheets = sheets
         self._added = added
         self._progress = progress
+        assert plan.journal is not None
         self._journal = plan.journal
-        self._labelled = labelled
-        self._reworded = earlier.reworded
+        self._edited = edited
+        self._earlier = earlier
         self._past_limit: set[str] = set()  # Of the rows that are not yet written.
         self._batch = batch_of(
             plan,
@@ -84,8 +88,11 @@ class Run:
         self._read: deque[Row] = deque()  # Rows that are read, and not yet written.
 
         self.rows = 0
-        self.by_people = 0  # Rows that a person has answered.
-        self.settled = 0  # Those of them that the council left undecided.
+        self.worked_on: set[str] = set()  # The ids of rows that a person has answered, or begun to.
+        self.settled = 0  # Undecided rows that a person has finished.
+        self.reopened = 0  # Decided rows that a person has left unfinished.
+        self._corrected = 0  # Decided rows that a person has finished.
+        self._begun = 0
         self._bad = 0
         self._refused = 0  # Bad rows that were found so only when they were asked.
         self._unasked = 0
@@ -113,30 +120,50 @@ class Run:
         self._unasked += 1
         if row.is_past_limit:
             self.left_for_later += 1
-        label = None if row.id in self._reworded else self._label(row.id)
-        if label is None:
+        record = self._record(outcome) if row.id in self._edited and row.id not in self._earlier.reworded else None
+        if record is None or record.label is None:
             self._write(row, {"reason": "not_asked"}, review=False)
         else:
-            self._write(row, *self._added.cells(outcome, label), review=False)
+            self._write(row, *self._added.cells(outcome, record), review=False, id=row_id(record))
 
     def _write_outcome(self, outcome: Outcome[Any]) -> None:
+        row = self._read.popleft()
+        record = self._record(outcome)
+        if record is None:
+            self._write(row, {"reason": "bad_row", "faults": str(Forgotten(row.id))}, review=False)
+            return
         verdict = verdict_of(outcome)
-        label = self._label(outcome.id)
-        is_open = not outcome.decided and label is None
-        if label is not None:
-            self.by_people += 1
-            if not outcome.decided:
-                self.settled += 1
+        is_open = record.label is None and (record.is_worked_on or not outcome.decided)
+        if record.is_worked_on:
+            self._count_work(outcome, is_finished=not is_open)
         if is_open and verdict.result != "budget" and _was_hindered(verdict):
             self._hindered += 1
-        cells, list_rows = self._added.cells(outcome, label)
-        self._write(self._read.popleft(), cells, list_rows, review=is_open)
+        self._write(row, *self._added.cells(outcome, record), review=is_open, id=row_id(record))
 
-    def _label(self, id: str) -> Label | None:
+    def _count_work(self, outcome: Outcome[Any], *, is_finished: bool) -> None:
+        if is_finished and outcome.decided:
+            self._corrected += 1
+        elif is_finished:
+            self.settled += 1
+        else:
+            self._begun += 1
+            if outcome.decided:
+                self.reopened += 1
+
+    def _record(self, outcome: Outcome[Any]) -> AnswerRecord | None:
         """Read when it is needed, since deciding a changed question anew makes its label lapse."""
-        if self._journal is None or id not in self._labelled:
+        id = outcome.id
+        tries = self._journal.generations(id)
+        if not tries:
             return None
-        return labels_in(self._journal, id).get(id)
+        decision = tries[-1]
+        if len(tries) > 1:
+            decision = next((one for one in reversed(tries) if one.verdict == verdict_of(outcome)), decision)
+        edit = self._journal.read(lambda db: standing_edit(db, id)) if id in self._edited else None
+        record = AnswerRecord(self._journal, decision, edit)
+        if record.is_worked_on:
+            self.worked_on.add(id)
+        return record
 
     def _items(self) -> Iterator[Item]:
         for row in self._table:
@@ -145,7 +172,14 @@ class Run:
             if row.is_past_limit:
                 self._past_limit.add(row.id)
             if row.problem is None:
+                self._note_names(row)
                 yield row.arguments
+
+    def _note_names(self, row: Row) -> None:
+        """A stored row's file may have been renamed, and 0.1.0 kept neither names nor candidates."""
+        exhibit = exhibit_for(row.source, row.options)
+        if exhibit is not None and row.id not in self._earlier.reworded and self._earlier.has(row):
+            renew_exhibit(self._journal, row.id, exhibit)
 
     def _hear(self, work: BatchItem) -> None:
         if work.result is None or isinstance(work.result, Exception):
@@ -174,20 +208,13 @@ class Run:
             problem = f"{self._table.unit} {row.line}: {row.problem}"
             self._write(row, {"reason": "bad_row", "faults": problem}, review=True)
 
-    def _write(self, row: Row, cells: dict[str, Any], list_rows: Sequence[Any] = (), *, review: bool) -> None:
+    def _write(
+        self, row: Row, cells: dict[str, Any], list_rows: Sequence[Any] = (), *, review: bool, id: str = ""
+    ) -> None:
         self.rows += 1
         self._past_limit.discard(row.id)
-        results, *reviews = self._sheets
-        results.write(row, cells, list_rows)
-        if review:
-            for sheet in reviews:
-                sheet.write(row, cells, list_rows, self._row_id(row))
-
-    def _row_id(self, row: Row) -> str:
-        if self._journal is None or row.problem is not None:
-            return ""
-        decision = self._journal.latest(row.id)
-        return row_id(decision) if decision else ""
+        for sheet in self._sheets if review else self._sheets[:1]:
+            sheet.write(row, cells, list_rows, id)
 
     def _summary(self, journal: str) -> str:
         progress = self._progress
@@ -201,8 +228,10 @@ class Run:
         sentences = [f"{progress.decided:,} of {self.rows:,} rows decided{others}."]
         if progress.stored:
             sentences.append(f"{progress.stored:,} came from {journal}.")
-        if checked := self.by_people - self.settled:
-            sentences.append(f"A person's answer stands in for {checked:,} of the decided.")
+        if self._corrected:
+            sentences.append(f"A person's answer stands in for {self._corrected:,} of the decided.")
+        if self._begun:
+            sentences.append(f"A person has begun {count(self._begun, 'row')}, and not yet finished.")
         sentences.append(f"Used {progress.spend()}.")
         return " ".join(sentences)
 

@@ -48,7 +48,7 @@ COMMANDS = {
         example="tickets.db",
     ),
     "label": Listed(
-        "consensus.cli.review:label",
+        "consensus.cli.label:label",
         job=LEARN,
         help="Store people's answers from a file in the journal. Exits with 1 if some rows could not be used.",
         example="tickets.db labels.csv",

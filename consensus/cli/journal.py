@@ -15,7 +15,8 @@ from consensus.cli.catalogue import load_experiments
 from consensus.cli.terminal import CHECK_FAILED, say
 from consensus.errors import Forgotten, JournalError
 from consensus.explain import cost_text, count, doubts, printable
-from consensus.journal.additions import keeps_prompts, labels_in, prompts_of
+from consensus.journal.additions import keeps_prompts, prompts_of
+from consensus.journal.labels import labels_in
 from consensus.journal.replay import differences, explain_stored
 from consensus.journal.settlements import settlement_of
 from consensus.journal.spending import cost_of
@@ -133,7 +134,8 @@ def _show_one(journal: Journal, decision: Stored, raw: bool) -> None:
         say(explain_stored(decision, decision.verdict))
     _show_costs(journal, decision)
     for label in labels_in(journal, decision.id).values():
-        say(f"A person's label ({label.chosen}): {printable(json.dumps(label.value, ensure_ascii=False), 1000)}")
+        whose = f"{printable(label.by, 80)}'s" if label.by else "A person's"
+        say(f"{whose} label ({label.chosen}): {printable(json.dumps(label.value, ensure_ascii=False), 1000)}")
     if settlement := settlement_of(journal, decision.id):
         say(f"{'Allowed' if settlement.allow else 'Denied'} by {printable(settlement.by)} on {_when(settlement.at)}.")
     if raw:

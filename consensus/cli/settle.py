@@ -1,6 +1,5 @@
 """`consensus settle`."""
 
-import getpass
 import json
 import sys
 from datetime import datetime
@@ -9,11 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from consensus.cli.journal import JournalPath
+from consensus.cli.people import By, who
 from consensus.cli.terminal import CHECK_FAILED, say, warn
 from consensus.cli.upkeep import existing
 from consensus.council.guard.register import Register
 from consensus.council.guard.review import Review
-from consensus.explain import printable
+from consensus.explain import printable, visible
 from consensus.journal.store import Journal, Stored
 from consensus.machine.verdict import Winner
 
@@ -23,7 +23,7 @@ def settle(
     id: Annotated[str | None, typer.Argument(metavar="[ID]", help="The review. Without it, those that wait.")] = None,
     allow: Annotated[bool, typer.Option("--allow", help="Let the call run. A terminal asks you first.")] = False,
     deny: Annotated[bool, typer.Option("--deny", help="Refuse the call.")] = False,
-    by: Annotated[str | None, typer.Option(metavar="NAME", help="Who answers (your login name).")] = None,
+    by: By = None,
 ) -> None:
     if allow and deny:
         raise ValueError("Give only one of --allow and --deny.")
@@ -38,7 +38,7 @@ def settle(
         return
     if allow and review.action == "ask" and _has_terminal():
         _confirm()
-    settled = Register(existing(path)).settle(id, allow=allow, by=_login() if by is None else by)
+    settled = Register(existing(path)).settle(id, allow=allow, by=who(by))
     say(f"{'Allowed' if allow else 'Denied'} by {printable(settled.by or '', 80)}.")
 
 
@@ -64,28 +64,23 @@ def _show(journal: Journal, id: str) -> Review:
         raise ValueError(f"There is no review {printable(id, 80)!r}. Leave out the id to list those that wait.")
     say("\n".join(_lines_of_call(stored)))
     if facts := stored.setup.get("facts"):
-        say(f"Facts: {_visible(facts)}")
-    say(f"Review: {review.action}. {_visible(review.why)}")
+        say(f"Facts: {visible(facts)}")
+    say(f"Review: {review.action}. {visible(review.why)}")
     return review
 
 
 def _lines_of_call(stored: Stored) -> list[str]:
     """All of it, since the person answers for all of it."""
     call = json.loads(stored.setup["call"])
-    lines = [f"Tool: {_visible(call['name'])}"]
+    lines = [f"Tool: {visible(call['name'])}"]
     for name, value in call["arguments"].items():
-        lines.append(f"  {_visible(json.dumps(name, ensure_ascii=False))}:")
-        lines += [f"    | {_visible(line)}" for line in _as_text(value).split("\n")]
+        lines.append(f"  {visible(json.dumps(name, ensure_ascii=False))}:")
+        lines += [f"    | {visible(line)}" for line in _as_text(value).split("\n")]
     return lines
 
 
 def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
-
-
-def _visible(text: str) -> str:
-    """One line, with an escape for each character that could hide, or could move the cursor."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _has_terminal() -> bool:
@@ -98,10 +93,3 @@ def _confirm() -> None:
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         warn("Nothing was settled.")
         raise typer.Exit(CHECK_FAILED)
-
-
-def _login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        raise ValueError("This system does not know your login name. Say who answers with --by NAME.") from None

@@ -16,6 +16,7 @@ from consensus.errors import Forgotten, JournalError
 from consensus.journal import claims, connections, parts
 from consensus.journal.codec import KIND_OF, encode, encode_event
 from consensus.journal.commits import Row
+from consensus.journal.exhibits import exhibit_for
 from consensus.journal.questions import keep_older_question
 from consensus.journal.reuse import Reuse
 from consensus.journal.store import Journal, Stored
@@ -42,6 +43,7 @@ class Entry:
         self._id = copy_as or case.id
         self._began = time.time()
         self._unwritten_setup: str | StoredSetup | None = None
+        self._exhibit = exhibit_for(case.source, case.options)
         self.events: list[Event] = []
         self.verdict: Verdict | None = None
         latest = self._latest() if case.named or copy_as is not None else None
@@ -83,11 +85,16 @@ class Entry:
         self, heard: Sequence[tuple[Event, str | None]], verdict: Verdict | None, *, seconds: float = math.inf
     ) -> None:
         """`seconds` is the time left until the deadline."""
-        source = self._case.source if self._unwritten_setup else None
-        is_large = _chars_in(heard, verdict) + len(source.text if source else "") > LARGE_CHARS
+        is_large = _chars_in(heard, verdict) + self._unwritten_chars() > LARGE_CHARS
         rows = await compute(self._rows, heard, verdict) if is_large else self._rows(heard, verdict)
         if rows:
             await self._journal.write(rows, max(seconds, 0) + GRACE_SECONDS, is_large=is_large)
+
+    def _unwritten_chars(self) -> int:
+        if not self._unwritten_setup:
+            return 0
+        source = self._case.source
+        return len(source.text if source else "") + (self._exhibit.chars if self._exhibit else 0)
 
     async def add_prompts(self, prompts: Mapping[Call, str]) -> None:
         rows: list[Row] = [("prompts", (self._id, self.generation, *call, text)) for call, text in prompts.items()]
@@ -99,6 +106,8 @@ class Entry:
         if setup := self._unwritten_setup:
             row = (self._id, self.generation, self._began, self._case.seed, setup, encode(self.limits))
             rows.append(("decisions", row))
+            if self._exhibit is not None:
+                rows += self._exhibit.rows(self._id)
             self._unwritten_setup = None
         for event, raw in heard:
             if type(event) in KIND_OF:

@@ -1,48 +1,24 @@
-"""What is added beside decisions: people's labels, ballots that were asked for afterwards, baselines and prompts.
+"""What is added beside decisions: ballots that were asked for afterwards, baselines and prompts.
 
 Each table is made when it is first written to.
 """
 
 import json
 import sqlite3
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from consensus.journal import schema
 from consensus.journal.codec import decode, encode
-from consensus.journal.questions import is_still_asked
 from consensus.journal.store import Journal, Stored
 from consensus.machine.events import Call, Voted
 from consensus.machine.verdict import Fault
-
-Chosen = Literal["contested", "random", "given"]
 
 # The decisions that `calibrate` makes to hear every seat on its examples. They are no part of a council's traffic.
 SURVEY_PREFIX = "calibration-"
 
 _IF_KEPT = "WHERE EXISTS (SELECT 1 FROM decisions WHERE id = ?1)"  # It may have been erased meanwhile.
-
-
-@dataclass(frozen=True, slots=True)
-class Label:
-    """A person's answer as JSON data, how its question was `chosen` for labelling, and when, in Unix time."""
-
-    value: Any
-    chosen: Chosen
-    at: float
-
-
-class LabelRow(NamedTuple):
-    """It answers one generation's question. With a `path`, it answers one field, on the way to a whole label."""
-
-    id: str
-    chosen: Chosen
-    value: str
-    generation: int
-    path: str | None = None
 
 
 def _rows(journal: Journal, table: str, query: str, *values: object) -> list[Any]:
@@ -56,50 +32,6 @@ def _rows(journal: Journal, table: str, query: str, *values: object) -> list[Any
     return journal.read(read)
 
 
-def labels_in(journal: Journal, id: str | None = None, *, lapsed: bool = False) -> dict[str, Label]:
-    """Every id's latest label, or only that of `id`. A `lapsed` one answers a question that has since changed."""
-    query = "SELECT id, value, chosen, at, coalesce(generation, 1) FROM labels WHERE path IS NULL"
-    values = []
-    if id is not None:
-        query += " AND id = ?"
-        values.append(id)
-
-    def read(db: sqlite3.Connection) -> dict[str, Label]:
-        if not schema.has_table(db, "labels"):
-            return {}
-        rows = db.execute(f"{query} ORDER BY number", values).fetchall()
-        return {
-            id: Label(json.loads(value), chosen, at)
-            for id, value, chosen, at, generation in rows
-            if lapsed or is_still_asked(db, id, generation)
-        }
-
-    return journal.read(read)
-
-
-def answered_fields(journal: Journal, id: str, generation: int, chosen: Chosen) -> dict[str, Any]:
-    """Those since the id's latest whole label."""
-    query = """SELECT path, value FROM labels WHERE id = ?1 AND generation = ?2 AND chosen = ?3
-    AND number > (SELECT coalesce(max(number), 0) FROM labels WHERE id = ?1 AND path IS NULL) ORDER BY number"""
-    return {path: json.loads(value) for path, value in _rows(journal, "labels", query, id, generation, chosen)}
-
-
-def add_labels(journal: Journal, rows: Iterable[LabelRow]) -> list[int]:
-    """All of them or none. Returns their numbers, by which they can be taken back."""
-    insert = f"INSERT INTO labels SELECT NULL, ?1, ?2, ?3, ?4, ?5, ?6 {_IF_KEPT} RETURNING number"
-    numbers: list[int] = []
-    with _writing_to(journal, schema.LABELS) as db:
-        for row in rows:
-            added = db.execute(insert, (*row, time.time())).fetchall()
-            numbers += [number for (number,) in added]
-    return numbers
-
-
-def take_back(journal: Journal, numbers: Sequence[int]) -> None:
-    with _writing_to(journal, schema.LABELS) as db:
-        db.executemany("DELETE FROM labels WHERE number = ?", [(number,) for number in numbers])
-
-
 def finished_ids(journal: Journal) -> list[str]:
     ids = _rows(journal, "outcomes", "SELECT DISTINCT id FROM outcomes")
     return [id for (id,) in ids if not id.startswith(SURVEY_PREFIX)]
@@ -111,10 +43,11 @@ def last_generations(journal: Journal) -> dict[str, int]:
     return dict(_rows(journal, "decisions", query))
 
 
-def outcomes_after(journal: Journal, number: int) -> list[tuple[int, str, str]]:
-    """The next few outcomes in the order that they were stored: their numbers, ids and verdicts as JSON text."""
-    query = "SELECT rowid, id, verdict FROM outcomes WHERE rowid > ? ORDER BY rowid LIMIT 200"
-    return _rows(journal, "outcomes", query, number)
+def rows_after(journal: Journal, table: str, columns: str, number: int) -> list[Any]:
+    """The next few in the order that they were stored, each with its own number first."""
+    return _rows(
+        journal, table, f"SELECT rowid, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT 100", number
+    )
 
 
 def late_ballots(

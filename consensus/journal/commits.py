@@ -16,6 +16,8 @@ _INSERTS = {
     "outcomes": "INSERT INTO outcomes VALUES (?, ?, ?, ?)",
     "prompts": """INSERT INTO prompts SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7
     WHERE EXISTS (SELECT 1 FROM decisions WHERE id = ?1)""",  # It may have been erased meanwhile.
+    "table of exhibits": schema.EXHIBITS,
+    "exhibits": "INSERT OR REPLACE INTO exhibits SELECT ?1, ?2 WHERE EXISTS (SELECT 1 FROM decisions WHERE id = ?1)",
     "table of baselines": schema.BASELINES,
     "baselines": "INSERT OR IGNORE INTO baselines VALUES (?, ?)",
 }
@@ -55,7 +57,7 @@ class Commits:
             with db:
                 schema.begin(self._name, db)
                 for write in writes:
-                    _insert(db, write.rows)
+                    insert(db, write.rows)
         except sqlite3.Error as error:
             if error_code(error) == sqlite3.SQLITE_CONSTRAINT and len(writes) > 1:
                 for write in writes:  # One decision's conflict must not fail the others.
@@ -74,7 +76,7 @@ class Commits:
             write.done = not may_try_again  # Last, since its owner may be looking from another thread.
 
 
-def _insert(db: sqlite3.Connection, rows: list[Row]) -> None:
+def insert(db: sqlite3.Connection, rows: list[Row]) -> None:
     for table, values in rows:
         if table == "decisions":
             values = _with_setup_text(db, values)

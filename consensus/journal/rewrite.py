@@ -126,7 +126,7 @@ def _swap(db: sqlite3.Connection, table: str) -> None:
     db.execute("ALTER TABLE replaced RENAME TO spare_copy")
     for _, _, statement in attached:
         db.execute(statement)
-    if schema.has_table(db, "sqlite_sequence"):  # The number of a label that was taken back is not used again.
+    if schema.has_table(db, "sqlite_sequence"):  # The number of an edit that was erased is not used again.
         db.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
         db.execute("UPDATE sqlite_sequence SET name = ? WHERE name = 'spare_copy'", (table,))
 

@@ -37,12 +37,11 @@ _UPGRADE = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
-# These are added when they are first written to. An id's latest row with no path is its label.
-LABELS = (
-    """CREATE TABLE IF NOT EXISTS labels (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL,
-    chosen TEXT NOT NULL, value TEXT NOT NULL, generation INTEGER, path TEXT, at REAL NOT NULL)""",
-    "CREATE INDEX IF NOT EXISTS labels_by_id ON labels (id)",
-)
+# These are added when they are first written to. A file of 0.1.0 may also have `labels`, which `edits.py` reads.
+EDITS = """CREATE TABLE IF NOT EXISTS edits (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL,
+version INTEGER NOT NULL, generation INTEGER NOT NULL, chosen TEXT NOT NULL, person TEXT NOT NULL, at REAL NOT NULL,
+origin TEXT NOT NULL, label TEXT, checked TEXT, layer TEXT, UNIQUE (id, version))"""
+EXHIBITS = "CREATE TABLE IF NOT EXISTS exhibits (id TEXT PRIMARY KEY, data TEXT NOT NULL)"
 LATE_BALLOTS = (
     """CREATE TABLE IF NOT EXISTS late_ballots (id TEXT NOT NULL, seat TEXT NOT NULL, kind TEXT NOT NULL,
     data TEXT NOT NULL, PRIMARY KEY (id, seat))""",
@@ -55,7 +54,17 @@ FRESH_RUNS = "CREATE TABLE IF NOT EXISTS fresh_runs (output BLOB PRIMARY KEY, be
 PROMPTS = """CREATE TABLE IF NOT EXISTS prompts (id TEXT NOT NULL, generation INTEGER NOT NULL, seat TEXT NOT NULL,
 round INTEGER NOT NULL, attempt INTEGER NOT NULL, phase TEXT NOT NULL, messages TEXT NOT NULL,
 PRIMARY KEY (id, generation, seat, round, attempt, phase))"""
-TABLES_BY_ID = ("decisions", "events", "outcomes", "labels", "late_ballots", "prompts", "settlements")
+TABLES_BY_ID = (
+    "decisions",
+    "events",
+    "outcomes",
+    "labels",
+    "edits",
+    "exhibits",
+    "late_ballots",
+    "prompts",
+    "settlements",
+)
 # Added by the first `forget`. The triggers drop what a decision that was still running goes on to write.
 FORGETTING = (
     "CREATE TABLE IF NOT EXISTS forgotten (hash BLOB PRIMARY KEY) WITHOUT ROWID",

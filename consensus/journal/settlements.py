@@ -24,9 +24,13 @@ class Settlement(NamedTuple):
     def checked(cls, allow: object, by: object) -> Self:
         if not isinstance(allow, bool):  # The text "no" is true.
             raise ValueError(f"allow is True or False; got {allow!r:.80}.")
-        if not isinstance(by, str) or not by.strip() or len(by) > MAX_NAME_CHARS:
-            raise ValueError(f"by is the name of whoever answered, in 1 to {MAX_NAME_CHARS:,} characters.")
-        return cls(allow, storable(by.strip()), time.time())
+        return cls(allow, checked_name(by), time.time())
+
+
+def checked_name(by: object) -> str:
+    if not isinstance(by, str) or not by.strip() or len(by) > MAX_NAME_CHARS:
+        raise ValueError(f"by is the name of whoever answered, in 1 to {MAX_NAME_CHARS:,} characters.")
+    return storable(by.strip())
 
 
 def settlement_of(journal: Journal, id: str) -> Settlement | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from consensus.answers.canonical import Unreadable, fold
 from consensus.answers.described import plain_kind
-from consensus.answers.json_schema import SchemaReader
+from consensus.answers.json_schema import SchemaReader, with_local_times
 from consensus.answers.kinds import reader_for
 from consensus.answers.labels import BoolReader, LabelReader
 from consensus.answers.reader import Reader, Reading
@@ -21,17 +21,24 @@ from consensus.stored_setup import StoredSetup
 
 _BETWEEN_NAMES = re.compile(r"\s*[,;>]\s*")  # As in "b, a" or "b > a".
 
+TIE = "tie"  # The label of a pair in which neither is better.
 
-class NamesReader(Reader[list[str]]):
+
+class NamesReader(Reader[list[str] | str]):
     """A person's ranking. Unlike a seat, a person knows the options by name."""
 
     def __init__(self, names: Sequence[str], top: int | None) -> None:
         self.names = names
         self.top = top or len(names)
+        self.may_tie = len(names) == 2 and TIE not in map(fold, names)
         self.schema = {"type": "array"}
         self.wanted = f"the best {self.top} of {', '.join(names)}, in order and with commas between"
+        if self.may_tie:
+            self.wanted = f"{names[0]}, {names[1]} or {TIE}"
 
-    def from_data(self, data: object) -> list[str]:
+    def from_data(self, data: object) -> list[str] | str:
+        if self.may_tie and isinstance(data, str) and fold(data) == TIE:
+            return TIE
         written = self._as_list(data)
         spellings = {fold(name): name for name in self.names} | {name: name for name in self.names}
         ranked: list[str] = []
@@ -51,7 +58,7 @@ class NamesReader(Reader[list[str]]):
             return [data] if data in self.names else [*_BETWEEN_NAMES.split(data.strip())]
         return data if type(data) is list else []
 
-    def from_bare(self, text: str) -> list[str] | None:
+    def from_bare(self, text: str) -> list[str] | str | None:
         try:
             return self.from_data(json.loads(text))
         except (ValueError, RecursionError):
@@ -94,7 +101,8 @@ def _reader(stored: str) -> Reader[Any]:
 
 
 def _object_reader(schema: dict[str, Any], agree_on: object) -> Reader[Any]:
-    """The strictest that can be built."""
+    """The strictest that can be built. Nothing tells pydantic's times, which need no zone, from a JSON Schema's."""
+    schema = with_local_times(schema)
     if isinstance(agree_on, list):
         with suppress(ValueError):  # A model may name its fields otherwise than its schema does.
             return reader_for(schema, agree_on) or SchemaReader({})

@@ -1,6 +1,7 @@
 """People's answers, kept in the journal beside the council's."""
 
 import os
+import time
 from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from functools import cached_property
 from typing import Any, get_args
@@ -9,7 +10,9 @@ from pydantic_core import to_jsonable_python
 
 from consensus.errors import Forgotten
 from consensus.explain import printable
-from consensus.journal.additions import Chosen, Label, LabelRow, add_labels, labels_in
+from consensus.journal.edits import Chosen, Edit, add_edits
+from consensus.journal.labels import Label, labels_in
+from consensus.journal.settlements import checked_name
 from consensus.journal.store import Journal, Stored
 from consensus.learning.answers import read_label, reader_of
 
@@ -20,16 +23,19 @@ class Labels(Mapping[str, Label]):
     def __init__(self, journal: str | os.PathLike[str]) -> None:
         self._journal = Journal(journal, create=False)
 
-    def add(self, id: str | int, value: Any, *, chosen: Chosen = "given") -> Label:
+    def add(self, id: str | int, value: Any, *, chosen: Chosen = "given", by: str = "") -> Label:
         """`value` is of the answer type, or text that reads as such. It replaces the decision's earlier label.
 
         Pass `chosen="random"` only for decisions that were drawn at random from all: these measure accuracy.
+        `by` is the name of whoever gave it.
         """
         if chosen not in get_args(Chosen):
             raise ValueError(f"chosen={chosen!r} is not one of {', '.join(get_args(Chosen))}.")
         data = to_jsonable_python(value, by_alias=True, serialize_unknown=True)
         decision = decision_to_label(self._journal, str(id))
-        add_labels(self._writer, [label_row(decision, data, chosen, earlier=self.get(str(id)))])
+        edit = whole_label(decision, data, chosen, by and checked_name(by), earlier=self.get(str(id)))
+        if add_edits(self._writer, [edit]):
+            raise Forgotten(str(id))
         return self[str(id)]
 
     @cached_property
@@ -62,9 +68,9 @@ def decision_to_label(journal: Journal, id: str) -> Stored:
     return decision
 
 
-def label_row(decision: Stored, given: object, chosen: Chosen, earlier: Label | None) -> LabelRow:
+def whole_label(decision: Stored, given: object, chosen: Chosen, by: str, earlier: Label | None) -> Edit:
     """A decision that was drawn at random stays in the sample when its label is corrected."""
     value = read_label(reader_of(decision.setup), given).value
     if earlier and earlier.chosen == "random":
         chosen = "random"
-    return LabelRow(decision.id, chosen, value, decision.generation)
+    return Edit(decision.id, 0, decision.generation, chosen, by, time.time(), label=value)

@@ -1,29 +1,21 @@
 """The one reader of a journal for its lessons. It joins each decision to its label, its late ballots and its cost."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from consensus.answers.reader import Reader
 from consensus.fingerprint import SeatFingerprint, seat_changes
-from consensus.journal.additions import (
-    SURVEY_PREFIX,
-    Label,
-    finished_ids,
-    labels_in,
-    last_generations,
-    late_ballots,
-    outcomes_after,
-)
+from consensus.journal.additions import SURVEY_PREFIX, finished_ids, last_generations, late_ballots
+from consensus.journal.labels import Label, blind_labels, labels_in
 from consensus.journal.questions import is_still_asked
 from consensus.journal.spending import cost_of, dollar_ceilings
 from consensus.journal.store import Journal, Stored
 from consensus.learning.answers import reader_of, right_key
-from consensus.learning.sealed import PastBallot, SealedRound, is_contested
+from consensus.learning.sealed import PastBallot, SealedRound
 from consensus.machine.cost import Cost
-from consensus.machine.events import Call, Voted
+from consensus.machine.events import Voted
 from consensus.machine.verdict import Fault, Verdict, Winner, opening_ballots
 
 End = Literal["decided", "undecided", "unfinished"]
@@ -113,7 +105,8 @@ class Past:
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self.labels = labels_in(journal)
+        # To leave out of the sample what was changed after a look at the ballots would flatter the council.
+        self.labels = labels_in(journal) | blind_labels(journal)
         self.sample = self._random_sample()
 
     def decisions(self) -> Iterator[PastDecision]:
@@ -157,32 +150,3 @@ class Past:
         if label is not None and self._journal.read(lambda db: is_still_asked(db, stored.id, stored.generation)):
             return label
         return None
-
-
-class Skimmed(NamedTuple):
-    """How sure a finished decision was. Skimming is several times faster than reading it whole."""
-
-    number: int  # Outcomes are numbered in the order that they were stored.
-    id: str
-    doubt: Literal["undecided", "contested"] | None
-
-
-def skim(journal: Journal, after: int) -> list[Skimmed]:
-    """The next few outcomes, or none at the journal's end."""
-    return [Skimmed(number, id, _doubt(id, text)) for number, id, text in outcomes_after(journal, after)]
-
-
-def _doubt(id: str, verdict_text: str) -> Literal["undecided", "contested"] | None:
-    if id.startswith(SURVEY_PREFIX):
-        return None
-    verdict = json.loads(verdict_text)
-    if isinstance(verdict["result"], str):
-        return "undecided"
-    if verdict["result"]["rule"] == "median":  # Estimates are expected to differ.
-        return None
-    sealed_keys = []
-    for ballot in verdict["ballots"]:
-        call = Call(*ballot["call"])
-        if (call.round, call.phase) == (1, "vote"):
-            sealed_keys.append(ballot["key"])
-    return "contested" if is_contested(sealed_keys) else None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from consensus.answers.canonical import storable
-from consensus.paths import user_path
+from consensus.paths import real_path, user_path
 from consensus.sources.parser_process import ParserProcess
 from consensus.sources.parsers import KINDS, MAX_CHARS, Unparsable
 from consensus.sources.source import PDF, Document, Source, SourcePage, text_hash
@@ -92,7 +92,8 @@ def read_source(given: GivenSource) -> Source:
         documents = tuple(_document(one, parser) for one in _as_list(given))
     if not documents:
         raise ValueError("source is an empty list. Give a document's text or its Path, or leave it out.")
-    return Source(documents)
+    paths = (str(real_path(one)) if isinstance(one, os.PathLike) else "" for one in _as_list(given))
+    return Source(documents, paths=tuple(paths))
 
 
 def _as_list(given: object) -> Sequence[object]:

@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from typing import Any, Self
 
-from consensus.sources.parsers import MAX_MEMORY_BYTES, SPLIT_IT, Kind, Parsed, Unparsable
+from consensus.sources.parsers import MAX_MEMORY_BYTES, SPLIT_IT, DrawnPage, Kind, Parsed, Unparsable
 
 SECONDS_FOR_ANY_FILE = 10.0
 SECONDS_FOR_A_MEGABYTE = 2.0
@@ -31,12 +31,19 @@ class ParserProcess:
         self._stop()
 
     def parse(self, kind: Kind, content: bytes, encoding: str = "utf-8-sig") -> Parsed:
+        return Parsed(*self._ask(kind, content, encoding)["parsed"])
+
+    def draw(self, kind: Kind, content: bytes, page: int) -> DrawnPage:
+        """One page of a PDF or an image, counted from 0."""
+        return DrawnPage(*self._ask(kind, content, "", page)["drawn"])
+
+    def _ask(self, kind: Kind, content: bytes, encoding: str, page: int | None = None) -> dict[str, Any]:
         seconds = SECONDS_FOR_ANY_FILE + SECONDS_FOR_A_MEGABYTE * len(content) / 1e6
-        request = json.dumps([kind, encoding, len(content), seconds]).encode()
+        request = json.dumps([kind, encoding, len(content), seconds, page]).encode()
         reply = self._exchange(request + b"\n", content, seconds)
         if "problem" in reply:
             raise Unparsable(reply["problem"])
-        return Parsed(*reply["parsed"])
+        return reply
 
     def pictures(self, pdf_in_base64: str) -> list[str]:
         """Each page as a data URL."""

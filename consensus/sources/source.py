@@ -44,6 +44,7 @@ def text_hash(text: str) -> str:
 class Source:
     documents: tuple[Document, ...]
     older_question: str = ""  # The hash of the prompt that 0.1.0 made of the question and these files.
+    paths: tuple[str, ...] = field(default=(), compare=False)  # Where each document is, or "" if it is no file.
 
     @cached_property
     def pages(self) -> list[SourcePage]:
@@ -74,7 +75,9 @@ class Source:
 
     def for_the_record(self) -> StoredSource:
         record: StoredSource = {
-            "documents": [{"sha256": one.sha256, "type": one.media_type} for one in self.documents],
+            "documents": [
+                {"sha256": one.sha256, "type": one.media_type, "pages": len(one.pages)} for one in self.documents
+            ],
             "text": self.text,
             "has_scans": self.has_scans,
         }

@@ -52,10 +52,10 @@ def test_the_output_is_the_input_with_outcomes_added(server):
     assert "1 of 3 rows decided, 1 undecided, 1 bad. Used 6 calls, 90 tokens" in result.stdout
     assert "in.csv, line 5: the id '1' is already on line 3" in result.stderr
     assert Path("out.csv").read_bytes().decode().split("\r\n") == [
-        "\ufeffId;Text;Note;value;support;reason;faults;cost;doubts;most_cost",
-        '1;red;"a\rb";red;3;;;0.00006;;0.00006',
-        "1;dup;;;;bad_row;line 5: the id '1' is already on line 3. Give each row its own.;;;",
-        "2;split;é;;;split;;0.00006;;0.00006",
+        "\ufeffId;Text;Note;value;support;reason;faults;cost;doubts;most_cost;consensus_id",
+        '1;red;"a\rb";red;3;;;0.00006;;0.00006;v1:1',
+        "1;dup;;;;bad_row;line 5: the id '1' is already on line 3. Give each row its own.;;;;",
+        "2;split;é;;;split;;0.00006;;0.00006;v1:2",
         "",
     ]
     review = Path("review.csv").read_text().splitlines()

@@ -81,10 +81,10 @@ def test_a_workbook_never_shows_a_suggestion_as_a_value_or_reads_it_back_as_one(
     run("label", "out.xlsx.db", "review.xlsx")
     assert not Labels("out.xlsx.db")
     review = openpyxl.load_workbook("review.xlsx")
-    review["results"]["C2"], review["lines"]["E3"] = 9.75, "yes"
+    review["results"]["C2"], review["lines"]["F3"] = 9.75, "screw"
     review.save("review.xlsx")
-    assert "fill in its own cells" in run("label", "out.xlsx.db", "review.xlsx").stderr
-    review["lines"]["D3"], review["lines"]["E3"] = "bolt", None
+    assert "only for reading" in run("label", "out.xlsx.db", "review.xlsx").stderr
+    review["lines"]["E3"], review["lines"]["F3"] = "yes", "bolt"
     review.save("review.xlsx")
     run("label", "out.xlsx.db", "review.xlsx")
     (label,) = Labels("out.xlsx.db").values()
@@ -92,7 +92,8 @@ def test_a_workbook_never_shows_a_suggestion_as_a_value_or_reads_it_back_as_one(
     batch(server, "--journal", "out.xlsx.db", "--evidence-columns")
     birch = rows_of()[1]
     assert birch["value.total"] == "9.75"
-    assert [name for name in birch if birch[name] and re.match("suggested|confidence|evidence|quotation", name)] == []
+    assert not any(birch[name] for name in birch if name.startswith("suggested"))
+    assert json.loads(birch["confidence"]).keys() == {"vendor", "lines.0.item"}  # Nobody has checked these.
 
 
 def test_an_inputs_own_confidence_renames_no_other_column(server):

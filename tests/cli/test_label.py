@@ -35,12 +35,18 @@ def label(text, *flags):
     [
         "id,label\n1,login\n-3,billing\n2,\n",
         "My labels\n\n Label ;ID\nLOGIN;1\n;\n billing ;'-3\nlogin;1\n",
+        "ID,Answer\n1.0,login\n-3.0,billing\n",
         '{"id": 1, "label": "login"}\n{"id": -3, "label": "billing"}\n',
     ],
 )
 def test_a_table_of_ids_and_labels(text):
     assert label(text).exit_code == 0
     assert stored() == {"1": ("login", "given"), "-3": ("billing", "given")}
+
+
+def test_the_column_of_labels_and_their_person_can_be_named():
+    assert label("id,label,gold\n1,shipping,login\n", "--gold", "gold", "--by", "Bea").exit_code == 0
+    assert stored() == {"1": ("login", "given")} and Labels("j.db")["1"].by == "Bea"
 
 
 def test_bad_rows_are_named_and_the_rest_are_kept():
@@ -53,7 +59,8 @@ def test_bad_rows_are_named_and_the_rest_are_kept():
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        ("id,answer\n1,login\n", [], "no column 'label'"),
+        ("id,gold\n1,login\n", [], "with --gold"),
+        ("id,gold\n1,login\n", ["--gold", "truth"], "no column 'truth'"),
         ("id,label\n1,\n", [], "no label that can be used"),
         ("id,label\n1,login\n2,\n", ["--random"], "is not random"),
         ("id,value,faults,tally\n1,login,,\n", ["--random"], "no random sample"),
@@ -146,7 +153,7 @@ def test_the_marked_cells_of_a_workbook_are_read_back():
         assert "kept" not in extract(server, *flags).stderr
         assert "no label" in run("label", "j.db", "review.xlsx").stderr
         fill("results", 2, "value.total", 12.5)
-        assert "lines.0.count is still disputed" in run("label", "j.db", "review.xlsx").stderr
+        assert "still needs “Lines, row 1, count”" in run("label", "j.db", "review.xlsx").stderr
         fill("lines", 2, "count", "3")
         fill("results", 2, "value.vendor", "Acme Ltd")
         fill("lines", 4, "disputed row", "Yes")
@@ -159,15 +166,6 @@ def test_the_marked_cells_of_a_workbook_are_read_back():
     book = openpyxl.load_workbook("out.xlsx")
     assert [row[3:5] for row in book["lines"].iter_rows(min_row=2, values_only=True)] == [("A", 3), ("B", 1), ("C", 7)]
     assert not any(cell.comment for sheet in book for row in sheet.iter_rows() for cell in row)
-
-
-def test_only_the_disputed_cells_of_a_text_file_count():
-    with ModelServer(respond_with_invoices) as server:
-        extract(server, "--out", "out.csv", "--review", "review.csv", "--field-columns")
-    first, second = rows_of("review.csv")
-    write("review.csv", [first | {"value.total": "4", "value.lines": "[]", "value.vendor": "garbled"}, second])
-    assert run("label", "j.db", "review.csv").exit_code == 0
-    assert [label.value for label in Labels("j.db").values()] == [{"vendor": "Acme", "total": 4, "lines": []}]
 
 
 @pytest.mark.parametrize("name", ["review.jsonl", "review.json"])

@@ -139,7 +139,7 @@ def test_a_label_and_an_erasure_are_synced_before_they_are_returned(path, statem
     panel = council("deny", journal=path)
     assert panel.decide_sync("?", id="t").value == "deny"
     Labels(path).add("t", "refund")
-    (place,) = {place for place, (text, _, _) in enumerate(statements) if text.startswith("INSERT INTO labels")}
+    (place,) = {place for place, (text, _, _) in enumerate(statements) if text.startswith("INSERT INTO edits")}
     assert statements[place + 1] == ("COMMIT", "FULL", True)
     disk.threads.clear()
     assert run("forget", path, "--id", "t").exit_code == 0 and disk.threads

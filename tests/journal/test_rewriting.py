@@ -11,7 +11,8 @@ import pytest
 
 from consensus import JournalError, Text
 from consensus.journal import rewrite, steps, upkeep
-from consensus.journal.additions import LabelRow, add_labels, labels_in, take_back
+from consensus.journal.edits import Edit, add_edits
+from consensus.journal.labels import labels_in
 from consensus.journal.store import Journal
 from consensus.protocols.tools import Chat
 from support.cli import run
@@ -50,12 +51,16 @@ def layout(path):
     return sorted(sql(path, "SELECT type, name, tbl_name FROM sqlite_master"))
 
 
+def labelled(id, label):
+    return Edit(id, 0, 1, "given", "Ada", 0, label=label)
+
+
 def fill(path, auto_vacuum):
     """As a SQLite that zeroes nothing would leave it: with copies of the text in slack and in free pages."""
     panel = council("deny", journal=path)
     for number in range(12):
         assert panel.decide_sync(f"secret-{number} " * 40, id=f"id-{number}.").value == "deny"
-    add_labels(Journal(path), [LabelRow("id-1.", "given", '"deny"', 1), LabelRow("id-3.", "given", '"secret-3 "', 1)])
+    add_edits(Journal(path), [labelled("id-1.", '"deny"'), labelled("id-3.", '"secret-3 "')])
     with closing(sqlite3.connect(path)) as db:
         db.executescript(f"""PRAGMA auto_vacuum = {auto_vacuum}; VACUUM; PRAGMA secure_delete = OFF;
         INSERT INTO events SELECT 'copy', 1, rowid, at, '', '', setup FROM decisions;
@@ -66,18 +71,17 @@ def fill(path, auto_vacuum):
 
 @pytest.mark.parametrize("auto_vacuum", ["NONE", "INCREMENTAL"])
 def test_a_service_decides_between_the_steps_and_no_erased_text_is_left(path, between_steps, auto_vacuum):
-    panel, journal, live, labels = fill(path, auto_vacuum), Journal(path), [], []
+    panel, journal, live = fill(path, auto_vacuum), Journal(path), []
     kept = sql(path, "SELECT rowid, * FROM outcomes WHERE id != 'id-3.'")
 
     def serve():
         live.append(panel.decide_sync("?", id=f"live-{len(live)}").id)
-        take_back(journal, labels)
-        labels.extend(add_labels(journal, [LabelRow(live[-1], "given", '"deny"', 1)]))
+        add_edits(journal, [labelled(live[-1], '"deny"')])
 
     between_steps(serve)
     assert upkeep.forget(Journal(path), ["id-3."]).ids == 1
     assert b"secret-3 " not in on_disk(path) and b"id-3." not in on_disk(path)
-    assert len(live) > 10 and labels == sorted(set(labels)) and list(labels_in(journal)) == ["id-1.", live[-1]]
+    assert len(live) > 10 and list(labels_in(journal)) == ["id-1.", *live]
     assert sql(path, "SELECT rowid, * FROM outcomes WHERE id LIKE 'id-%'") == kept
     assert f"{11 + len(live)} the same" in run("replay", path).stdout
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]

@@ -7,7 +7,7 @@ import threading
 from consensus import Choice, Council, Fields, Reply
 from consensus.adapters.review.originals import Originals
 from consensus.adapters.review.server import ReviewServer
-from consensus.adapters.review.session import Sitting
+from consensus.adapters.review.sitting import Sitting
 from consensus.journal.store import Journal
 from consensus.learning.sealed import PastBallot, SealedRound
 from consensus.machine.verdict import Fault
@@ -100,7 +100,7 @@ def decide_invoice(journal):
 
 @contextlib.contextmanager
 def reviewing(journal, sample=None, documents=None):
-    with ReviewServer(Sitting(Journal(journal), sample), Originals(documents)) as server:
+    with ReviewServer(Sitting(Journal(journal), sample, "Ada"), Originals(documents)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server

@@ -105,6 +105,9 @@ class Form:
     def fields(self) -> Mapping[str, "Form"]:
         return self.declared if self.kind == "object" else {}
 
+    def stated(self, word: str) -> Any:
+        return None
+
     def other_names(self) -> Mapping[str, str]:
         return {}
 

@@ -94,6 +94,10 @@ class SchemaForm(Form):
             return [label for choice in choices for label in _labels_of(choice)]
         return []
 
+    def stated(self, word: str) -> Any:
+        """What the schema says under a keyword such as "format", or `None`."""
+        return next(iter(self._said(word)), None)
+
     def _types(self) -> set[str]:
         return {kind for listed in self._said("type") for kind in listed} - {"null"}
 

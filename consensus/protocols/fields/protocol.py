@@ -17,9 +17,7 @@ from consensus.machine.support import Feature, Support
 from consensus.machine.verdict import Verdict
 from consensus.protocol import Protocol
 from consensus.protocols.fields import prompts
-from consensus.protocols.fields.core_forms import CoreForm
 from consensus.protocols.fields.explain import explain_fields
-from consensus.protocols.fields.forms import Form, SchemaForm
 from consensus.protocols.fields.job import merged
 from consensus.protocols.fields.parts import Part, Treatment
 from consensus.protocols.fields.readers import FieldsReader, SettlingReader
@@ -53,11 +51,7 @@ class Fields(Answer[T]):
             raise ValueError("Give the treatments as a mapping from paths, such as {'lines.*.sku': 'key'}.")
         self._type, self._treatments = type, dict(treatments or {})
         whole = None if isinstance(type, Answer) else reader_for(type)
-        form: Form | None = None
-        if isinstance(whole, ObjectReader):
-            form = CoreForm(whole.core_schema)
-        elif isinstance(whole, SchemaReader):
-            form = SchemaForm([whole.root])
+        form = whole.form if isinstance(whole, ObjectReader | SchemaReader) else None
         if form is None or form.kind == "leaf":
             raise HasNoFields(
                 "Fields takes one kind of object or list: a pydantic model, a dataclass, a container type or a JSON "

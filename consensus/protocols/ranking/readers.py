@@ -61,7 +61,7 @@ class RankingReader(Reader[list[str]]):
         return TEXTS.format(options="\n".join(lines)) + self.instructions
 
     def describe(self) -> dict[str, Any]:
-        return {"ranking": list(self._names), "texts": self._texts and sha256(quote(self._texts).encode()).hexdigest()}
+        return {"ranking": list(self._names), "texts": self._texts and hash_of_texts(self._texts)}
 
     def load(self, stored: str) -> list[str]:
         return list(json.loads(stored))
@@ -192,6 +192,10 @@ class RankingReader(Reader[list[str]]):
     def is_disputed_by(self, sentences: Sequence[str], value: list[str]) -> bool:
         rankings = (self.from_bare(sentence) for sentence in sentences)
         return any(ranking and ranking != value[: len(ranking)] for ranking in rankings)
+
+
+def hash_of_texts(texts: Sequence[str]) -> str:
+    return sha256(quote(texts).encode()).hexdigest()
 
 
 def _letters(names: Sequence[str]) -> Iterator[str]:

@@ -72,6 +72,17 @@ class _Rankings(Tally):
         self._on_ballot(ballot.call.seat, json.loads(ballot.value))
 
 
+def turns_of(seats: Sequence[str], seed: int, options: int) -> dict[str, int]:
+    """Rotations put each option in each place equally often, so a liking for a place cancels out."""
+    first_turn = mix(seed, "rotation")
+    return {seat: (first_turn + at) % options for at, seat in enumerate(seats)}
+
+
+def order_shown(turn: int, options: int, phase: str) -> list[int]:
+    turned = [*range(turn, options), *range(turn)]
+    return turned[::-1] if phase == REVERSE else turned
+
+
 class Contest:
     """`Contest(...).script()` is the protocol of `Ranking`. With `both_ways`, each seat also ranks them reversed."""
 
@@ -80,9 +91,7 @@ class Contest:
         self._options = options
         self._top = top
         self._both_ways = both_ways
-        # Rotations put each option in each place equally often, so a liking for a place cancels out.
-        first_turn = mix(seed, "rotation")
-        self._turns = {seat: (first_turn + at) % len(options) for at, seat in enumerate(settings.seats)}
+        self._turns = turns_of(settings.seats, seed, len(options))
         self._preferences = Preferences(options, settings.quorum)
         self._forward: dict[str, list[str]] = {}
 
@@ -116,8 +125,7 @@ class Contest:
         order = list(range(len(self._options)))
 
         def brief(seat: str) -> Mapping[str, Any]:
-            turned = order[self._turns[seat] :] + order[: self._turns[seat]]
-            return {"order": turned[::-1] if phase == REVERSE else turned}
+            return {"order": order_shown(self._turns[seat], len(order), phase)}
 
         needed = self._settings.quorum - len(self._preferences.below)
         tally = _Rankings(seats, self._settings.quorum, on_ballot)

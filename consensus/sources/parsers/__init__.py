@@ -23,5 +23,12 @@ class Parsed(NamedTuple):
     pages: Sequence[tuple[str, str]]  # Each one's text, and its picture as a data URL if seats need that.
 
 
+class DrawnPage(NamedTuple):
+    picture: str  # A data URL.
+    pages: int  # In the whole document.
+    letters: str = ""  # Its text, less the spaces.
+    boxes: Sequence[Sequence[float]] = ()  # Of each letter: left, top, right and bottom, as shares of the page.
+
+
 class Unparsable(Exception):
     """Its text goes on from the file's name."""

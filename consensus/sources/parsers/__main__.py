@@ -1,6 +1,7 @@
 """Parses documents until its input ends.
 
-A request is a line of JSON, `[kind, encoding, size, seconds]`, and then the file's bytes. A reply is a line of JSON.
+A request is a line of JSON, `[kind, encoding, size, seconds, page]`, and then the file's bytes. With a page, that
+alone is drawn. A reply is a line of JSON.
 """
 
 import faulthandler
@@ -50,8 +51,12 @@ def _parsed(kind: Kind, content: bytes, encoding: str) -> Parsed:
     return parsed
 
 
-def _reply(kind: Kind, content: bytes, encoding: str) -> dict[str, Any]:
+def _reply(kind: Kind, content: bytes, encoding: str, page: int | None) -> dict[str, Any]:
     try:
+        if page is not None:
+            from consensus.sources.parsers.one_page import draw
+
+            return {"drawn": draw(kind, content, page)}
         return {"parsed": _parsed(kind, content, encoding)}
     except Unparsable as error:
         return {"problem": str(error)}
@@ -72,10 +77,10 @@ def main() -> None:
     sys.stdout = sys.stderr  # A library that prints must not write into a reply.
     print("ready", file=replies, flush=True)
     while line := requests.readline():
-        kind, encoding, size, seconds = json.loads(line)
+        kind, encoding, size, seconds, page = json.loads(line)
         # This ends the process even while a library holds the interpreter, and even if its parent is gone.
         faulthandler.dump_traceback_later(seconds, exit=True)
-        reply = _reply(kind, requests.read(size), encoding)
+        reply = _reply(kind, requests.read(size), encoding, page)
         faulthandler.cancel_dump_traceback_later()
         print(json.dumps(reply), file=replies, flush=True)
 

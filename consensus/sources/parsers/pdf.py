@@ -1,6 +1,6 @@
 """A PDF's text, page by page, and a picture of each page that its text does not tell."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from itertools import islice
 
@@ -13,7 +13,7 @@ from consensus.sources.parsers.image import LONGEST_SIDE, as_jpeg, too_many_scan
 _STAMP_LETTERS = 100  # A scanner or a fax may add its name and the date as text.
 _SCAN_SHARE = 0.25  # Of the page, which pictures cover.
 _FEWEST_DRAWN_SHAPES = 20  # Letters that were turned into outlines. Fewer are a frame or a rule.
-_HYPHEN_AT_A_LINES_END = str.maketrans("\x02\ufffe", "--")
+HYPHEN_AT_A_LINES_END = str.maketrans("\x02\ufffe", "--")
 
 
 def parse(content: bytes, encoding: str) -> Parsed:
@@ -51,9 +51,9 @@ def opened(content: bytes) -> PdfDocument:
     return pdf
 
 
-def pages_of(pdf: PdfDocument) -> Iterator[PdfPage]:
+def pages_of(pdf: PdfDocument, first: int = 0) -> Generator[PdfPage, None, None]:
     """What was typed into a form or onto a page is no part of its text until the page is flattened."""
-    for number in range(len(pdf)):
+    for number in range(first, len(pdf)):
         with closing(pdf[number]) as page:
             if raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) != raw.FLATTEN_SUCCESS:
                 yield page
@@ -69,7 +69,7 @@ def picture_of(page: PdfPage) -> str:
 def _text_of(page: PdfPage) -> str:
     with closing(page.get_textpage()) as layer:
         text: str = layer.get_text_bounded()
-    return "\n".join(text.translate(_HYPHEN_AT_A_LINES_END).splitlines())
+    return "\n".join(text.translate(HYPHEN_AT_A_LINES_END).splitlines())
 
 
 def _is_garbled(text: str) -> bool:

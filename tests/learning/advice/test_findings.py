@@ -8,7 +8,7 @@ import pytest
 
 from consensus import Budget, Choice, Council, Estimate, Labels, Ladder, Plurality, Reply
 from consensus.adapters.config.file import parse_config, read_config
-from consensus.journal.additions import LabelRow, add_labels
+from consensus.journal.edits import Edit, add_edits
 from consensus.journal.store import Journal
 from consensus.learning.advice.alternatives import Alternative
 from consensus.learning.advice.ladders import best_ladder
@@ -38,7 +38,7 @@ def report(*flags):
 
 
 def label(ids, chosen):
-    add_labels(Journal("j.db"), [LabelRow(str(id), chosen, json.dumps(truth(id)), 1) for id in ids])
+    add_edits(Journal("j.db"), [Edit(str(id), 0, 1, chosen, "", 0, label=json.dumps(truth(id))) for id in ids])
 
 
 @pytest.mark.images
