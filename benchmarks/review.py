@@ -1,6 +1,7 @@
-"""How soon the review page shows its first question, while a batch writes: python benchmarks/review.py [DECISIONS]
+"""The review page's speed on a large journal, while a batch writes to it: python benchmarks/review.py [DECISIONS]
 
-It needs Chromium on the PATH. The time runs from the start of the command, with the browser already open.
+It needs Chromium on the PATH. The list's time runs from the start of the command, with the browser already open. A key's
+runs in the page, from its press to the frame that shows the next record.
 """
 
 import asyncio
@@ -20,6 +21,8 @@ from report import LABELS, fill, seat
 
 from consensus import Choice, Council
 
+KEYS = 30
+
 
 def keep_writing(journal: Path) -> None:
     async def batch() -> None:
@@ -35,29 +38,57 @@ def stored(journal: Path) -> int:
         return db.execute("SELECT max(rowid) FROM outcomes").fetchone()[0]
 
 
+TIME_KEYS = """
+let pressed;
+window.times = [];
+addEventListener("keydown", () => (pressed = performance.now()), true);
+new MutationObserver(() => requestAnimationFrame(() => times.push(performance.now() - pressed)))
+    .observe(document.getElementById("record"), { childList: true });
+"""
+
+
+def time_keys(page, key: str) -> str:
+    page.evaluate("times.length = 0")
+    for number in range(KEYS):
+        page.keyboard.press(key)
+        page.wait_for_function("number => times.length > number", arg=number)
+    times = page.evaluate("times")
+    return f"{median(times):.0f} ms (at most {max(times):.0f})"
+
+
 def measure(page, journal: Path, *flags: str) -> None:
     began, before = time.monotonic(), stored(journal)
     with subprocess.Popen(
         [sys.executable, "-m", "consensus.cli", "review", journal, *flags], stdout=subprocess.PIPE, text=True
     ) as server:
         try:
-            url, listening = server.stdout.readline().split()[-1], time.monotonic()
-            page.goto(url)
-            page.wait_for_function("document.getElementById('id').textContent")
-            shown, keys = time.monotonic(), []
-            for _ in range(20):
-                asked, pressed = page.inner_text("#id"), time.monotonic()
-                page.keyboard.press("1")
-                page.wait_for_function("asked => document.getElementById('id').textContent != asked", arg=asked)
-                keys.append(time.monotonic() - pressed)
+            page.goto(server.stdout.readline().split()[-1])
+            page.wait_for_function("document.querySelector('.lines')")
+            found = {"the list": f"{time.monotonic() - began:.2f} s"}
+            page.keyboard.press("Enter")
+            page.wait_for_function("document.getElementById('name')")
+            page.evaluate(TIME_KEYS)
+            found["an answer, at once"] = time_keys(page, "1")
             expect(page.locator("#progress")).not_to_contain_text("or more", timeout=120_000)
+            found["all counted"] = f"{time.monotonic() - began:.1f} s"
+            found["an answer, then"] = time_keys(page, "1")
+            if not flags:
+                found["a skip"] = time_keys(page, "PageDown")
+                found["a search"] = time_search(page)
         finally:
+            page.goto("about:blank")
             server.terminate()
-    print(
-        f"review {' '.join(flags)} on {before:,} decisions: first question after {shown - began:.2f} s, of which "
-        f"{shown - listening:.2f} s in the page; a key takes {median(keys):.2f} s; all counted after "
-        f"{time.monotonic() - began:.1f} s, while the batch added {stored(journal) - before:,}"
-    )
+    print(f"review {' '.join(flags)} on {before:,} decisions, to which the batch added {stored(journal) - before:,}:")
+    print("   ", "; ".join(f"{name} {took}" for name, took in found.items()))
+
+
+def time_search(page) -> str:
+    page.click("#to-list")
+    page.fill("#search", "no such words")
+    began = time.monotonic()
+    page.keyboard.press("Enter")
+    page.wait_for_function("!document.querySelector('.lines')")
+    return f"{time.monotonic() - began:.1f} s"
 
 
 def main() -> None:
@@ -72,7 +103,7 @@ def main() -> None:
             page = browser.new_page(bypass_csp=True)  # For the timing's own script.
             while stored(journal) == before:
                 time.sleep(0.1)
-            for flags in ([], ["--sample", "300"]) * 3:
+            for flags in ([], ["--sample", "300"]) * 2:
                 measure(page, journal, *flags)
         writer.terminate()
         writer.join()

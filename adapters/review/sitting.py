@@ -26,7 +26,7 @@ from consensus.journal.store import Journal
 LINES_A_PAGE = 50
 MOST_READERS = 200  # So many records may be passed over because other tabs have them.
 SEARCHES_KEPT = 20
-LIST_SLICE_SECONDS = 0.2
+LIST_SLICE_SECONDS = 0.04
 
 Answer = dict[str, Any]
 

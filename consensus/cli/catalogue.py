@@ -44,7 +44,7 @@ COMMANDS = {
     "review": Listed(
         "consensus.cli.review:review",
         job=LEARN,
-        help="Settle what the council could not, on a local page. Each answer is stored in the journal as a label.",
+        help="Settle and correct the council's answers, on a local page. Each change is stored in the journal.",
         example="tickets.db",
     ),
     "label": Listed(

@@ -13,6 +13,7 @@ from consensus import Labels
 from consensus.cli import batch_watch
 from support.cli import run
 from support.documents import encrypted_pdf, image, mail, pdf, word
+from support.review import Tab, sitting_for
 from support.server import ModelServer, error
 
 LINE = {"type": "object", "properties": {"item": {"type": "string"}}}
@@ -186,3 +187,16 @@ def test_a_log_shows_progress_while_the_first_row_is_open(server, monkeypatch):
     server.respond = lambda body: has_two.wait(60) and respond(body)
     batch(server)
     assert [line[:4] for line in lines[:2]] == ["0/3:"] * 2
+
+
+def test_a_settled_pdf_keeps_its_answer_under_a_new_name(server):
+    Path("in/b.txt").unlink()
+    Path("in/b.pdf").write_bytes(pdf("From Birch\nnut, bolt\nTotal 9.50"))
+    batch(server)
+    tab = Tab(sitting_for("out.csv.db"))
+    assert tab.next() and tab.type("total", "9.75") is None
+    Path("in/b.pdf").rename("in/renamed.pdf")
+    batch(server)
+    row = rows_of()[-1]
+    assert (server.bodies, row["file"], row["value.total"]) == ([], "renamed.pdf", "9.75")
+    assert tab.listed(view="labelled") == ["renamed.pdf"]

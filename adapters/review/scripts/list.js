@@ -3,6 +3,7 @@ import { ask, byId, request, say } from "server";
 import { movePlace, place } from "tab";
 
 const TYPING_MS = 200;
+const GROWING_MS = 500;
 let latest = 0; // The number of the newest request. An older one's reply is out of date.
 let timer;
 
@@ -16,13 +17,13 @@ export async function showList({ takesFocus = false } = {}) {
   const answer = await ask("list", { view, search, page });
   if (number !== latest) return;
   byId("list").innerHTML = answer.list;
-  if (answer.is_reading) setTimeout(goOnReading, 0, number);
+  if (answer.is_reading) setTimeout(goOnReading, GROWING_MS, number);
 }
 
 // It grows while a large journal is read, but not under the hand of somebody who is choosing from it.
 function goOnReading(number) {
   if (number !== latest || byId("listing").hidden) return;
-  if (byId("list").matches(":focus-within, :hover")) setTimeout(goOnReading, TYPING_MS, number);
+  if (byId("list").matches(":focus-within, :hover")) setTimeout(goOnReading, GROWING_MS, number);
   else showList().catch(complain);
 }
 

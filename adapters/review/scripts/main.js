@@ -7,7 +7,7 @@ import { light, toggleText, zoomBy } from "source";
 import { noteTyped, remember, tab } from "tab";
 
 const WATCH_MS = 3000;
-const READING_MS = 30;
+const READING_MS = 10;
 const record = byId("record");
 
 record.addEventListener("input", ({ target }) => {
@@ -73,4 +73,4 @@ async function watch() {
 }
 
 toPlace();
-setTimeout(watch, WATCH_MS / 10);
+setTimeout(watch, READING_MS);
