@@ -198,5 +198,5 @@ def test_a_settled_pdf_keeps_its_answer_under_a_new_name(server):
     Path("in/b.pdf").rename("in/renamed.pdf")
     batch(server)
     row = rows_of()[-1]
-    assert (server.bodies, row["file"], row["value.total"]) == ([], "renamed.pdf", "9.75")
+    assert (server.bodies, row["file"], json.loads(row["value"])["total"]) == ([], "renamed.pdf", 9.75)
     assert tab.listed(view="labelled") == ["renamed.pdf"]
