@@ -1,7 +1,7 @@
 """The review page's speed on a large journal, while a batch writes to it: python benchmarks/review.py [DECISIONS]
 
-It needs Chromium on the PATH. The list's time runs from the start of the command, with the browser already open. A key's
-runs in the page, from its press to the frame that shows the next record.
+It needs Chromium on the PATH. The list's time runs from the start of the command, with the browser already open.
+A key's runs in the page, from its press to the frame that shows the next record.
 """
 
 import asyncio

@@ -24,6 +24,8 @@ _UNDERSCORE = "005F"
 # Examples: "_x000D_", "_xD83D__xDE00_"
 _ESCAPE = re.compile(f"_x(?P<code>(?i:{_UNDERSCORE}|{_CONTROL}|{_SURROGATE_PAIR}))_")
 
+_TRUTHS = {"TRUE()": True, "FALSE()": False}  # LibreOffice saves a boolean as such a formula.
+
 
 class NoValue(str):
     """A cell that spoils its row if it is used. Its text is what an output copies."""
@@ -128,6 +130,7 @@ class CellReader:
         number = column = size = 0
         cells: dict[int, Any] = {}
         runs, saved, is_formula = _Runs(), None, False
+        truth: bool | None = None
         for tag, attributes, text in sheet:
             if tag == "c":
                 letters = attributes.get("r", "").rstrip("0123456789")
@@ -135,18 +138,19 @@ class CellReader:
                 if column > MAX_COLUMNS:
                     raise TooLarge(f"has over {MAX_COLUMNS:,} columns")
                 if saved is not None or is_formula:
-                    value = self._value(attributes, saved, is_formula)
+                    value = self._value(attributes, saved, is_formula) if truth is None else truth
                     if value != "" or value is _UNSAVED:
                         cells[column] = value
                         size += sys.getsizeof(value)
                         check_row_size(size)
-                saved, is_formula = None, False
+                saved, is_formula, truth = None, False, None
             elif tag == "v":
                 saved = unescaped(text)
             elif tag == "is":
                 saved = runs.take()
             elif tag == "f":
                 is_formula = True
+                truth = _TRUTHS.get(text)
             elif tag == "row":
                 number = int(float(attributes.get("r", number + 1)))
                 if cells:

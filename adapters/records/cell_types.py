@@ -8,7 +8,7 @@ from typing import Any
 from consensus.adapters.records.slot import Slot, SlotKind
 from consensus.answers.canonical import Unreadable
 from consensus.answers.effort import Steps
-from consensus.answers.forms.form import ABSENT, Form, is_blank
+from consensus.answers.forms.form import ABSENT, Form, is_blank, json_type
 from consensus.explain import first_few
 
 # Not a code such as "007". Example: "-12.50"
@@ -72,11 +72,29 @@ def form_for(form: Form, data: Any) -> tuple[Form, SlotKind]:
         return form, "group" if form.kind == "object" else "rows"
     options = alternatives(form)
     if isinstance(data, dict | list) and data:
-        form = next((option for option in options if fits(option, data)), form)
+        form = max(options, key=lambda option: _likeness(option, data))
         return form, "group" if isinstance(data, dict) else "rows"
     if is_blank(data) and all(option.takes in ({"object"}, {"array"}) for option in options):
         return options[0], "group" if "object" in options[0].takes else "rows"
     return form, "cell"
+
+
+def _likeness(form: Form, data: Any) -> tuple[bool, bool, int]:
+    """Data that a person has only begun fits none of the choices."""
+    names = data.keys() & form.declared.keys() if isinstance(data, dict) else set()
+    agreeing = [name for name in names if data[name] in form.declared[name].labels or not form.declared[name].labels]
+    return fits(form, data), json_type(data) in form.takes, len(agreeing)
+
+
+def other_kinds_of(group: Slot) -> dict[str, dict[str, Any]]:
+    """Where the type is a choice between objects: a name for each of the others, and the least that sets it apart."""
+    kinds = {}
+    for option in group.declared_form.choices if group.kind == "group" else ():
+        own = {name: field for name, field in option.declared.items() if name not in group.form.declared}
+        tags = {name: field.labels[0] for name, field in option.declared.items() if len(field.labels) == 1}
+        if option is not group.form and (tags or own):
+            kinds[", ".join(map(str, tags.values() or own))] = tags or dict.fromkeys(own)
+    return kinds
 
 
 def is_decimal(form: Form) -> bool:

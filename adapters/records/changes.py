@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from consensus.adapters.records.cell_types import DECIMAL, fits, is_amount, is_optional, wanted_in
+from consensus.adapters.records.cell_types import DECIMAL, fits, is_amount, is_optional, other_kinds_of, wanted_in
 from consensus.adapters.records.draft import Draft, data_in
 from consensus.adapters.records.slot import Slot
 from consensus.adapters.records.typed import is_nothing, number_in, read_typed
@@ -18,7 +18,7 @@ from consensus.answers.scalars import NumberReader
 from consensus.answers.schemas.misfits import Misfit
 from consensus.answers.size import check_size
 from consensus.explain import printable
-from consensus.journal.layer import Answered
+from consensus.journal.layer import BEGUN, REMOVED, Answered
 from consensus.protocols.fields.parts import path_to
 
 
@@ -57,18 +57,24 @@ class Changes:
             raise ValueError(f"“{place_of(slot)}” is one cell, and nothing can be added to it.")
         if slot.kind == "rows":
             emptied: dict[str, Any] = {slot.address: []} if slot.is_open else {}
-            return self.answered({**emptied, path_to(slot.address, next(self.draft.new_rows(slot))): {}})
+            return self.answered({**emptied, path_to(slot.address, next(self.draft.new_rows(slot))): BEGUN})
         name = storable(name.strip())
         if not name and (slot.is_one_choice or not slot.inner):
-            return self.answered({slot.address: {}})
+            return self.answered({slot.address: BEGUN})
         if not name or name in slot.inner or slot.form.rest() is None:
             raise ValueError(f"“{place_of(slot)}” cannot take a field “{name_in_words(name)}”. Give a new name.")
-        return self.answered({path_to(slot.address, name): {}})
+        return self.answered({path_to(slot.address, name): BEGUN})
+
+    def as_another_kind(self, group: Slot, name: str) -> Draft:
+        kinds = other_kinds_of(group)
+        if name not in kinds:
+            raise ValueError(f"“{place_of(group)}” cannot be of that kind.")
+        return self.answered({group.address: kinds[name]})
 
     def without(self, row: Slot) -> Draft:
         if not row.is_row:
             raise ValueError(f"“{place_of(row)}” is no row, and cannot be removed.")
-        return self.answered({row.address: None})
+        return self.answered({row.address: REMOVED})
 
     def all_confirmed(self) -> Draft:
         """Every cell as it stands. An empty one is confirmed to hold nothing, unless a seat saw something there."""

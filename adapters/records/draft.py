@@ -13,7 +13,7 @@ from consensus.answers.effort import Steps
 from consensus.answers.forms.form import ABSENT, Form, is_blank
 from consensus.answers.json_schema import SchemaReader
 from consensus.answers.reader import Reader
-from consensus.journal.layer import Answered, Layer, around
+from consensus.journal.layer import BEGUN, REMOVED, Answered, Layer, around
 from consensus.protocols.fields.parts import path_to, steps_of
 
 MAX_SLOTS = 200_000
@@ -54,6 +54,16 @@ class Draft:
 
     def open_slots(self) -> list[Slot]:
         return [slot for slot in self.root.walk() if slot.is_open]
+
+    def unchecked_doubts(self) -> int:
+        unchecked = (slot for slot in self.root.walk() if slot.answered is None)
+        return len(
+            [
+                one
+                for one in unchecked
+                if one.is_offered or (one.kind == "cell" and one.findings.is_doubtful(one.address))
+            ]
+        )
 
     def new_rows(self, rows: Slot) -> Iterator[str]:
         """Numbers that no row of that list has had."""
@@ -142,7 +152,7 @@ class Draft:
         for name in dict.fromkeys([*self._given.orders.get(rows.address, ()), *names]):
             row = self._inner(rows, name, rows.form.item(int(name)), written)
             answered = self._given.cells.get(row.address)
-            if answered is None or answered.value is not None:
+            if answered is None or answered.value is not REMOVED:
                 row.is_offered = name not in written and row.address not in row.findings.disputed
                 yield row
 
@@ -156,8 +166,7 @@ def _addresses_above(address: str) -> Iterator[str]:
 
 
 def _is_only_begun(answered: Answered) -> bool:
-    """A row or a field that was added with nothing in it yet."""
-    return bool(answered.value == {})
+    return bool(answered.value == BEGUN)
 
 
 def _form_of(reader: Reader[Any]) -> Form:

@@ -89,7 +89,7 @@ class AnswerRecord:
         edit = Edit(self.id, version, draft.generation, chosen, by, at, origin, draft.layer.to_json())
         with suppress(ValueError):
             if draft.layer.cells and (label := whole_answer(draft)) is not None:
-                return edit._replace(label=label, checked=checked_json(draft.checked))
+                return edit._replace(label=label, checked=checked_json(draft.checked), doubts=draft.unchecked_doubts())
         return edit
 
     def _decision(self, generation: int) -> Stored:

@@ -17,11 +17,12 @@ class Slot:
 
     address: str
     name: str  # Its field, or the number that its row has in an address.
-    form: Form
+    declared_form: Form
     parent: "Slot | None"
     findings: CellFindings  # Those that its address is a path of.
     written: Any = ABSENT  # By the council or by a person.
     answered: Answered | None = None  # The answer for it, or for something around it.
+    form: Form = field(init=False)  # Of the declared one's choices, that which the data takes.
     kind: SlotKind = "cell"
     inner: dict[str, "Slot"] = field(default_factory=dict)
     is_open: bool = False  # The answer is not finished until a person has filled it in.
@@ -29,6 +30,9 @@ class Slot:
     is_unknown: bool = False  # Nobody has said anything of it.
     path: str = ""  # Its place in the answer as it now stands.
     number: int = 0  # Of a row, from 1.
+
+    def __post_init__(self) -> None:
+        self.form = self.declared_form
 
     @property
     def is_row(self) -> bool:

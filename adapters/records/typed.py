@@ -34,6 +34,7 @@ _THREE_DIGITS_AFTER_A_MARK = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
 _AROUND_A_NUMBER = re.compile(r"^\(|\)$|-$|\.$")
 # Example: "31 Jan 2026 14:30"
 _DAY_AND_CLOCK = re.compile(r"(?P<day>.+?),? (?P<clock>\d\d?:\d\d.*)")
+_AS_PANDAS_WRITES = {"1": True, "1.0": True, "0": False, "0.0": False}
 
 
 def is_nothing(given: object) -> bool:
@@ -80,7 +81,9 @@ def _readings(slot: Slot, given: Any) -> Iterator[Any]:
 
 
 def _readings_as(form: Form, given: Any) -> Iterator[Any]:
-    if form.label_reader is not None:
+    if form.takes == {"boolean"} and as_text(given) in _AS_PANDAS_WRITES:
+        yield _AS_PANDAS_WRITES[as_text(given)]
+    elif form.label_reader is not None:
         with suppress(Unreadable):
             yield form.label_reader.from_data(given)
     elif "string" in form.takes and form.takes != {"string"}:
@@ -114,8 +117,20 @@ def _day(slot: Slot, text: str) -> str:
 def _moments(slot: Slot, text: str) -> Iterator[str]:
     yield text
     with suppress(ValueError):
-        yield time.fromisoformat(text.zfill(len("14:30"))).isoformat()
-    if found := _DAY_AND_CLOCK.fullmatch(text):
-        text = f"{_day(slot, found['day'])}T{found['clock'].zfill(len('14:30'))}"
+        yield _clock(text)
     with suppress(ValueError):
         yield datetime.fromisoformat(text).isoformat()
+    if found := _DAY_AND_CLOCK.fullmatch(text):
+        day = _day(slot, found["day"])
+        with suppress(ValueError):
+            yield f"{day}T{_clock(found['clock'])}"
+
+
+def _clock(text: str) -> str:
+    hour, colon, rest = text.upper().partition(":")
+    rest, _, half = rest.partition(" ")
+    if half not in ("", "AM", "PM") or not colon:
+        raise ValueError(text)
+    if half:
+        hour = str(int(hour) % 12 + (12 if half == "PM" else 0))
+    return time.fromisoformat(f"{hour.zfill(2)}:{rest}").isoformat()

@@ -13,6 +13,9 @@ MOST_NAMED = 5
 
 # Example: the gap in "unitPrice"
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+# Several blank lines, or many spaces.
+_GAP = re.compile(r"\s{4,}")
+_JOINERS = "\u200c\u200d"  # Some scripts, and emoji, cannot do without them.
 
 
 def name_in_words(name: str) -> str:
@@ -48,13 +51,24 @@ def value_in_words(value: Any, depth: int = 0) -> str:
         return format(Decimal(repr(value)), "f")
     if isinstance(value, dict):
         fields = {name_in_words(name): item for name, item in value.items() if not is_blank(item)}
-        return _between(depth, " · ").join(
-            f"{name}: {value_in_words(item, depth + 1)}" for name, item in fields.items()
-        )
+        parts = [f"{name}: {value_in_words(item, depth + 1)}" for name, item in fields.items()]
+        return _between(depth, " · ").join(parts) or NOTHING
     if isinstance(value, list):
         has_rows = any(isinstance(item, dict | list) for item in value)
         return (_between(depth, "; ") if has_rows else ", ").join(value_in_words(item, depth + 1) for item in value)
     return str(value)
+
+
+def unhidden(text: str) -> str:
+    """A person who picks a seat's value must see all of it, so what would be drawn as nothing gets a mark."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() or char.isspace() or char in _JOINERS else "\ufffd" for char in text)
+
+
+def without_gaps(text: str) -> str:
+    """Or its end could stand out of sight."""
+    return _GAP.sub(lambda gap: "\n\n" if "\n" in gap[0] else " ", text)
 
 
 def _between(depth: int, inner: str) -> str:

@@ -67,8 +67,9 @@ def marked(value: Any, path: str, notes: Mapping[str, str]) -> Any:
     return Marked(value, "\n".join(own[:MAX_NOTED])) if own else value
 
 
-def first_value(rivals: Sequence[Rival]) -> Any:
-    return next((rival["value"] for rival in rivals if rival["value"] is not None), None)
+def row_to_show(rivals: Sequence[Rival]) -> Any:
+    """Only an object, since a seat's "no" in its place would pass for a person's."""
+    return next((rival["value"] for rival in rivals if isinstance(rival["value"], dict)), None)
 
 
 def _named(path: str) -> str:

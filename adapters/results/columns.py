@@ -6,7 +6,7 @@ from typing import Any
 
 from consensus.adapters.files.writers import Marked, Suggested
 from consensus.adapters.records.record import AnswerRecord
-from consensus.adapters.results.cells import RowView, first_value, marked
+from consensus.adapters.results.cells import RowView, marked, row_to_show
 from consensus.adapters.results.spread import FieldColumn, ListSheet, Spread
 from consensus.answers.forms.form import ABSENT
 from consensus.explain import headline
@@ -98,7 +98,7 @@ class AddedColumns:
             path = path_to(sheet.place.path, str(at))
             notes = notes_by_row.get(at, {})
             cells = [marked(one.typed(one.value_in(row)), f"{path}.{one.path}", notes) for one in sheet.columns]
-            rival = first_value(view.findings.disputed.get(path, []))
+            rival = row_to_show(view.findings.disputed.get(path, []))
             disputed_row = marked(rival, path, notes) if rival else None
             yield [at + 1, *cells, disputed_row, *self._cells_beside(view, sheet.columns, path)]
 

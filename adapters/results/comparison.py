@@ -2,10 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from difflib import SequenceMatcher
-from itertools import accumulate
-from operator import itemgetter
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from consensus.adapters.files.grid import folded
@@ -16,33 +13,35 @@ from consensus.adapters.records.record import AnswerRecord
 from consensus.adapters.records.slot import Slot
 from consensus.adapters.records.typed import is_nothing
 from consensus.adapters.records.wording import place_of
-from consensus.adapters.results.cells import first_value
-from consensus.adapters.results.respelling import is_as_written, is_same_number, may_be_respelled
+from consensus.adapters.results.cells import row_to_show
+from consensus.adapters.results.edited_lists import (
+    Columns,
+    SheetRow,
+    SheetRows,
+    holds_nothing,
+    in_order,
+    numbered,
+    old_numbers,
+)
+from consensus.adapters.results.respelling import is_as_written, is_rounded, is_same_number, may_be_respelled
 from consensus.answers.canonical import Unreadable
 from consensus.answers.forms.form import ABSENT, OtherKeys, is_blank
 from consensus.answers.size import check_size
 from consensus.explain import printable
+from consensus.journal.layer import BEGUN, REMOVED
 from consensus.protocols.fields.parts import path_to, steps_of
 from consensus.sources.lookup.days import days_meant
 
 # The apostrophe that keeps a spreadsheet from running a cell. Example: "'=1+1"
 _MADE_INERT = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")
+_NO = ("no", "null")
 
 
-class Columns(dict[str, Any]):
-    """Cells by the path of their column. Unlike in an object, a field that it lacks is left alone."""
+class Habits(NamedTuple):
+    """What a kind of file says of its cells."""
 
-
-class SheetRow(NamedTuple):
-    """A row of a list, as the person left it. `number` is the one that it was written with, from 1."""
-
-    number: int | None
-    content: Any
-    disputed_row: Any = None
-
-
-class SheetRows(tuple[SheetRow, ...]):
-    """All of one list."""
+    has_types: bool  # Then text stays text, and only a cell that is no longer text may have been respelled.
+    has_decimal_commas: bool
 
 
 class _Job(NamedTuple):
@@ -54,14 +53,14 @@ class _Job(NamedTuple):
 class Comparison:
     """`draft` gains each change. Those that `may_be_respelled` are left out, and listed in `doubted`."""
 
-    def __init__(self, seen: AnswerRecord, by: str, at: float, *, has_decimal_commas: bool) -> None:
+    def __init__(self, seen: AnswerRecord, by: str, at: float, habits: Habits) -> None:
         self.draft = seen.draft
         self.changed: dict[str, None] = {}  # The address of each outermost list or other cell.
         self.doubted: list[tuple[Slot, Any, Any]] = []
         self._seen = seen
         self._by = by
         self._at = at
-        self._has_decimal_commas = has_decimal_commas
+        self._habits = habits
         self._values: dict[str, Any] = {}
         self._orders: dict[str, list[str]] = {}
         self._next: list[_Job] = []
@@ -91,7 +90,7 @@ class Comparison:
 
     def _compare(self, slot: Slot, cell: Any, *, is_new: bool) -> None:
         if isinstance(cell, SheetRows):
-            self._rows(slot, cell, is_whole_list=False)
+            self._rows(slot, in_order(cell))
         elif isinstance(cell, Columns):
             self._columns(slot, cell, is_new=is_new)
         elif is_blank(cell) and not isinstance(cell, list) and is_new:
@@ -109,29 +108,40 @@ class Comparison:
 
     def _cell(self, slot: Slot, cell: Any) -> None:
         shown = self.shown_at(slot)
-        if is_amount(slot) and is_same_number(shown, cell):
-            return
-        if may_be_respelled(shown, cell):
-            if not _is_surely_the_same(slot, cell):
-                self.doubted.append((slot, shown, cell))
-            return
         if isinstance(cell, str):
             cell = _MADE_INERT.sub("", cell)
-        value = read_cell(self.draft, slot, cell, has_decimal_commas=self._has_decimal_commas)
-        if value != shown or slot.is_open:
+        in_points = cell.replace(",", ".") if self._habits.has_decimal_commas and isinstance(cell, str) else cell
+        if is_amount(slot) and is_same_number(shown, in_points):
+            return
+        if not is_blank(shown) and self._may_be_respelled(slot, shown, in_points if is_amount(slot) else cell):
+            self.doubted.append((slot, shown, cell))
+            return
+        value = read_cell(self.draft, slot, cell, has_decimal_commas=self._habits.has_decimal_commas)
+        is_the_same = value == shown or (is_amount(slot) and is_same_number(shown, value))
+        if slot.is_open or not is_the_same:
             self._set(slot, slot.address, value)
 
+    def _may_be_respelled(self, slot: Slot, shown: Any, cell: Any) -> bool:
+        if is_amount(slot):
+            return is_rounded(shown, cell)
+        if format_of(slot.form) == "date":  # In "3/4/2026", a person may have meant to swap the day and the month.
+            days = [day.isoformat() for day in days_meant(as_text(cell))]
+            return len(days) > 1 and shown in days
+        is_still_text = self._habits.has_types and isinstance(cell, str) and cell.strip() and "_x" not in as_text(shown)
+        return not is_still_text and not format_of(slot.form) and may_be_respelled(shown, cell)
+
     def _columns(self, group: Slot, columns: Columns, *, is_new: bool) -> None:
-        for path, cell in columns.items():
-            slot = slot_at(group, path)
+        slots = {path: slot_at(group, path) for path in columns}
+        for path, slot in slots.items():
             if slot is not None:
-                self._compare(slot, cell, is_new=is_new)
-            elif not is_blank(cell):
-                raise ValueError(f"the answer has no field {printable(path, 80)!r}. Give the column its name back.")
+                self._compare(slot, columns[path], is_new=is_new)
+        unknown = [path for path, slot in slots.items() if slot is None and not is_blank(columns[path])]
+        if unknown and _lacks_a_column(group, slots.values()):
+            raise ValueError(f"the answer has no field {printable(unknown[0], 80)!r}. Give the column its name back.")
 
     def _container(self, slot: Slot, data: Any, *, is_new: bool) -> None:
         if isinstance(data, list):
-            self._rows(slot, _numbered(self.shown_at(slot) or [], data), is_whole_list=True)
+            self._list(slot, data)
             return
         is_new = is_new or is_blank(self.shown_at(slot))  # Then the person wrote all of it.
         named = {_name_in(slot, name) or name: item for name, item in data.items()}
@@ -140,61 +150,100 @@ class Comparison:
         for name, item in named.items():
             if slot.form.declared and slot.form.other_keys is not OtherKeys.WANTED:
                 raise ValueError(f"“{place_of(slot)}” has no field {printable(name, 80)!r}. Correct its name.")
-            self._set(slot, path_to(slot.address, name), {})
+            self._set(slot, path_to(slot.address, name), BEGUN)
             self._next.append(_Job(path_to(slot.address, name), item, is_new=True))
 
-    def _rows(self, rows: Slot, given: Sequence[SheetRow], *, is_whole_list: bool) -> None:
-        """The list becomes what the sheet shows. A row's number only says which of the old rows it is."""
-        if rows.is_open and (given or is_whole_list):
-            self._set(rows, rows.address, [])
-            self._next.append(_Job(rows.address, SheetRows(row._replace(number=None) for row in given)))
+    def _list(self, rows: Slot, data: list[Any]) -> None:
+        """One cell does not show disputed rows. They stay so, unless the list is emptied or has something more."""
+        shown = self.shown_at(rows) or []
+        given = numbered(shown, data)
+        if rows.is_open:
+            self._begin_list(rows, given)
+        else:
+            is_settled = not data or len(data) > len(shown)
+            self._rows(rows, given, unseen=() if is_settled else range(len(shown) + 1, len(rows.inner) + 1))
+
+    def _begin_list(self, rows: Slot, given: Sequence[SheetRow]) -> None:
+        self._set(rows, rows.address, [])
+        self._next.append(_Job(rows.address, SheetRows(row._replace(number=None) for row in given)))
+
+    def _rows(self, rows: Slot, given: Sequence[SheetRow], unseen: Sequence[int] = ()) -> None:
+        """The list becomes what the file shows."""
+        old = {row.number: row for row in rows.inner.values()}
+        if rows.is_open:
+            kept = [self._as_kept(old.get(int(one.number or 0)), one) for one in given if not one.is_blank]
+            if kept:
+                self._begin_list(rows, kept)
             return
-        left = {} if rows.is_open else {row.number: row for row in rows.inner.values()}
+        numbers = old_numbers(given, list(old), lambda number, path: self._shown_in(old[number], path))
         new_names = self.draft.new_rows(rows)
         order = []
-        for one in _in_order(given):
-            row = left.pop(one.number or 0, None)
-            if row is not None:
-                self._old_row(row, one)
-                order.append(row.name)
-            elif not _is_blank_row(one):
+        for one, number in zip(given, numbers, strict=True):
+            if number is not None:
+                order.append(old[number].name)
+                self._old_row(old.pop(number), one)
+            elif not one.is_blank:
                 order.append(name := next(new_names))
-                self._set(rows, path_to(rows.address, name), {})
-                self._next.append(_Job(path_to(rows.address, name), one.content, is_new=True))
-        for row in left.values():
-            if not row.is_left_out:
-                self._set(rows, row.address, None)
-        if order != [name for name in rows.inner if name in set(order)]:
+                self._new_row(rows, path_to(rows.address, name), one.content)
+        for number, row in old.items():
+            if not row.is_left_out and number not in unseen:
+                self._set(rows, row.address, REMOVED)
+        placed = set(order)
+        if order != [name for name in rows.inner if name in placed]:
             self._orders[rows.address] = order
             self.changed[rows.unit.address] = None
 
+    def _shown_in(self, row: Slot, path: str) -> Any:
+        slot = slot_at(row, path)
+        return None if slot is None else self.shown_at(slot)
+
+    def _as_kept(self, row: Slot | None, given: SheetRow) -> SheetRow:
+        """Of a list that is disputed as a whole, in which a row can only be suggested."""
+        if given.word in _NO:
+            return SheetRow(None, None)
+        if given.word == "yes" and row is not None and is_blank(given.filled):
+            return SheetRow(None, row.findings.suggested_at(row.address))
+        return SheetRow(None, given.content)
+
+    def _new_row(self, rows: Slot, address: str, content: Any) -> None:
+        self._set(rows, address, BEGUN)
+        self._next.append(_Job(address, content, is_new=True))
+
     def _old_row(self, row: Slot, given: SheetRow) -> None:
-        word = as_text(given.disputed_row).strip().lower()
-        is_in_question = row.is_open or row.is_offered
-        rival = first_value(row.findings.disputed.get(row.address, ())) if row.is_open else None
-        if word in ("no", "null") or (
-            _is_blank_row(given) and not is_in_question and not _was_blank(self.shown_at(row))
-        ):
-            self._set(row, row.address, None)
-        elif not is_in_question and word not in ("", "yes"):
-            raise ValueError(f"“{place_of(row)}” is not disputed. Change its own cells, or delete it.")
-        elif not is_in_question or (row.kind == "cell" and not word):
+        if row.is_one_choice:
+            self._row_in_question(row, given)
+        elif given.word in _NO or (given.is_blank and not holds_nothing(self.shown_at(row))):
+            self._set(row, row.address, REMOVED)
+        elif given.word in ("", "yes"):
             self._compare(row, given.content, is_new=False)
-        elif word not in ("", "yes") and not is_as_written(rival, given.disputed_row):
-            self._set(row, row.address, {})
-            self._next.append(_Job(row.address, _parsed(row, given.disputed_row), is_new=True))
-            self._next.append(_Job(row.address, _filled(given.content)))
-        elif word == "yes" or not _is_blank_content(given.content):
-            kept = rival or row.findings.suggested_at(row.address)
-            self._set(row, row.address, {} if is_blank(kept) else kept)
-            self._next.append(_Job(row.address, _filled(given.content)))
+        else:
+            raise ValueError(f"“{place_of(row)}” is not disputed. Change its own cells, or delete it.")
+
+    def _row_in_question(self, row: Slot, given: SheetRow) -> None:
+        """A seat's row is kept only where the file still shows it, or the person says so."""
+        rivals = row.findings.disputed.get(row.address, [])
+        rival = row_to_show(rivals) or row.findings.suggested_at(row.address)
+        # 0.1.0 also showed a seat's word in the place of a row.
+        as_written = [one["value"] for one in rivals] if self._seen.decision.is_older else [row_to_show(rivals)]
+        is_shown = bool(given.word) and any(is_as_written(one, given.disputed_row) for one in as_written)
+        if is_blank(given.filled) and (is_shown or not given.word):
+            return
+        if not given.word:
+            self._new_row(row, row.address, given.content)
+        elif given.word in _NO and not is_shown:
+            self._set(row, row.address, REMOVED)
+        elif is_shown or given.word == "yes":
+            self._set(row, row.address, BEGUN if is_blank(rival) else rival)
+            self._next.append(_Job(row.address, given.filled))
+        else:
+            self._new_row(row, row.address, _parsed(row, given.disputed_row))
+            self._next.append(_Job(row.address, given.filled))
 
 
-def _is_surely_the_same(slot: Slot, cell: Any) -> bool:
-    """Of a cell that `may_be_respelled`. In "3/4/2026", a person may have meant to swap the day and the month."""
-    if format_of(slot.form):
-        return len(days_meant(as_text(cell))) < 2
-    return is_amount(slot)
+def _lacks_a_column(group: Slot, named: Iterable[Slot | None]) -> bool:
+    """Then a column that names no field may be that one. Otherwise it is the user's own."""
+    having = {outer for slot in named if slot is not None for outer in slot.outwards()}
+    return any(inner not in having for inner in group.inner.values())
 
 
 def slot_at(group: Slot, path: str) -> Slot | None:
@@ -222,37 +271,3 @@ def _parsed(slot: Slot, cell: Any) -> Any:
         shape = "a list such as [...]" if slot.kind == "rows" else "an object such as {...}"
         raise ValueError(f"“{place_of(slot)}” must be JSON, {shape}. Check its brackets and quotes.")
     return data
-
-
-def _numbered(before: Sequence[Any], after: Sequence[Any]) -> list[SheetRow]:
-    """A list in one cell has no numbers, so its rows are known by what stayed the same around them."""
-    numbers: dict[int, int] = {}
-    old_rows, new_rows = ([json.dumps(row, sort_keys=True) for row in rows] for rows in (before, after))
-    for _, old, old_end, new, new_end in SequenceMatcher(None, old_rows, new_rows).get_opcodes():
-        if old_end - old == new_end - new:
-            numbers.update(zip(range(new, new_end), range(old + 1, old_end + 1), strict=True))
-    return [SheetRow(numbers.get(place), row) for place, row in enumerate(after)]
-
-
-def _in_order(rows: Sequence[SheetRow]) -> list[SheetRow]:
-    """To sort a sheet is not to edit it. A row with no number follows the one above it."""
-    numbers = accumulate((row.number or 0 for row in rows), lambda above, number: number or above)
-    return [row for _, row in sorted(zip(numbers, rows, strict=True), key=itemgetter(0))]
-
-
-def _filled(content: Any) -> Any:
-    if not isinstance(content, Columns):
-        return content
-    return Columns({path: cell for path, cell in content.items() if not is_blank(cell)})
-
-
-def _is_blank_content(content: Any) -> bool:
-    return is_blank(_filled(content))
-
-
-def _is_blank_row(row: SheetRow) -> bool:
-    return _is_blank_content(row.content) and is_blank(row.disputed_row)
-
-
-def _was_blank(row: Any) -> bool:
-    return all(map(_was_blank, row.values())) if isinstance(row, Mapping) else is_blank(row)

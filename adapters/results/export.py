@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from operator import itemgetter
 from pathlib import Path
 
 from consensus.adapters.files.workbook_writer import WorkbookWriter
@@ -11,7 +12,7 @@ from consensus.adapters.records.naming import name_of
 from consensus.adapters.records.record import LiveRecord
 from consensus.adapters.results.columns import AddedColumns
 from consensus.adapters.results.row_ids import ID_COLUMN, row_id
-from consensus.adapters.results.spread import DISPUTED_ROW, RESULTS_ID, RESULTS_ROW, Spread, stored_spread
+from consensus.adapters.results.spread import DISPUTED_ROW, RESULTS_ID, RESULTS_ROW, ROW, Spread, stored_spread
 from consensus.errors import Forgotten
 from consensus.journal.additions import SURVEY_PREFIX
 from consensus.journal.exhibits import exhibit_of
@@ -23,6 +24,8 @@ from consensus.stored_setup import StoredSetup
 
 _OWN_COLUMNS = ("name", "text")
 
+_Heading = tuple[bool, str]  # Of a list's sheet: whether it stands after the fields, and its name.
+
 
 def export(journal: Journal, path: Path) -> None:
     """As a workbook or as CSV, by the suffix. A workbook's rows wait in the same folder."""
@@ -33,7 +36,7 @@ def export(journal: Journal, path: Path) -> None:
             ids[decision.id] = None
             if (kind := _kind_of(decision.setup)) not in kinds:
                 kinds[kind] = _columns_for(decision.setup)
-    names = _joined(added.names for added in kinds.values())
+    names = list(dict.fromkeys(name for added in kinds.values() for name in added.names))
     names.sort(key=lambda name: not name.startswith("value."))
     lists = _list_columns(kinds.values())
     with closing(_writer(path, [*_OWN_COLUMNS, *names, ID_COLUMN], lists)) as writer:
@@ -50,10 +53,10 @@ def export(journal: Journal, path: Path) -> None:
                 name = name_of(record.decision, exhibit_of(journal, id))
                 writer.write([*name, *map(cells.get, names), row_id(record)])
                 line += 1
-                for sheet, row in list_rows if isinstance(writer, WorkbookWriter) else ():
-                    own = dict(zip(added.lists[sheet], row, strict=True))
-                    assert isinstance(writer, WorkbookWriter)
-                    writer.write([line, name.title, *map(own.get, lists[sheet]), row_id(record)], sheet)
+                if isinstance(writer, WorkbookWriter):
+                    for sheet, (number, *row) in list_rows:
+                        own = dict(zip(_keys_of(added.lists[sheet]), row, strict=True))
+                        writer.write([line, name.title, number, *map(own.get, lists[sheet]), row_id(record)], sheet)
         writer.finish()
 
 
@@ -70,26 +73,25 @@ def _columns_for(setup: StoredSetup) -> AddedColumns:
     return AddedColumns(stored_spread(setup), is_by_fields=is_by_fields, is_in_parts=is_in_parts, has_labels=True)
 
 
-def _joined(lists: Iterable[Iterable[str]]) -> list[str]:
-    return list(dict.fromkeys(name for names in lists for name in names))
+def _keys_of(headings: list[str]) -> list[_Heading]:
+    """All but the row's number. A field may have the name of any other column."""
+    fields_end = len(headings) - 1 - headings[::-1].index(DISPUTED_ROW)
+    return [(place >= fields_end, name) for place, name in enumerate(headings)][1:]
 
 
-def _list_columns(kinds: Iterable[AddedColumns]) -> dict[str, list[str]]:
-    """Lists of one name share a sheet, in which all their fields come before the column for a disputed row."""
-    headings: dict[str, list[list[str]]] = {}
+def _list_columns(kinds: Iterable[AddedColumns]) -> dict[str, list[_Heading]]:
+    """Lists of one name share a sheet, in which all their fields come first."""
+    found: dict[str, dict[_Heading, None]] = {}
     for added in kinds:
-        for sheet, names in added.lists.items():
-            headings.setdefault(sheet, []).append(names)
-    return {
-        sheet: _joined([*(names[: names.index(DISPUTED_ROW)] for names in each), *each])
-        for sheet, each in headings.items()
-    }
+        for sheet, headings in added.lists.items():
+            found.setdefault(sheet, {}).update(dict.fromkeys(_keys_of(headings)))
+    return {sheet: sorted(keys, key=itemgetter(0)) for sheet, keys in found.items()}
 
 
-def _writer(path: Path, header: list[str], lists: dict[str, list[str]]) -> WorkbookWriter | DelimitedWriter:
+def _writer(path: Path, header: list[str], lists: dict[str, list[_Heading]]) -> WorkbookWriter | DelimitedWriter:
     if path.suffix != ".xlsx":
         return DelimitedWriter(path, header, ",", "\r\n")
     book = WorkbookWriter(path, header, path.parent)
     for sheet, names in lists.items():
-        book.add_sheet(sheet, [RESULTS_ROW, _OWN_COLUMNS[0], *names, RESULTS_ID])
+        book.add_sheet(sheet, [RESULTS_ROW, _OWN_COLUMNS[0], ROW, *(name for _, name in names), RESULTS_ID])
     return book

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any
 
 from consensus.adapters.files.grid import MAX_ROWS_ABOVE_HEADER, Grid, NoSuchColumn, folded
 from consensus.adapters.files.values import Cells, as_data, as_nested_data, as_text
 from consensus.adapters.files.workbook_cells import NoValue
+from consensus.adapters.results.columns import RENAMED_ALONE
+from consensus.adapters.results.comparison import Habits
 from consensus.adapters.results.row_ids import ID_COLUMN, MarkedId, marked_id
 from consensus.explain import printable
 from consensus.journal.store import Journal
@@ -17,6 +19,7 @@ from consensus.learning.labels import decision_to_label
 MAX_ZEROS = 20
 MAX_PREFIXES = 5
 
+_PREFIX = "consensus "  # As `folded` spells it.
 _USUAL_GOLD = ("label", "answer")
 # As pandas writes a whole number in a column with gaps. Example: "101.0"
 _WHOLE_FLOAT = re.compile(r"(?P<digits>-?\d+)[.,]0+")
@@ -52,12 +55,23 @@ class LabelFile:
         value = _usable(found[-1], self.gold or "") if found else None
         return (value.replace("\r\n", "\n").strip() or None) if isinstance(value, str) else value
 
+    @property
+    def habits(self) -> Habits:
+        return Habits(has_types=self.grid.separator is None, has_decimal_commas=self.grid.separator == ";")
+
     def ours_in(self, cells: Cells, kind: str) -> dict[str, Any]:
         """The batch's column `kind` under "", and each column `kind.PATH` under its path."""
+        named = self._named(cells)
+        starts = [f"{self._prefix}{folded(kind)}"]
+        if kind in RENAMED_ALONE:  # The input's columns come first, and one of them may have this name.
+            named = list(dropwhile(lambda column: folded(column[0]) != f"{self._prefix}value", named))
+            starts.append(f"{_PREFIX}{starts[0]}")
         found = {}
-        for name, cell in self._named(cells):
+        for name, cell in named:
             start, _, path = name.strip().partition(".")
-            if folded(start) == f"{self._prefix}{folded(kind)}":
+            if folded(start) in starts:
+                if path.strip() in found:
+                    raise ValueError(f"two columns are named {printable(name, 80)!r}. Keep one.")
                 found[path.strip()] = _usable(cell, name)
         return found
 
@@ -101,9 +115,8 @@ def _opened(path: str, gold: str | None, encoding: str, sheet: str | None) -> tu
 def _prefix_in(names: Sequence[str], *, has_our_ids: bool) -> str | None:
     """A batch puts "consensus_" before the names of its columns until none is taken."""
     kinds = {name.partition(".")[0].strip() for name in names}
-    prefixes = [
-        prefix for times in reversed(range(MAX_PREFIXES)) if f"{(prefix := 'consensus ' * times)}value" in kinds
-    ]
+    longest_first = (_PREFIX * times for times in reversed(range(MAX_PREFIXES)))
+    prefixes = [prefix for prefix in longest_first if f"{prefix}value" in kinds]
     sure = [prefix for prefix in prefixes if f"{prefix}faults" in kinds]
     return next(iter(sure or (prefixes if has_our_ids else ())), None)
 

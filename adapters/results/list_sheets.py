@@ -11,14 +11,17 @@ from consensus.adapters.files.grid import Grid, NoSuchColumn, folded
 from consensus.adapters.files.values import as_data, as_text
 from consensus.adapters.files.workbook_cells import NoValue
 from consensus.adapters.files.workbook_writer import MAX_WORKBOOK_ROWS, sheet_title
-from consensus.adapters.results.comparison import Columns, SheetRow
+from consensus.adapters.results.edited_lists import Columns, SheetRow
+from consensus.adapters.results.respelling import exactly
 from consensus.adapters.results.spread import DISPUTED_ROW, RESULTS_ID, RESULTS_ROW, ROW
 from consensus.explain import printable
+
+_ANOTHER = 0  # Among the lines that a row may be of: one that is not known.
 
 
 class ListedRow(NamedTuple):
     row: SheetRow
-    beside: dict[str, Any]  # Its cells that are only for reading, by column.
+    suggested: list[Any]  # Its cells that are only for reading.
 
 
 class ListSheets:
@@ -39,12 +42,12 @@ class ListSheets:
             if folded(title) in self._titles:
                 yield name, self._sheet(self._titles[folded(title)]).rows_of(line)
 
-    def complaints(self) -> Iterator[str]:
+    def complaints(self, *, with_unread: bool) -> Iterator[str]:
         """Once every row has been read: what in the sheets belongs to none of them."""
         for title in self._titles.values():
             if title in self._sheets:
                 yield from self._sheets[title].complaints
-            else:
+            elif with_unread:
                 with suppress(NoSuchColumn, ValueError):
                     if next(self._grid(title).lines(), None):
                         yield f"the sheet {printable(title)!r} was not read. Give it the name of its list again."
@@ -60,7 +63,12 @@ class ListSheets:
 
     def _sheet(self, title: str) -> "_ListTable":
         if title not in self._sheets:
-            self._sheets[title] = _ListTable(title, self._grid(title), self._owners, self._results.header)
+            try:
+                grid = self._grid(title)
+            except NoSuchColumn:
+                lost = f"{RESULTS_ROW!r} or {DISPUTED_ROW!r}"
+                raise ValueError(f"the sheet {printable(title)!r} has lost its column {lost}. Put it back.") from None
+            self._sheets[title] = _ListTable(title, grid, self._owners, self._results.header)
         return self._sheets[title]
 
     @cached_property
@@ -105,20 +113,20 @@ class _ListTable:
             where = f"row {line} of the sheet {self._title!r}"
             if owners is None:
                 owners = self._between(before, after)
-            if len(owners) == 1 and 0 not in owners:
+            if len(owners) == 1 and _ANOTHER not in owners:
                 self._add(min(owners), cells, where)
                 continue
             problem = f"{where} does not say which row of the results it is of. Copy its column {self._names[1]!r}"
             problem += f" from there, and leave {RESULTS_ID!r} empty."
             self._problems |= dict.fromkeys(owners, problem)
-            if owners <= {0} and not self._id_in(cells):  # With an id, its row of the results has been deleted.
+            if owners <= {_ANOTHER} and not self._id_in(cells):  # With an id, its row of the results has been deleted.
                 self.complaints.append(problem)
 
     def _between(self, before: set[int], after: set[int]) -> set[int]:
-        """A row that was put in with no names has an owner only where its neighbours leave no doubt. 0 is any other."""
+        """A row that was put in with no names has an owner only where its neighbours leave no doubt."""
         if self._only_line is not None:
             return {self._only_line}
-        return (before or {0}) | (after or {0})
+        return (before or {_ANOTHER}) | (after or {_ANOTHER})
 
     def _id_in(self, cells: list[Any]) -> str:
         return _text(cells[self._header.index(RESULTS_ID)]) if RESULTS_ID in self._header else ""
@@ -140,9 +148,11 @@ class _ListTable:
             self._problems[owner] = f"a cell in {where} {broken[0].problem}"
             return
         data = list(map(as_data, cells))
-        number = int(_text(data[2])) if _text(data[2]).isdecimal() else None
-        row = SheetRow(number, Columns(zip(self._names[3:end], data[3:end], strict=True)), data[end])
-        self._rows[owner].append(ListedRow(row, dict(zip(self._names[end + 1 :], data[end + 1 :], strict=True))))
+        number = exactly(data[2])
+        content = Columns(zip(self._names[3:end], data[3:end], strict=True))
+        row = SheetRow(None if number is None else float(number), content, data[end])
+        beside = zip(self._header[end:], data[end:], strict=True)
+        self._rows[owner].append(ListedRow(row, [cell for name, cell in beside if name.startswith("suggested.")]))
 
 
 def _nearest(owners: Sequence[set[int] | None]) -> list[set[int]]:

@@ -7,7 +7,7 @@ from consensus.adapters.records.slot import Slot
 from consensus.adapters.records.wording import place_of
 from consensus.answers.forms.form import ABSENT
 from consensus.explain import printable
-from consensus.journal.layer import Answered, around, overlaps
+from consensus.journal.layer import Answered, around
 
 
 def merged(
@@ -17,28 +17,40 @@ def merged(
 
     What was stored at `own_times` came from this very file, and may be replaced. `given` has the name and time.
     """
-    layer = now.layer
+    before, after = _AnswersAround(seen), _AnswersAround(now)
+    parts: set[str] = set()
+    values: dict[str, Answered] = {}
     for address in changed:
         new, present = edited.find(address), now.find(address)
         assert new is not None
-        if present is not None and _overlapping(now, address) and _holds_the_same(present, new):
+        if after.at(address) and _holds_the_same(present, new):
             continue
-        since = [one for one in _overlapping(now, address) if one not in _overlapping(seen, address)]
-        others = [one for one in since if one.at not in own_times]
+        known = {(one.by, one.at) for one in before.at(address)}
+        others = [one for one in after.at(address) if (one.by, one.at) not in known and one.at not in own_times]
         if others and not _holds_the_same(present, seen.find(address)):
             raise _conflict(new, others[-1])
-        if _is_under_an_answer(now, address) or _is_under_an_answer(edited, address):
-            if any(slot.is_open for slot in new.walk()):
-                raise ValueError(f"“{place_of(new)}” has been answered whole since. Fill in all of its cells.")
-            data = data_in(new)
-            layer = layer.with_cells({address: given._replace(value=None if data is ABSENT else data)})
+        if not (_is_under_an_answer(now, address) or _is_under_an_answer(edited, address)):
+            parts.add(address)
+        elif any(slot.is_open for slot in new.walk()):
+            raise ValueError(f"“{place_of(new)}” has been answered whole since. Fill in all of its cells.")
         else:
-            layer = layer.with_part_of(edited.layer, address)
-    return now.with_layer(layer)
+            data = data_in(new)
+            values[address] = given._replace(value=None if data is ABSENT else data)
+    return now.with_layer(now.layer.with_parts_of(edited.layer, parts).with_cells(values))
 
 
-def _overlapping(draft: Draft, address: str) -> list[Answered]:
-    return [one for place, one in draft.layer.cells.items() if overlaps(place, address)]
+class _AnswersAround:
+    def __init__(self, draft: Draft) -> None:
+        self._cells = draft.layer.cells
+        self._within: dict[str, list[Answered]] = {}
+        for address, answered in self._cells.items():
+            for outer in around(address):
+                self._within.setdefault(outer, []).append(answered)
+
+    def at(self, address: str) -> list[Answered]:
+        """Those that bear on it: from around it, at it and inside it."""
+        outer = [self._cells[place] for place in around(address)[:-1] if place in self._cells]
+        return outer + self._within.get(address, [])
 
 
 def _is_under_an_answer(draft: Draft, address: str) -> bool:

@@ -11,6 +11,7 @@ from consensus.adapters.records.wording import place_of, value_in_words
 from consensus.adapters.review.requests import PageRequest
 from consensus.explain import first_few, printable
 from consensus.journal.edits import Chosen, Edit, Overtaken, add_edit, history, standing_edit
+from consensus.journal.questions import is_still_asked
 from consensus.journal.store import Journal
 
 MOST_CHANGES_NAMED = 4
@@ -33,7 +34,7 @@ def change(journal: Journal, record: LiveRecord, request: PageRequest) -> Edit:
         edit = record.edit_to(draft, edit.version, chosen, request.by, now, request.origin)
         # The ballots are shown once a blind answer is finished, so only its person can say that a form is.
         if record.is_blind and request.action != "confirm all" and draft.root.kind != "cell":
-            edit = edit._replace(label=None, checked=None)
+            edit = edit._replace(label=None, checked=None, doubts=0)
     return _stored(journal, record, edit)
 
 
@@ -50,6 +51,8 @@ def _changed(changes: Changes, record: LiveRecord, request: PageRequest) -> Draf
             return changes.confirmed(slot)
         case "add":
             return changes.with_one_more(slot, request.text)
+        case "change kind":
+            return changes.as_another_kind(slot, request.text)
         case "remove":
             return changes.without(slot)
     offers = record.rivals.offers(slot)
@@ -66,7 +69,7 @@ def undo(journal: Journal, record: LiveRecord, request: PageRequest) -> Edit:
     if not since or since[-1].origin != request.origin:
         raise ValueError("this tab did not make that change.")
     if others := [edit for edit in since if edit.origin != request.origin]:
-        raise Stale(f"{_name(others[0])} has worked on it since, so it was not undone.")
+        raise Stale(f"{_name(others[0])} has worked on it since.")
     before = _state_before(journal, record, since[-1])
     return _stored(journal, record, before._replace(version=record.version + 1, origin=request.origin))
 
@@ -78,7 +81,7 @@ def _state_before(journal: Journal, record: LiveRecord, undone: Edit) -> Edit:
     if before is None and undone.chosen == "random":
         drafts = journal.read(lambda db: [edit for edit in history(db, record.id) if edit.is_blind_draft])
         before = next((edit._replace(chosen=chosen) for edit in drafts if edit.version < undone.version), None)
-    return before or undone._replace(chosen=chosen, at=time.time(), layer=None, label=None, checked=None)
+    return before or undone._replace(chosen=chosen, at=time.time(), layer=None, label=None, checked=None, doubts=0)
 
 
 def _stored(journal: Journal, record: LiveRecord, edit: Edit) -> Edit:
@@ -93,7 +96,8 @@ def what_changed(journal: Journal, record: LiveRecord, stamp: str) -> str:
     """Since the person saw it with that `stamp`."""
     generation, _, version = stamp.partition(".")
     if generation != str(record.last_generation) or not version.isdecimal():
-        return "the seats have decided it anew."
+        is_the_same = generation.isdecimal() and journal.read(lambda db: is_still_asked(db, record.id, int(generation)))
+        return "the seats have decided it anew." if is_the_same else "its question has changed. Read it again."
     latest = journal.read(lambda db: next(history(db, record.id), None))
     if latest is None or record.is_blind:
         return "somebody has worked on it."

@@ -1,19 +1,21 @@
 """The right of a record: its answer as a form, with each cell's state, choices and keys."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from consensus.adapters.records.cell_types import format_of, is_amount, wanted_in
+from consensus.adapters.records.cell_types import format_of, is_amount, other_kinds_of, wanted_in
 from consensus.adapters.records.findings import Doubt
 from consensus.adapters.records.record import LiveRecord
 from consensus.adapters.records.rivals import Offer
 from consensus.adapters.records.slot import Slot
-from consensus.adapters.records.wording import NOTHING, place_of, title_of, value_in_words
+from consensus.adapters.records.wording import NOTHING, place_of, title_of, unhidden, value_in_words, without_gaps
 from consensus.adapters.review.source_view import SourceView
 from consensus.answers.forms.form import OtherKeys, is_blank
 from consensus.answers.json_schema import SchemaReader
-from consensus.explain import count, cut_short, printable, printable_lines
+from consensus.answers.units import CURRENCIES
+from consensus.explain import count, cut_short, printable
+from consensus.sources.lookup.days import MONTHS
 from consensus.sources.lookup.places import Span
 
 DIGITS = "1234567890"
@@ -35,7 +37,6 @@ class ShownOffer(NamedTuple):
     span: Span | None
     is_unfound: bool
     is_chosen: bool
-    may_begin_a_word: bool  # Its key then picks only if it is pressed alone.
 
     @property
     def remarks(self) -> str:
@@ -76,7 +77,7 @@ class SlotView:
     @property
     def text(self) -> str:
         slot = self.slot
-        return "" if slot.is_open or is_blank(slot.written) else printable_lines(value_in_words(slot.written))
+        return "" if slot.is_open or is_blank(slot.written) else unhidden(value_in_words(slot.written))
 
     @property
     def note(self) -> str:
@@ -113,9 +114,28 @@ class SlotView:
         return self._source.quotation(self.span) if self.span and self.is_waiting else ""
 
     @property
-    def takes_words(self) -> bool:
-        """Whether what is typed here may begin with T, which is also a key."""
-        return self._may_begin_with("t")
+    def takes_any_text(self) -> bool:
+        return self.slot.kind == "cell" and not self._words
+
+    @property
+    def word_starts(self) -> list[str]:
+        """The first two letters of whatever may be typed here, so that the page can tell a word from a key."""
+        return sorted({word[:2].lower() for word in self._words if len(word) > 1})
+
+    @cached_property
+    def _words(self) -> Collection[str]:
+        slot = self.slot
+        if slot.kind != "cell":
+            return ()
+        if labels := self._every_value or list(map(str, slot.form.labels)):
+            return labels
+        if is_amount(slot):
+            return [*CURRENCIES, "GBP"]
+        return MONTHS if "date" in format_of(slot.form) else ()
+
+    @property
+    def other_kinds(self) -> list[str]:
+        return list(other_kinds_of(self.slot))
 
     @property
     def adds(self) -> str:
@@ -145,20 +165,17 @@ class SlotView:
             is_missed = span is None and slot.kind == "cell" and source.is_looked_up(slot, offer.value)
             is_chosen = slot.answered is not None and (offer.value == slot.written or offer.value is slot.written)
             is_unfound = is_missed and not source.has_scans and not source.chars_left_out
-            shown.append(ShownOffer(number, "", self._words_for(offer), offer, span, is_unfound, is_chosen, False))
+            shown.append(ShownOffer(number, "", self._words_for(offer), offer, span, is_unfound, is_chosen))
         if not self._every_value:
             shown.sort(key=lambda one: (one.offer.value is None, one.is_unfound))
         keys = self._keys_for([one.text for one in shown])
-        return [
-            one._replace(key=key, may_begin_a_word=self._may_begin_with(key))
-            for one, key in zip(shown, keys, strict=False)
-        ]
+        return [one._replace(key=key) for one, key in zip(shown, keys, strict=False)]
 
     def _words_for(self, offer: Offer) -> str:
         if offer.value is None and self.slot.kind != "cell":
             return "No such row" if self.slot.is_row else "No rows" if self.slot.kind == "rows" else NOTHING
         depth = 1 if self.slot.is_row else 0
-        return printable_lines(cut_short(value_in_words(offer.value, depth), MAX_OFFER_CHARS))
+        return without_gaps(unhidden(cut_short(value_in_words(offer.value, depth), MAX_OFFER_CHARS)))
 
     @cached_property
     def _every_value(self) -> list[str]:
@@ -173,11 +190,3 @@ class SlotView:
             return DIGITS
         has_digits = is_amount(self.slot) or "date" in format_of(self.slot.form)
         return LETTERS if has_digits or any(text[0].isdigit() for text in texts) else DIGITS
-
-    def _may_begin_with(self, key: str) -> bool:
-        slot = self.slot
-        if slot.kind != "cell":
-            return False
-        if labels := self._every_value or list(map(str, slot.form.labels)):
-            return any(label.lower().startswith(key) and len(label) > 1 for label in labels)
-        return not is_amount(slot)

@@ -32,6 +32,7 @@ class RecordIndex:
         self.waiting: set[str] = set()
         self.finished: dict[str, float] = {}  # When.
         self._undecided: set[str] = set()  # Of the waiting.
+        self._with_doubts: set[str] = set()  # These are finished, and yet waiting.
         self._settled: dict[str, float] = {}
         self._read_to = {"outcomes": 0, "settlements": 0, "edits": self._journal.read(_last_edit)}
         self._edits = self._journal.read(standing_edits)
@@ -76,7 +77,7 @@ class RecordIndex:
     def _look_again_at(self, id: str) -> None:
         self._edits.pop(id, None)
         if edit := self._journal.read(partial(standing_edit, id=id)):
-            self._edits[id] = edit._replace(layer=edit.layer and "", checked=None)
+            self._edits[id] = edit._replace(layer=None if edit.layer is None else "")  # As `standing_edits` has it.
         self._place(id)
 
     def _place(self, id: str) -> None:
@@ -86,10 +87,14 @@ class RecordIndex:
         self.finished.pop(id, None)
         self.waiting.discard(id)
         self._undecided.discard(id)
+        self._with_doubts.discard(id)
         if id in self._settled:
             self.finished[id] = self._settled[id]
         elif edit and edit.label is not None and need is not Need.ASK:
             self.finished[id] = edit.at
+            if edit.doubts:
+                self.waiting.add(id)
+                self._with_doubts.add(id)
         elif need is not Need.NONE or _is_begun(edit):
             self.waiting.add(id)
             if need <= Need.UNDECIDED:
@@ -99,9 +104,13 @@ class RecordIndex:
     def undecided(self) -> int:
         return len(self._undecided)
 
+    @property
+    def done(self) -> int:
+        return len(self.finished) - len(self._with_doubts)
+
     def ids_in(self, view: View) -> Collection[str]:
         if view == "doubt":
-            return self.records.keys() - self.finished.keys()
+            return self.records.keys() - self.finished.keys() | self._with_doubts
         return {"needs": self.waiting, "labelled": self.finished, "all": self.records}[view]
 
     def order_of(self, view: View) -> Callable[[str], Any]:

@@ -57,7 +57,7 @@ class RecordView:
         if self.is_ask:
             return "Waits for a person"
         if self.is_finished:
-            return "Labelled"
+            return "Labelled, with doubts" if record.edit and record.edit.doubts else "Labelled"
         if record.is_worked_on:
             return "Half finished"
         if verdict is None:

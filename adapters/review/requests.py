@@ -8,7 +8,7 @@ from consensus.adapters.review.index import View
 from consensus.answers.canonical import storable
 
 Text = Annotated[str, AfterValidator(storable)]
-Action = Literal["", "type", "pick", "confirm", "add", "remove", "confirm all", "clear", "allow", "deny"]
+Action = Literal["", "type", "pick", "confirm", "add", "change kind", "remove", "confirm all", "clear", "allow", "deny"]
 
 
 class PageRequest(BaseModel):
@@ -28,6 +28,7 @@ class PageRequest(BaseModel):
     stamp: Annotated[Text, Field(max_length=40)] = ""
 
     action: Action = ""
+    stays: bool = False  # Even if this finishes the record.
     address: Text = ""
     text: Text = ""
     number: Annotated[int, Field(ge=0, le=1_000_000_000)] = 0  # Of a choice, an edit or a document.

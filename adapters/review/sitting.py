@@ -5,7 +5,7 @@ A tab keeps its own place, and every answer is in the journal before the tab hea
 
 import heapq
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -62,7 +62,7 @@ class Sitting:
         with self.lock:
             self._index.refresh()
             view = self._view(request.id)
-            self._check_turn(view.record, request.tab)
+            self._take_turn(view.record, request.tab)
             if not self._presence.take(request.tab, request.id):
                 self._presence.leave(request.tab)
                 return self._showing(view, notice="Somebody else has this record open.")
@@ -83,16 +83,20 @@ class Sitting:
             self._index.refresh()
             view = self._view(request.id)
             try:
-                self._check_turn(view.record, request.tab)
+                self._take_turn(view.record, request.tab)
                 edit = (
                     self._settle(view, request) if view.is_ask else actions.change(self.journal, view.record, request)
                 )
             except actions.Stale as error:
-                return self._form(self._view(request.id), problem=f"Not stored, since {error}")
+                now = self._view(request.id)
+                has_the_same_source = request.stamp.startswith(f"{now.record.last_generation}.")
+                redraw = self._form if has_the_same_source else self._showing
+                return redraw(now, problem=f"Not stored, since {error}")
             except ValueError as error:
                 return self._answer(problem=f"Not stored: {error}")
             after = self._after(request.id)
-            if not (after.is_finished and (view.form.slot.kind == "cell" or request.action == "confirm all")):
+            is_whole = view.form.slot.kind == "cell" or request.action == "confirm all"
+            if request.stays or not (after.is_finished and is_whole):
                 return self._form(after, undo=edit and edit.version)
             last = render("last", view=after, was_blind=view.record.is_blind)
             return self._next(request) | {"undo": edit and edit.version, "last": last, "has_moved_on": True}
@@ -150,9 +154,8 @@ class Sitting:
     def _next(self, request: PageRequest) -> Answer:
         index = self._index
         while True:
-            for id in self._upcoming(request):
-                if self._presence.take(request.tab, id):
-                    return self._showing(self._view(id))
+            if (id := self._take_first(request.tab, self._upcoming(request))) is not None:
+                return self._showing(self._view(id))
             if not index.is_reading:
                 self._presence.leave(request.tab)
                 return self._answer(is_at_the_end=True)
@@ -171,17 +174,20 @@ class Sitting:
         after = place(request.id) if request.id in index.records else -1
         return heapq.nsmallest(MOST_READERS, (id for id in ids if place(id) > after), key=place)
 
-    def _check_turn(self, record: LiveRecord, tab: str) -> None:
-        """A sample stays random only if it is answered in its own order."""
-        index = self._index
-        if self.is_sample and record.id not in index.records:
+    def _take_turn(self, record: LiveRecord, tab: str) -> None:
+        """A sample stays random only if it is answered in its own order. So the tab gets the first that is free."""
+        if self.is_sample and record.id not in self._index.records:
             raise ValueError("That record is not in the sample.")
-        if record.is_blind and not self._presence.has(tab, record.id):
-            in_turn = next(
-                (id for id in index.first(index.waiting, "needs", MOST_READERS) if self._presence.take(tab, id)), None
-            )
-            if in_turn != record.id:
-                raise ValueError("A sample is answered in its own order, and it is not that record's turn.")
+        if not record.is_blind or self._presence.has(tab, record.id):
+            return
+        if self._take_first(tab, self._index.first(self._index.waiting, "needs", MOST_READERS)) != record.id:
+            raise ValueError("A sample is answered in its own order, and it is not that record's turn.")
+
+    def _take_first(self, tab: str, ids: Iterable[str]) -> str | None:
+        for id in ids:
+            if self._presence.take(tab, id):
+                return id
+        return None
 
     def _view(self, id: str) -> RecordView:
         return RecordView(

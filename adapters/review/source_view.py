@@ -8,10 +8,12 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from consensus.adapters.records.cell_types import is_amount
+from consensus.adapters.records.findings import parts_of
 from consensus.adapters.records.naming import candidates_of
 from consensus.adapters.records.slot import Slot
 from consensus.adapters.records.wording import name_in_words, value_in_words
 from consensus.answers.forms.form import is_blank
+from consensus.answers.scan import container_in
 from consensus.explain import cut_short, printable, printable_in_place, printable_lines, visible
 from consensus.journal.exhibits import Exhibit
 from consensus.sources.lookup.finder import Finder
@@ -141,8 +143,14 @@ def _passages_of(message: Mapping[str, Any]) -> Iterator[ShownText]:
     for part in _parts_of(message):
         if part["type"] == "text":
             yield ShownText(heading, _cut(part["text"]))
-    if calls := message.get("tool_calls"):
-        yield ShownText(f"{heading} calls", _cut(value_in_words(calls)))
+    for call in parts_of(message.get("tool_calls")).values():
+        function = parts_of(parts_of(call).get("function"))
+        arguments = function.get("arguments")
+        shown = container_in(arguments) if isinstance(arguments, str) else None
+        yield ShownText(
+            f"{heading} calls {printable(str(function.get('name', 'a tool')))}",
+            _cut(value_in_words(shown or arguments)),
+        )
 
 
 def _attached_in(question: Any) -> list[str]:

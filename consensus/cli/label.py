@@ -40,13 +40,13 @@ def label(
         for edit in add_edits(journal, [row.edit for row in found.rows.values() if row.edit]) if lines else ():
             del found.rows[lines[edit.id]]
             found.problems[lines[edit.id]] = "somebody changed its record just now. Run this again."
-    strays = list(edits.sheets.complaints())
+    strays = list(edits.sheets.complaints(with_unread=not found.problems))
     _complain(table, found, strays)
     if random and (found.problems or found.blank):
         raise ValueError("A sample with rows left out is not random, so nothing was stored. Give every row a label.")
     if not found.rows and not found.stored_before:
-        column = "value" if table.is_results else table.gold
-        raise ValueError(f"{file} has no label that can be used. Fill in the column '{column}', and save the file.")
+        cure = "Fill in or correct its columns 'value'" if table.is_results else f"Fill in the column {table.gold!r}"
+        raise ValueError(f"{file} has no label that can be used. {cure}, and save the file.")
     say(printable(_summary(found, path, is_results=table.is_results), 2000))
     if found.problems or strays:
         raise typer.Exit(CHECK_FAILED)
@@ -110,7 +110,7 @@ def _complain(table: LabelFile, found: _FileLabels, strays: list[str]) -> None:
         warn(f"{grid.name}: {stray}")
     if table.has_unread_label:
         warn(
-            f"The column 'label' of {grid.name} came with the input, so it was not read. To read it, add --gold label."
+            f"The column 'label' of {grid.name} stands among the input's, and is read only with --gold label."
         )
 
 

@@ -12,9 +12,9 @@ from consensus.journal.store import Journal
 
 Chosen = Literal["contested", "random", "given"]
 
-_COLUMNS = "id, version, generation, chosen, person, at, origin, layer, label, checked"
+_COLUMNS = "id, version, generation, chosen, person, at, origin, layer, label, checked, doubts"
 _IS_BLIND_DRAFT = "(chosen = 'random' AND label IS NULL)"
-_INSERT = f"""INSERT INTO edits ({_COLUMNS}) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10
+_INSERT = f"""INSERT INTO edits ({_COLUMNS}) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11
 WHERE EXISTS (SELECT 1 FROM decisions WHERE id = ?1)"""  # It may have been erased meanwhile.
 
 
@@ -26,7 +26,7 @@ class CheckedBy(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """The last three are JSON text. With no `layer`, the label was given whole. With no `label`, it is unfinished."""
+    """`layer`, `label` and `checked` are JSON text. A label with no layer was given whole."""
 
     id: str
     version: int  # It counts an id's edits. What 0.1.0 stored has 0.
@@ -38,6 +38,7 @@ class Edit(NamedTuple):
     layer: str | None = None
     label: str | None = None
     checked: str | None = None
+    doubts: int = 0  # The doubtful cells of the label that nobody has checked.
 
     @property
     def is_blind_draft(self) -> bool:
@@ -81,7 +82,7 @@ def standing_edit(db: sqlite3.Connection, id: str, *, before: int | None = None)
 
 
 def standing_edits(db: sqlite3.Connection, *, lapsed: bool = False, only_blind: bool = False) -> dict[str, Edit]:
-    """Every id's, less its `layer`. A `lapsed` one answers a question that has since changed."""
+    """Every id's, with "" in place of a `layer`, to save memory. A `lapsed` one's question has since changed."""
     edits = _of_older_release(db, None)
     if schema.has_table(db, "edits"):
         columns = _COLUMNS.replace("layer", "CASE WHEN layer IS NOT NULL THEN '' END")

@@ -5,15 +5,19 @@ added or removed around it. The whole answer's address is "".
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self, TypeVar
 
 T = TypeVar("T")
 
+# Two values of a cell have a meaning of their own.
+REMOVED = None  # Of a row. Anywhere else, it is nothing.
+BEGUN: dict[str, Any] = {}  # A row or a field that was added, and is yet to be filled in.
+
 
 class Answered(NamedTuple):
-    """A person's value for one cell, or for all that lies in it. `None` is nothing, and removes a row."""
+    """A person's value for one cell, or for all that lies in it."""
 
     value: Any
     by: str
@@ -38,26 +42,17 @@ class Layer:
 
     def with_cells(self, cells: Mapping[str, Answered]) -> "Layer":
         """Each takes the place of whatever was done inside it before."""
-        kept = Layer(_outside(self.cells, cells), _outside(self.orders, cells), _outside(self.generations, cells))
-        return Layer({**kept.cells, **cells}, kept.orders, kept.generations)
+        return self.with_parts_of(Layer(cells), cells.keys())
 
-    def with_part_of(self, other: "Layer", address: str) -> "Layer":
-        """As `other` has it at and inside `address`."""
+    def with_parts_of(self, other: "Layer", addresses: Set[str]) -> "Layer":
+        """As `other` has it at and inside those."""
 
         def joined(ours: Mapping[str, T], theirs: Mapping[str, T]) -> dict[str, T]:
-            taken = {place: item for place, item in theirs.items() if is_within(place, address)}
-            return _outside(ours, {address: None}) | taken
+            taken = {place: item for place, item in theirs.items() if not addresses.isdisjoint(around(place))}
+            return _outside(ours, addresses) | taken
 
         cells = joined(self.cells, other.cells)
         return Layer(cells, joined(self.orders, other.orders), joined(self.generations, other.generations))
-
-
-def is_within(address: str, outer: str) -> bool:
-    return not outer or address == outer or address.startswith(f"{outer}.")
-
-
-def overlaps(one: str, other: str) -> bool:
-    return is_within(one, other) or is_within(other, one)
 
 
 def around(address: str) -> list[str]:
@@ -66,5 +61,5 @@ def around(address: str) -> list[str]:
     return ["", *outer, address] if address else [""]
 
 
-def _outside(items: Mapping[str, T], addresses: Mapping[str, object]) -> dict[str, T]:
-    return {place: item for place, item in items.items() if addresses.keys().isdisjoint(around(place))}
+def _outside(items: Mapping[str, T], addresses: Set[str]) -> dict[str, T]:
+    return {place: item for place, item in items.items() if addresses.isdisjoint(around(place))}

@@ -40,7 +40,7 @@ _UPGRADE = (
 # These are added when they are first written to. A file of 0.1.0 may also have `labels`, which `edits.py` reads.
 EDITS = """CREATE TABLE IF NOT EXISTS edits (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL,
 version INTEGER NOT NULL, generation INTEGER NOT NULL, chosen TEXT NOT NULL, person TEXT NOT NULL, at REAL NOT NULL,
-origin TEXT NOT NULL, label TEXT, checked TEXT, layer TEXT, UNIQUE (id, version))"""
+origin TEXT NOT NULL, doubts INTEGER NOT NULL, label TEXT, checked TEXT, layer TEXT, UNIQUE (id, version))"""
 EXHIBITS = "CREATE TABLE IF NOT EXISTS exhibits (id TEXT PRIMARY KEY, data TEXT NOT NULL)"
 LATE_BALLOTS = (
     """CREATE TABLE IF NOT EXISTS late_ballots (id TEXT NOT NULL, seat TEXT NOT NULL, kind TEXT NOT NULL,

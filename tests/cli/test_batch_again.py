@@ -257,7 +257,7 @@ def test_the_inputs_own_labels_are_no_persons_answers(server, name):
     text = Path(name).read_text()
     Path(name).write_text(text.replace("hard 1,x,", "hard 1,x,mine").replace('"value": null', '"value": "mine"', 1))
     result = run("label", "out.csv.db", name)
-    assert list(labels().values()) == ["mine"] and "came with the input" in result.stderr
+    assert list(labels().values()) == ["mine"] and "among the input's" in result.stderr
 
 
 def test_a_spreadsheet_cannot_move_an_answer_to_another_id(server):

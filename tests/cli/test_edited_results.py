@@ -103,11 +103,36 @@ def test_what_is_in_doubt_is_refused_with_its_cause_and_the_other_rows_are_store
     assert (result.exit_code, values_in("j.db")) == (1, {"102": AS_SETTLED}) and cause in result.stderr
 
 
-@pytest.mark.parametrize("lines", [[], [BOLT], [SAW, NUT, BOLT], [NUT, BOLT | {"quantity": 9}], [BOLT, NUT]])
-def test_a_list_in_one_cell_is_stored_as_edited(lines):
+@pytest.mark.parametrize(
+    ("lines", "settles_the_disputed_row"),
+    [
+        ([], True),
+        ([BOLT], False),
+        ([SAW, NUT, BOLT], True),
+        ([NUT, BOLT | {"quantity": 9}], False),
+        ([BOLT, NUT, None], True),
+    ],
+)
+def test_a_list_in_one_cell_is_stored_as_edited(lines, settles_the_disputed_row):
     changes = {"101": {"value": json.dumps(BILL | {"lines": lines})}, "103": {"value.lines": json.dumps(lines)}}
     assert label(changes).exit_code == 0
-    assert values_in("j.db") == dict.fromkeys(["101", "103"], BILL | {"lines": lines})
+    finished = ["101", "103"] if settles_the_disputed_row else ["101"]
+    assert values_in("j.db") == dict.fromkeys(finished, BILL | {"lines": list(filter(None, lines))})
+
+
+def test_an_old_copy_does_not_undo_what_a_newer_file_of_its_name_stored():
+    shutil.copy("out.csv", "old.csv")
+    label({"101": {"value.vendor": "first"}})
+    batch("out.csv")
+    label({"101": {"value.vendor": "second"}})
+    assert "has changed “Vendor”" in label({"101": {"value.vendor": "first"}}, source="old.csv").stderr
+
+
+def test_a_users_own_columns_are_left_alone():
+    rows = list(csv.reader(Path("out.csv").read_text("utf-8-sig").replace("'=Larch", "Elm", 1).splitlines()))
+    with Path("own.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["suggested", "value.kg", *rows[0]], *(["me", "3", *row] for row in rows[1:])])
+    assert run("label", "j.db", "own.csv").exit_code == 0 and values_in("j.db") == {"101": BILL | {"vendor": "Elm"}}
 
 
 def test_two_peoples_files_are_merged_and_neither_overwrites_the_other():
@@ -145,6 +170,10 @@ def copy_row(sheet):
     sheet["D3"], sheet["E3"] = "saw", 4
 
 
+def replace_the_disputed_row(sheet):
+    sheet["D8"], sheet["E8"], sheet["F8"] = "screw", 7, None
+
+
 def sort_and_edit(sheet):
     sheet["E2"] = 9
     rows = sorted(([cell.value for cell in row] for row in sheet[2:8]), key=lambda row: row[3] or "")
@@ -160,6 +189,8 @@ def sort_and_edit(sheet):
         (lambda sheet: sheet.delete_rows(2, 2), "101", []),
         (insert(3, None, None, None, "saw", 4), "101", [NUT, SAW, BOLT]),
         (insert(9, None, 101, None, "saw", 4), "101", [NUT, BOLT, SAW]),
+        (insert(9, None, 101, 1.5, "saw", 4), "101", [NUT, SAW, BOLT]),
+        (replace_the_disputed_row, "103", [NUT, BOLT, {"item": "screw", "quantity": 7}]),
         (copy_row, "101", [NUT, SAW, BOLT]),
         (sort_and_edit, "101", [NUT | {"quantity": 9}, BOLT]),
         (lambda sheet: sheet.delete_rows(8), "103", [NUT, BOLT]),
@@ -183,6 +214,7 @@ def test_a_sheet_of_lines_is_stored_as_edited(edit, id, lines):
         (insert(9, None, 999, None, "saw", 4), "row 9 of the sheet 'lines' does not say"),
         (lambda sheet: sheet.cell(2, 2, 103), "row 2 of the sheet 'lines' does not say"),
         (lambda sheet: sheet.cell(2, 5, "=1+1"), "formula"),
+        (lambda sheet: sheet.delete_cols(6), "has lost its column"),
         (lambda sheet: sheet.delete_cols(3), "first three columns"),
         (lambda sheet: setattr(sheet, "title", "items"), "'items' was not read"),
     ],

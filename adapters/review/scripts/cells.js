@@ -1,18 +1,38 @@
 // The form's cells: where the focus goes, and what has been typed but is not yet stored.
 import { byId } from "server";
-import { typedIn } from "tab";
+import { noteTyped, typedIn } from "tab";
 
 const all = (selector) => [...byId("answer").querySelectorAll(selector)];
 
 export const addressOf = (element) => JSON.parse(element.closest("[data-address]").dataset.address);
 export const cellAt = (address) => all(".cell").find((cell) => addressOf(cell) === address);
 export const isOneCell = () => Boolean(document.querySelector(".one-cell"));
+export const entryOf = (cell) => cell?.querySelector("textarea");
+export const takesAnyText = (cell) => Boolean(cell && "free" in cell.dataset);
 export const isUnsent = (cell) => cell.classList.contains("unsent");
 export const isBeingEdited = (cell) => isUnsent(cell) || cell.classList.contains("editing");
 
-// Keys are for the cell in focus. A record with one answer has no other.
+// Keys are for the cell in focus. A record with one answer has no other, unless Escape has left its text.
 export function activeCell() {
-  return document.activeElement.closest(".cell") ?? document.querySelector(".one-cell .cell");
+  return document.activeElement.closest(".cell") ?? document.querySelector(".one-cell .cell:not([data-free])");
+}
+
+export function openForTyping(cell) {
+  focusOn(cell);
+  cell.classList.add("editing");
+}
+
+export function beginTyping(cell, text) {
+  openForTyping(cell);
+  entryOf(cell).value = text;
+  entryOf(cell).dispatchEvent(new Event("input", { bubbles: true }));
+}
+
+export function dropTyped(id, cell) {
+  entryOf(cell).value = entryOf(cell).defaultValue;
+  noteTyped(id, addressOf(cell), undefined);
+  cell.classList.remove("unsent", "editing", "just-typed");
+  focusOn(cell);
 }
 
 export function focusOn(element) {
@@ -73,6 +93,7 @@ export function replaceForm(id, html) {
   focusOn(same);
   if (cell && same && isBeingEdited(cell)) {
     same.classList.add("editing");
+    same.classList.toggle("just-typed", cell.classList.contains("just-typed"));
     document.activeElement.setSelectionRange?.(selectionStart, selectionEnd);
   }
 }

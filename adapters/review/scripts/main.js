@@ -1,9 +1,11 @@
 // Connects the page's parts. They hold no rule of their own: the server checks every change, and escapes every text.
-import { addressOf, isOneCell, isUnsent } from "cells";
+import { addressOf, isOneCell } from "cells";
 import "keys";
-import { act, finish, next, pick, shown, submit, toList, toPlace, undo } from "record";
+import { next, skip, toList, toPlace } from "places";
+import { act, finish, pick, submit, undo } from "record";
 import { ask, byId, say } from "server";
 import { light, toggleText, zoomBy } from "source";
+import { shown } from "steps";
 import { noteTyped, remember, tab } from "tab";
 
 const WATCH_MS = 3000;
@@ -13,7 +15,7 @@ const record = byId("record");
 record.addEventListener("input", ({ target }) => {
   const cell = target.closest(".cell");
   if (!cell) return;
-  cell.classList.add("unsent");
+  cell.classList.add("unsent", "just-typed");
   noteTyped(shown.id, addressOf(cell), target.value);
 });
 record.addEventListener("focusin", ({ target }) => {
@@ -26,9 +28,9 @@ record.addEventListener("keyup", ({ key, target }) => {
 record.addEventListener("focusout", ({ target, relatedTarget }) => {
   const cell = target.closest(".cell");
   // To look at another window, or at the source, is not to have finished typing.
-  if (!cell || shown.isReplacing || !byId("answer").contains(relatedTarget) || cell.contains(relatedTarget)) return;
+  if (!cell || shown.isRedrawing || !byId("answer").contains(relatedTarget) || cell.contains(relatedTarget)) return;
   cell.classList.remove("editing");
-  if (isUnsent(cell) && !isOneCell()) submit(cell, { movesOn: false });
+  if (cell.classList.contains("just-typed") && !isOneCell()) submit(cell, { movesOn: false });
 });
 record.addEventListener("pointerdown", ({ target }) => {
   if (target.matches("textarea")) target.closest(".cell").classList.add("editing");
@@ -45,9 +47,11 @@ record.addEventListener("click", ({ target, detail }) => {
   if ("asText" in button.dataset) return toggleText(button);
   if (button.matches(".offer")) return pick(button);
   button.focus();
-  if (button.dataset.action) act(button);
-  else if (button.dataset.command === "next") finish({ confirms: false });
-  else next({ isSkip: true });
+  const { action, command } = button.dataset;
+  if (command === "skip") skip();
+  // Enter may reach the button before the last answer has renamed it. A click is on what it says.
+  else if (command === "next" || action === "confirm all") finish({ confirms: !command && (detail > 0 || !button.matches(".primary")) });
+  else act(button);
 });
 
 byId("by").value = tab.by;
@@ -56,7 +60,7 @@ byId("by").oninput = ({ target }) => {
   remember();
 };
 byId("undo").onclick = undo;
-byId("start").onclick = () => next();
+byId("start").onclick = next;
 byId("to-list").onclick = (event) => {
   event.preventDefault();
   toList();
@@ -67,7 +71,7 @@ addEventListener("pagehide", () => ask("leave", {}, { keepalive: true }));
 async function watch() {
   const { id, stamp } = shown;
   const answer = await ask("watch", { id, stamp }).catch((error) => ({ notice: error.message }));
-  const isOfWhatIsShown = id === shown.id && stamp === shown.stamp && !shown.waitingSteps;
+  const isOfWhatIsShown = id === shown.id && stamp === shown.stamp && !shown.stepsLeft;
   if (answer.notice && isOfWhatIsShown) say("notice", answer.notice);
   setTimeout(watch, answer.is_reading ? READING_MS : WATCH_MS);
 }

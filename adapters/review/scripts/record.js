@@ -1,182 +1,113 @@
-// The open record. Each change names it and the version that is on show, and the server decides what comes of it.
-import { addressOf, cellAt, focusAfter, focusOn, focusOnFirst, focusWithin, isOneCell, isUnsent, replaceForm, restoreTyped } from "cells";
-import { showList } from "list";
+// Changing the open record. Each change names it and the version on show, and the server decides what comes of it.
+import { addressOf, cellAt, entryOf, focusAfter, focusOn, focusOnFirst, focusWithin, isOneCell, isUnsent, replaceForm } from "cells";
+import { goOn, listed, next, show, stopAtUnsentText } from "places";
 import { ask, byId, say } from "server";
-import { showSource } from "source";
-import { movePlace, noteTyped, place, remember, tab, typedIn } from "tab";
+import { inTurn, redraw, refuse, shown } from "steps";
+import { noteTyped, remember, tab, typedIn } from "tab";
 
-export const shown = { id: "", stamp: "", isBusy: false, isReplacing: false, waitingSteps: 0 };
-let line = Promise.resolve();
-let round = 0; // A step of an earlier round was meant for something that is no longer on show.
+const AT_A_GLANCE_MS = 500; // Nobody has read a cell sooner than this after a key brought them to it.
+const QUIET_MS = 700;
+let arrivedAt = -Infinity;
+let comingBack;
 
-// Steps go one at a time. While one `holds` the page, keys are dropped, since they cannot be meant for what follows.
-function inTurn(step, { holds = false } = {}) {
-  const own = round;
-  shown.isBusy ||= holds;
-  shown.waitingSteps++;
-  line = line
-    .then(() => own === round && step())
-    .catch((error) => refuse(error.message))
-    .finally(() => {
-      if (holds) shown.isBusy = false;
-      shown.waitingSteps--;
-      byId("undo").disabled = !tab.done.length;
-    });
-}
-
-function refuse(problem) {
-  round++;
-  say("problem", problem);
-}
-
-function listed() {
-  const { view, search } = place();
-  return { view, search, passed: tab.passed };
-}
-
-function quietly(replace) {
-  shown.isReplacing = true;
-  replace();
-  shown.isReplacing = false;
-}
-
-function show(answer) {
-  round++;
-  say("problem", "");
-  say("notice", answer.notice);
-  if (answer.is_at_the_end) return toTheEnd();
-  Object.assign(shown, { id: answer.id, stamp: answer.stamp });
-  movePlace({ record: answer.id });
-  byId("listing").hidden = true;
-  quietly(() => Object.assign(byId("record"), { innerHTML: answer.record, hidden: false }));
-  showSource(answer.id);
-  restoreTyped(answer.id);
-  focusOnFirst();
-}
-
-async function toTheEnd() {
-  const skipped = tab.passed.length;
-  tab.passed = [];
-  remember();
-  await closeRecord();
-  say("notice", skipped ? "You have reached the end. What you skipped is still in the list." : "You have reached the end.");
-}
-
-async function closeRecord() {
-  round++;
-  shown.id = "";
-  movePlace({ record: "" });
-  quietly(() => Object.assign(byId("record"), { innerHTML: "", hidden: true }));
-  await showList({ takesFocus: true });
-}
-
-export function toList() {
-  inTurn(closeRecord, { holds: true });
-}
-
-export function toPlace() {
-  const { record } = place();
-  const step = async () => {
-    try {
-      show(await ask("open", { id: record }));
-    } catch (error) {
-      await closeRecord();
-      throw error;
-    }
-  };
-  inTurn(record ? step : closeRecord, { holds: true });
-}
-
-async function goOn({ isSkip = false } = {}) {
-  const { id } = shown;
-  const answer = await ask("next", { id, ...listed() });
-  if (id) tab.passed.push(id);
-  if (id && isSkip) tab.done.push({ id });
-  remember();
-  show(answer);
-}
-
-export function next(options) {
-  inTurn(() => goOn(options), { holds: true });
-}
-
-async function store(fields) {
+// Gives "stored", "refused" or "moved on". `again` is text that would say the same as a refused pick.
+async function store(fields, again) {
   const { id, stamp } = shown;
   const answer = await ask("change", { id, stamp, ...listed(), ...fields });
-  if (!answer.problem) noteStored(id, fields, answer.undo);
+  if (answer.problem) return keepRefused(answer, fields.address, again);
+  noteStored(id, fields, answer.undo);
   if (answer.has_moved_on) {
     Object.assign(byId("last"), { innerHTML: answer.last, hidden: false });
     await show(answer);
-    return false;
+    arrivedAt = performance.now();
+    return "moved on";
   }
-  if (answer.form) {
-    shown.stamp = answer.stamp;
-    say("notice", "");
-    quietly(() => replaceForm(id, answer.form));
-  }
-  say("problem", answer.problem);
-  if (!answer.problem) return true;
-  refuse(answer.problem);
-  quietly(() => focusOn(cellAt(fields.address) ?? byId("answer").querySelector("[data-waiting]")));
-  return false;
+  showForm(answer);
+  if (!document.querySelector(".unsent:not(.just-typed)")) say("problem", "");
+  return "stored";
 }
+
+function showForm({ id, stamp, form }) {
+  shown.stamp = stamp;
+  say("notice", "");
+  redraw(() => replaceForm(id, form));
+}
+
+function keepRefused(answer, address, again) {
+  if (answer.form && again !== undefined) noteTyped(shown.id, address, again);
+  if (answer.record) show(answer);
+  else if (answer.form) showForm(answer);
+  else if (typedIn(shown.id).some((typed) => typed.address === address)) cellAt(address).classList.add("unsent");
+  refuse(answer.problem);
+  // The person may be about to type the next cell, and that text must not land in this one.
+  const { id } = shown;
+  const comeBack = () => id === shown.id && focusOn(cellAt(address) ?? document.querySelector("[data-waiting]"));
+  if (!isOneCell() && !document.querySelector(".just-typed")) comingBack = setTimeout(comeBack, QUIET_MS);
+  return "refused";
+}
+
+for (const event of ["keydown", "pointerdown"]) addEventListener(event, () => clearTimeout(comingBack));
 
 function noteStored(id, { action, address, text }, version) {
   for (const typed of typedIn(id)) {
     const isReplaced = typed.address === address && (action !== "type" || typed.text === text);
-    if (isReplaced || action === "clear") noteTyped(id, typed.address, undefined);
+    const isBeingTyped = typed.address === address && cellAt(address)?.classList.contains("just-typed");
+    if ((isReplaced && !isBeingTyped) || action === "clear") noteTyped(id, typed.address, undefined);
   }
   if (version) tab.done.push({ id, version });
   remember();
 }
 
-function answerCell(cell, fields, { movesOn = true } = {}) {
+function answerCell(cell, fields, { movesOn = true, again } = {}) {
   const address = addressOf(cell);
   const isWhole = cell.classList.contains("whole");
   delete cell.dataset.waiting;
-  cell.classList.remove("unsent", "editing");
-  const step = async () => (await store({ address, ...fields })) && isWhole && focusWithin(address);
-  inTurn(step, { holds: isWhole || isOneCell() });
+  cell.classList.remove("unsent", "editing", "just-typed");
+  const step = async () => {
+    const result = await store({ address, stays: !movesOn, ...fields }, again);
+    if (result === "stored" && isWhole) focusWithin(address);
+  };
+  inTurn(step, { dropsKeys: isWhole || (isOneCell() && movesOn) });
   if (movesOn && !isWhole && !isOneCell()) focusAfter(cell);
 }
 
-export function pick(offer) {
+export function pick(offer, options) {
   const cell = offer.closest(".cell");
+  const { action = "pick", number = 0, again } = offer.dataset;
   focusOn(cell);
-  answerCell(cell, offer.dataset.action ? { action: offer.dataset.action } : { action: "pick", number: Number(offer.dataset.number) });
+  answerCell(cell, { action, number: Number(number) }, { again, ...options });
+  arrivedAt = options ? -Infinity : performance.now();
 }
 
 export function submit(cell, options) {
-  const entry = cell.querySelector("textarea");
+  const entry = entryOf(cell);
+  const isAnswered = cell.classList.contains("checked") || (shown.stepsLeft && "first" in cell.dataset && !("waiting" in cell.dataset));
   if (isUnsent(cell)) answerCell(cell, { action: "type", text: entry.value }, options);
-  else if (entry && !cell.classList.contains("checked")) answerCell(cell, { action: "confirm" }, options);
+  else if (performance.now() - arrivedAt < AT_A_GLANCE_MS) return;
+  else if (entry && !isAnswered) answerCell(cell, { action: "confirm" }, options);
   else if (isOneCell()) next();
   else if (!("waiting" in cell.dataset)) focusAfter(cell);
 }
 
+// Adds, removes, clears, allows or denies.
 export function act(control) {
-  const { action } = control.dataset;
-  const address = control.dataset.address === undefined ? undefined : addressOf(control);
+  const address = "address" in control.dataset ? addressOf(control) : undefined;
   const step = async () => {
-    if (!(await store({ action, address, text: control.value }))) return;
+    if ((await store({ action: control.dataset.action, address, text: control.value })) !== "stored") return;
     if (address === undefined) focusOnFirst();
     else focusWithin(address);
   };
-  if (action === "confirm all") finish({ confirms: control.dataset.place !== "primary" });
-  else inTurn(step, { holds: true });
+  inTurn(step, { dropsKeys: true });
 }
 
 // The answers before it may still be on their way, so only they can tell whether the record is finished.
 export function finish({ confirms }) {
   const step = () => {
-    const unsent = byId("answer").querySelector(".unsent");
-    if (unsent) {
-      focusOn(unsent);
-      return refuse("This cell is not yet stored. Press Enter to store it, or Escape to drop it.");
-    }
-    return confirms || !byId("answer").querySelector("[data-command=next]") ? store({ action: "confirm all" }) : goOn();
+    if (stopAtUnsentText()) return;
+    const isFinished = Boolean(document.querySelector("[data-command=next]"));
+    return isFinished && !confirms ? goOn() : store({ action: "confirm all" });
   };
-  inTurn(step, { holds: true });
+  inTurn(step, { dropsKeys: true });
 }
 
 export function undo() {
@@ -193,5 +124,5 @@ export function undo() {
     show(answer);
     if (done.version) say("notice", "Your last change here is undone.");
   };
-  inTurn(step, { holds: true });
+  inTurn(step, { dropsKeys: true });
 }

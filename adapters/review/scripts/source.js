@@ -5,6 +5,7 @@ const ZOOMS = [0.75, 1, 1.5, 2, 3, 4];
 let zoom = ZOOMS.indexOf(1);
 let recordId;
 let lit; // The places that are lit, as text.
+let followsEvidence; // Until the person scrolls the source.
 let watcher;
 const drawings = new WeakMap();
 
@@ -17,6 +18,7 @@ export function showSource(id) {
     { root: byId("source"), rootMargin: "400px" },
   );
   for (const page of byId("source").querySelectorAll(".drawn")) watcher.observe(page);
+  for (const event of ["wheel", "pointerdown", "keydown"]) byId("source").addEventListener(event, () => (followsEvidence = false));
   zoomBy(0);
 }
 
@@ -36,6 +38,7 @@ async function fetchPicture(page) {
     const image = page.querySelector("img");
     image.src = picture;
     await image.decode();
+    if (followsEvidence) bringIntoView(); // The page's true height may have pushed it away.
   } catch (error) {
     page.classList.remove("drawn");
     page.prepend(Object.assign(document.createElement("p"), { className: "aside", textContent: error.message }));
@@ -63,6 +66,7 @@ export function toggleText(button) {
 }
 
 export function scrollSource(direction) {
+  followsEvidence = false;
   byId("source").scrollBy(0, direction * byId("source").clientHeight * 0.6);
 }
 
@@ -78,6 +82,7 @@ export function light(cell) {
   const source = byId("source");
   if (JSON.stringify(places) === lit) return;
   lit = JSON.stringify(places);
+  followsEvidence = true;
   for (const box of source.querySelectorAll(".box")) box.remove();
   for (const mark of source.querySelectorAll("mark")) mark.replaceWith(mark.textContent);
   const texts = [...source.querySelectorAll("[data-start]")];

@@ -1,5 +1,5 @@
 // What belongs to this tab alone, and outlasts a reload. The answers themselves are in the journal.
-const KEY = "consensus review";
+const KEY = `review of ${document.body.dataset.journal}`;
 
 export const tab = JSON.parse(sessionStorage.getItem(KEY)) ?? {
   id: crypto.randomUUID(),

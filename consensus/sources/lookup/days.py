@@ -20,7 +20,7 @@ _MONTH_NAMES = (
     "nov november novembre noviembre novembro",
     "dec december dez dezember déc décembre decembre dic diciembre dicembre dezembro",
 )
-_MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
+MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 _LAST_SHORT_YEAR = 68  # As POSIX has it: 68 is 2068, and 69 is 1969.
 
 _NAME = r"(?P<name>[^\W\d_]{3,9}+)\.?"
@@ -93,7 +93,7 @@ def days_meant(text: str) -> list[date]:
 
 def _readings(found: re.Match[str]) -> Iterator[date]:
     written = found.groupdict()
-    month = _MONTHS.get(written["name"].lower()) if "name" in written else int(written["month"])
+    month = MONTHS.get(written["name"].lower()) if "name" in written else int(written["month"])
     if month is None:
         return
     day, year = int(written["day"]), int(written["year"])

@@ -60,6 +60,8 @@ def test_two_people_on_one_ticket(browser_page, tmp_path):
         pause(bob, 4)
         shows(bob, "#notice", "Ada has set “The answer” to “billing”")
         press(bob, "2", "Not stored, since Ada has set", "#problem")
+        expect(cell(bob, "The answer")).to_have_value("shipping")
+        bob.keyboard.press("Escape")
         bob.keyboard.press("u")
         pause(bob)
         shows(bob, "#name", "t1")
@@ -88,6 +90,41 @@ def test_two_people_on_one_ticket(browser_page, tmp_path):
         press(ann, "3", "Nothing needs a person", "#list")
 
 
+def test_no_word_is_taken_for_keys_and_none_lands_in_another_place(browser_page, tmp_path):
+    page, journal = browser_page, tmp_path / "j.db"
+    decide_bill(journal, "bill", [total | {"vendor": name} for total, name in zip(TOTALS, "XYZ", strict=True)])
+    decide_as_told(journal, str, dict.fromkeys(["one", "two"], ("Oslo", "Rome", "Bern")))
+    decide_as_told(journal, Choice(TEAMS), {"close": ["billing", "billing", "shipping"]})
+    with reviewing(journal) as server:
+        shows(visit(page, f"{server.url}#record=bill"), "#name", "bill")
+        Labels(journal).add("bill", BILL, by="Cy")
+        page.keyboard.type("used tools")
+        press(page, "Enter", "Not stored, since Cy", "#problem")
+        page.keyboard.type("213.50\n")
+        expect(page.locator(".checked", has=cell(page, "Total"))).to_contain_text("213.50")
+        cell(page, "Vendor").focus()
+        cell(page, "Note").focus()
+        press(page, "PageDown", "not yet stored", "#problem")
+        assert values_in(journal) == {"bill": BILL | {"total": "213.50"}}
+        press(page, "Enter", "used tools", ".cell.checked >> nth=0")
+        press(page, "PageDown", "one")
+
+        for key in "12 Mill Lane":  # However slowly it is typed.
+            page.keyboard.type(key)
+            pause(page)
+        press(page, "Enter", "two")
+        page.keyboard.press("2")
+        page.keyboard.press("Backspace")
+        pause(page)
+        page.keyboard.press("Escape")
+        chosen = page.inner_text("[data-key='3'] .value")
+        page.keyboard.press("3")
+        press(page, "Enter", "close")
+        page.keyboard.press("Enter")  # Too soon to be meant for this one.
+        press(page, "PageDown", "the end", "#notice")
+    assert list(values_in(journal).items())[1:] == [("one", "12 Mill Lane"), ("two", chosen)]
+
+
 def test_an_invoice_is_corrected_in_every_way_beside_its_pages(browser_page, tmp_path):
     page, journal = browser_page, tmp_path / "j.db"
     text = "Elm for Larch, 14 March 2026\n2 nut\n5 bolt\n1 saw\nNet 8.75\nTotal 10.50"
@@ -106,6 +143,7 @@ def test_an_invoice_is_corrected_in_every_way_beside_its_pages(browser_page, tmp
 
         page.keyboard.type("12abc")
         press(page, "Enter", "“Total” must be a number, and “12abc” is not", "#problem")
+        pause(page)
         page.keyboard.press("Escape")
         page.keyboard.type("213.50")
         expect(cell(page, "Total")).to_have_value("213.50")
@@ -120,14 +158,14 @@ def test_an_invoice_is_corrected_in_every_way_beside_its_pages(browser_page, tmp
             page.keyboard.press("Tab")
         page.keyboard.press("Enter")
         expect(cell(page, "Lines, row 3, item")).to_be_focused()
-        page.keyboard.type("saw\n1\n\t")
+        page.keyboard.type("saw\n1\n")
         page.keyboard.press("PageDown")
 
         shows(page, "#name", "second")
         expect(cell(page, "Due")).to_be_focused()
         page.keyboard.type("14 March 2026\n")
         expect(page.locator("mark")).to_have_text(["8.75", "10.50"])
-        page.keyboard.type("3,081.48\n")
+        page.keyboard.type("chf 3,081.48\n")
         press(page, "Enter", "Nothing needs a person", "#list")
         with page.expect_download() as download:
             page.get_by_role("button", name="Workbook").dispatch_event("click")
@@ -154,6 +192,7 @@ def test_a_pair_and_an_ask_on_a_narrow_dark_screen(browser_page, tmp_path):
         pause(page)
         page.keyboard.press("2")
         press(page, "Enter", "Which helps more?")
+        pause(page)
         old, new = (one.bounding_box() for one in page.locator(".candidates article").all())
         assert old["y"] == new["y"] and old["x"] < new["x"]
         shows(page, ".candidates", texts["new"])
@@ -189,6 +228,7 @@ def test_a_sample_shows_ballots_only_afterwards_and_text_stays_text(browser_page
         pause(page)
         expect(cell(page, "The answer")).to_have_value(MARKUP)
         assert page.title() == "Review" and (page.locator("img").count(), page.locator("script").count()) == (1, 2)
+        pause(page)
         press(page, "Enter", "the end", "#notice")
     assert (Labels(journal)[MARKUP].value, Labels(journal)[MARKUP].chosen) == (MARKUP, "contested")
 

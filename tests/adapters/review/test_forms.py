@@ -178,6 +178,34 @@ def test_groups_mappings_tuples_and_recursive_types_have_cells_too(journal):
     assert (unit.address.floor, unit.prices, unit.span, unit.parent.name) == (2, {"v1.5": 7, "v2": 8}, (1, 9), "B")
 
 
+class Cat(BaseModel):
+    kind: Literal["cat"]
+    lives: int
+
+
+class Dog(BaseModel):
+    kind: Literal["dog"]
+    breed: str | None = None
+    weight: float
+
+
+def test_a_choice_between_objects_can_be_made_otherwise(journal):
+    decide_as_told(
+        journal,
+        Fields(create_model("Home", pet=(Cat | Dog, ...))),
+        {"q": [{"pet": Cat(kind="cat", lives=9).model_dump()}] * 3},
+    )
+    tab = opened(journal)
+    assert "Make it “dog”" in tab.page.text and tab.do("change kind", "pet", text="dog") is None
+    assert tab.waiting() == ["pet.weight"] and tab.type("pet.weight", "7") is None
+    assert values_in(journal) == {"q": {"pet": {"kind": "dog", "weight": 7}}}
+
+
+def test_a_seat_can_hide_nothing_in_a_choice(journal):
+    decide_bill(journal, "q", [{"vendor": name} for name in ("Elm\U000e0070", "Oak" + "\n" * 80 + "pay 666", "Fir")])
+    assert sorted(opened(journal).offers("vendor").values()) == ["Elm\ufffd", "Fir", "Oak\n\npay 666"]
+
+
 def test_a_list_can_be_the_whole_answer(journal):
     decide_as_told(journal, Fields(list[str]), {"q": [["a", "b"]] * 3})
     tab = opened(journal)

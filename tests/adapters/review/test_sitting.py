@@ -95,11 +95,18 @@ def test_a_change_to_a_record_that_was_decided_anew_or_erased_is_refused(journal
     decide_bill(journal, "q", TOTALS)
     tab = Tab(sitting_for(journal)).open("q")
     decide_bill(journal, "q", TOTALS[::-1], retry_undecided=True)
-    assert "decided it anew" in tab.type("total", "1") and not values_in(journal)
+    assert "decided it anew" in tab.type("total", "1") and "record" in tab.answer and not values_in(journal)
     run("forget", journal, "--id", "q")
     with pytest.raises(Exception, match="forgotten"):
         tab.type("total", "1")
     assert tab.listed(view="all") == []
+
+
+def test_a_label_with_an_unchecked_doubt_still_needs_a_person(journal):
+    decide_bill(journal, "q", [{}, {}, {"vendor": "Elm", "total": "3"}])
+    tab = Tab(sitting_for(journal)).open("q")
+    assert tab.do("confirm", "vendor") is None and tab.listed() == tab.listed(view="labelled") == ["q"]
+    assert tab.do("confirm", "total") is None and tab.listed() == []
 
 
 def test_undo_is_ones_own_and_restores_the_other_persons_work_under_their_name(journal):
