@@ -48,7 +48,8 @@ ENVIRONMENTS = {
         "adapters/proxy/test_operating.py cli/test_ask.py cli/test_batch.py cli/test_documents.py "
         "council/test_council.py council/test_unruly_agents.py experiments/test_harness.py faults/test_check.py "
         "journal/test_journal.py protocols/fields protocols/tool_calls council/chat council/guard report "
-        "learning/calibration learning/report",
+        "learning/calibration learning/report adapters/results adapters/review/test_forms.py "
+        "adapters/review/test_server.py",
     ),
     "lowest-frameworks": Environment(
         [OLDEST_PYTHON, TORCH],

@@ -22,6 +22,7 @@ from consensus.adapters.records.wording import place_of
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.effort import Steps
 from consensus.answers.forms.form import Form, is_blank
+from consensus.answers.forms.leaves import usual_width
 from consensus.answers.number_grammar import NUMBER
 from consensus.answers.numbers import stated_amount
 from consensus.answers.units import CURRENCIES
@@ -30,7 +31,7 @@ from consensus.sources.lookup.days import days_meant
 
 # Example: "1,234" or "€ 1.234", whose mark may be a decimal one
 _THREE_DIGITS_AFTER_A_MARK = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
-# What may surround a number in accounts or on a scale. Examples: "(12.50)", "88.10-", "4/5"
+# What may surround a number in accounts. Examples: "(12.50)", "88.10-"
 _AROUND_A_NUMBER = re.compile(r"^\(|\)$|-$|\.$")
 # Example: "31 Jan 2026 14:30"
 _DAY_AND_CLOCK = re.compile(r"(?P<day>.+?),? (?P<clock>\d\d?:\d\d.*)")
@@ -98,7 +99,7 @@ def number_in(given: Any, top: Decimal | None = None) -> Decimal | None:
     """As it may be printed, with groups of digits and a currency. Any other word would be lost, so it is refused."""
     if isinstance(given, bool | dict | list):
         return None
-    text = as_text(given)
+    text = " ".join(usual_width(as_text(given)).split())
     whole = NUMBER.fullmatch(_AROUND_A_NUMBER.sub("", text))
     with suppress(Unreadable):
         amount = stated_amount(text, top=top) if whole else None

@@ -23,7 +23,13 @@ from consensus.adapters.results.edited_lists import (
     numbered,
     old_numbers,
 )
-from consensus.adapters.results.respelling import is_as_written, is_rounded, is_same_number, may_be_respelled
+from consensus.adapters.results.respelling import (
+    is_as_written,
+    is_rounded,
+    is_same_number,
+    may_be_respelled,
+    survives_saving,
+)
 from consensus.answers.canonical import Unreadable
 from consensus.answers.forms.form import ABSENT, OtherKeys, is_blank
 from consensus.answers.size import check_size
@@ -235,6 +241,10 @@ class Comparison:
         elif is_shown or given.word == "yes":
             self._set(row, row.address, BEGUN if is_blank(rival) else rival)
             self._next.append(_Job(row.address, given.filled))
+        elif not survives_saving(rival):
+            raise ValueError(
+                f"saving may have altered “{place_of(row)}”. Write yes or no there, and use its own cells."
+            )
         else:
             self._new_row(row, row.address, _parsed(row, given.disputed_row))
             self._next.append(_Job(row.address, given.filled))

@@ -69,6 +69,12 @@ def may_be_respelled(written: Any, cell: Any) -> bool:
     return _DIGITS.sub("0", before) != _DIGITS.sub("0", after) or _numbers_in(before) == _numbers_in(after)
 
 
+def survives_saving(written: Any) -> bool:
+    """A seat could choose text that some program alters, so that its row would pass for one that a person edited."""
+    text = as_text(written)
+    return text.isprintable() and "_x" not in text
+
+
 def is_rounded(written: Any, cell: Any) -> bool:
     number, shown = exactly(written), exactly(cell)
     return number is not None and shown is not None and _is_rounded(number, shown)

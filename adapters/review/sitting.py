@@ -41,6 +41,7 @@ class Sitting:
         self.lock = threading.Lock()
         self.labelled: set[str] = set()  # The records that were finished here.
         self._index = RecordIndex(journal) if sample is None else SampleIndex(journal, sample)
+        self._index.refresh()
         self._presence = Presence(journal.path)
         self._found: dict[str, set[str]] = {}  # By the last few searches.
 

@@ -109,9 +109,7 @@ def _complain(table: LabelFile, found: _FileLabels, strays: list[str]) -> None:
     for stray in strays[:MAX_COMPLAINTS]:
         warn(f"{grid.name}: {stray}")
     if table.has_unread_label:
-        warn(
-            f"The column 'label' of {grid.name} stands among the input's, and is read only with --gold label."
-        )
+        warn(f"The column 'label' of {grid.name} stands among the input's, and is read only with --gold label.")
 
 
 def _summary(found: _FileLabels, journal: str, *, is_results: bool) -> str:

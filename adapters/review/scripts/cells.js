@@ -44,7 +44,12 @@ export function focusOn(element) {
 
 export function focusOnFirst() {
   if (matchMedia("(pointer: coarse)").matches) return; // That would raise a keyboard over the source.
-  const [first] = [...all(".unsent"), ...all("[data-waiting][data-first]"), ...all("[data-waiting]"), ...all(".one-cell .cell, .form > .whole")];
+  const [first] = [
+    ...all(".unsent"),
+    ...all("[data-waiting][data-first]"),
+    ...all("[data-waiting]"),
+    ...all(".one-cell .cell, .form > .whole"),
+  ];
   focusOn(first);
 }
 
@@ -89,7 +94,9 @@ export function replaceForm(id, html) {
   byId("answer").scrollTop = scrollTop;
   restoreTyped(id);
   if (!wasInside) return;
-  const same = cell ? cellAt(addressOf(cell)) : all("[data-place]").find((one) => one.dataset.place === focused.dataset.place);
+  const same = cell
+    ? cellAt(addressOf(cell))
+    : all("[data-place]").find((one) => one.dataset.place === focused.dataset.place);
   focusOn(same);
   if (cell && same && isBeingEdited(cell)) {
     same.classList.add("editing");

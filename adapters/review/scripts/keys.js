@@ -1,5 +1,16 @@
 // Typing is never a command. A key that could begin a word is held, until the next key or a pause tells which it was.
-import { activeCell, beginTyping, dropTyped, entryOf, focusOnNeighbour, isBeingEdited, isOneCell, isUnsent, openForTyping, takesAnyText } from "cells";
+import {
+  activeCell,
+  beginTyping,
+  dropTyped,
+  entryOf,
+  focusOnNeighbour,
+  isBeingEdited,
+  isOneCell,
+  isUnsent,
+  openForTyping,
+  takesAnyText,
+} from "cells";
 import { moveInList } from "list";
 import { skip, toList } from "places";
 import { act, finish, pick, submit, undo } from "record";
@@ -18,10 +29,18 @@ const wordStarts = (cell) => JSON.parse(cell?.dataset.starts ?? "[]");
 
 // Each has `run`. One that could begin a word also has `goesOnWith`, which says whether a character makes it one.
 function commandFor(key, cell) {
-  const controls = [...(cell ?? byId("answer") ?? byId("record")).querySelectorAll(cell ? "[data-key]" : ".actions [data-key]")];
+  const controls = [
+    ...(cell ?? byId("answer") ?? byId("record")).querySelectorAll(cell ? "[data-key]" : ".actions [data-key]"),
+  ];
   const control = controls.find((one) => one.dataset.key === key);
   if (takesAnyText(cell)) {
-    if (control) return { run: () => pick(control, { movesOn: false }), atEnter: () => pick(control), goesOnWith: () => true, stays: true };
+    if (control)
+      return {
+        run: () => pick(control, { movesOn: false }),
+        atEnter: () => pick(control),
+        goesOnWith: () => true,
+        stays: true,
+      };
     if (key === "t") return { run: () => openForTyping(cell), goesOnWith: (next) => /\p{Ll}/u.test(next) };
     return undefined;
   }
@@ -94,8 +113,10 @@ function actionInRecord(event, cell) {
   if (key === "Enter" && target.matches("input.add")) return () => act(target);
   if (key === "Enter" && !event.shiftKey && target.matches(".entry")) return () => submit(cell);
   if (key === "Escape" && entryOf(cell)) return () => escape(cell);
-  if (direction && !(cell && isBeingEdited(cell)) && target !== byId("source")) return () => focusOnNeighbour(cell, direction);
-  if (["ArrowLeft", "ArrowRight", "Home", "End", "F2"].includes(key) && target === entryOf(cell)) cell.classList.add("editing");
+  if (direction && !(cell && isBeingEdited(cell)) && target !== byId("source"))
+    return () => focusOnNeighbour(cell, direction);
+  if (["ArrowLeft", "ArrowRight", "Home", "End", "F2"].includes(key) && target === entryOf(cell))
+    cell.classList.add("editing");
 }
 
 function escape(cell) {

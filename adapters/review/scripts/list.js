@@ -46,7 +46,10 @@ export function moveInList(direction) {
 async function download(suffix) {
   say("notice", "Preparing the results…");
   const file = await (await request(`results.${suffix}`)).blob();
-  const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: `results.${suffix}` });
+  const link = Object.assign(document.createElement("a"), {
+    href: URL.createObjectURL(file),
+    download: `results.${suffix}`,
+  });
   link.click();
   URL.revokeObjectURL(link.href);
   say("notice", "If you edit that file, `consensus label` stores your changes.");

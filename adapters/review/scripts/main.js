@@ -50,7 +50,8 @@ record.addEventListener("click", ({ target, detail }) => {
   const { action, command } = button.dataset;
   if (command === "skip") skip();
   // Enter may reach the button before the last answer has renamed it. A click is on what it says.
-  else if (command === "next" || action === "confirm all") finish({ confirms: !command && (detail > 0 || !button.matches(".primary")) });
+  else if (command === "next" || action === "confirm all")
+    finish({ confirms: !command && (detail > 0 || !button.matches(".primary")) });
   else act(button);
 });
 

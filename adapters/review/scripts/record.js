@@ -1,5 +1,16 @@
 // Changing the open record. Each change names it and the version on show, and the server decides what comes of it.
-import { addressOf, cellAt, entryOf, focusAfter, focusOn, focusOnFirst, focusWithin, isOneCell, isUnsent, replaceForm } from "cells";
+import {
+  addressOf,
+  cellAt,
+  entryOf,
+  focusAfter,
+  focusOn,
+  focusOnFirst,
+  focusWithin,
+  isOneCell,
+  isUnsent,
+  replaceForm,
+} from "cells";
 import { goOn, listed, next, show, stopAtUnsentText } from "places";
 import { ask, byId, say } from "server";
 import { inTurn, redraw, refuse, shown } from "steps";
@@ -81,7 +92,8 @@ export function pick(offer, options) {
 
 export function submit(cell, options) {
   const entry = entryOf(cell);
-  const isAnswered = cell.classList.contains("checked") || (shown.stepsLeft && "first" in cell.dataset && !("waiting" in cell.dataset));
+  const isAnswered =
+    cell.classList.contains("checked") || (shown.stepsLeft && "first" in cell.dataset && !("waiting" in cell.dataset));
   if (isUnsent(cell)) answerCell(cell, { action: "type", text: entry.value }, options);
   else if (performance.now() - arrivedAt < AT_A_GLANCE_MS) return;
   else if (entry && !isAnswered) answerCell(cell, { action: "confirm" }, options);

@@ -18,7 +18,8 @@ export function showSource(id) {
     { root: byId("source"), rootMargin: "400px" },
   );
   for (const page of byId("source").querySelectorAll(".drawn")) watcher.observe(page);
-  for (const event of ["wheel", "pointerdown", "keydown"]) byId("source").addEventListener(event, () => (followsEvidence = false));
+  for (const event of ["wheel", "pointerdown", "keydown"])
+    byId("source").addEventListener(event, () => (followsEvidence = false));
   zoomBy(0);
 }
 
@@ -123,7 +124,9 @@ async function markPicture(page, place) {
   if (!page) return;
   const wasLit = lit;
   await draw(page);
-  const { boxes } = await ask("boxes", { ...whereIs(page), span: [place.start, place.end] }).catch(() => ({ boxes: [] }));
+  const { boxes } = await ask("boxes", { ...whereIs(page), span: [place.start, place.end] }).catch(() => ({
+    boxes: [],
+  }));
   if (wasLit !== lit || !page.isConnected) return;
   page.querySelector(".picture").append(...boxes.map((box) => boxAt(box, place)));
   if (place.isFirst && !boxes.length) page.scrollIntoView({ block: "nearest" });

@@ -33,6 +33,11 @@ def test_no_seat_can_answer_for_a_person():
     ):
         decide_bill("j.db", number, [{"lines": lines}, {"lines": [NUT]}, None])
     assert run("label", "j.db", downloaded("r.xlsx")).stderr.startswith("Error: r.xlsx has no label")
+    book = openpyxl.load_workbook("r.xlsx")
+    last = book["lines"].cell(book["lines"].max_row, 6)
+    last.value = last.value.replace("_x000D_", " ")  # As some programs save it.
+    book.save("r.xlsx")
+    assert "saving may have altered" in run("label", "j.db", "r.xlsx").stderr and not values_in("j.db")
 
 
 class Cells(BaseModel):

@@ -31,11 +31,13 @@ class Servers:
 
     def __init__(self, journal):
         self._command = [sys.executable, "-m", "consensus.cli", "review", journal]
+        self.errors = journal.with_name("errors.txt")
         self._running = [self._start(), self._start()]
         self.urls = [process.stdout.readline().split()[-1] for process in self._running]
 
     def _start(self):
-        return subprocess.Popen(self._command, stdout=subprocess.PIPE, text=True)
+        with self.errors.open("a") as errors:
+            return subprocess.Popen(self._command, stdout=subprocess.PIPE, stderr=errors, text=True)
 
     def kill(self, number, *, for_good=False):
         with self._running[number] as process:
@@ -152,6 +154,7 @@ def test_every_stored_answer_was_given_for_its_record_and_none_that_was_confirme
             is_over.set()
     for one in running:
         one.result()
+    assert servers.errors.read_text() == ""
 
     states = states_in(journal)
     for name, person in people.items():

@@ -62,9 +62,9 @@ def test_the_list_is_searched_by_words_names_and_answers(journal, tmp_path):
 
 def test_a_large_journal_is_read_in_slices_and_listed_in_pages(journal, monkeypatch):
     monkeypatch.setattr(sittings, "LIST_SLICE_SECONDS", -1)
-    tab = Tab(tickets(journal, *map(str, range(120))))
-    assert tab.listed()[:2] == ["0", "1"] and "100 or more" in tab.answer["progress"]
-    assert tab.listed(page=2) == list(map(str, range(100, 120))) and not tab.answer["is_reading"]
+    tab = Tab(tickets(journal, *map(str, range(210))))
+    assert tab.listed()[:2] == ["0", "1"] and "200 or more" in tab.answer["progress"]
+    assert tab.listed(page=4) == list(map(str, range(200, 210))) and not tab.answer["is_reading"]
 
 
 def test_two_people_get_different_records_even_from_two_servers(journal):
