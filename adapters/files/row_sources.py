@@ -8,6 +8,7 @@ from pathlib import Path
 from consensus.adapters.files.older_rows import older_question, stored_hash
 from consensus.agent import Question
 from consensus.fingerprint import json_digest
+from consensus.journal.aliases import RowAlias, aliases_of
 from consensus.journal.labels import labels_in
 from consensus.journal.store import Journal
 from consensus.machine.verdict import Winner
@@ -30,14 +31,22 @@ class RowFiles:
         self._files = [DocumentFile.open(path, encoding) for path in paths]
         self._journal = journal
         self._older = None if journal is None else older_question(question, self._files)
+        self.alias: RowAlias | None = None  # Of a row of 0.1.0, once `id` has found it.
 
     def id(self, options: object) -> str:
         """It comes from the files' content, and so survives a new name. A row of 0.1.0 keeps the id that it has."""
-        if self._journal is not None and self._older is not None:
-            older = id_of(self._older, options)
-            if self._journal.latest(older) or self._journal.is_forgotten(older):
-                return older
-        return id_of(self._question, options, [file.sha256 for file in self._files])
+        own = id_of(self._question, options, [file.sha256 for file in self._files])
+        if self._journal is None or self._older is None:
+            return own
+        older = id_of(self._older, options)
+        if self._journal.latest(older) or self._journal.is_forgotten(older):
+            self.alias = RowAlias(older, own, stored_hash(self._older))
+            return older
+        aliases = aliases_of(self._journal, own)
+        if len(aliases) != 1 or self._journal.latest(own):  # Of two copies, nothing tells which was renamed.
+            return own
+        (self.alias,) = aliases
+        return self.alias.id
 
     def asked(self, id: str, parser: ParserProcess, problems: Problems) -> tuple[Question, Source | None]:
         try:
@@ -46,7 +55,8 @@ class RowFiles:
             if self._older is None or not self._was_answered_unparsed(id):
                 raise
             return self._older, None
-        return self._question, Source(documents, stored_hash(self._older), tuple(file.name for file in self._files))
+        older = self.alias.older_question if self.alias else stored_hash(self._older)
+        return self._question, Source(documents, older, tuple(file.name for file in self._files))
 
     def _was_answered_unparsed(self, id: str) -> bool:
         """0.1.0 sent any file as it was. What it decided or a person labelled must not turn into a bad row."""

@@ -20,6 +20,7 @@ from consensus.agent import Question
 from consensus.answers.canonical import storable
 from consensus.driver.question import checked_question
 from consensus.explain import printable
+from consensus.journal.aliases import RowAlias
 from consensus.journal.store import Journal
 from consensus.paths import real_path, user_path
 from consensus.sources.parser_process import ParserProcess
@@ -47,6 +48,7 @@ class Row:
     problem: str | None = None
     source: Source | None = None
     is_past_limit: bool = False
+    alias: RowAlias | None = None
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -141,7 +143,8 @@ class QuestionTable(Grid):
         source = None
         if files and (not row.is_past_limit or (self._journal and self._journal.latest(id))):
             question, source = files.asked(id, parser, self._problems)
-        return Row(row.line, cells, id, question, options, gold, source=source, is_past_limit=row.is_past_limit)
+        alias = files.alias if files else None
+        return replace(row, id=id, question=question, options=options, gold=gold, source=source, alias=alias)
 
     def _distinct(self, id: str, line: int, seen: sqlite3.Connection) -> str:
         first, times = seen.execute(

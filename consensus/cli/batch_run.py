@@ -19,6 +19,7 @@ from consensus.driver.batch import Batch, BatchItem, Item
 from consensus.driver.plan import Plan, for_many
 from consensus.errors import Forgotten
 from consensus.explain import count, printable
+from consensus.journal.aliases import add_alias
 from consensus.journal.edits import standing_edit
 from consensus.journal.exhibits import exhibit_for, renew_exhibit
 from consensus.journal.labels import labels_in
@@ -180,6 +181,8 @@ class Run:
         exhibit = exhibit_for(row.source, row.options)
         if exhibit is not None and row.id not in self._earlier.reworded and self._earlier.has(row):
             renew_exhibit(self._journal, row.id, exhibit)
+        if row.alias is not None:
+            add_alias(self._journal, row.alias)
 
     def _hear(self, work: BatchItem) -> None:
         if work.result is None or isinstance(work.result, Exception):

@@ -42,6 +42,8 @@ EDITS = """CREATE TABLE IF NOT EXISTS edits (number INTEGER PRIMARY KEY AUTOINCR
 version INTEGER NOT NULL, generation INTEGER NOT NULL, chosen TEXT NOT NULL, person TEXT NOT NULL, at REAL NOT NULL,
 origin TEXT NOT NULL, doubts INTEGER NOT NULL, label TEXT, checked TEXT, layer TEXT, UNIQUE (id, version))"""
 EXHIBITS = "CREATE TABLE IF NOT EXISTS exhibits (id TEXT PRIMARY KEY, data TEXT NOT NULL)"
+ALIASES = """CREATE TABLE IF NOT EXISTS aliases (id TEXT NOT NULL, content_id TEXT NOT NULL,
+older_question TEXT NOT NULL, PRIMARY KEY (content_id, id))"""
 LATE_BALLOTS = (
     """CREATE TABLE IF NOT EXISTS late_ballots (id TEXT NOT NULL, seat TEXT NOT NULL, kind TEXT NOT NULL,
     data TEXT NOT NULL, PRIMARY KEY (id, seat))""",
@@ -61,6 +63,7 @@ TABLES_BY_ID = (
     "labels",
     "edits",
     "exhibits",
+    "aliases",
     "late_ballots",
     "prompts",
     "settlements",

@@ -51,6 +51,14 @@ def test_only_an_edited_document_is_asked_and_loses_its_label(server):
     assert len(server.bodies) == 3
 
 
+def test_after_one_run_its_files_may_be_renamed(server):
+    batch(server)
+    Path("invoices/2026/birch.pdf").rename("invoices/paid.pdf")
+    renamed = {"paid.pdf" if file == "2026/birch.pdf" else file: total for file, total in LABELLED.items()}
+    assert (labelled(batch(server)), server.bodies) == (renamed, [])
+    assert labelled(batch(server, "--fresh")) == renamed
+
+
 def test_ask_finds_what_was_stored_under_an_id(server):
     (id,) = [id for id, label in Labels("journal.sqlite").items() if label.value["total"] == LABELLED["alder.txt"]]
     flags = [*BATCH[2:], *SEATS, "--base-url", server.url]
