@@ -124,6 +124,7 @@ async function markPicture(page, place) {
   if (!page) return;
   const wasLit = lit;
   await draw(page);
+  if (!page.isConnected) return; // The person has gone on to another record.
   const { boxes } = await ask("boxes", { ...whereIs(page), span: [place.start, place.end] }).catch(() => ({
     boxes: [],
   }));

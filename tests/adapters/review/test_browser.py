@@ -1,4 +1,4 @@
-"""The review page and the report in real Chromium, by keyboard. The page's clock is stopped, and moved by `pause`."""
+"""The review page and the report in real Chromium. `visit` stops the page's clock, and `pause` moves it."""
 
 import base64
 import re
@@ -176,6 +176,22 @@ def test_an_invoice_is_corrected_in_every_way_beside_its_pages(browser_page, tmp
     rows = [dict(zip(header, row, strict=True)) for row in rows]
     checked = ["vendor; total; lines.2.item; lines.2.quantity", "due; total"]
     assert [(row["value.total"], row["checked"]) for row in rows] == list(zip([213.5, 3081.48], checked, strict=True))
+
+
+def test_a_form_is_finished_with_the_mouse(browser_page, tmp_path):
+    page, journal = browser_page, tmp_path / "j.db"
+    decide_bill(journal, "bill", TOTALS)
+    with reviewing(journal) as server:
+        page.goto(server.url)
+        page.get_by_role("link", name="bill").click()
+        cell(page, "Vendor").fill("Elm")
+        page.get_by_role("button", name="8.75").click()
+        shows(page, ".standing", "Labelled")
+        page.get_by_label("Remove Lines, row 1").click()
+        expect(page.locator(".row")).to_have_count(1)
+        page.get_by_role("button", name="Next record").click()
+        shows(page, "#list", "Nothing needs a person")
+    assert values_in(journal) == {"bill": BILL | {"vendor": "Elm", "total": "8.75", "lines": [BOLT]}}
 
 
 def test_a_pair_and_an_ask_on_a_narrow_dark_screen(browser_page, tmp_path):
