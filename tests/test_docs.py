@@ -23,7 +23,10 @@ from support.server import ModelServer
 ROOT = Path(__file__).parent.parent
 README = ROOT / "README.md"
 GUIDE, REFERENCE, RESULTS = (sorted(ROOT.glob(f"docs/{part}/*.md")) for part in ("guide", "reference", "results"))
-FOLLOWED = [page for page in (README, *GUIDE, *REFERENCE) if BLOCK.search(page.read_text()) and page.name != "api.md"]
+SKIPPED = ("api.md", "evals.md")  # test_evals_page.py follows the second, with judges of its own.
+FOLLOWED = [
+    page for page in (README, *GUIDE, *REFERENCE) if BLOCK.search(page.read_text()) and page.name not in SKIPPED
+]
 LABELS = ["refund", "deny", "escalate"]
 
 
