@@ -17,6 +17,7 @@ from consensus.report.intervals import Interval, number
 from consensus.report.plots import Plot, save_all
 
 MAX_TRANSCRIPT_CHARS = 50_000
+_PROSE_CHARS = 20  # A column with longer text is not squeezed to the width of one word.
 
 # Even if some text were to slip through unescaped, it could neither run nor fetch anything.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
@@ -50,19 +51,21 @@ class Table:
     caption: str = ""
 
     def html(self) -> str:
-        are_numbers = [any(_is_number(row[place]) for row in self.rows) for place in range(len(self.columns))]
+        styles = [_style_of([row[place] for row in self.rows]) for place in range(len(self.columns))]
 
         def line(tag: str, cells: Sequence[Any]) -> str:
             html = ""
-            for cell, is_number in zip(cells, are_numbers, strict=True):
-                opening = f'<{tag} class="number">' if is_number else f"<{tag}>"
+            for cell, style in zip(cells, styles, strict=True):
+                opening = f'<{tag} class="{style}">' if style else f"<{tag}>"
                 html += f"{opening}{_cell(cell)}</{tag}>"
             return f"<tr>{html}</tr>\n"
 
-        caption = f"<caption>{escape(self.caption)}</caption>" if self.caption else ""
+        caption = f"<figcaption>{escape(self.caption)}</figcaption>" if self.caption else ""
         head = line("th", self.columns)
         body = "".join(line("td", row) for row in self.rows)
-        return f'<div class="wide"><table>{caption}<thead>{head}</thead><tbody>{body}</tbody></table></div>'
+        table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+        # The caption stands outside the part that scrolls, so that it wraps to the screen.
+        return f'<figure><div class="wide">{table}</div>{caption}</figure>'
 
 
 @dataclass(frozen=True)
@@ -156,6 +159,14 @@ def _cell(value: Any) -> str:
     if isinstance(value, Meter):
         return f'<span class="meter"><span style="width:{value.share:.1%}"></span></span>'
     return escape(cell_text(value))
+
+
+def _style_of(column: Sequence[Any]) -> str:
+    if any(map(_is_number, column)):
+        return "number"
+    if any(not isinstance(cell, Meter) and len(cell_text(cell)) > _PROSE_CHARS for cell in column):
+        return "prose"
+    return ""
 
 
 def _is_number(value: Any) -> bool:

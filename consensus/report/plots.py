@@ -7,15 +7,18 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
 from consensus.explain import printable
 from consensus.output import write_file
 from consensus.paths import PathName
-from consensus.report.series import Series, draw_series
+from consensus.report.layouts import WIDE_INCHES, label_narrow, label_wide, needs_turning
+from consensus.report.series import Series, draw_series, stand_in_groups
+from consensus.report.sideways import Sideways
 
-_CROWDED_CHARS = 80  # Labels of the x axis that take more than this are slanted.
+_NARROW = "narrow"  # A kind of image: the SVG that a page shows on a phone.
 # With no date or version in it, a file changes only when its figures do.
 _METADATA = {"svg": ("Creator", "Date", "Format", "Type"), "pdf": ("Creator", "Producer", "CreationDate")}
 _STYLE: dict[Any, Any] = {
@@ -54,56 +57,70 @@ class Plot:
         write_file(path, self._svg if kind == "svg" else self._image(kind), made_from)
 
     def html(self) -> str:
-        svg = self._svg.decode()
-        return f"<figure>{svg[svg.index('<svg') :]}</figure>"
+        """Both drawings. The page's style shows the one that suits the screen, and recolours it in dark mode."""
+        wide = f'<div class="for-wide">{_element(self._svg)}</div>'
+        title = f"<p>{escape(printable(self.title))}</p>"  # As text, it can wrap.
+        narrow = f'<div class="for-narrow">{title}{_element(self._image(_NARROW))}</div>'
+        return f'<figure class="plot">{wide}{narrow}</figure>'
 
     @cached_property
     def _svg(self) -> bytes:
         return self._image("svg")
 
     def _image(self, kind: str) -> bytes:
-        from matplotlib import rc_context
+        """`kind` is a file's format, or `_NARROW`."""
+        from matplotlib import rc_context, rcParams
         from matplotlib.figure import Figure
 
-        image = io.BytesIO()
         with rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # The browser has more fonts than matplotlib.
-            figure = Figure(figsize=(8, 3.6), layout="constrained")
+            if kind == _NARROW:
+                # A browser may not follow a reference into the hidden drawing, so the two share no ids.
+                rcParams["svg.hashsalt"] = _NARROW
+                figure = Figure()
+                self._draw_narrow(figure.add_subplot())
+                return _encoded(figure, "svg")
+            figure = Figure(figsize=WIDE_INCHES, layout="constrained")
             self._draw(figure.add_subplot())
-            figure.savefig(image, format=kind, dpi=150, metadata=dict.fromkeys(_METADATA.get(kind, ())) or None)
-        return image.getvalue()
+            return _encoded(figure, kind)
 
     def _draw(self, axes: Any) -> None:
-        categories = self._categories()
-        legend = draw_series(axes, self.series, categories, is_log=self.log_x)
-        axes.set(title=printable(self.title), xlabel=printable(self.x), ylabel=printable(self.y))
-        axes.grid(axis="y")
-        self._lay_out_x(axes, categories)
+        legend = draw_series(axes, self.series, self._categories, is_log=self.log_x)
+        axes.set_title(printable(self.title))
+        self._lay_out_x(axes)
         self._lay_out_y(axes)
-        if legend:
-            handles = [handle for handle, _ in legend]
-            labels = [printable(label, 40) for _, label in legend]
-            axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1.01, 1))
+        label_wide(axes, self._names, legend)
+
+    def _draw_narrow(self, axes: Any) -> None:
+        canvas = Sideways(axes) if needs_turning(self._names) else axes
+        legend = draw_series(canvas, self.series, self._categories, is_log=self.log_x)
+        self._lay_out_x(canvas)
+        self._lay_out_y(canvas)
+        label_narrow(axes, self._names, legend, bars=self._bars)
 
     @property
-    def _has_bars(self) -> bool:
-        return any(series.kind == "bar" for series in self.series)
+    def _bars(self) -> int:
+        return [series.kind for series in self.series].count("bar")
 
+    @property
     def _categories(self) -> list[float | str]:
         """Empty where x is a number."""
         xs = list(dict.fromkeys(x for series in self.series for x, _ in series.points))
-        return xs if self._has_bars or any(isinstance(x, str) for x in xs) else []
+        return xs if self._bars > 0 or any(isinstance(x, str) for x in xs) else []
 
-    def _lay_out_x(self, axes: Any, categories: Sequence[float | str]) -> None:
+    @property
+    def _names(self) -> list[str]:
+        return [printable(str(x), 30) for x in self._categories]
+
+    def _lay_out_x(self, axes: Any) -> None:
         from matplotlib.ticker import MaxNLocator
 
+        axes.xaxis.set_label_text(printable(self.x))
+        categories = self._categories
         measured = [x for series in self.series if series.kind != "dashed" for x, _ in series.points]
-        if categories:
-            labels = [printable(str(x), 30) for x in categories]
-            is_crowded = len(labels) * max(map(len, labels)) > _CROWDED_CHARS
-            slant = {"rotation": 30, "ha": "right"} if is_crowded else {}
-            axes.set_xticks(range(len(labels)), labels, **slant)
-        elif all(isinstance(x, int) for x in measured):
+        if stand_in_groups(self.series, categories):
+            axes.set_xlim(-0.5, len(categories) - 0.5)
+        if not categories and all(isinstance(x, int) for x in measured):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         if self.log_x:
             axes.set_xscale("log")
@@ -112,6 +129,8 @@ class Plot:
     def _lay_out_y(self, axes: Any) -> None:
         from matplotlib.ticker import PercentFormatter
 
+        axes.yaxis.set_label_text(printable(self.y))
+        axes.yaxis.grid()
         if self.log_y:
             axes.set_yscale("log")
             _plain_log_labels(axes.yaxis)
@@ -120,7 +139,18 @@ class Plot:
         if self.y_range:
             low, high = self.y_range
             margin = 0 if self.log_y else 0.03 * (high - low)
-            axes.set_ylim(low if self._has_bars else low - margin, high + margin)
+            axes.set_ylim(low if self._bars > 0 else low - margin, high + margin)
+
+
+def _encoded(figure: Any, kind: str) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format=kind, dpi=150, metadata=dict.fromkeys(_METADATA.get(kind, ())) or None)
+    return image.getvalue()
+
+
+def _element(svg: bytes) -> str:
+    """An SVG file, without the lines that only a file needs."""
+    return svg[svg.index(b"<svg") :].decode()
 
 
 def save_all(plots: Sequence[Plot], folder: Path, made_from: Collection[PathName]) -> None:

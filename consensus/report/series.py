@@ -14,6 +14,7 @@ _MARKERS = "osD^vPX"
 _LINE_STYLES = {"line": "-", "dashed": "--", "scatter": ""}
 _MOST_MARKED = 30
 _DODGE = 0.01  # How far apart overlapping error bars are drawn, as a share of the x axis.
+_GROUP_WIDTH = 0.45  # Of one category's points together.
 _BARS_WIDTH = 0.8  # Of one category's bars together.
 
 
@@ -43,7 +44,8 @@ def draw_series(
     """Returns the legend's entries: what was drawn, and its label."""
     place_of = {x: place for place, x in enumerate(categories)}
     all_xs = [[float(place_of.get(x, x)) for x, _ in series.points] for series in all_series]
-    all_xs = _dodged(all_series, all_xs, is_log)
+    are_grouped = stand_in_groups(all_series, categories)
+    all_xs = _side_by_side(all_xs) if are_grouped else _dodged(all_series, all_xs, is_log)
     bars = [index for index, series in enumerate(all_series) if series.kind == "bar"]
     marks = dict.fromkeys(mark for series in all_series for mark in series.marks)
     shapes = {mark: _marker(place) for place, mark in enumerate(marks)}
@@ -60,6 +62,17 @@ def draw_series(
         (sample,) = axes.plot([], [], color=_INK, marker=shape, markersize=5, linestyle="")
         legend.append((sample, mark))
     return legend
+
+
+def stand_in_groups(all_series: Sequence[Series], categories: Sequence[float | str]) -> bool:
+    """Points that no line joins stand side by side in their category, as bars do."""
+    return bool(categories) and all(series.kind == "scatter" for series in all_series)
+
+
+def _side_by_side(all_xs: list[list[float]]) -> list[list[float]]:
+    step = _GROUP_WIDTH / len(all_xs)
+    middle = (len(all_xs) - 1) / 2
+    return [[x + step * (place - middle) for x in xs] for place, xs in enumerate(all_xs)]
 
 
 def _marker(place: int) -> str:

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -35,7 +36,7 @@ def test_text_stays_text_in_every_block():
     ]
     page = Parsed(Page(MARKUP, blocks).html())
     assert "script" not in page.tags
-    assert page.texts.count(MARKUP) == 13  # A plot's legend and ticks are cut short.
+    assert page.texts.count(MARKUP) == 15  # A plot is drawn twice. Its legend and ticks are cut short.
 
 
 def test_a_plot_repeats_exactly_and_labels_log_axes_plainly(tmp_path):
@@ -43,7 +44,8 @@ def test_a_plot_repeats_exactly_and_labels_log_axes_plainly(tmp_path):
     plot.save(tmp_path / "plot.svg")
     plot.save(tmp_path / "plot.png")
     assert {"1,000", "0.2"} <= set(Parsed(plot.html()).texts)
-    assert (tmp_path / "plot.svg").read_text("utf-8").endswith(plot.html()[len("<figure>") : -len("</figure>")])
+    assert (tmp_path / "plot.svg").read_text("utf-8").partition("<svg")[2] in plot.html()
+    assert replace(plot).html() == plot.html()
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -36,3 +36,10 @@ def test_a_page_writes_each_plot_as_svg_and_pdf_under_a_safe_name(tmp_path):
     assert files.keys() == {f"{name}.{kind}" for name in ("a-b", "a-b_2", "plot") for kind in ("svg", "pdf")}
     assert files["a-b.pdf"].startswith(b"%PDF") and not re.search(rb"/Type3|CreationDate", files["a-b.pdf"])
     assert b"../A: b" in files["a-b.svg"]
+
+
+def test_points_of_named_categories_stand_side_by_side_and_clear_of_the_edges():
+    axes = drawn(Plot("t", [Series(name, [("old", 0.4), ("new", 0.6)], "scatter") for name in ("a", "b")]))
+    left, right = (line.get_xdata()[0] for line in axes.lines)
+    assert -0.25 < left < -0.1 and right == -left
+    assert axes.get_xlim() == (-0.5, 1.5)
