@@ -14,25 +14,22 @@ OUTCOMES = {
     "timeout": "#0072B2",
     "undecided": "#555555",
 }
-MAX_PLOTS = 12
 
 
 def against_size(rows: Sequence[Row]) -> list[Block]:
     """The paper's main finding is that unaided groups stop terminating as they grow."""
+    if len({row["honest"] for row in rows}) < 2:
+        return []
     plots = []
     cells = grouped(rows, ["protocol", "byzantine", "attack", "prompt"])
     for (protocol, liars, attack, prompt), games in cells.items():
-        if len({game["honest"] for game in games}) < 2:
-            continue
         against = f"{liars} Byzantine ({attack})" if liars else "no adversary"
         title = f"Outcomes by size: {protocol}, {against}, {prompt}"
         plots.append(Plot(title, _outcomes_by_size(games), x="honest seats", y="games", percent=True, y_range=(0, 1)))
-    if not plots:
-        return []
     by_size = Summary(sorted(rows, key=lambda row: row["honest"]), ["protocol", "honest"], [Mean("calls")])
     calls = by_size.series("honest", "calls", "protocol", "bar")
     cost = Plot("Calls a game, by size", calls, x="honest seats", y="calls")
-    return [Heading("Against group size"), *plots[:MAX_PLOTS], cost]
+    return [Heading("Against group size"), *plots, cost]
 
 
 def _outcomes_by_size(games: Sequence[Row]) -> list[Series]:
@@ -54,7 +51,7 @@ def _share(outcome: str, games: Sequence[Row]) -> Interval:
 
 def against_liars(rows: Sequence[Row], summary: Summary) -> list[Block]:
     blocks: list[Block] = [Heading("Valid games and calls")]
-    for honest, attack, prompt in list(grouped(rows, ["honest", "attack", "prompt"]))[:MAX_PLOTS]:
+    for honest, attack, prompt in grouped(rows, ["honest", "attack", "prompt"]):
         title = f"Valid games: {honest} honest seats, {attack} attack, {prompt} prompt"
         valid = summary.series("byzantine", "valid", "protocol", "bar", honest=honest, attack=attack, prompt=prompt)
         blocks.append(Plot(title, valid, x="Byzantine seats", y="valid", percent=True, y_range=(0, 1)))
