@@ -13,9 +13,10 @@ from itertools import islice
 from typing import Any
 
 from consensus.adapters.files.values import inert
+from consensus.driver.drift_watch import unwatched
 from consensus.experiments.inputs import Inputs
 from consensus.experiments.journalling import open_journal, recorded
-from consensus.experiments.store import PLOTS, REPORT, SUMMARY, Store, plain
+from consensus.experiments.store import PLOTS, REPORT, RUNS, SUMMARY, Store, plain
 from consensus.experiments.summary import Mean, Rate, Row, Summary, grouped
 from consensus.output import write_file
 from consensus.paths import PathName, user_path
@@ -111,7 +112,8 @@ def conduct(
 
         progress(done, len(trials))
         try:
-            _run_all(run, experiment.concurrency, waiting, finish)
+            with unwatched():  # Trials change their seats and questions on purpose.
+                _run_all(run, experiment.concurrency, waiting, finish)
         except KeyboardInterrupt:
             if not store.rows:
                 raise
@@ -176,11 +178,22 @@ def _page(experiment: Experiment, results: Results, names: Sequence[str]) -> Pag
         blocks.append(f"Interrupted: this page covers {len(rows):,} of {results.planned:,} trials.")
     blocks += [Heading("Summary"), results.summary.table(), *experiment.findings(rows, results.summary)]
     blocks += [Heading("Settings"), Facts(plain(experiment.settings()))]
-    groups = list(grouped((row for row in rows if row.get("transcript")), experiment.by).values())
-    if groups:
-        blocks.append(Heading("Sample transcripts"))
-        stride = math.ceil(len(groups) / MAX_TRANSCRIPTS)
-        for first, *_ in groups[::stride]:
-            title = ", ".join(f"{name} {first[name]}" for name in names)
-            blocks.append(Transcript(title, first["transcript"]))
+    blocks += _sample_transcripts(rows, experiment.by, names)
     return Page(experiment.title, blocks)
+
+
+def _sample_transcripts(rows: Sequence[Row], by: Sequence[str], names: Sequence[str]) -> list[Block | str]:
+    """One for each line of the summary, or for evenly spaced lines if there are many."""
+    told = [row for row in rows if row.get("transcript")]
+    if not told:
+        return []
+    groups = list(grouped(told, by).values())
+    stride = math.ceil(len(groups) / MAX_TRANSCRIPTS)
+    shown = [group[0] for group in groups[::stride]]
+    blocks: list[Block | str] = [Heading("Sample transcripts")]
+    if len(shown) < len(told):
+        blocks.append(f"This page shows {len(shown)} of the {len(told):,} transcripts in {RUNS}.")
+    for row in shown:
+        title = ", ".join(f"{name} {row[name]}" for name in names)
+        blocks.append(Transcript(title, row["transcript"]))
+    return blocks

@@ -21,6 +21,7 @@ from consensus.experiments.examples import decided_key
 from consensus.experiments.harness import Experiment, Inputs, Mean, Rate, Row, Summary
 from consensus.experiments.outage import stop_on_outage
 from consensus.experiments.shared_replies import SharedReplies
+from consensus.experiments.store import RUNS
 from consensus.explain import count, printable
 from consensus.faults.injectors import INJECTORS
 from consensus.machine.seeds import shuffled
@@ -195,7 +196,7 @@ def _stops(rows: Sequence[Row]) -> list[Block]:
     return [Heading("Why decisions stopped"), Table(["fault", "reason", "decisions"], lines)]
 
 
-def _wrong_decisions(rows: Sequence[Row]) -> list[Block]:
+def _wrong_decisions(rows: Sequence[Row]) -> list[Block | str]:
     wrong = sorted((row for row in rows if row["wrong"]), key=lambda row: row["faulty"])
     if not wrong:
         return []
@@ -203,4 +204,7 @@ def _wrong_decisions(rows: Sequence[Row]) -> list[Block]:
         Transcript(f"{row['fault']}, {row['faulty']} faulty, id {row['id']}", row["transcript"])
         for row in wrong[:MAX_WRONG_SHOWN]
     ]
-    return [Heading("Wrong decisions with the fewest faulty seats"), *transcripts]
+    blocks: list[Block | str] = [Heading("Wrong decisions with the fewest faulty seats")]
+    if len(transcripts) < len(wrong):
+        blocks.append(f"This page shows {len(transcripts)} of the {len(wrong):,} wrong decisions in {RUNS}.")
+    return [*blocks, *transcripts]

@@ -81,7 +81,7 @@ class TrainingRun:
         if not isinstance(econ, Econ) or econ.describe()["controller"]:
             raise ValueError("Training starts from protocol=Econ() with no weights. To go on, name the same folder.")
         self.folder = folder
-        self._plan = plan
+        self._plan = replace(plan, drift=None)  # Training changes the seats' sampling on purpose.
         self._econ = econ
         self._training = training
         self._progress = progress

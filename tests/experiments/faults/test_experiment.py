@@ -89,3 +89,21 @@ def test_what_cannot_be_swept_says_why(tmp_path, flags, message):
     result = command(tmp_path, closed_port_url(), *flags)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_the_drift_watch_hears_nothing_of_a_sweep_and_goes_on_afterwards(tmp_path):
+
+    council = Council([saying("a")] * 3, answer=Choice(["a", "b"]), rounds=1)
+    conduct(Sweep(council.plan, [Item("q", "Which?", gold="a")], faults=["collude"]), tmp_path)
+    assert council.plan.drift.decisions == 0
+    council.decide_sync("Which?")
+    assert council.plan.drift.decisions == 1
+
+
+def test_the_page_says_how_many_transcripts_it_leaves_out(tmp_path, monkeypatch):
+    monkeypatch.setattr("consensus.experiments.faults.experiment.MAX_WRONG_SHOWN", 1)
+    monkeypatch.setattr("consensus.experiments.harness.MAX_TRANSCRIPTS", 2)
+    sweep(tmp_path, [saying("a")] * 3, "a", faults=["collude"])
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "shows 1 of the 2 wrong decisions" in page
+    assert "shows 2 of the 4 transcripts" in page
