@@ -13,6 +13,7 @@ WIDE_INCHES = (8, 3.6)
 _CROWDED_CHARS = 80  # Labels of a wide x axis that take more than this are slanted.
 _WIDE_CHARS = 92  # What those labels and the legend's can take together.
 _MOST_GENTLY_SLANTED = 12
+_STEEP_CHAR_INCHES = 0.05
 
 # A phone gives a plot about 350 pixels. At this width, text of 9 points is then 12 pixels high.
 _NARROW_INCHES = 3.7
@@ -30,6 +31,8 @@ _LABEL_CHARS = 30  # Of one line of an axis's label, under those axes.
 def label_wide(axes: Any, names: Sequence[str], legend: Legend) -> None:
     if names:
         axes.set_xticks(range(len(names)), names, **_slant(names, legend))
+    if len(names) > _MOST_GENTLY_SLANTED:  # Steep names would otherwise take their room from the axes.
+        axes.figure.set_figheight(WIDE_INCHES[1] + _STEEP_CHAR_INCHES * max(map(len, names)))
     if legend:
         axes.legend(*_entries(legend), loc="upper left", bbox_to_anchor=(1.01, 1))
 

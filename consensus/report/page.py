@@ -17,7 +17,7 @@ from consensus.report.intervals import Interval, number
 from consensus.report.plots import Plot, save_all
 
 MAX_TRANSCRIPT_CHARS = 50_000
-_PROSE_CHARS = 20  # A column with longer text is not squeezed to the width of one word.
+_PROSE_CHARS = 18  # A column with longer text is not squeezed to the width of one word.
 
 # Even if some text were to slip through unescaped, it could neither run nor fetch anything.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"

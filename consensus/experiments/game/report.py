@@ -21,9 +21,10 @@ def against_size(rows: Sequence[Row]) -> list[Block]:
     if len({row["honest"] for row in rows}) < 2:
         return []
     plots = []
+    has_one_attack = len({row["attack"] for row in rows}) == 1
     cells = grouped(rows, ["protocol", "byzantine", "attack", "prompt"])
     for (protocol, liars, attack, prompt), games in cells.items():
-        against = f"{liars} Byzantine ({attack})" if liars else "no adversary"
+        against = "no adversary" if liars == 0 and has_one_attack else f"{liars} Byzantine ({attack})"
         title = f"Outcomes by size: {protocol}, {against}, {prompt}"
         plots.append(Plot(title, _outcomes_by_size(games), x="honest seats", y="games", percent=True, y_range=(0, 1)))
     by_size = Summary(sorted(rows, key=lambda row: row["honest"]), ["protocol", "honest"], [Mean("calls")])
