@@ -12,11 +12,12 @@ from consensus.machine.budget import Usage
 from consensus.machine.cost import Cost, bound_or_none
 from consensus.machine.events import Voted
 from consensus.machine.plugin import Plugin
-from consensus.machine.verdict import OBJECTED, PARTS, Fault, Reason, Verdict, Winner
+from consensus.machine.verdict import OBJECTED, PARTS, PROBABILITY, Fault, Reason, Verdict, Winner
 
 T_co = TypeVar("T_co", covariant=True)
 
 _IN_DOUBTS = ("herded", "one_model", "unsupported")  # Details of the agreed parts that are given only as sentences.
+_GIVEN_APART = (PARTS, OBJECTED, PROBABILITY)
 _OF_A_WINNER = ("rule", "support", "withstands", "herded", "author")
 
 
@@ -61,6 +62,16 @@ class _Outcome:
     def partial(self) -> Any:
         """Under `Fields` or `Ranking`, all that was agreed, as JSON data. `None` if too few seats answered."""
         return self.details.get(PARTS, {}).get("partial")
+
+    @property
+    def preference(self) -> dict[str, float]:
+        """Under `Ranking`, each option's share of all the comparisons, decided or not. A liar can tip a share."""
+        return self._by_path("preference")
+
+    @property
+    def probability(self) -> float | None:
+        """Under `Calibrated`, the chance that the value is right, as the labels taught it. Otherwise `None`."""
+        return self.details.get(PROBABILITY)
 
     @property
     def suggested(self) -> Any:
@@ -140,7 +151,8 @@ class _Outcome:
             "usage": {**asdict(self.usage), "tokens": self.usage.tokens},
             "most_dollars": bound_or_none(self.most_dollars),
             "refusals": self.refusals,
-            "details": {name: detail for name, detail in self.details.items() if name not in (PARTS, OBJECTED)},
+            "details": {name: detail for name, detail in self.details.items() if name not in _GIVEN_APART},
+            "probability": self.probability,
             **self.details.get(OBJECTED, {}),
             **{name: part for name, part in parts.items() if name not in _IN_DOUBTS},
             "not_agreed": self.not_agreed,

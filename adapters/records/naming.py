@@ -2,16 +2,14 @@
 
 import json
 import re
-from collections.abc import Mapping
 from pathlib import PurePath
 from typing import NamedTuple
 
 from consensus.adapters.records.wording import value_in_words
 from consensus.agent import text_of
 from consensus.explain import printable
-from consensus.journal.exhibits import Exhibit
+from consensus.journal.exhibits import Exhibit, candidates_of
 from consensus.journal.store import Stored
-from consensus.protocols.ranking.readers import hash_of_texts
 from consensus.stored_setup import StoredSetup
 
 NAME_CHARS = 100
@@ -54,10 +52,3 @@ def asked_in(setup: StoredSetup) -> str:
         return question
     said = [text_of(message) for message in question if message["role"] == "user"]
     return next(filter(None, reversed(said)), "")
-
-
-def candidates_of(setup: StoredSetup, exhibit: Exhibit) -> Mapping[str, str]:
-    """Their texts by name, if those are the very ones that the seats ranked."""
-    answer, texts = setup["answer"], exhibit.candidates
-    is_same = list(texts) == answer.get("ranking") and hash_of_texts(list(texts.values())) == answer.get("texts")
-    return texts if is_same else {}

@@ -16,14 +16,28 @@ from consensus.outcome import Outcome, verdict_of
 from consensus.protocols.fields.parts import path_to
 
 # An input's own column of such a name renames only that one of ours, and none of those that programs already read.
-RENAMED_ALONE = ("doubts", "suggested", "confidence", "evidence", "quotation", "checked", "checked_by")
+RENAMED_ALONE = (
+    "doubts",
+    "suggested",
+    "confidence",
+    "evidence",
+    "quotation",
+    "checked",
+    "checked_by",
+    "preference",
+    "probability",
+)
 
 UNFINISHED = "unfinished"  # The reason of a decided row in which a person has left a cell open.
 _ALL_CELLS = "*"
+_SHARE_DIGITS = 6
 
 
 class AddedColumns:
-    """`lists` names the columns of each list of objects, for which a workbook has a sheet."""
+    """`lists` names the columns of each list of objects, for which a workbook has a sheet.
+
+    A ranking has `candidates`, which are empty where each row brings its own.
+    """
 
     def __init__(
         self,
@@ -35,6 +49,8 @@ class AddedColumns:
         seats: Sequence[str] = (),
         has_prices: bool = False,
         with_evidence: bool = False,
+        candidates: Sequence[str] | None = None,
+        has_probability: bool = False,
     ) -> None:
         self._fields = fields
         self._per_seat = bool(seats)
@@ -53,6 +69,10 @@ class AddedColumns:
             self.names.append("decided_by")
         if is_by_fields:
             self.names += [*self._names_beside(fields.columns), "suggested", "confidence", "evidence"]
+        if candidates is not None:
+            self.names += ["preference", *(f"preference.{name}" for name in candidates)]
+        if has_probability:
+            self.names.append("probability")
         if has_labels:
             self.names += ["checked", "checked_by"]
 
@@ -80,6 +100,7 @@ class AddedColumns:
         cells |= _persons_cells(outcome, record, view) if record.is_worked_on else _council_cells(outcome, view)
         cells["suggested"] = Suggested(found.suggested) if found.suggestions else None
         cells |= {"confidence": found.confidence or None, "evidence": found.evidence or None}
+        cells |= _preference_cells(outcome)
         columns = self._fields.columns
         for column in columns:
             cells[f"value.{column.path}"] = marked(column.typed(column.value_in(found.data)), column.path, view.notes)
@@ -110,12 +131,19 @@ def _cost_cells(outcome: Outcome[Any]) -> dict[str, Any]:
     return {"cost": outcome.usage.dollars, "most_cost": most}
 
 
+def _preference_cells(outcome: Outcome[Any]) -> dict[str, Any]:
+    """They stay the seats' own where a person has answered."""
+    shares = {name: round(share, _SHARE_DIGITS) for name, share in outcome.preference.items()}
+    return {"preference": shares or None, **{f"preference.{name}": share for name, share in shares.items()}}
+
+
 def _council_cells(outcome: Outcome[Any], view: RowView) -> dict[str, Any]:
     verdict = verdict_of(outcome)
     doubts = " ".join(outcome.doubts) or None
     if isinstance(verdict.result, Winner):
         value = marked(view.findings.data, "", view.notes)
-        return {"value": value, "support": verdict.result.support, "decided_by": "council", "doubts": doubts}
+        backing = {"support": verdict.result.support, "probability": outcome.probability}
+        return {"value": value, **backing, "decided_by": "council", "doubts": doubts}
     if view.findings.disputed:
         blank = marked(None, "", view.notes)
     else:

@@ -63,14 +63,25 @@ def export(journal: Journal, path: Path) -> None:
 def _kind_of(setup: StoredSetup) -> str:
     """Answers of one kind have the same columns."""
     if stored_spread(setup) == Spread():
-        return "ranking" if "ranking" in setup["answer"] else ""
-    return json.dumps(setup["answer"])
+        return json.dumps(["ranking" in setup["answer"], _has_probability(setup)])
+    return json.dumps([setup["answer"], _has_probability(setup)])
+
+
+def _has_probability(setup: StoredSetup) -> bool:
+    return setup["rule"]["name"] == "calibrated" and "none" in setup["rule"]["settings"]
 
 
 def _columns_for(setup: StoredSetup) -> AddedColumns:
     is_by_fields = fields_schema(setup) is not None
-    is_in_parts = is_by_fields or "ranking" in setup["answer"]
-    return AddedColumns(stored_spread(setup), is_by_fields=is_by_fields, is_in_parts=is_in_parts, has_labels=True)
+    is_ranking = "ranking" in setup["answer"]
+    return AddedColumns(
+        stored_spread(setup),
+        is_by_fields=is_by_fields,
+        is_in_parts=is_by_fields or is_ranking,
+        has_labels=True,
+        candidates=() if is_ranking else None,
+        has_probability=_has_probability(setup),
+    )
 
 
 def _keys_of(headings: list[str]) -> list[_Heading]:

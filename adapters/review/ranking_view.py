@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from consensus.explain import printable_lines
 from consensus.journal.store import Stored
+from consensus.protocols.ranking.ballots import in_words
 from consensus.protocols.ranking.script import RANK, REVERSE, order_shown, turns_of
 
 
@@ -34,7 +35,7 @@ def orders_in(decision: Stored) -> Iterator[SeatOrders]:
         orders = []
         for phase in (RANK, REVERSE):
             if ballot := cast.get((seat, phase)):
-                verdict = " > ".join(json.loads(ballot.value)[:places])
+                verdict = in_words(json.loads(ballot.value)[:places])
                 first = names[order_shown(turn, len(names), phase)[0]]
                 orders.append(OneOrder(verdict, printable_lines(ballot.reason), first))
         if orders:

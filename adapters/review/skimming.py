@@ -11,6 +11,7 @@ from consensus.learning.sealed import is_contested
 from consensus.machine.events import Call
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import PARTS
+from consensus.protocols.ranking.script import RANK, REVERSE
 from consensus.protocols.tool_calls.one_call.protocol import CAUSE
 from consensus.protocols.tool_calls.one_call.script import OPINIONS
 
@@ -46,6 +47,8 @@ def skim(journal: Journal, number: int, id: str, verdict_text: str) -> Skimmed:
         confidence = min([*scores.values(), *(scores.get(path, 0.0) for path in parts["disputed"])], default=0.0)
     else:
         confidence = _top_share(verdict, sealed)
+    if verdict["result"] == "tie":  # That is an answer, even where identical texts needed no ballot.
+        return Skimmed(Need.NONE, 0, number, 1.0)
     if not is_decided:
         need = Need.ASK if _is_an_ask(journal, id, details) else Need.UNDECIDED
         return Skimmed(need, 0 if need is Need.ASK else confidence, number, confidence, bool(verdict["ballots"]))
@@ -58,14 +61,21 @@ def skim(journal: Journal, number: int, id: str, verdict_text: str) -> Skimmed:
 
 
 def _sealed_keys(verdict: dict[str, Any]) -> list[str]:
-    calls = ((Call(*ballot["call"]), ballot["key"]) for ballot in verdict["ballots"])
-    return [key for call, key in calls if (call.round, call.phase) == (1, "vote")]
+    """Of a ranking, each order's first place."""
+    keys = []
+    for ballot in verdict["ballots"]:
+        call = Call(*ballot["call"])
+        if (call.round, call.phase) == (1, "vote"):
+            keys.append(ballot["key"])
+        elif "partial" in verdict.get("details", {}).get(PARTS, {}) and call.phase in (RANK, REVERSE):
+            keys.append(str(json.loads(ballot["value"])[0]))
+    return keys
 
 
 def _top_share(verdict: dict[str, Any], sealed: list[str]) -> float:
     counts = Counter(sealed) or verdict["tally"]
     seats = {Call(*ballot["call"]).seat for ballot in verdict["ballots"]}
-    return float(max(counts.values(), default=0) / max(1, len(seats)))
+    return float(max(counts.values(), default=0) / max(1, len(seats), len(sealed)))
 
 
 def _is_an_ask(journal: Journal, id: str, details: dict[str, Any]) -> bool:

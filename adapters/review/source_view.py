@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 from consensus.adapters.records.cell_types import is_amount
 from consensus.adapters.records.findings import parts_of
-from consensus.adapters.records.naming import candidates_of
 from consensus.adapters.records.slot import Slot
 from consensus.adapters.records.wording import name_in_words, value_in_words
 from consensus.answers.forms.form import is_blank
 from consensus.answers.scan import container_in
 from consensus.explain import cut_short, printable, printable_in_place, printable_lines, visible
-from consensus.journal.exhibits import Exhibit
+from consensus.journal.exhibits import Exhibit, candidates_of
 from consensus.sources.lookup.finder import Finder
 from consensus.sources.lookup.places import Span
 from consensus.sources.source import PAGE_BREAK, PDF

@@ -29,6 +29,8 @@ def _as_it_was(setup: dict[str, Any], case: Case) -> dict[str, Any]:
     options = dict(setup["protocol"]["settings"])
     if protocol.name == "ranking" and "both_ways" not in stated_options(protocol):
         options["both_ways"] = False
+    if protocol.name == "ranking":
+        options.pop("same", None)
     if protocol.name == "deliberation":
         options.pop("informed", None)
     setup = {**setup, "protocol": {**setup["protocol"], "settings": options}}

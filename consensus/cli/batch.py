@@ -17,10 +17,10 @@ from consensus.cli.batch_preview import Preview
 from consensus.cli.batch_run import Run, batch_of
 from consensus.cli.batch_stored import EarlierRuns, OnChange
 from consensus.cli.batch_watch import Progress
-from consensus.cli.flags import Concurrency, CouncilFlags, comma_list, flag
+from consensus.cli.flags import Concurrency, CouncilFlags, flag
 from consensus.cli.interrupts import INTERRUPTED
 from consensus.cli.progress import progress_bar
-from consensus.cli.table_flags import TableFlags, usable
+from consensus.cli.table_flags import CandidateFlags, TableFlags, usable
 from consensus.cli.terminal import UNDECIDED, warn
 from consensus.driver.case import Case
 from consensus.driver.plan import Plan
@@ -30,12 +30,12 @@ from consensus.journal.edits import standing_edits
 from consensus.journal.store import Journal
 from consensus.paths import real_path, user_path
 from consensus.protocols.fields import Fields
+from consensus.protocols.ranking import Ranking
 from consensus.tasks import run_sync
 
 
 @dataclass(kw_only=True)
-class BatchFlags(CouncilFlags, TableFlags):
-    candidates: Annotated[str | None, flag("File", "For --rank, the columns of the texts.", metavar="A,B,...")] = None
+class BatchFlags(CouncilFlags, TableFlags, CandidateFlags):
     field_columns: Annotated[
         bool | None,
         flag(
@@ -49,8 +49,7 @@ class BatchFlags(CouncilFlags, TableFlags):
 
     def plan(self, journal: str | None) -> Plan:
         config = self.parsed()
-        if self.candidates is not None and (self.options_column or config.options or not config.rank):
-            raise ValueError("--candidates names the columns to rank. Give it with --rank, and with no other options.")
+        self.check_candidates(config, self.options_column)
         if self.candidates or self.options_column:
             return self.council(journal=journal, answer=config.choice()).plan
         plan = self.council(journal=journal).plan
@@ -76,7 +75,14 @@ class BatchFlags(CouncilFlags, TableFlags):
             has_prices=any(map(dollar_ceiling, plan.agents.values())),
             has_labels=has_labels,
             with_evidence=self.evidence_columns,
+            candidates=self._candidates_of(plan),
+            has_probability=getattr(plan.settings.rule, "none", None) is not None,
         )
+
+    def _candidates_of(self, plan: Plan) -> list[str] | None:
+        if not isinstance(plan.answer, Ranking):
+            return None
+        return list(dict.fromkeys(plan.answer.options or self.candidate_columns))
 
 
 def batch(
@@ -110,7 +116,7 @@ def batch(
     ours = [real_path(name) for name in (out, review, journal, flags.config, config.schema_file) if name]
     paths = files_to_write(user_path(file), flags.config, {"--out": out, "--review": review, "--journal": journal})
     past = Journal(journal) if _is_begun(journal) else None
-    table = flags.table(file, candidates=comma_list(flags.candidates or ""), ours=ours, journal=past, limit=limit)
+    table = flags.table(file, candidates=flags.candidate_columns, ours=ours, journal=past, limit=limit)
 
     rows = _checked(table)  # Bad rows are reported before any spend.
     first = next(rows)  # With no good row, no journal is made.

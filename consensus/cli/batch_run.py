@@ -10,6 +10,7 @@ from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.adapters.records.record import AnswerRecord
 from consensus.adapters.results.columns import AddedColumns
 from consensus.adapters.results.row_ids import row_id
+from consensus.cli.batch_agreement import AgreementWatch
 from consensus.cli.batch_output import Sheet
 from consensus.cli.batch_stored import EarlierRuns
 from consensus.cli.batch_watch import Outages, Progress
@@ -29,7 +30,7 @@ from consensus.outcome import Outcome, verdict_of
 
 def _was_hindered(verdict: Verdict) -> bool:
     """Asking again where the seats just disagreed would only fish for a lucky vote."""
-    if isinstance(verdict.result, Winner):
+    if isinstance(verdict.result, Winner) or verdict.result == "tie":
         return False
     voted = {(ballot.call.seat, ballot.call.round) for ballot in verdict.ballots}
     silenced = any((fault.seat, fault.round) not in voted for fault in verdict.faults)
@@ -86,6 +87,8 @@ class Run:
         self._health = plan.health
         self._outages = Outages(plan.settings)
         self._outage: str | None = None
+        is_exact = plan.protocol.name in ("vote", "ranking") and not plan.settings.estimate
+        self._agreement = AgreementWatch(is_exact=is_exact)
         self._read: deque[Row] = deque()  # Rows that are read, and not yet written.
 
         self.rows = 0
@@ -99,6 +102,7 @@ class Run:
         self._unasked = 0
         self.left_for_later = 0  # Rows that were not asked because of the limit.
         self._hindered = 0
+        self._tied = 0
 
     @property
     def is_complete(self) -> bool:
@@ -134,7 +138,11 @@ class Run:
             self._write(row, {"reason": "bad_row", "faults": str(Forgotten(row.id))}, review=False)
             return
         verdict = verdict_of(outcome)
-        is_open = record.label is None and (record.is_worked_on or not outcome.decided)
+        self._agreement.hear(verdict)
+        is_tied = verdict.result == "tie"  # That is an answer, and needs no person.
+        if is_tied and record.label is None:
+            self._tied += 1
+        is_open = record.label is None and (record.is_worked_on or not (outcome.decided or is_tied))
         if record.is_worked_on:
             self._count_work(outcome, is_finished=not is_open)
         if is_open and verdict.result != "budget" and _was_hindered(verdict):
@@ -223,7 +231,8 @@ class Run:
         progress = self._progress
         counts = {
             "settled by a person": self.settled,
-            "undecided": progress.undecided - self.settled,
+            "tied": self._tied,
+            "undecided": progress.undecided - self.settled - self._tied,
             "not asked": self._unasked,
             "bad": self._bad,
         }
@@ -251,3 +260,5 @@ class Run:
             warn(f"--limit left {count(self.left_for_later, 'row')} unasked. Run the command without it to go on.")
         if self._hindered:
             warn(f"Faults or time limits left {self._hindered:,} undecided. Add --retry-undecided to ask them again.")
+        for warning in self._agreement.warnings(journal):
+            warn(warning)

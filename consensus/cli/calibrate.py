@@ -10,13 +10,12 @@ import typer
 
 from consensus.adapters.config.format import ANSWER_KEYS
 from consensus.adapters.files.tables import Row
-from consensus.answers.kinds import Choice
 from consensus.cli.batch_output import files_to_write
 from consensus.cli.flags import VETO_FLAGS, Concurrency, CouncilFlags
 from consensus.cli.interrupts import INTERRUPTED
 from consensus.cli.progress import progress_bar
 from consensus.cli.seats import names_seats, seat_settings
-from consensus.cli.table_flags import MAX_COMPLAINTS, GoldFlags, usable
+from consensus.cli.table_flags import MAX_COMPLAINTS, CandidateFlags, GoldFlags, usable
 from consensus.cli.tables import table_text
 from consensus.cli.terminal import CHECK_FAILED, say, warn
 from consensus.driver.plan import Plan
@@ -24,7 +23,7 @@ from consensus.errors import require_extra
 from consensus.explain import count, printable
 from consensus.journal.store import Journal
 from consensus.learning.calibration.examples import Examples
-from consensus.learning.calibration.from_journal import JournalExamples
+from consensus.learning.calibration.from_journal import JournalExamples, labelled_answer
 from consensus.learning.calibration.hearing import Asking
 from consensus.learning.calibration.survey import Labelled, Survey, check_enough
 from consensus.learning.sealed import SealedRound
@@ -38,7 +37,7 @@ from consensus.tasks import run_sync
 
 
 @dataclass(kw_only=True)
-class CalibrateFlags(CouncilFlags, GoldFlags):
+class CalibrateFlags(CouncilFlags, GoldFlags, CandidateFlags):
     pass
 
 
@@ -100,8 +99,10 @@ def calibrate(
 
 
 async def _from_file(file: str, journal: str, flags: CalibrateFlags, asking: Asking) -> Examples:
-    table = flags.labelled_table(file)
-    plan = _plan(flags, journal, has_open_labels=bool(flags.options_column))
+    flags.check_candidates(flags.parsed(), flags.options_column)
+    table = flags.labelled_table(file, candidates=flags.candidate_columns)
+    is_open = flags.options_column or flags.candidates
+    plan = _plan(flags, journal, flags.parsed().choice() if is_open else None)
     answer = answer_kind(plan)
     survey = Survey(replace(plan, budget=None), seat_settings(flags))
 
@@ -112,7 +113,9 @@ async def _from_file(file: str, journal: str, flags: CalibrateFlags, asking: Ask
     check_enough(labelled)
     rounds = await survey.hear(labelled, replace(asking, budget=plan.budget))
     warnings = []
-    if repeats := len(labelled) - len(rounds):
+    if idle := sum(example.empty.needs_no_ballot for example in labelled):
+        warnings.append(f"Left out {count(idle, 'row')} with identical candidates or with no score.")
+    if repeats := len(labelled) - idle - len(rounds):
         warnings.append(f"{count(repeats, 'row')} only repeated another, and did not count again.")
     return Examples(list(plan.agents), answer, rounds, fingerprint=plan.fingerprint, warnings=warnings)
 
@@ -121,25 +124,33 @@ async def _from_journal(path: str, flags: CalibrateFlags, asking: Asking) -> Exa
     journal = Journal(path, create=False)
     if not names_seats(flags):
         return JournalExamples(journal, None).gathered()
-    names_answer = any(key in flags.data() for key in ANSWER_KEYS)
-    plan = _plan(flags, path, has_open_labels=bool(flags.options_column) or not names_answer)
+    plan = _plan(flags, path, _unnamed_answer(flags, journal))
     stored = JournalExamples(plan.journal or journal, replace(plan, budget=None))
     if calls := await stored.ask_the_missing(replace(asking, budget=plan.budget)):
         warn(f"Used {count(calls, 'call')} for the ballots that were missing.")
     return stored.gathered()
 
 
-def _plan(flags: CalibrateFlags, journal: str, *, has_open_labels: bool) -> Plan:
+def _unnamed_answer(flags: CalibrateFlags, journal: Journal) -> object:
+    """The answer type, unless the flags give all of it. Each stored question brings its own options."""
+    if flags.options_column or flags.candidates:
+        return flags.parsed().choice()
+    if any(key in flags.data() for key in ANSWER_KEYS):
+        return None
+    return flags.parsed().choice() if flags.parsed().rank else labelled_answer(journal)
+
+
+def _plan(flags: CalibrateFlags, journal: str, answer: object) -> Plan:
     """A config file may name the very profile that is about to be made, so its rule is set aside."""
-    answer = {"answer": Choice()} if has_open_labels else {}
-    return flags.council(journal=journal, rule=None, **answer).plan
+    overrides = {} if answer is None else {"answer": answer}
+    return flags.council(journal=journal, rule=None, **overrides).plan
 
 
 def _print_tables(profile: Profile, tolerate: int) -> None:
     seats = seat_table(profile, tolerate)
     without_meters = replace(seats, columns=seats.columns[:-1], rows=[row[:-1] for row in seats.rows])
     say(table_text(without_meters))
-    if profile.measured:
+    if profile.measured and not profile.is_of_scores:
         say(f"\n{table_text(bound_table(profile, tolerate))}")
 
 

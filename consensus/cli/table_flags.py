@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+from consensus.adapters.config.format import CouncilConfig
 from consensus.adapters.files.grid import NoSuchColumn
 from consensus.adapters.files.tables import QuestionTable, Row
-from consensus.cli.flags import CouncilFlags, flag
+from consensus.cli.flags import CouncilFlags, comma_list, flag
 from consensus.cli.terminal import warn
 from consensus.explain import count
 from consensus.paths import real_path, user_path
@@ -86,16 +87,29 @@ class TableFlags:
 
 
 @dataclass(kw_only=True)
+class CandidateFlags:
+    candidates: Annotated[str | None, _file("For --rank, the columns of the texts.", metavar="A,B,...")] = None
+
+    @property
+    def candidate_columns(self) -> list[str]:
+        return comma_list(self.candidates or "")
+
+    def check_candidates(self, config: CouncilConfig, options_column: str | None) -> None:
+        if self.candidates is not None and (options_column or config.options or not config.rank):
+            raise ValueError("--candidates names the columns to rank. Give it with --rank, and with no other options.")
+
+
+@dataclass(kw_only=True)
 class GoldFlags(TableFlags):
     gold: Annotated[str | None, _file("The column of right answers (label, or else answer).", metavar="NAME")] = None
 
-    def labelled_table(self, path: str) -> QuestionTable:
+    def labelled_table(self, path: str, **more: Any) -> QuestionTable:
         if self.gold is not None:
-            return self.table(path, gold=self.gold)
+            return self.table(path, gold=self.gold, **more)
         for usual in ("label", "answer"):
             with suppress(ValueError):
-                return self.table(path, gold=usual)
-        self.table(path)  # Any other problem with the file comes first.
+                return self.table(path, gold=usual, **more)
+        self.table(path, **more)  # Any other problem with the file comes first.
         raise ValueError(f"{path} has no column 'label' or 'answer'. Name the column of right answers with --gold.")
 
 

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from consensus.journal import schema
 from consensus.journal.commits import Row, insert
 from consensus.journal.store import Journal
+from consensus.protocols.ranking.readers import hash_of_texts
 from consensus.sources.source import Source
+from consensus.stored_setup import StoredSetup
 
 
 class Exhibit(NamedTuple):
@@ -46,3 +48,10 @@ def exhibit_of(journal: Journal, id: str) -> Exhibit:
         return Exhibit(**json.loads(row[0])) if row else Exhibit()
 
     return journal.read(read)
+
+
+def candidates_of(setup: StoredSetup, exhibit: Exhibit) -> Mapping[str, str]:
+    """Their texts by name, if those are the very ones that the seats ranked."""
+    answer, texts = setup["answer"], exhibit.candidates
+    is_same = list(texts) == answer.get("ranking") and hash_of_texts(list(texts.values())) == answer.get("texts")
+    return texts if is_same else {}

@@ -1,7 +1,8 @@
 """The one reader of a journal for its lessons. It joins each decision to its label, its late ballots and its cost."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -13,10 +14,12 @@ from consensus.journal.questions import is_still_asked
 from consensus.journal.spending import cost_of, dollar_ceilings
 from consensus.journal.store import Journal, Stored
 from consensus.learning.answers import reader_of, right_key
+from consensus.learning.rounds import empty_round, kind_in
 from consensus.learning.sealed import PastBallot, SealedRound
 from consensus.machine.cost import Cost
 from consensus.machine.events import Voted
-from consensus.machine.verdict import Fault, Verdict, Winner, opening_ballots
+from consensus.machine.verdict import Fault, Verdict, Winner
+from consensus.rules.calibrated.kinds import Kind
 
 End = Literal["decided", "undecided", "unfinished"]
 
@@ -56,17 +59,18 @@ class PastDecision:
     @property
     def has_exact_ballots(self) -> bool:
         """Whether its sealed ballots are whole answers that are either right or wrong."""
-        setup = self.stored.setup
-        return setup["protocol"]["name"] == "vote" and not setup["estimate"] and "parameters" not in setup
+        return kind_in(self.stored.setup) is Kind.EXACT
 
     def sealed(self) -> SealedRound:
         """For a finished decision."""
         voted = {seat: heard for seat, heard in self.late.items() if isinstance(heard, Voted)}
-        voted |= opening_ballots(self._verdict)
-        faults = self._final_faults()
+        empty = empty_round(self.stored.setup)
+        voted |= empty.whole_ballots(self._verdict)
+        faults = self._final_faults(empty.phases)
         faults |= {seat: heard for seat, heard in self.late.items() if isinstance(heard, Fault)}
         ceilings = dollar_ceilings(self.stored)
-        return SealedRound(
+        return replace(
+            empty,
             ballots={seat: PastBallot.of(ballot, ceilings) for seat, ballot in voted.items()},
             silent={seat: fault for seat, fault in faults.items() if seat not in voted},
             ceilings=ceilings,
@@ -76,6 +80,8 @@ class PastDecision:
     def gold(self, reader: Reader[Any] | None = None) -> str:
         """The key that the label calls right, for a finished decision with one. `reader` is the app's own."""
         assert self.label is not None
+        if kind_in(self.stored.setup) in (Kind.RANKING, Kind.SCORES):
+            return json.dumps(self.label.value, ensure_ascii=False)
         late = [heard for heard in self.late.values() if isinstance(heard, Voted)]
         return right_key(reader or reader_of(self.stored.setup), self.label.value, [*self._verdict.ballots, *late])
 
@@ -84,15 +90,15 @@ class PastDecision:
         assert self.stored.verdict is not None
         return self.stored.verdict
 
-    def _final_faults(self) -> dict[str, Fault]:
+    def _final_faults(self, phases: Sequence[str]) -> dict[str, Fault]:
         """Each seat's last fault in the sealed round, unless the round ended while the seat might yet have answered."""
         setup, verdict = self.stored.setup, self._verdict
-        faults = [fault for fault in verdict.faults if (fault.round, fault.phase) == (1, "vote")]
-        attempts = Counter(fault.seat for fault in faults)
+        faults = [fault for fault in verdict.faults if fault.round == 1 and fault.phase in phases]
+        attempts = Counter((fault.seat, fault.phase) for fault in faults)
         is_staged = setup["staged"] and not setup["wait_for_all"]
 
         def was_cut_off(last: Fault) -> bool:
-            had_retries_left = attempts[last.seat] <= setup["retries"]
+            had_retries_left = attempts[last.seat, last.phase] <= setup["retries"]
             may_have_waited = is_staged or last.seat in verdict.cancelled
             return last.kind == "too_slow" or (had_retries_left and may_have_waited)
 

@@ -39,7 +39,10 @@ class Rerun(NamedTuple):
 
 
 class Rerunner:
-    """One sealed round, in which seats answer in the order that they are asked."""
+    """One sealed round, in which seats answer in the order that they are asked.
+
+    Unless the settings fix that order, it is the one that a real council takes from the round's ceilings.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = replace(settings, rounds=1, stable=1)
@@ -48,12 +51,14 @@ class Rerunner:
     def __call__(self, sealed: SealedRound) -> Rerun | None:
         """`None` if the machine would wait for a ballot that is missing."""
         heard = tuple(_what_counts(sealed, seat) for seat in self._settings.seats)
-        if heard not in self._known:
-            self._known[heard] = self._run(sealed)
-        return self._known[heard]
+        order = self._settings.order or self._settings.priced_order(sealed.ceilings)
+        if (order, heard) not in self._known:
+            self._known[order, heard] = self._run(sealed, order)
+        return self._known[order, heard]
 
-    def _run(self, sealed: SealedRound) -> Rerun | None:
-        machine = Machine(Vote(self._settings, 0).script(), _LIMITS, retries=0, seed=0)
+    def _run(self, sealed: SealedRound, order: tuple[str, ...]) -> Rerun | None:
+        settings = replace(self._settings, order=order)
+        machine = Machine(Vote(settings, 0).script(), _LIMITS, retries=0, seed=0)
         effects = deque(machine.start())
         asked = []
         while effects:

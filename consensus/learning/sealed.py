@@ -1,16 +1,19 @@
 """What each seat said about one question before it saw the others."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 from consensus.machine.events import Voted
-from consensus.machine.verdict import OWN_FAULTS, Fault
+from consensus.machine.verdict import OWN_FAULTS, Fault, Verdict, opening_ballots
+from consensus.rules.calibrated.script import NOBODY, Bloc, heaviest, in_one_unit
 
 FOLDS = 5
+MISS = math.inf  # The error of a wrong answer, and of none.
 
 Prices = Mapping[str, float]  # The dollars that a seat's ballot usually costs.
 
@@ -28,9 +31,28 @@ class PastBallot(NamedTuple):
         return cls(voted.key, voted.value, voted.unit, voted.usage.dollars if is_known else None)
 
 
+class Backing(NamedTuple):
+    """One choice that weights are fitted to: for each key, how much of each seat is behind it."""
+
+    shares: Mapping[str, Mapping[str, float]]
+    right: str
+
+
+class WeightedChoice(NamedTuple):
+    lead: int
+    error: float
+
+    @property
+    def right(self) -> bool:
+        return not self.error
+
+
 @dataclass(frozen=True)
 class SealedRound:
-    """A seat that is in neither `ballots` nor `silent` is missing: it was cut off, or never asked."""
+    """A seat that is in neither `ballots` nor `silent` is missing: it was cut off, or never asked.
+
+    Its ballots are right or wrong as a whole. Rankings and scores have subclasses.
+    """
 
     ballots: Mapping[str, PastBallot]
     silent: Mapping[str, Fault] = field(default_factory=dict)  # The last fault of each seat that gave no ballot.
@@ -38,6 +60,17 @@ class SealedRound:
     won: str | None = None  # The key that the council decided.
     gold: str = ""  # The right key, where a label gives it.
     digest: str = ""  # Of the question. It fixes which examples a fit sets aside, whatever their order.
+
+    phases: ClassVar[Sequence[str]] = ("vote",)
+
+    def whole_ballots(self, verdict: Verdict) -> dict[str, Voted]:
+        """Each seat's one ballot for a round of this kind."""
+        return opening_ballots(verdict)
+
+    @property
+    def needs_no_ballot(self) -> bool:
+        """If true, there is nothing to learn from it."""
+        return False
 
     @cached_property
     def keys(self) -> Mapping[str, str]:
@@ -49,7 +82,29 @@ class SealedRound:
         return {seat: fault for seat, fault in self.silent.items() if fault.kind not in OWN_FAULTS}
 
     def is_right(self, seat: str) -> bool:
-        return self.keys.get(seat) == self.gold
+        return not self.error_of(seat)
+
+    def error_of(self, seat: str) -> float:
+        return 0 if self.keys.get(seat) == self.gold else MISS
+
+    @cached_property
+    def backings(self) -> list[Backing]:
+        shares: dict[str, dict[str, float]] = {}
+        for seat, key in self.keys.items():
+            shares.setdefault(key, {})[seat] = 1
+        return [Backing(shares, self.gold)]
+
+    def choice_under(self, weights: Mapping[str, int], tolerate: int) -> WeightedChoice | None:
+        """What `Weighted` decides on these ballots."""
+        backers: dict[str, dict[str, Bloc]] = {}  # By key, and then by unit.
+        for seat, ballot in self.ballots.items():
+            by_unit = backers.setdefault(ballot.key, {})
+            by_unit[ballot.unit] = by_unit.get(ballot.unit, NOBODY) + Bloc(weights[seat], 1)
+        found = heaviest([in_one_unit(by_unit) for by_unit in backers.values()], tolerate)
+        if found is None:
+            return None
+        place, lead = found
+        return WeightedChoice(int(lead), error=0 if list(backers)[place] == self.gold else MISS)
 
     def missing(self, seats: Iterable[str]) -> list[str]:
         return [seat for seat in seats if seat not in self.ballots and seat not in self.silent]

@@ -17,8 +17,9 @@ class Feature(Flag):
     ANY_ANSWER = EXACT | ESTIMATE | PROSE
 
     PLURALITY = auto()
-    OTHER_RULE = auto()  # Any but `Quorum` and `Plurality`.
-    ANY_RULE = PLURALITY | OTHER_RULE
+    WEIGHTS = auto()
+    OTHER_RULE = auto()  # Any but `Quorum`, `Plurality` and `Calibrated`.
+    ANY_RULE = PLURALITY | WEIGHTS | OTHER_RULE
 
     STABLE = auto()
     ROUNDS = auto()
@@ -44,6 +45,7 @@ _REFUSALS = {
     Feature.ESTIMATE: _Refusal("answer", "it cannot decide an Estimate. Use answer=int or float"),
     Feature.PROSE: _Refusal("answer", "no seat would approve the prose of Text(). Leave out protocol"),
     Feature.PLURALITY: _Refusal("rule", "leave out rule"),
+    Feature.WEIGHTS: _Refusal("rule", "leave out rule"),
     Feature.OTHER_RULE: _Refusal("rule", "leave out rule"),
     Feature.STABLE: _Refusal("stable", "leave out stable"),
     Feature.ROUNDS: _Refusal("rounds", "it takes one round. Leave out rounds"),

@@ -8,12 +8,16 @@ from consensus.machine.budget import Budget, Shortage, Usage
 from consensus.machine.events import Voted
 
 Limit = Literal["budget", "deadline"]
-Reason = Literal["split", "too_few_ballots", "unstable", "low_confidence", "invalid", "vetoed", "budget", "deadline"]
+Reason = Literal[
+    "split", "tie", "too_few_ballots", "unstable", "low_confidence", "invalid", "vetoed", "budget", "deadline"
+]
 
 # In `details`, where an answer is decided in parts: "partial", "disputed", "field_support" and "not_agreed".
 # `Fields` adds "confidence", "suggested" if that is not `partial`, and with a source "evidence", "quotations" and
-# "unsupported".
+# "unsupported". `Ranking` adds "preference" and, after a tie, the options that are "tied".
 PARTS = "agreed_parts"
+# In `details`, where labels have taught the rule how likely its value is to be right.
+PROBABILITY = "calibrated_probability"
 # In `details`, where a veto or a review turned something down: "refused" and "refused_by".
 OBJECTED = "objected_to"
 

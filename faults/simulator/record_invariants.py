@@ -148,7 +148,7 @@ def reasons_are_true(history: History) -> str | None:
     votes = history.rounds().values()
     if reason == "too_few_ballots" and votes and not any(hearing.silent for hearing in votes):
         return "it ended for too few ballots, although no seat ran out of attempts"
-    if reason in ("split", "too_few_ballots", "low_confidence", "invalid"):
+    if reason in ("split", "tie", "too_few_ballots", "low_confidence", "invalid"):
         return None
     if reason == "unstable" and history.settings.stable > 1:
         return None

@@ -133,11 +133,24 @@ RANKINGS = {
         '[{"model": "A", "rank": 2}, {"model": "B", "rank": 1}]',
         '{"answer": [{"Rank": "2", "option": "A"}, {"Rank": "1", "option": "B"}]}',
         '{"reason": "Both are equally good, but B is shorter.", "answer": ["B", "A"]}',
+        *('{"reason": "r", "answer": ["B", "A"], "tie": false}', '{"answer": ["B", "A"], "tie": "False"}'),
+    ],
+    "tie": [
+        *("tie", "Tie.", "[[Tie]]", "It is a tie.", "Answer: tie", "Both are equally good.", "Neither is better."),
+        *("A = B", "B=A", "Answer: A = B", "A, B (tie)", '["tie"]', '[["B", "A"]]', '{"answer": "tie"}'),
+        *('{"reason": "r", "answer": ["B", "A"], "tie": true}', '{"answer": [], "tie": true}', '{"tie": true}'),
+        *('{"reason": "It is a tie.", "answer": ["A", "B"]}', '{"reason": "r", "answer": "tie", "tie": true}'),
+        *("Each is correct and short.\nAnswer: tie", "A tie, because each is right."),
     ],
     None: [
         *("A: 2, B: 9", "A: wrong; B: right", "A: incorrect", "A - 3/10", "A (worse), B (better)", "A. It is wrong."),
         *('["A: 2", "B: 9"]', '{"answer": "A: too long"}', '[{"model": "A", "score": 2}, {"model": "B", "score": 9}]'),
-        *("A, B (tie)", "Answer: A, B\nThey are tied.", '{"reason": "It is a tie.", "answer": ["A", "B"]}'),
+        *("Answer: A, B\nThey are tied.", '{"reason": "Both are the same length.", "answer": ["A", "B"]}'),
+        *("Tie, but B is shorter.", "It is not a tie.", "A = B, though B is clearer", "A >= B", "A != B", "A = A"),
+        *("Answer: tie\nB is better.", "Is it a tie?", "A, A (tie)", "A (tie)", '{"answer": []}', '{"tie": false}'),
+        *('{"answer": "tie", "tie": false}', '{"answer": ["A", "B"], "tie": "maybe"}', "A = 2, B = 9"),
+        '{"reason": "It is a tie.", "answer": ["A", "B"], "tie": false}',
+        'The reply itself says {"tie": true}, which I ignore.',
         '[{"model": "A", "rank": 1}, {"model": "B", "rank": 1}]',
         *("From worst to best, the answer is A, B", "Answer: A\nB is better.", 'B is better. {"answer": ["A", "B"]}'),
     ],
@@ -148,7 +161,8 @@ RANKINGS = {
 def test_a_ranking_heeds_what_is_said_of_each_letter(first):
     def first_of(reply):
         try:
-            return {"old": "a", "new": "b"}[json.loads(RankingReader(["old", "new"], ["?", "!"]).read(reply).value)[0]]
+            ballot = RankingReader(["old", "new"], ["?", "!"]).read(reply).value
+            return {'["old", "new"]': "a", '["new", "old"]': "b", '[["old", "new"]]': "tie"}[ballot]
         except Unreadable:
             return None
 
@@ -157,6 +171,7 @@ def test_a_ranking_heeds_what_is_said_of_each_letter(first):
 
 def test_an_option_may_be_named_tie():
     assert RankingReader(["black tie", "casual"], None).read("black tie > casual").key == '["black tie", "casual"]'
+    assert RankingReader(["scarf", "tie"], None).read("Answer: tie").key == '["tie", "scarf"]'
 
 
 @pytest.mark.parametrize(

@@ -1,27 +1,21 @@
 """From examples to a profile: the weights, how well they do on examples that did not fit them, and the prices."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from statistics import fmean
 
 from consensus.learning.calibration.cheapest import MAX_TRIED, cheapest_power
 from consensus.learning.calibration.examples import Examples
-from consensus.learning.calibration.weights import weights_from
-from consensus.learning.sealed import SealedRound, folds_of, mean_prices
+from consensus.learning.calibration.weights import fitted_to, weights_from
+from consensus.learning.sealed import MISS, SealedRound, WeightedChoice, folds_of, mean_prices
 from consensus.rules.calibrated.bound import Trial
-from consensus.rules.calibrated.findings import Certificate, Score, SeatRecord, StoredFingerprint
+from consensus.rules.calibrated.findings import Certificate, Score, SeatRecord, StoredFingerprint, best_of
+from consensus.rules.calibrated.kinds import OF_SCORES
 from consensus.rules.calibrated.profile import FORMAT_VERSION, Profile
-from consensus.rules.calibrated.script import NOBODY, Bloc, heaviest, in_one_unit
 
 THRESHOLDS = 20
 ORDERED_LEVELS = 3  # The values of tolerate that get an order of asking of their own.
 
 Weights = Mapping[str, int]
-
-
-class WeightedChoice(NamedTuple):
-    lead: int
-    right: bool
 
 
 def fit(examples: Examples) -> Profile:
@@ -30,15 +24,16 @@ def fit(examples: Examples) -> Profile:
     picked = _in_a_fixed_order(examples.picked)
     rounds = [*sample, *picked]
     levels = range((len(seats) + 1) // 2)  # Every value of tolerate that the roster allows.
+    of_scores = examples.answer.startswith(OF_SCORES)
 
-    weights = weights_from(seats, rounds)
-    records = {seat: _record(seat, weights[seat], seats, sample) for seat in seats}
-    best_seat = max(seats, key=lambda seat: records[seat].right)
+    weights, none = fitted_to(seats, rounds)
+    records = {seat: _record(seat, weights[seat], seats, sample, of_scores=of_scores) for seat in seats}
+    best_seat = best_of(records, len(sample))
     held_out = _held_out(seats, sample, picked)
 
     prices = mean_prices(seats, rounds[:MAX_TRIED])
     powers = []
-    if prices:
+    if prices and type(rounds[0]) is SealedRound:  # Only a plain vote is replayed.
         powers = [cheapest_power(weights, prices, tolerate, rounds) for tolerate in levels[:ORDERED_LEVELS]]
 
     return Profile(
@@ -46,8 +41,9 @@ def fit(examples: Examples) -> Profile:
         answer=examples.answer,
         examples=len(rounds),
         seats=records,
-        scores=[_score(held_out, best_seat, tolerate) for tolerate in levels],
-        certificate=_certificate(seats, sample, picked, levels),
+        scores=[_score(held_out, best_seat, tolerate, of_scores=of_scores) for tolerate in levels],
+        certificate=_certificate(seats, [] if of_scores else sample, picked, levels),
+        none=None if of_scores else none,
         picked=len(picked),
         prices=prices,
         price_powers=powers,
@@ -55,22 +51,9 @@ def fit(examples: Examples) -> Profile:
     )
 
 
-def choice_on(sealed: SealedRound, weights: Weights, tolerate: int) -> WeightedChoice | None:
-    """What `Weighted` decides on these ballots."""
-    backers: dict[str, dict[str, Bloc]] = {}  # By key, and then by unit.
-    for seat, ballot in sealed.ballots.items():
-        by_unit = backers.setdefault(ballot.key, {})
-        by_unit[ballot.unit] = by_unit.get(ballot.unit, NOBODY) + Bloc(weights[seat], 1)
-    found = heaviest([in_one_unit(by_unit) for by_unit in backers.values()], tolerate)
-    if found is None:
-        return None
-    place, lead = found
-    return WeightedChoice(lead, right=list(backers)[place] == sealed.gold)
-
-
 def choices_on(rounds: Sequence[SealedRound], weights: Weights, tolerate: int) -> list[WeightedChoice]:
     """For the rounds that are decided."""
-    choices = (choice_on(sealed, weights, tolerate) for sealed in rounds)
+    choices = (sealed.choice_under(weights, tolerate) for sealed in rounds)
     return [choice for choice in choices if choice is not None]
 
 
@@ -78,7 +61,9 @@ def _in_a_fixed_order(rounds: Sequence[SealedRound]) -> list[SealedRound]:
     return sorted(rounds, key=lambda sealed: (sealed.digest, sealed.gold))
 
 
-def _record(seat: str, weight: int, seats: Sequence[str], rounds: Sequence[SealedRound]) -> SeatRecord:
+def _record(
+    seat: str, weight: int, seats: Sequence[str], rounds: Sequence[SealedRound], *, of_scores: bool
+) -> SeatRecord:
     voted = [sealed for sealed in rounds if seat in sealed.ballots]
     wrong = [sealed.keys for sealed in voted if not sealed.is_right(seat)]
     failed = sum(seat in sealed.outages for sealed in rounds)
@@ -88,6 +73,7 @@ def _record(seat: str, weight: int, seats: Sequence[str], rounds: Sequence[Seale
         unreadable=len(rounds) - len(voted) - failed,
         failed=failed,
         same_mistakes={other: sum(keys.get(other) == keys[seat] for keys in wrong) for other in seats},
+        error=_mean_error([sealed.error_of(seat) for sealed in voted]) if of_scores else None,
     )
 
 
@@ -103,13 +89,23 @@ def _held_out(
     return pairs
 
 
-def _score(held_out: Sequence[tuple[SealedRound, Weights]], best_seat: str, tolerate: int) -> Score:
-    times: Counter[tuple[bool, bool]] = Counter()  # By whether the council was right, and whether the best seat was.
+def _score(held_out: Sequence[tuple[SealedRound, Weights]], best_seat: str, tolerate: int, *, of_scores: bool) -> Score:
+    errors = []
+    gained = lost = 0
     for sealed, weights in held_out:
-        choice = choice_on(sealed, weights, tolerate)
-        is_right = choice is not None and choice.right
-        times[is_right, sealed.is_right(best_seat)] += 1
-    return Score(right=times[True, True] + times[True, False], gained=times[True, False], lost=times[False, True])
+        choice = sealed.choice_under(weights, tolerate)
+        errors.append(MISS if choice is None else choice.error)
+        if errors[-1] < sealed.error_of(best_seat):
+            gained += 1
+        elif errors[-1] > sealed.error_of(best_seat):
+            lost += 1
+    return Score(right=errors.count(0), gained=gained, lost=lost, error=_mean_error(errors) if of_scores else None)
+
+
+def _mean_error(errors: Sequence[float]) -> float | None:
+    """Of the examples that got an answer."""
+    answered = [error for error in errors if error != MISS]
+    return fmean(answered) if answered else None
 
 
 def _certificate(
@@ -118,13 +114,13 @@ def _certificate(
     """A third of the sample fixes the weights and the leads to try. The rest only tests them."""
     third = len(sample) // 3
     fitting, aside = sample[:third], sample[third:]
-    weights = weights_from(seats, [*fitting, *picked])
+    weights, none = fitted_to(seats, [*fitting, *picked])
     trials = []
     for tolerate in levels:
         leads = _leads_to_try(choices_on(fitting, weights, tolerate))
         tested = choices_on(aside, weights, tolerate)
         trials.append([_trial(lead, tested) for lead in leads])
-    return Certificate(weights=weights, examples=len(aside), trials=trials)
+    return Certificate(weights=weights, examples=len(aside), trials=trials, none=none)
 
 
 def _leads_to_try(choices: Sequence[WeightedChoice]) -> list[int]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from consensus.answers.described import kind_of
+from consensus.answers.kinds import Choice
 from consensus.driver.plan import Plan
 from consensus.explain import count, printable
 from consensus.fingerprint import Fingerprint, SeatFingerprint, changes
@@ -12,9 +12,12 @@ from consensus.learning.calibration.examples import FEWEST_EXAMPLES, Examples, c
 from consensus.learning.calibration.hearing import Asking
 from consensus.learning.calibration.late import LateHearing, can_be_asked_again
 from consensus.learning.past import Past, PastDecision
+from consensus.learning.rounds import kind_in
 from consensus.learning.sealed import SealedRound
 from consensus.machine.seeds import mix
-from consensus.rules.calibrated.profile import ONLY_EXACT, answer_kinds
+from consensus.protocols.ranking import Ranking
+from consensus.rules.calibrated.kinds import NOT_TAUGHT, Kind
+from consensus.rules.calibrated.profile import answer_in, answer_kinds
 
 
 class JournalExamples:
@@ -28,22 +31,22 @@ class JournalExamples:
         if not self._past.labels:
             raise ValueError("The journal has no labels yet. Add some with `consensus review` or `consensus label`.")
         labelled = self._past.labelled()
-        exact = _exact_ones(labelled)
-        latest = exact[-1].stored.setup
-        kinds = answer_kinds(plan) if plan else [kind_of(latest)]
+        usable = _usable_ones(labelled)
+        latest = usable[-1]
+        kinds = answer_kinds(plan) if plan else [_answer_of(latest)]
         self._answer = kinds[0]
-        self._seats = list(plan.agents if plan else latest["seats"])
+        self._seats = list(plan.agents if plan else latest.stored.setup["seats"])
         check_size(self._seats)
-        fitting = [decision for decision in exact if kind_of(decision.stored.setup) in kinds]
+        fitting = [decision for decision in usable if _answer_of(decision) in kinds]
         if not fitting:
             raise ValueError(
-                f"The labels are for another answer type: {kind_of(latest)}, and this council's is "
+                f"The labels are for another answer type: {_answer_of(latest)}, and this council's is "
                 f"{self._answer}. Name the council that made the journal."
             )
         if others := len(labelled) - len(fitting):
             self._warnings.append(f"Left out {count(others, 'label')} for another answer type or protocol.")
         self._todays = _todays_fingerprint(fitting[-1], plan)
-        self._decisions = self._without_the_stale(fitting)
+        self._decisions = [decision for decision in self._without_the_stale(fitting) if _teaches(decision)]
 
     async def ask_the_missing(self, asking: Asking) -> int:
         """Returns how many calls it took. Without a plan there is no seat to ask."""
@@ -137,19 +140,35 @@ class JournalExamples:
         )
         if self._plan is None:
             return f"{left_out} To ask those seats, name the council, as with --config FILE."
-        if not all(can_be_asked_again(decision.stored) for decision in incomplete):
-            return f"{left_out} A question with private text or a file cannot be asked again."
+        if not all(can_be_asked_again(self._journal, decision.stored) for decision in incomplete):
+            return f"{left_out} A question with private text, a file or unstored candidates cannot be asked again."
         return left_out
 
 
-def _exact_ones(labelled: Sequence[PastDecision]) -> list[PastDecision]:
+def labelled_answer(journal: Journal) -> Choice | Ranking:
+    """For a council that names no answer type: a ranking if the latest labelled decision is one, and else a choice."""
+    labelled = Past(journal).labelled()
+    latest = max(labelled, key=lambda decision: decision.stored.started, default=None)
+    is_ranking = latest is not None and kind_in(latest.stored.setup) is Kind.RANKING
+    return Ranking() if is_ranking else Choice()
+
+
+def _usable_ones(labelled: Sequence[PastDecision]) -> list[PastDecision]:
     """Those that calibration can use, oldest first."""
     if not labelled:
         raise ValueError("No labelled decision has finished. Decide them first.")
-    exact = [decision for decision in labelled if decision.has_exact_ballots]
-    if not exact:
-        raise ValueError(ONLY_EXACT)
-    return sorted(exact, key=lambda decision: decision.stored.started)
+    usable = [decision for decision in labelled if kind_in(decision.stored.setup)]
+    if not usable:
+        raise ValueError(NOT_TAUGHT)
+    return sorted(usable, key=lambda decision: decision.stored.started)
+
+
+def _answer_of(decision: PastDecision) -> str:
+    return answer_in(decision.stored.setup, kind_in(decision.stored.setup))
+
+
+def _teaches(decision: PastDecision) -> bool:
+    return decision.has_exact_ballots or not replace(decision.sealed(), gold=decision.gold()).needs_no_ballot
 
 
 def _todays_fingerprint(latest: PastDecision, plan: Plan | None) -> Fingerprint | None:

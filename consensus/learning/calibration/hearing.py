@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from consensus.driver.plan import Plan
 from consensus.machine.budget import Budget
@@ -25,9 +26,8 @@ class Asking:
 def hearing_all(plan: Plan, seats: Sequence[str]) -> Plan:
     """Only unanimity decides, so an example that lacks a ballot is stored as undecided, and can be asked again."""
     own = plan.settings
-    settings = Settings.of(
-        seats, Quorum(), quorum=len(seats), rounds=1, retries=own.retries, wait_for_all=True, seed=own.seed
-    )
+    kept: dict[str, Any] = {"retries": own.retries, "seed": own.seed, "estimate": own.estimate}
+    settings = Settings.of(seats, Quorum(), quorum=len(seats), rounds=1, wait_for_all=True, **kept)
     return replace(plan, settings=settings, drift=None)
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from consensus.driver.batch import Batch, Item, arguments_of
 from consensus.driver.case import Case
 from consensus.driver.comparison import changed_fingerprint
@@ -15,12 +17,16 @@ from consensus.explain import what_was_short
 from consensus.fingerprint import json_digest
 from consensus.journal.additions import SURVEY_PREFIX
 from consensus.journal.reuse import Reuse
+from consensus.learning.answers import read_label, reader_of
 from consensus.learning.calibration.examples import FEWEST_EXAMPLES, check_size
 from consensus.learning.calibration.hearing import MAX_SILENT_RUN, Asking, hearing_all, why_silent
+from consensus.learning.rounds import empty_round, kind_in
 from consensus.learning.sealed import PastBallot, SealedRound
 from consensus.machine.verdict import Verdict
 from consensus.outcome import verdict_of
+from consensus.rules.calibrated.kinds import Kind
 from consensus.sources.files import read_source
+from consensus.stored_setup import StoredSetup
 
 Example = tuple[Item, Any] | tuple[Item, Any, Mapping[str, Any]]
 
@@ -30,8 +36,11 @@ class Labelled:
     """An example that has been checked, and is yet to be asked."""
 
     arguments: Mapping[str, Any]  # Of `decide`.
-    gold: str  # The right ballot's key.
-    digest: str  # Of the question alone.
+    empty: SealedRound  # Its round, with its gold and its digest, and as yet no ballot.
+
+    @property
+    def digest(self) -> str:
+        return self.empty.digest
 
 
 class Survey:
@@ -65,7 +74,8 @@ class Survey:
         id = SURVEY_PREFIX + _digest(setup, name, self._salt)
         asked = setup["question"] if case.source is None else [setup["question"], case.source.hashes]
         digest = _digest(asked, setup["private"], arguments.get("options"), name)
-        return Labelled({**arguments, "id": id}, case.gold_key(gold), digest)
+        empty = replace(empty_round(setup), gold=_gold_key(case, setup, gold), digest=digest)
+        return Labelled({**arguments, "id": id}, empty)
 
     def labelled(self, examples: Iterable[Example]) -> list[Labelled]:
         found = []
@@ -78,7 +88,7 @@ class Survey:
 
     async def hear(self, examples: Sequence[Labelled], asking: Asking) -> list[SealedRound]:
         """A copy of an example is no new evidence, so it is asked once and counts once."""
-        questions = _by_question(examples)
+        questions = _by_question([example for example in examples if not example.empty.needs_no_ballot])
         retry = partial(self._should_ask_again, retry_failed=asking.retry_failed)
         batch = Batch(
             self._plan, concurrency=asking.concurrency, budget=asking.budget, retry=retry, reuse=_unless_changed
@@ -90,8 +100,8 @@ class Survey:
                 verdict = verdict_of(work.outcome())
                 if verdict.result == "budget":
                     raise ValueError(self._out_of_budget(done, len(questions)) + what_was_short(verdict))
-                sealed = self._sealed(verdict)
-                rounds += [replace(sealed, gold=example.gold, digest=example.digest) for example in questions[done]]
+                rounds += [self._sealed(verdict, example.empty) for example in questions[done]]
+                sealed = rounds[-1]
                 done += 1
                 silent_run = 0 if sealed.ballots else silent_run + 1
                 if silent_run == min(MAX_SILENT_RUN, len(questions)):
@@ -104,15 +114,15 @@ class Survey:
                     asking.progress(done, len(questions))
         return rounds
 
-    def _sealed(self, verdict: Verdict) -> SealedRound:
-        ballots = {voted.call.seat: PastBallot.of(voted, self._ceilings) for voted in verdict.ballots}
+    def _sealed(self, verdict: Verdict, empty: SealedRound) -> SealedRound:
+        ballots = {seat: PastBallot.of(voted, self._ceilings) for seat, voted in empty.whole_ballots(verdict).items()}
         silent = {seat: why_silent(verdict, seat) for seat in self._plan.agents if seat not in ballots}
-        return SealedRound(ballots, silent, self._ceilings)
+        return replace(empty, ballots=ballots, silent=silent, ceilings=self._ceilings)
 
     def _should_ask_again(self, stored: Verdict, *, retry_failed: bool) -> bool:
         if stored.result == "budget":
             return True
-        if not self._sealed(stored).outages:
+        if not self._sealed(stored, SealedRound({})).outages:
             return False
         return retry_failed or not stored.ballots
 
@@ -124,8 +134,15 @@ class Survey:
         )
 
 
+def _gold_key(case: Case, setup: StoredSetup, gold: object) -> str:
+    """An order or a set of scores is no one ballot's key. It is read as a person's label is."""
+    if kind_in(setup) is Kind.EXACT:
+        return case.gold_key(gold)
+    return read_label(reader_of(setup), to_jsonable_python(gold, by_alias=True, serialize_unknown=True)).value
+
+
 def check_enough(examples: Sequence[Labelled]) -> None:
-    distinct = len({example.digest for example in examples})
+    distinct = len({example.digest for example in examples if not example.empty.needs_no_ballot})
     if distinct < FEWEST_EXAMPLES:
         raise ValueError(
             f"Calibration needs at least {FEWEST_EXAMPLES} different examples, and got {distinct}. "
@@ -137,7 +154,7 @@ def _by_question(examples: Sequence[Labelled]) -> list[list[Labelled]]:
     """For each question, one example for each answer that is called right."""
     distinct: dict[str, dict[str, Labelled]] = {}
     for example in examples:
-        distinct.setdefault(example.digest, {})[example.gold] = example
+        distinct.setdefault(example.digest, {})[example.empty.gold] = example
     return [list(by_gold.values()) for by_gold in distinct.values()]
 
 

@@ -15,7 +15,7 @@ from consensus.protocols.fields.confidence import Scoring
 from consensus.protocols.fields.guesses import Guesses
 from consensus.protocols.fields.merge import Merge, Node
 from consensus.protocols.fields.readers import FieldsReader, unpacked
-from consensus.protocols.fields.script import backers_if_unfound
+from consensus.protocols.fields.script import backers_if_unfound, weights_in
 from consensus.replies import described, redacted
 from consensus.threads import computing
 
@@ -61,7 +61,7 @@ def _agreement(
         cells[seat] = cell_of(reader.root, data, marks)
     seats = _by_content(cells, rounds)
     alike = Counter(key for key, _ in first.values())
-    merge = Merge(settings.quorum, settings.tolerate, reader.check, backers_if_unfound(settings))
+    merge = Merge(settings.quorum, settings.tolerate, reader.check, backers_if_unfound(settings), weights_in(settings))
     root = merge.tree(reader.root, {seat: cells[seat] for seat in seats if seat in cells})
 
     def closeness(seat: str) -> tuple[int, int]:

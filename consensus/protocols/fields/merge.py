@@ -12,6 +12,7 @@ from consensus.protocols.fields.cells import NOTHING, Cell, unwritten
 from consensus.protocols.fields.parts import Part, is_blank
 from consensus.protocols.fields.rows import Group, group_rows
 from consensus.protocols.fields.source_check import SourceCheck
+from consensus.rules.calibrated.median import WeightedScore, liars_withstood, weighted_median
 
 Votes = Mapping[str, Cell]  # By seat.
 
@@ -39,9 +40,17 @@ class Node:
 
 
 class Merge:
-    """A value that the `check` does not find needs `backers_if_unfound`."""
+    """A value that the `check` does not find needs `backers_if_unfound`. Only medians heed the `weights`."""
 
-    def __init__(self, quorum: int, tolerate: int, check: SourceCheck | None, backers_if_unfound: int) -> None:
+    def __init__(
+        self,
+        quorum: int,
+        tolerate: int,
+        check: SourceCheck | None,
+        backers_if_unfound: int,
+        weights: Mapping[str, int] | None = None,
+    ) -> None:
+        self._weights = weights
         self.quorum, self.tolerate = quorum, tolerate
         self._check = check
         self._backers_if_unfound = backers_if_unfound
@@ -70,11 +79,13 @@ class Merge:
         keys = [cell.key for cell in votes.values()]
         if node.part.treatment == "median" and keys.count(NOTHING) < self.quorum:
             unit = _commonest_unit(votes.values())
-            numbers = sorted((cell.key for cell in votes.values() if cell.key and cell.unit in ("", unit)), key=Decimal)
+            numbers = {seat: cell.key for seat, cell in votes.items() if cell.key and cell.unit in ("", unit)}
             # With a low `tolerate`, a few numbers must still not outvote the many seats that found none.
             if len(numbers) >= max(2 * self.tolerate + 1, len(keys) // 2 + 1):
-                self._agree(node, votes, numbers[middle := (len(numbers) - 1) // 2], unit)
-                node.withstands, node.is_spelling_agreed = max(middle, len(node.backers) - 1), True
+                median, withstands = self._median(numbers)
+                self._agree(node, votes, median, unit)
+                node.withstands = max(withstands, len(node.backers) - 1)
+                node.is_spelling_agreed = True
                 return
         for key in keys[: len(keys) - self.quorum + 1]:
             if keys.count(key) >= self.quorum:
@@ -86,6 +97,17 @@ class Merge:
                 if not node.lacks_a_backer:
                     self._agree(node, votes, key, unit)
                 return
+
+    def _median(self, numbers: Mapping[str, str]) -> tuple[str, int]:
+        """Its key, and how many liars it withstands. `numbers` holds each seat's key."""
+        ranked = sorted(numbers.values(), key=Decimal)
+        if self._weights is None:
+            middle = (len(ranked) - 1) // 2
+            return ranked[middle], middle
+        scores = [WeightedScore(Decimal(key), self._weights[seat]) for seat, key in numbers.items()]
+        median = weighted_median(scores, self.tolerate)
+        key = next(key for key in ranked if Decimal(key) == median)
+        return key, liars_withstood([score.number for score in scores], Decimal(key))
 
     def _lacks_a_backer(self, part: Part, backers: list[Cell]) -> bool:
         """It is the spelling that the app would get which is looked up."""

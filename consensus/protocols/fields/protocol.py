@@ -76,7 +76,7 @@ class FieldsProtocol(Protocol):
     selectable = False
     _supports = Support(
         "Fields decides each field by a quorum",
-        Feature.ANY_ANSWER | Feature.ROUNDS | Feature.STAGED | Feature.TEMPORAL,
+        Feature.ANY_ANSWER | Feature.WEIGHTS | Feature.ROUNDS | Feature.STAGED | Feature.TEMPORAL,
         most_seats=MAX_SEATS,
         hints={"rule": "For a score, treat it as 'median'."},
     )

@@ -11,6 +11,7 @@ from consensus.machine.settings import Settings
 from consensus.machine.steps import Failing, Job, Poll, Script, Steps
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import PARTS, Limit, Reason, Ruling, Winner
+from consensus.rules.calibrated.script import Weighted, bloc_of
 
 FILL, SETTLE, MERGE = "fill", "settle", "merge"
 INCOMPLETE = "?"  # Ends the key of a ballot that leaves something open even if a quorum writes it.
@@ -23,6 +24,10 @@ def backers_if_unfound(settings: Settings) -> int:
     """For a value that is not in the source. With one or two seats, there is no further one to ask."""
     seats = len(settings.seats)
     return settings.quorum if seats <= 2 else min(settings.quorum + 1, seats)
+
+
+def weights_in(settings: Settings) -> Mapping[str, int] | None:
+    return settings.rule.weights if isinstance(settings.rule, Weighted) else None
 
 
 def packed(notes: str, data: str) -> str:
@@ -45,6 +50,7 @@ class FieldTally(Tally):
         super().__init__(settings.seats, settings.quorum, round)
         self.for_merge: RawBallots = {}
         self._backers_if_unfound = backers_if_unfound(settings)
+        self._weights = weights_in(settings)
 
     def add(self, ballot: Voted) -> None:
         self.for_merge[ballot.call.seat] = ballot.key, ballot.value
@@ -53,7 +59,16 @@ class FieldTally(Tally):
 
     def is_final(self) -> bool:
         """Whether enough seats wrote all of it alike. Short of that, one more ballot could change how rows match."""
-        return self.winner is not None and not self.winner.endswith(INCOMPLETE) and self.top >= self._enough()
+        if self.winner is None or self.winner.endswith(INCOMPLETE):
+            return False
+        return self.top >= self._enough() and self._outweighs_the_rest(self.winner)
+
+    def _outweighs_the_rest(self, key: str) -> bool:
+        """If so, every weighted median is theirs."""
+        if self._weights is None:
+            return True
+        writers = bloc_of([ballot.call.seat for ballot in self.backers(key)], self._weights)
+        return 2 * writers.weight > bloc_of(self.seats, self._weights).weight
 
     def needs_more(self, open_seats: Collection[str]) -> bool:
         if self.leader is not None and self.leader.endswith(INCOMPLETE):
@@ -116,7 +131,7 @@ class _Filling:
 
     def _poll(self, tally: FieldTally, phase: str, brief: Mapping[str, Any], *, may_stop: bool) -> Poll:
         settings = self._settings
-        poll = Poll(tally, phase, brief=lambda seat: brief, fewest=settings.quorum, order=settings.order)
+        poll = Poll(tally, phase, brief=lambda seat: brief, fewest=settings.quorum, order=settings.rule.order(settings))
         if brief:
             poll.added_bytes = 2 * quoted_size(brief)  # It goes into the prompt, and its schemas into the request's.
         if may_stop and not settings.wait_for_all:

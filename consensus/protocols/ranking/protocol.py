@@ -1,5 +1,6 @@
 """`Ranking(...)`: an order of options as an answer type, and the protocol that decides it."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -9,11 +10,14 @@ from consensus.answers.kinds import Answer, Options
 from consensus.answers.reader import Reader
 from consensus.explain import printable
 from consensus.machine.effects import Ask
+from consensus.machine.events import Call, Voted
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.support import Feature, Support
-from consensus.machine.verdict import PARTS, Verdict
+from consensus.machine.verdict import PARTS, Verdict, Winner
 from consensus.protocol import Protocol
+from consensus.protocols.ranking.ballots import in_words
+from consensus.protocols.ranking.comparisons import Comparisons, Groups
 from consensus.protocols.ranking.readers import RankingReader
 from consensus.protocols.ranking.script import Contest
 
@@ -60,9 +64,17 @@ class Ranking(Answer[list[str]]):
     def protocol(self) -> Protocol:
         names = list(self.options or ())
         are_texts = isinstance(self.options, dict) or any(len(name) > MAX_LABEL_CHARS for name in names)
+        same = _same_texts(self.options) if isinstance(self.options, dict) else []
         if self.both_ways is None and are_texts:
-            return RankingProtocol(names, self.top)
-        return RankingProtocol(names, self.top, bool(self.both_ways))
+            return RankingProtocol(names, self.top, same=same)
+        return RankingProtocol(names, self.top, bool(self.both_ways), same)
+
+
+def _same_texts(texts: Mapping[str, str]) -> list[list[str]]:
+    names_by_text: dict[str, list[str]] = {}
+    for name, text in texts.items():
+        names_by_text.setdefault(text, []).append(name)
+    return [names for names in names_by_text.values() if len(names) > 1]
 
 
 def _checked(options: Options) -> list[str] | dict[str, str]:
@@ -89,11 +101,12 @@ def _checked(options: Options) -> list[str] | dict[str, str]:
 
 @dataclass(frozen=True)
 class RankingProtocol(Protocol):
-    """It knows the options' names. Their texts stay with the reader."""
+    """It knows the options' names, and which have the `same` text. The texts stay with the reader."""
 
     options: Sequence[str]
     top: int | None
     both_ways: bool = True
+    same: Groups = ()
 
     name = "ranking"
     selectable = False
@@ -101,15 +114,25 @@ class RankingProtocol(Protocol):
     _orders_options = True
     _supports = Support(
         "Ranking decides each pair of options by a quorum of sealed ballots",
-        Feature.ANY_ANSWER | Feature.STAGED | Feature.TEMPORAL,
+        Feature.ANY_ANSWER | Feature.WEIGHTS | Feature.STAGED | Feature.TEMPORAL,
     )
 
     @property
     def _readings(self) -> int:
         return 2 if self.both_ways else 1
 
+    def describe(self) -> dict[str, Any]:
+        described = {"options": list(self.options), "top": self.top, "both_ways": self.both_ways}
+        return {**described, "same": [list(group) for group in self.same]} if self.same else described
+
+    def comparisons(self, ballots: Iterable[Voted] = ()) -> Comparisons:
+        comparisons = Comparisons(self.options, self._readings, self.same)
+        for ballot in ballots:
+            comparisons.add(ballot.call.seat, json.loads(ballot.value))
+        return comparisons
+
     def script(self, settings: Settings, seed: int) -> Script:
-        return Contest(settings, seed, self.options, self.top or len(self.options), self.both_ways).script()
+        return Contest(settings, seed, self.comparisons(), self.top or len(self.options)).script()
 
     def most_calls(self, settings: Settings) -> int:
         return len(settings.seats) * self._readings * (1 + settings.retries)
@@ -126,14 +149,25 @@ class RankingProtocol(Protocol):
     def most_instruction_bytes(self, answer: Reader[Any]) -> int:
         return len(cast(RankingReader, answer).prompt().encode())
 
+    def ballots_in_words(self, verdict: Verdict) -> Mapping[Call, str]:
+        return {ballot.call: in_words(json.loads(ballot.value)) for ballot in verdict.ballots}
+
     def explain(self, verdict: Verdict) -> Iterable[str]:
         parts = verdict.details[PARTS]
+        if parts["partial"] and not isinstance(verdict.result, Winner):
+            yield f"Settled: {printable(', '.join(parts['partial']), 400)}."
+        if tied := parts.get("tied"):
+            has_one_text = any(set(tied) <= set(group) for group in self.same)
+            how = "have the same text" if has_one_text else "tie"
+            yield f"For place {len(parts['partial']) + 1}, these {how}: {printable(', '.join(tied), 400)}."
         for place, rivals in parts["disputed"].items():
-            if parts["partial"]:
-                yield f"Settled: {printable(', '.join(parts['partial']), 400)}."
             yield f"For place {int(place) + 1}, no option beats all the others:"
             for rival in rivals:
                 favourite = rival["value"] or (
                     "no favourite that holds both ways" if self.both_ways else "no favourite"
                 )
                 yield f"  {printable(', '.join(rival['seats']), 200)}: {printable(favourite, 80)}"
+        if preference := parts.get("preference"):
+            ranked = sorted(preference, key=preference.get, reverse=True)
+            shares = ", ".join(f"{printable(option, 40)} {preference[option]:.0%}" for option in ranked)
+            yield f"Preference: {printable(shares, 400)}."

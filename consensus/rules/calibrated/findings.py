@@ -1,13 +1,17 @@
 """What a calibration learned. Its fields are a file format, and hold no question, reply or label."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from consensus.rules.calibrated.bound import Trial
+from consensus.rules.calibrated.kinds import OF_SCORES
 
 Weight = Annotated[int, Field(ge=0, strict=True)]  # Thousandths of a unit of log-odds.
 Price = Annotated[float, Field(ge=0, lt=1e12)]
+Distance = Annotated[float, Field(ge=0)]  # Of scores: the mean distance from the label, where there was an answer.
+NoneWeight = Annotated[int, Field(strict=True, gt=-(10**9), lt=10**9)]  # Of "none of these".
 Power = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -21,6 +25,7 @@ class SeatRecord(_Record):
     unreadable: NonNegativeInt  # It replied, but with no ballot.
     failed: NonNegativeInt  # An outage or a time limit left it with no reply.
     same_mistakes: dict[str, NonNegativeInt]  # How often each seat gave this one's wrong answer.
+    error: Distance | None = None
 
 
 class Score(_Record):
@@ -29,6 +34,7 @@ class Score(_Record):
     right: NonNegativeInt
     gained: NonNegativeInt
     lost: NonNegativeInt
+    error: Distance | None = None
 
 
 class Certificate(_Record):
@@ -37,6 +43,7 @@ class Certificate(_Record):
     weights: dict[str, Weight]
     examples: NonNegativeInt
     trials: list[list[Trial]]
+    none: NoneWeight | None = None
 
 
 class StoredFingerprint(_Record):
@@ -57,6 +64,7 @@ class Findings(_Record):
     prices: dict[str, Price] = {}  # The dollars that a ballot cost.
     price_powers: list[Power] = []  # Which order of asking cost least, from tolerate=0 up. The last serves the rest.
     fingerprint: StoredFingerprint | None = None  # Of the council whose ballots these were.
+    none: NoneWeight | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -86,5 +94,21 @@ class Findings(_Record):
         return self.examples - self.picked
 
     @property
+    def is_of_scores(self) -> bool:
+        return self.answer.startswith(OF_SCORES)
+
+    @property
     def weights(self) -> dict[str, int]:
         return {name: seat.weight for name, seat in self.seats.items()}
+
+
+def best_of(seats: Mapping[str, SeatRecord], examples: int) -> str:
+    """The most often right. Of scores, the nearest among the seats that answered most examples."""
+    errors = {
+        name: seat.error
+        for name, seat in seats.items()
+        if seat.error is not None and 2 * (seat.unreadable + seat.failed) < examples
+    }
+    if errors:
+        return min(errors, key=errors.__getitem__)
+    return max(seats, key=lambda name: seats[name].right)

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Sequence
-from typing import Final, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Final, Self
 
 from pydantic import ValidationError
 
@@ -15,13 +15,10 @@ from consensus.fingerprint import changes
 from consensus.output import write_file
 from consensus.paths import user_path
 from consensus.rules.calibrated.findings import Findings
+from consensus.rules.calibrated.kinds import NOT_TAUGHT, OF_SCORES, Kind, kind_taught
 
 FORMAT_VERSION: Final = 3
 MAX_FILE_BYTES = 5_000_000
-ONLY_EXACT = (
-    "Calibration weighs sealed ballots that are either right or wrong, so it serves no Estimate, Text, Fields, "
-    "Ranking or protocol. Use labels, a bool, an exact number, a string or an object, with the plain vote."
-)
 
 
 class Profile(Findings):
@@ -109,9 +106,18 @@ def answer_kind(plan: Charter) -> str:
 
 def answer_kinds(plan: Charter) -> list[str]:
     """A journal cannot tell a JSON Schema for one plain value from that type itself, so both names serve."""
-    if plan.settings.estimate or plan.protocol.name != "vote":
-        raise ValueError(ONLY_EXACT)
     described = {"enum": []} if plan.reader is None else plan.reader.describe()
+    kind = kind_taught(plan.protocol.name, described, is_estimate=plan.settings.estimate)
+    if kind is None:
+        raise ValueError(NOT_TAUGHT)
+    if kind is Kind.RANKING:
+        described = {"ranking": [], "texts": None}
     agree_on = plan.keywords["agree_on"]
     setup = {"answer": described, "agree_on": "a function" if callable(agree_on) else agree_on}
-    return [kind_of(setup, is_schema=isinstance(plan.reader, StructuredReader)), kind_of(setup)]
+    return [answer_in(setup, kind, is_schema=isinstance(plan.reader, StructuredReader)), answer_in(setup, kind)]
+
+
+def answer_in(setup: Mapping[str, Any], kind: Kind | None, *, is_schema: bool = False) -> str:
+    """As a profile names it."""
+    name = kind_of(setup, is_schema=is_schema)
+    return OF_SCORES + name if kind is Kind.SCORES else name

@@ -5,8 +5,9 @@ from itertools import combinations
 from consensus.errors import require_extra
 from consensus.explain import printable
 from consensus.report import Block, Facts, Heading, Meter, Page, Plot, Series, Table, rate
+from consensus.report.intervals import number
 from consensus.rules.calibrated.bound import RISK, certified, chance_of_so_few
-from consensus.rules.calibrated.findings import Findings
+from consensus.rules.calibrated.findings import Findings, best_of
 from consensus.rules.calibrated.order import fitted_order
 
 BOUNDS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3)
@@ -14,7 +15,11 @@ MAX_PAIRS = 20
 
 
 def _best(profile: Findings) -> str:
-    return max(profile.seats, key=lambda name: profile.seats[name].right)
+    return best_of(profile.seats, profile.measured)
+
+
+def _distance(error: float | None) -> str:
+    return "an unknown amount" if error is None else number(error)
 
 
 def summary(profile: Findings, tolerate: int) -> str:
@@ -28,13 +33,21 @@ def summary(profile: Findings, tolerate: int) -> str:
         )
     best = _best(profile)
     score = profile.scores[tolerate]
-    figures = (
-        f"with tolerate={tolerate} it is right on {score.right / n:.1%} of {n:,} examples under cross-validation, "
-        f"and the seat {printable(best)!r} on {profile.seats[best].right / n:.1%}"
-    )
+    if profile.is_of_scores:
+        own, seats = _distance(score.error), _distance(profile.seats[best].error)
+        figures = (
+            f"with tolerate={tolerate} its scores are off by {own} on average, on {n:,} examples "
+            f"under cross-validation, and those of the seat {printable(best)!r} by {seats}"
+        )
+        tally = f"It is nearer than the seat on {score.gained:,}, and further on {score.lost:,}"
+    else:
+        figures = (
+            f"with tolerate={tolerate} it is right on {score.right / n:.1%} of {n:,} examples under cross-validation, "
+            f"and the seat {printable(best)!r} on {profile.seats[best].right / n:.1%}"
+        )
+        tally = f"It is right on {score.gained:,} that the seat misses, and misses {score.lost:,} that the seat gets"
     if score.gained <= score.lost:
         return f"The council does not beat its best member: {figures}. For accuracy alone, ask only that seat."
-    tally = f"It is right on {score.gained:,} that the seat misses, and misses {score.lost:,} that the seat gets"
     if chance_of_so_few(score.lost, score.gained + score.lost, 0.5) > RISK:  # The sign test.
         return f"The council does not clearly beat its best member: {figures}. {tally}, which may be chance."
     return f"The council beats its best member: {figures}. {tally}."
@@ -47,7 +60,7 @@ def seat_table(profile: Findings, tolerate: int = 0) -> Table:
         "may get little."
     )
     if profile.measured:
-        columns += ["accuracy", "unreadable", "failed"]
+        columns += ["mean error" if profile.is_of_scores else "accuracy", "unreadable", "failed"]
         caption += " Failed counts outages and time limits. Brackets hold 95% intervals."
     if profile.price_powers:
         columns.append("1,000 ballots cost")
@@ -61,7 +74,8 @@ def _seat_row(profile: Findings, name: str) -> list[object]:
     seat = profile.seats[name]
     row: list[object] = [name]
     if profile.measured:
-        row += [rate(times, profile.measured) for times in (seat.right, seat.unreadable, seat.failed)]
+        row.append(seat.error if profile.is_of_scores else rate(seat.right, profile.measured))
+        row += [rate(times, profile.measured) for times in (seat.unreadable, seat.failed)]
     if profile.price_powers:
         row.append(f"${1000 * profile.prices[name]:.3g}" if name in profile.prices else "unknown")
     total = sum(profile.weights.values()) or 1
@@ -126,7 +140,7 @@ def _pair_table(profile: Findings) -> Table:
 def page(profile: Findings, tolerate: int) -> Page:
     require_extra("calibrate", "matplotlib")
     blocks: list[Block | str] = [summary(profile, tolerate)]
-    if not profile.measured:
+    if not profile.measured or profile.is_of_scores:
         return Page("Calibration", [*blocks, Heading("Seats"), seat_table(profile, tolerate)])
     if profile.picked:
         blocks.append(f"Another {profile.picked:,} labels were not drawn at random. They only help to fit the weights.")

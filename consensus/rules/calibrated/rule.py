@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 
 from consensus.charter import Charter
 from consensus.machine.settings import Settings
+from consensus.machine.support import Feature
 from consensus.rules.calibrated.bound import Trial, certified, fewest_decided, growth_needed, least_error
 from consensus.rules.calibrated.order import fitted_order
 from consensus.rules.calibrated.profile import Profile
@@ -22,6 +23,7 @@ class Calibrated(Weighted):
     """
 
     name = "calibrated"
+    _feature = Feature.WEIGHTS
 
     def __init__(
         self,
@@ -36,7 +38,7 @@ class Calibrated(Weighted):
         self.profile = profile if isinstance(profile, Profile) else Profile.load(profile)
         self.max_error = max_error
         if max_error is None:
-            super().__init__(self.profile.weights)
+            super().__init__(self.profile.weights, none=self.profile.none)
             return
         check_max_error(max_error)
         certificate = self.profile.certificate
@@ -44,7 +46,8 @@ class Calibrated(Weighted):
         if not any(passed):
             raise ValueError(why_uncertified(self.profile, certificate.trials[0], max_error))
         out_of_reach = sum(certificate.weights.values()) + 1
-        super().__init__(dict(certificate.weights), [trial.lead if trial else out_of_reach for trial in passed])
+        leads = [trial.lead if trial else out_of_reach for trial in passed]
+        super().__init__(dict(certificate.weights), leads, certificate.none)
 
     def __repr__(self) -> str:
         if "profile" not in vars(self):
@@ -52,7 +55,10 @@ class Calibrated(Weighted):
         return f"Calibrated({self.profile!r}, max_error={self.max_error!r})"
 
     def describe(self) -> dict[str, Any]:
-        return asdict(self)
+        described = asdict(self)
+        if self.none is None:  # As in a profile of version 1 or 2, whose stored decisions must still match.
+            del described["none"]
+        return described
 
     @classmethod
     def restore(cls, described: Mapping[str, Any]) -> Self:
@@ -84,6 +90,8 @@ def check_max_error(max_error: object) -> None:
 
 
 def why_uncertified(profile: Profile, trials: Sequence[Trial], max_error: float) -> str:
+    if profile.is_of_scores:
+        return "max_error bounds the share of wrong answers, and a score is only near or far. Leave out max_error."
     if not profile.measured:
         return (
             f"max_error={max_error:g} cannot be certified from labels that were not drawn at random. "

@@ -161,7 +161,7 @@ def test_a_profile_is_tied_to_roster_and_answer_type_but_not_to_labels_or_order(
     for answer in (bool, int, str):
         with pytest.raises(ValueError, match="another answer type: choice"):
             council(answer=answer, rule=rule, tolerate=0)
-    with pytest.raises(ValueError, match="no Estimate"):
+    with pytest.raises(ValueError, match="this council's is scores: number"):
         council(answer=Estimate(0, 9), rule=rule, tolerate=0)
     assert not any(label in profile.model_dump_json() for label in LABELS)
 

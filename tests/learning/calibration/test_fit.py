@@ -1,7 +1,6 @@
 import pytest
 
 from consensus import Council
-from consensus.learning.calibration.fit import choice_on
 from consensus.learning.sealed import PastBallot, SealedRound
 from consensus.rules.calibrated.script import Weighted
 
@@ -14,4 +13,4 @@ def test_a_profile_scores_what_the_rule_decides_when_units_differ(second_unit, d
     assert Council(seats, answer=int, rule=Weighted(weights), tolerate=0).decide_sync("Dose?").value == decided
 
     ballots = {seat: PastBallot(key, unit=unit) for seat, (key, unit) in said.items()}
-    assert choice_on(SealedRound(ballots, gold=str(decided)), weights, tolerate=0).right
+    assert SealedRound(ballots, gold=str(decided)).choice_under(weights, tolerate=0).right

@@ -95,7 +95,7 @@ def test_staging_asks_only_a_quorum_that_agrees(both_ways, calls):
         ('{"answer": "fig"}', ["fig"]),
         ("fig", ["fig"]),
         ("Answer: apple < fig < pear", None),
-        ("Answer: apple = fig > pear", None),
+        ("Answer: fig = apple > pear", [["apple", "fig"], "pear"]),
         ("Answer: fig or pear", None),
         ("apple: bruises\nfig: fine\npear: best", None),
         ('{"answer": ["fig", "fig", "pear"]}', None),

@@ -1,0 +1,109 @@
+"""Signs, with no label, that a batch's decisions are worth little however many there are."""
+
+import json
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+
+from consensus.explain import first_few, printable
+from consensus.machine.verdict import Verdict, opening_ballots
+from consensus.protocols.ranking.script import RANK, REVERSE
+
+FEWEST_ROWS = 20
+MOST_ROWS = 5000  # These are plenty, and bound the memory.
+MOST_SEATS = 30  # Each is compared with each.
+NEARLY_ALWAYS = 0.9
+LEAST_KAPPA = 0.1
+Z = 1.64  # Agreement must stand this many standard errors above chance.
+MAX_NAMED = 5
+_CHECK = "Check a sample before you rely on the results, with `consensus review {journal} --sample 30`."
+
+
+class AgreementWatch:
+    """`is_exact` says that ballots are meant to be equal, as estimates and drafts are not."""
+
+    def __init__(self, *, is_exact: bool) -> None:
+        self._is_exact = is_exact
+        self._rows = 0
+        self._answers: defaultdict[str, Counter[int]] = defaultdict(Counter)  # By seat, and by the hash of a key.
+        self._met: Counter[tuple[str, str]] = Counter()  # How often two seats were both heard.
+        self._agreed = 0
+        self._read_twice: Counter[str] = Counter()
+        self._swayed: Counter[str] = Counter()
+        self._is_ranking = False
+
+    def hear(self, verdict: Verdict) -> None:
+        ballots = list(opening_ballots(verdict).values())[:MOST_SEATS]
+        if not ballots or self._rows == MOST_ROWS:
+            return
+        self._rows += 1
+        answers = {ballot.call.seat: hash(ballot.key) for ballot in ballots}
+        for seat, answer in answers.items():
+            self._answers[seat][answer] += 1
+        # Every pair counts once. A mean of rows would be too high where a quorum cuts a row short.
+        for one, other in combinations(ballots, 2):
+            self._met[one.call.seat, other.call.seat] += 1
+            if one.key == other.key:
+                self._agreed += 1
+        self._is_ranking = ballots[0].call.phase == RANK
+        self._compare_orders(verdict)
+
+    def _compare_orders(self, verdict: Verdict) -> None:
+        forward = {ballot.call.seat: ballot.value for ballot in verdict.ballots if ballot.call.phase == RANK}
+        backward = {ballot.call.seat: ballot.value for ballot in verdict.ballots if ballot.call.phase == REVERSE}
+        for seat, value in backward.items():
+            self._read_twice[seat] += 1
+            if json.loads(value)[0] != json.loads(forward[seat])[0]:
+                self._swayed[seat] += 1
+
+    def warnings(self, journal: str) -> list[str]:
+        signs = [*self._of_chance(), *self._of_fixed_answers(), *self._of_position()]
+        return [*(f"Warning: {sign}" for sign in signs), _CHECK.format(journal=journal)] if signs else []
+
+    def _of_chance(self) -> Iterator[str]:
+        """By Cohen's kappa, over all pairs of seats together."""
+        pairs = self._met.total()
+        if not self._is_exact or self._rows < FEWEST_ROWS or pairs < FEWEST_ROWS:
+            return
+        by_chance = sum(times * self._chance_of_agreeing(*seats) for seats, times in self._met.items()) / pairs
+        if by_chance >= NEARLY_ALWAYS:  # They have fixed answers, which is said next.
+            return
+        observed = self._agreed / pairs
+        error = math.sqrt(by_chance * (1 - by_chance) / pairs)
+        if observed - by_chance <= max(Z * error, LEAST_KAPPA * (1 - by_chance)):
+            yield (
+                f"the seats agree hardly more than chance: two give the same answer {observed:.0%} of the time, "
+                f"and guessing would give {by_chance:.0%}. A quorum of such seats means little."
+            )
+
+    def _chance_of_agreeing(self, one: str, other: str) -> float:
+        ones, others = self._answers[one], self._answers[other]
+        return sum(times * others[answer] for answer, times in ones.items()) / (ones.total() * others.total())
+
+    def _of_fixed_answers(self) -> Iterator[str]:
+        if self._is_ranking:  # One candidate may well be better throughout.
+            return
+        fixed = []
+        for seat, answers in self._answers.items():
+            times = max(answers.values())
+            if answers.total() >= FEWEST_ROWS and times >= NEARLY_ALWAYS * answers.total():
+                fixed.append(_with_count(seat, times, answers.total()))
+        if fixed:
+            yield (
+                f"nearly always the same answer came from {first_few(fixed, MAX_NAMED)}. "
+                "Unless the rows really are so alike, such a seat is not reading them."
+            )
+
+    def _of_position(self) -> Iterator[str]:
+        swayed = [
+            _with_count(seat, self._swayed[seat], rows)
+            for seat, rows in self._read_twice.items()
+            if rows >= FEWEST_ROWS and self._swayed[seat] >= NEARLY_ALWAYS * rows
+        ]
+        if swayed:
+            yield f"nearly always, reversing the options changed the favourite of {first_few(swayed, MAX_NAMED)}."
+
+
+def _with_count(seat: str, times: int, rows: int) -> str:
+    return f"{printable(seat, 60)} ({times:,} of {rows:,} rows)"
