@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 
 from consensus.machine.cost import Cost
 from consensus.machine.digest import told_apart
+from consensus.machine.events import Call
 from consensus.machine.plugin import Plugin
 from consensus.machine.verdict import OBJECTED, PARTS, Verdict, Winner
 from consensus.machine.wording import WHOLE
 
 _MOST_COMPARED = 12
 _MOST_NAMED = 3
+_MOST_WORDED_CHARS = 1000
 _REASONS = {
     "split": "the seats disagreed, and no value had enough ballots",
+    "tie": "the best options are as good as each other",
     "too_few_ballots": "too few seats gave a ballot that could be counted",
     "unstable": "a quorum formed, but did not hold for enough rounds",
     "low_confidence": "the leading value was not certain enough",
@@ -228,11 +231,13 @@ class Commentary(NamedTuple):
 
     lines: tuple[str, ...] = ()
     after_vote: tuple[str, ...] = ()
+    worded: tuple[tuple[Call, str], ...] = ()  # The ballots that are shown in words, and not as their values.
 
 
 def commentary_on(verdict: Verdict, plugins: Iterable[Plugin]) -> Commentary:
     lines: tuple[str, ...] = ()
     after_vote: tuple[str, ...] = ()
+    worded: tuple[tuple[Call, str], ...] = ()
     for plugin in plugins:
         after_vote += tuple(getattr(plugin, "after_vote", ()))
         try:
@@ -242,13 +247,28 @@ def commentary_on(verdict: Verdict, plugins: Iterable[Plugin]) -> Commentary:
             elif said:
                 lines += tuple(map(str, said))
         except Exception as error:  # The decision is made, and must not be lost to its explanation.
-            lines += (f"{type(plugin).__name__}.explain failed: {type(error).__name__}: {error}",)
-    return Commentary(lines, after_vote)
+            lines += (_failure(plugin, "explain", error),)
+        try:
+            worded += _worded_by(plugin, verdict)
+        except Exception as error:
+            lines += (_failure(plugin, "ballots_in_words", error),)
+    return Commentary(lines, after_vote, worded)
+
+
+def _worded_by(plugin: Plugin, verdict: Verdict) -> tuple[tuple[Call, str], ...]:
+    in_words = getattr(plugin, "ballots_in_words", None)  # A rule has none.
+    if in_words is None:
+        return ()
+    return tuple((call, str(words)) for call, words in in_words(verdict).items())
+
+
+def _failure(plugin: Plugin, method: str, error: Exception) -> str:
+    return f"{type(plugin).__name__}.{method} failed: {type(error).__name__}: {error}"
 
 
 def explain(verdict: Verdict, commentary: Commentary) -> str:
     lines = [headline(verdict)]
-    polls = _what_each_seat_said(verdict)
+    polls = _what_each_seat_said(verdict, dict(commentary.worded))
     voting = ("vote", *commentary.after_vote)
     # What prepares the vote comes before all its rounds.
     for poll in sorted(polls, key=lambda poll: (poll.phase in voting, poll.round)):
@@ -272,12 +292,15 @@ class _PollName(NamedTuple):
         return "Round 1 (sealed)" if self.round == 1 else f"Round {self.round}"
 
 
-def _what_each_seat_said(verdict: Verdict) -> dict[_PollName, list[tuple[str, str]]]:
+def _what_each_seat_said(verdict: Verdict, worded: Mapping[Call, str]) -> dict[_PollName, list[tuple[str, str]]]:
     """For each poll, a seat's name beside each of its ballots and faults."""
     polls = defaultdict(list)
     values = list(dict.fromkeys(ballot.value for ballot in verdict.ballots))[:_MOST_COMPARED]
     for ballot in verdict.ballots:
-        said = printable(f"{told_apart(ballot.value, values, 199)} {ballot.unit}")
+        if ballot.call in worded:
+            said = printable(worded[ballot.call], _MOST_WORDED_CHARS)
+        else:
+            said = printable(f"{told_apart(ballot.value, values, 199)} {ballot.unit}")
         if ballot.reason:
             said += f"  ({printable(ballot.reason)})"
         polls[_PollName(ballot.call.round, ballot.call.phase)].append((printable(ballot.call.seat), said))

@@ -10,6 +10,7 @@ from consensus.answers.reader import Reader, Reading
 from consensus.explain import differing_fields
 from consensus.machine.consent import with_consent
 from consensus.machine.effects import Ask
+from consensus.machine.events import Call
 from consensus.machine.overflow import with_second_word
 from consensus.machine.plugin import Plugin, support_of
 from consensus.machine.seeds import mix
@@ -85,6 +86,10 @@ class Protocol(Plugin):
 
     def explain(self, verdict: Verdict) -> Iterable[str]:
         return differing_fields(verdict) if verdict.result == "split" else ()
+
+    def ballots_in_words(self, verdict: Verdict) -> Mapping[Call, str]:
+        """What `explain()` shows in the place of a ballot's value, by `ballot.call`. Others are shown as they are."""
+        return {}
 
     def jobs(self, settings: Settings, seed: int, answer: Reader[Any]) -> Mapping[str, Callable[[Any], Any]]:
         """What runs each `Job`: a function, sync or async, from JSON data to JSON data."""

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -34,6 +35,13 @@ def holds(now, then):
     return {key: json.loads(json.dumps(now))[key] for key in then} == then
 
 
+def in_todays_words(line):
+    """A release showed a review as the list of the drafts that it approved."""
+    if not line.endswith("]  (text)"):
+        return line
+    return re.sub(r'\["\w+"\]', "approve", line).replace('["strong", "weak"]', "approve weak, strong")
+
+
 @each_decision
 def test_a_finished_decision_comes_back_with_no_call(release, name, tmp_path):
     journal, stored = opened(release, name, "finished", tmp_path), STORED[release][name]
@@ -46,7 +54,7 @@ def test_a_finished_decision_comes_back_with_no_call(release, name, tmp_path):
         assert Labels(journal)[name].value == stored["label"]
     for explained in (outcome.explain(), run("show", journal, name).stdout):
         lines = iter(explained.splitlines())
-        rest = stored["explained"].splitlines()[1:]
+        rest = [in_todays_words(line) for line in stored["explained"].splitlines()[1:]]
         assert stored["explained"].partition(".\n")[0].partition(" Herded")[0] in explained
         assert all(line in lines for line in rest)
 

@@ -1,5 +1,6 @@
 """`Text()`: prose as an answer type, and the protocol that decides it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,11 +9,14 @@ from consensus.answers.kinds import Answer
 from consensus.answers.reader import Reader
 from consensus.machine.digest import quote
 from consensus.machine.effects import Ask
+from consensus.machine.events import Call
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.support import Feature, Support
+from consensus.machine.verdict import Verdict
 from consensus.protocol import Protocol
 from consensus.protocols.text import prompts
+from consensus.protocols.text.judgements import Judgements, in_words, judgements_of_drafts
 from consensus.protocols.text.readers import DraftReader, review_reader
 from consensus.protocols.text.script import REVIEW, Approval
 from consensus.protocols.text.singly import SingleApproval
@@ -74,6 +78,12 @@ class TextProtocol(Protocol):
         if objections := ask.brief.get("objections"):
             return prompts.REDRAFT.format(objections="\n".join(map(quote, objections)))
         return answer.instructions
+
+    def judgements(self, verdict: Verdict) -> Judgements:
+        return judgements_of_drafts(verdict, singly=self._singly)
+
+    def ballots_in_words(self, verdict: Verdict) -> Mapping[Call, str]:
+        return in_words(self.judgements(verdict))
 
     def most_instruction_bytes(self, answer: Reader[Any]) -> int:
         review = review_reader(1)

@@ -7,6 +7,7 @@ from typing import Any
 from consensus.answers.reader import Reader
 from consensus.machine.consent import with_consent
 from consensus.machine.effects import Ask
+from consensus.machine.events import Call
 from consensus.machine.settings import Settings
 from consensus.machine.steps import Script
 from consensus.machine.support import EVERYTHING, Feature, Support
@@ -14,11 +15,20 @@ from consensus.machine.verdict import Verdict, Winner
 from consensus.machine.vote import Vote
 from consensus.protocol import Protocol, script_of
 from consensus.protocols.fields.protocol import FieldsProtocol
+from consensus.protocols.text.judgements import (
+    Judgements,
+    ballots_in,
+    first_authors,
+    in_words,
+    judgements_in,
+    rounds_of_review,
+)
 from consensus.protocols.text.protocol import TextProtocol
+from consensus.protocols.text.script import DRAFT
 from consensus.protocols.tool_calls.consent import ConsentReader
 from consensus.protocols.tool_calls.order import OrderedReader, differ_in_order
 from consensus.protocols.tool_calls.readers import Toolbox
-from consensus.protocols.tool_calls.script import ACT, tool_turn
+from consensus.protocols.tool_calls.script import ACT, NO_TOOL, tool_turn
 
 _AGAIN = "Now call the tool that is right, or reply without one. Do not mention the council. "
 _SPLIT_BY_ORDER = (
@@ -41,7 +51,7 @@ class ToolsProtocol(Protocol):
     _applies_veto = True
     _supports = Support(
         "Tool calls and response formats are decided by a quorum or a plurality",
-        EVERYTHING & ~(Feature.OTHER_RULE | Feature.PROTOCOL),
+        EVERYTHING & ~(Feature.WEIGHTS | Feature.OTHER_RULE | Feature.PROTOCOL),
         hints={"rule": "An Estimate brings the rule Median, unless you give rule=Quorum()."},
     )
 
@@ -101,6 +111,26 @@ class ToolsProtocol(Protocol):
         if not verdict.details.get("order_agreed", True):
             yield "The order of the calls is not agreed: too few seats wrote it to rule out that it is a liar's."
 
+    def proposals(self, verdict: Verdict, round: int) -> dict[str, str]:
+        """The calls that the review of `round` was about, as JSON text by their author. Empty if it was about prose."""
+        return {}
+
+    def judgements(self, verdict: Verdict) -> Judgements:
+        found: dict[Call, Mapping[str, bool]] = {}
+        for round in rounds_of_review(verdict):
+            authors = list(self.proposals(verdict, round)) or _authors_of_prose(verdict, round)
+            found |= judgements_in(verdict, round, authors)
+        return found
+
+    def ballots_in_words(self, verdict: Verdict) -> Mapping[Call, str]:
+        return in_words(self.judgements(verdict))
+
     def describe(self) -> dict[str, Any]:
         options = {"fields": self._fields, "ordered": self._ordered, "vote_rounds": self._vote_rounds}
         return {"prose": self._prose} | {name: value for name, value in options.items() if value}
+
+
+def _authors_of_prose(verdict: Verdict, round: int) -> list[str]:
+    """If nobody was asked for a draft, the sealed replies that call no tool were the drafts."""
+    answers = [ballot for ballot in ballots_in(verdict, ACT, round) if ballot.key == NO_TOOL]
+    return first_authors(ballots_in(verdict, DRAFT, round) or answers)

@@ -17,9 +17,10 @@ from consensus.machine.steps import Script
 from consensus.machine.support import Feature, Support
 from consensus.machine.verdict import Verdict, Winner
 from consensus.protocol import Protocol
+from consensus.protocols.text.judgements import ballots_in
 from consensus.protocols.text.protocol import Text
 from consensus.protocols.text.readers import QUOTED_GROWTH, review_reader
-from consensus.protocols.text.script import REVIEW, Approval
+from consensus.protocols.text.script import DRAFT, REVIEW, Approval
 from consensus.protocols.tool_calls.guard import prompts
 from consensus.protocols.tool_calls.guard.script import ReviewedVote, lead_turn, to_review
 from consensus.protocols.tool_calls.names import matches
@@ -72,6 +73,15 @@ class _Reviewing(ToolsProtocol):
         refused, objections = quote(json.loads(brief["refused"])), "\n".join(map(quote, brief["objections"]))
         return (prompts.REVISE.format(refused=refused, objections=objections) + told).strip()
 
+    def proposals(self, verdict: Verdict, round: int) -> dict[str, str]:
+        if _was_about_prose(verdict, round):
+            return {}
+        authors: dict[str, str] = {}
+        for ballot in ballots_in(verdict, ACT, round):
+            if calls := to_review(ballot.value, round, self.needs_review):
+                authors.setdefault(calls, ballot.call.seat)
+        return {author: calls for calls, author in authors.items()}
+
     def _review(self, proposals: str, wanted: str) -> str:
         _, tools, policy, _ = self._briefing
         return prompts.REVIEW.format(
@@ -85,6 +95,14 @@ class _Reviewing(ToolsProtocol):
         review = review_reader(1)
         own = self._review("", review.wanted) + quote(review.reply_schema) + prompts.REVISE
         return super().most_instruction_bytes(answer) + len(own.encode()) + len(json.dumps(self._briefing.tools))
+
+
+def _was_about_prose(verdict: Verdict, round: int) -> bool:
+    """Where a quorum calls no tool, the calls of the other seats are never reviewed."""
+    if "act_tally" not in verdict.details:
+        return False
+    last_vote = max(ballot.call.round for ballot in verdict.ballots if ballot.call.phase == ACT)
+    return round >= last_vote or bool(ballots_in(verdict, DRAFT, round))
 
 
 class LeadProtocol(_Reviewing):
