@@ -1,7 +1,7 @@
 // Searches the page's gzipped transcripts, newest first. It writes only text, never markup.
 const PAGE = 25;
 for (const archive of document.querySelectorAll(".archive")) {
-  const [form, found, status, more] = archive.querySelectorAll("form, .found, output, .more");
+  const [form, status, found, more] = archive.querySelectorAll("form, output, .found, .more");
   const chunks = [...archive.querySelectorAll("template")].reverse();
   let matches;
 
@@ -38,7 +38,14 @@ for (const archive of document.querySelectorAll(".archive")) {
     show();
   }
 
+  function clear() {
+    matches = undefined;
+    found.replaceChildren();
+    status.textContent = "";
+    more.hidden = true;
+  }
+
   form.onsubmit = (event) => (event.preventDefault(), start());
+  form.oninput = () => form.elements.words.value || clear();
   more.onclick = show;
-  start();
 }

@@ -4,6 +4,8 @@ import gzip
 import json
 from base64 import b64encode
 from collections import deque
+from dataclasses import dataclass
+from html import escape
 from typing import NamedTuple
 
 from consensus.report.page import Transcript
@@ -26,8 +28,9 @@ class Archive:
         self._open: list[tuple[str, str]] = []  # The titles and texts that are not yet in a chunk.
         self._open_chars = 0
 
-    def add(self, transcript: Transcript) -> None:
-        text = transcript.shown()
+    def add(self, transcript: Transcript, more: str = "") -> None:
+        """`more` follows its text, and is never cut."""
+        text = f"{transcript.shown()}\n\n{more}" if more else transcript.shown()
         self._open.append((transcript.title, text))
         self._open_chars += len(transcript.title) + len(text)
         if self._open_chars >= CHUNK_CHARS:
@@ -44,12 +47,23 @@ class Archive:
         return b64encode(gzip.compress(json.dumps(self._open).encode(), 6, mtime=0)).decode()
 
     def html(self) -> str:
+        """Inert, until a `SearchBox` reads it."""
         chunks = [*(chunk.packed for chunk in self._chunks), self._packed()]
+        return "".join(f"<template>{packed}</template>\n" for packed in chunks)
+
+
+@dataclass(frozen=True)
+class SearchBox:
+    """It lists nothing until it is used."""
+
+    archive: Archive
+    hint: str
+
+    def html(self) -> str:
         return (
-            '<div class="archive"><form><input name="words" type="search" aria-label="Words to find"> '
-            '<button>Find</button></form><div class="found"></div>'
-            '<p><output></output> <button class="more" hidden>More</button></p>'
-            "<noscript>The search needs JavaScript.</noscript>\n"
-            + "".join(f"<template>{packed}</template>\n" for packed in chunks)
-            + "</div>"
+            '<div class="archive"><form><input name="words" type="search" aria-label="Words to find" '
+            'placeholder="Find a decision"> <button>Find</button> <output></output></form>'
+            f'<p><small style="white-space:normal">{escape(self.hint)}</small></p>'
+            '<div class="found"></div><p><button class="more" hidden>More</button></p>'
+            f"<noscript>The search needs JavaScript.</noscript>\n{self.archive.html()}</div>"
         )

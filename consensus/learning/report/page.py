@@ -2,66 +2,84 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from consensus.explain import cost_text, count, printable
+from consensus.explain import cost_text, count
 from consensus.learning.report.advice import advice_blocks
-from consensus.learning.report.totals import MAX_LISTED, SURVEY, WON_LATE, JournalTotals, SeatTotals
-from consensus.machine.cost import Cost
+from consensus.learning.report.ends import ALLOWED, ASKED, DECIDED, DENIED, SURVEY, TIED, UNDECIDED
+from consensus.learning.report.latency import percentile
+from consensus.learning.report.seats import seat_blocks
+from consensus.learning.report.totals import JournalTotals
+from consensus.learning.report.transcripts import SEARCHED_CHARS, WON_LATE
+from consensus.learning.report.weakest import seconds_text
 from consensus.report import Block, Facts, Heading, Meter, Page, Table, rate
-from consensus.report.intervals import number
+from consensus.report.archive import SearchBox
 
 MAX_DAYS = 31
-MAX_SEATS = 200
-UNHEARD_CALLS = 10
 LATENCY_MARKS = (0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 300)
 
 
-def journal_page(title: str, totals: JournalTotals, findings: Mapping[str, Any]) -> Page:
+def journal_page(title: str, sentences: Sequence[str], totals: JournalTotals, findings: Mapping[str, Any]) -> Page:
     if not totals.ends:
-        return Page(title, ["The journal holds no decisions yet."])
+        return Page(title, sentences)
     return Page(
         title,
         [
+            *sentences,
+            _search(totals),
             _headline(totals),
             *_outcomes(totals),
+            *seat_blocks(totals),
+            *totals.refusals.blocks(),
             *totals.disputes.blocks(),
-            *_seats(totals),
-            *_faults(totals),
             *advice_blocks(findings),
             *_cost_and_latency(totals),
             *_latest(totals),
-            *_search(totals),
         ],
     )
 
 
+def _search(totals: JournalTotals) -> SearchBox:
+    hint = (
+        "By question, document, candidate, call, seat, value, reason or fault, or as id:NAME. Every word must match. "
+        f"Of a text over {SEARCHED_CHARS:,} characters, only the start and the end are searched."
+    )
+    if dropped := totals.archive.dropped:
+        hint += f" The oldest {dropped:,} did not fit; `consensus show JOURNAL ID` has them."
+    return SearchBox(totals.archive, hint)
+
+
 def _headline(totals: JournalTotals) -> Facts:
-    ends: Counter[str] = Counter()
-    for (end, _), times in totals.ends.items():
-        ends[end] += times
+    ends = totals.by_end()
     days = totals.days.values()
     seconds = sorted(totals.seconds)
     facts = {
         "Decisions": ends.total() - ends[SURVEY],
-        "Decided": rate(ends["decided"], ends["decided"] + ends["undecided"]),
-        "Won late": totals.won_late,
+        **_shares(totals, ends),
         "Calls": sum(day.calls for day in days),
         "Tokens": sum(day.tokens for day in days),
-        "Cost": cost_text(sum((day.cost for day in days), Cost())),
-        "Median latency": _percentile(seconds, 50),
-        "95th percentile": _percentile(seconds, 95),
+        "Cost": cost_text(totals.cost),
+        "Median latency": seconds_text(percentile(seconds, 50)),
+        "95th percentile": seconds_text(percentile(seconds, 95)),
     }
     return Facts(facts, headline=True)
 
 
-def _percentile(ordered: list[float], percent: int) -> str | None:
-    """By nearest rank."""
-    if not ordered:
-        return None
-    place = (len(ordered) * percent - 1) // 100
-    return f"{number(ordered[place])} s"
+def _shares(totals: JournalTotals, ends: Counter[str]) -> dict[str, object]:
+    """A tie is an answer, so it does not count against the decided share."""
+    facts: dict[str, object] = {}
+    reviewed = ends[ALLOWED] + ends[ASKED] + ends[DENIED]
+    if reviewed < ends.total():
+        facts["Decided"] = rate(ends[DECIDED], ends[DECIDED] + ends[UNDECIDED])
+        if ends[TIED]:
+            facts["Ties"] = ends[TIED]
+        facts["Won late"] = totals.won_late
+    if totals.refused_turns:
+        facts["Turns with a refusal"] = totals.refused_turns.total()
+    if reviewed:
+        facts |= {end.capitalize(): rate(ends[end], reviewed) for end in (ALLOWED, ASKED, DENIED)}
+    return facts
 
 
 def _outcomes(totals: JournalTotals) -> list[Block | str]:
@@ -72,40 +90,6 @@ def _outcomes(totals: JournalTotals) -> list[Block | str]:
         attempts = count(totals.replaced, "attempt")
         caption += f" Left out here, but not under seats and cost: {attempts} made again since."
     return [Heading("Outcomes"), Table(["outcome", "reason", "decisions", "share", ""], rows, caption)]
-
-
-def _seats(totals: JournalTotals) -> list[Block | str]:
-    blocks: list[Block | str] = [Heading("Seats")]
-    unheard = [name for name, seat in totals.seats.items() if seat.cancelled >= UNHEARD_CALLS and not seat.ballots]
-    if unheard:
-        blocks.append(f"Never heard, and so slow or down: {printable(', '.join(unheard), 500)}.")
-    by_faults = sorted(totals.seats, key=lambda name: -totals.seats[name].faults.total())
-    rows = [_seat_row(name, totals.seats[name]) for name in by_faults[:MAX_SEATS]]
-    caption = (
-        "Fault rate: the share of its finished calls that gave no ballot. Dissent: the share of its first ballots "
-        "that differ from the value decided. A call that was cancelled after a quorum counts in neither."
-    )
-    if len(totals.seats) > MAX_SEATS:
-        caption += f" These are the {MAX_SEATS} of {len(totals.seats):,} seats with the most faults."
-    blocks.append(Table(["seat", "ballots", "cancelled", "fault rate", "dissent", "commonest faults"], rows, caption))
-    return blocks
-
-
-def _seat_row(name: str, seat: SeatTotals) -> list[object]:
-    faults = seat.faults.total()
-    commonest = ", ".join(f"{printable(kind, 40)} ×{n:,}" for kind, n in seat.faults.most_common(3))
-    fault_rate = rate(faults, faults + seat.ballots)
-    return [name, seat.ballots, seat.cancelled, fault_rate, rate(seat.dissents, seat.compared), commonest]
-
-
-def _faults(totals: JournalTotals) -> list[Block | str]:
-    kinds: Counter[str] = Counter()
-    for seat in totals.seats.values():
-        kinds.update(seat.faults)
-    if not kinds:
-        return []
-    rows = [[kind, n, totals.fault_details[kind]] for kind, n in kinds.most_common(MAX_LISTED)]
-    return [Table(["fault", "calls", "latest detail"], rows)]
 
 
 def _cost_and_latency(totals: JournalTotals) -> list[Block | str]:
@@ -145,10 +129,3 @@ def _latest(totals: JournalTotals) -> list[Block | str]:
             blocks.append("No more seats than may be faulty held the winning value in the sealed round.")
         blocks += reversed(transcripts)
     return blocks
-
-
-def _search(totals: JournalTotals) -> list[Block | str]:
-    how = "Find decisions by question, seat, value, reason or fault, or as id:NAME. Every word must match."
-    if dropped := totals.archive.dropped:
-        how += f" The oldest {dropped:,} did not fit; `consensus show JOURNAL ID` has them."
-    return [Heading("Any decision"), how, totals.archive]

@@ -1,20 +1,28 @@
 """A journal's report, from one pass over it."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from consensus.journal.store import Journal
 from consensus.learning.advice.findings import Adviser
 from consensus.learning.past import Past
+from consensus.learning.report.opening import opening_sentences
 from consensus.learning.report.page import journal_page
 from consensus.learning.report.totals import JournalTotals
 from consensus.machine.settings import Settings
 from consensus.report import Page
 
 
-class JournalReport(NamedTuple):
+@dataclass(frozen=True)
+class JournalReport:
     findings: dict[str, Any]  # JSON data.
     page: Page | None
+    sentences: list[str]  # Those with which the page opens. With no page, there are none.
+
+    def __iter__(self) -> Iterator[Any]:
+        """For `findings, page = report`."""
+        return iter((self.findings, self.page))
 
 
 def report_on(
@@ -23,12 +31,15 @@ def report_on(
     """The page holds every decision's transcript, and so takes much longer than the findings alone."""
     past = Past(journal)
     adviser = Adviser(past)
-    totals = JournalTotals()
+    totals = JournalTotals(journal, past.sample)
     for done, decision in enumerate(past.decisions(), 1):
         progress(done)
         adviser.add(decision)
         if with_page:
             totals.add(decision)
     findings = adviser.findings(what_if)
-    page = journal_page(f"Decisions in {journal.path.name}", totals, findings) if with_page else None
-    return JournalReport(findings, page)
+    if not with_page:
+        return JournalReport(findings, None, [])
+    sentences = opening_sentences(totals)
+    page = journal_page(f"Decisions in {journal.path.name}", sentences, totals, findings)
+    return JournalReport(findings, page, sentences)

@@ -2,23 +2,32 @@
 
 from array import array
 from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
-from consensus.agent import text_of
-from consensus.explain import printable
-from consensus.journal.replay import explain_stored
+from consensus.journal.store import Journal
 from consensus.learning.past import PastDecision
+from consensus.learning.report.accuracy import Accuracy
 from consensus.learning.report.disputes import Disputes
+from consensus.learning.report.dissent import Dissent
+from consensus.learning.report.ends import ALLOWED, DECIDED, SURVEY, TIED, UNDECIDED, UNFINISHED, Ending, ending_of
+from consensus.learning.report.kinds import is_guards, kind_of_decision
+from consensus.learning.report.latency import Latencies, SeatTimes
+from consensus.learning.report.refusals import Refusals, RefusedCall, refusals_in
+from consensus.learning.report.reviews import reviewed_in
+from consensus.learning.report.standings import Standings
+from consensus.learning.report.transcripts import WON_LATE, more_to_find, transcript_of
+from consensus.machine.budget import nanos_of
 from consensus.machine.cost import Cost
+from consensus.machine.events import Failed, Voted
 from consensus.machine.verdict import Verdict, Winner
 from consensus.report import Transcript
 from consensus.report.archive import Archive
-from consensus.stored_setup import shown_question
 
 MAX_LISTED = 15
-SURVEY = "calibration"  # How the page names a survey's decisions, in the place of an end.
-WON_LATE = "won late"
+_JOBS = "(the protocol's jobs)"
 
 
 @dataclass
@@ -26,8 +35,7 @@ class SeatTotals:
     ballots: int = 0
     cancelled: int = 0
     faults: Counter[str] = field(default_factory=Counter)  # By kind.
-    compared: int = 0  # Its first ballots in decided decisions.
-    dissents: int = 0  # Those of them that differ from the value decided.
+    nanos: int = 0  # The billionths of a dollar that it reported.
 
 
 @dataclass
@@ -42,21 +50,46 @@ class DayTotals:
 
 
 class JournalTotals:
-    def __init__(self) -> None:
+    """`sample` holds the ids whose labels can measure accuracy."""
+
+    def __init__(self, journal: Journal, sample: Collection[str]) -> None:
+        self._journal = journal
         # Of every try:
         self.days: defaultdict[str, DayTotals] = defaultdict(DayTotals)
         self.seconds = array("d")
         self.seats: defaultdict[str, SeatTotals] = defaultdict(SeatTotals)
         self.fault_details: dict[str, str] = {}  # The latest of each kind.
+        self.failures = Standings()  # Each seat's share of calls that gave no ballot.
+        self.dissent = Dissent()
+        self.refusals = Refusals()
         self.archive = Archive()
-        self.disputes = Disputes()
         self.replaced = 0
+        self._latencies = Latencies(journal)
         # Of each id's last try:
         self.ends: Counter[tuple[str, str]] = Counter()  # By the end and how it came about.
         self.won_late = 0
+        self.settled: Counter[bool] = Counter()  # A guard's asks, by whether the person allowed the call.
+        self.refused_turns: Counter[str] = Counter()  # By their end.
+        self.disputes = Disputes()
+        self.accuracy = Accuracy(sample)
         self.latest: dict[str, deque[Transcript]] = {
-            group: deque(maxlen=MAX_LISTED) for group in (WON_LATE, "undecided", "unfinished", "decided")
+            group: deque(maxlen=MAX_LISTED) for group in (WON_LATE, UNDECIDED, UNFINISHED, TIED, DECIDED, ALLOWED)
         }
+
+    @property
+    def cost(self) -> Cost:
+        return sum((day.cost for day in self.days.values()), Cost())
+
+    @cached_property
+    def times(self) -> SeatTimes:
+        """Of each seat's latest calls. Read it after the last `add`."""
+        return self._latencies.measured()
+
+    def by_end(self) -> Counter[str]:
+        ends: Counter[str] = Counter()
+        for (end, _), times in self.ends.items():
+            ends[end] += times
+        return ends
 
     def add(self, decision: PastDecision) -> None:
         stored = decision.stored
@@ -64,27 +97,49 @@ class JournalTotals:
             self.seats.setdefault(seat, SeatTotals())
         day = self.days[f"{datetime.fromtimestamp(stored.started):%Y-%m-%d}"]
         day.cost += decision.cost
+        self._add_dollars(decision)
+        ending = ending_of(self._journal, decision)
+        refusals: list[RefusedCall] = []
         if stored.verdict is not None and stored.finished is not None:
             self.seconds.append(max(0.0, stored.finished - stored.started))
             self._add_to_day(day, stored.verdict)
             self._add_to_seats(stored.verdict)
-            self.disputes.add(decision.id, stored.verdict)
-        transcript = _transcript(decision)
-        self.archive.add(transcript)
+            self._latencies.add(stored, stored.verdict)
+            reviewed = reviewed_in(stored, stored.verdict)
+            self.dissent.add(stored.setup, stored.verdict, reviewed)
+            refusals = refusals_in(stored, stored.verdict, ending, reviewed)
+            self.refusals.add(stored, refusals)
+        transcript = transcript_of(decision, ending, refusals)
+        self.archive.add(transcript, more_to_find(self._journal, decision, transcript, refusals))
         if decision.is_replaced:
             self.replaced += 1
-        elif decision.is_survey:
-            self.ends[SURVEY, "examples put to every seat"] += 1
+        elif ending.end == SURVEY:
+            self.ends[ending.end, ending.how] += 1
         else:
-            self._add_end(decision, transcript)
+            self._add_end(decision, ending, refusals)
+            self._list(decision, ending, transcript)
 
-    def _add_end(self, decision: PastDecision, transcript: Transcript) -> None:
-        self.ends[decision.end, _how_it_ended(decision.stored.verdict)] += 1
+    def _add_end(self, decision: PastDecision, ending: Ending, refusals: Sequence[RefusedCall]) -> None:
+        setup, verdict = decision.stored.setup, decision.stored.verdict
+        how = ending.how
+        if refusals and not is_guards(setup):
+            self.refused_turns[ending.end] += 1
+            how += ", after a refusal"
+        self.ends[ending.end, how] += 1
+        if ending.settlement is not None:
+            self.settled[ending.settlement.allow] += 1
+        if verdict is None:
+            return
+        self.accuracy.add(decision, verdict)
+        if ending.end != TIED:
+            self.disputes.add(decision.id, verdict, kind_of_decision(setup))
+
+    def _list(self, decision: PastDecision, ending: Ending, transcript: Transcript) -> None:
         if decision.winner and decision.winner.herded:
             self.won_late += 1
             self.latest[WON_LATE].append(transcript)
-        else:
-            self.latest[decision.end].append(transcript)
+        elif ending.end in self.latest:  # A guard's asks and denials are under the refusals.
+            self.latest[ending.end].append(transcript)
 
     def _add_to_day(self, day: DayTotals, verdict: Verdict) -> None:
         day.decisions += 1
@@ -94,55 +149,23 @@ class JournalTotals:
         day.tokens += verdict.usage.tokens
 
     def _add_to_seats(self, verdict: Verdict) -> None:
+        ballots = Counter(ballot.call.seat for ballot in verdict.ballots)
+        faults = Counter(fault.seat for fault in verdict.faults if fault.seat)
         for fault in verdict.faults:
-            self.seats[fault.seat or "(the protocol's jobs)"].faults[fault.kind] += 1
+            self.seats[fault.seat or _JOBS].faults[fault.kind] += 1
             self.fault_details[fault.kind] = fault.detail
         for seat in verdict.cancelled:
             self.seats[seat].cancelled += 1
-        first_keys: dict[str, str] = {}
-        for ballot in verdict.ballots:
-            self.seats[ballot.call.seat].ballots += 1
-            if ballot.call.phase == "vote":
-                first_keys.setdefault(ballot.call.seat, ballot.key)
-        if isinstance(verdict.result, Winner):
-            for seat, key in first_keys.items():
-                self.seats[seat].compared += 1
-                if key != verdict.result.key:
-                    self.seats[seat].dissents += 1
+        for seat, times in ballots.items():
+            self.seats[seat].ballots += times
+        self.failures.add({seat: faults[seat] / calls for seat, calls in (ballots + faults).items()})
 
-
-def _how_it_ended(verdict: Verdict | None) -> str:
-    if verdict is None:
-        return "running or interrupted"
-    if isinstance(verdict.result, Winner):
-        return f"by {verdict.result.rule} in round {verdict.result.round}"
-    return verdict.result
-
-
-def _status(decision: PastDecision) -> str:
-    verdict = decision.stored.verdict
-    if decision.is_survey:
-        return SURVEY
-    if verdict is None:
-        return "unfinished"
-    if not isinstance(verdict.result, Winner):
-        return f"undecided ({verdict.result})"
-    decided = f"decided {printable(verdict.result.value, 40)}"
-    return f"{decided}, {WON_LATE}" if verdict.result.herded else decided
-
-
-def _transcript(decision: PastDecision) -> Transcript:
-    stored = decision.stored
-    name = printable(stored.id)
-    if stored.generation > 1:
-        name += f" (try {stored.generation})"
-    asked = shown_question(stored.setup)
-    question = printable(asked if isinstance(asked, str) else text_of(asked[-1]), 1000)
-    if stored.verdict is None:
-        rounds = "No outcome yet. `consensus show` has its ballots."
-    else:
-        rounds = explain_stored(stored, stored.verdict)
-    return Transcript(
-        title=f"{name} · {_status(decision)} · {printable(question, 70)}",
-        text=f"{datetime.fromtimestamp(stored.started):%Y-%m-%d %H:%M:%S}\n{question}\n\n{rounds}",
-    )
+    def _add_dollars(self, decision: PastDecision) -> None:
+        """A verdict has the cost of each ballot. Only the events have that of a failed call, and are slower to read."""
+        verdict = decision.stored.verdict
+        replies: Sequence[Voted | Failed] = verdict.ballots if verdict else ()
+        if sum(nanos_of(reply.usage.dollars) for reply in replies) < nanos_of(decision.cost.dollars):
+            events = [event for event, _, _ in self._journal.events(decision.stored)]
+            replies = [event for event in events if isinstance(event, Voted | Failed)] or replies
+        for reply in replies:
+            self.seats[reply.call.seat or _JOBS].nanos += nanos_of(reply.usage.dollars)

@@ -254,6 +254,9 @@ def test_the_reports_search(browser_page, tmp_path):
     run("report", tmp_path / "j.db")
     page = browser_page
     page.goto((tmp_path / "j.html").as_uri())
+    expect(page.locator("input")).to_be_in_viewport()
+    expect(page.locator(".found details")).to_have_count(0)
+    page.click("form button")
     expect(page.locator("output")).to_have_text("25 shown.")
     page.click(".more")
     expect(page.locator("output")).to_have_text("40 found.")
@@ -263,3 +266,5 @@ def test_the_reports_search(browser_page, tmp_path):
         expect(page.locator("output")).to_have_text(f"{found} found." if found < 25 else "25 shown.")
     page.click(".found summary")
     expect(page.locator(".found pre")).to_contain_text("Ticket 17")
+    page.fill("input", "")
+    expect(page.locator(".found details")).to_have_count(0)

@@ -58,8 +58,8 @@ def test_the_page_counts_outcomes_seats_and_cost(tmp_path, council):
     text = words(html)
     assert "Decisions 5 Decided 80.0% Won late 1 Calls 21 Tokens 200 Cost $10.00" in text
     assert "undecided split 1 20.0%" in text
-    assert "cy 6 0 14.3% 33.3% error ×1" in text
-    assert "ann 7 0 0.0% 25.0%" in text
+    assert re.search(r"cy 6 0 14.3% [^$]* \$3.00 error ×1 ann 7 0 0.0% [^$]* \$3.50", text)
+    assert "Votes cy 33.3% 3 ann 25.0% 4" in text
     assert re.search(r"Latest won late .*? herd · decided \"c\", won late .* Round 2 ann \"c\"", text)
     assert html.count("<script>") == 1
     assert "<b>" not in html

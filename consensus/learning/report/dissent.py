@@ -1,0 +1,144 @@
+"""How often each seat differs from the others, for each kind of judgement."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from consensus.learning.answers import fields_schema
+from consensus.learning.report.field_losses import dissent_on_fields
+from consensus.learning.report.kinds import DecisionKind, kind_of_decision
+from consensus.learning.report.pair_losses import dissent_on_pairs
+from consensus.learning.report.reviews import Reviewed
+from consensus.learning.report.standings import Losses, Standing, Standings
+from consensus.machine.events import Voted
+from consensus.machine.verdict import Verdict, Winner
+from consensus.protocols.fields.readers import unpacked
+from consensus.protocols.fields.script import FILL
+from consensus.protocols.tool_calls.script import ACT, NO_TOOL
+from consensus.stored_setup import StoredSetup
+
+NEAR = Decimal("0.2")  # A score dissents if it is further from the decided one than this share of the scale.
+FEWEST_OPPOSED = 5
+
+
+@dataclass(slots=True)
+class Approving:
+    """What one seat made of the calls that it reviewed."""
+
+    reviewed: int = 0
+    approved: int = 0
+    opposed: int = 0  # Those that it approved and another reviewer did not.
+
+
+class Dissent:
+    def __init__(self) -> None:
+        self.kinds: defaultdict[DecisionKind, Standings] = defaultdict(Standings)
+        self._approving: defaultdict[str, Approving] = defaultdict(Approving)
+
+    def add(self, setup: StoredSetup, verdict: Verdict, reviewed: Sequence[Reviewed]) -> None:
+        for kind, losses in (*_on_answers(setup, verdict), *_on_reviews(reviewed)):
+            if losses:
+                self.kinds[kind].add(losses)
+        for one in reviewed:
+            if one.kind is DecisionKind.REVIEWS:
+                self._count_approvals(one)
+
+    def worse(self) -> Iterator[tuple[str, DecisionKind, Standing]]:
+        """The seats that stand out."""
+        for kind, standings in self.kinds.items():
+            for seat, standing in standings.worse(len(self.kinds)).items():
+                yield seat, kind, standing
+
+    def approving_all(self) -> dict[str, Approving]:
+        """A guard may stop at one approval and one rejection. No majority then shows which of the two dissents."""
+        seats = self._approving
+        if not any(0 < seat.approved < seat.reviewed for seat in seats.values()):
+            return {}  # Whoever opposed them rejects everything.
+        if any(kind is DecisionKind.REVIEWS for _, kind, _ in self.worse()):
+            return {}
+        return {name: it for name, it in seats.items() if it.approved == it.reviewed and it.opposed >= FEWEST_OPPOSED}
+
+    def _count_approvals(self, one: Reviewed) -> None:
+        is_opposed = not all(one.approves.values())
+        for seat, approves in one.approves.items():
+            approving = self._approving[seat]
+            approving.reviewed += 1
+            if approves:
+                approving.approved += 1
+                if is_opposed:
+                    approving.opposed += 1
+
+
+def first_ballots(verdict: Verdict, phase: str) -> dict[str, Voted]:
+    first: dict[str, Voted] = {}
+    for ballot in verdict.ballots:
+        if ballot.call.phase == phase:
+            first.setdefault(ballot.call.seat, ballot)
+    return first
+
+
+def _on_answers(setup: StoredSetup, verdict: Verdict) -> Iterator[tuple[DecisionKind, Losses]]:
+    kind = kind_of_decision(setup)
+    if kind is DecisionKind.RANKINGS:
+        yield kind, dissent_on_pairs(setup, verdict)
+    elif kind is DecisionKind.FIELDS:
+        filled = {seat: json.loads(ballot.value) for seat, ballot in first_ballots(verdict, FILL).items()}
+        yield kind, dissent_on_fields(setup, filled)
+    elif kind is DecisionKind.CALLS:
+        yield from _on_a_turn(setup, verdict)
+    elif isinstance(verdict.result, Winner):
+        keys = {seat: ballot.key for seat, ballot in first_ballots(verdict, "vote").items()}
+        yield kind, _on_keys(setup, keys, verdict.result.key)
+
+
+def _on_keys(setup: StoredSetup, keys: dict[str, str], won: str) -> Losses:
+    if not setup["estimate"]:
+        return {seat: float(key != won) for seat, key in keys.items()}
+    try:
+        decided = Decimal(won)
+        near = NEAR * _scale(setup, decided)
+        return {seat: float(abs(Decimal(key) - decided) > near) for seat, key in keys.items()}
+    except ArithmeticError:  # A key that is no bare number, as an app's own protocol may have.
+        return {}
+
+
+def _scale(setup: StoredSetup, decided: Decimal) -> Decimal:
+    """The estimate's range or, where it has none, the size of the decided number."""
+    low, high = setup["answer"].get("minimum"), setup["answer"].get("maximum")
+    if low is None or high is None:
+        return abs(decided)
+    return Decimal(str(high)) - Decimal(str(low))
+
+
+def _on_a_turn(setup: StoredSetup, verdict: Verdict) -> Iterator[tuple[DecisionKind, Losses]]:
+    """The vote on how to act, and on a typed answer. Calls that were approved never had to match."""
+    acts = first_ballots(verdict, ACT)
+    won = verdict.result
+    if "act_tally" not in verdict.details:
+        if isinstance(won, Winner) and won.rule != "lead" and not verdict.details.get("reviewed"):
+            yield DecisionKind.CALLS, {seat: float(ballot.key != won.key) for seat, ballot in acts.items()}
+        return
+    yield DecisionKind.CALLS, {seat: float(ballot.key != NO_TOOL) for seat, ballot in acts.items()}
+    said = {seat: json.loads(ballot.value) for seat, ballot in acts.items() if ballot.key == NO_TOOL}
+    if fields_schema(setup) is not None:
+        yield (
+            DecisionKind.FIELDS,
+            dissent_on_fields(setup, {seat: unpacked(it["answer"])[0] for seat, it in said.items()}),
+        )
+    elif isinstance(won, Winner) and not setup["protocol"]["settings"].get("prose"):
+        kind = DecisionKind.SCORES if setup["estimate"] else DecisionKind.VOTES
+        yield kind, _on_keys(setup, {seat: it["key"] for seat, it in said.items()}, won.key)
+
+
+def _on_reviews(reviewed: Sequence[Reviewed]) -> Iterator[tuple[DecisionKind, Losses]]:
+    """Against the majority, since one seat can keep a guard from deciding, and a veto can decide alone."""
+    for kind in dict.fromkeys(one.kind for one in reviewed):
+        compared: Counter[str] = Counter()
+        differing: Counter[str] = Counter()
+        for one in reviewed:
+            if one.kind is kind and (majority := one.majority) is not None:
+                compared.update(one.approves.keys())
+                differing.update(seat for seat, approves in one.approves.items() if approves != majority)
+        yield kind, {seat: differing[seat] / times for seat, times in compared.items()}

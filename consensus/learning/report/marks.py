@@ -1,0 +1,96 @@
+"""One labelled decision, marked: how far the council and each seat were from the label."""
+
+import json
+import math
+from collections import Counter
+from typing import Any, NamedTuple
+
+from consensus.learning.past import PastDecision
+from consensus.learning.report.dissent import first_ballots
+from consensus.learning.report.field_losses import errors_on_fields
+from consensus.learning.report.kinds import DecisionKind
+from consensus.learning.report.pair_losses import errors_on_pairs
+from consensus.learning.report.standings import Losses
+from consensus.machine.verdict import PARTS, Verdict, Winner, opening_ballots
+from consensus.protocols.fields.script import FILL
+from consensus.stored_setup import StoredSetup
+
+MARKED_KINDS = (
+    DecisionKind.VOTES,
+    DecisionKind.SCORES,
+    DecisionKind.FIELDS,
+    DecisionKind.RANKINGS,
+    DecisionKind.REVIEWS,
+)
+
+
+class LabelLosses(NamedTuple):
+    """Each is the share that is wrong or, for a score, its distance from the label."""
+
+    council: float
+    seats: Losses  # A seat that was never heard out has none.
+    miss: float = 1.0  # What it costs to give no answer.
+
+
+def marks_of(decision: PastDecision, verdict: Verdict, kind: DecisionKind) -> LabelLosses | None:
+    """`None` if no seat can be measured by the label."""
+    try:
+        marks = _of_answers(decision, verdict, kind)
+    except ValueError:  # The label does not fit the stored answer type.
+        return None
+    if marks is None or not marks.seats:
+        return None
+    failed = dict.fromkeys(_failed_seats(decision.stored.setup, verdict), marks.miss)
+    return marks._replace(seats={**failed, **marks.seats})
+
+
+def _of_answers(decision: PastDecision, verdict: Verdict, kind: DecisionKind) -> LabelLosses | None:
+    assert decision.label is not None
+    setup, label = decision.stored.setup, decision.label.value
+    if kind is DecisionKind.RANKINGS:
+        return LabelLosses(*errors_on_pairs(setup, verdict, label))
+    if kind is DecisionKind.FIELDS:
+        return _of_fields(setup, verdict, label)
+    if kind is DecisionKind.REVIEWS:
+        keys = {seat: ballot.key for seat, ballot in opening_ballots(verdict).items()}
+        return _of_keys(keys, decision.winner, label)
+    if not first_ballots(verdict, "vote"):
+        return None
+    keys = dict(decision.sealed().keys)
+    if kind is DecisionKind.SCORES:
+        return _of_scores(keys, decision.winner, float(decision.gold()))
+    return _of_keys(keys, decision.winner, decision.gold())
+
+
+def _of_keys(keys: dict[str, str], winner: Winner | None, right: str) -> LabelLosses:
+    is_wrong = winner is None or winner.key != right
+    return LabelLosses(float(is_wrong), {seat: float(key != right) for seat, key in keys.items()})
+
+
+def _of_scores(keys: dict[str, str], winner: Winner | None, right: float) -> LabelLosses | None:
+    """To give no score counts as much as the worst that was given."""
+    distances = {seat: abs(float(key) - right) for seat, key in keys.items()}
+    worst = max(distances.values(), default=math.inf)
+    if not math.isfinite(worst * worst):
+        return None
+    return LabelLosses(abs(float(winner.key) - right) if winner else worst, distances, worst)
+
+
+def _of_fields(setup: StoredSetup, verdict: Verdict, label: Any) -> LabelLosses | None:
+    """The council has what it agreed on, whether or not that is all."""
+    agreed = verdict.details.get(PARTS, {}).get("partial")
+    council = 1.0 if agreed is None else errors_on_fields(setup, label, agreed)
+    if council is None:
+        return None
+    seats = {}
+    for seat, ballot in first_ballots(verdict, FILL).items():
+        if (loss := errors_on_fields(setup, label, json.loads(ballot.value))) is not None:
+            seats[seat] = loss
+    return LabelLosses(council, seats)
+
+
+def _failed_seats(setup: StoredSetup, verdict: Verdict) -> list[str]:
+    """Those that had their chance. Where the round could end early, that takes all of a seat's attempts."""
+    attempts = Counter(fault.seat for fault in verdict.faults if fault.round == 1 and fault.kind != "too_slow")
+    allowed = 0 if setup["wait_for_all"] else setup["retries"]
+    return [seat for seat in setup["seats"] if attempts[seat] > allowed]
