@@ -3,7 +3,7 @@
 import math
 
 
-def wilson_bounds(hits: int, n: int, z: float) -> tuple[float, float]:
+def wilson_bounds(hits: float, n: float, z: float) -> tuple[float, float]:
     """Of the share `hits / n`, at `z` standard deviations. They stay apart at 0% and at 100%."""
     centre = hits + z**2 / 2
     half = z * math.sqrt(hits * (n - hits) / n + z**2 / 4)

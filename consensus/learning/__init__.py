@@ -6,5 +6,6 @@ sealed        the ballots of one, as a `SealedRound`, which is all that the next
 rounds        picks its kind: `ranked` and `scored` have those whose ballots are not simply right or wrong
 calibration/  fits a profile to labelled rounds
 advice/       puts rounds through other councils, with `rerun`, and finds the best
+rates/        how often each label holds and each candidate wins, corrected by a random sample
 report/       one pass over the past: the advice as JSON, and a page
 """

@@ -54,6 +54,11 @@ class RankedRound(SealedRound):
             keys[seat] = self._key_of(PairCount(alone, 1)) or f"nothing from {seat}"
         return keys
 
+    @property
+    def favourites(self) -> list[str]:
+        """The first place of each order of each seat."""
+        return [str(order[0]) for ballot in self.ballots.values() for order in json.loads(ballot.value)]
+
     @cached_property
     def backings(self) -> list[Backing]:
         """One for each pair that the label puts in order, or calls a tie."""

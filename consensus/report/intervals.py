@@ -47,7 +47,7 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def rate(hits: int, n: int) -> Interval:
+def rate(hits: float, n: int) -> Interval:
     """The share `hits / n`, with Wilson's interval, which keeps its width at 0% and 100%."""
     if n == 0:
         return Interval(math.nan, math.nan, math.nan, 0, percent=True)

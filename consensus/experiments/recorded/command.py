@@ -33,6 +33,7 @@ def recorded(
     journal: KeptJournal = None,
 ) -> None:
     require_extra("experiments", "matplotlib", "numpy", "scipy")
+    from consensus.experiments.recorded import pairs, probabilities, rates
     from consensus.experiments.recorded.experiment import RecordedReplies
     from consensus.experiments.recorded.learning import cost_findings
     from consensus.experiments.recorded.object_findings import page_findings
@@ -52,7 +53,9 @@ def recorded(
             page_files.append(own.file)
             warn(f"{own.file} has a page for {len(own.texts):,} of the documents of {name}.")
     results = run_experiment(experiment, out, journal, [data, *files.values(), *page_files])
-    for block in (*page_findings(results.rows), *cost_findings(results.rows, BEST)):
+    rows = results.rows
+    of_judging = [*pairs.findings(rows), *rates.findings(rows), *probabilities.findings(rows)]
+    for block in (*page_findings(rows), *cost_findings(rows, BEST), *of_judging):
         if isinstance(block, Table):
             say(f"\n{table_text(block)}\n{block.caption}")
 

@@ -12,6 +12,8 @@ from consensus.experiments.recorded import (
     object_findings,
     objects,
     pairs,
+    probabilities,
+    rates,
     sourced,
     tool_calls,
     verdicts,
@@ -26,7 +28,15 @@ from consensus.experiments.recorded.recordings import (
 from consensus.experiments.recorded.surveyed import FOLDS, Surveyed
 from consensus.experiments.summary import Pooled
 from consensus.fingerprint import digest
-from consensus.report import Block
+from consensus.learning.rates.correction import Checked
+from consensus.report import Block, Interval
+
+
+class _WhereCounted(Pooled):
+    """A guard's rows count other things, and must not read as 0%."""
+
+    def of(self, rows: Sequence[Row]) -> Interval:
+        return super().of([row for row in rows if self.hits in row])
 
 
 class RecordedReplies(Experiment):
@@ -35,9 +45,9 @@ class RecordedReplies(Experiment):
     by = ("set", "colluders", "method")
     counted = "questions"
     measures: Sequence[Rate | Mean] = (
-        Pooled("accuracy", "right"),
+        _WhereCounted("accuracy", "right"),
         Mean("calls"),
-        Pooled("coverage", "decided"),
+        _WhereCounted("coverage", "decided"),
         Pooled("error", "wrong", "decided"),
     )
 
@@ -59,6 +69,7 @@ class RecordedReplies(Experiment):
         self._recordings = {name: read_recording(path, most) for name, path in files.items() if name not in judged}
         self._prices = {name: prices_beside(path) for name, path in files.items()}
         self._current: dict[str, Surveyed] = {}  # Only the latest set is kept.
+        self._current_pairs: dict[str, pairs.SurveyedPairs] = {}
         self._objects = [name for name, recording in self._recordings.items() if recording.has_objects]
         self._calls = [name for name, recording in self._recordings.items() if recording.has_calls]
         self.pages = pages_for({name: self._recordings[name] for name in self._objects}, files, pages)
@@ -88,7 +99,7 @@ class RecordedReplies(Experiment):
     def _conditions(self, name: str) -> list[tuple[int, str]]:
         """Each is a number of colluders, and a method."""
         if name in self._verdicts:
-            return [(0, method) for method in self._verdicts[name].methods()]
+            return [(0, method) for method in (*self._verdicts[name].methods(), rates.METHOD)]
         recording = self._recordings[name]
         if recording.has_objects:
             with_pages = sourced.conditions(recording) if self.pages[name].texts else []
@@ -99,6 +110,8 @@ class RecordedReplies(Experiment):
 
     async def run(self, trial: Row) -> Row:
         method = trial["method"]
+        if method == rates.METHOD:
+            return rates.run(await self._shares(trial["set"]), trial["fold"])
         if judged := self._verdicts.get(trial["set"]):
             return await verdicts.run(judged.panels(method), judged.actions[trial["fold"] :: FOLDS])
         recording = self._recordings[trial["set"]]
@@ -110,7 +123,7 @@ class RecordedReplies(Experiment):
         if recording.has_objects:
             return await objects.run(recording, questions, method)
         if method in pairs.METHODS:
-            return await pairs.run(recording, questions, method)
+            return await (await self._surveyed_pairs(trial["set"])).run(method, trial["fold"], FOLDS)
         data = await self._surveyed(trial["set"])
         return await votes.run(data, method, trial["fold"], trial["colluders"], self._bounds.get(method))
 
@@ -120,11 +133,24 @@ class RecordedReplies(Experiment):
                 self._current = {name: await Surveyed.survey(self._recordings[name], self._prices[name])}
         return self._current[name]
 
+    async def _surveyed_pairs(self, name: str) -> pairs.SurveyedPairs:
+        if name not in self._current_pairs:
+            with unrecorded():
+                self._current_pairs = {name: await pairs.SurveyedPairs.survey(self._recordings[name])}
+        return self._current_pairs[name]
+
+    async def _shares(self, name: str) -> dict[str, list[Checked]]:
+        if judged := self._verdicts.get(name):
+            return verdicts.shares(judged.actions)
+        with unrecorded():
+            return await (await self._surveyed_pairs(name)).shares()
+
     def introduction(self) -> Sequence[str]:
         paragraphs = []
         if len(self._objects) + len(self._calls) < len(self._recordings):
             paragraphs += [*votes.INTRODUCTION, learning.INTRODUCTION]
-        if any(recording.judges for recording in self._recordings.values()):
+        has_judges = any(recording.judges for recording in self._recordings.values())
+        if has_judges:
             paragraphs.append(pairs.INTRODUCTION)
         if self._objects:
             paragraphs.append(objects.INTRODUCTION)
@@ -134,9 +160,13 @@ class RecordedReplies(Experiment):
             paragraphs.append(tool_calls.INTRODUCTION)
         if self._verdicts:
             paragraphs.append(verdicts.INTRODUCTION)
+        if has_judges or self._verdicts:
+            paragraphs.append(rates.INTRODUCTION)
         return paragraphs
 
     def findings(self, rows: Sequence[Row], summary: Summary) -> Sequence[Block | str]:
+        of_judging = [*pairs.findings(rows), *rates.findings(rows), *probabilities.findings(rows)]
+        rows = [row for row in rows if row["method"] != rates.METHOD]
         of_objects = [row for row in rows if row["set"] in self._objects]
         of_calls = [row for row in rows if row["set"] in self._calls]
         of_verdicts = [row for row in rows if row["set"] in self._verdicts]
@@ -146,4 +176,5 @@ class RecordedReplies(Experiment):
             *tool_calls.findings(of_calls),
             *verdicts.findings(of_verdicts),
             *votes.findings(of_votes, summary),
+            *of_judging,
         ]

@@ -85,6 +85,7 @@ class Recorded:
     replies: Mapping[str, str]
     schema: Mapping[str, Any] | None = None  # With it, `gold` is an object as JSON text.
     tools: list[dict[str, Any]] | None = None  # With them, `gold` is the wanted calls as JSON text.
+    longer: str | None = None  # The option of a pair that has the longer text.
 
     def arguments(self, more_replies: Mapping[str, str] = {}) -> dict[str, Any]:
         """For `decide`. The replies travel as its context."""
@@ -238,13 +239,17 @@ def _recorded(line: _Line) -> Recorded:
     gold = str(line.gold)
     options = list(ascii_uppercase[: len(line.options)]) if line.options else None
     is_a_pair = line.replies[0].swapped is not None
+    longer = None
     if is_a_pair:
         gold = _OUTPUTS_BY_NUMBER.get(gold, gold)
         options = list(_OUTPUTS_BY_NUMBER.values())
+        lengths = dict(zip(options, map(len, line.options or ()), strict=False))
+        longer = max(lengths, key=lengths.__getitem__, default=None)
     if line.json_schema is not None or line.tools is not None:
         gold = json.dumps(line.gold)
     replies = {str(reply.agent): _text(reply) for reply in line.replies}
-    return Recorded(str(line.id), line.question or str(line.id), gold, options, replies, line.json_schema, line.tools)
+    question = line.question or str(line.id)
+    return Recorded(str(line.id), question, gold, options, replies, line.json_schema, line.tools, longer)
 
 
 def _text(reply: _Reply) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from consensus.council.council import Council
-from consensus.experiments.recorded import learning, pairs
+from consensus.experiments.recorded import learning, pairs, rates
 from consensus.experiments.recorded.learning import BY_COST, FEW_LABELS, LADDER
 from consensus.experiments.recorded.recordings import Price, Recorded, Recording, reciters
 from consensus.experiments.recorded.surveyed import FOLDS, Surveyed, best_lie
@@ -22,6 +22,7 @@ BEST = "best single"
 PLURALITY = "plurality"
 QUORUM = "staged quorum"
 CALIBRATED = "calibrated"
+ALL_HEARD = "calibrated, all heard"
 ADAPTIVE = "adaptive"
 TOLERANT = "calibrated, tolerate=1"
 SEEN = "calibrated, seen"  # The colluders lie during calibration too.
@@ -51,14 +52,14 @@ def conditions(
     if recording.samples:
         return [(0, method) for method in (BEST, PLURALITY, QUORUM, ADAPTIVE)]
     seats = len(recording.seats)
-    honest = [BEST, PLURALITY, QUORUM, CALIBRATED]
+    honest = [BEST, PLURALITY, QUORUM, CALIBRATED, ALL_HEARD]
     if seats > 2:
         honest.append(TOLERANT)
     honest += [*bounded, FEW_LABELS]
     if has_prices and seats > 1:
         honest += [BY_COST, LADDER]
     if recording.judges:
-        honest += pairs.METHODS
+        honest += [*pairs.METHODS, rates.METHOD]
     attacked = [(added, method) for added in colluders if 0 < added < seats for method in _ATTACKED]
     return [(0, method) for method in honest] + attacked
 
@@ -72,6 +73,7 @@ async def run(data: Surveyed, method: str, fold: int, added: int, max_error: flo
     best = data.ranked[0]
     counts = dict.fromkeys(("right", "decided", "wrong", "gained", "lost", "calls"), 0)
     dollars = 0.0
+    probabilities = []
     for question, heard in tested:
         is_right = False
         if council is not None:
@@ -82,11 +84,14 @@ async def run(data: Surveyed, method: str, fold: int, added: int, max_error: flo
                 is_right = _key_of(outcome) == heard.gold
                 counts["decided"] += 1
                 counts["right" if is_right else "wrong"] += 1
+                if method in (CALIBRATED, ALL_HEARD) and outcome.probability is not None:
+                    probabilities.append((outcome.probability, is_right))
         best_is_right = heard.keys.get(best) == heard.gold
         if is_right != best_is_right:
             counts["gained" if is_right else "lost"] += 1
     calls = counts["calls"] / len(tested)
-    return {**counts, "questions": len(tested), "calls": calls, "dollars": dollars, "best": best}
+    counted = {**counts, "questions": len(tested), "calls": calls, "dollars": dollars}
+    return {**counted, "best": best, "probabilities": probabilities}
 
 
 def _lies(colluders: Sequence[str], question: Recorded, heard: SealedRound) -> dict[str, str]:
@@ -111,6 +116,7 @@ def _council(
     seats = data.ranked[:1] if method == BEST else [*data.recording.seats, *colluders]
     tolerate = {TOLERANT: 1, GUARDED: len(colluders)}.get(method, 0)
     settings: dict[str, Any] = {"answer": data.recording.answer, "retries": 0, "tolerate": tolerate, "staged": True}
+    settings["wait_for_all"] = method == ALL_HEARD
     if method == PLURALITY:
         settings |= {"rule": Plurality(), "staged": False}
     elif method == ADAPTIVE:

@@ -14,7 +14,7 @@ PENALTY = 3.0  # Of L2. It shares a weight evenly among copies of a seat, and fa
 NONE_PENALTY = 0.1  # Only keeps the score of "none of these" finite where some seat is always right.
 
 
-class Fitted(NamedTuple):
+class FittedWeights(NamedTuple):
     weights: dict[str, int]
     none: int | None  # The weight of "none of these". With nothing to fit, there is none.
 
@@ -31,11 +31,11 @@ def weights_from(seats: Sequence[str], rounds: Sequence[SealedRound]) -> dict[st
     return fitted_to(seats, rounds).weights
 
 
-def fitted_to(seats: Sequence[str], rounds: Sequence[SealedRound]) -> Fitted:
+def fitted_to(seats: Sequence[str], rounds: Sequence[SealedRound]) -> FittedWeights:
     """A conditional logit over the values proposed in each choice and "none of these", with no negative weight."""
     choices = [backing for sealed in rounds for backing in sealed.backings]
     if not choices:
-        return Fitted(dict.fromkeys(seats, 0), None)
+        return FittedWeights(dict.fromkeys(seats, 0), None)
     backing, first_rows, right_rows = _candidates(seats, choices)
     sizes = numpy.diff([*first_rows, backing.shape[0]])
     penalty = numpy.array([PENALTY] * len(seats) + [NONE_PENALTY])
@@ -52,7 +52,7 @@ def fitted_to(seats: Sequence[str], rounds: Sequence[SealedRound]) -> Fitted:
     start = numpy.zeros(len(bounds))
     found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12)
     *weights, none = (round(SCALE * float(weight)) for weight in found.x)
-    return Fitted(dict(zip(seats, weights, strict=True)), none)
+    return FittedWeights(dict(zip(seats, weights, strict=True)), none)
 
 
 def _candidates(seats: Sequence[str], choices: Sequence[Backing]) -> _Candidates:

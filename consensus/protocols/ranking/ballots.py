@@ -32,6 +32,9 @@ class Side(Enum):
     TIE = auto()
 
 
+POINTS = {Side.FIRST: 1.0, Side.SECOND: 0.0, Side.TIE: 0.5, None: 0.5}  # What the first of the two wins.
+
+
 class Ordering:
     """One ballot, ready to be asked about any two options."""
 

@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from consensus.protocols.ranking.ballots import Order, Ordering, Side
+from consensus.protocols.ranking.ballots import POINTS, Order, Ordering, Side
 
 Groups = Sequence[Sequence[str]]
-
-_POINTS = {Side.FIRST: 1.0, Side.SECOND: 0.0, Side.TIE: 0.5, None: 0.5}
 
 
 class Comparisons:
@@ -58,11 +56,11 @@ class Comparisons:
     def share(self, first: str, second: str, weights: Mapping[str, int] | None) -> float | None:
         """How much of their comparisons `first` won. A tie is half a win. `None` if there were none."""
         if self.are_same(first, second):
-            return _POINTS[Side.TIE]
+            return POINTS[Side.TIE]
         votes = self._votes(weights)
         if not votes:
             return None
-        points = [_POINTS[ordering.side(first, second)] for ordering, _ in votes]
+        points = [POINTS[ordering.side(first, second)] for ordering, _ in votes]
         return fmean(points, [weight for _, weight in votes])
 
     def preference(self, weights: Mapping[str, int] | None) -> dict[str, float]:

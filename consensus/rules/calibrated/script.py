@@ -13,6 +13,8 @@ from consensus.machine.verdict import PROBABILITY, Reason
 from consensus.rules.calibrated.median import ScoreTally
 
 SCALE = 1000  # A weight is in thousandths of a unit of log-odds.
+# The fit heard every seat. So a probability gives the winner this much of the unheard weight, and a rival the rest.
+LIKELY_TO_AGREE = 2 / 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,10 +152,16 @@ class Weighted(Rule):
         """The softmax of the weights. It is rounded, so that it replays alike on any machine."""
         if self.none is None:
             return None
-        scores = [self.none, *(bloc.weight for bloc in blocs)]
+        rivals = sorted(bloc.weight for bloc in blocs)
+        rivals.remove(winner.weight)
+        own = winner.weight + LIKELY_TO_AGREE * unheard.weight
+        if unheard.weight:
+            strongest = rivals.pop() if rivals else 0
+            rivals.append(strongest + (1 - LIKELY_TO_AGREE) * unheard.weight)
+        scores = [own, self.none, *rivals]
         top = max(scores)
         total = math.fsum(math.exp((score - top) / SCALE) for score in scores)
-        return round(math.exp((winner.weight - top) / SCALE) / total, 4)
+        return round(math.exp((own - top) / SCALE) / total, 4)
 
     def _winner(self, blocs: Sequence[Bloc], tolerate: int) -> int | None:
         """The place of the bloc that wins, if one does."""

@@ -1,0 +1,84 @@
+"""A journal's rates, as JSON data. They are about the questions, so councils that share an answer type share them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from consensus.journal.store import Journal
+from consensus.learning.past import Past, PastDecision
+from consensus.learning.rates.of_candidates import CandidateRates
+from consensus.learning.rates.of_labels import LabelRates, labels_in_use
+from consensus.learning.rates.rate import Standing
+from consensus.stored_setup import StoredSetup
+
+MAX_SUBJECTS = 200  # Where each question has its own labels, there is nothing to add up.
+
+Subject = tuple[str, ...]  # A choice's labels. Rankings are all one subject, which is empty.
+
+
+class Rates:
+    """Give it each of the past's decisions in turn, and then ask for its `findings`."""
+
+    def __init__(self, journal: Journal, past: Past) -> None:
+        self._journal = journal
+        self._sample = past.sample
+        self._drawn_by = max((past.labels[id].at for id in past.sample), default=None)
+        self._retried_since: set[str] = set()  # Ids that were there to be drawn, whenever their last try began.
+        self._subjects: dict[Subject, LabelRates | CandidateRates] = {}
+        self._standings: dict[Subject, Counter[Standing]] = {}
+        self._latest: Subject | None = None
+
+    def add(self, decision: PastDecision) -> None:
+        stored = decision.stored
+        if decision.is_replaced and self._was_there(decision):
+            self._retried_since.add(decision.id)
+        if decision.is_replaced or decision.is_survey or stored.verdict is None:
+            return
+        subject = self._subject_of(stored.setup)
+        if subject is None:
+            return
+        standing = self._standing_of(decision)
+        self._subjects[subject].add(decision, stored.verdict, standing, _weights_in(stored.setup))
+        self._standings.setdefault(subject, Counter())[standing] += 1
+        self._latest = subject
+
+    def findings(self) -> dict[str, Any]:
+        found = {
+            subject: {
+                "decisions": standings.total(),
+                "labels": standings[Standing.DRAWN],
+                "after_the_sample": standings[Standing.TOO_LATE] if standings[Standing.DRAWN] else 0,
+                **self._subjects[subject].to_dict(),
+            }
+            for subject, standings in self._standings.items()
+        }
+        return {
+            "rates": {} if self._latest is None else found[self._latest]["rates"],
+            "rated": sorted(found.values(), key=lambda one: -one["decisions"]),
+        }
+
+    def _subject_of(self, setup: StoredSetup) -> Subject | None:
+        if setup["protocol"]["name"] == "ranking":
+            if () not in self._subjects:
+                self._subjects[()] = CandidateRates(self._journal)
+            return ()
+        labels = labels_in_use(setup)
+        subject = tuple(sorted(labels))
+        if labels and subject not in self._subjects and len(self._subjects) < MAX_SUBJECTS:
+            self._subjects[subject] = LabelRates(labels)
+        return subject if labels and subject in self._subjects else None
+
+    def _standing_of(self, decision: PastDecision) -> Standing:
+        if decision.label is not None and decision.id in self._sample:
+            return Standing.DRAWN
+        return Standing.NOT_DRAWN if self._was_there(decision) else Standing.TOO_LATE
+
+    def _was_there(self, decision: PastDecision) -> bool:
+        if self._drawn_by is None:
+            return False
+        return decision.stored.started <= self._drawn_by or decision.id in self._retried_since
+
+
+def _weights_in(setup: StoredSetup) -> Mapping[str, int] | None:
+    rule = setup["rule"]
+    return rule["settings"]["weights"] if rule["name"] == "calibrated" else None

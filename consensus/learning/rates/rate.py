@@ -1,0 +1,51 @@
+"""One rate, gathered a decision at a time."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from consensus.learning.rates.correction import Checked, Shares, corrected
+
+UNHEARD = 0.5  # Stands for judges that gave no ballot. Any fixed share keeps the correction true.
+
+
+class Standing(Enum):
+    """A decision's part in the random sample."""
+
+    DRAWN = auto()
+    NOT_DRAWN = auto()
+    TOO_LATE = auto()  # It was made after the sample, which cannot speak for it.
+
+
+@dataclass
+class Rate:
+    judged: Shares = field(default_factory=Shares)
+    _drawn_from: Shares = field(default_factory=Shares)
+    _sample: list[Checked] = field(default_factory=list)
+    _untold: int = 0  # Labels of the sample that do not tell. To leave those out would select by the answer.
+
+    def add(self, judges: float | None, standing: Standing, person: float | None) -> None:
+        """`None` is a share that the judges, or the person of a drawn decision, did not give."""
+        if judges is not None:
+            self.judged.add(judges)
+        if standing is Standing.TOO_LATE:
+            return
+        share = UNHEARD if judges is None else judges
+        self._drawn_from.add(share)
+        if standing is Standing.NOT_DRAWN:
+            return
+        if person is None:
+            self._untold += 1
+        else:
+            self._sample.append(Checked(share, person))
+
+    def to_dict(self) -> dict[str, Any]:
+        found = None if self._untold else corrected(self._drawn_from, self._sample)
+        return {
+            "judges": self.judged.mean if self.judged.count else None,
+            "estimate": found and found.value,
+            "low": found and found.low,
+            "high": found and found.high,
+            "decisions": self.judged.count,
+            "labels": len(self._sample) + self._untold,
+        }
