@@ -23,6 +23,23 @@ class StoredSource(TypedDict):
     older_question: NotRequired[str]
 
 
+class SeatNote(TypedDict):
+    """How a config file or flags set up a seat. It holds no secret."""
+
+    settings: dict[str, Any]  # By their keys in a config file.
+    withheld: list[str]  # The keys that were set too, and whose values may be secret.
+    ceiling: NotRequired[dict[str, Any]]  # A `Ceiling`, for a prompt of no length.
+
+
+class CouncilNotes(TypedDict, total=False):
+    """What a config file needs besides the set-up. None of it has to match for a decision to be resumed."""
+
+    seats: dict[str, SeatNote]
+    has_open_options: bool  # Each question brings its own.
+    is_json_schema: bool  # So the set-up describes the answer in full, as it does not a class.
+    answer_class: str  # As module:Class or file.py:Class.
+
+
 _OfTools = TypedDict("_OfTools", {"agree_on of tools": dict[str, str | Sequence[str] | None]}, total=False)
 
 
@@ -60,9 +77,10 @@ class StoredSetup(_OfTools):
     facts: NotRequired[str]
     definition: NotRequired[str]  # A hash of the tool's.
 
-    # The journal adds these. The first two formats have neither.
+    # The journal adds these. The first two formats have none.
     format: NotRequired[int]
     fingerprint: NotRequired[dict[str, Any]]
+    notes: NotRequired[str]  # The hash under which its `CouncilNotes` are stored.
 
 
 def shown_question(setup: StoredSetup) -> Any:

@@ -5,9 +5,18 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 
-from consensus.adapters.config.schemas import read_function, read_schema
+from consensus.adapters.config.schemas import inline_schema, read_function, read_schema
 from consensus.adapters.config.seats import AnyCase, SeatConfig, agents_of
 from consensus.adapters.config.sharing import SharedSettings
 from consensus.agent import Agent
@@ -15,7 +24,8 @@ from consensus.answers.kinds import Choice, Estimate
 from consensus.council.chat.chat import ByTool, ChatKeywords
 from consensus.council.council import Council
 from consensus.council.guard.guard import Guard
-from consensus.council.roster import numbered
+from consensus.council.planning import Agents
+from consensus.council.roster import numbered, seat_agents
 from consensus.keywords import PLAIN_FLAGS, plain_type
 from consensus.machine.budget import Budget
 from consensus.machine.plugin import Plugin
@@ -28,6 +38,7 @@ from consensus.protocols.fields import Fields
 from consensus.protocols.ranking import Ranking
 from consensus.protocols.text.protocol import Text
 from consensus.protocols.tools import Chat
+from consensus.rules.calibrated import Calibrated, Profile
 from consensus.veto import Veto
 
 FORMAT_VERSION = 1
@@ -35,8 +46,15 @@ DEFAULT_SEATS = 5
 
 C = TypeVar("C", bound=Council[Any])
 
-ANSWER_KEYS = ("options", "answer", "range", "schema")
-_ANSWERS: dict[str, Any] = {"bool": bool, "number": float, "integer": int, "string": str, "text": Text()}
+ANSWER_KEYS = ("options", "answer", "range", "schema", "inline_schema")
+_ANSWERS: dict[str, Any] = {
+    "bool": bool,
+    "number": float,
+    "integer": int,
+    "string": str,
+    "text": Text(),
+    "choice": Choice(),
+}
 _GUARD_SETTINGS = inspect.signature(Guard).parameters.keys()
 _FIELDS_NEED_A_SCHEMA = "--fields and --treat are for an object. Give its type as the only answer, with --schema FILE."
 
@@ -130,10 +148,11 @@ class CouncilConfig(_PlainSettings):
     version: Literal[1] = 1
     seats: list[SeatConfig] = Field(default_factory=list)
     options: list[str | int | float] | None = None
-    answer: Annotated[Literal["bool", "number", "integer", "string", "text"] | None, AnyCase] = None
+    answer: Annotated[Literal["bool", "number", "integer", "string", "text", "choice"] | None, AnyCase] = None
     range: tuple[int | float, int | float] | None = None
     step: int | float | None = None
     schema_file: str | None = Field(None, alias="schema")
+    inline_schema: str | None = None  # As JSON text, since TOML has no null.
     agree_on: list[str] | None = None
     fields: bool | None = None
     treat: Annotated[dict[str, Annotated[str, AnyCase]], BeforeValidator(_by_path)] = Field(default_factory=dict)
@@ -147,6 +166,8 @@ class CouncilConfig(_PlainSettings):
     rule: str | None = None
     protocol: str | None = None
     budget: BudgetConfig | None = None
+    inline_profile: str | None = None
+    fill_in: tuple[Literal["schema", "agree_on"], ...] = ()  # What it needs, and a report could not know.
 
     _shared: SharedSettings = PrivateAttr(default_factory=SharedSettings)
 
@@ -174,6 +195,10 @@ class CouncilConfig(_PlainSettings):
     def seat_list(self) -> list[SeatConfig]:
         """With no seat named, the embedded model fills them all."""
         return self.seats or [SeatConfig(local=True, count=DEFAULT_SEATS)]
+
+    def named_seats(self) -> dict[str, SeatConfig]:
+        seated = [seat for seat in self.seat_list() for _ in range(seat.count)]
+        return dict(zip(numbered([seat.label() for seat in seated]), seated, strict=True))
 
     def agents(self) -> dict[str, Agent]:
         seats = self.seat_list()
@@ -206,11 +231,15 @@ class CouncilConfig(_PlainSettings):
             return Choice(labels)
         return Ranking(labels, **self.model_dump(include={"top", "both_ways"}, exclude_none=True))
 
+    def _answer_keys(self) -> list[str]:
+        keys = {"options", "answer", "range", "schema_file", "inline_schema"}
+        return list(self.model_dump(include=keys, exclude_none=True))
+
     def answer_type(self) -> Any:
-        given = list(self.model_dump(include={"options", "answer", "range", "schema_file"}, exclude_none=True))
+        given = self._answer_keys()
         if self.range is not None and self.answer in ("number", "integer"):
             given.remove("answer")
-        if self.by_field and given != ["schema_file"]:
+        if self.by_field and given not in (["schema_file"], ["inline_schema"]):
             raise ValueError(_FIELDS_NEED_A_SCHEMA)
         if self.rank and given in ([], ["options"]):
             return self.choice(self.options)
@@ -229,17 +258,35 @@ class CouncilConfig(_PlainSettings):
             return self.choice(self.options)
         if self.answer:
             return _ANSWERS[self.answer]
-        schema = read_schema(str(self.schema_file))
+        schema = read_schema(str(self.schema_file)) if self.inline_schema is None else inline_schema(self.inline_schema)
         return Fields(schema, self.treat) if self.by_field else schema
 
     def _plugins(self, overridden: Collection[str], compared: Collection[type[Plugin]]) -> dict[str, Any]:
         choices = self.choices()
         chosen = {what: choices.chosen(what, getattr(self, what)) for what in KINDS}
+        has_inline_profile = self._has_inline_profile()
+        if has_inline_profile:
+            chosen["rule"] = Calibrated
         set_aside = [kind for what in KINDS if what in overridden for kind in selectable(what)]
         choices.check_used([*chosen.values(), *set_aside, *compared])
         # With the plain vote, the answer type may still bring its own protocol.
         wanted = {what: kind for what, kind in chosen.items() if kind is not Protocol and what not in overridden}
-        return {what: choices.build(kind) for what, kind in wanted.items() if kind}
+        built = {}
+        if has_inline_profile and wanted.pop("rule", None):
+            built["rule"] = Calibrated(self._profile(), **choices.arguments(Calibrated))
+        return built | {what: choices.build(kind) for what, kind in wanted.items() if kind}
+
+    def _has_inline_profile(self) -> bool:
+        """Another rule wins over it, and so does a profile's file."""
+        if self.inline_profile is None or "profile" in self.choices().arguments(Calibrated):
+            return False
+        return self.choices().chosen("rule", self.rule) in (None, Calibrated)
+
+    def _profile(self) -> Profile:
+        try:
+            return Profile.model_validate_json(str(self.inline_profile))
+        except ValidationError:
+            raise ValueError("inline_profile is not a profile, or is damaged. Copy it again, whole.") from None
 
     def council(self, compared: Collection[type[Plugin]] = (), **overrides: Any) -> Council[Any]:
         """Options may also belong to the rules and protocols that are `compared` with this council."""
@@ -249,16 +296,38 @@ class CouncilConfig(_PlainSettings):
         return self._shared.built(kind, self._council_keywords(compared, overrides), overrides)
 
     def _council_keywords(self, compared: Collection[type[Plugin]], overrides: dict[str, Any]) -> dict[str, Any]:
+        self._check_filled_in(overrides)
         keywords: dict[str, Any] = {**self.settings(), "agree_on": self.agree_on}
         if "answer" not in overrides:
             keywords["answer"] = self.answer_type()
         keywords |= self._plugins(overrides, compared)
-        agents = overrides.get("agents") or self.voters()
+        agents = self._filled_with(overrides["agents"]) if overrides.get("agents") else self.voters()
         if self.veto is not None:
             keywords["veto"] = self.veto.built()
         if self.budget is not None:
             keywords["budget"] = Budget(**self.budget.model_dump())
         return keywords | overrides | {"agents": agents}
+
+    def _check_filled_in(self, overrides: Collection[str]) -> None:
+        if "schema" in self.fill_in and not self._answer_keys() and "answer" not in overrides:
+            raise ValueError(
+                'The config lacks its answer type. Fill in schema = "module:Class", or give it in Python: '
+                "load_council(path, answer=...)."
+            )
+        if "agree_on" in self.fill_in and self.agree_on is None and "agree_on" not in overrides:
+            raise ValueError(
+                "The config lacks its function for agree_on. Give it in Python: load_council(path, agree_on=...)."
+            )
+
+    def _filled_with(self, given: Agents) -> Agents:
+        """A file with seats to fill in keeps its roster and its order, and takes agents by name."""
+        if not any(seat.lacking() for seat in self.seats):
+            return given
+        agents = seat_agents(given)
+        seats = {name: seat for name, seat in self.named_seats().items() if name != self.guard.lead}
+        others = {name: seat for name, seat in seats.items() if name not in agents}
+        agents |= zip(others, agents_of(list(others.values())), strict=True)
+        return {name: agents[name] for name in seats}
 
     def built_guard(self, **overrides: Any) -> Guard:
         """It takes the settings that a guard has. The others are for the file's other jobs."""
@@ -275,7 +344,7 @@ class CouncilConfig(_PlainSettings):
 
     def voting(self) -> Settings:
         """How its voters' sealed ballots are counted."""
-        seats = numbered([seat.label() for seat in self.seat_list() for _ in range(seat.count)])
+        seats = self.named_seats()
         rule = self._plugins((), ()).get("rule") or Quorum()
         given = self.model_dump(include={"quorum", "tolerate", "staged", "wait_for_all"}, exclude_none=True)
         return Settings.of([seat for seat in seats if seat != self.guard.lead], rule, rounds=1, **given)
@@ -288,7 +357,9 @@ class CouncilConfig(_PlainSettings):
     def chat(self, by_tool: ByTool = MappingProxyType({}), **overrides: Any) -> Chat:
         """With no answer type given, what is said is prose. `by_tool` wins over the tools' own `agree_on`."""
         options = {name: overrides.pop(name) for name in ChatKeywords.__annotations__ if name in overrides}
-        if not (self.options or self.answer or self.range or self.schema_file or "answer" in overrides):
+        if not (
+            self.options or self.answer or self.range or self.schema_file or self.inline_schema or "answer" in overrides
+        ):
             if self.agree_on is not None:
                 raise ValueError(
                     "Say whose arguments must match: --agree-on refund.order,refund.amount, or in a config file "

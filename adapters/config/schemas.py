@@ -48,6 +48,16 @@ def read_schema(name: str) -> Any:
     return schema
 
 
+def inline_schema(text: str) -> dict[str, Any]:
+    try:
+        schema = json.loads(text)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"inline_schema is not valid JSON: {error}. Correct it.") from None
+    if not isinstance(schema, dict) or not schema.keys() & _KEYWORDS:
+        raise ValueError('inline_schema is not a JSON Schema. It should be an object like {"type": "object", ...}.')
+    return schema
+
+
 def read_function(name: str) -> Callable[[Any], Any]:
     if (named := _CLASS.fullmatch(name)) is None:
         raise ValueError("A tool's agree_on is a list of its arguments, or a function, written as module:function.")

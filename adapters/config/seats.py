@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from consensus.adapters.config.notes import seat_note
 from consensus.adapters.models.local import DEFAULT_MODEL, LocalAgent
 from consensus.adapters.models.model import ModelAgent
 from consensus.adapters.models.openai import OpenAIAgent
@@ -14,6 +15,9 @@ from consensus.adapters.models.routes import check_sharing, names_a_provider
 from consensus.adapters.models.served import ServedAgent
 from consensus.agent import Agent
 from consensus.council.roster import MAX_SEATS
+from consensus.driver.notes import attach_note, with_ceiling
+from consensus.fingerprint import SeatFingerprint, stated_by
+from consensus.stored_setup import SeatNote
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
@@ -47,17 +51,20 @@ class SeatConfig(BaseModel):
     header_env: dict[str, str] | None = None
     extra_query: dict[str, str] | None = None
     settings: dict[str, Any] | None = None
+    fill_in: list[str] = []  # The keys that it cannot run without, and that a report could not know.
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if not self.local and self.model is None:
+        if unknown := [key for key in self.fill_in if key not in type(self).model_fields]:
+            raise ValueError(f"fill_in names {unknown[0]!r:.40}, which is no setting of a seat")
+        if not self.local and self.model is None and "model" not in self.fill_in:
             raise ValueError("name the model that the server runs")
         if self.local and (extra := [key for key in self._keywords() if key not in _LOCAL_KEYS]):
             raise ValueError(f"{extra[0]} applies to a server, not to the embedded model. Name a model and its URL")
         return self
 
     def _keywords(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"name", "local", "count"}, exclude_none=True)
+        return self.model_dump(exclude={"name", "local", "count", "fill_in"}, exclude_none=True)
 
     def label(self) -> str:
         return self.name or (self.model or DEFAULT_MODEL).rstrip("/").rpartition("/")[2]
@@ -65,8 +72,38 @@ class SeatConfig(BaseModel):
     def secret_variables(self) -> list[str]:
         return list(filter(None, [self.api_key_env, *(self.header_env or {}).values()]))
 
+    def lacking(self) -> list[str]:
+        """What is still to be filled in."""
+        return [key for key in self.fill_in if getattr(self, key) is None]
+
     def agent(self) -> Agent:
-        keywords = self._keywords()
+        if lacking := self.lacking():
+            raise ValueError(
+                f"The seat {self.label()} lacks its {' and '.join(lacking)}. Fill that in, in the config file, "
+                "or give the seat's agent in Python: load_council(path, agents={NAME: agent})."
+            )
+        agent = self._built(self._keywords())
+        attach_note(agent, self._note())
+        return agent
+
+    def described(self) -> tuple[SeatNote, SeatFingerprint]:
+        """As a journal would have it. It needs no key. What only its agent can say is left out if none can be built."""
+        keywords = {key: value for key, value in self._keywords().items() if key not in ("api_key_env", "header_env")}
+        if self.model is None and not self.local:
+            return self._note(), {}
+        try:
+            agent = self._built(keywords)
+        except (ValueError, ImportError):
+            return self._note(), {}
+        return with_ceiling(self._note(), agent), stated_by(agent)
+
+    def _note(self) -> SeatNote:
+        settings = self._keywords()
+        if self.local:
+            settings["local"] = True
+        return seat_note(settings, self.lacking())
+
+    def _built(self, keywords: dict[str, Any]) -> Agent:
         if self.local:
             return LocalAgent(**keywords)
         if variable := keywords.pop("api_key_env", None):

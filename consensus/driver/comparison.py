@@ -35,7 +35,7 @@ def changed_settings(stored: Stored, case: Case) -> dict[str, str]:
     changed = {}
     for name in stored.setup | setup:
         then, now = stored.setup.get(name), setup.get(name)
-        if name == "fingerprint" or then == now:
+        if name in ("fingerprint", "notes") or then == now:
             continue
         if name == "source":
             then, now = _contents(then), _contents(now)

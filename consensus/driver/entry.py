@@ -17,6 +17,7 @@ from consensus.journal import claims, connections, parts
 from consensus.journal.codec import KIND_OF, encode, encode_event
 from consensus.journal.commits import Row
 from consensus.journal.exhibits import exhibit_for
+from consensus.journal.notes import PackedNotes
 from consensus.journal.questions import keep_older_question
 from consensus.journal.reuse import Reuse
 from consensus.journal.store import Journal, Stored
@@ -43,6 +44,7 @@ class Entry:
         self._id = copy_as or case.id
         self._began = time.time()
         self._unwritten_setup: str | StoredSetup | None = None
+        self._notes: PackedNotes | None = None
         self._exhibit = exhibit_for(case.source, case.options)
         self.events: list[Event] = []
         self.verdict: Verdict | None = None
@@ -68,6 +70,9 @@ class Entry:
         if past is not None:
             case.seed = mix(past.seed, "again")  # Fresh samples, even from behind a cache.
         setup = record_of(case)
+        self._notes = case.council_plan.notes
+        if self._notes is not None:
+            setup["notes"] = self._notes.hash
         if past is not None:
             keep_older_question(past.setup, setup)
         self._unwritten_setup = setup if parts.is_conversation(setup) else json.dumps(setup)
@@ -106,6 +111,8 @@ class Entry:
         if setup := self._unwritten_setup:
             row = (self._id, self.generation, self._began, self._case.seed, setup, encode(self.limits))
             rows.append(("decisions", row))
+            if self._notes is not None:
+                rows += self._notes.rows()
             if self._exhibit is not None:
                 rows += self._exhibit.rows(self._id)
             self._unwritten_setup = None

@@ -11,9 +11,11 @@ from consensus.charter import Charter
 from consensus.driver.drift import DriftWatch
 from consensus.driver.formats import SeatFormat
 from consensus.driver.health import Health, SeatHealth
+from consensus.driver.notes import notes_on
 from consensus.driver.priced import require_prices
 from consensus.driver.showing import LearnedViews
 from consensus.explain import printable
+from consensus.journal.notes import PackedNotes
 from consensus.journal.store import Journal
 from consensus.keywords import Keywords
 from consensus.machine.budget import Budget
@@ -52,6 +54,11 @@ class Plan(Charter):
     def formats(self) -> dict[str, SeatFormat]:
         """By place in the whole roster, so that a seat asked alone, as in calibration, is shown what it always is."""
         return {seat: SeatFormat(Place(at, len(self.agents))) for at, seat in enumerate(self.agents)}
+
+    @cached_property
+    def notes(self) -> PackedNotes | None:
+        notes = notes_on(self)
+        return PackedNotes.of(notes) if notes else None
 
     @cached_property
     def async_seats(self) -> frozenset[str]:

@@ -18,6 +18,8 @@ _INSERTS = {
     WHERE EXISTS (SELECT 1 FROM decisions WHERE id = ?1)""",  # It may have been erased meanwhile.
     "table of exhibits": schema.EXHIBITS,
     "exhibits": "INSERT OR REPLACE INTO exhibits SELECT ?1, ?2 WHERE EXISTS (SELECT 1 FROM decisions WHERE id = ?1)",
+    "table of notes": schema.NOTES,
+    "notes": "INSERT OR IGNORE INTO notes VALUES (?, ?)",
     "table of baselines": schema.BASELINES,
     "baselines": "INSERT OR IGNORE INTO baselines VALUES (?, ?)",
 }

@@ -19,7 +19,7 @@ PAGES_AT_ONCE = 16
 SMALL_BYTES = 2_000_000  # A `VACUUM` that keeps no more than this is as short as a step.
 
 # Writers only add rows to these, or delete them. A change to a row that is already copied would be lost.
-TABLES = (*schema.TABLES_BY_ID, "parts", "baselines", "fresh_runs")
+TABLES = (*schema.TABLES_BY_ID, "parts", "baselines", "notes", "fresh_runs")
 
 
 def rewrite(journal: Journal) -> None:

@@ -51,6 +51,7 @@ LATE_BALLOTS = (
 SETTLEMENTS = """CREATE TABLE IF NOT EXISTS settlements (id TEXT PRIMARY KEY, allow INTEGER NOT NULL,
 person TEXT NOT NULL, at REAL NOT NULL)"""
 BASELINES = "CREATE TABLE IF NOT EXISTS baselines (council TEXT PRIMARY KEY, data TEXT NOT NULL)"
+NOTES = "CREATE TABLE IF NOT EXISTS notes (hash TEXT PRIMARY KEY, data TEXT NOT NULL)"
 FRESH_RUNS = "CREATE TABLE IF NOT EXISTS fresh_runs (output BLOB PRIMARY KEY, before REAL NOT NULL)"
 # Only in an experiment's journal. `messages` is what one call sent, as JSON text.
 PROMPTS = """CREATE TABLE IF NOT EXISTS prompts (id TEXT NOT NULL, generation INTEGER NOT NULL, seat TEXT NOT NULL,

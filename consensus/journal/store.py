@@ -6,8 +6,8 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 import anyio
@@ -18,12 +18,13 @@ from consensus.errors import JournalError
 from consensus.journal import connections, failures, log, parts, schema, turns
 from consensus.journal.codec import decode, decode_event
 from consensus.journal.commits import Commits, Row, Write
+from consensus.journal.notes import read_notes
 from consensus.journal.reading import read_only
 from consensus.machine.budget import Limits
 from consensus.machine.events import Event
 from consensus.machine.verdict import Verdict
 from consensus.paths import real_path
-from consensus.stored_setup import StoredSetup
+from consensus.stored_setup import CouncilNotes, StoredSetup
 from consensus.threads import is_any_computing
 
 T = TypeVar("T")
@@ -52,6 +53,7 @@ class Stored:
     limits: Limits
     finished: float | None
     verdict: Verdict | None
+    notes: CouncilNotes = field(default_factory=CouncilNotes)
 
     @property
     def format(self) -> int:
@@ -241,17 +243,20 @@ def _read_page(query: str, value: object, db: sqlite3.Connection) -> dict[int, S
     """Decisions by row number."""
     page = {}
     known_parts: dict[int, Any] = {}
+    notes_under = cache(partial(read_notes, db))
     with db:
         db.execute("BEGIN")  # A row and its parts must come from one state of the file.
-        for number, id, generation, started, seed, setup, limits, finished, verdict in db.execute(query, (value,)):
+        for number, id, generation, started, seed, text, limits, finished, verdict in db.execute(query, (value,)):
+            setup = parts.unpacked(db, json.loads(text), known_parts)
             page[number] = Stored(
                 id=id,
                 generation=generation,
                 started=started,
                 seed=seed,
-                setup=parts.unpacked(db, json.loads(setup), known_parts),
+                setup=setup,
                 limits=decode(Limits, limits),
                 finished=finished,
                 verdict=decode(Verdict, verdict) if verdict else None,
+                notes=notes_under(setup.get("notes")),
             )
     return page
