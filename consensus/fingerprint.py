@@ -18,6 +18,7 @@ Fingerprint = Mapping[str, Any]
 SeatFingerprint = Mapping[str, str]
 
 MAX_NAMED = 5  # Seats or fields in one sentence.
+_WAS_AND_NOW = ("was", "now")  # What goes before the stored value, and before the other.
 
 
 def fingerprint_of(agents: Mapping[str, Agent], reader: Reader[Any] | None) -> dict[str, Any]:
@@ -45,13 +46,13 @@ def digest(data: object) -> str:
     return json_digest(data, 10, default=lambda other: type(other).__name__)
 
 
-def changes(stored: Fingerprint | None, now: Fingerprint) -> list[str]:
+def changes(stored: Fingerprint | None, now: Fingerprint, *, words: tuple[str, str] = _WAS_AND_NOW) -> list[str]:
     """Each difference, in words. What only one side states cannot be compared, and an old file states nothing."""
     if stored is None or stored == now:
         return []
     seats_by_change: dict[str, list[str]] = {}
     for seat, stated in now["seats"].items():
-        for change in seat_changes(stored.get("seats", {}).get(seat, {}), stated):
+        for change in seat_changes(stored.get("seats", {}).get(seat, {}), stated, words=words):
             seats_by_change.setdefault(change, []).append(seat)
     found = [change.replace("{seats}", _listed(seats), 1) for change, seats in seats_by_change.items()]
     if fields := reworded(stored, now):
@@ -59,7 +60,7 @@ def changes(stored: Fingerprint | None, now: Fingerprint) -> list[str]:
     return found
 
 
-def seat_changes(stored: SeatFingerprint, now: SeatFingerprint) -> list[str]:
+def seat_changes(stored: SeatFingerprint, now: SeatFingerprint, *, words: tuple[str, str] = _WAS_AND_NOW) -> list[str]:
     """Each has `{seats}` in the place of the seat's name."""
     changed = [part for part in now if stored.get(part, now[part]) != now[part]]
     if "model" in changed and "source" in changed:
@@ -67,7 +68,7 @@ def seat_changes(stored: SeatFingerprint, now: SeatFingerprint) -> list[str]:
     found = []
     for part in changed:
         if part in ("model", "sampling"):
-            found.append(f"the {part} of {{seats}} (was {_shown(stored[part])}, now {_shown(now[part])})")
+            found.append(f"the {part} of {{seats}} ({words[0]} {_shown(stored[part])}, {words[1]} {_shown(now[part])})")
         else:
             found.append(f"the {'publisher or folder' if part == 'source' else part} of {{seats}}")
     return found

@@ -1,21 +1,25 @@
 """`consensus report`."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from consensus.adapters.config.file import parse_config, read_config
+from consensus.adapters.config.file import parse_config, read_config, read_councils
+from consensus.adapters.config.format import CouncilConfig
 from consensus.answers.finite import finite
 from consensus.cli.journal import JournalPath
 from consensus.cli.progress import progress_bar
 from consensus.cli.terminal import say, warn
 from consensus.explain import printable
 from consensus.journal.store import Journal
+from consensus.learning.advice.asked import Asked, FileSeat, WhatIfFile
 from consensus.learning.report.run import report_on
 from consensus.machine.settings import Settings
 from consensus.paths import real_path, user_path
+from consensus.rules.calibrated import Calibrated
 
 
 def report(
@@ -27,9 +31,15 @@ def report(
     what_if: Annotated[
         list[str] | None, typer.Option(metavar="FILE", help="A config file to replay the ballots under. Repeatable.")
     ] = None,
+    config: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The council's config, for settings that the journal lacks.")
+    ] = None,
+    system: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A seat's system prompt, for the configs. Repeatable.")
+    ] = None,
 ) -> None:
     journal = Journal(path, create=False)
-    asked = {name: _settings_in(name) for name in what_if or ()}
+    asked = _asked(what_if or (), config, system or ())
     page_path = user_path(path).with_suffix(".html") if out is None else user_path(out)
     _check_page_path(page_path, journal)
     with progress_bar("decisions read") as bar:
@@ -49,12 +59,39 @@ def _check_page_path(page: Path, journal: Journal) -> None:
         raise ValueError(f"{page} belongs to the journal itself. Name another file with --out.")
 
 
-def _settings_in(path: str) -> Settings:
-    """No agent is built, so no key is needed."""
-    config = parse_config(read_config(path, None), path)
+def _asked(what_if: Sequence[str], config: str | None, prompts: Sequence[str]) -> Asked:
+    """No call is made, so no key is needed."""
+    asked = Asked()
+    asked.add_prompts(prompts)
+    for path in what_if:
+        own = parse_config(read_config(path, None), path)
+        asked[path] = _voting(own, path)
+        asked.files[path] = WhatIfFile(_rule_keys(own, asked[path]), _seats(own))
+    if config is not None:
+        for data in read_councils(config).values():
+            own = parse_config(data, config)
+            asked.seats |= _seats(own)
+            asked.add_prompts(seat.system for seat in own.seats if seat.system)
+    return asked
+
+
+def _voting(config: CouncilConfig, path: str) -> Settings:
     if config.veto is not None:
         warn(f"{path} has a veto, which the replay leaves out.")
     settings = config.voting()
     if settings.rule.draws:
         raise ValueError(f"{path} decides by a draw, which cannot be replayed. Name a config with another rule.")
     return settings
+
+
+def _rule_keys(config: CouncilConfig, settings: Settings) -> dict[str, Any]:
+    rule = settings.rule
+    keys = {"rule": rule.name, **config.choices().arguments(type(rule))}
+    if isinstance(rule, Calibrated):  # The printed config may be saved far from the profile's file.
+        keys.pop("profile", None)
+        keys["inline_profile"] = rule.profile.model_dump_json(exclude_defaults=True)
+    return {key: value for key, value in keys.items() if value is not None}
+
+
+def _seats(config: CouncilConfig) -> dict[str, FileSeat]:
+    return {name: FileSeat(*seat.described()) for name, seat in config.named_seats().items()}

@@ -1,15 +1,13 @@
 """Other councils that the same seats could form, and how each does on stored ballots."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from consensus.learning.rerun import Rerunner
 from consensus.learning.sealed import Prices, SealedRound
 from consensus.machine.rules import Plurality, Quorum
 from consensus.machine.settings import Rule, Settings
-from consensus.rules.calibrated.script import Weighted
 from consensus.rules.ladder import Ladder
 
 MAX_SEATS_APART = 15  # A larger roster is not also tried without each seat.
@@ -55,7 +53,7 @@ class Alternative:
     def __init__(self, name: str, settings: Settings, prices: Prices) -> None:
         self.name = name
         self._prices = prices
-        self.settings = replace(settings, order=settings.order or settings.priced_order(prices))
+        self.settings = settings
         self._rerun = Rerunner(self.settings)
 
     @classmethod
@@ -80,21 +78,6 @@ class Alternative:
             else:
                 totals.missing += 1
         return totals
-
-    def config(self) -> str:
-        """As TOML. The journal knows a seat only by its name, which by default is its model's."""
-        settings, rule = self.settings, self.settings.rule
-        keys: dict[str, Any] = {"profile": "profile.json"} if isinstance(rule, Weighted) else {"rule": rule.name}
-        if isinstance(rule, Ladder) and rule.fallback:
-            keys["fallback"] = rule.fallback
-        if rule.quorum_decides:
-            keys["quorum"] = settings.quorum
-        keys |= {"tolerate": settings.tolerate, "rounds": 1, "staged": settings.staged}
-        lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in keys.items()]
-        for seat in settings.seats:
-            name = json.dumps(seat, ensure_ascii=False)
-            lines += ["", "[[seats]]", f"name = {name}", f"model = {name}  # And the rest of this seat's settings."]
-        return "\n".join(lines) + "\n"
 
 
 def are_priced(seats: Sequence[str], prices: Prices) -> bool:

@@ -6,15 +6,24 @@ from dataclasses import asdict
 from typing import Any
 
 from consensus.driver.drift import BASELINE_DECISIONS, Alarm, DriftWatch, council_key
-from consensus.learning.advice.panels import Panel, Panels
-from consensus.learning.advice.what_if import measurable_rounds, replays
-from consensus.learning.agreement import correlation_of_errors, independent_votes
+from consensus.learning.advice.asked import Asked
+from consensus.learning.advice.councils import councils_in
+from consensus.learning.advice.panels import Panels
 from consensus.learning.past import End, Past, PastDecision
 from consensus.machine.cost import Cost
 from consensus.machine.settings import Settings
 from consensus.machine.verdict import Verdict
 
 FORMAT_VERSION = 1
+
+# The keys that the top level repeats from the council of the latest vote, with their values where there was none.
+_OF_THE_LATEST: dict[str, Any] = {
+    "agreement": None,
+    "missing_ballots": {},
+    "what_if": [],
+    "choices": [],
+    "has_veto": False,
+}
 
 
 class Adviser:
@@ -41,7 +50,9 @@ class Adviser:
 
     def findings(self, asked: Mapping[str, Settings]) -> dict[str, Any]:
         """`asked` holds the operator's own alternatives, by name."""
-        panel = self._panels.latest
+        councils = councils_in(self._panels, asked if isinstance(asked, Asked) else Asked(asked))
+        latest = next((council for council in councils if council["is_latest"]), _OF_THE_LATEST)
+        described = sum(council["decisions"] for council in councils)
         chosen = Counter(label.chosen for label in self._past.labels.values())
         return {
             "version": FORMAT_VERSION,
@@ -51,11 +62,11 @@ class Adviser:
             "unfinished": self._ends["unfinished"],
             **self._cost.to_dict(),
             "labels": {"all": chosen.total(), **chosen, "in_sample": len(self._past.sample)},
-            "agreement": _agreement(panel) if panel else None,
-            **replays(panel, asked),
-            "has_veto": panel.has_veto if panel else False,
+            **{key: latest[key] for key in _OF_THE_LATEST},
             "drift": asdict(self._latest_alarm) if self._latest_alarm else None,
             "drift_watched": self._watched,
+            "councils": councils,
+            "votes_of_other_councils": self._panels.votes - described,
         }
 
     def _watch_for_drift(self, decision: PastDecision, verdict: Verdict) -> None:
@@ -68,18 +79,3 @@ class Adviser:
             watch.hear(decision.id, verdict)
             self._latest_alarm = watch.alarm or self._latest_alarm
         self._watched = max(0, watch.decisions - BASELINE_DECISIONS)
-
-
-def _agreement(panel: Panel) -> dict[str, Any]:
-    alpha = panel.alpha.value()
-    rounds = measurable_rounds(panel)
-    errors = correlation_of_errors({seat: [sealed.is_right(seat) for sealed in rounds] for seat in panel.seats})
-    correlation = alpha if errors is None else errors
-    return {
-        "seats": panel.seats,
-        "decisions": panel.decisions,
-        "heard_in_full": panel.heard_in_full,
-        "alpha": alpha,
-        "independent_votes": None if correlation is None else independent_votes(len(panel.seats), correlation),
-        "independent_votes_from": "answers" if errors is None else "errors",
-    }

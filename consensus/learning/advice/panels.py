@@ -1,17 +1,23 @@
 """What the advice keeps of a journal's votes. It is bounded, however long the journal."""
 
+import json
 from collections import OrderedDict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from consensus.answers.described import kind_of
+from consensus.answers.described import kind_of, plain_kind
+from consensus.driver.drift import council_key
 from consensus.fingerprint import Fingerprint, changes
+from consensus.journal.store import Stored
 from consensus.learning.agreement import Alpha
 from consensus.learning.past import PastDecision
 from consensus.learning.sealed import SealedRound
+from consensus.machine.budget import Usage
 from consensus.machine.cost import Cost
+from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, opening_ballots
+from consensus.stored_setup import SeatNote
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -19,6 +25,8 @@ V = TypeVar("V")
 MAX_RECENT = 1000
 MAX_LABELLED = 5000
 MAX_PANELS = 20
+
+_OPEN = "open"  # In place of the options, where each question brings its own.
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,60 +37,188 @@ class AsRun:
     calls: int
     cost: Cost
     unreported: tuple[str, ...]  # The seat of each call that was not waited for, or whose ballot gave no cost.
+    # With these three, the round can be priced for seats whose prices or caps are others.
+    seat_notes: Mapping[str, SeatNote]
+    usage: Mapping[str, Usage]
+    prompt_bytes: int
 
 
 @dataclass
+class _Stint:
+    """A panel's labelled decisions under one way of voting."""
+
+    labelled: OrderedDict[str, AsRun] = field(default_factory=OrderedDict)
+    is_all_labelled: bool = True
+
+
 class Panel:
-    """The decisions that one set of seats made on one answer type, under whatever rule."""
+    """The decisions that one set of seats, with the same models, made on one answer type, under whatever rule."""
 
-    seats: list[str]
-    alpha: Alpha
-    decisions: int = 0
-    heard_in_full: int = 0
-    has_veto: bool = False
-    fingerprint: Fingerprint | None = None
-    recent: OrderedDict[str, AsRun] = field(default_factory=OrderedDict)  # By id, since a retry replaces an attempt.
-    labelled: OrderedDict[str, AsRun] = field(default_factory=OrderedDict)  # Those of the random sample.
+    def __init__(self, first: Stored) -> None:
+        self.seats = [*first.setup["seats"]]
+        self.alpha = Alpha(interval=first.setup["estimate"])
+        self.latest = first
+        self.decisions = 0
+        self.heard_in_full = 0
+        self.fingerprint: Fingerprint | None = None
+        self.seat_notes: dict[str, SeatNote] = {}  # The latest of each seat.
+        self.recent: OrderedDict[str, AsRun] = OrderedDict()  # By id, since a retry replaces an attempt.
+        self.labelled_ids: set[str] = set()
+        self._kind = _kind(first)
+        self._options = _options(first)
+        self._have_options_varied = False
+        self._drawn: OrderedDict[str, AsRun] = OrderedDict()
+        self._stints: dict[str, _Stint] = {}
 
-    def add(self, decision: PastDecision, verdict: Verdict, *, is_sampled: bool) -> None:
-        setup = decision.stored.setup
-        self.has_veto = "veto" in setup
-        self.fingerprint = setup.get("fingerprint")
+    @property
+    def has_veto(self) -> bool:
+        return "veto" in self.latest.setup
+
+    @property
+    def has_open_options(self) -> bool:
+        if self._options is None:
+            return self._have_options_varied
+        return self._options == _OPEN
+
+    @property
+    def weight(self) -> tuple[int, int]:
+        """How much there is to say of it."""
+        return len(self.labelled_ids), self.decisions
+
+    def sample(self) -> list[AsRun]:
+        """The decisions whose labels can measure accuracy.
+
+        Those were drawn at random, or are all that the panel decided under some rule. So a few decisions of another
+        council, or under another rule, leave the sample as it was.
+        """
+        sample = dict(self._drawn)
+        for stint in self._stints.values():
+            sample |= stint.labelled
+        return list(sample.values())[-MAX_LABELLED:]
+
+    def admits(self, kind: tuple[str, ...], options: str | None, fingerprint: Fingerprint | None) -> bool:
+        if kind != self._kind:
+            return False
+        if options and self._options and options != self._options:
+            return False
+        return not (fingerprint and changes(self.fingerprint, fingerprint))  # Other models earn their own record.
+
+    def add(self, decision: PastDecision, verdict: Verdict, *, is_drawn: bool) -> None:
+        self._note_settings(decision.stored)
         self.decisions += 1
+        if decision.label:
+            self.labelled_ids.add(decision.id)
         sealed = decision.sealed()
         if not sealed.missing(self.seats):
             self.heard_in_full += 1
         self.alpha.add([ballot.key for ballot in opening_ballots(verdict).values() if ballot.call.phase == "vote"])
         if not decision.has_exact_ballots:
             return
-        as_run = AsRun(sealed, verdict.usage.calls, decision.cost, _unreported(verdict))
+        as_run = _as_run(decision, verdict, sealed)
         _keep_latest(self.recent, decision.id, as_run, MAX_RECENT)
-        if is_sampled and decision.label:
-            with_gold = replace(sealed, gold=decision.gold())
-            _keep_latest(self.labelled, decision.id, replace(as_run, sealed=with_gold), MAX_LABELLED)
+        self._keep_if_sampled(decision, as_run, is_drawn=is_drawn)
+
+    def _note_settings(self, stored: Stored) -> None:
+        setup = stored.setup
+        if plain_kind(setup["answer"]) == "choice" and setup["answer"] != self.latest.setup["answer"]:
+            self._have_options_varied = True
+        self.latest = stored
+        self._options = self._options or _options(stored)
+        self.fingerprint = setup.get("fingerprint", self.fingerprint)
+        self.seat_notes = stored.notes.get("seats", {})
+
+    def _keep_if_sampled(self, decision: PastDecision, as_run: AsRun, *, is_drawn: bool) -> None:
+        stint = self._stints.setdefault(council_key(decision.stored.setup), _Stint())
+        if not (is_drawn or stint.is_all_labelled):
+            return
+        gold = _gold(decision)
+        if gold is None:
+            stint.is_all_labelled = False
+            stint.labelled.clear()
+            return
+        with_gold = replace(as_run.sealed, gold=gold, digest=f"{mix('example', decision.id):x}")
+        labelled = replace(as_run, sealed=with_gold)
+        if is_drawn:
+            _keep_latest(self._drawn, decision.id, labelled, MAX_LABELLED)
+        if stint.is_all_labelled:
+            _keep_latest(stint.labelled, decision.id, labelled, MAX_LABELLED)
 
 
 class Panels:
-    """Sorts votes into their panels. `sample` holds the ids whose labels can measure accuracy."""
+    """Sorts votes into their panels. `sample` holds the ids whose labels can measure accuracy in the whole journal."""
 
     def __init__(self, sample: Collection[str]) -> None:
-        self.latest: Panel | None = None
+        self.votes = 0
         self._sample = sample
-        self._panels: OrderedDict[tuple[str, ...], Panel] = OrderedDict()
+        self._panels: list[Panel] = []  # The latest first.
+
+    @property
+    def latest(self) -> Panel | None:
+        return self._panels[0] if self._panels else None
+
+    def weightiest(self, most: int) -> list[Panel]:
+        """The weightiest first. The latest is always among them."""
+        others = sorted(self._panels[1:], key=lambda panel: panel.weight, reverse=True)
+        return sorted([*self._panels[:1], *others[: most - 1]], key=lambda panel: panel.weight, reverse=True)
 
     def add(self, decision: PastDecision, verdict: Verdict) -> None:
-        setup = decision.stored.setup
         has_voted = any(ballot.call.phase == "vote" for ballot in verdict.ballots)
-        if setup["protocol"]["name"] != "vote" and not has_voted:
+        if decision.stored.setup["protocol"]["name"] != "vote" and not has_voted:
             return
-        key = (kind_of(setup), str(setup["estimate"]), *sorted(setup["seats"]))
-        panel = self._panels.get(key)
-        fingerprint = setup.get("fingerprint")
-        if panel is None or (fingerprint and changes(panel.fingerprint, fingerprint)):
-            panel = Panel([*setup["seats"]], Alpha(interval=setup["estimate"]))  # Other models earn their own record.
-        panel.add(decision, verdict, is_sampled=decision.id in self._sample)
-        _keep_latest(self._panels, key, panel, MAX_PANELS)
-        self.latest = panel
+        self.votes += 1
+        panel = self._take_out(decision.stored)
+        panel.add(decision, verdict, is_drawn=decision.id in self._sample)
+        if len(self._panels) == MAX_PANELS:
+            self._panels.remove(min(reversed(self._panels), key=lambda other: other.weight))
+        self._panels.insert(0, panel)
+
+    def _take_out(self, stored: Stored) -> Panel:
+        kind, options = _kind(stored), _options(stored)
+        for panel in self._panels:
+            if panel.admits(kind, options, stored.setup.get("fingerprint")):
+                self._panels.remove(panel)
+                return panel
+        return Panel(stored)
+
+
+def _kind(stored: Stored) -> tuple[str, ...]:
+    setup = stored.setup
+    return kind_of(setup), str(setup["estimate"]), *sorted(setup["seats"])
+
+
+def _options(stored: Stored) -> str | None:
+    """What tells two choices apart. None where the journal does not say whether the options were fixed."""
+    described = stored.setup["answer"]
+    if stored.is_older or stored.setup["protocol"]["name"] != "vote" or plain_kind(described) != "choice":
+        return None
+    if stored.notes.get("has_open_options"):
+        return _OPEN
+    return json.dumps(sorted(map(str, described["enum"])))
+
+
+def _gold(decision: PastDecision) -> str | None:
+    if decision.label is None:
+        return None
+    try:
+        return decision.gold()
+    except ValueError:  # An older release took labels that today's reader refuses.
+        return None
+
+
+def _as_run(decision: PastDecision, verdict: Verdict, sealed: SealedRound) -> AsRun:
+    notes = decision.stored.notes.get("seats", {})
+    usage = {seat: ballot.usage for seat, ballot in opening_ballots(verdict).items() if seat in notes}
+    size = _prompt_bytes(decision.stored, notes)
+    return AsRun(sealed, verdict.usage.calls, decision.cost, _unreported(verdict), notes, usage, size)
+
+
+def _prompt_bytes(stored: Stored, notes: Mapping[str, SeatNote]) -> int:
+    """As its ceilings counted them: a token for each, over the seat's ceiling for no prompt."""
+    sizes = []
+    for seat, ceiling in stored.limits.ceilings.items():
+        if ceiling.tokens is not None and seat in notes and "ceiling" in notes[seat]:
+            sizes.append(ceiling.tokens - notes[seat]["ceiling"]["tokens"])
+    return max(0, min(sizes, default=0))
 
 
 def _unreported(verdict: Verdict) -> tuple[str, ...]:

@@ -4,9 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from consensus.answers.described import kind_of
 from consensus.learning.advice.alternatives import BY_SEAT, Alternative, Totals, usual_alternatives
-from consensus.learning.advice.choices import FEWEST_LABELS, judged_choices
+from consensus.learning.advice.asked import Asked
+from consensus.learning.advice.choices import FEWEST_LABELS, Judged, judged_choices
+from consensus.learning.advice.configs import ConfigWriter
 from consensus.learning.advice.panels import AsRun, Panel
+from consensus.learning.advice.seats import Seats, latest_seats, priced_for, with_file_seats
+from consensus.learning.calibration.examples import Examples
 from consensus.learning.sealed import Prices, SealedRound, mean_prices
 from consensus.machine.cost import bound_or_none
 from consensus.machine.settings import Settings
@@ -16,48 +21,77 @@ MAX_REPLAYED_SEATS = 100
 Row = dict[str, Any]
 
 
-def replays(panel: Panel | None, asked: Mapping[str, Settings]) -> dict[str, Any]:
-    """`asked` holds the operator's own alternatives, by name."""
-    if panel and panel.recent and len(panel.seats) <= MAX_REPLAYED_SEATS:
-        return _replays(panel, asked)
-    if asked:
-        raise ValueError(
-            f"Only a plain vote of up to {MAX_REPLAYED_SEATS} seats on exact answers can be replayed, and the "
-            "journal's latest vote is not one. Leave out --what-if."
-        )
-    return {"missing_ballots": {}, "what_if": [], "choices": []}
+def can_be_replayed(panel: Panel) -> bool:
+    return bool(panel.recent) and len(panel.seats) <= MAX_REPLAYED_SEATS
 
 
-def measurable_rounds(panel: Panel) -> list[SealedRound]:
+def measurable_rounds(panel: Panel, rounds: Sequence[SealedRound]) -> list[SealedRound]:
     """All of the random sample, or none. Leaving out the decisions that stopped early would leave the hard ones."""
-    rounds = [as_run.sealed for as_run in panel.labelled.values()]
     if len(rounds) < FEWEST_LABELS or any(sealed.missing(panel.seats) for sealed in rounds):
         return []
     return [sealed.only(panel.seats) for sealed in rounds]  # Calibration may have asked a new seat too.
 
 
-def _replays(panel: Panel, asked: Mapping[str, Settings]) -> dict[str, Any]:
-    recent = [as_run.sealed for as_run in panel.recent.values()]
-    labelled = [as_run.sealed for as_run in panel.labelled.values()]
-    prices = mean_prices(panel.seats, [*recent, *labelled])
-    own = [Alternative(name, settings, prices) for name, settings in asked.items()]
+class _PricedPanel:
+    """A panel's rounds, priced for some seats, on which councils of those seats are tried."""
 
-    as_it_ran = _results(_real_totals(panel.recent.values(), prices), _real_totals(panel.labelled.values(), prices))
-    rows = [{"name": "as it ran", **as_it_ran}]
-    for other in (*own, *usual_alternatives(panel.seats, prices)):
-        rows.append(_described(other) | _results(other.totals(recent), other.totals(labelled)))
+    def __init__(self, panel: Panel, seats: Seats) -> None:
+        self.recent = [priced_for(seats, as_run) for as_run in panel.recent.values()]
+        self.labelled = [priced_for(seats, as_run) for as_run in panel.sample()]
+        self.prices = mean_prices(panel.seats, [*self.recent, *self.labelled])
+        self._writer = ConfigWriter(panel, seats)
+
+    def row(self, other: Alternative, rule_keys: Mapping[str, Any] | None = None) -> Row:
+        return self._described(other, rule_keys) | _results(other.totals(self.recent), other.totals(self.labelled))
+
+    def chosen_row(self, judged: Judged, rounds: Sequence[SealedRound]) -> Row:
+        on_labels = _on_labels(judged.held_out)
+        if on_labels is not None:
+            on_labels |= _costs(judged.chosen.totals(rounds))
+        return self._described(judged.chosen, None) | {"on_labels": on_labels}
+
+    def _described(self, other: Alternative, rule_keys: Mapping[str, Any] | None) -> Row:
+        settings = other.settings
+        return {
+            "name": other.name,
+            "seats": settings.seats,
+            "withstands": other.withstands,
+            "config": self._writer.text(settings, rule_keys),
+            "fill_in": self._writer.to_fill_in(settings),
+        }
+
+
+def replays(panel: Panel, asked: Asked, own: Mapping[str, Settings]) -> dict[str, Any]:
+    """`own` are those of the operator's councils that are to be tried on this panel."""
+    if not can_be_replayed(panel):
+        return {"missing_ballots": {}, "what_if": [], "choices": []}
+    seats = latest_seats(panel, asked)
+    priced = _PricedPanel(panel, seats)
+    rows = [_as_it_ran(panel)]
+    for name, settings in own.items():
+        file = asked.files.get(name)
+        own_priced = _PricedPanel(panel, with_file_seats(seats, file.seats, asked)) if file else priced
+        rows.append(own_priced.row(Alternative(name, settings, own_priced.prices), file.rule_keys if file else None))
+    rows += [priced.row(other) for other in usual_alternatives(panel.seats, priced.prices)]
 
     choices = []
-    if measurable := measurable_rounds(panel):
-        for chosen, held_out in judged_choices(panel.seats, measurable, prices):
-            choices.append(_described(chosen) | {"on_labels": _on_labels(held_out)})
+    if measurable := measurable_rounds(panel, priced.labelled):
+        examples = Examples(panel.seats, kind_of(panel.latest.setup), measurable, fingerprint=panel.fingerprint)
+        choices = [priced.chosen_row(judged, measurable) for judged in judged_choices(examples, priced.prices)]
 
-    _mark_the_best([row for row in (*choices, *rows) if row["on_labels"]], "dollars" if prices else "calls")
-    return {"missing_ballots": _missing_ballots(recent, panel, own), "what_if": rows, "choices": choices}
+    _mark_the_best([row for row in (*choices, *rows) if row["on_labels"]], "dollars" if priced.prices else "calls")
+    missing = _missing_ballots(priced.recent, panel, own.values())
+    return {"missing_ballots": missing, "what_if": rows, "choices": choices}
 
 
-def _missing_ballots(rounds: Sequence[SealedRound], panel: Panel, others: Sequence[Alternative]) -> dict[str, int]:
-    seats = dict.fromkeys([*panel.seats, *(seat for other in others for seat in other.settings.seats)])
+def _as_it_ran(panel: Panel) -> Row:
+    recent, sample = panel.recent.values(), panel.sample()
+    prices = mean_prices(panel.seats, [as_run.sealed for as_run in (*recent, *sample)])
+    return {"name": "as it ran", **_results(_real_totals(recent, prices), _real_totals(sample, prices))}
+
+
+def _missing_ballots(rounds: Sequence[SealedRound], panel: Panel, others: Iterable[Settings]) -> dict[str, int]:
+    seats = dict.fromkeys([*panel.seats, *(seat for other in others for seat in other.seats)])
     return dict(Counter(seat for sealed in rounds for seat in sealed.missing(seats)))
 
 
@@ -78,10 +112,6 @@ def _priced_as_a_replay(as_run: AsRun, prices: Prices) -> float | None:
     if not dollars and as_run.cost.most > 0:
         return None
     return dollars
-
-
-def _described(other: Alternative) -> Row:
-    return {"name": other.name, "seats": other.settings.seats, "withstands": other.withstands, "config": other.config()}
 
 
 def _results(recent: Totals, labelled: Totals) -> Row:

@@ -2,21 +2,65 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
 from importlib.util import find_spec
 from typing import Any
 
 from consensus.driver.drift import BASELINE_DECISIONS
-from consensus.explain import cost_text, count, money, printable
+from consensus.explain import cost_text, count, first_few, money, printable
 from consensus.learning.advice.choices import FEWEST_LABELS
 from consensus.learning.sealed import FOLDS
 from consensus.machine.cost import Cost
 from consensus.report import Block, Facts, Heading, Interval, Plot, Series, Table, Transcript, rate
+from consensus.report.page import MAX_TRANSCRIPT_CHARS
 
 Data = Mapping[str, Any]
 
+FEWEST_DECISIONS = 20  # With fewer, a council gets only a line, unless none has more to say.
+MAX_NAMED = 8  # Seats in one heading.
+
+
+@dataclass(frozen=True)
+class Subheading:
+    text: str
+
+    def html(self) -> str:
+        return f"<h3>{escape(self.text)}</h3>"
+
 
 def advice_blocks(advice: Data) -> list[Block | str]:
-    return [*_drift(advice), *_agreement(advice["agreement"]), *_what_if(advice), *_best_choices(advice)]
+    blocks = _drift(advice)
+    councils = advice["councils"]
+    for council in councils:
+        blocks += [Heading(_title(council)), _introduction(council, is_alone=len(councils) == 1)]
+        if council is councils[0] or council["decisions"] >= FEWEST_DECISIONS:
+            blocks += [*_agreement(council["agreement"]), *_what_if(council), *_best_choices(council)]
+        else:
+            blocks.append(f"Its advice is shown from {FEWEST_DECISIONS} decisions on, and is always in --json.")
+    if others := advice["votes_of_other_councils"]:
+        blocks.append(
+            f"Only these {len(councils)} councils have a section. Others made {count(others, 'more decision')}."
+        )
+    return blocks
+
+
+def _title(council: Data) -> str:
+    seats = first_few([printable(seat, 40) for seat in council["seats"]], MAX_NAMED)
+    return f"Council of {seats}: {printable(council['answer'], 120)}"
+
+
+def _introduction(council: Data, *, is_alone: bool) -> str:
+    labels = council["labels"]["all"]
+    said = f"It made {count(council['decisions'], 'decision')}, and has {count(labels, 'label')}."
+    if council["is_latest"] and not is_alone:
+        said += " It cast the journal's latest vote."
+    if differences := council["differs_in"]:
+        said += f" It differs from an earlier section's council of these seats in {'; '.join(differences)}."
+    models = [printable(f"{seat} is {model}", 100) for seat, model in council["models"].items() if seat != model]
+    if models:
+        said += f" Of its seats, {first_few(models, MAX_NAMED)}."
+    return said
 
 
 def _drift(advice: Data) -> list[Block | str]:
@@ -52,11 +96,11 @@ def _agreement(found: Data | None) -> list[Block | str]:
         )
     if found["heard_in_full"] < found["decisions"]:
         said += " Decisions that stopped early lack some seats, which can shift alpha. wait_for_all hears them all."
-    return [Heading("Agreement"), Facts(facts, headline=True), said]
+    return [Subheading("Agreement"), Facts(facts, headline=True), said]
 
 
-def _is_priced(advice: Data) -> bool:
-    return any(row["dollars"] for row in advice["what_if"])
+def _is_priced(council: Data) -> bool:
+    return any(row["dollars"] for row in council["what_if"])
 
 
 def _cost_of_a_thousand(costs: Data) -> str | None:
@@ -74,16 +118,19 @@ def _accuracy(row: Data) -> Interval | None:
     return rate(on_labels["right"], on_labels["labels"]) if on_labels else None
 
 
-def _what_if(advice: Data) -> list[Block | str]:
-    if not advice["what_if"]:
+def _what_if(council: Data) -> list[Block | str]:
+    if not council["what_if"]:
         return []
-    blocks: list[Block | str] = [Heading("What if"), _what_if_table(advice["what_if"], is_priced=_is_priced(advice))]
-    if missing := advice["missing_ballots"]:
+    blocks: list[Block | str] = [
+        Subheading("What if"),
+        _what_if_table(council["what_if"], is_priced=_is_priced(council)),
+    ]
+    if missing := council["missing_ballots"]:
         seats = ", ".join(f"{seat} on {times:,}" for seat, times in missing.items())
         blocks.append(
             f"Ballots are missing from {printable(seats, 1000)}. A council with wait_for_all leaves none out."
         )
-    if advice["has_veto"]:
+    if council["has_veto"]:
         blocks.append("The council has a veto, which these replays and configs leave out. Add it to any that you use.")
     return blocks
 
@@ -111,15 +158,15 @@ def _what_if_table(rows: Sequence[Data], *, is_priced: bool) -> Table:
     return Table(columns, [[cell_of[name](row) for name in columns] for row in rows], caption)
 
 
-def _best_choices(advice: Data) -> list[Block | str]:
-    if not advice["what_if"]:
+def _best_choices(council: Data) -> list[Block | str]:
+    if not council["what_if"]:
         return []
-    heading = Heading("Accuracy against cost")
-    choices = advice["choices"]
+    heading = Subheading("Accuracy against cost")
+    choices = council["choices"]
     if not choices:
-        return [heading, _why_no_choice(advice)]
-    cost = "dollars" if _is_priced(advice) else "calls"
-    ranked, unpriced = _by_cost([*choices, *advice["what_if"]], cost)
+        return [heading, _why_no_choice(council)]
+    cost = "dollars" if _is_priced(council) else "calls"
+    ranked, unpriced = _by_cost([*choices, *council["what_if"]], cost)
     shown = [row for row in (*ranked, *unpriced) if row["is_best"] or row in choices or _is_as_it_ran(row)]
     return [
         heading,
@@ -130,16 +177,16 @@ def _best_choices(advice: Data) -> list[Block | str]:
     ]
 
 
-def _why_no_choice(advice: Data) -> str:
-    if advice["what_if"][0]["on_labels"]:
+def _why_no_choice(council: Data) -> str:
+    if council["what_if"][0]["on_labels"]:
         return (
             "The random sample lacks some ballots, so no council can be chosen. "
             "`consensus calibrate --from-journal JOURNAL --config FILE` asks for the ballots that labels lack."
         )
-    labels = advice["labels"]
+    labels = council["labels"]
     return (
-        f"Of {count(labels['all'], 'label')}, {labels['in_sample']:,} were drawn at random from all decisions, "
-        f"and only those can measure accuracy. It takes {FEWEST_LABELS} for this council, and choosing a ladder "
+        f"Of this council's {count(labels['all'], 'label')}, {labels['in_sample']:,} were drawn at random from all "
+        f"decisions, and only those can measure accuracy. It takes {FEWEST_LABELS}, and choosing a ladder "
         "takes about 1,000. Label them with `consensus review JOURNAL --sample N`."
     )
 
@@ -169,7 +216,8 @@ def _choice_table(rows: Sequence[Data], cost: str, *, has_unpriced: bool) -> Tab
     caption = (
         f"On the {rows[0]['on_labels']['labels']:,} labels of the random sample. An undecided question is a miss. "
         f"Where labels choose the council, each of {FOLDS} folds is judged under the choice of the others, and the "
-        "config is the choice of all. Best: no other row is as accurate for as little. Mind the intervals."
+        "config and its cost are the choice of all. "
+        "Best: no other row is as accurate for as little. Mind the intervals."
     )
     if has_unpriced:
         caption += " A council that asks a seat with no price is neither ranked by cost nor plotted."
@@ -177,12 +225,20 @@ def _choice_table(rows: Sequence[Data], cost: str, *, has_unpriced: bool) -> Tab
 
 
 def _configs(rows: Sequence[Data]) -> list[Block | str]:
-    blocks: list[Block | str] = [
-        Transcript(f"Config: {row['name']}", row["config"]) for row in rows if not _is_as_it_ran(row)
-    ]
-    if any("calib" in row["name"] for row in rows):
-        blocks.append("`consensus calibrate --from-journal JOURNAL` writes profile.json.")
-    return blocks
+    rows = [row for row in rows if not _is_as_it_ran(row)]
+    said = "Save a config to a file, and name that with --config."
+    if gaps := list(dict.fromkeys(printable(gap, 80) for row in rows for gap in row["fill_in"])):
+        said += (
+            f" The journal does not keep these settings, and a config that needs one will not run until it is filled "
+            f"in: {first_few(gaps, 2 * MAX_NAMED)}. To have them printed, give `report` your own --config or --system."
+        )
+    return [said, *map(_config, rows)]
+
+
+def _config(row: Data) -> Block | str:
+    if len(row["config"]) > MAX_TRANSCRIPT_CHARS:  # A part of it might run, as another council.
+        return f"The config of {printable(row['name'])} is too long for this page. It is in --json."
+    return Transcript(f"Config: {row['name']}", row["config"])
 
 
 def _of_the_ladder(choices: Sequence[Data], cost: str) -> str:

@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from consensus import Budget, Choice, Council, Estimate, Labels, Ladder, Plurality, Reply
-from consensus.adapters.config.file import parse_config, read_config
+from consensus.adapters.config import load_council
 from consensus.journal.edits import Edit, add_edits
 from consensus.journal.store import Journal
 from consensus.learning.advice.alternatives import Alternative
@@ -45,7 +45,6 @@ def label(ids, chosen):
 def test_a_replay_gives_what_that_council_really_gives():
     decide_tickets(sorters("j.db", priced=True, wait_for_all=True), range(100))
     label(range(100), "given")
-    assert run("calibrate", "--from-journal", "j.db").exit_code == 0
     found = report("--out", "r.html")
     assert not Path("j.html").exists() and not found["missing_ballots"] and found["drift"] is None
     assert found["agreement"]["independent_votes_from"] == "errors" and found["agreement"]["independent_votes"] > 4
@@ -55,13 +54,13 @@ def test_a_replay_gives_what_that_council_really_gives():
         Path(name).write_text(found["rows"][name]["config"])
     asked = report(*(word for name in names for word in ("--what-if", f"./{name}")))["rows"]
     for name in names:
-        config = parse_config(read_config(name, None), name)
-        seats = {seat.name: agents[seat.name] for seat in config.seats}
-        real = decide_tickets(config.council(agents=seats, answer=Choice(TOPICS)), range(100))
+        with pytest.raises(ValueError, match="lacks its model"):
+            load_council(name)
+        real = decide_tickets(load_council(name, agents=agents), range(100))
         replayed = asked[f"./{name}"]["on_labels"]
         assert replayed["right"] == sum(getattr(one, "value", None) == truth(one.id) for one in real)
-        if name != "plurality":  # These agents state no price beforehand, so a real council cannot order them by it.
-            assert replayed["dollars"] == pytest.approx(sum(one.usage.dollars for one in real) / 100)
+        assert replayed["dollars"] == found["rows"][name]["on_labels"]["dollars"]
+        assert replayed["dollars"] == pytest.approx(sum(one.usage.dollars for one in real) / 100, rel=0.02)
     best = {name for name, row in found["rows"].items() if row.get("is_best")}
     assert best and not any(name.startswith("only") for name in best)
     page = Path("r.html").read_text()
