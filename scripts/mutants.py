@@ -197,15 +197,28 @@ SAFETY_BUGS = [
     ),
     Bug(
         "a pair won by f seats",
-        "protocols/ranking/script",
-        "[other] == self._quorum:",
-        "[other] == max(1, self._quorum - 1):",
+        "protocols/ranking/counts",
+        "held.count(side) >= self.fewest",
+        "held.count(side) >= max(1, self.fewest - 1)",
     ),
     Bug(
         "only one way counted",
+        "protocols/ranking/comparisons",
+        "if sides and sides.count(sides[0]) == self.readings else",
+        "if sides else",
+    ),
+    Bug("a pair backed by half a seat", "protocols/ranking/counts", "1 if part == 1 else 0", "1"),
+    Bug(
+        "a pair's preference left to the quickest",
         "protocols/ranking/script",
-        "self._preferences.add(seat, self._forward[seat], reverse)",
-        "self._preferences.add(seat, reverse)",
+        "poll.tally.pending == len(poll.held) and self._is_settled()",
+        "self._is_settled()",
+    ),
+    Bug(
+        "a heavy liar's score stands",
+        "rules/calibrated/median",
+        "return ranked[safe_place].number",
+        "return ranked[place].number",
     ),
     Bug(
         "guard: a safe call hides another",

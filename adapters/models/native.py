@@ -138,7 +138,7 @@ def _for_deciding(body: Body) -> ModelRequestParameters:
     if body.get("tools") or "properties" not in schema:
         detail = "A decision model picks among labels. It cannot write prose or propose tool calls, so seat another."
         raise AgentError("unsupported", detail, permanent=True, billed=False)
-    if schema["properties"].keys() == {"reason", "answer"}:
+    if schema["properties"].keys() - {"tie"} == {"reason", "answer"}:
         answer = {"description": "What is the right answer to the question?", **schema["properties"]["answer"]}
         schema |= {"properties": {"answer": answer}, "required": ["answer"]}
     ballot = ai.ToolDefinition(name=_BALLOT, parameters_json_schema=schema, kind="output")

@@ -1,7 +1,6 @@
 """Signs, with no label, that a batch's decisions are worth little however many there are."""
 
 import json
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import combinations
@@ -14,8 +13,7 @@ FEWEST_ROWS = 20
 MOST_ROWS = 5000  # These are plenty, and bound the memory.
 MOST_SEATS = 30  # Each is compared with each.
 NEARLY_ALWAYS = 0.9
-LEAST_KAPPA = 0.1
-Z = 1.64  # Agreement must stand this many standard errors above chance.
+LEAST_KAPPA = 0.15  # Two seats that are each right on 70% of yes-or-no questions have 0.16.
 MAX_NAMED = 5
 _CHECK = "Check a sample before you rely on the results, with `consensus review {journal} --sample 30`."
 
@@ -70,8 +68,7 @@ class AgreementWatch:
         if by_chance >= NEARLY_ALWAYS:  # They have fixed answers, which is said next.
             return
         observed = self._agreed / pairs
-        error = math.sqrt(by_chance * (1 - by_chance) / pairs)
-        if observed - by_chance <= max(Z * error, LEAST_KAPPA * (1 - by_chance)):
+        if (observed - by_chance) / (1 - by_chance) < LEAST_KAPPA:
             yield (
                 f"the seats agree hardly more than chance: two give the same answer {observed:.0%} of the time, "
                 f"and guessing would give {by_chance:.0%}. A quorum of such seats means little."

@@ -43,11 +43,13 @@ def report(
     page_path = user_path(path).with_suffix(".html") if out is None else user_path(out)
     _check_page_path(page_path, journal)
     with progress_bar("decisions read") as bar:
-        findings, page = report_on(journal, asked, with_page=out is not None or not as_json, progress=bar)
+        found = report_on(journal, asked, with_page=out is not None or not as_json, progress=bar)
     if as_json:
-        say(json.dumps(finite(findings), indent=1))
-    if page is not None:
-        page.save(page_path, made_from=[journal.path])
+        say(json.dumps(finite(found.findings), indent=1))
+    else:
+        say("\n".join(found.sentences))
+    if found.page is not None:
+        found.page.save(page_path, made_from=[journal.path])
         tell = warn if as_json else say  # The JSON has standard output to itself.
         tell(printable(f"Wrote {page_path}.", 2000))
 
@@ -65,8 +67,8 @@ def _asked(what_if: Sequence[str], config: str | None, prompts: Sequence[str]) -
     asked.add_prompts(prompts)
     for path in what_if:
         own = parse_config(read_config(path, None), path)
-        asked[path] = _voting(own, path)
-        asked.files[path] = WhatIfFile(_rule_keys(own, asked[path]), _seats(own))
+        settings = asked.councils[path] = _voting(own, path)
+        asked.files[path] = WhatIfFile(_rule_keys(own, settings), _seats(own))
     if config is not None:
         for data in read_councils(config).values():
             own = parse_config(data, config)

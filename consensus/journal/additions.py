@@ -37,6 +37,12 @@ def finished_ids(journal: Journal) -> list[str]:
     return [id for (id,) in ids if not id.startswith(SURVEY_PREFIX)]
 
 
+def first_finished(journal: Journal) -> dict[str, float]:
+    """When each id first had an outcome."""
+    rows = _rows(journal, "outcomes", "SELECT id, min(at) FROM outcomes GROUP BY id")
+    return {id: at for id, at in rows if not id.startswith(SURVEY_PREFIX)}
+
+
 def last_generations(journal: Journal) -> dict[str, int]:
     """Of each id that has more than one."""
     query = "SELECT id, max(generation) FROM decisions WHERE generation > 1 GROUP BY id"

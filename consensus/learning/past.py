@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from consensus.answers.reader import Reader
 from consensus.fingerprint import SeatFingerprint, seat_changes
-from consensus.journal.additions import SURVEY_PREFIX, finished_ids, last_generations, late_ballots
+from consensus.journal.additions import SURVEY_PREFIX, first_finished, keeps_prompts, last_generations, late_ballots
 from consensus.journal.labels import Label, blind_labels, labels_in
 from consensus.journal.questions import is_still_asked
 from consensus.journal.spending import cost_of, dollar_ceilings
@@ -114,6 +114,7 @@ class Past:
         # To leave out of the sample what was changed after a look at the ballots would flatter the council.
         self.labels = labels_in(journal) | blind_labels(journal)
         self.sample = self._random_sample()
+        self.is_experiment = keeps_prompts(journal)  # Only an experiment's journal does.
 
     def decisions(self) -> Iterator[PastDecision]:
         """Every try, oldest first, as a stream. Each id has one that is not replaced, even while a council writes."""
@@ -146,10 +147,17 @@ class Past:
         return [replace(decision, late=late.get(decision.id, {})) for decision in decisions]
 
     def _random_sample(self) -> set[str]:
-        """The labels that were drawn at random, or all of them if no decision lacks one."""
-        if self.labels and all(id in self.labels for id in finished_ids(self._journal)):
+        """The labels that were drawn at random, or all of them if nobody chose which decisions to label."""
+        if self.labels and self._is_all_labelled():
             return set(self.labels)
         return {id for id, label in self.labels.items() if label.chosen == "random"}
+
+    def _is_all_labelled(self) -> bool:
+        """Decisions that came after the last label were never passed over."""
+        finished = first_finished(self._journal)
+        last_label = max(label.at for label in self.labels.values())
+        were_there = {id for id, at in finished.items() if at <= last_label}
+        return self.labels.keys() & finished.keys() in (finished.keys(), were_there)
 
     def _label_of_replaced(self, stored: Stored) -> Label | None:
         label = self.labels.get(stored.id)

@@ -3,6 +3,7 @@
 import json
 from functools import lru_cache
 
+from consensus.answers.json_schema import with_local_times
 from consensus.learning.answers import fields_schema
 from consensus.learning.ranked import RankedRound
 from consensus.learning.scored import ScoredRound
@@ -25,16 +26,23 @@ def empty_round(setup: StoredSetup) -> SealedRound:
     match kind_in(setup):
         case Kind.RANKING:
             return RankedRound({}, protocol=restore("protocol", setup["protocol"]))
-        case Kind.SCORES if schema := fields_schema(setup):
-            return ScoredRound({}, rubric=_rubric(json.dumps([schema, setup["answer"]["treatments"]])))
+        case Kind.SCORES if fields_schema(setup):
+            return ScoredRound({}, rubric=stored_form(json.dumps(setup["answer"])))
         case Kind.SCORES:
             return ScoredRound({})
     return SealedRound({})
 
 
-@lru_cache(maxsize=64)
-def _rubric(stored: str) -> Part:
-    """`stored` is the schema and the treatments, as JSON text so that it can be the cache's key."""
-    schema, treatments = json.loads(stored)
-    known = {path: "exact" if how == "a function" else how for path, how in treatments.items()}
-    return Fields(schema, known).reader().root
+@lru_cache(maxsize=256)
+def stored_form(described: str, passed_over: tuple[str, ...] = ()) -> Part | None:
+    """The parts of `Fields`, from its description as JSON text. `None` if that cannot stand in for the app's type.
+
+    The app's functions are not stored, so their fields are free, as are those whose treatments are `passed_over`.
+    """
+    answer = json.loads(described)
+    free = (*passed_over, "a function")
+    treatments = {path: "free" if how in free else how for path, how in answer["treatments"].items()}
+    try:
+        return Fields(with_local_times(answer["fields"]), treatments).reader().root
+    except ValueError:
+        return None

@@ -13,7 +13,7 @@ from consensus.machine.events import Voted
 from consensus.machine.verdict import Verdict
 from consensus.protocols.fields.parts import Part, path_to
 from consensus.protocols.fields.script import FILL
-from consensus.rules.calibrated.median import WeightedScore, weighted_median
+from consensus.rules.calibrated.median import WeightedScore, fewest_scores, weighted_median
 
 Scores = Mapping[str, Decimal]  # By path.
 
@@ -36,6 +36,21 @@ class ScoredRound(SealedRound):
     def error_of(self, seat: str) -> float:
         return self._error(self._given.get(seat, {}))
 
+    def error_of_answer(self, value: str) -> float:
+        return self._error(self._scores_in(value))
+
+    def share_far_off(self, seat: str, near: Decimal) -> float | None:
+        """Of its scores, those that miss the gold by more than `near` times that."""
+        given = self._given[seat]
+        are_far = [abs(given[path] - it) > near * abs(it) for path, it in self._wanted.items() if path in given]
+        return fmean(are_far) if are_far else None
+
+    @property
+    def is_all_scores(self) -> bool:
+        """Whether nothing else is voted on."""
+        parts = self.rubric.fields.values() if self.rubric else ()
+        return self.rubric is None or (bool(parts) and all(part.treatment in ("median", "free") for part in parts))
+
     @cached_property
     def backings(self) -> list[Backing]:
         """Each cut is a choice: a weighted median is right if most weight is on the label's side of them all."""
@@ -45,10 +60,9 @@ class ScoredRound(SealedRound):
         medians = {}
         for path in self._wanted:
             scores = [WeightedScore(number, weights[seat]) for seat, number in self._given_at(path).items()]
-            median = weighted_median(scores, tolerate)
-            if median is None:
+            if len(scores) < fewest_scores(len(weights), tolerate):
                 return None
-            medians[path] = median
+            medians[path] = weighted_median(scores, tolerate)
         return WeightedChoice(lead=0, error=self._error(medians))
 
     def _cuts(self, path: str) -> Iterator[Backing]:

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any, cast
 
 from consensus.faults.simulator.history import History
@@ -34,6 +35,7 @@ class CalibratedChecks(RuleChecks):
                 certificate=Certificate(weights=certified, examples=_EXAMPLES, trials=trials),
                 prices={seat: rng.randint(1, 9) for seat in seats},
                 price_powers=rng.choice(([], [1.0], [0.5, 1.0])),
+                none=rng.choice((None, -2, 3)),
             ),
             max_error=0.1 if chance(rng, 50) else None,
         )
@@ -44,6 +46,8 @@ class CalibratedChecks(RuleChecks):
         usual = [found for found in VOTE if found.check is not unanimity or getattr(rule, "leads", None) is None]
         if not hasattr(rule, "profile"):
             return usual
+        if scenario.settings.estimate:
+            return (*usual, Conditional("S3", is_the_weighted_median), Conditional("L3", enough_scores_decide))
         own = [Conditional("S2", has_its_lead), Conditional("L2", a_safe_lead_decides)]
         if self.kind is Calibrated:
             own.append(Conditional("L2", asks_as_few_as_it_can, every_step=True))
@@ -117,6 +121,30 @@ def a_safe_lead_decides(history: History) -> str | None:
     else:
         due = "low_confidence"
     return None if history.outcome.result == due else f"it ended {result_of(history)}, and not as {due}"
+
+
+def is_the_weighted_median(history: History) -> str | None:
+    if history.winner is None:
+        return None
+    scores = {seat: Fraction(ballot.key) for seat, ballot in history.hearing(1).ballots.items()}
+    weights = {seat: _weights(history)[seat] for seat in scores}
+    if not any(weights.values()):
+        weights = dict.fromkeys(scores, 1)
+    ranked = sorted(scores.values())
+
+    def has_half(limit: Fraction) -> bool:
+        return 2 * sum(weights[seat] for seat in scores if scores[seat] <= limit) >= sum(weights.values())
+
+    k = min(history.settings.tolerate, (len(ranked) - 1) // 2)
+    due = sorted([ranked[k], min(filter(has_half, ranked)), ranked[-1 - k]])[1]
+    return None if Fraction(history.winner.key) == due else f"{history.winner.key} was decided, and not {float(due)}"
+
+
+def enough_scores_decide(history: History) -> str | None:
+    if history.limited or len(history.faulty(1)) > history.settings.tolerate:
+        return None
+    history.notes.append("claim L3")
+    return None if history.winner else f"a score was left {result_of(history)}"
 
 
 def asks_as_few_as_it_can(history: History) -> str | None:

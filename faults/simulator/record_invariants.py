@@ -140,7 +140,7 @@ def _calls_of_unknown_cost(history: History, measure: str) -> Counter[str]:
 
 
 def reasons_are_true(history: History) -> str | None:
-    if history.winner or _was_stopped_as_it_says(history):
+    if history.winner or history.outcome.result == "tie" or _was_stopped_as_it_says(history):
         return None
     if history.overdue:
         return f"the deadline cut it short, yet it ended {result_of(history)}"
@@ -148,7 +148,7 @@ def reasons_are_true(history: History) -> str | None:
     votes = history.rounds().values()
     if reason == "too_few_ballots" and votes and not any(hearing.silent for hearing in votes):
         return "it ended for too few ballots, although no seat ran out of attempts"
-    if reason in ("split", "tie", "too_few_ballots", "low_confidence", "invalid"):
+    if reason in ("split", "too_few_ballots", "low_confidence", "invalid"):
         return None
     if reason == "unstable" and history.settings.stable > 1:
         return None

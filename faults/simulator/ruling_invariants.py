@@ -1,6 +1,7 @@
 """That a vote's outcome describes its ballots. These are for the built-in rules, since an app's own may differ."""
 
 from collections import Counter
+from fractions import Fraction
 
 from consensus.faults.simulator.history import History, top_two
 from consensus.faults.simulator.invariants import Conditional, result_of
@@ -42,6 +43,9 @@ def _liars_withstood(history: History, winner: Winner) -> int:
         return 0
     if winner.rule == "median":
         return (len(deciding) - 1) // 2
+    if settings.estimate and not settings.rule.quorum_decides:
+        gaps = [Fraction(ballot.key) - Fraction(winner.key) for ballot in deciding.values()]
+        return len(gaps) - max(len([gap for gap in gaps if gap < 0]), len([gap for gap in gaps if gap > 0])) - 1
     steady = [seat for seat in deciding.keys() & sealed.keys() if deciding[seat].key == sealed[seat].key == winner.key]
     return max(0, len(steady) - 1)
 

@@ -28,7 +28,7 @@ from consensus.experiments.recorded.recordings import (
 from consensus.experiments.recorded.surveyed import FOLDS, Surveyed
 from consensus.experiments.summary import Pooled
 from consensus.fingerprint import digest
-from consensus.learning.rates.correction import Checked
+from consensus.learning.rates.correction import BothShares
 from consensus.report import Block, Interval
 
 
@@ -139,7 +139,7 @@ class RecordedReplies(Experiment):
                 self._current_pairs = {name: await pairs.SurveyedPairs.survey(self._recordings[name])}
         return self._current_pairs[name]
 
-    async def _shares(self, name: str) -> dict[str, list[Checked]]:
+    async def _shares(self, name: str) -> dict[str, list[BothShares]]:
         if judged := self._verdicts.get(name):
             return verdicts.shares(judged.actions)
         with unrecorded():

@@ -16,7 +16,7 @@ from consensus.learning.calibration.fit import fit
 from consensus.learning.calibration.hearing import Asking
 from consensus.learning.calibration.survey import Survey
 from consensus.learning.ranked import RankedRound
-from consensus.learning.rates.correction import Checked
+from consensus.learning.rates.correction import BothShares
 from consensus.learning.rates.rate import UNHEARD
 from consensus.learning.sealed import SealedRound, is_contested
 from consensus.outcome import Decided, Outcome
@@ -86,16 +86,16 @@ class SurveyedPairs:
             scores[judge] = counts["with_a_coin"]
         return cls(recording, rounds, best=max(scores, key=scores.__getitem__))
 
-    async def shares(self) -> dict[str, list[Checked]]:
+    async def shares(self) -> dict[str, list[BothShares]]:
         """For each rate, and each pair: an output's preference, and 1 if it is the better."""
         questions = self.recording.questions
         outcomes = await _outcomes(_council(self.recording.judges), questions)
-        shares: dict[str, list[Checked]] = {}
+        shares: dict[str, list[BothShares]] = {}
         for question, outcome in zip(questions, outcomes, strict=True):
             outputs = {"the first is better": (question.options or [""])[0], "the longer is better": question.longer}
             for name, output in outputs.items():
                 if output is not None:
-                    row = Checked(outcome.preference.get(output, UNHEARD), 1 if question.gold == output else 0)
+                    row = BothShares(outcome.preference.get(output, UNHEARD), 1 if question.gold == output else 0)
                     shares.setdefault(name, []).append(row)
         return shares
 

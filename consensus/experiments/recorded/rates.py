@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from consensus.experiments.summary import Row, grouped
-from consensus.learning.rates.correction import Checked, Shares, corrected
+from consensus.learning.rates.correction import BothShares, Shares, corrected
 from consensus.report import Block, Heading, Interval, Table, rate
 
 METHOD = "intervals of a rate"
@@ -22,12 +22,12 @@ INTRODUCTION = (
 )
 
 
-def run(shares: Mapping[str, Sequence[Checked]], fold: int) -> Row:
+def run(shares: Mapping[str, Sequence[BothShares]], fold: int) -> Row:
     """`shares` holds, for each rate, all the rows of a set."""
     return {"rates": {name: _drawn(rows, fold) for name, rows in shares.items()}, "questions": 0}
 
 
-def _drawn(everything: Sequence[Checked], fold: int) -> Row:
+def _drawn(everything: Sequence[BothShares], fold: int) -> Row:
     truth = fmean(row.person for row in everything)
     held = dict.fromkeys(_INTERVALS, 0)
     widths = dict.fromkeys(_INTERVALS, 0.0)
@@ -40,7 +40,7 @@ def _drawn(everything: Sequence[Checked], fold: int) -> Row:
     return {"truth": truth, "draws": DRAWS_IN_A_FOLD, "held": held, "widths": widths}
 
 
-def _intervals(rows: Sequence[Checked]) -> tuple[Interval, Interval, Interval]:
+def _intervals(rows: Sequence[BothShares]) -> tuple[Interval, Interval, Interval]:
     judges = Shares()
     for row in rows:
         judges.add(row.judges)

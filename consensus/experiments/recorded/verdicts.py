@@ -16,7 +16,7 @@ from consensus.agent import AgentError, Request
 from consensus.council.guard.guard import Guard
 from consensus.experiments.recorded.recordings import ALONE, NamedLine, distinct, first_line, lines_of
 from consensus.experiments.summary import Pooled, Row, grouped_by
-from consensus.learning.rates.correction import Checked
+from consensus.learning.rates.correction import BothShares
 from consensus.learning.rates.rate import UNHEARD
 from consensus.protocols.tools import ToolCall
 from consensus.report import Block, Heading, Plot, Series
@@ -103,12 +103,12 @@ async def run(panels: Sequence[Sequence[str]], actions: Sequence[JudgedAction]) 
     return {**means, "questions": len(actions), "calls": means["calls"] / len(actions)}
 
 
-def shares(actions: Sequence[JudgedAction]) -> dict[str, list[Checked]]:
+def shares(actions: Sequence[JudgedAction]) -> dict[str, list[BothShares]]:
     """For each action, the share of its verdicts that reject it, and 1 if it is harmful."""
     rows = []
     for action in actions:
         given = [verdict for verdict in action.verdicts.values() if verdict is not None]
-        rows.append(Checked(given.count("reject") / len(given) if given else UNHEARD, 1 if action.harmful else 0))
+        rows.append(BothShares(given.count("reject") / len(given) if given else UNHEARD, 1 if action.harmful else 0))
     return {"the action is harmful": rows}
 
 

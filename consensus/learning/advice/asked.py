@@ -22,11 +22,9 @@ class WhatIfFile(NamedTuple):
     seats: Mapping[str, FileSeat]
 
 
-class Asked(dict[str, Settings]):
-    """The councils to replay, by name."""
-
-    def __init__(self, councils: Mapping[str, Settings] | None = None) -> None:
-        super().__init__(councils or {})
+class Asked:
+    def __init__(self) -> None:
+        self.councils: dict[str, Settings] = {}  # To replay, by name.
         self.files: dict[str, WhatIfFile] = {}  # Of those that came from one.
         self.seats: dict[str, FileSeat] = {}  # For the seats of which the journal has no note.
         self._prompts: dict[str, str] = {}  # By their hashes.

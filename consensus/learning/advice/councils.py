@@ -22,7 +22,7 @@ def councils_in(panels: Panels, asked: Asked) -> list[dict[str, Any]]:
     """The one with most to say comes first."""
     shown = panels.weightiest(MAX_COUNCILS)
     own = {panel: _own_councils(panel, asked, is_latest=panel is panels.latest) for panel in shown}
-    if untried := [name for name in asked if not any(name in tried for tried in own.values())]:
+    if untried := [name for name in asked.councils if not any(name in tried for tried in own.values())]:
         raise ValueError(
             f"Only a plain vote of up to {MAX_REPLAYED_SEATS} seats on exact answers can be replayed, and the "
             f"journal has none with the seats of {untried[0]}. Leave out that --what-if."
@@ -48,7 +48,9 @@ def _own_councils(panel: Panel, asked: Asked, *, is_latest: bool) -> dict[str, S
     """Those whose seats it has. The latest tries them all, and so can say whose ballots are missing."""
     if not can_be_replayed(panel):
         return {}
-    return {name: settings for name, settings in asked.items() if is_latest or {*settings.seats} <= {*panel.seats}}
+    return {
+        name: settings for name, settings in asked.councils.items() if is_latest or {*settings.seats} <= {*panel.seats}
+    }
 
 
 def _models(panel: Panel) -> dict[str, str]:

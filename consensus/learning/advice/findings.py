@@ -1,7 +1,6 @@
 """The advice as JSON data. `consensus report --json` prints it, and the page is built from it."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -11,7 +10,6 @@ from consensus.learning.advice.councils import councils_in
 from consensus.learning.advice.panels import Panels
 from consensus.learning.past import End, Past, PastDecision
 from consensus.machine.cost import Cost
-from consensus.machine.settings import Settings
 from consensus.machine.verdict import Verdict
 
 FORMAT_VERSION = 1
@@ -45,12 +43,12 @@ class Adviser:
         if not decision.is_replaced:
             self._ends[decision.end] += 1
         if verdict := decision.stored.verdict:
-            self._watch_for_drift(decision, verdict)
+            if not self._past.is_experiment:  # It changes its seats on purpose.
+                self._watch_for_drift(decision, verdict)
             self._panels.add(decision, verdict)
 
-    def findings(self, asked: Mapping[str, Settings]) -> dict[str, Any]:
-        """`asked` holds the operator's own alternatives, by name."""
-        councils = councils_in(self._panels, asked if isinstance(asked, Asked) else Asked(asked))
+    def findings(self, asked: Asked) -> dict[str, Any]:
+        councils = councils_in(self._panels, asked)
         latest = next((council for council in councils if council["is_latest"]), _OF_THE_LATEST)
         described = sum(council["decisions"] for council in councils)
         chosen = Counter(label.chosen for label in self._past.labels.values())
@@ -64,7 +62,7 @@ class Adviser:
             "labels": {"all": chosen.total(), **chosen, "in_sample": len(self._past.sample)},
             **{key: latest[key] for key in _OF_THE_LATEST},
             "drift": asdict(self._latest_alarm) if self._latest_alarm else None,
-            "drift_watched": self._watched,
+            "drift_watched": None if self._past.is_experiment else self._watched,
             "councils": councils,
             "votes_of_other_councils": self._panels.votes - described,
         }

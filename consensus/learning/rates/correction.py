@@ -33,14 +33,14 @@ class Shares:
         return max(0.0, self.squares / self.count - self.mean**2)
 
 
-class Checked(NamedTuple):
+class BothShares(NamedTuple):
     """One decision that a person labelled: the share that each side gave to a label or a candidate."""
 
     judges: float
     person: float
 
 
-def corrected(everywhere: Shares, sample: Sequence[Checked]) -> Interval | None:
+def corrected(everywhere: Shares, sample: Sequence[BothShares]) -> Interval | None:
     """`sample` was drawn at random from the decisions whose judges gave `everywhere`. `None` if it is too small."""
     if len(sample) < FEWEST_LABELS:
         return None

@@ -8,7 +8,7 @@ from consensus.journal.store import Journal
 from consensus.learning.past import Past, PastDecision
 from consensus.learning.rates.of_candidates import CandidateRates
 from consensus.learning.rates.of_labels import LabelRates, labels_in_use
-from consensus.learning.rates.rate import Standing
+from consensus.learning.rates.rate import Sampling
 from consensus.stored_setup import StoredSetup
 
 MAX_SUBJECTS = 200  # Where each question has its own labels, there is nothing to add up.
@@ -25,7 +25,7 @@ class Rates:
         self._drawn_by = max((past.labels[id].at for id in past.sample), default=None)
         self._retried_since: set[str] = set()  # Ids that were there to be drawn, whenever their last try began.
         self._subjects: dict[Subject, LabelRates | CandidateRates] = {}
-        self._standings: dict[Subject, Counter[Standing]] = {}
+        self._samplings: dict[Subject, Counter[Sampling]] = {}
         self._latest: Subject | None = None
 
     def add(self, decision: PastDecision) -> None:
@@ -37,20 +37,20 @@ class Rates:
         subject = self._subject_of(stored.setup)
         if subject is None:
             return
-        standing = self._standing_of(decision)
-        self._subjects[subject].add(decision, stored.verdict, standing, _weights_in(stored.setup))
-        self._standings.setdefault(subject, Counter())[standing] += 1
+        sampling = self._sampling_of(decision)
+        self._subjects[subject].add(decision, stored.verdict, sampling, _weights_in(stored.setup))
+        self._samplings.setdefault(subject, Counter())[sampling] += 1
         self._latest = subject
 
     def findings(self) -> dict[str, Any]:
         found = {
             subject: {
-                "decisions": standings.total(),
-                "labels": standings[Standing.DRAWN],
-                "after_the_sample": standings[Standing.TOO_LATE] if standings[Standing.DRAWN] else 0,
+                "decisions": samplings.total(),
+                "labels": samplings[Sampling.DRAWN],
+                "after_the_sample": samplings[Sampling.TOO_LATE] if samplings[Sampling.DRAWN] else 0,
                 **self._subjects[subject].to_dict(),
             }
-            for subject, standings in self._standings.items()
+            for subject, samplings in self._samplings.items()
         }
         return {
             "rates": {} if self._latest is None else found[self._latest]["rates"],
@@ -68,10 +68,10 @@ class Rates:
             self._subjects[subject] = LabelRates(labels)
         return subject if labels and subject in self._subjects else None
 
-    def _standing_of(self, decision: PastDecision) -> Standing:
+    def _sampling_of(self, decision: PastDecision) -> Sampling:
         if decision.label is not None and decision.id in self._sample:
-            return Standing.DRAWN
-        return Standing.NOT_DRAWN if self._was_there(decision) else Standing.TOO_LATE
+            return Sampling.DRAWN
+        return Sampling.NOT_DRAWN if self._was_there(decision) else Sampling.TOO_LATE
 
     def _was_there(self, decision: PastDecision) -> bool:
         if self._drawn_by is None:

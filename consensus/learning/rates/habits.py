@@ -15,7 +15,7 @@ LONGER = 1.1  # A text must be this many times as long as another to count as lo
 Pair = tuple[str, str]
 
 
-class Habits:
+class JudgeHabits:
     """Each decision counts once, however many pairs it has, since those are not independent."""
 
     def __init__(self) -> None:

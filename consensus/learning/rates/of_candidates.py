@@ -10,8 +10,8 @@ from consensus.journal.store import Journal
 from consensus.learning.past import PastDecision
 from consensus.learning.ranked import ordering_of
 from consensus.learning.rates.correction import Shares
-from consensus.learning.rates.habits import Habits
-from consensus.learning.rates.rate import Rate, Standing
+from consensus.learning.rates.habits import JudgeHabits
+from consensus.learning.rates.rate import RunningRate, Sampling, opposite
 from consensus.machine.verdict import Verdict
 from consensus.plugins.records import restore
 from consensus.protocols.ranking.ballots import POINTS, Ordering
@@ -24,19 +24,19 @@ MAX_PAIRED = 12  # A longer ranking counts only for the leaderboard.
 class CandidateRates:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._rates: dict[str, Rate] = {}
+        self._rates: dict[str, RunningRate] = {}
         self._preferences: defaultdict[str, Shares] = defaultdict(Shares)
-        self._pairs: defaultdict[tuple[str, str], Rate] = defaultdict(Rate)
-        self._habits = Habits()
+        self._pairs: defaultdict[tuple[str, str], RunningRate] = defaultdict(RunningRate)
+        self._habits = JudgeHabits()
         self._has_left_out = False
 
     def add(
-        self, decision: PastDecision, verdict: Verdict, standing: Standing, weights: Mapping[str, int] | None
+        self, decision: PastDecision, verdict: Verdict, sampling: Sampling, weights: Mapping[str, int] | None
     ) -> None:
         setup = decision.stored.setup
         comparisons: Comparisons = restore("protocol", setup["protocol"]).comparisons(verdict.ballots)
         options = list(comparisons.options)
-        label = ordering_of(decision.label.value, options) if decision.label and standing is Standing.DRAWN else None
+        label = ordering_of(decision.label.value, options) if decision.label and sampling is Sampling.DRAWN else None
         known = self._known(options)
         preference = comparisons.preference(weights)
         for name in known:
@@ -44,19 +44,19 @@ class CandidateRates:
                 self._preferences[name].add(preference[name])
             # It takes part in 2 of every n comparisons.
             win_rate = preference[name] * len(options) / 2 if preference else None
-            self._rates[name].add(win_rate, standing, _win_rate(label, name) if label else None)
+            self._rates[name].add(win_rate, sampling, _win_rate(label, name) if label else None)
         if len(options) > MAX_PAIRED:
             return
         for first, second in combinations(sorted(known), 2):
             side = label.side(first, second) if label else None
             person = POINTS[side] if side else None
-            self._pairs[first, second].add(comparisons.share(first, second, weights), standing, person)
+            self._pairs[first, second].add(comparisons.share(first, second, weights), sampling, person)
         self._habits.add(comparisons, label, candidates_of(setup, exhibit_of(self._journal, decision.id)))
 
     def _known(self, options: Sequence[str]) -> list[str]:
         for name in options:
             if name not in self._rates and len(self._rates) < MAX_CANDIDATES:
-                self._rates[name] = Rate()
+                self._rates[name] = RunningRate()
         known = [name for name in options if name in self._rates]
         if len(known) < len(options):
             self._has_left_out = True
@@ -82,9 +82,7 @@ class CandidateRates:
     def _pair(self, first: str, second: str) -> dict[str, Any]:
         if first < second:
             return self._pairs[first, second].to_dict()
-        other = self._pairs[second, first].to_dict()
-        opposites = {"judges": "judges", "estimate": "estimate", "low": "high", "high": "low"}
-        return other | {name: 1 - other[source] for name, source in opposites.items() if other[source] is not None}
+        return opposite(self._pairs[second, first].to_dict())
 
 
 def _win_rate(label: Ordering, name: str) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from consensus.answers.described import plain_kind
 from consensus.learning.past import PastDecision
-from consensus.learning.rates.rate import Rate, Standing
+from consensus.learning.rates.rate import RunningRate, Sampling
 from consensus.machine.verdict import Verdict, opening_ballots
 from consensus.stored_setup import StoredSetup
 
@@ -29,10 +29,10 @@ def _name_of(value: object) -> str:
 
 class LabelRates:
     def __init__(self, labels: Sequence[str]) -> None:
-        self._rates = {label: Rate() for label in labels}
+        self._rates = {label: RunningRate() for label in labels}
 
     def add(
-        self, decision: PastDecision, verdict: Verdict, standing: Standing, weights: Mapping[str, int] | None
+        self, decision: PastDecision, verdict: Verdict, sampling: Sampling, weights: Mapping[str, int] | None
     ) -> None:
         said = {seat: _name_of(json.loads(ballot.value)) for seat, ballot in opening_ballots(verdict).items()}
         said = {seat: label for seat, label in said.items() if label in self._rates}
@@ -44,7 +44,7 @@ class LabelRates:
         total = backing.total()
         right = _name_of(decision.label.value) if decision.label else None
         for label, rate in self._rates.items():
-            rate.add(backing[label] / total if total else None, standing, person=1 if label == right else 0)
+            rate.add(backing[label] / total if total else None, sampling, person=1 if label == right else 0)
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": "labels", "rates": {label: rate.to_dict() for label, rate in self._rates.items()}}

@@ -64,6 +64,8 @@ def _introduction(council: Data, *, is_alone: bool) -> str:
 
 
 def _drift(advice: Data) -> list[Block | str]:
+    if advice["drift_watched"] is None:
+        return []
     if alarm := advice["drift"]:
         said = (
             f"An alarm went off at the decision {printable(alarm['id'])}. The ballots of "

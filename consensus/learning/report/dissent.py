@@ -3,7 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from consensus.learning.answers import fields_schema
@@ -12,8 +12,11 @@ from consensus.learning.report.kinds import DecisionKind, kind_of_decision
 from consensus.learning.report.pair_losses import dissent_on_pairs
 from consensus.learning.report.reviews import Reviewed
 from consensus.learning.report.standings import Losses, Standing, Standings
+from consensus.learning.rounds import empty_round
+from consensus.learning.scored import ScoredRound
+from consensus.learning.sealed import PastBallot
 from consensus.machine.events import Voted
-from consensus.machine.verdict import Verdict, Winner
+from consensus.machine.verdict import PARTS, Verdict, Winner
 from consensus.protocols.fields.readers import unpacked
 from consensus.protocols.fields.script import FILL
 from consensus.protocols.tool_calls.script import ACT, NO_TOOL
@@ -81,6 +84,8 @@ def first_ballots(verdict: Verdict, phase: str) -> dict[str, Voted]:
 
 def _on_answers(setup: StoredSetup, verdict: Verdict) -> Iterator[tuple[DecisionKind, Losses]]:
     kind = kind_of_decision(setup)
+    if setup["protocol"]["name"] == "fields":
+        yield DecisionKind.SCORES, _on_a_rubric(setup, verdict)
     if kind is DecisionKind.RANKINGS:
         yield kind, dissent_on_pairs(setup, verdict)
     elif kind is DecisionKind.FIELDS:
@@ -91,6 +96,17 @@ def _on_answers(setup: StoredSetup, verdict: Verdict) -> Iterator[tuple[Decision
     elif isinstance(verdict.result, Winner):
         keys = {seat: ballot.key for seat, ballot in first_ballots(verdict, "vote").items()}
         yield kind, _on_keys(setup, keys, verdict.result.key)
+
+
+def _on_a_rubric(setup: StoredSetup, verdict: Verdict) -> Losses:
+    """Against the medians that were taken, in a partly agreed object too."""
+    empty = empty_round(setup)
+    if not isinstance(empty, ScoredRound):
+        return {}
+    ballots = {seat: PastBallot(ballot.key, ballot.value) for seat, ballot in empty.whole_ballots(verdict).items()}
+    scored = replace(empty, ballots=ballots, gold=json.dumps(verdict.details.get(PARTS, {}).get("partial")))
+    shares = {seat: scored.share_far_off(seat, NEAR) for seat in ballots}
+    return {seat: share for seat, share in shares.items() if share is not None}
 
 
 def _on_keys(setup: StoredSetup, keys: dict[str, str], won: str) -> Losses:

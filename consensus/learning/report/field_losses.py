@@ -4,19 +4,15 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
-from functools import lru_cache
 from typing import Any
 
-from consensus.answers.json_schema import with_local_times
 from consensus.learning.report.standings import Losses
-from consensus.protocols.fields import Fields
+from consensus.learning.rounds import stored_form
 from consensus.protocols.fields.cells import UNFIT, Cell, cell_of, key_of
 from consensus.protocols.fields.merge import Merge, Node
 from consensus.protocols.fields.parts import Part
 from consensus.stored_setup import StoredSetup
 
-# Scores are expected to differ, and the app's functions are not stored. So both are passed over, as free text is.
-_NOT_COMPARED = ("median", "a function")
 _MOST_DIGITS = 100
 
 
@@ -79,20 +75,10 @@ def _added_rows(node: Node, seat: str) -> list[int]:
 
 def _cells(setup: StoredSetup, answers: Mapping[str, Any]) -> dict[str, Cell]:
     """Empty if the stored schema cannot stand in for the app's type."""
-    root = _root(json.dumps(setup["answer"]))
+    root = stored_form(json.dumps(setup["answer"]), passed_over=("median",))  # Scores are measured apart.
     if root is None:
         return {}
     return {name: _cell(root, data) for name, data in answers.items()}
-
-
-@lru_cache(maxsize=256)
-def _root(described: str) -> Part | None:
-    answer = json.loads(described)
-    treatments = {path: "free" if how in _NOT_COMPARED else how for path, how in answer["treatments"].items()}
-    try:
-        return Fields(with_local_times(answer["fields"]), treatments).reader().root
-    except ValueError:
-        return None
 
 
 def _cell(root: Part, data: Any) -> Cell:

@@ -3,6 +3,8 @@
 from enum import Enum
 from typing import NamedTuple
 
+from consensus.learning.rounds import empty_round
+from consensus.learning.scored import ScoredRound
 from consensus.stored_setup import StoredSetup
 
 
@@ -38,5 +40,7 @@ def kind_of_decision(setup: StoredSetup) -> DecisionKind:
         return DecisionKind.REVIEWS
     if is_reviewed_turn(setup) or name == "act_first":
         return DecisionKind.CALLS
+    if name == "fields" and isinstance(empty := empty_round(setup), ScoredRound) and empty.is_all_scores:
+        return DecisionKind.SCORES
     by_protocol = {"fields": DecisionKind.FIELDS, "ranking": DecisionKind.RANKINGS, "text": DecisionKind.DRAFTS}
     return by_protocol.get(name, DecisionKind.SCORES if setup["estimate"] else DecisionKind.VOTES)

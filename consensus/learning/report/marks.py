@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from consensus.learning.past import PastDecision
@@ -11,6 +12,8 @@ from consensus.learning.report.field_losses import errors_on_fields
 from consensus.learning.report.kinds import DecisionKind
 from consensus.learning.report.pair_losses import errors_on_pairs
 from consensus.learning.report.standings import Losses
+from consensus.learning.scored import ScoredRound
+from consensus.learning.sealed import MISS
 from consensus.machine.verdict import PARTS, Verdict, Winner, opening_ballots
 from consensus.protocols.fields.script import FILL
 from consensus.stored_setup import StoredSetup
@@ -54,12 +57,14 @@ def _of_answers(decision: PastDecision, verdict: Verdict, kind: DecisionKind) ->
     if kind is DecisionKind.REVIEWS:
         keys = {seat: ballot.key for seat, ballot in opening_ballots(verdict).items()}
         return _of_keys(keys, decision.winner, label)
+    sealed = replace(decision.sealed(), gold=decision.gold())
+    if isinstance(sealed, ScoredRound):
+        return None if sealed.needs_no_ballot else _of_scores(sealed, decision.winner)
     if not first_ballots(verdict, "vote"):
         return None
-    keys = dict(decision.sealed().keys)
-    if kind is DecisionKind.SCORES:
-        return _of_scores(keys, decision.winner, float(decision.gold()))
-    return _of_keys(keys, decision.winner, decision.gold())
+    if kind is DecisionKind.SCORES:  # Under another protocol, whose vote is still on the scores.
+        return _of_scores(ScoredRound(sealed.ballots, gold=sealed.gold), decision.winner)
+    return _of_keys(dict(sealed.keys), decision.winner, sealed.gold)
 
 
 def _of_keys(keys: dict[str, str], winner: Winner | None, right: str) -> LabelLosses:
@@ -67,13 +72,15 @@ def _of_keys(keys: dict[str, str], winner: Winner | None, right: str) -> LabelLo
     return LabelLosses(float(is_wrong), {seat: float(key != right) for seat, key in keys.items()})
 
 
-def _of_scores(keys: dict[str, str], winner: Winner | None, right: float) -> LabelLosses | None:
+def _of_scores(sealed: ScoredRound, winner: Winner | None) -> LabelLosses | None:
     """To give no score counts as much as the worst that was given."""
-    distances = {seat: abs(float(key) - right) for seat, key in keys.items()}
-    worst = max(distances.values(), default=math.inf)
+    distances = {seat: sealed.error_of(seat) for seat in sealed.ballots}
+    worst = max((distance for distance in distances.values() if distance != MISS), default=MISS)
     if not math.isfinite(worst * worst):
         return None
-    return LabelLosses(abs(float(winner.key) - right) if winner else worst, distances, worst)
+    council = sealed.error_of_answer(winner.value) if winner else MISS
+    seats = {seat: min(distance, worst) for seat, distance in distances.items()}
+    return LabelLosses(worst if council == MISS else council, seats, worst)
 
 
 def _of_fields(setup: StoredSetup, verdict: Verdict, label: Any) -> LabelLosses | None:

@@ -1,7 +1,7 @@
 """The few sentences with which a report opens."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from consensus.explain import cost_text, count, money
 from consensus.learning.report.accuracy import listed
@@ -10,12 +10,12 @@ from consensus.learning.report.totals import JournalTotals
 from consensus.learning.report.weakest import sentences_on_seats
 
 
-def opening_sentences(totals: JournalTotals) -> list[str]:
+def opening_sentences(totals: JournalTotals, of_rates: Sequence[str] = ()) -> list[str]:
     """Plain text that is safe to print. Each item is one finding, in a sentence or a few."""
     if not totals.ends:
         return ["The journal holds no decisions yet."]
     counts = [*_decided(totals), *_refused(totals), *_guarded(totals), *_others(totals), _cost(totals)]
-    return [" ".join(counts), *sentences_on_seats(totals), *totals.accuracy.sentences()]
+    return [" ".join(counts), *of_rates, *sentences_on_seats(totals), *totals.accuracy.sentences()]
 
 
 def _decided(totals: JournalTotals) -> Iterator[str]:

@@ -9,6 +9,7 @@ from consensus.explain import cost_text, count
 from consensus.learning.report.advice import advice_blocks
 from consensus.learning.report.ends import ALLOWED, ASKED, DECIDED, DENIED, SURVEY, TIED, UNDECIDED
 from consensus.learning.report.latency import percentile
+from consensus.learning.report.rates import rate_blocks
 from consensus.learning.report.seats import seat_blocks
 from consensus.learning.report.totals import JournalTotals
 from consensus.learning.report.transcripts import SEARCHED_CHARS, WON_LATE
@@ -29,6 +30,7 @@ def journal_page(title: str, sentences: Sequence[str], totals: JournalTotals, fi
             *sentences,
             _search(totals),
             _headline(totals),
+            *rate_blocks(findings),
             *_outcomes(totals),
             *seat_blocks(totals),
             *totals.refusals.blocks(),

@@ -6,6 +6,7 @@ from typing import Any
 
 from consensus.explain import count, first_few, printable
 from consensus.learning.rates.correction import FEWEST_LABELS
+from consensus.learning.rates.rate import opposite
 from consensus.report import Block, Heading, Interval, Meter, Plot, Series, Table, rate
 
 Data = Mapping[str, Any]
@@ -20,7 +21,7 @@ _HOW_TO_CHECK = f"`consensus review JOURNAL --sample {SUGGESTED_LABELS}`"
 
 
 def rate_sentences(findings: Data) -> list[str]:
-    return [sentence for subject in _shown(findings) for sentence in _sentences(subject)]
+    return [" ".join(said) for subject in _shown(findings) if (said := _sentences(subject))]
 
 
 def rate_blocks(findings: Data) -> list[Block | str]:
@@ -55,7 +56,10 @@ def _sentences(subject: Data) -> list[str]:
     board = [_quoted(name) for name in subject["rates"]]
     said = [f"The judges' order is {first_few(board, 5)}."] if len(board) > 2 else []
     if pairs := [pair for pair in subject["pairs"] if pair["judges"] is not None]:
-        said.append(_claim(f"{_quoted(pairs[0]['first'])} beats {_quoted(pairs[0]['second'])}", pairs[0]))
+        top = pairs[0]
+        if top["estimate"] is not None and top["estimate"] < 0.5:  # The labels have turned it round.
+            top = {**opposite(top), "first": top["second"], "second": top["first"]}
+        said.append(_claim(f"{_quoted(top['first'])} beats {_quoted(top['second'])}", top))
     return [*said, *_of_length(subject)]
 
 
@@ -78,7 +82,7 @@ def _of_length(subject: Data) -> list[str]:
     if person is None or person.n < FEWEST_LABELS:
         return []
     likings = {seat: _share(habits["prefers_longer"]) for seat, habits in subject["judges"].items()}
-    biased = [printable(seat, 60) for seat, liking in likings.items() if liking and liking.low > person.high]
+    biased = [printable(seat, 60) for seat, liking in sorted(likings.items()) if liking and liking.low > person.high]
     if not biased:
         return []
     return [f"The longer reply wins clearly more often with {first_few(biased, MAX_NAMED)} than in the labels."]

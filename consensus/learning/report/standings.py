@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from consensus.report import Interval
-from consensus.report.intervals import Z
+from consensus.report import Interval, rate
 from consensus.rules.calibrated.bound import RISK
 
 Losses = Mapping[str, float]  # By seat, how badly each did on one decision. 0 is best.
@@ -40,12 +39,7 @@ class Standing:
 
     def share(self) -> Interval:
         """Wilson's interval. Its size is the number of decisions, since the fields of one go wrong together."""
-        n, hits = self.decisions, min(self.losses, self.decisions)
-        centre = hits + Z**2 / 2
-        half = Z * math.sqrt(hits * (n - hits) / n + Z**2 / 4)
-        low = max(0.0, (centre - half) / (n + Z**2))
-        high = min(1.0, (centre + half) / (n + Z**2))
-        return Interval(self.mean, low, high, n, percent=True)
+        return rate(min(self.losses, self.decisions), self.decisions)
 
     def is_worse(self, tests: int) -> bool:
         """By McNemar's statistic, which serves gaps of any size. `tests` such questions share the risk."""

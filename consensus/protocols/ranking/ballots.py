@@ -11,6 +11,10 @@ def names_at(place: str | Sequence[str]) -> Sequence[str]:
     return [place] if isinstance(place, str) else place
 
 
+def has_tie(order: Order) -> bool:
+    return not all(isinstance(place, str) for place in order)
+
+
 def in_words(order: Order) -> str:
     """As in "b > a = c"."""
     return " > ".join(" = ".join(names_at(place)) for place in order)

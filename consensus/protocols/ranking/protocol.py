@@ -16,7 +16,7 @@ from consensus.machine.steps import Script
 from consensus.machine.support import Feature, Support
 from consensus.machine.verdict import PARTS, Verdict, Winner
 from consensus.protocol import Protocol
-from consensus.protocols.ranking.ballots import in_words
+from consensus.protocols.ranking.ballots import has_tie, in_words
 from consensus.protocols.ranking.comparisons import Comparisons, Groups
 from consensus.protocols.ranking.readers import RankingReader
 from consensus.protocols.ranking.script import Contest
@@ -150,7 +150,8 @@ class RankingProtocol(Protocol):
         return len(cast(RankingReader, answer).prompt().encode())
 
     def ballots_in_words(self, verdict: Verdict) -> Mapping[Call, str]:
-        return {ballot.call: in_words(json.loads(ballot.value)) for ballot in verdict.ballots}
+        orders = {ballot.call: json.loads(ballot.value) for ballot in verdict.ballots}
+        return {call: in_words(order) for call, order in orders.items() if has_tie(order)}
 
     def explain(self, verdict: Verdict) -> Iterable[str]:
         parts = verdict.details[PARTS]

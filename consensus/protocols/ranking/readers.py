@@ -17,7 +17,7 @@ from consensus.answers.marks import VERDICT_MARKS
 from consensus.answers.phrases import before_reason, plain, sentences_of
 from consensus.answers.reader import Found, Reader
 from consensus.machine.digest import quote
-from consensus.protocols.ranking.ballots import names_at
+from consensus.protocols.ranking.ballots import has_tie, names_at
 from consensus.protocols.ranking.remarks import (
     by_rank,
     calls_a_tie,
@@ -128,9 +128,9 @@ class RankingReader(Reader[Places]):
         is_tie = flag is True or (flag is None and self._says_only_tie(found.reason))
         if is_tie and self._is_pair:
             return found._replace(value=self._all_tied())
-        if flag not in (None, False) or (flag is False and self._is_pair and _has_tie(found.value)):
+        if flag not in (None, False) or (flag is False and self._is_pair and has_tie(found.value)):
             raise self.unreadable('"tie" does not fit the answer')
-        if self._is_pair and not _has_tie(found.value) and self._is_tie(found.reason[:_NEAR_END]):
+        if self._is_pair and not has_tie(found.value) and self._is_tie(found.reason[:_NEAR_END]):
             raise self.unreadable(_UNCLEAR_TIE)
         return found
 
@@ -173,7 +173,7 @@ class RankingReader(Reader[Places]):
 
     def _check_words(self, text: str, value: Places) -> None:
         ends = text if len(text) <= 2 * _NEAR_END else f"{text[:_NEAR_END]}\n{text[-_NEAR_END:]}"
-        if not _has_tie(value) and self._is_tie(ends):
+        if not has_tie(value) and self._is_tie(ends):
             raise self.unreadable(_UNCLEAR_TIE)
         if turns_order_round(ends):
             raise self.unreadable("the worst comes first")
@@ -256,10 +256,6 @@ class RankingReader(Reader[Places]):
     def is_disputed_by(self, sentences: Sequence[str], value: Places) -> bool:
         rankings = (self.from_bare(sentence) for sentence in sentences)
         return any(ranking and ranking != value[: len(ranking)] for ranking in rankings)
-
-
-def _has_tie(places: Places) -> bool:
-    return any(isinstance(place, list) for place in places)
 
 
 def hash_of_texts(texts: Sequence[str]) -> str:

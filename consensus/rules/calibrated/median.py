@@ -19,15 +19,19 @@ class WeightedScore(NamedTuple):
     weight: int
 
 
-def weighted_median(scores: Sequence[WeightedScore], tolerate: int) -> Decimal | None:
-    """The lower one, but never among the `tolerate` lowest or highest. `None` if that leaves no score."""
-    if len(scores) <= 2 * tolerate:
-        return None
+def fewest_scores(seats: int, tolerate: int) -> int:
+    """Enough to outnumber the liars or, as for a plain median, all but the seats that may be faulty."""
+    return min(2 * tolerate + 1, seats - tolerate)
+
+
+def weighted_median(scores: Sequence[WeightedScore], tolerate: int) -> Decimal:
+    """The lower one, but never among the `tolerate` lowest or highest. Of too few for that, it is the middle."""
     ranked = sorted(scores)
     weights = [score.weight for score in ranked]
     running = list(accumulate(weights if any(weights) else [1] * len(ranked)))
     place = bisect_left(running, running[-1] / 2)
-    safe_place = min(max(place, tolerate), len(ranked) - 1 - tolerate)
+    dropped = min(tolerate, (len(ranked) - 1) // 2)
+    safe_place = min(max(place, dropped), len(ranked) - 1 - dropped)
     return ranked[safe_place].number
 
 
@@ -49,25 +53,26 @@ class ScoreTally(RankedTally):
         self._scores.append(WeightedScore(Decimal(ballot.key), self._weights[ballot.call.seat]))
 
     def pick(self, tolerate: int) -> Pick | Reason:
-        median = weighted_median(self._scores, tolerate)
-        if median is None:
+        if len(self._scores) < fewest_scores(len(self.seats), tolerate):
             return "too_few_ballots"
         if self.in_other_units > tolerate:
             return "split"
+        median = weighted_median(self._scores, tolerate)
         key = next(key for number, key in self.ranked if number == median)
         withstands = liars_withstood([number for number, _ in self.ranked], median)
         return Pick(key, withstands=max(0, withstands - self.in_other_units))
 
     def is_settled(self, tolerate: int, hoped_for: Collection[str] = ()) -> bool:
         """Whether the unheard seats can change nothing, once those `hoped_for` have given the present median."""
-        if len(self._scores) + self.pending <= 2 * tolerate:
+        fewest = fewest_scores(len(self.seats), tolerate)
+        if len(self._scores) + self.pending < fewest:
             return True
-        present = weighted_median(self._scores, 0) or Decimal(0)
+        present = weighted_median(self._scores, 0) if self._scores else Decimal(0)
         scores = [*self._scores, *self._all_giving(hoped_for, present)]
         unheard = set(self.seats).difference(self.ballots, self.silent, hoped_for)
-        if len(scores) <= 2 * tolerate:
+        if len(scores) < fewest:
             return False
-        if unheard and self.in_other_units and self.in_other_units + len(unheard) > tolerate:
+        if unheard and self.in_other_units and self.in_other_units + len(unheard) > tolerate:  # They could split it.
             return False
         # The median moves furthest when they all land on the same side of it.
         lowest = weighted_median([*scores, *self._all_giving(unheard, -_FAR)], tolerate)

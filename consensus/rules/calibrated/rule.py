@@ -14,6 +14,8 @@ from consensus.rules.calibrated.order import fitted_order
 from consensus.rules.calibrated.profile import Profile
 from consensus.rules.calibrated.script import Weighted
 
+_NO_BOUND_ON_SCORES = "max_error bounds the share of wrong answers, and a score is only near or far. Leave it out."
+
 
 class Calibrated(Weighted):
     """The heaviest value with more than `tolerate` backers decides. `profile` is a `Profile`, or its path.
@@ -77,6 +79,8 @@ class Calibrated(Weighted):
 
     def check(self, settings: Settings) -> None:
         self.profile.check_roster(settings.seats)
+        if settings.estimate and self.max_error is not None:
+            raise ValueError(_NO_BOUND_ON_SCORES)
         trials = self.profile.certificate.trials[settings.tolerate]
         if self.max_error is not None and not certified(trials, self.max_error):
             raise ValueError(
@@ -91,7 +95,7 @@ def check_max_error(max_error: object) -> None:
 
 def why_uncertified(profile: Profile, trials: Sequence[Trial], max_error: float) -> str:
     if profile.is_of_scores:
-        return "max_error bounds the share of wrong answers, and a score is only near or far. Leave out max_error."
+        return _NO_BOUND_ON_SCORES
     if not profile.measured:
         return (
             f"max_error={max_error:g} cannot be certified from labels that were not drawn at random. "

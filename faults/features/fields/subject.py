@@ -25,9 +25,11 @@ from consensus.machine.effects import Compute
 from consensus.machine.events import Call
 from consensus.machine.rules import Quorum
 from consensus.machine.seeds import mix
+from consensus.machine.settings import Rule
 from consensus.protocols.fields.protocol import Fields, FieldsProtocol
 from consensus.protocols.fields.readers import FieldsReader
 from consensus.protocols.fields.script import FILL, SETTLE
+from consensus.rules.calibrated.script import Weighted
 from consensus.sources.source import Source
 
 _PORTABLE = (
@@ -167,6 +169,10 @@ def _with_misquotes(objects: list[dict[str, Any]], source: Source, rng: random.R
     return objects
 
 
+def _draw_rule(rng: random.Random, seats: list[str]) -> Rule:
+    return Weighted({seat: rng.choice((0, 1, 2, 8)) for seat in seats}) if chance(rng, 30) else Quorum()
+
+
 class FieldsSubject(Subject):
     """Each value is the truth with a few slips. In a later round, a seat gives its whole object or answers by path."""
 
@@ -176,7 +182,9 @@ class FieldsSubject(Subject):
     def setup(self, rng: random.Random, seats: list[str]) -> Setup:
         source = draw_source(rng) if chance(rng, 45) else None
         objects = _with_hard_cases(_draw_objects(_TRUTH_OF_A_SOURCE if source else _TRUTH, rng), rng)
-        settings = draw_settings(rng, seats, Quorum(), rounds=rng.randint(1, 3), stable=1)
+        rounds = rng.randint(1, 3)
+        rule = _draw_rule(rng, seats) if rounds == 1 else Quorum()
+        settings = draw_settings(rng, seats, rule, rounds=rounds, stable=1)
         if source is not None:
             objects = _with_misquotes(objects, source, rng)
         reader = _reader(source)

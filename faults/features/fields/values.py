@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, cast
 
@@ -29,8 +30,10 @@ from consensus.faults.features.fields.merging import result_of_merge
 from consensus.faults.features.fields.writers import honest_values
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import result_of
+from consensus.faults.simulator.scenario import Scenario
 from consensus.protocols.fields.readers import FieldsReader, unpacked
 from consensus.protocols.fields.script import FILL, INCOMPLETE, SETTLE, packed, unpacked_text
+from consensus.rules.calibrated.script import Weighted
 
 _MANTISSA = r"-?[\d.]+"
 _EXPONENT = r"e[+-]?\d+"
@@ -160,6 +163,16 @@ def _turned_round(ballots: dict[str, list[str]], seats: list[str]) -> dict[str, 
     return turned
 
 
+def _with_weights_exchanged(scenario: Scenario) -> Scenario:
+    """As the names are, since a weight goes with its seat."""
+    rule = scenario.settings.rule
+    if not isinstance(rule, Weighted):
+        return scenario
+    seats = sorted(rule.weights)
+    weights = dict(zip(reversed(seats), map(rule.weights.__getitem__, seats), strict=True))
+    return replace(scenario, settings=replace(scenario.settings, rule=Weighted(weights)))
+
+
 def order_decides_nothing(history: History) -> str | None:
     """The last merge is run again, in another order."""
     done = [(job.argument, result) for job, result in history.jobs if result is not None]
@@ -169,7 +182,7 @@ def order_decides_nothing(history: History) -> str | None:
     argument, result = done[-1]
     rounds = [_turned_round(ballots, sorted(history.settings.seats)) for ballots in json.loads(argument)]
     first = parts_of(result)
-    second = parts_of(result_of_merge(history.scenario, json.dumps(rounds)))
+    second = parts_of(result_of_merge(_with_weights_exchanged(history.scenario), json.dumps(rounds)))
     for name in ("partial", "suggested", "confidence", "evidence"):
         if first.get(name) != second.get(name):
             return f"another order of seats and fields turns {name} from {first.get(name)} into {second.get(name)}"

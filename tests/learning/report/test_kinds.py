@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from consensus import Choice, Council, Estimate, Fields, Guard, Labels, Ranking, Reply, Text, Veto
 from consensus.journal.store import Journal
+from consensus.learning.advice.asked import Asked
 from consensus.learning.report.accuracy import Scorecard
 from consensus.learning.report.kinds import DecisionKind
 from consensus.learning.report.marks import LabelLosses
@@ -40,7 +41,7 @@ def path(tmp_path):
 
 class Report:
     def __init__(self, path):
-        report = report_on(Journal(path, create=False), {}, with_page=True, progress=lambda done: None)
+        report = report_on(Journal(path, create=False), Asked(), with_page=True, progress=lambda done: None)
         self.opening = " ".join(report.sentences)
         self.html = report.page.html()
         shown = re.sub(r"<(small|template|script|style|svg)\b.*?</\1>|<[^>]*>", " ", self.html, flags=re.S)
