@@ -16,6 +16,7 @@ from consensus.cli.main import app
 from consensus.protocols.tools import ToolCall
 from consensus.report import Page
 from support.documents import pdf
+from support.judges import shown
 from support.manual import BLOCK, Follower, commands_in, note_endings, words_of
 from support.schemas import fitting
 from support.server import ModelServer
@@ -39,7 +40,8 @@ def respond(body):
     schema = body.get("response_format", {}).get("json_schema", {}).get("schema", {})
     answer = schema.get("properties", {}).get("answer", {})
     if ranked := answer.get("items", {}).get("enum"):
-        return json.dumps({"answer": ranked})
+        texts = shown(body["messages"][-1]["content"])
+        return json.dumps({"answer": sorted(ranked, key=lambda label: texts.get(label, label))})
     labels = answer.get("enum", [None])[:2]
     return json.dumps(fitting(schema, labels[zlib.crc32(body["model"].encode()) % len(labels)]))
 
@@ -52,6 +54,8 @@ def give_files_of_the_guide(localised):
     Path("council.toml").write_text(localised(block_saved_as("council.toml", "guide/first-decision.md")))
     for name in ("replies.csv", "more.csv"):
         Path(name).write_text("id,text\n" + "".join(f"{n},Reply {n}\n" for n in range(6)))
+    rows = (ROOT / "examples/variants/variants.csv").read_text().splitlines()
+    Path("variants.csv").write_text("\n".join(rows[:7]))
 
 
 def give_files_of_the_reference(localised):
@@ -72,6 +76,7 @@ def give_files_of_the_reference(localised):
         "quiz.csv": "question,label\nIt was lost.,refund\n",
         "labels.csv": "id,label\n" + "\n".join(f"{id},{label}" for id, _, label in rows),
         "review.csv": "id,label\nticket-7,deny\n",
+        "judged.csv": "old,new,winner\n" + "".join(f"No {n}.,Yes.,new\n" for n in range(5)),
         "pairs.csv": "question,old,new\nWhich?,No.,Yes.\n",
         **dict.fromkeys(["question.txt", "ann.txt", "bob.txt", "invoices/a.txt"], "Some text."),
         "invoice.pdf": pdf("Total due: 129.50").decode(),

@@ -40,7 +40,7 @@ def answer_as_a_person(journal):
     """Stands in for the clicks on the review page, which has tests of its own."""
     labels = Labels(journal)
     for outcome in map(json.loads, run("show", journal, "--json").stdout.splitlines()):
-        for ballot in [ballot for ballot in outcome["ballots"] if ballot["phase"] == "vote"][:1]:
+        for ballot in [ballot for ballot in outcome["ballots"] if ballot["phase"] in ("vote", "rank")][:1]:
             labels.add(outcome["id"], ballot["value"], chosen="contested")
 
 
