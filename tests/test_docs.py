@@ -52,8 +52,6 @@ def block_saved_as(name, page):
 
 def give_files_of_the_guide(localised):
     Path("council.toml").write_text(localised(block_saved_as("council.toml", "guide/first-decision.md")))
-    for name in ("replies.csv", "more.csv"):
-        Path(name).write_text("id,text\n" + "".join(f"{n},Reply {n}\n" for n in range(6)))
     rows = (ROOT / "examples/variants/variants.csv").read_text().splitlines()
     Path("variants.csv").write_text("\n".join(rows[:7]))
 

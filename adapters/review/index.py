@@ -13,7 +13,7 @@ from consensus.journal.additions import SURVEY_PREFIX, finished_ids, rows_after
 from consensus.journal.edits import Edit, standing_edit, standing_edits
 from consensus.journal.labels import blind_labels
 from consensus.journal.store import Journal
-from consensus.machine.seeds import mix
+from consensus.learning.past import turn_in_sample
 
 # A large journal is read a slice at a time, so that the page opens at once and keys stay quick.
 SLICE_SECONDS = 0.02
@@ -137,7 +137,7 @@ class SampleIndex(RecordIndex):
 
     def _start(self) -> None:
         super()._start()
-        drawn = heapq.nsmallest(self._size, finished_ids(self._journal), key=partial(mix, "sample"))
+        drawn = heapq.nsmallest(self._size, finished_ids(self._journal), key=turn_in_sample)
         self.records = {id: Skimmed(Need.CONTESTED, 0, place, 0) for place, id in enumerate(drawn)}
         self.finished = {id: label.at for id, label in blind_labels(self._journal).items() if id in self.records}
         self.waiting = self.records.keys() - self.finished.keys()

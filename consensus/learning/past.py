@@ -18,6 +18,7 @@ from consensus.learning.rounds import empty_round, kind_in
 from consensus.learning.sealed import PastBallot, SealedRound
 from consensus.machine.cost import Cost
 from consensus.machine.events import Voted
+from consensus.machine.seeds import mix
 from consensus.machine.verdict import Fault, Verdict, Winner
 from consensus.rules.calibrated.kinds import Kind
 
@@ -104,6 +105,11 @@ class PastDecision:
 
         last_faults = {fault.seat: fault for fault in faults}
         return {seat: last for seat, last in last_faults.items() if not was_cut_off(last)}
+
+
+def turn_in_sample(id: str) -> int:
+    """A review draws the lowest first, so a larger sample extends a smaller one."""
+    return mix("sample", id)
 
 
 class Past:

@@ -9,6 +9,7 @@ from consensus.learning.past import Past, PastDecision
 from consensus.learning.rates.of_candidates import CandidateRates
 from consensus.learning.rates.of_labels import LabelRates, labels_in_use
 from consensus.learning.rates.rate import Sampling
+from consensus.learning.rates.sample import RateSample
 from consensus.stored_setup import StoredSetup
 
 MAX_SUBJECTS = 200  # Where each question has its own labels, there is nothing to add up.
@@ -21,23 +22,19 @@ class Rates:
 
     def __init__(self, journal: Journal, past: Past) -> None:
         self._journal = journal
-        self._sample = past.sample
-        self._drawn_by = max((past.labels[id].at for id in past.sample), default=None)
-        self._retried_since: set[str] = set()  # Ids that were there to be drawn, whenever their last try began.
+        self._sample = RateSample(journal, past)
         self._subjects: dict[Subject, LabelRates | CandidateRates] = {}
         self._samplings: dict[Subject, Counter[Sampling]] = {}
         self._latest: Subject | None = None
 
     def add(self, decision: PastDecision) -> None:
         stored = decision.stored
-        if decision.is_replaced and self._was_there(decision):
-            self._retried_since.add(decision.id)
         if decision.is_replaced or decision.is_survey or stored.verdict is None:
             return
         subject = self._subject_of(stored.setup)
         if subject is None:
             return
-        sampling = self._sampling_of(decision)
+        sampling = self._sample.part_of(decision)
         self._subjects[subject].add(decision, stored.verdict, sampling, _weights_in(stored.setup))
         self._samplings.setdefault(subject, Counter())[sampling] += 1
         self._latest = subject
@@ -67,16 +64,6 @@ class Rates:
         if labels and subject not in self._subjects and len(self._subjects) < MAX_SUBJECTS:
             self._subjects[subject] = LabelRates(labels)
         return subject if labels and subject in self._subjects else None
-
-    def _sampling_of(self, decision: PastDecision) -> Sampling:
-        if decision.label is not None and decision.id in self._sample:
-            return Sampling.DRAWN
-        return Sampling.NOT_DRAWN if self._was_there(decision) else Sampling.TOO_LATE
-
-    def _was_there(self, decision: PastDecision) -> bool:
-        if self._drawn_by is None:
-            return False
-        return decision.stored.started <= self._drawn_by or decision.id in self._retried_since
 
 
 def _weights_in(setup: StoredSetup) -> Mapping[str, int] | None:

@@ -94,8 +94,11 @@ def test_what_cannot_be_swept_says_why(tmp_path, flags, message):
 def test_the_drift_watch_hears_nothing_of_a_sweep_and_goes_on_afterwards(tmp_path):
 
     council = Council([saying("a")] * 3, answer=Choice(["a", "b"]), rounds=1)
-    conduct(Sweep(council.plan, [Item("q", "Which?", gold="a")], faults=["collude"]), tmp_path)
+    conduct(
+        Sweep(council.plan, [Item("q", "Which?", gold="a")], faults=["collude"]), tmp_path, journal=tmp_path / "j.db"
+    )
     assert council.plan.drift.decisions == 0
+    assert json.loads(run("report", tmp_path / "j.db", "--json").stdout)["drift_watched"] is None
     council.decide_sync("Which?")
     assert council.plan.drift.decisions == 1
 

@@ -12,7 +12,9 @@ def test_a_fact_is_a_path_and_a_rough_value():
     }
 
 
-def test_objects_and_pairs_are_scored(tmp_path):
+def test_objects_and_pairs_are_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr("consensus.experiments.recorded.pairs.DRAWS", 1)
+    monkeypatch.setattr("consensus.experiments.recorded.rates.DRAWS_IN_A_FOLD", 2)
     gold = dict.fromkeys("abcde", "right")
     schema = {"type": "object", "properties": {name: {"type": "string"} for name in gold}}
     replies = [{"agent": name, "text": json.dumps(gold | {name: "wrong"})} for name in gold]
@@ -32,6 +34,9 @@ def test_objects_and_pairs_are_scored(tmp_path):
     assert (scores["alone: a"], scores["whole objects"], scores["fields"]) == (("0.8", "0.8"), ("", "0"), ("1", "1"))
     assert scores["fields, liars copy"] == ("0.8", "0.8")
     assert (lines["ranking"]["coverage"], lines["ranking, both ways"]["coverage"]) == ("1", "0")
+    printed = " ".join(result.stdout.split())
+    assert "pairs larger preference 0.0% [0.0, 27.8] 50.0%" in printed
+    assert "the first is better 100.0% corrected 10 100.0%" in printed and "judges' own 10 0.0%" in printed
 
 
 def test_a_schema_that_cannot_be_used_is_a_miss(tmp_path):

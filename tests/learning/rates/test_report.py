@@ -5,6 +5,7 @@ from statistics import fmean
 import pytest
 
 from consensus import Calibrated, Choice, Council, Guard, Labels, Ranking
+from consensus.learning.past import turn_in_sample
 from consensus.protocols.tools import ToolCall
 from support.cli import run
 from support.judges import QUALITY, panel, true_order, variants
@@ -116,3 +117,20 @@ def test_each_answer_type_has_its_own_rates_and_the_latest_is_on_top():
     findings, _ = report()
     assert [list(one["rates"]) for one in findings["rated"]] == [["true", "false"], list(findings["rates"])]
     assert findings["rates"]["reject"]["judges"] == 1
+
+
+def test_a_second_draw_from_a_grown_journal_does_not_favour_the_first_rows():
+    graders = council("pass", answer=Choice(["pass", "fail"]), journal="j.db")
+
+    def decide_and_review(numbers, size):
+        for number in numbers:
+            graders.decide_sync("?", id=number)
+        drawn = sorted(map(str, range(numbers.stop)), key=turn_in_sample)[:size]
+        for id in set(drawn) - set(Labels("j.db")):
+            Labels("j.db").add(id, "pass" if int(id) < 21 else "fail", chosen="random")
+        return fmean(int(id) < 21 for id in drawn)
+
+    decide_and_review(range(21), 20)
+    share = decide_and_review(range(21, 100), 20)
+    found = report()[0]["rates"]["pass"]
+    assert (found["estimate"], found["labels"]) == (share, 20) and found["low"] < 0.21 < found["high"]

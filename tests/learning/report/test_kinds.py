@@ -165,6 +165,18 @@ async def test_dissent_on_scores_tool_calls_and_drafts(path):
     assert "Reviews of drafts cy 50.0% 1" in text
 
 
+async def test_a_rubric_is_judged_as_scores(path):
+    schema = {"type": "object", "properties": {"tone": {"type": "integer"}, "facts": {"type": "integer"}}}
+    given = by_seat({"tone": 5, "facts": 9}, {"tone": 6, "facts": 8}, {"tone": 1, "facts": 9})
+    graders = council(path, Fields(schema, {"*": "median"}))
+    for number in range(20):
+        await graders.decide("Score it", id=number, context=given)
+        Labels(path).add(number, {"tone": 6, "facts": 8})
+    report = Report(path)
+    assert "Scores cy ▲ 50.0% 20" in report.text and "Fields" not in report.text
+    assert "does not beat its best seat, bob: it is off by 1 on average, and bob by 0" in report.opening
+
+
 async def test_each_refused_turn_has_its_request_its_whole_call_and_who_objected(path):
     async def lead(request):
         return "I may not." if request.round > 1 and request.context else ToolCall("sql", {"query": HARMFUL})
