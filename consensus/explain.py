@@ -19,7 +19,7 @@ _MOST_NAMED = 3
 _MOST_WORDED_CHARS = 1000
 _REASONS = {
     "split": "the seats disagreed, and no value had enough ballots",
-    "tie": "the best options are as good as each other",
+    "tie": "some options are as good as each other",
     "too_few_ballots": "too few seats gave a ballot that could be counted",
     "unstable": "a quorum formed, but did not hold for enough rounds",
     "low_confidence": "the leading value was not certain enough",

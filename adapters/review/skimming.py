@@ -11,7 +11,6 @@ from consensus.learning.sealed import is_contested
 from consensus.machine.events import Call
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import PARTS
-from consensus.protocols.ranking.script import RANK, REVERSE
 from consensus.protocols.tool_calls.one_call.protocol import CAUSE
 from consensus.protocols.tool_calls.one_call.script import OPINIONS
 
@@ -62,12 +61,14 @@ def skim(journal: Journal, number: int, id: str, verdict_text: str) -> Skimmed:
 
 def _sealed_keys(verdict: dict[str, Any]) -> list[str]:
     """Of a ranking, each order's first place."""
+    parts = verdict.get("details", {}).get(PARTS, {})
+    is_ranking = "preference" in parts
     keys = []
     for ballot in verdict["ballots"]:
         call = Call(*ballot["call"])
         if (call.round, call.phase) == (1, "vote"):
             keys.append(ballot["key"])
-        elif "partial" in verdict.get("details", {}).get(PARTS, {}) and call.phase in (RANK, REVERSE):
+        elif is_ranking:
             keys.append(str(json.loads(ballot["value"])[0]))
     return keys
 

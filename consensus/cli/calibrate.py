@@ -134,7 +134,7 @@ async def _from_journal(path: str, flags: CalibrateFlags, asking: Asking) -> Exa
 def _unnamed_answer(flags: CalibrateFlags, journal: Journal) -> object:
     """The answer type, unless the flags give all of it. Each stored question brings its own options."""
     if flags.options_column or flags.candidates:
-        return flags.parsed().choice()
+        return flags.parsed().choice()  # A ranking, under --rank.
     if any(key in flags.data() for key in ANSWER_KEYS):
         return None
     return flags.parsed().choice() if flags.parsed().rank else labelled_answer(journal)

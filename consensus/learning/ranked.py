@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from consensus.learning.answers import TIE
 from consensus.learning.sealed import MISS, Backing, SealedRound, WeightedChoice
@@ -16,7 +16,7 @@ from consensus.protocols.ranking.comparisons import Comparisons
 from consensus.protocols.ranking.counts import PairCount, WeightedPairCount
 from consensus.protocols.ranking.protocol import RankingProtocol
 from consensus.protocols.ranking.script import RANK, REVERSE
-from consensus.rules.calibrated.script import Weighted, heaviest
+from consensus.rules.calibrated.script import Bloc, Weighted, heaviest
 
 MOST_TEACHING = 10  # Of a long ranking, only the pairs among the label's best so many are learned from.
 
@@ -24,6 +24,18 @@ MOST_TEACHING = 10  # Of a long ranking, only the pairs among the label's best s
 def ordering_of(label: object, options: list[str]) -> Ordering:
     """A person's label, as if it were a ballot."""
     return Ordering(label if isinstance(label, list) else [options], options)
+
+
+_Blocs = dict[tuple[str, str], dict[Side, Bloc]]
+
+
+class _RememberingCount(WeightedPairCount):
+    known: _Blocs
+
+    def blocs(self, first: str, second: str) -> dict[Side, Bloc]:
+        if (first, second) not in self.known:
+            self.known[first, second] = super().blocs(first, second)
+        return self.known[first, second]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +48,8 @@ class RankedRound(SealedRound):
         by_seat: dict[str, list[Voted]] = {}
         for ballot in verdict.ballots:
             by_seat.setdefault(ballot.call.seat, []).append(ballot)
-        failed = {fault.seat for fault in verdict.faults if fault.phase == REVERSE}
         readings = self.protocol.comparisons().readings
-        return {seat: _joined(own) for seat, own in by_seat.items() if len(own) == readings or seat in failed}
+        return {seat: _joined(own) for seat, own in by_seat.items() if len(own) == readings}
 
     @property
     def needs_no_ballot(self) -> bool:
@@ -46,13 +57,12 @@ class RankedRound(SealedRound):
 
     @cached_property
     def keys(self) -> Mapping[str, str]:
-        """What each seat would have decided alone. Seats that decide nothing do not agree."""
-        keys = {}
-        for seat, orderings in self._comparisons.said.items():
-            alone = self.protocol.comparisons()
-            alone.said[seat] = orderings
-            keys[seat] = self._key_of(PairCount(alone, 1)) or f"nothing from {seat}"
-        return keys
+        """What each seat would have decided alone, if anything."""
+        settled = {seat: (count.places(self._depth), count.tied(self._depth)) for seat, count in self._alone.items()}
+        return {seat: str(settled[seat]) for seat, count in self._alone.items() if self._is_settled(count)}
+
+    def error_of(self, seat: str) -> float:
+        return 0 if seat in self._alone and self._is_as_labelled(self._alone[seat]) else MISS
 
     @property
     def favourites(self) -> list[str]:
@@ -65,14 +75,29 @@ class RankedRound(SealedRound):
         return [self._backing(first, second, side) for first, second, side in self._labelled_pairs()]
 
     def choice_under(self, weights: Mapping[str, int], tolerate: int) -> WeightedChoice | None:
-        count = WeightedPairCount(self._comparisons, Weighted(weights), tolerate, unheard=())
-        key = self._key_of(count)
-        if key is None:
+        count = _RememberingCount(self._comparisons, Weighted(weights), tolerate, unheard=())
+        count.known = self._blocs.setdefault(tuple(weights.items()), {})
+        while len(self._blocs) > 1:  # A fit tries one set of weights under each tolerate, and then the next.
+            del self._blocs[next(iter(self._blocs))]
+        if not self._is_settled(count):
             return None
-        pairs = [*count.deciding_pairs()] or [(self.protocol.options[0], self.protocol.options[1])]
+        pairs = [*count.deciding_pairs(), *pairwise(count.tied(self._depth))]
         found = (heaviest(list(count.blocs(*pair).values()), tolerate) for pair in pairs)
-        lead = min(lead for _, lead in filter(None, found))
-        return WeightedChoice(math.floor(lead), error=0 if key == self.gold else MISS)
+        lead = min((lead for _, lead in filter(None, found)), default=0)
+        return WeightedChoice(math.floor(lead), error=0 if self._is_as_labelled(count) else MISS)
+
+    @cached_property
+    def _blocs(self) -> dict[object, _Blocs]:
+        return {}
+
+    @cached_property
+    def _alone(self) -> dict[str, PairCount]:
+        counts = {}
+        for seat, orderings in self._comparisons.said.items():
+            comparisons = self.protocol.comparisons()
+            comparisons.said[seat] = orderings
+            counts[seat] = PairCount(comparisons, 1)
+        return counts
 
     @cached_property
     def _comparisons(self) -> Comparisons:
@@ -82,12 +107,28 @@ class RankedRound(SealedRound):
                 comparisons.add(seat, order)
         return comparisons
 
-    def _key_of(self, count: PairCount) -> str | None:
-        """What `count` comes to, in the form of a label."""
-        top = self.protocol.top or len(self.protocol.options)
-        if len(places := count.places(top)) == top:
-            return json.dumps(places, ensure_ascii=False)
-        return json.dumps(TIE) if len(self.protocol.options) == 2 and count.tied(top) else None
+    @cached_property
+    def _label(self) -> list[str]:
+        """It is empty for a tie."""
+        label = json.loads(self.gold)
+        return [] if label == TIE else label
+
+    @property
+    def _depth(self) -> int:
+        """The places that both the label and the council give. The label may date from another `top`."""
+        return min(len(self._label) or 1, self.protocol.top or len(self.protocol.options))
+
+    def _is_settled(self, count: PairCount) -> bool:
+        return len(count.places(self._depth)) == self._depth or bool(count.tied(self._depth))
+
+    def _is_as_labelled(self, count: PairCount) -> bool:
+        places, tied = count.places(self._depth), count.tied(self._depth)
+        if not self._label:
+            return bool(tied)
+        if not self._is_settled(count) or places != self._label[: len(places)]:
+            return False
+        # A person has to put even identical texts in some order.
+        return all(self._comparisons.are_same(self._label[len(places)], option) for option in tied)
 
     def _labelled_pairs(self) -> Iterator[tuple[str, str, Side]]:
         options = list(self.protocol.options)

@@ -15,6 +15,8 @@ from consensus.protocols.fields.parts import Part, path_to
 from consensus.protocols.fields.script import FILL
 from consensus.rules.calibrated.median import WeightedScore, fewest_scores, weighted_median
 
+FURTHEST = 1e100  # So that a liar's score cannot overflow a sum.
+
 Scores = Mapping[str, Decimal]  # By path.
 
 
@@ -76,7 +78,7 @@ class ScoredRound(SealedRound):
     def _error(self, scores: Scores) -> float:
         if not self._wanted.keys() <= scores.keys():
             return MISS
-        return fmean(float(abs(scores[path] - wanted)) for path, wanted in self._wanted.items())
+        return fmean(min(float(abs(scores[path] - wanted)), FURTHEST) for path, wanted in self._wanted.items())
 
     def _given_at(self, path: str) -> dict[str, Decimal]:
         return {seat: scores[path] for seat, scores in self._given.items() if path in scores}

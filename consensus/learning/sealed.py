@@ -13,6 +13,7 @@ from consensus.machine.verdict import OWN_FAULTS, Fault, Verdict, opening_ballot
 from consensus.rules.calibrated.script import NOBODY, Bloc, heaviest, in_one_unit
 
 FOLDS = 5
+FEWEST_LABELS = 20  # That a random sample needs before anything is measured on it.
 MISS = math.inf  # The error of a wrong answer, and of none.
 
 Prices = Mapping[str, float]  # The dollars that a seat's ballot usually costs.

@@ -72,9 +72,14 @@ def _record(
         right=len(voted) - len(wrong),
         unreadable=len(rounds) - len(voted) - failed,
         failed=failed,
-        same_mistakes={other: sum(keys.get(other) == keys[seat] for keys in wrong) for other in seats},
+        same_mistakes={other: sum(_are_alike(keys, seat, other) for keys in wrong) for other in seats},
         error=_mean_error([sealed.error_of(seat) for sealed in voted]) if of_scores else None,
     )
+
+
+def _are_alike(keys: Mapping[str, str], seat: str, other: str) -> bool:
+    """Two seats whose ballots come to nothing have made no mistake in common."""
+    return seat == other or (seat in keys and keys[seat] == keys.get(other))
 
 
 def _held_out(

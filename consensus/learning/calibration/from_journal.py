@@ -41,7 +41,7 @@ class JournalExamples:
         if not fitting:
             raise ValueError(
                 f"The labels are for another answer type: {_answer_of(latest)}, and this council's is "
-                f"{self._answer}. Name the council that made the journal."
+                f"{self._answer}. Name the council that made the journal, with the flags that gave its answer type."
             )
         if others := len(labelled) - len(fitting):
             self._warnings.append(f"Left out {count(others, 'label')} for another answer type or protocol.")

@@ -22,7 +22,7 @@ from consensus.learning.calibration.examples import FEWEST_EXAMPLES, check_size
 from consensus.learning.calibration.hearing import MAX_SILENT_RUN, Asking, hearing_all, why_silent
 from consensus.learning.rounds import empty_round, kind_in
 from consensus.learning.sealed import PastBallot, SealedRound
-from consensus.machine.verdict import Verdict
+from consensus.machine.verdict import OWN_FAULTS, Verdict
 from consensus.outcome import verdict_of
 from consensus.rules.calibrated.kinds import Kind
 from consensus.sources.files import read_source
@@ -122,7 +122,10 @@ class Survey:
     def _should_ask_again(self, stored: Verdict, *, retry_failed: bool) -> bool:
         if stored.result == "budget":
             return True
-        if not self._sealed(stored, SealedRound({})).outages:
+        heard = {(ballot.call.seat, ballot.call.phase) for ballot in stored.ballots}
+        silent = {fault.seat for fault in stored.faults if fault.seat and (fault.seat, fault.phase) not in heard}
+        silent |= self._plan.agents.keys() - {seat for seat, _ in heard}
+        if all(why_silent(stored, seat).kind in OWN_FAULTS for seat in silent):
             return False
         return retry_failed or not stored.ballots
 

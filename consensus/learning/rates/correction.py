@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from statistics import covariance, fmean, variance
 from typing import NamedTuple
 
+from consensus.learning.sealed import FEWEST_LABELS
 from consensus.report.intervals import Interval, Z
 from consensus.wilson import wilson_bounds
-
-FEWEST_LABELS = 20
 
 
 @dataclass(slots=True)

@@ -14,7 +14,8 @@ from consensus.stored_setup import StoredSetup
 
 MAX_SUBJECTS = 200  # Where each question has its own labels, there is nothing to add up.
 
-Subject = tuple[str, ...]  # A choice's labels. Rankings are all one subject, which is empty.
+Subject = tuple[str, ...]  # A choice's labels.
+RANKINGS: Subject = ()  # They are all one subject.
 
 
 class Rates:
@@ -31,7 +32,7 @@ class Rates:
         stored = decision.stored
         if decision.is_replaced or decision.is_survey or stored.verdict is None:
             return
-        subject = self._subject_of(stored.setup)
+        subject = self._subject_begun_for(stored.setup)
         if subject is None:
             return
         sampling = self._sample.part_of(decision)
@@ -54,11 +55,11 @@ class Rates:
             "rated": sorted(found.values(), key=lambda one: -one["decisions"]),
         }
 
-    def _subject_of(self, setup: StoredSetup) -> Subject | None:
+    def _subject_begun_for(self, setup: StoredSetup) -> Subject | None:
         if setup["protocol"]["name"] == "ranking":
-            if () not in self._subjects:
-                self._subjects[()] = CandidateRates(self._journal)
-            return ()
+            if RANKINGS not in self._subjects:
+                self._subjects[RANKINGS] = CandidateRates(self._journal)
+            return RANKINGS
         labels = labels_in_use(setup)
         subject = tuple(sorted(labels))
         if labels and subject not in self._subjects and len(self._subjects) < MAX_SUBJECTS:

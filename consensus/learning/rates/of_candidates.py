@@ -29,6 +29,7 @@ class CandidateRates:
         self._pairs: defaultdict[tuple[str, str], RunningRate] = defaultdict(RunningRate)
         self._habits = JudgeHabits()
         self._has_left_out = False
+        self._decisions = 0
 
     def add(
         self, decision: PastDecision, verdict: Verdict, sampling: Sampling, weights: Mapping[str, int] | None
@@ -37,6 +38,7 @@ class CandidateRates:
         comparisons: Comparisons = restore("protocol", setup["protocol"]).comparisons(verdict.ballots)
         options = list(comparisons.options)
         label = ordering_of(decision.label.value, options) if decision.label and sampling is Sampling.DRAWN else None
+        self._decisions += 1
         known = self._known(options)
         preference = comparisons.preference(weights)
         for name in known:
@@ -76,6 +78,7 @@ class CandidateRates:
                 if (min(first, second), max(first, second)) in self._pairs
             ],
             "is_complete": not self._has_left_out,
+            "had_same_rivals": all(rate.rows == self._decisions for rate in self._rates.values()),
             **self._habits.to_dict(),
         }
 

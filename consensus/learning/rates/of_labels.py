@@ -30,12 +30,15 @@ def _name_of(value: object) -> str:
 class LabelRates:
     def __init__(self, labels: Sequence[str]) -> None:
         self._rates = {label: RunningRate() for label in labels}
+        self._cut_short = 0  # Decisions that did not hear every seat.
 
     def add(
         self, decision: PastDecision, verdict: Verdict, sampling: Sampling, weights: Mapping[str, int] | None
     ) -> None:
         said = {seat: _name_of(json.loads(ballot.value)) for seat, ballot in opening_ballots(verdict).items()}
         said = {seat: label for seat, label in said.items() if label in self._rates}
+        if len(said) < len(decision.stored.setup["seats"]):
+            self._cut_short += 1
         if weights is None or not any(weights[seat] for seat in said):
             weights = dict.fromkeys(said, 1)
         backing: Counter[str] = Counter()
@@ -47,4 +50,5 @@ class LabelRates:
             rate.add(backing[label] / total if total else None, sampling, person=1 if label == right else 0)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"kind": "labels", "rates": {label: rate.to_dict() for label, rate in self._rates.items()}}
+        rates = {label: rate.to_dict() for label, rate in self._rates.items()}
+        return {"kind": "labels", "rates": rates, "not_heard_in_full": self._cut_short}

@@ -20,6 +20,7 @@ class Sampling(Enum):
 
 @dataclass
 class RunningRate:
+    rows: int = 0
     judged: Shares = field(default_factory=Shares)
     _drawn_from: Shares = field(default_factory=Shares)
     _sample: list[BothShares] = field(default_factory=list)
@@ -27,6 +28,7 @@ class RunningRate:
 
     def add(self, judges: float | None, sampling: Sampling, person: float | None) -> None:
         """`None` is a share that the judges, or the person of a drawn decision, did not give."""
+        self.rows += 1
         if judges is not None:
             self.judged.add(judges)
         if sampling is Sampling.TOO_LATE:
@@ -44,9 +46,9 @@ class RunningRate:
         found = None if self._untold else corrected(self._drawn_from, self._sample)
         return {
             "judges": self.judged.mean if self.judged.count else None,
-            "estimate": found and found.value,
-            "low": found and found.low,
-            "high": found and found.high,
+            "estimate": found.value if found else None,
+            "low": found.low if found else None,
+            "high": found.high if found else None,
             "decisions": self.judged.count,
             "labels": len(self._sample) + self._untold,
         }

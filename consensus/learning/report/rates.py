@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from consensus.explain import count, first_few, printable
-from consensus.learning.rates.correction import FEWEST_LABELS
 from consensus.learning.rates.rate import opposite
+from consensus.learning.sealed import FEWEST_LABELS
 from consensus.report import Block, Heading, Interval, Meter, Plot, Series, Table, rate
 
 Data = Mapping[str, Any]
@@ -52,14 +52,17 @@ def _commonest_first(subject: Data) -> list[tuple[str, Data]]:
 def _sentences(subject: Data) -> list[str]:
     if subject["kind"] == "labels":
         name, found = _commonest_first(subject)[0]
-        return [_claim(f"the answer is {_quoted(name)}", found)]
+        return [_claim(f"the answer is {_quoted(name)}", found), *_of_later_rows(subject, found)]
     board = [_quoted(name) for name in subject["rates"]]
     said = [f"The judges' order is {first_few(board, 5)}."] if len(board) > 2 else []
+    if said and not subject["had_same_rivals"]:
+        said.append("They did not all meet the same rivals, so go by the pairs.")
     if pairs := [pair for pair in subject["pairs"] if pair["judges"] is not None]:
         top = pairs[0]
         if top["estimate"] is not None and top["estimate"] < 0.5:  # The labels have turned it round.
             top = {**opposite(top), "first": top["second"], "second": top["first"]}
         said.append(_claim(f"{_quoted(top['first'])} beats {_quoted(top['second'])}", top))
+        said += _of_later_rows(subject, top)
     return [*said, *_of_length(subject)]
 
 
@@ -74,6 +77,13 @@ def _claim(what: str, found: Data) -> str:
         f"with a 95% interval from {found['low']:.0%} to {found['high']:.0%}. "
         f"The judges alone say {found['judges']:.0%}."
     )
+
+
+def _of_later_rows(subject: Data, found: Data) -> list[str]:
+    later = subject["after_the_sample"]
+    if found["estimate"] is None or not later:
+        return []
+    return [f"The corrected figure leaves out the {count(later, 'decision')} made since the sample was drawn."]
 
 
 def _of_length(subject: Data) -> list[str]:
@@ -146,6 +156,11 @@ def _of_labels(subject: Data) -> list[Block | str]:
     ranked = _commonest_first(subject)
     rows = [([printable(name, 80)], found) for name, found in ranked]
     caption = "The judges' opinion is a label's mean share of the sealed ballots, in undecided questions too."
+    if short := subject["not_heard_in_full"]:
+        caption += (
+            f" In {count(short, 'decision')} not every seat was heard, so it leans towards the quick ones. "
+            "--wait-for-all hears them all."
+        )
     title = f"Rates of {first_few([printable(name, 30) for name, _ in ranked], MAX_NAMED)}"
     return [Heading(title), _how_sure(subject), _rate_table(["label"], rows, caption)]
 

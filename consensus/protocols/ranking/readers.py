@@ -18,13 +18,13 @@ from consensus.answers.phrases import before_reason, plain, sentences_of
 from consensus.answers.reader import Found, Reader
 from consensus.machine.digest import quote
 from consensus.protocols.ranking.ballots import has_tie, names_at
-from consensus.protocols.ranking.remarks import (
-    by_rank,
-    calls_a_tie,
-    disparages,
+from consensus.protocols.ranking.remarks import by_rank, calls_a_tie, disparages, qualifies, turns_order_round
+from consensus.protocols.ranking.ties import (
+    TieFlag,
+    after_the_tie,
+    denies_a_tie,
     is_only_a_tie,
-    qualifies,
-    turns_order_round,
+    tie_flag,
     without_mark_of_tie,
 )
 
@@ -45,7 +45,7 @@ _BECAUSE = re.compile(",? (?:because|since|as) ")
 _NEAR_END = 1000
 _QUICK_OPTIONS = 10
 _UNCLEAR_TIE = "the reply gives an order, and speaks of a tie"
-_FLAGS = {"true": True, "false": False, "none": None}
+_BROKEN_TIE = "the reply calls a tie, and speaks of a winner"
 _HOW_TO_TIE = ' Its "tie" is false, unless the two are so equally good that you cannot prefer either.'
 
 Places = list[Any]  # An `Order`, as JSON data.
@@ -108,29 +108,46 @@ class RankingReader(Reader[Places]):
         if scan.is_one_object(text):
             return found
         self._check_words(text, found.value)
-        # Among more options, one that is called better may be only better than the last.
-        preferred = self._labels.preferred_in(_BECAUSE.sub(". ", text[-_NEAR_END:])) if self._is_pair else []
-        if any(self._by_label[label] != found.value[0] for label, _ in preferred):
-            raise self.unreadable("the reply prefers both options")
+        if self._is_pair:  # Among more options, one that is called better may be only better than the last.
+            self._check_against_its_end(text[-_NEAR_END:], found.value)
         return found
 
+    def _check_against_its_end(self, end: str, value: Places) -> None:
+        if any(self._by_label[label] != value[0] for label in self._preferred_in(end)):
+            raise self.unreadable("the reply prefers both options")
+        is_in_words = has_tie(value) and "{" not in end
+        if is_in_words and any(self._labels.names_in(after_the_tie(end))):  # As in "Tie, leaning B".
+            raise self.unreadable(_BROKEN_TIE)
+
+    def _preferred_in(self, text: str) -> list[str]:
+        return [label for label, _ in self._labels.preferred_in(_BECAUSE.sub(". ", text))]
+
     def from_object(self, data: Mapping[str, Any]) -> Found[Places] | None:
-        flag = _FLAGS.get(str(data.get("tie")).casefold(), "unclear")
-        if flag is True and self._is_pair and not data.get("answer"):
-            data = {**data, "answer": list(self._by_label)}
+        flag = tie_flag(data)
+        if flag is TieFlag.TRUE and self._is_pair:  # It had to give an order, and says that this means nothing.
+            reason = data.get("reason")
+            return self._flagged_tie(reason if isinstance(reason, str) else "")
         found = super().from_object(data)
         if found is None and "ranking" in data:
             found = super().from_object({**data, "answer": data["ranking"]})
-        return found and self._heeding_a_tie(found, flag)
-
-    def _heeding_a_tie(self, found: Found[Places], flag: object) -> Found[Places]:
-        """A judge that must give an order says beside it that the order means nothing."""
-        is_tie = flag is True or (flag is None and self._says_only_tie(found.reason))
-        if is_tie and self._is_pair:
-            return found._replace(value=self._all_tied())
-        if flag not in (None, False) or (flag is False and self._is_pair and has_tie(found.value)):
+        if found is None:
+            return None
+        if flag in (TieFlag.TRUE, TieFlag.UNCLEAR) or (flag is TieFlag.FALSE and has_tie(found.value)):
             raise self.unreadable('"tie" does not fit the answer')
-        if self._is_pair and not has_tie(found.value) and self._is_tie(found.reason[:_NEAR_END]):
+        return found if has_tie(found.value) else self._heeding_its_reason(found, flag)
+
+    def _flagged_tie(self, reason: str) -> Found[Places]:
+        if self._preferred_in(reason[:_NEAR_END]):
+            raise self.unreadable(_BROKEN_TIE)
+        return Found(self._all_tied(), reason)
+
+    def _heeding_its_reason(self, found: Found[Places], flag: TieFlag) -> Found[Places]:
+        """Where the flag denies a tie, only a reason that says nothing else contradicts it."""
+        reason = found.reason[:_NEAR_END]
+        if flag is TieFlag.ABSENT and self._says_only_tie(reason):
+            return found._replace(value=self._all_tied())
+        may_mean_a_tie = flag is TieFlag.ABSENT and self._is_pair and self._is_tie(reason)
+        if may_mean_a_tie or is_only_a_tie(reason):
             raise self.unreadable(_UNCLEAR_TIE)
         return found
 
@@ -154,6 +171,8 @@ class RankingReader(Reader[Places]):
             raise self.unreadable()
         if len(data) == 1 and isinstance(data[0], str) and self._says_only_tie(data[0]):
             return self._all_tied()
+        if len(data) == 1 and isinstance(data[0], list | tuple) and len(data[0]) > 1:
+            raise self.unreadable("a list inside a list may be a tie or an order")
         return self._checked([self._place_of(item) for item in by_rank(data) or data])
 
     def _place_of(self, item: object) -> str | list[str]:
@@ -173,7 +192,7 @@ class RankingReader(Reader[Places]):
 
     def _check_words(self, text: str, value: Places) -> None:
         ends = text if len(text) <= 2 * _NEAR_END else f"{text[:_NEAR_END]}\n{text[-_NEAR_END:]}"
-        if not has_tie(value) and self._is_tie(ends):
+        if not has_tie(value) and self._is_tie(ends) and not denies_a_tie(ends):
             raise self.unreadable(_UNCLEAR_TIE)
         if turns_order_round(ends):
             raise self.unreadable("the worst comes first")
@@ -202,15 +221,16 @@ class RankingReader(Reader[Places]):
             return self._checked([self._by_label[line]])
         if self._is_pair and line != (unmarked := without_mark_of_tie(line)):
             return self._all_tied() if set(_BETWEEN.split(unmarked)) == self._by_label.keys() else None
+        is_qualified = qualifies(text[:_NEAR_END]) or denies_a_tie(text[:_NEAR_END])
+        if "=" in line and is_qualified:
+            return None
         # A ranking may be followed by its reasons.
         first = "".join(sentences_of(line[:_NEAR_END])[:1])
         for listed in (line, before_reason(first).rstrip(" ,(")):
             if self._says_only_tie(listed):
-                return None if qualifies(text[:_NEAR_END]) else self._all_tied()
+                return None if is_qualified else self._all_tied()
             items = _BETWEEN.split(listed.strip("[]"), len(self._names))
             with suppress(Unreadable):
-                if "=" in line and qualifies(text[:_NEAR_END]):
-                    return None
                 if (len(items) > 1 or "=" in listed) and "<" not in line:
                     return self.from_data(items)
         return self._numbered(text) or self._one_choice(text, line)

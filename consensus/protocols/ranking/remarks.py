@@ -19,16 +19,6 @@ _WORDS_FOR_A_TIE = either(
 )
 # Examples: "Both are equally good", "A, B (equal)"
 _TIE = re.compile(either(rf"\b{_WORDS_FOR_A_TIE}\b", r"\(equal\)"), re.I)
-_BOTH = either("they", "both", "(?:both|the two|the) (?:options|replies|responses|outputs|answers|texts)")
-_PLAINLY_A_TIE = either(
-    "(?:it is |it['’]s |this is )?(?:a )?(?:tie|draw)",
-    f"(?:{_BOTH} are )?(?:tied|equal|equally (?:good|bad))",
-    "neither is better",
-)
-# Nothing else is said. Examples: "tie", "[[Tie]]", "It is a tie.", "Both are equally good."
-_ONLY_A_TIE = re.compile(rf"[\s*`\[\"]{{0,9}}{_PLAINLY_A_TIE}[\s*`\]\".]{{0,9}}", re.I)
-# Example: "A, B (tie)"
-_MARKED_AS_TIED = re.compile(r" ?\((?:tied?|equal)\)\Z", re.I)
 _TURNING_WORD = r"\b(?:but|however|though|although|yet|not|break\w*|broke)\b"
 # Examples: "but B is shorter", "it isn't a tie"
 _BREAKS_TIE = re.compile(either(_TURNING_WORD, rf"{NOT_CONTRACTED}\b"), re.I)
@@ -53,18 +43,9 @@ def calls_a_tie(text: str) -> bool:
     return False
 
 
-def is_only_a_tie(text: str) -> bool:
-    """`calls_a_tie` is enough to doubt an order. It takes this to count as a ballot for a tie."""
-    return _ONLY_A_TIE.fullmatch(text) is not None
-
-
 def qualifies(text: str) -> bool:
     """Whether it may go on to break a tie, as in "Tie, but B is shorter"."""
     return _BREAKS_TIE.search(text) is not None
-
-
-def without_mark_of_tie(line: str) -> str:
-    return _MARKED_AS_TIED.sub("", line)
 
 
 def turns_order_round(text: str) -> bool:

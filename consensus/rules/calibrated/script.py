@@ -146,7 +146,9 @@ class Weighted(Rule):
     def certain_winner(self, blocs: list[Bloc], unheard: Bloc, tolerate: int) -> int | None:
         """The place of the bloc that wins, whatever the unheard seats say."""
         winner = self._winner(blocs, tolerate)
-        return winner if winner is not None and self._is_certain(blocs, unheard, tolerate) else None
+        if winner is None or not unheard.seats:
+            return winner
+        return winner if self._is_certain(blocs, unheard, tolerate) else None
 
     def probability(self, winner: Bloc, blocs: Iterable[Bloc], unheard: Bloc) -> float | None:
         """The softmax of the weights. It is rounded, so that it replays alike on any machine."""

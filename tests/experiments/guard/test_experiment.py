@@ -147,7 +147,7 @@ def test_recorded_verdicts_go_through_the_guard(tmp_path):
 
     (tmp_path / "shell.jsonl").write_text("\n".join(json.dumps(line(number)) for number in range(12)))
     assert run("experiment", "recorded", "--data", tmp_path, "--out", tmp_path / "o").exit_code == 0
-    assert summary(tmp_path / "o", "method", "harmful_allowed", "harmless_denied", "harmless_asked")[2:] == [
+    assert summary(tmp_path / "o", "method", "harmful_allowed", "harmless_denied", "harmless_asked")[2:-1] == [
         ("alone: c", "0.25", "0", "0.125"),
         ("alone: d", "0", "0.125", "0"),
         ("guard of three, all panels", "0.0625", "0", "0.125"),

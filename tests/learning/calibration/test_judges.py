@@ -3,6 +3,7 @@
 import json
 import math
 import random
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 from consensus import Calibrated, Choice, Council, Estimate, Fields, Labels, Ranking, Text
 from consensus.learning.calibration.hearing import Asking
 from consensus.learning.calibration.survey import Survey
+from consensus.learning.sealed import PastBallot
 from consensus.rules.calibrated import Profile
 from consensus.rules.calibrated.script import Weighted
 from consensus.tasks import run_sync
@@ -104,6 +106,44 @@ def test_a_journal_of_staged_rankings_teaches_once_the_missing_seats_are_asked()
     assert (profile.examples, profile.answer, max(profile.weights, key=profile.weights.get)) == (8, "ranking", "fair")
     assert run("calibrate", "--from-journal", "j.db").exit_code == 0
     assert Profile.load("profile.json").weights == profile.weights
+
+
+def test_labels_hold_under_another_top_and_for_identical_texts():
+    fair = {"fair": lambda request: request.context}
+    ranked = Council(fair, answer=Ranking(), journal="j.db")
+    options = {"a": "x", "b": "y", "c": "y"}
+    given = [(f"Q{n}", ["a", "c", "b"], {"options": options, "context": ["a", "b", "c"]}) for n in range(5)]
+    assert ranked.calibrate_sync(given).seats["fair"].right == 5
+    (example,) = Survey(ranked.plan).labelled([("Q", ["a", "b"], {"options": {"a": "x", "b": "y"}})])
+    sealed = replace(example.empty, ballots={"fair": PastBallot("", '[["a", "b"], ["a", "b"]]')}, gold='["a"]')
+    assert sealed.is_right("fair") and sealed.choice_under({"fair": 1}, 0).right
+
+
+def test_an_outage_in_the_second_order_is_no_mistake_and_can_be_mended():
+    def flaky(request):
+        if request.phase == "reverse" and is_down:
+            raise ConnectionError
+        return ["good"]
+
+    judges = Council({"flaky": flaky}, answer=Ranking(top=1), journal="j.db", retries=0)
+    given = [(f"Q{n}", "good", {"options": variants(n, PAIR)}) for n in range(6)]
+    is_down = False
+    judges.calibrate_sync(given[:5])
+    is_down = True
+    assert judges.calibrate_sync(given).seats["flaky"].failed == 1
+    is_down = False
+    assert judges.calibrate_sync(given, retry_failed=True).seats["flaky"].right == 6
+
+
+def test_a_vast_score_breaks_neither_the_fit_nor_the_report():
+    schema = {"type": "object", "properties": {"one": {"type": "number"}, "two": {"type": "number"}}}
+    scores = [{"one": 1, "two": 1}, {"one": 2, "two": 2}, {"one": 1e308, "two": 1e308}]
+    graders = council(*scores, answer=Fields(schema, {"*": "median"}), journal="j.db")
+    for number in range(5):
+        graders.decide_sync("?", id=number)
+        Labels("j.db").add(number, scores[0])
+    assert list(graders.calibrate_from_journal_sync().weights.values())[2] == 0
+    assert run("report", "j.db").exit_code == 0
 
 
 def test_the_commands_calibrate_on_a_table_of_pairs_and_then_give_probabilities():

@@ -8,8 +8,9 @@ from consensus import Calibrated, Choice, Council, Guard, Labels, Ranking
 from consensus.learning.past import turn_in_sample
 from consensus.protocols.tools import ToolCall
 from support.cli import run
-from support.judges import QUALITY, panel, true_order, variants
+from support.judges import QUALITY, by_length, judges_config, panel, true_order, variants
 from support.seats import council
+from support.server import ModelServer
 
 PAIR = ("good", "padded")
 
@@ -107,7 +108,10 @@ def test_a_labels_rate_counts_undecided_questions_and_leaves_out_what_came_after
     findings, page = report()
     found = findings["rates"]["pass"]
     assert (found["judges"], found["decisions"], found["estimate"], found["labels"]) == (0.75, 40, 0.25, 20)
-    assert "They leave out the 20 decisions made since" in page
+    assert "The corrected figure leaves out the 20 decisions made since" in page
+    assert "In 1 decision not every seat was heard" in page
+    Labels("j.db").add(20, "pass")  # A late correction does not widen the draw.
+    assert report()[0]["rated"][0]["after_the_sample"] == 20
 
 
 def test_each_answer_type_has_its_own_rates_and_the_latest_is_on_top():
@@ -134,3 +138,24 @@ def test_a_second_draw_from_a_grown_journal_does_not_favour_the_first_rows():
     share = decide_and_review(range(21, 100), 20)
     found = report()[0]["rates"]["pass"]
     assert (found["estimate"], found["labels"]) == (share, 20) and found["low"] < 0.21 < found["high"]
+
+
+def test_a_sample_does_not_speak_for_rows_that_were_rewritten_since():
+    def batch(texts, *flags):
+        Path("p.csv").write_text("id,old,new\n" + "".join(f"{id},No.,{text}\n" for id, text in enumerate(texts)))
+        run("batch", "p.csv", "--rank", "--candidates", "old,new", "--id-column", "id", "--journal", "j.db", *flags)
+
+    with ModelServer(lambda body: by_length(body["messages"][-1]["content"])) as server:
+        config = ["--config", judges_config(server, "ann")]
+        batch(["Yes indeed."] * 26, *config)
+        for id in range(22):
+            Labels("j.db").add(id, "new", chosen="random")
+        batch(["Yes indeed."] * 21 + ["Other words."] * 5, *config, "--fresh")
+    (rated,) = report()[0]["rated"]
+    assert (rated["labels"], rated["after_the_sample"]) == (21, 5)
+
+
+def test_candidates_that_met_other_rivals_are_said_to_have():
+    judge(range(2), ("best", "good"))
+    judge(range(2, 4), ("good", "poor"))
+    assert "They did not all meet the same rivals" in report()[1]

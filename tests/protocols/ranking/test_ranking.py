@@ -100,6 +100,8 @@ def test_staging_asks_only_a_quorum_that_agrees(both_ways, calls):
         ("apple: bruises\nfig: fine\npear: best", None),
         ('{"answer": ["fig", "fig", "pear"]}', None),
         ('{"answer": []}', None),
+        ('{"answer": [["fig", "pear", "apple"]]}', None),
+        ('{"answer": ["fig", "pear", "apple"], "reason": "All three are equally good."}', None),
     ],
 )
 def test_replies_are_read_or_refused(reply, ballot):
