@@ -47,6 +47,7 @@ _TABLES: dict[object, type[BaseModel]] = {
 def load_council(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Council[Any]:
     """The council in `path`. Keywords are `Council`'s, such as `answer=`, and win over the file."""
     config = parse_file(path, name)
+    overrides = _with_its_seats(config, overrides)
     left_out = config.chat_settings()
     if not left_out:
         return config.council(**overrides)
@@ -59,13 +60,20 @@ def load_council(path: str | os.PathLike[str], name: str | None = None, **overri
 def load_chat(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Chat:
     """The chat in `path`, as `consensus serve` would serve it. Keywords are `Council`'s or `Chat`'s, and win."""
     by_tool = overrides.pop("agree_on") if isinstance(overrides.get("agree_on"), Mapping) else {}
-    return parse_file(path, name).chat(by_tool, **overrides)
+    config = parse_file(path, name)
+    return config.chat(by_tool, **_with_its_seats(config, overrides))
 
 
 @restoring_sys_path()
 def load_guard(path: str | os.PathLike[str], name: str | None = None, **overrides: Any) -> Guard:
     """The guard in `path`. Every seat reviews, but a lead. Keywords are `Guard`'s, and win over the file."""
     return parse_file(path, name).built_guard(**overrides)
+
+
+def _with_its_seats(config: CouncilConfig, overrides: dict[str, Any]) -> dict[str, Any]:
+    if not overrides.get("agents"):
+        return overrides
+    return overrides | {"agents": config.filled_with(overrides["agents"])}
 
 
 def parse_file(path: str | os.PathLike[str], name: str | None) -> CouncilConfig:

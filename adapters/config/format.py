@@ -167,6 +167,7 @@ class CouncilConfig(_PlainSettings):
     protocol: str | None = None
     budget: BudgetConfig | None = None
     inline_profile: str | None = None
+    keep_seats: bool = False  # Agents that are given fill its seats by name, and do not replace the roster.
     fill_in: tuple[Literal["schema", "agree_on"], ...] = ()  # What it needs, and a report could not know.
 
     _shared: SharedSettings = PrivateAttr(default_factory=SharedSettings)
@@ -272,9 +273,12 @@ class CouncilConfig(_PlainSettings):
         # With the plain vote, the answer type may still bring its own protocol.
         wanted = {what: kind for what, kind in chosen.items() if kind is not Protocol and what not in overridden}
         built = {}
-        if has_inline_profile and wanted.pop("rule", None):
-            built["rule"] = Calibrated(self._profile(), **choices.arguments(Calibrated))
-        return built | {what: choices.build(kind) for what, kind in wanted.items() if kind}
+        for what, kind in wanted.items():
+            if what == "rule" and has_inline_profile:
+                built[what] = Calibrated(self._profile(), **choices.arguments(Calibrated))
+            elif kind:
+                built[what] = choices.build(kind)
+        return built
 
     def _has_inline_profile(self) -> bool:
         """Another rule wins over it, and so does a profile's file."""
@@ -301,7 +305,7 @@ class CouncilConfig(_PlainSettings):
         if "answer" not in overrides:
             keywords["answer"] = self.answer_type()
         keywords |= self._plugins(overrides, compared)
-        agents = self._filled_with(overrides["agents"]) if overrides.get("agents") else self.voters()
+        agents = overrides.get("agents") or self.voters()
         if self.veto is not None:
             keywords["veto"] = self.veto.built()
         if self.budget is not None:
@@ -319,9 +323,9 @@ class CouncilConfig(_PlainSettings):
                 "The config lacks its function for agree_on. Give it in Python: load_council(path, agree_on=...)."
             )
 
-    def _filled_with(self, given: Agents) -> Agents:
-        """A file with seats to fill in keeps its roster and its order, and takes agents by name."""
-        if not any(seat.lacking() for seat in self.seats):
+    def filled_with(self, given: Agents) -> Agents:
+        """A file that keeps its seats, or has some to fill in, takes agents by name. Its roster and order hold."""
+        if not self.keep_seats and not any(seat.lacking() for seat in self.seats):
             return given
         agents = seat_agents(given)
         seats = {name: seat for name, seat in self.named_seats().items() if name != self.guard.lead}

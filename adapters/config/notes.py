@@ -1,11 +1,16 @@
-"""Which of a seat's settings may go into a journal, and so into a report. Whatever could hold a secret does not."""
+"""Which of a seat's settings may go into a journal, and so into a report.
+
+Only what is known to be harmless does. Free text, a number under an unknown name and a private host name may be secret.
+"""
 
 import os
 import re
 from collections.abc import Mapping, Sequence
+from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
+from consensus.adapters.models.routes import OPENAI_URL, plain_route
 from consensus.replies import redacted
 from consensus.stored_setup import SeatNote
 
@@ -19,8 +24,17 @@ _LEVELS = {
     *("none", "minimal", "low", "medium", "high", "xhigh", "max"),
     *("auto", "default", "adaptive", "enabled", "disabled", "flex", "priority"),
 }
-_SETTING_NAME = re.compile(r"[a-z][a-z_]{0,40}")
-_SECRET_NAME = re.compile("key|auth|token(?!s)|secret|sig|code|cookie|pass|cred|pin|user|header")
+# The only names that are kept of them, at any depth. A number under another may be an account's.
+_SAMPLING = {
+    *("temperature", "top_p", "top_k", "top_a", "min_p", "typical_p", "seed", "logprobs", "top_logprobs"),
+    *("frequency_penalty", "presence_penalty", "repetition_penalty", "repeat_penalty", "length_penalty"),
+    *("max_tokens", "min_tokens", "max_completion_tokens", "max_output_tokens", "options", "num_ctx", "num_predict"),
+    *("reasoning", "reasoning_effort", "effort", "enabled", "exclude", "verbosity", "service_tier"),
+    *("think", "thinking", "type", "budget_tokens", "thinking_budget", "thinking_level", "include_thoughts"),
+    *("chat_template_kwargs", "enable_thinking", "anthropic_thinking", "anthropic_effort", "google_thinking_config"),
+    *("openai_reasoning_effort", "openai_text_verbosity", "openai_service_tier"),
+}
+_LOCAL_HOSTS = ("localhost", "host.docker.internal")
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9_]{0,60}")
 # A gateway may take its key as a part of the path. Examples: "v1", "v1beta", "api"
 _PATH_WORD = re.compile(
@@ -54,11 +68,27 @@ def _is_public(key: str, value: Any, model: object) -> bool:
 def _is_plain_address(url: str, model: object) -> bool:
     try:
         parts = urlsplit(url.strip())
+        if not _has_a_plain_host(url):
+            return False
     except ValueError:
         return False
     if parts.query or parts.fragment or redacted(url) != url or "@" in parts.netloc:
         return False
     return all(word == model or _PATH_WORD.fullmatch(word) for word in parts.path.split("/"))
+
+
+def _has_a_plain_host(url: str) -> bool:
+    """A provider's own, this machine's, or a bare address. Any other name may hold a token, as a tunnel's does."""
+    host = urlsplit(url.strip()).hostname or ""
+    if host in (*_LOCAL_HOSTS, urlsplit(OPENAI_URL).hostname):
+        return True
+    if plain_route("", url).provider != "openai":  # Only another provider's own host makes it so.
+        return True
+    try:
+        ip_address(host)
+    except ValueError:
+        return False
+    return True
 
 
 def _names_a_variable(name: str) -> bool:
@@ -67,10 +97,9 @@ def _names_a_variable(name: str) -> bool:
 
 
 def _holds_only_levels(value: object) -> bool:
-    """Whether it has only numbers, switches and words such as "low", under ordinary names."""
+    """Whether it has only numbers, switches and words such as "low", under the names of sampling settings."""
     if isinstance(value, dict):
-        are_ordinary = all(_SETTING_NAME.fullmatch(name) and not _SECRET_NAME.search(name) for name in value)
-        return are_ordinary and all(map(_holds_only_levels, value.values()))
+        return value.keys() <= _SAMPLING and all(map(_holds_only_levels, value.values()))
     if isinstance(value, str):
         return value in _LEVELS
     return isinstance(value, int | float)

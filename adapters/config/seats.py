@@ -23,6 +23,8 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 
 
 _LOCAL_KEYS = {"model", "system", "temperature", "max_tokens"}
+# As in OPENAI_BASE_URL and AZURE_OPENAI_ENDPOINT. The group is what the name of the key's variable begins with.
+_ADDRESS_VARIABLE = re.compile(r"(\w+?)_(?:BASE_URL|API_BASE|ENDPOINT|URL|HOST)\w*")
 
 
 class SeatConfig(BaseModel):
@@ -83,7 +85,7 @@ class SeatConfig(BaseModel):
                 "or give the seat's agent in Python: load_council(path, agents={NAME: agent})."
             )
         agent = self._built(self._keywords())
-        attach_note(agent, self._note())
+        attach_note(agent, self._note(agent))
         return agent
 
     def described(self) -> tuple[SeatNote, SeatFingerprint]:
@@ -95,13 +97,33 @@ class SeatConfig(BaseModel):
             agent = self._built(keywords)
         except (ValueError, ImportError):
             return self._note(), {}
-        return with_ceiling(self._note(), agent), stated_by(agent)
+        return with_ceiling(self._note(agent), agent), stated_by(agent)
 
-    def _note(self) -> SeatNote:
+    def _note(self, agent: Agent | None = None) -> SeatNote:
         settings = self._keywords()
         if self.local:
             settings["local"] = True
+        if self.base_url is None and isinstance(agent, ServedAgent):
+            settings |= self._chosen_by_the_environment(agent)
         return seat_note(settings, self.lacking())
+
+    def _chosen_by_the_environment(self, agent: ServedAgent) -> dict[str, Any]:
+        """The settings with which it reaches the same server where the variable that named it is not set."""
+        prefixes = _prefixes_of_variables_naming(agent.route.server)
+        if not prefixes:
+            return {}
+        settings: dict[str, Any] = {"base_url": agent.base_url}
+        provider = self.provider or "openai"
+        if isinstance(agent, ModelAgent) and not self.provider:
+            # With a base URL, "provider:name" would go whole to a plain server.
+            provider, _, settings["model"] = str(self.model).partition(":")
+            settings["provider"] = provider
+        # A seat with a base URL gets no key that it does not name.
+        family = re.split("[-/]", provider)[0].upper()
+        keys = [f"{prefix}_API_KEY" for prefix in prefixes if prefix in (family, f"{family}_OPENAI")]
+        if self.api_key_env is None and keys and os.environ.get(keys[0]):
+            settings["api_key_env"] = keys[0]
+        return settings
 
     def _built(self, keywords: dict[str, Any]) -> Agent:
         if self.local:
@@ -122,6 +144,15 @@ class SeatConfig(BaseModel):
         if passed := {name: keywords.pop(name) for name in ("extra_body", "extra_headers") if name in keywords}:
             keywords["settings"] = keywords.get("settings", {}) | passed
         return ModelAgent(**keywords)
+
+
+def _prefixes_of_variables_naming(server: str) -> list[str]:
+    prefixes = []
+    for name, value in os.environ.items():
+        match = _ADDRESS_VARIABLE.fullmatch(name)
+        if match and server and server in value.lower():
+            prefixes.append(match[1])
+    return prefixes
 
 
 def agents_of(seats: Sequence[SeatConfig]) -> list[Agent]:
