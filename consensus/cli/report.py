@@ -64,6 +64,8 @@ def _check_page_path(page: Path, journal: Journal) -> None:
 def _asked(what_if: Sequence[str], config: str | None, prompts: Sequence[str]) -> Asked:
     """No call is made, so no key is needed."""
     asked = Asked()
+    asked.has_config = config is not None
+    asked.has_system = bool(prompts)
     asked.add_prompts(prompts)
     for path in what_if:
         own = parse_config(read_config(path, None), path)

@@ -17,7 +17,7 @@ from consensus.learning.answers import reader_of, right_key
 from consensus.learning.rounds import empty_round, kind_in
 from consensus.learning.sealed import PastBallot, SealedRound
 from consensus.machine.cost import Cost
-from consensus.machine.events import Voted
+from consensus.machine.events import Failed, Voted
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Fault, Verdict, Winner
 from consensus.rules.calibrated.kinds import Kind
@@ -151,6 +151,10 @@ class Past:
         """As the journal holds them now. A ballot counts only if its seat was then as it is in `seats`."""
         late = late_ballots(self._journal, lambda seat, then: not seat_changes(then, seats.get(seat, {})))
         return [replace(decision, late=late.get(decision.id, {})) for decision in decisions]
+
+    def failed_calls(self, stored: Stored) -> list[Failed]:
+        """A verdict has the faults, but only the events say what those cost."""
+        return [event for event, _, _ in self._journal.events(stored) if isinstance(event, Failed)]
 
     def _random_sample(self) -> set[str]:
         """The labels that were drawn at random, or all of them if nobody chose which decisions to label."""

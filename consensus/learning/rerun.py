@@ -1,14 +1,15 @@
 """A past sealed round, put through the machine under other settings. Nothing is called."""
 
 import math
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from consensus.learning.sealed import Prices, SealedRound
 from consensus.machine.budget import Limits
 from consensus.machine.effects import Ask
-from consensus.machine.events import Failed, Voted
+from consensus.machine.events import Call, Failed, Voted
 from consensus.machine.machine import Machine
 from consensus.machine.settings import Settings
 from consensus.machine.verdict import Winner
@@ -19,13 +20,12 @@ _LIMITS = Limits(timeout=1, deadline=1)  # No clock runs.
 
 class Rerun(NamedTuple):
     key: str | None  # None is undecided.
-    asked: tuple[str, ...]
+    asked: tuple[str, ...]  # The seat of each call, retries too.
 
     def dollars(self, sealed: SealedRound, prices: Prices) -> float | None:
         """A call that reported no cost is taken to cost its seat's usual price. `None` if the seat has none."""
         costs = []
-        for seat in self.asked:
-            cost = sealed.paid(seat)
+        for seat, cost in self._paid(sealed):
             if cost is None:
                 cost = sealed.usual_price(seat, prices)
             if cost is None:
@@ -35,11 +35,19 @@ class Rerun(NamedTuple):
 
     def most_dollars(self, sealed: SealedRound) -> float:
         """Here such a call costs its ceiling, and with none there is no bound."""
-        return sum(sealed.paid(seat) or sealed.ceilings.get(seat, math.inf) for seat in self.asked)
+        return sum(sealed.ceilings.get(seat, math.inf) if cost is None else cost for seat, cost in self._paid(sealed))
+
+    def _paid(self, sealed: SealedRound) -> Iterator[tuple[str, float | None]]:
+        """Each call's seat, and its dollars if those are known."""
+        made: Counter[str] = Counter()
+        for seat in self.asked:
+            failures = sealed.failures.get(seat, ())
+            yield seat, failures[made[seat]].dollars if made[seat] < len(failures) else sealed.paid(seat)
+            made[seat] += 1
 
 
 class Rerunner:
-    """One sealed round, in which seats answer in the order that they are asked.
+    """One sealed round, in which seats answer in the order that they are asked, and fail as often as they did.
 
     Unless the settings fix that order, it is the one that a real council takes from the round's ceilings.
     """
@@ -58,27 +66,38 @@ class Rerunner:
 
     def _run(self, sealed: SealedRound, order: tuple[str, ...]) -> Rerun | None:
         settings = replace(self._settings, order=order)
-        machine = Machine(Vote(settings, 0).script(), _LIMITS, retries=0, seed=0)
+        retries = max(map(len, sealed.failures.values()), default=0)
+        machine = Machine(Vote(settings, 0).script(), _LIMITS, retries=retries, seed=0)
         effects = deque(machine.start())
         asked = []
         while effects:
             effect = effects.popleft()
             if not isinstance(effect, Ask):
                 continue
-            seat = effect.call.seat
-            asked.append(seat)
-            if ballot := sealed.ballots.get(seat):
-                effects += machine.handle(Voted(effect.call, ballot.key, ballot.value, unit=ballot.unit))
-            elif fault := sealed.silent.get(seat):
-                effects += machine.handle(Failed(effect.call, fault.kind))
+            asked.append(effect.call.seat)
+            if reply := _reply_to(effect.call, sealed):
+                effects += machine.handle(reply)
         if machine.verdict is None:
             return None
         won = machine.verdict.result
         return Rerun(won.key if isinstance(won, Winner) else None, tuple(asked))
 
 
+def _reply_to(call: Call, sealed: SealedRound) -> Voted | Failed | None:
+    failures = sealed.failures.get(call.seat, ())
+    fault = sealed.silent.get(call.seat)
+    if fault and call.attempt >= len(failures):
+        return Failed(call, fault.kind, permanent=bool(sealed.failures))  # It gets no retry that it did not have.
+    if call.attempt <= len(failures):
+        return Failed(call, failures[call.attempt - 1].kind)
+    if ballot := sealed.ballots.get(call.seat):
+        return Voted(call, ballot.key, ballot.value, unit=ballot.unit)
+    return None
+
+
 def _what_counts(sealed: SealedRound, seat: str) -> object:
     """Two rounds that are alike in this, for every seat, end alike."""
+    failures = tuple(failure.kind for failure in sealed.failures.get(seat, ()))
     if ballot := sealed.ballots.get(seat):
-        return ballot.key, ballot.unit
-    return "silent" if seat in sealed.silent else "missing"
+        return failures, ballot.key, ballot.unit
+    return failures, seat in sealed.silent

@@ -32,6 +32,13 @@ class PastBallot(NamedTuple):
         return cls(voted.key, voted.value, voted.unit, voted.usage.dollars if is_known else None)
 
 
+class PastFailure(NamedTuple):
+    """One attempt that gave no ballot."""
+
+    kind: str
+    dollars: float | None = None  # `None` is unknown.
+
+
 class Backing(NamedTuple):
     """One choice that weights are fitted to: for each key, how much of each seat is behind it."""
 
@@ -61,6 +68,7 @@ class SealedRound:
     won: str | None = None  # The key that the council decided.
     gold: str = ""  # The right key, where a label gives it.
     digest: str = ""  # Of the question. It fixes which examples a fit sets aside, whatever their order.
+    failures: Mapping[str, Sequence[PastFailure]] = field(default_factory=dict)  # By seat, where a replay pays them.
 
     phases: ClassVar[Sequence[str]] = ("vote",)
 

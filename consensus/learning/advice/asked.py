@@ -27,6 +27,8 @@ class Asked:
         self.councils: dict[str, Settings] = {}  # To replay, by name.
         self.files: dict[str, WhatIfFile] = {}  # Of those that came from one.
         self.seats: dict[str, FileSeat] = {}  # For the seats of which the journal has no note.
+        self.has_config = False
+        self.has_system = False
         self._prompts: dict[str, str] = {}  # By their hashes.
 
     def add_prompts(self, prompts: Iterable[str]) -> None:

@@ -14,8 +14,6 @@ from consensus.rules.calibrated.rule import Calibrated
 from consensus.rules.calibrated.script import Weighted
 from consensus.rules.ladder import Ladder
 
-FEWEST_LABELS = 20
-
 Chooser = Callable[[Sequence[str], Sequence[SealedRound], Prices], Alternative]
 
 

@@ -33,7 +33,7 @@ class ConfigWriter:
             lines.append(comment("The journal's council has a veto, which is left out here."))
         keys = dict(_rule_keys(settings) if rule_keys is None else rule_keys)
         profile = keys.pop("inline_profile", None)
-        lines += assignments(keys | _voting_keys(settings) | self._limits())
+        lines += assignments(keys | _voting_keys(settings) | self._limits() | {"keep_seats": True})
         if rule_keys is None and _asks_all_at_once(settings):
             lines.append(
                 comment("Without the next line it answers sooner, and cancels calls that may still be billed.")

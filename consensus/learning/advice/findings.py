@@ -31,7 +31,7 @@ class Adviser:
         self._past = past
         self._cost = Cost()  # Of every try, finished or not.
         self._ends: Counter[End] = Counter()
-        self._panels = Panels(past.sample)
+        self._panels = Panels(past)
         self._watches: dict[str, DriftWatch] = {}
         self._watched = 0  # The decisions since the baseline, under the latest decision's settings.
         self._latest_alarm: Alarm | None = None

@@ -1,20 +1,21 @@
 """What the advice keeps of a journal's votes. It is bounded, however long the journal."""
 
-import json
 from collections import OrderedDict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from consensus.answers.described import kind_of, plain_kind
+from consensus.answers.described import plain_kind
 from consensus.driver.drift import council_key
-from consensus.fingerprint import Fingerprint, changes
+from consensus.fingerprint import Fingerprint
 from consensus.journal.store import Stored
+from consensus.learning.advice.identity import OPEN_OPTIONS, CouncilIdentity
 from consensus.learning.agreement import Alpha
-from consensus.learning.past import PastDecision
-from consensus.learning.sealed import SealedRound
-from consensus.machine.budget import Usage
+from consensus.learning.past import Past, PastDecision
+from consensus.learning.sealed import PastFailure, SealedRound
+from consensus.machine.budget import NO_USAGE, Ceiling, Usage
 from consensus.machine.cost import Cost
+from consensus.machine.events import Failed
 from consensus.machine.seeds import mix
 from consensus.machine.verdict import Verdict, opening_ballots
 from consensus.stored_setup import SeatNote
@@ -26,8 +27,6 @@ MAX_RECENT = 1000
 MAX_LABELLED = 5000
 MAX_PANELS = 20
 
-_OPEN = "open"  # In place of the options, where each question brings its own.
-
 
 @dataclass(frozen=True, slots=True)
 class AsRun:
@@ -37,10 +36,11 @@ class AsRun:
     calls: int
     cost: Cost
     unreported: tuple[str, ...]  # The seat of each call that was not waited for, or whose ballot gave no cost.
-    # With these three, the round can be priced for seats whose prices or caps are others.
+    # With these, the round can be priced for seats whose prices or caps are others.
     seat_notes: Mapping[str, SeatNote]
     usage: Mapping[str, Usage]
-    prompt_bytes: int
+    failed_usage: Mapping[str, Sequence[Usage]]  # One for each of the round's failures.
+    ceilings: Mapping[str, Ceiling]
 
 
 @dataclass
@@ -52,7 +52,7 @@ class _Stint:
 
 
 class Panel:
-    """The decisions that one set of seats, with the same models, made on one answer type, under whatever rule."""
+    """One council's votes."""
 
     def __init__(self, first: Stored) -> None:
         self.seats = [*first.setup["seats"]]
@@ -60,15 +60,17 @@ class Panel:
         self.latest = first
         self.decisions = 0
         self.heard_in_full = 0
-        self.fingerprint: Fingerprint | None = None
+        self.identity = CouncilIdentity(first)
         self.seat_notes: dict[str, SeatNote] = {}  # The latest of each seat.
         self.recent: OrderedDict[str, AsRun] = OrderedDict()  # By id, since a retry replaces an attempt.
         self.labelled_ids: set[str] = set()
-        self._kind = _kind(first)
-        self._options = _options(first)
         self._have_options_varied = False
         self._drawn: OrderedDict[str, AsRun] = OrderedDict()
         self._stints: dict[str, _Stint] = {}
+
+    @property
+    def fingerprint(self) -> Fingerprint | None:
+        return self.identity.fingerprint
 
     @property
     def has_veto(self) -> bool:
@@ -76,9 +78,9 @@ class Panel:
 
     @property
     def has_open_options(self) -> bool:
-        if self._options is None:
+        if self.identity.options is None:
             return self._have_options_varied
-        return self._options == _OPEN
+        return self.identity.options == OPEN_OPTIONS
 
     @property
     def weight(self) -> tuple[int, int]:
@@ -96,14 +98,7 @@ class Panel:
             sample |= stint.labelled
         return list(sample.values())[-MAX_LABELLED:]
 
-    def admits(self, kind: tuple[str, ...], options: str | None, fingerprint: Fingerprint | None) -> bool:
-        if kind != self._kind:
-            return False
-        if options and self._options and options != self._options:
-            return False
-        return not (fingerprint and changes(self.fingerprint, fingerprint))  # Other models earn their own record.
-
-    def add(self, decision: PastDecision, verdict: Verdict, *, is_drawn: bool) -> None:
+    def add(self, decision: PastDecision, verdict: Verdict, failed: Sequence[Failed], *, is_drawn: bool) -> None:
         self._note_settings(decision.stored)
         self.decisions += 1
         if decision.label:
@@ -114,7 +109,7 @@ class Panel:
         self.alpha.add([ballot.key for ballot in opening_ballots(verdict).values() if ballot.call.phase == "vote"])
         if not decision.has_exact_ballots:
             return
-        as_run = _as_run(decision, verdict, sealed)
+        as_run = _as_run(decision, verdict, sealed, failed)
         _keep_latest(self.recent, decision.id, as_run, MAX_RECENT)
         self._keep_if_sampled(decision, as_run, is_drawn=is_drawn)
 
@@ -123,8 +118,6 @@ class Panel:
         if plain_kind(setup["answer"]) == "choice" and setup["answer"] != self.latest.setup["answer"]:
             self._have_options_varied = True
         self.latest = stored
-        self._options = self._options or _options(stored)
-        self.fingerprint = setup.get("fingerprint", self.fingerprint)
         self.seat_notes = stored.notes.get("seats", {})
 
     def _keep_if_sampled(self, decision: PastDecision, as_run: AsRun, *, is_drawn: bool) -> None:
@@ -145,11 +138,11 @@ class Panel:
 
 
 class Panels:
-    """Sorts votes into their panels. `sample` holds the ids whose labels can measure accuracy in the whole journal."""
+    """Sorts votes into their panels."""
 
-    def __init__(self, sample: Collection[str]) -> None:
+    def __init__(self, past: Past) -> None:
         self.votes = 0
-        self._sample = sample
+        self._past = past
         self._panels: list[Panel] = []  # The latest first.
 
     @property
@@ -167,33 +160,20 @@ class Panels:
             return
         self.votes += 1
         panel = self._take_out(decision.stored)
-        panel.add(decision, verdict, is_drawn=decision.id in self._sample)
+        failed = self._past.failed_calls(decision.stored) if verdict.faults else []
+        panel.add(decision, verdict, failed, is_drawn=decision.id in self._past.sample)
         if len(self._panels) == MAX_PANELS:
             self._panels.remove(min(reversed(self._panels), key=lambda other: other.weight))
         self._panels.insert(0, panel)
 
     def _take_out(self, stored: Stored) -> Panel:
-        kind, options = _kind(stored), _options(stored)
+        identity = CouncilIdentity(stored)
         for panel in self._panels:
-            if panel.admits(kind, options, stored.setup.get("fingerprint")):
+            if panel.identity.admits(identity):
+                panel.identity.join(identity)
                 self._panels.remove(panel)
                 return panel
         return Panel(stored)
-
-
-def _kind(stored: Stored) -> tuple[str, ...]:
-    setup = stored.setup
-    return kind_of(setup), str(setup["estimate"]), *sorted(setup["seats"])
-
-
-def _options(stored: Stored) -> str | None:
-    """What tells two choices apart. None where the journal does not say whether the options were fixed."""
-    described = stored.setup["answer"]
-    if stored.is_older or stored.setup["protocol"]["name"] != "vote" or plain_kind(described) != "choice":
-        return None
-    if stored.notes.get("has_open_options"):
-        return _OPEN
-    return json.dumps(sorted(map(str, described["enum"])))
 
 
 def _gold(decision: PastDecision) -> str | None:
@@ -205,20 +185,37 @@ def _gold(decision: PastDecision) -> str | None:
         return None
 
 
-def _as_run(decision: PastDecision, verdict: Verdict, sealed: SealedRound) -> AsRun:
-    notes = decision.stored.notes.get("seats", {})
-    usage = {seat: ballot.usage for seat, ballot in opening_ballots(verdict).items() if seat in notes}
-    size = _prompt_bytes(decision.stored, notes)
-    return AsRun(sealed, verdict.usage.calls, decision.cost, _unreported(verdict), notes, usage, size)
+def _as_run(decision: PastDecision, verdict: Verdict, sealed: SealedRound, failed: Sequence[Failed]) -> AsRun:
+    failures: dict[str, list[PastFailure]] = {}
+    failed_usage: dict[str, list[Usage]] = {}
+    events = {(it.call.seat, it.call.attempt): it for it in failed if (it.call.round, it.call.phase) == (1, "vote")}
+    for fault in verdict.faults:
+        if (fault.round, fault.phase) != (1, "vote") or fault.kind == "too_slow" or fault.seat in decision.late:
+            continue
+        earlier = failures.setdefault(fault.seat, [])
+        event = events.get((fault.seat, len(earlier) + 1))  # A timeout has none.
+        is_last = fault is sealed.silent.get(fault.seat)
+        earlier.append(PastFailure(fault.kind, _dollars_of(event, is_last=is_last)))
+        failed_usage.setdefault(fault.seat, []).append(event.usage if event else NO_USAGE)
+    return AsRun(
+        replace(sealed, failures=failures),
+        verdict.usage.calls,
+        decision.cost,
+        _unreported(verdict),
+        seat_notes=decision.stored.notes.get("seats", {}),
+        usage={seat: ballot.usage for seat, ballot in opening_ballots(verdict).items()},
+        failed_usage=failed_usage,
+        ceilings=decision.stored.limits.ceilings,
+    )
 
 
-def _prompt_bytes(stored: Stored, notes: Mapping[str, SeatNote]) -> int:
-    """As its ceilings counted them: a token for each, over the seat's ceiling for no prompt."""
-    sizes = []
-    for seat, ceiling in stored.limits.ceilings.items():
-        if ceiling.tokens is not None and seat in notes and "ceiling" in notes[seat]:
-            sizes.append(ceiling.tokens - notes[seat]["ceiling"]["tokens"])
-    return max(0, min(sizes, default=0))
+def _dollars_of(failed: Failed | None, *, is_last: bool) -> float | None:
+    """A seat's last failure stands in for its ballot, so that a seat that was down does not seem free."""
+    if failed is None:
+        return None
+    if failed.usage.dollars:
+        return failed.usage.dollars
+    return None if failed.billed or is_last else 0.0
 
 
 def _unreported(verdict: Verdict) -> tuple[str, ...]:

@@ -7,12 +7,12 @@ from typing import Any
 from consensus.answers.described import kind_of
 from consensus.learning.advice.alternatives import BY_SEAT, Alternative, Totals, usual_alternatives
 from consensus.learning.advice.asked import Asked
-from consensus.learning.advice.choices import FEWEST_LABELS, Judged, judged_choices
+from consensus.learning.advice.choices import Judged, judged_choices
 from consensus.learning.advice.configs import ConfigWriter
 from consensus.learning.advice.panels import AsRun, Panel
-from consensus.learning.advice.seats import Seats, latest_seats, priced_for, with_file_seats
+from consensus.learning.advice.seats import Seats, flags_worth_giving, latest_seats, priced_for, with_file_seats
 from consensus.learning.calibration.examples import Examples
-from consensus.learning.sealed import Prices, SealedRound, mean_prices
+from consensus.learning.sealed import FEWEST_LABELS, Prices, SealedRound, mean_prices
 from consensus.machine.cost import bound_or_none
 from consensus.machine.settings import Settings
 
@@ -64,7 +64,7 @@ class _PricedPanel:
 def replays(panel: Panel, asked: Asked, own: Mapping[str, Settings]) -> dict[str, Any]:
     """`own` are those of the operator's councils that are to be tried on this panel."""
     if not can_be_replayed(panel):
-        return {"missing_ballots": {}, "what_if": [], "choices": []}
+        return {"missing_ballots": {}, "what_if": [], "choices": [], "worth_giving": []}
     seats = latest_seats(panel, asked)
     priced = _PricedPanel(panel, seats)
     rows = [_as_it_ran(panel)]
@@ -81,7 +81,8 @@ def replays(panel: Panel, asked: Asked, own: Mapping[str, Settings]) -> dict[str
 
     _mark_the_best([row for row in (*choices, *rows) if row["on_labels"]], "dollars" if priced.prices else "calls")
     missing = _missing_ballots(priced.recent, panel, own.values())
-    return {"missing_ballots": missing, "what_if": rows, "choices": choices}
+    flags = flags_worth_giving(panel, seats, asked)
+    return {"missing_ballots": missing, "what_if": rows, "choices": choices, "worth_giving": flags}
 
 
 def _as_it_ran(panel: Panel) -> Row:

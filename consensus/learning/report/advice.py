@@ -9,8 +9,7 @@ from typing import Any
 
 from consensus.driver.drift import BASELINE_DECISIONS
 from consensus.explain import cost_text, count, first_few, money, printable
-from consensus.learning.advice.choices import FEWEST_LABELS
-from consensus.learning.sealed import FOLDS
+from consensus.learning.sealed import FEWEST_LABELS, FOLDS
 from consensus.machine.cost import Cost
 from consensus.report import Block, Facts, Heading, Interval, Plot, Series, Table, Transcript, rate
 from consensus.report.page import MAX_TRANSCRIPT_CHARS
@@ -153,9 +152,9 @@ def _what_if_table(rows: Sequence[Data], *, is_priced: bool) -> Table:
     columns = [name for name, cell in cell_of.items() if any(cell(row) is not None for row in rows)]
     caption = (
         f"The sealed ballots of the latest {count(rows[0]['replayed'], 'decision')}, put through the machine again "
-        "with no call: one round, no retry, and staged unless stated. Withstands counts liars. Missing counts the "
-        "decisions that would need a ballot that was never heard. The other columns leave those out, and so cannot "
-        "be compared between rows that miss many."
+        "with no call: one round, with the retries that seats needed, and staged unless stated. Withstands counts "
+        "liars. Missing counts the decisions that would need a ballot that was never heard. The other columns leave "
+        "those out, and so cannot be compared between rows that miss many."
     )
     return Table(columns, [[cell_of[name](row) for name in columns] for row in rows], caption)
 
@@ -175,7 +174,7 @@ def _best_choices(council: Data) -> list[Block | str]:
         _plot(ranked, shown, cost),
         _choice_table(shown, cost, has_unpriced=bool(unpriced)),
         _of_the_ladder(choices, cost),
-        *_configs(shown),
+        *_configs(shown, council["worth_giving"]),
     ]
 
 
@@ -226,14 +225,16 @@ def _choice_table(rows: Sequence[Data], cost: str, *, has_unpriced: bool) -> Tab
     return Table(columns, lines, caption)
 
 
-def _configs(rows: Sequence[Data]) -> list[Block | str]:
+def _configs(rows: Sequence[Data], flags: Sequence[str]) -> list[Block | str]:
     rows = [row for row in rows if not _is_as_it_ran(row)]
     said = "Save a config to a file, and name that with --config."
     if gaps := list(dict.fromkeys(printable(gap, 80) for row in rows for gap in row["fill_in"])):
         said += (
             f" The journal does not keep these settings, and a config that needs one will not run until it is filled "
-            f"in: {first_few(gaps, 2 * MAX_NAMED)}. To have them printed, give `report` your own --config or --system."
+            f"in: {first_few(gaps, 2 * MAX_NAMED)}."
         )
+        if flags:
+            said += f" To have a seat's model or system prompt printed, give `report` your own {' or '.join(flags)}."
     return [said, *map(_config, rows)]
 
 

@@ -11,9 +11,10 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
-from consensus import Choice, Council
+from consensus import Budget, Choice, Council, Reply
 from consensus.adapters.config import load_council
 from consensus.adapters.config.notes import seat_note
+from consensus.adapters.config.seats import SeatConfig
 from consensus.adapters.models import OpenAIAgent
 from consensus.journal.edits import Edit, add_edits
 from consensus.journal.store import Journal
@@ -138,11 +139,70 @@ def test_a_config_file_supplies_the_seats_that_python_built_if_they_are_the_same
     assert load_council(saved(rows["only terse"])).plan.agents["terse"].base_url == server.url
 
 
+def test_seats_that_python_built_are_priced_as_the_config_file_prices_them():
+    with ModelServer(respond) as server:
+        seats = {model: OpenAIAgent(model, base_url=server.url, input_price=1, output_price=1) for model in MODELS}
+        decide_tickets(Council(seats, answer=Choice(TOPICS), journal="j.db", wait_for_all=True), [10])
+    Path("c.toml").write_text(seats_text(server.url))
+    assert report("--config", "c.toml")["only terse"]["dollars"] == pytest.approx((300 * 2.5 + 50 * 10) / 1e6)
+    assert worth_giving() == ["--config"]
+    Path("other.toml").write_text('[[seats]]\nmodel = "other"')
+    assert worth_giving("--config", "other.toml") == []
+
+
+def worth_giving(*flags):
+    return json.loads(run("report", "j.db", "--json", *flags).stdout)["councils"][0]["worth_giving"]
+
+
+def test_a_printed_config_keeps_its_roster_and_any_other_gives_way():
+    with ModelServer(respond) as server:
+        Path("c.toml").write_text(f"options = {TOPICS}\n{seats_text(server.url)}")
+        load_council("c.toml", journal="j.db").decide_sync("Ticket 10")
+    agents = dict.fromkeys(["other", *reversed(MODELS)], lambda request: TOPICS[0])
+    assert load_council(saved(report()["majority without wordy"]), agents=agents).seats == ("terse", "plain")
+    assert load_council("c.toml", agents=agents).seats == tuple(agents)
+
+
+def test_unreadable_attempts_are_in_the_promised_cost():
+    async def seat(request):
+        is_unreadable = (request.seat, request.attempt) == ("ann", 1)
+        return Reply("um", dollars=0.25) if is_unreadable else Reply(True, dollars=1)
+
+    seat.ceiling = Budget(dollars=1)
+    seats = dict.fromkeys(("ann", "bob", "cy"), seat)
+    Council(seats, answer=bool, journal="j.db", wait_for_all=True).decide_sync("?")
+    rows = report()
+    assert rows["only ann"]["dollars"] == 1.25 and worth_giving() == []
+    for name, row in rows.items():
+        used = load_council(saved(row), agents=seats).decide_sync("?").usage
+        assert (row["calls"], row["dollars"], row["most_dollars"]) == (used.calls, used.dollars, used.dollars), name
+
+
+def test_a_server_that_the_environment_chose_is_in_the_config(monkeypatch):
+    Path("c.toml").write_text(f'options = {TOPICS}\njournal = "j.db"\n[[seats]]\nmodel = "terse"\ncount = 2')
+    monkeypatch.setenv("OPENAI_API_KEY", "4711-key-4711")
+    with ModelServer(respond) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        load_council("c.toml").decide_sync("Ticket 10")
+    monkeypatch.delenv("OPENAI_BASE_URL")
+    seat = tomllib.loads(report()["quorum 2 of 2"]["config"])["seats"][0]
+    assert (seat["base_url"], seat["api_key_env"]) == (server.url, "OPENAI_API_KEY")
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://s3cret.gateway.example/v1")
+    assert SeatConfig(model="m").described()[0]["withheld"] == ["base_url"]
+
+
+@pytest.mark.parametrize("host", ["localhost:80", "10.0.0.7", "[::1]", "api.openai.com", "openrouter.ai"])
+def test_a_host_that_can_hold_no_token_is_noted(host):
+    assert seat_note({"base_url": f"https://{host}/v1"})["withheld"] == []
+
+
 @pytest.mark.parametrize(
     "secret",
     [
-        {"base_url": "https://gateway.example/s3cret/v1"},
-        {"base_url": "https://me:s3cret@gateway.example/v1"},
+        {"base_url": "https://localhost/s3cret/v1"},
+        {"base_url": "https://me:s3cret@localhost/v1"},
+        {"base_url": "https://s3cret.gateway.example/v1"},
+        {"extra_body": {"account_id": 4711}},
         {"api_key_env": "s3cret"},
         {"header_env": {"x-key": "s3cret"}},
         {"extra_headers": {"x-team": "s3cret"}},
