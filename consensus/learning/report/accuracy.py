@@ -1,20 +1,24 @@
 """Whether a council beats its best seat, on the labels that were drawn at random."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from consensus.explain import count, first_few, printable
+from consensus.learning.advice.identity import CouncilIdentity, Occupants
 from consensus.learning.answers import TIE
 from consensus.learning.past import PastDecision
+from consensus.learning.report.hearing import Hearing
 from consensus.learning.report.kinds import DecisionKind, kind_of_decision
 from consensus.learning.report.marks import MARKED_KINDS, LabelLosses, marks_of
 from consensus.learning.report.standings import Standings
+from consensus.learning.report.words import listed
+from consensus.learning.sealed import FEWEST_LABELS
 from consensus.machine.verdict import Verdict
 from consensus.report.intervals import number
 from consensus.rules.calibrated.bound import RISK, chance_of_so_few
 
-FEWEST_LABELS = 20
-MAX_COUNCILS = 100
+MAX_SCORECARDS = 100
 _SAME = 1e-9  # Losses that are this close differ only by rounding.
 _UNMARKED = "Whether the council beats its best seat is not known, since labels cannot judge prose or a chat's turns."
 _MARK_A_GUARD = " To measure seats as reviewers, put the calls to a Guard, and label a random sample of its journal."
@@ -59,7 +63,6 @@ class Scorecard:
     def __init__(self, kind: DecisionKind, seats: Sequence[str]) -> None:
         self.kind = kind
         self.decisions = 0
-        self.errors = Standings()
         self._has_undecided = False
         self._heard = {seat: Match() for seat in seats}
         self._at_best = {seat: Match() for seat in seats}
@@ -68,7 +71,6 @@ class Scorecard:
     def add(self, marks: LabelLosses, *, is_undecided: bool) -> None:
         self.decisions += 1
         self._has_undecided = self._has_undecided or is_undecided
-        self.errors.add(marks.seats)
         for seat, heard in self._heard.items():
             if seat in marks.seats:
                 heard.add(marks.council, marks.seats[seat])
@@ -76,19 +78,41 @@ class Scorecard:
             self._at_worst[seat].add(marks.council, marks.seats.get(seat, marks.miss))
 
     def in_words(self) -> str:
-        opening = f"On {count(self.decisions, f'labelled {self.kind.value.decision}')}"
-        best_first = sorted(self._heard, key=lambda seat: (self._at_worst[seat].seat, -self._heard[seat].decisions))
-        best = best_first[0]
-        if not self._at_worst[best].is_ahead:
-            return f"{opening}, the council does not beat {self._against(best)}"
-        open_seats = [seat for seat in best_first if not self._at_best[seat].is_won]
-        if not open_seats:
-            return f"{opening}, the council beats {self._against(best)}"
-        for seat in open_seats:
-            if self._heard[seat].decisions and not self._at_worst[seat].is_won:
-                doubt = " Its lead may be chance." if self._heard[seat].is_ahead else ""
-                return f"{opening}, the council does not clearly beat {self._against(seat)}{doubt}"
-        return f"{opening}, {self._why_it_is_open(open_seats)}"
+        labelled = count(self.decisions, f"labelled {self.kind.value.decision}")
+        return f"On {labelled}, {self._finding()}"
+
+    def _finding(self) -> str:
+        seats = self._best_first()
+        best = seats[0]
+        if self._is_surely_no_worse(best):
+            return f"the council does not beat {self._against(best)}"
+
+        unbeaten = [seat for seat in seats if not self._is_surely_beaten(seat)]
+        if not unbeaten:
+            return f"the council beats {self._against(best)}"
+
+        close = [seat for seat in unbeaten if self._is_surely_close(seat)]
+        if not close:
+            return self._why_it_is_open(unbeaten)
+        finding = f"the council does not clearly beat {self._against(close[0])}"
+        if self._heard[close[0]].is_ahead:
+            finding += " Its lead may be chance."
+        return finding
+
+    def _best_first(self) -> list[str]:
+        return sorted(self._heard, key=lambda seat: (self._at_worst[seat].seat, -self._heard[seat].decisions))
+
+    def _is_surely_no_worse(self, seat: str) -> bool:
+        """Than the council, even if all of its missing ballots were wrong."""
+        return not self._at_worst[seat].is_ahead
+
+    def _is_surely_beaten(self, seat: str) -> bool:
+        """Even if all of its missing ballots were right."""
+        return self._at_best[seat].is_won
+
+    def _is_surely_close(self, seat: str) -> bool:
+        """Whether no missing ballot could give the council a clear lead."""
+        return self._heard[seat].decisions > 0 and not self._at_worst[seat].is_won
 
     def _against(self, seat: str) -> str:
         words = f"{self._named(seat)}: {self._figures(seat)}."
@@ -125,44 +149,85 @@ class Scorecard:
         )
 
 
+class LabelledCouncil:
+    """A council's scorecard, and how its seats' errors compare."""
+
+    def __init__(self, identity: CouncilIdentity, card: Scorecard, seats: Sequence[str], occupants: Occupants) -> None:
+        self.identity = identity
+        self.card = card
+        self.errors = Standings(occupants)
+        self._occupants = occupants
+        self._seated = [occupants.of(seat) for seat in seats]
+
+    @property
+    def changed_seats(self) -> list[str]:
+        """Those that have had another model, prompt or sampling since."""
+        return [it.seat for it in self._seated if not self._occupants.is_seated(it)]
+
+    def in_words(self) -> str:
+        words = self.card.in_words()
+        if changed := [printable(seat, 80) for seat in self.changed_seats]:
+            words += f" That was before a change to the model or settings of {first_few(changed, 3)}."
+        return words
+
+
 class Accuracy:
     """`sample` holds the ids whose labels can measure accuracy."""
 
-    def __init__(self, sample: Collection[str]) -> None:
+    def __init__(self, sample: Collection[str], occupants: Occupants) -> None:
         self._sample = sample
+        self._occupants = occupants
         self._kinds: set[DecisionKind] = set()
-        self._scorecards: dict[tuple[object, ...], Scorecard] = {}
+        self._councils: list[LabelledCouncil] = []
+        self._without_ballots: Counter[DecisionKind] = Counter()  # Of the sample.
 
-    def add(self, decision: PastDecision, verdict: Verdict) -> None:
-        setup = decision.stored.setup
-        kind = kind_of_decision(setup)
-        if len(setup["seats"]) < 2:
+    def add(self, decision: PastDecision, verdict: Verdict, in_turn: Sequence[str]) -> None:
+        """`in_turn` are the seats that were heard, the earliest first."""
+        stored = decision.stored
+        kind = kind_of_decision(stored.setup)
+        if len(stored.setup["seats"]) < 2:
             return
         self._kinds.add(kind)
         if decision.label is None or decision.id not in self._sample or kind not in MARKED_KINDS:
             return
         marks = marks_of(decision, verdict, kind)
         if marks is None:
+            if not verdict.ballots:
+                self._without_ballots[kind] += 1
             return
-        council = (kind, frozenset(setup["seats"]), setup["rule"]["name"], setup["quorum"])
-        if council not in self._scorecards and len(self._scorecards) < MAX_COUNCILS:
-            self._scorecards[council] = Scorecard(kind, setup["seats"])
-        if council in self._scorecards:
-            self._scorecards[council].add(marks, is_undecided=decision.winner is None and str(verdict.result) != TIE)
+        council = self._council_of(decision, kind)
+        if council is None:
+            return
+        council.card.add(marks, is_undecided=decision.winner is None and str(verdict.result) != TIE)
+        heard = [seat for seat in (*in_turn, *marks.seats) if seat in marks.seats]
+        council.errors.add(marks.seats, Hearing.of(stored, verdict, heard))
 
-    def scorecards(self) -> dict[DecisionKind, Scorecard]:
-        """For each kind, that of the council with the most labels, if they are enough."""
-        fewest_first = sorted(self._scorecards.values(), key=lambda card: card.decisions)
-        found = {card.kind: card for card in fewest_first if card.decisions >= FEWEST_LABELS}
+    def _council_of(self, decision: PastDecision, kind: DecisionKind) -> LabelledCouncil | None:
+        identity = CouncilIdentity(decision.stored)
+        for council in reversed(self._councils):
+            if council.card.kind is kind and council.identity.admits(identity):
+                council.identity.join(identity)
+                return council
+        if len(self._councils) == MAX_SCORECARDS:
+            return None
+        seats = decision.stored.setup["seats"]
+        self._councils.append(LabelledCouncil(identity, Scorecard(kind, seats), seats, self._occupants))
+        return self._councils[-1]
+
+    def judged(self) -> dict[DecisionKind, LabelledCouncil]:
+        """For each kind, one with enough labels: that with the most, of those whose seats are unchanged if any are."""
+        enough = [council for council in self._councils if council.card.decisions >= FEWEST_LABELS]
+        enough.sort(key=lambda council: (not council.changed_seats, council.card.decisions))
+        found = {council.card.kind: council for council in enough}
         return {kind: found[kind] for kind in DecisionKind if kind in found}
 
     def sentences(self) -> list[str]:
-        scorecards = self.scorecards()
-        found = [card.in_words() for card in scorecards.values()]
-        unknown = [kind for kind in MARKED_KINDS if kind in self._kinds and kind not in scorecards]
+        judged = self.judged()
+        found = [council.in_words() for council in judged.values()]
+        unknown = [kind for kind in MARKED_KINDS if kind in self._kinds and kind not in judged]
         if unknown:
             found.append(self._how_to_find_out(unknown))
-        elif self._kinds and not scorecards:
+        elif self._kinds and not judged:
             found.append(_UNMARKED + (_MARK_A_GUARD if DecisionKind.CALLS in self._kinds else ""))
         return found
 
@@ -170,15 +235,18 @@ class Accuracy:
         where = ""
         if len(self._kinds) > 1:
             where = " for " + listed([f"{kind.value.decision}s" for kind in kinds])
-        most = max((card.decisions for card in self._scorecards.values() if card.kind in kinds), default=0)
-        so_far = f" ({most} so far)" if most else ""
+        unknown = f"Whether the council beats its best seat is not known{where}"
+        labels = [council.card.decisions for council in self._councils if council.card.kind in kinds]
+        most = max(labels, default=0)
+        unusable = sum(self._without_ballots[kind] for kind in kinds)
+        if unusable and most + unusable >= FEWEST_LABELS:
+            return f"{unknown}, since no seat gave a ballot on {count(unusable, 'labelled decision')}."
+        so_far = ""
+        if len(labels) > 1:
+            so_far = f" for one council (at most {most} so far)"
+        elif labels:
+            so_far = f" ({most} so far)"
         return (
-            f"Whether the council beats its best seat is not known{where}. That takes {FEWEST_LABELS} or more labels "
+            f"{unknown}. That takes {FEWEST_LABELS} or more labels "
             f"drawn at random{so_far}: run `consensus review JOURNAL --sample 100`."
         )
-
-
-def listed(items: Sequence[str]) -> str:
-    """As in "a, b and c"."""
-    *first, last = items
-    return f"{', '.join(first)} and {last}" if first else last

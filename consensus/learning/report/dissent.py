@@ -2,12 +2,15 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from consensus.journal.store import Stored
+from consensus.learning.advice.identity import Occupant, Occupants
 from consensus.learning.answers import fields_schema
 from consensus.learning.report.field_losses import dissent_on_fields
+from consensus.learning.report.hearing import Hearing, first_ballots
 from consensus.learning.report.kinds import DecisionKind, kind_of_decision
 from consensus.learning.report.pair_losses import dissent_on_pairs
 from consensus.learning.report.reviews import Reviewed
@@ -15,10 +18,12 @@ from consensus.learning.report.standings import Losses, Standing, Standings
 from consensus.learning.rounds import empty_round
 from consensus.learning.scored import ScoredRound
 from consensus.learning.sealed import PastBallot
-from consensus.machine.events import Voted
-from consensus.machine.verdict import PARTS, Verdict, Winner
+from consensus.machine.events import Call, Voted
+from consensus.machine.verdict import PARTS, Verdict, Winner, opening_ballots
 from consensus.protocols.fields.readers import unpacked
 from consensus.protocols.fields.script import FILL
+from consensus.protocols.text.judgements import ballots_in
+from consensus.protocols.text.script import REVIEW
 from consensus.protocols.tool_calls.script import ACT, NO_TOOL
 from consensus.stored_setup import StoredSetup
 
@@ -36,27 +41,46 @@ class Approving:
 
 
 class Dissent:
-    def __init__(self) -> None:
-        self.kinds: defaultdict[DecisionKind, Standings] = defaultdict(Standings)
-        self._approving: defaultdict[str, Approving] = defaultdict(Approving)
+    def __init__(self, occupants: Occupants) -> None:
+        self._occupants = occupants
+        self._standings: defaultdict[DecisionKind, Standings] = defaultdict(lambda: Standings(occupants))
+        self._approving: defaultdict[Occupant, Approving] = defaultdict(Approving)
 
-    def add(self, setup: StoredSetup, verdict: Verdict, reviewed: Sequence[Reviewed]) -> None:
-        for kind, losses in (*_on_answers(setup, verdict), *_on_reviews(reviewed)):
-            if losses:
-                self.kinds[kind].add(losses)
+    @property
+    def kinds(self) -> dict[DecisionKind, Standings]:
+        """Those at which some seat was measured."""
+        return {kind: standings for kind, standings in self._standings.items() if standings.seats}
+
+    def add(self, stored: Stored, verdict: Verdict, reviewed: Sequence[Reviewed], in_turn: Sequence[Call]) -> None:
+        failed = {fault.seat for fault in verdict.faults}
+
+        def add_losses(kind: DecisionKind, losses: Losses, ballots: Iterable[Voted]) -> None:
+            calls = {ballot.call for ballot in ballots}
+            heard = [call.seat for call in in_turn if call in calls]
+            hearing = Hearing.of(stored, verdict, heard, excused=failed)
+            if verdict.result == "too_few_ballots" and failed:  # Faults ended it, and not what any ballot said.
+                hearing = hearing._replace(may_be_selective=False)
+            self._standings[kind].add(losses, hearing)
+
+        for kind, losses in _on_answers(stored.setup, verdict):
+            add_losses(kind, losses, opening_ballots(verdict).values())
+        for kind, losses in _on_reviews(reviewed):
+            first = next(one for one in reviewed if one.kind is kind)
+            add_losses(kind, losses, ballots_in(verdict, REVIEW, first.round))
         for one in reviewed:
             if one.kind is DecisionKind.REVIEWS:
                 self._count_approvals(one)
 
     def worse(self) -> Iterator[tuple[str, DecisionKind, Standing]]:
         """The seats that stand out."""
-        for kind, standings in self.kinds.items():
-            for seat, standing in standings.worse(len(self.kinds)).items():
+        kinds = self.kinds
+        for kind, standings in kinds.items():
+            for seat, standing in standings.worse(len(kinds)).items():
                 yield seat, kind, standing
 
     def approving_all(self) -> dict[str, Approving]:
         """A guard may stop at one approval and one rejection. No majority then shows which of the two dissents."""
-        seats = self._approving
+        seats = {it.seat: approving for it, approving in self._approving.items() if self._occupants.is_seated(it)}
         if not any(0 < seat.approved < seat.reviewed for seat in seats.values()):
             return {}  # Whoever opposed them rejects everything.
         if any(kind is DecisionKind.REVIEWS for _, kind, _ in self.worse()):
@@ -66,20 +90,12 @@ class Dissent:
     def _count_approvals(self, one: Reviewed) -> None:
         is_opposed = not all(one.approves.values())
         for seat, approves in one.approves.items():
-            approving = self._approving[seat]
+            approving = self._approving[self._occupants.of(seat)]
             approving.reviewed += 1
             if approves:
                 approving.approved += 1
                 if is_opposed:
                     approving.opposed += 1
-
-
-def first_ballots(verdict: Verdict, phase: str) -> dict[str, Voted]:
-    first: dict[str, Voted] = {}
-    for ballot in verdict.ballots:
-        if ballot.call.phase == phase:
-            first.setdefault(ballot.call.seat, ballot)
-    return first
 
 
 def _on_answers(setup: StoredSetup, verdict: Verdict) -> Iterator[tuple[DecisionKind, Losses]]:
@@ -93,9 +109,20 @@ def _on_answers(setup: StoredSetup, verdict: Verdict) -> Iterator[tuple[Decision
         yield kind, dissent_on_fields(setup, filled)
     elif kind is DecisionKind.CALLS:
         yield from _on_a_turn(setup, verdict)
-    elif isinstance(verdict.result, Winner):
-        keys = {seat: ballot.key for seat, ballot in first_ballots(verdict, "vote").items()}
-        yield kind, _on_keys(setup, keys, verdict.result.key)
+    elif keys := {seat: ballot.key for seat, ballot in first_ballots(verdict, "vote").items()}:
+        common = _common_key(setup, verdict, keys)
+        yield kind, {} if common is None else _on_keys(setup, keys, common)
+
+
+def _common_key(setup: StoredSetup, verdict: Verdict, keys: dict[str, str]) -> str | None:
+    """A fallback, a weight or a veto favours one seat, so a sealed round is measured by its commonest ballot."""
+    won = verdict.result
+    if isinstance(won, Winner) and (setup["estimate"] or won.round > 1):
+        return won.key
+    (key, most), *others = Counter(keys.values()).most_common(2)
+    if setup["estimate"] or any(times == most for _, times in others):
+        return None
+    return key
 
 
 def _on_a_rubric(setup: StoredSetup, verdict: Verdict) -> Losses:

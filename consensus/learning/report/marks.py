@@ -1,14 +1,13 @@
 """One labelled decision, marked: how far the council and each seat were from the label."""
 
 import json
-import math
 from collections import Counter
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from consensus.learning.past import PastDecision
-from consensus.learning.report.dissent import first_ballots
 from consensus.learning.report.field_losses import errors_on_fields
+from consensus.learning.report.hearing import first_ballots
 from consensus.learning.report.kinds import DecisionKind
 from consensus.learning.report.pair_losses import errors_on_pairs
 from consensus.learning.report.standings import Losses
@@ -25,6 +24,8 @@ MARKED_KINDS = (
     DecisionKind.RANKINGS,
     DecisionKind.REVIEWS,
 )
+
+_FURTHEST = 1e100  # A greater distance counts as this, so that sums of squares stay finite.
 
 
 class LabelLosses(NamedTuple):
@@ -76,11 +77,12 @@ def _of_scores(sealed: ScoredRound, winner: Winner | None) -> LabelLosses | None
     """To give no score counts as much as the worst that was given."""
     distances = {seat: sealed.error_of(seat) for seat in sealed.ballots}
     worst = max((distance for distance in distances.values() if distance != MISS), default=MISS)
-    if not math.isfinite(worst * worst):
+    if worst == MISS:
         return None
+    worst = min(worst, _FURTHEST)
     council = sealed.error_of_answer(winner.value) if winner else MISS
     seats = {seat: min(distance, worst) for seat, distance in distances.items()}
-    return LabelLosses(worst if council == MISS else council, seats, worst)
+    return LabelLosses(worst if council == MISS else min(council, _FURTHEST), seats, worst)
 
 
 def _of_fields(setup: StoredSetup, verdict: Verdict, label: Any) -> LabelLosses | None:

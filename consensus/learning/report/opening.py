@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 
 from consensus.explain import cost_text, count, money
-from consensus.learning.report.accuracy import listed
 from consensus.learning.report.ends import ALLOWED, ASKED, DECIDED, DENIED, SURVEY, TIED, UNDECIDED, UNFINISHED
 from consensus.learning.report.totals import JournalTotals
-from consensus.learning.report.weakest import sentences_on_seats
+from consensus.learning.report.weakest import outage, sentences_on_seats
+from consensus.learning.report.words import listed
 
 
 def opening_sentences(totals: JournalTotals, of_rates: Sequence[str] = ()) -> list[str]:
@@ -15,6 +15,8 @@ def opening_sentences(totals: JournalTotals, of_rates: Sequence[str] = ()) -> li
     if not totals.ends:
         return ["The journal holds no decisions yet."]
     counts = [*_decided(totals), *_refused(totals), *_guarded(totals), *_others(totals), _cost(totals)]
+    if all_failed := outage(totals):
+        return [" ".join(counts), all_failed]
     return [" ".join(counts), *of_rates, *sentences_on_seats(totals), *totals.accuracy.sentences()]
 
 

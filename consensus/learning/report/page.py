@@ -13,7 +13,7 @@ from consensus.learning.report.rates import rate_blocks
 from consensus.learning.report.seats import seat_blocks
 from consensus.learning.report.totals import JournalTotals
 from consensus.learning.report.transcripts import SEARCHED_CHARS, WON_LATE
-from consensus.learning.report.weakest import seconds_text
+from consensus.learning.report.words import seconds_text
 from consensus.report import Block, Facts, Heading, Meter, Page, Table, rate
 from consensus.report.archive import SearchBox
 

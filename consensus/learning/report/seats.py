@@ -6,7 +6,8 @@ from consensus.explain import money, printable
 from consensus.learning.report.kinds import DecisionKind
 from consensus.learning.report.latency import DECISIONS_EACH, percentile
 from consensus.learning.report.totals import MAX_LISTED, JournalTotals
-from consensus.learning.report.weakest import never_heard, seconds_text, weaknesses
+from consensus.learning.report.weakest import never_heard, weaknesses
+from consensus.learning.report.words import seconds_text
 from consensus.machine.budget import NANOS
 from consensus.report import Block, Heading, Meter, Table, rate
 
@@ -15,7 +16,7 @@ MAX_SEATS_OF_A_KIND = 20
 MARK = "▲"
 
 _COMPARED = {
-    DecisionKind.VOTES: "Votes: first ballots that differ from the value decided.",
+    DecisionKind.VOTES: "Votes: first ballots that differ from the commonest, or from a value that won later.",
     DecisionKind.SCORES: "Scores: those more than a fifth of the scale from the one decided.",
     DecisionKind.FIELDS: "Fields: those that differ from a quorum of the sealed ballots.",
     DecisionKind.RANKINGS: "Rankings: pairs of options that are put otherwise than by a quorum.",
@@ -92,6 +93,10 @@ def _dissent(totals: JournalTotals) -> list[Block | str]:
     worse = {(seat, kind) for seat, kind, _ in totals.dissent.worse()}
     rows = [row for kind in kinds for row in _dissent_rows(totals, kind, worse)]
     caption = " ".join(_COMPARED[kind] for kind in kinds)
+    caption += (
+        " Rounds that stop early skew these shares, since a late seat is heard only when the others leave the outcome "
+        "open. The marks allow for that. A seat whose model has changed is shown with its present one."
+    )
     if worse:
         caption = f"{MARK} marks more dissent than the others' on the same decisions, beyond chance. {caption}"
     if any(len(totals.dissent.kinds[kind].seats) > MAX_SEATS_OF_A_KIND for kind in kinds):

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from consensus.journal.store import Journal
+from consensus.journal.store import Journal, Stored
+from consensus.learning.advice.identity import Occupant, Occupants
 from consensus.learning.past import PastDecision
 from consensus.learning.report.accuracy import Accuracy
 from consensus.learning.report.disputes import Disputes
 from consensus.learning.report.dissent import Dissent
 from consensus.learning.report.ends import ALLOWED, DECIDED, SURVEY, TIED, UNDECIDED, UNFINISHED, Ending, ending_of
+from consensus.learning.report.hearing import Hearing, calls_in_turn
 from consensus.learning.report.kinds import is_guards, kind_of_decision
 from consensus.learning.report.latency import Latencies, SeatTimes
 from consensus.learning.report.refusals import Refusals, RefusedCall, refusals_in
@@ -54,13 +56,15 @@ class JournalTotals:
 
     def __init__(self, journal: Journal, sample: Collection[str]) -> None:
         self._journal = journal
+        self._occupants = Occupants()
         # Of every try:
         self.days: defaultdict[str, DayTotals] = defaultdict(DayTotals)
         self.seconds = array("d")
         self.seats: defaultdict[str, SeatTotals] = defaultdict(SeatTotals)
         self.fault_details: dict[str, str] = {}  # The latest of each kind.
-        self.failures = Standings()  # Each seat's share of calls that gave no ballot.
-        self.dissent = Dissent()
+        self._by_occupant: defaultdict[Occupant, SeatTotals] = defaultdict(SeatTotals)  # Only ballots and faults.
+        self.failures = Standings(self._occupants)  # Whether a seat had a fault in a decision.
+        self.dissent = Dissent(self._occupants)
         self.refusals = Refusals()
         self.archive = Archive()
         self.replaced = 0
@@ -71,7 +75,7 @@ class JournalTotals:
         self.settled: Counter[bool] = Counter()  # A guard's asks, by whether the person allowed the call.
         self.refused_turns: Counter[str] = Counter()  # By their end.
         self.disputes = Disputes()
-        self.accuracy = Accuracy(sample)
+        self.accuracy = Accuracy(sample, self._occupants)
         self.latest: dict[str, deque[Transcript]] = {
             group: deque(maxlen=MAX_LISTED) for group in (WON_LATE, UNDECIDED, UNFINISHED, TIED, DECIDED, ALLOWED)
         }
@@ -85,6 +89,10 @@ class JournalTotals:
         """Of each seat's latest calls. Read it after the last `add`."""
         return self._latencies.measured()
 
+    def as_seated_now(self, seat: str) -> SeatTotals:
+        """Its ballots and faults with the model that it runs now."""
+        return self._by_occupant[self._occupants.of(seat)]
+
     def by_end(self) -> Counter[str]:
         ends: Counter[str] = Counter()
         for (end, _), times in self.ends.items():
@@ -93,6 +101,7 @@ class JournalTotals:
 
     def add(self, decision: PastDecision) -> None:
         stored = decision.stored
+        self._occupants.see(stored.setup)
         for seat in stored.setup["seats"]:
             self.seats.setdefault(seat, SeatTotals())
         day = self.days[f"{datetime.fromtimestamp(stored.started):%Y-%m-%d}"]
@@ -100,13 +109,17 @@ class JournalTotals:
         self._add_dollars(decision)
         ending = ending_of(self._journal, decision)
         refusals: list[RefusedCall] = []
+        in_turn: list[str] = []
         if stored.verdict is not None and stored.finished is not None:
             self.seconds.append(max(0.0, stored.finished - stored.started))
             self._add_to_day(day, stored.verdict)
             self._add_to_seats(stored.verdict)
+            calls = calls_in_turn(self._journal, stored, stored.verdict)
+            in_turn = list(dict.fromkeys(call.seat for call in calls))
+            self._add_failures(stored, stored.verdict, in_turn)
             self._latencies.add(stored, stored.verdict)
             reviewed = reviewed_in(stored, stored.verdict)
-            self.dissent.add(stored.setup, stored.verdict, reviewed)
+            self.dissent.add(stored, stored.verdict, reviewed, calls)
             refusals = refusals_in(stored, stored.verdict, ending, reviewed)
             self.refusals.add(stored, refusals)
         transcript = transcript_of(decision, ending, refusals)
@@ -118,6 +131,8 @@ class JournalTotals:
         else:
             self._add_end(decision, ending, refusals)
             self._list(decision, ending, transcript)
+            if stored.verdict is not None:
+                self.accuracy.add(decision, stored.verdict, in_turn)
 
     def _add_end(self, decision: PastDecision, ending: Ending, refusals: Sequence[RefusedCall]) -> None:
         setup, verdict = decision.stored.setup, decision.stored.verdict
@@ -128,10 +143,7 @@ class JournalTotals:
         self.ends[ending.end, how] += 1
         if ending.settlement is not None:
             self.settled[ending.settlement.allow] += 1
-        if verdict is None:
-            return
-        self.accuracy.add(decision, verdict)
-        if ending.end != TIED:
+        if verdict is not None and ending.end != TIED:
             self.disputes.add(decision.id, verdict, kind_of_decision(setup))
 
     def _list(self, decision: PastDecision, ending: Ending, transcript: Transcript) -> None:
@@ -150,15 +162,20 @@ class JournalTotals:
 
     def _add_to_seats(self, verdict: Verdict) -> None:
         ballots = Counter(ballot.call.seat for ballot in verdict.ballots)
-        faults = Counter(fault.seat for fault in verdict.faults if fault.seat)
         for fault in verdict.faults:
             self.seats[fault.seat or _JOBS].faults[fault.kind] += 1
+            self.as_seated_now(fault.seat).faults[fault.kind] += 1
             self.fault_details[fault.kind] = fault.detail
         for seat in verdict.cancelled:
             self.seats[seat].cancelled += 1
         for seat, times in ballots.items():
             self.seats[seat].ballots += times
-        self.failures.add({seat: faults[seat] / calls for seat, calls in (ballots + faults).items()})
+            self.as_seated_now(seat).ballots += times
+
+    def _add_failures(self, stored: Stored, verdict: Verdict, in_turn: Sequence[str]) -> None:
+        """Not by its share of calls, since only a quick seat has the time for a retry."""
+        failed = {fault.seat for fault in verdict.faults}
+        self.failures.add({seat: float(seat in failed) for seat in in_turn}, Hearing.of(stored, verdict, in_turn))
 
     def _add_dollars(self, decision: PastDecision) -> None:
         """A verdict has the cost of each ballot. Only the events have that of a failed call, and are slower to read."""

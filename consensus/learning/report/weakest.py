@@ -1,13 +1,14 @@
 """The seats that stand out, and why. Each finding compares a seat with the others on the same decisions."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from consensus.explain import first_few, printable
-from consensus.learning.report.accuracy import listed
+from consensus.explain import count, first_few, printable
 from consensus.learning.report.kinds import DecisionKind
 from consensus.learning.report.standings import Standing
 from consensus.learning.report.totals import JournalTotals
+from consensus.learning.report.words import listed, seconds_text
 from consensus.report.intervals import number
 
 UNHEARD_CALLS = 10
@@ -30,15 +31,26 @@ def sentences_on_seats(totals: JournalTotals) -> list[str]:
         found.append(f"Never heard, and so slow or down: {_named(unheard)}.")
     if found or len(totals.seats) < 2:
         return found
-    return ["No seat stands out as weaker than the others."]
+    said = "No seat stands out as weaker than the others."
+    if seldom := totals.failures.seldom_heard():
+        said += f" Most rounds ended without {_named(seldom)}, which can hide a weak seat."
+    return [said]
 
 
 def never_heard(totals: JournalTotals) -> list[str]:
     return [name for name, seat in totals.seats.items() if seat.cancelled >= UNHEARD_CALLS and not seat.ballots]
 
 
-def seconds_text(seconds: float | None) -> str | None:
-    return None if seconds is None else f"{number(round(seconds, 3))} s"
+def outage(totals: JournalTotals) -> str | None:
+    """What to say if there were faults and nothing else."""
+    seats = totals.seats.values()
+    faults = sum((seat.faults for seat in seats), Counter[str]())
+    if not faults or any(seat.ballots for seat in seats):
+        return None
+    kind, times = faults.most_common(1)[0]
+    said = f"No seat gave a ballot. The commonest fault is {printable(kind, 40)}, on {count(times, 'call')}"
+    detail = printable(totals.fault_details[kind], 200).rstrip(".")
+    return f"{said}: {detail}." if detail else f"{said}."
 
 
 def _weakest(totals: JournalTotals) -> Iterator[str]:
@@ -60,11 +72,12 @@ def _weakest(totals: JournalTotals) -> Iterator[str]:
 
 
 def _errors(totals: JournalTotals) -> Iterator[Weakness]:
-    scorecards = totals.accuracy.scorecards()
-    for kind, card in scorecards.items():
-        for seat, it in card.errors.worse(len(scorecards)).items():
+    judged = totals.accuracy.judged()
+    for kind, council in judged.items():
+        for seat, it in council.errors.worse(len(judged)).items():
             if kind is DecisionKind.SCORES:
-                figures = f"{number(it.mean)} on labelled scores (the others by {number(it.mean_of_others)})"
+                own = f"{_at_least(it)}{number(it.mean)}"
+                figures = f"{own} on labelled scores (the others by {number(it.mean_of_others)})"
                 yield Weakness(seat, "is off by", figures, it.gap / it.mean)
             else:
                 yield Weakness(seat, "is wrong on", _shares(it, f"labelled {kind.value.units}"), it.gap)
@@ -72,18 +85,18 @@ def _errors(totals: JournalTotals) -> Iterator[Weakness]:
 
 def _dissent(totals: JournalTotals) -> Iterator[Weakness]:
     """The seat that differs may be the one that is right. Where labels have measured it, they have the last word."""
-    scorecards = totals.accuracy.scorecards()
+    judged = totals.accuracy.judged()
     for seat, kind, standing in totals.dissent.worse():
-        if kind in scorecards and (errors := scorecards[kind].errors.seats.get(seat)):
-            is_named_already = seat in scorecards[kind].errors.worse(len(scorecards))
-            if is_named_already or errors.gap <= 0:
+        if kind in judged:
+            errors = judged[kind].errors
+            if seat in errors.worse(len(judged)) or seat in errors.no_worse():
                 continue
         yield Weakness(seat, "dissents on", _shares(standing, kind.value.units), standing.gap)
 
 
 def _failures(totals: JournalTotals) -> Iterator[Weakness]:
     for seat, standing in totals.failures.worse().items():
-        own = totals.seats[seat]
+        own = totals.as_seated_now(seat)
         faults = own.faults.total()
         commonest, _ = own.faults.most_common(1)[0]
         figures = f"{_percent(faults / (faults + own.ballots))} of its calls (most often {printable(commonest, 40)})"
@@ -109,7 +122,12 @@ def _slowest(totals: JournalTotals) -> Iterator[str]:
 
 
 def _shares(standing: Standing, units: str) -> str:
-    return f"{_percent(standing.mean)} of {units} (the others on {_percent(standing.mean_of_others)})"
+    own = f"{_at_least(standing)}{_percent(standing.mean)}"
+    return f"{own} of {units} (the others on {_percent(standing.mean_of_others)})"
+
+
+def _at_least(standing: Standing) -> str:
+    return "at least " if standing.is_lower_bound else ""
 
 
 def _percent(share: float) -> str:

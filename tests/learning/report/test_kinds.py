@@ -2,23 +2,28 @@
 
 import gzip
 import json
+import random
 import re
 import shutil
 from base64 import b64decode
 from decimal import Decimal
 from html import unescape
+from itertools import product
 from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
 
-from consensus import Choice, Council, Estimate, Fields, Guard, Labels, Ranking, Reply, Text, Veto
+from consensus import Budget, Choice, Council, Estimate, Fields, Guard, Labels, Ranking, Reply, Text, Veto
 from consensus.journal.store import Journal
 from consensus.learning.advice.asked import Asked
+from consensus.learning.advice.identity import Occupants
 from consensus.learning.report.accuracy import Scorecard
+from consensus.learning.report.hearing import Hearing
 from consensus.learning.report.kinds import DecisionKind
 from consensus.learning.report.marks import LabelLosses
 from consensus.learning.report.run import report_on
+from consensus.learning.report.standings import Standings
 from consensus.protocol import Protocol
 from consensus.protocols.tools import Chat, ToolCall
 
@@ -173,7 +178,7 @@ async def test_a_rubric_is_judged_as_scores(path):
         await graders.decide("Score it", id=number, context=given)
         Labels(path).add(number, {"tone": 6, "facts": 8})
     report = Report(path)
-    assert "Scores cy ▲ 50.0% 20" in report.text and "Fields" not in report.text
+    assert "Scores ▲ cy 50.0% 20" in report.text and "Fields" not in report.text
     assert "does not beat its best seat, bob: it is off by 1 on average, and bob by 0" in report.opening
 
 
@@ -308,6 +313,106 @@ def test_a_small_lead_or_an_unheard_seat_proves_nothing(misses, seats, finding):
     for number in range(30):
         card.add(LabelLosses(0, {"ann": float(number < misses), "bob": float(number < 10)}), is_undecided=False)
     assert finding in card.in_words()
+
+
+@pytest.mark.parametrize("bad", [None, *SEATS])
+@pytest.mark.parametrize("is_order_fixed", [True, False])
+def test_rounds_that_stop_early_blame_only_a_bad_seat(bad, is_order_fixed):
+    draw = random.Random(1)
+    standings = Standings(Occupants())
+    for _ in range(500):
+        order = SEATS if is_order_fixed else draw.sample(SEATS, 3)
+        wrong = {seat: float(draw.random() < (0.95 if seat == bad else 0.1)) for seat in order}
+        stop = 2 if wrong[order[0]] == wrong[order[1]] else 3
+        standings.add({seat: wrong[seat] for seat in order[:stop]}, Hearing(order[:stop], order[stop:], stop < 3))
+    assert list(standings.worse()) == ([bad] if bad else [])
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [(bool, True, False), (BILL, bill(), WRONG_BILL), (Ranking(["a", "b"], both_ways=False), ["a", "b"], ["b", "a"])],
+)
+async def test_a_seat_that_only_breaks_ties_makes_no_other_look_weak(path, monkeypatch, answer, right, wrong):
+    monkeypatch.setattr("consensus.learning.report.standings.RISK", 0.45)  # So that few decisions would do.
+    monkeypatch.setattr("consensus.learning.report.accuracy.FEWEST_LABELS", 1)
+    deciding = council(path, answer, wait_for_all=False, staged=True)
+    for seat in SEATS:
+        await decide(deciding, seat, dict.fromkeys(SEATS, right) | {seat: wrong}, times=6, label=right, path=path)
+    assert "No seat stands out" in Report(path).opening
+
+
+async def test_seats_are_compared_in_the_order_that_they_were_heard(path):
+    def priced(dollars):
+        seat = seated(lambda request: request.context[request.seat])["ann"]
+        seat.ceiling = Budget(dollars=dollars)
+        return seat
+
+    cheapest_last = {"ann": priced(3), "bob": priced(2), "cy": priced(1)}
+    deciding = Council(cheapest_last, answer=bool, journal=path, staged=True)
+    await decide(deciding, "easy", by_seat(True, True, True), times=1)
+    await decide(deciding, "bob", by_seat(True, False, True))
+    await decide(deciding, "cy", by_seat(True, True, False))
+    assert "No seat stands out" in Report(path).opening
+
+
+async def test_a_seat_that_is_seldom_heard_is_not_cleared(path):
+    deciding = council(path, bool, wait_for_all=False, staged=True)
+    await decide(deciding, "easy", by_seat(True, True, True), times=2)
+    await decide(deciding, "hard", by_seat(True, False, True), times=1)
+    assert "Most rounds ended without cy, which can hide a weak seat." in Report(path).opening
+
+
+async def test_a_seat_does_not_answer_for_a_model_that_it_no_longer_runs(path, monkeypatch):
+    monkeypatch.setattr("consensus.learning.report.accuracy.FEWEST_LABELS", 9)
+
+    def with_model(model):
+        async def cy(request):
+            return True if model == "new" else ["no idea", False][request.attempt - 1]
+
+        cy.model_id = model
+        return Council(seated(lambda request: True) | {"cy": cy}, answer=bool, journal=path, wait_for_all=True)
+
+    await decide(with_model("old"), "old", None, label=True, path=path)
+    assert re.search("weakest seat is cy. It is wrong on .* It gives no ballot on", Report(path).opening)
+    await decide(with_model("new"), "new", None, times=1, label=True, path=path)
+    opening = Report(path).opening
+    assert "No seat stands out" in opening
+    assert re.search("On 9 labelled votes, .* before a change to the model or settings of cy", opening)
+
+
+async def test_answer_types_are_not_pooled_but_a_rankings_candidates_are(path):
+    for answer, value in ((bool, True), (Choice(["a", "b"]), "a")):
+        await decide(council(path, answer), str(value), by_seat(*[value] * 3), times=2, label=value, path=path)
+    assert "for one council (at most 2 so far)" in Report(path).opening
+    path = path.with_name("k.db")
+    for options in product("ab", "c"):
+        outcome = await council(path, Ranking(), lambda request: request.context).decide(
+            "?", options=options, context=list(options)
+        )
+        Labels(path).add(outcome.id, list(options), chosen="random")
+    assert "at random (2 so far)" in Report(path).opening
+
+
+async def test_an_outage_is_said_to_be_one(path, monkeypatch):
+    monkeypatch.setattr("consensus.learning.report.accuracy.FEWEST_LABELS", 2)
+    deciding = council(path, bool, retries=0)
+    await decide(deciding, "down", by_seat("um", "um", "um"), times=2, label=True, path=path)
+    opening = Report(path).opening
+    assert "No seat gave a ballot. The commonest fault is unreadable, on 6 calls" in opening
+    assert "label" not in opening and "stands out" not in opening
+    await decide(deciding, "up", by_seat(True, True, True), times=1, label=True, path=path)
+    assert "since no seat gave a ballot on 2 labelled decisions" in Report(path).opening
+
+
+@pytest.mark.parametrize("is_rubric", [False, True])
+async def test_a_vast_score_stands_out(path, monkeypatch, is_rubric):
+    monkeypatch.setattr("consensus.learning.report.accuracy.FEWEST_LABELS", 9)
+    answer, scores = Estimate(0, 1e308), [5, 5, 1e308]
+    if is_rubric:
+        schema = {"type": "object", "properties": {"tone": {"type": "number"}, "facts": {"type": "number"}}}
+        answer, scores = Fields(schema, {"*": "median"}), [{"tone": it, "facts": it} for it in scores]
+    await decide(council(path, answer), "score", by_seat(*scores), label=scores[0], path=path)
+    assert "The weakest seat is cy. It is off by" in Report(path).opening
 
 
 def restamp(path, seconds_of):
