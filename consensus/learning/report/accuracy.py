@@ -8,7 +8,7 @@ from consensus.explain import count, first_few, printable
 from consensus.learning.advice.identity import CouncilIdentity, Occupants
 from consensus.learning.answers import TIE
 from consensus.learning.past import PastDecision
-from consensus.learning.report.hearing import Hearing
+from consensus.learning.report.hearing import HeardSeats
 from consensus.learning.report.kinds import DecisionKind, kind_of_decision
 from consensus.learning.report.marks import MARKED_KINDS, LabelLosses, marks_of
 from consensus.learning.report.standings import Standings
@@ -200,7 +200,7 @@ class Accuracy:
             return
         council.card.add(marks, is_undecided=decision.winner is None and str(verdict.result) != TIE)
         heard = [seat for seat in (*in_turn, *marks.seats) if seat in marks.seats]
-        council.errors.add(marks.seats, Hearing.of(stored, verdict, heard))
+        council.errors.add(marks.seats, HeardSeats.of(stored, verdict, heard))
 
     def _council_of(self, decision: PastDecision, kind: DecisionKind) -> LabelledCouncil | None:
         identity = CouncilIdentity(decision.stored)

@@ -10,7 +10,7 @@ from consensus.journal.store import Stored
 from consensus.learning.advice.identity import Occupant, Occupants
 from consensus.learning.answers import fields_schema
 from consensus.learning.report.field_losses import dissent_on_fields
-from consensus.learning.report.hearing import Hearing, first_ballots
+from consensus.learning.report.hearing import HeardSeats, first_ballots
 from consensus.learning.report.kinds import DecisionKind, kind_of_decision
 from consensus.learning.report.pair_losses import dissent_on_pairs
 from consensus.learning.report.reviews import Reviewed
@@ -57,7 +57,7 @@ class Dissent:
         def add_losses(kind: DecisionKind, losses: Losses, ballots: Iterable[Voted]) -> None:
             calls = {ballot.call for ballot in ballots}
             heard = [call.seat for call in in_turn if call in calls]
-            hearing = Hearing.of(stored, verdict, heard, excused=failed)
+            hearing = HeardSeats.of(stored, verdict, heard, excused=failed)
             if verdict.result == "too_few_ballots" and failed:  # Faults ended it, and not what any ballot said.
                 hearing = hearing._replace(may_be_selective=False)
             self._standings[kind].add(losses, hearing)

@@ -8,7 +8,7 @@ from consensus.machine.events import Call, Expired, Failed, Voted
 from consensus.machine.verdict import Verdict
 
 
-class Hearing(NamedTuple):
+class HeardSeats(NamedTuple):
     heard: Sequence[str]  # The earliest first.
     unheard: Sequence[str] = ()  # Those that were not waited for.
     may_be_selective: bool = False  # Whether what the heard ones said may be why.

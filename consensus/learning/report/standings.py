@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
 from consensus.learning.advice.identity import Occupant, Occupants
-from consensus.learning.report.hearing import Hearing
+from consensus.learning.report.hearing import HeardSeats
 from consensus.report import Interval, rate
 from consensus.rules.calibrated.bound import RISK
 
@@ -87,7 +87,7 @@ class _FirstFew:
         self.late: defaultdict[Occupant, Standing] = defaultdict(Standing)
         self._occupants = occupants
 
-    def add(self, losses: Losses, hearing: Hearing) -> None:
+    def add(self, losses: Losses, hearing: HeardSeats) -> None:
         early = {seat: losses[seat] for seat in hearing.heard[: self.size] if seat in losses}
         if len(early) > 1:
             total = sum(early.values())
@@ -117,7 +117,7 @@ class Standings:
         """Each seat's losses wherever it was heard. They describe it, and cannot be compared."""
         return {it.seat: standing for it, standing in self._heard.items() if self._occupants.is_seated(it)}
 
-    def add(self, losses: Losses, hearing: Hearing) -> None:
+    def add(self, losses: Losses, hearing: HeardSeats) -> None:
         for seat, loss in losses.items():
             self._heard[self._occupants.of(seat)].add(loss, loss)
         if not hearing.heard:

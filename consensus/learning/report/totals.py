@@ -14,7 +14,7 @@ from consensus.learning.report.accuracy import Accuracy
 from consensus.learning.report.disputes import Disputes
 from consensus.learning.report.dissent import Dissent
 from consensus.learning.report.ends import ALLOWED, DECIDED, SURVEY, TIED, UNDECIDED, UNFINISHED, Ending, ending_of
-from consensus.learning.report.hearing import Hearing, calls_in_turn
+from consensus.learning.report.hearing import HeardSeats, calls_in_turn
 from consensus.learning.report.kinds import is_guards, kind_of_decision
 from consensus.learning.report.latency import Latencies, SeatTimes
 from consensus.learning.report.refusals import Refusals, RefusedCall, refusals_in
@@ -175,7 +175,7 @@ class JournalTotals:
     def _add_failures(self, stored: Stored, verdict: Verdict, in_turn: Sequence[str]) -> None:
         """Not by its share of calls, since only a quick seat has the time for a retry."""
         failed = {fault.seat for fault in verdict.faults}
-        self.failures.add({seat: float(seat in failed) for seat in in_turn}, Hearing.of(stored, verdict, in_turn))
+        self.failures.add({seat: float(seat in failed) for seat in in_turn}, HeardSeats.of(stored, verdict, in_turn))
 
     def _add_dollars(self, decision: PastDecision) -> None:
         """A verdict has the cost of each ballot. Only the events have that of a failed call, and are slower to read."""

@@ -19,7 +19,7 @@ from consensus.journal.store import Journal
 from consensus.learning.advice.asked import Asked
 from consensus.learning.advice.identity import Occupants
 from consensus.learning.report.accuracy import Scorecard
-from consensus.learning.report.hearing import Hearing
+from consensus.learning.report.hearing import HeardSeats
 from consensus.learning.report.kinds import DecisionKind
 from consensus.learning.report.marks import LabelLosses
 from consensus.learning.report.run import report_on
@@ -324,7 +324,7 @@ def test_rounds_that_stop_early_blame_only_a_bad_seat(bad, is_order_fixed):
         order = SEATS if is_order_fixed else draw.sample(SEATS, 3)
         wrong = {seat: float(draw.random() < (0.95 if seat == bad else 0.1)) for seat in order}
         stop = 2 if wrong[order[0]] == wrong[order[1]] else 3
-        standings.add({seat: wrong[seat] for seat in order[:stop]}, Hearing(order[:stop], order[stop:], stop < 3))
+        standings.add({seat: wrong[seat] for seat in order[:stop]}, HeardSeats(order[:stop], order[stop:], stop < 3))
     assert list(standings.worse()) == ([bad] if bad else [])
 
 
