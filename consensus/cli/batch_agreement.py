@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from consensus.explain import first_few, printable
+from consensus.machine.events import Voted
 from consensus.machine.verdict import Verdict, opening_ballots
 from consensus.protocols.ranking.script import RANK, REVERSE
 
@@ -15,7 +16,7 @@ MOST_SEATS = 30  # Each is compared with each.
 NEARLY_ALWAYS = 0.9
 LEAST_KAPPA = 0.15  # Two seats that are each right on 70% of yes-or-no questions have 0.16.
 MAX_NAMED = 5
-_CHECK = "Check a sample before you rely on the results, with `consensus review {journal} --sample 30`."
+_CHECK = "Check a sample before you rely on the results, with `consensus review {journal} --sample 50`."
 
 
 class AgreementWatch:
@@ -36,16 +37,20 @@ class AgreementWatch:
         if not ballots or self._rows == MOST_ROWS:
             return
         self._rows += 1
-        answers = {ballot.call.seat: hash(ballot.key) for ballot in ballots}
+        self._is_ranking = ballots[0].call.phase == RANK
+        answers = {ballot.call.seat: hash(self._answer_in(ballot)) for ballot in ballots}
         for seat, answer in answers.items():
             self._answers[seat][answer] += 1
         # Every pair counts once. A mean of rows would be too high where a quorum cuts a row short.
-        for one, other in combinations(ballots, 2):
-            self._met[one.call.seat, other.call.seat] += 1
-            if one.key == other.key:
+        for one, other in combinations(answers, 2):
+            self._met[one, other] += 1
+            if answers[one] == answers[other]:
                 self._agreed += 1
-        self._is_ranking = ballots[0].call.phase == RANK
         self._compare_orders(verdict)
+
+    def _answer_in(self, ballot: Voted) -> str:
+        """Of a ranking, its first place. Even good judges seldom agree on all of a long one."""
+        return str(json.loads(ballot.value)[0]) if self._is_ranking else ballot.key
 
     def _compare_orders(self, verdict: Verdict) -> None:
         forward = {ballot.call.seat: ballot.value for ballot in verdict.ballots if ballot.call.phase == RANK}

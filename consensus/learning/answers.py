@@ -43,7 +43,7 @@ class NamesReader(Reader[list[str] | str]):
         spellings = {fold(name): name for name in self.names} | {name: name for name in self.names}
         ranked: list[str] = []
         for text in map(str, written):
-            name = spellings.get(text) or spellings.get(fold(text))
+            name = spellings.get(text) or spellings.get(fold(text)) or spellings.get(fold(text.removesuffix(".")))
             if not name or name in ranked:
                 raise self.unreadable()
             ranked.append(name)

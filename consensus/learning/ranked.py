@@ -2,10 +2,11 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations, pairwise
+from statistics import fmean
 
 from consensus.learning.answers import TIE
 from consensus.learning.sealed import MISS, Backing, SealedRound, WeightedChoice
@@ -62,7 +63,19 @@ class RankedRound(SealedRound):
         return {seat: str(settled[seat]) for seat, count in self._alone.items() if self._is_settled(count)}
 
     def error_of(self, seat: str) -> float:
-        return 0 if seat in self._alone and self._is_as_labelled(self._alone[seat]) else MISS
+        """The share of the labelled pairs that it did not get right, since a long order is seldom right whole."""
+        return self._share_missed(partial(self._comparisons.holds, seat)) if seat in self.ballots else 1
+
+    def error_under(self, weights: Mapping[str, int], tolerate: int) -> float:
+        return self._share_missed(self._count_under(weights, tolerate).settled_side)
+
+    def _share_missed(self, side_of: Callable[[str, str], Side | None]) -> float:
+        """An open pair is half missed, as a coin would have it. Otherwise a council would gain by guessing."""
+        missed = []
+        for first, second, right in self._labelled_pairs():
+            side = side_of(first, second)
+            missed.append(0.5 if side is None else float(side is not right))
+        return fmean(missed) if missed else 0
 
     @property
     def favourites(self) -> list[str]:
@@ -74,11 +87,15 @@ class RankedRound(SealedRound):
         """One for each pair that the label puts in order, or calls a tie."""
         return [self._backing(first, second, side) for first, second, side in self._labelled_pairs()]
 
-    def choice_under(self, weights: Mapping[str, int], tolerate: int) -> WeightedChoice | None:
+    def _count_under(self, weights: Mapping[str, int], tolerate: int) -> WeightedPairCount:
         count = _RememberingCount(self._comparisons, Weighted(weights), tolerate, unheard=())
         count.known = self._blocs.setdefault(tuple(weights.items()), {})
         while len(self._blocs) > 1:  # A fit tries one set of weights under each tolerate, and then the next.
             del self._blocs[next(iter(self._blocs))]
+        return count
+
+    def choice_under(self, weights: Mapping[str, int], tolerate: int) -> WeightedChoice | None:
+        count = self._count_under(weights, tolerate)
         if not self._is_settled(count):
             return None
         pairs = [*count.deciding_pairs(), *pairwise(count.tied(self._depth))]

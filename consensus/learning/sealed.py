@@ -103,6 +103,11 @@ class SealedRound:
             shares.setdefault(key, {})[seat] = 1
         return [Backing(shares, self.gold)]
 
+    def error_under(self, weights: Mapping[str, int], tolerate: int) -> float:
+        """The council's, on the scale of `error_of`."""
+        choice = self.choice_under(weights, tolerate)
+        return MISS if choice is None else choice.error
+
     def choice_under(self, weights: Mapping[str, int], tolerate: int) -> WeightedChoice | None:
         """What `Weighted` decides on these ballots."""
         backers: dict[str, dict[str, Bloc]] = {}  # By key, and then by unit.

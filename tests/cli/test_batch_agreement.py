@@ -51,6 +51,14 @@ def test_a_judge_that_goes_by_position_is_named_and_a_steady_winner_is_no_fault(
     assert "changed the favourite of c (20 of 20 rows)" in said and "same answer came" not in said
 
 
+def test_judges_of_a_long_ranking_need_agree_only_on_the_best():
+    def seat(request):
+        best, *rest = random.Random(request.question).sample("uvwxyz", 6)
+        return [best, *random.Random(request.seat + request.question).sample(rest, 5)]
+
+    assert warnings([seat] * 3, rows=20, answer=Ranking(list("uvwxyz"))) == ""
+
+
 def test_a_batch_ends_by_naming_a_seat_that_always_says_the_same(tmp_path, monkeypatch):
     def respond(body):
         return "yes" if body["model"] == "stuck" else LABELS[int(body["messages"][-1]["content"].split()[0]) % 2]
@@ -61,4 +69,4 @@ def test_a_batch_ends_by_naming_a_seat_that_always_says_the_same(tmp_path, monke
         config = judges_config(server, "ann", "bob", "stuck")
         done = run("batch", "q.csv", "--options", "yes,no", "--config", config, "--wait-for-all")
     assert "the same answer came from stuck (20 of 20 rows)" in done.stderr
-    assert "consensus review q.results.csv.db --sample 30" in done.stderr
+    assert "consensus review q.results.csv.db --sample 50" in done.stderr

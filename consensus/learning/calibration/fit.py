@@ -25,15 +25,16 @@ def fit(examples: Examples) -> Profile:
     rounds = [*sample, *picked]
     levels = range((len(seats) + 1) // 2)  # Every value of tolerate that the roster allows.
     of_scores = examples.answer.startswith(OF_SCORES)
+    is_graded = type(rounds[0]) is not SealedRound  # An answer may then be more or less wrong.
 
     weights, none = fitted_to(seats, rounds)
-    records = {seat: _record(seat, weights[seat], seats, sample, of_scores=of_scores) for seat in seats}
+    records = {seat: _record(seat, weights[seat], seats, sample, is_graded=is_graded) for seat in seats}
     best_seat = best_of(records, len(sample))
     held_out = _held_out(seats, sample, picked)
 
     prices = mean_prices(seats, rounds[:MAX_TRIED])
     powers = []
-    if prices and type(rounds[0]) is SealedRound:  # Only a plain vote is replayed.
+    if prices and not is_graded:  # Only a plain vote is replayed.
         powers = [cheapest_power(weights, prices, tolerate, rounds) for tolerate in levels[:ORDERED_LEVELS]]
 
     return Profile(
@@ -41,7 +42,7 @@ def fit(examples: Examples) -> Profile:
         answer=examples.answer,
         examples=len(rounds),
         seats=records,
-        scores=[_score(held_out, best_seat, tolerate, of_scores=of_scores) for tolerate in levels],
+        scores=[_score(held_out, best_seat, tolerate, is_graded=is_graded) for tolerate in levels],
         certificate=_certificate(seats, [] if of_scores else sample, picked, levels),
         none=None if of_scores else none,
         picked=len(picked),
@@ -62,7 +63,7 @@ def _in_a_fixed_order(rounds: Sequence[SealedRound]) -> list[SealedRound]:
 
 
 def _record(
-    seat: str, weight: int, seats: Sequence[str], rounds: Sequence[SealedRound], *, of_scores: bool
+    seat: str, weight: int, seats: Sequence[str], rounds: Sequence[SealedRound], *, is_graded: bool
 ) -> SeatRecord:
     voted = [sealed for sealed in rounds if seat in sealed.ballots]
     wrong = [sealed.keys for sealed in voted if not sealed.is_right(seat)]
@@ -73,7 +74,7 @@ def _record(
         unreadable=len(rounds) - len(voted) - failed,
         failed=failed,
         same_mistakes={other: sum(_are_alike(keys, seat, other) for keys in wrong) for other in seats},
-        error=_mean_error([sealed.error_of(seat) for sealed in voted]) if of_scores else None,
+        error=_mean_error([sealed.error_of(seat) for sealed in rounds]) if is_graded else None,
     )
 
 
@@ -94,17 +95,16 @@ def _held_out(
     return pairs
 
 
-def _score(held_out: Sequence[tuple[SealedRound, Weights]], best_seat: str, tolerate: int, *, of_scores: bool) -> Score:
+def _score(held_out: Sequence[tuple[SealedRound, Weights]], best_seat: str, tolerate: int, *, is_graded: bool) -> Score:
     errors = []
     gained = lost = 0
     for sealed, weights in held_out:
-        choice = sealed.choice_under(weights, tolerate)
-        errors.append(MISS if choice is None else choice.error)
+        errors.append(sealed.error_under(weights, tolerate))
         if errors[-1] < sealed.error_of(best_seat):
             gained += 1
         elif errors[-1] > sealed.error_of(best_seat):
             lost += 1
-    return Score(right=errors.count(0), gained=gained, lost=lost, error=_mean_error(errors) if of_scores else None)
+    return Score(right=errors.count(0), gained=gained, lost=lost, error=_mean_error(errors) if is_graded else None)
 
 
 def _mean_error(errors: Sequence[float]) -> float | None:

@@ -116,6 +116,8 @@ class Scorecard:
 
     def _against(self, seat: str) -> str:
         words = f"{self._named(seat)}: {self._figures(seat)}."
+        if self.kind is DecisionKind.RANKINGS:
+            return f"{words} The council is judged by its preference."
         return f"{words} What it left undecided counts as a miss." if self._has_undecided else words
 
     def _named(self, best: str) -> str:
@@ -248,5 +250,5 @@ class Accuracy:
             so_far = f" ({most} so far)"
         return (
             f"{unknown}. That takes {FEWEST_LABELS} or more labels "
-            f"drawn at random{so_far}: run `consensus review JOURNAL --sample 100`."
+            f"drawn at random{so_far}: run `consensus review JOURNAL --sample 50`."
         )

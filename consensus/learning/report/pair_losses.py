@@ -31,11 +31,20 @@ def dissent_on_pairs(setup: StoredSetup, verdict: Verdict) -> Losses:
 
 
 def errors_on_pairs(setup: StoredSetup, verdict: Verdict, label: Any) -> tuple[float, Losses]:
-    """The council's and the seats', on the pairs that the label orders. A pair that was left open is a miss."""
+    """The council's and the seats', on the pairs that the label orders."""
     options = setup["answer"]["ranking"]
     right = _pairs([options], options) if label == TIE else _listed_pairs(label, options)
     losses = {seat: _loss(right, own) for seat, own in _readings(setup, verdict).items()}
-    return _loss(right, [_decided_pairs(verdict, options)]), losses
+    return _loss(right, _councils_readings(verdict, options)), losses
+
+
+def _councils_readings(verdict: Verdict, options: Sequence[str]) -> list[Pairs]:
+    """Its order by preference. Level shares are read both ways, as a seat's are that changes its mind."""
+    preference = verdict.details.get(PARTS, {}).get("preference")
+    if not preference or (verdict.result == TIE and len(options) == 2):
+        return [_decided_pairs(verdict, options)]
+    orders = (sorted(listed, key=preference.get, reverse=True) for listed in (options, options[::-1]))
+    return [_pairs(order, options) for order in orders]
 
 
 def _decided_pairs(verdict: Verdict, options: Sequence[str]) -> Pairs:

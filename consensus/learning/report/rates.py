@@ -59,11 +59,15 @@ def _sentences(subject: Data) -> list[str]:
         said.append("They did not all meet the same rivals, so go by the pairs.")
     if pairs := [pair for pair in subject["pairs"] if pair["judges"] is not None]:
         top = pairs[0]
-        if top["estimate"] is not None and top["estimate"] < 0.5:  # The labels have turned it round.
+        if _best_guess(top) < 0.5:  # The labels, or the two alone, may turn the leaderboard's order round.
             top = {**opposite(top), "first": top["second"], "second": top["first"]}
         said.append(_claim(f"{_quoted(top['first'])} beats {_quoted(top['second'])}", top))
         said += _of_later_rows(subject, top)
     return [*said, *_of_length(subject)]
+
+
+def _best_guess(found: Data) -> float:
+    return float((found["judges"] or 0) if found["estimate"] is None else found["estimate"])
 
 
 def _claim(what: str, found: Data) -> str:
@@ -124,8 +128,7 @@ def _rate_table(headings: Sequence[str], rows: Sequence[tuple[Sequence[object], 
     lines = []
     for cells, found in rows[:MAX_ROWS]:
         correction = [_corrected(found)] if is_corrected else []
-        best = found["judges"] if found["estimate"] is None else found["estimate"]
-        lines.append([*cells, *correction, _opinion(found), found["decisions"], Meter(best or 0)])
+        lines.append([*cells, *correction, _opinion(found), found["decisions"], Meter(_best_guess(found))])
     if len(rows) > MAX_ROWS:
         caption += f" These are the first {MAX_ROWS} of {len(rows):,}, and `consensus report --json` has the rest."
     corrections = ["corrected"] if is_corrected else []

@@ -12,6 +12,7 @@ from consensus.learning.report.words import listed, seconds_text
 from consensus.report.intervals import number
 
 UNHEARD_CALLS = 10
+MAX_OTHERS = 2  # That get a sentence each, after the weakest.
 
 
 class Weakness(NamedTuple):
@@ -67,8 +68,11 @@ def _weakest(totals: JournalTotals) -> Iterator[str]:
             by_verb.setdefault(weakness.verb, []).append(weakness.figures)
     reasons = [f"It {verb} {listed(figures)}." for verb, figures in by_verb.items()]
     yield " ".join([f"The weakest seat is {printable(weakest, 80)}.", *reasons])
-    if others:
-        yield f"Also weaker than the rest: {_named(others)}."
+    for seat in others[:MAX_OTHERS]:
+        worst = max((weakness for weakness in found if weakness.seat == seat), key=lambda weakness: weakness.gap)
+        yield f"The seat {printable(seat, 80)} {worst.verb} {worst.figures}."
+    if unnamed := others[MAX_OTHERS:]:
+        yield f"Also weaker than the rest: {_named(unnamed)}."
 
 
 def _errors(totals: JournalTotals) -> Iterator[Weakness]:

@@ -10,7 +10,7 @@ from consensus.rules.calibrated.kinds import OF_SCORES
 
 Weight = Annotated[int, Field(ge=0, strict=True)]  # Thousandths of a unit of log-odds.
 Price = Annotated[float, Field(ge=0, lt=1e12)]
-Distance = Annotated[float, Field(ge=0)]  # Of scores: the mean distance from the label, where there was an answer.
+Distance = Annotated[float, Field(ge=0)]  # The mean distance of scores, or a ranking's share of missed pairs.
 NoneWeight = Annotated[int, Field(strict=True, gt=-(10**9), lt=10**9)]  # Of "none of these".
 Power = Annotated[float, Field(ge=0, le=1)]
 
@@ -103,7 +103,7 @@ class Findings(_Record):
 
 
 def best_of(seats: Mapping[str, SeatRecord], examples: int) -> str:
-    """The most often right. Of scores, the nearest among the seats that answered most examples."""
+    """The most often right. Of scores and rankings, the least wrong among the seats that answered most examples."""
     errors = {
         name: seat.error
         for name, seat in seats.items()

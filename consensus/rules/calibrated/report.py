@@ -4,10 +4,10 @@ from itertools import combinations
 
 from consensus.errors import require_extra
 from consensus.explain import printable
-from consensus.report import Block, Facts, Heading, Meter, Page, Plot, Series, Table, rate
+from consensus.report import Block, Facts, Heading, Interval, Meter, Page, Plot, Series, Table, rate
 from consensus.report.intervals import number
 from consensus.rules.calibrated.bound import RISK, certified, chance_of_so_few
-from consensus.rules.calibrated.findings import Findings, best_of
+from consensus.rules.calibrated.findings import Findings, Score, SeatRecord, best_of
 from consensus.rules.calibrated.order import fitted_order
 
 BOUNDS = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3)
@@ -20,6 +20,11 @@ def _best(profile: Findings) -> str:
 
 def _distance(error: float | None) -> str:
     return "an unknown amount" if error is None else number(error)
+
+
+def _accuracy(record: Score | SeatRecord, examples: int) -> Interval:
+    """Of rankings, it is the share of pairs."""
+    return rate(record.right if record.error is None else examples * max(0.0, 1 - record.error), examples)
 
 
 def summary(profile: Findings, tolerate: int) -> str:
@@ -40,6 +45,13 @@ def summary(profile: Findings, tolerate: int) -> str:
             f"under cross-validation, and those of the seat {printable(best)!r} by {seats}"
         )
         tally = f"It is nearer than the seat on {score.gained:,}, and further on {score.lost:,}"
+    elif score.error is not None:
+        own, seats = (f"{_accuracy(record, n).value:.1%}" for record in (score, profile.seats[best]))
+        figures = (
+            f"with tolerate={tolerate} it is right on {own} of the pairs in {n:,} examples under cross-validation, "
+            f"and the seat {printable(best)!r} on {seats}"
+        )
+        tally = f"It does better than the seat on {score.gained:,} examples, and worse on {score.lost:,}"
     else:
         figures = (
             f"with tolerate={tolerate} it is right on {score.right / n:.1%} of {n:,} examples under cross-validation, "
@@ -74,7 +86,7 @@ def _seat_row(profile: Findings, name: str) -> list[object]:
     seat = profile.seats[name]
     row: list[object] = [name]
     if profile.measured:
-        row.append(seat.error if profile.is_of_scores else rate(seat.right, profile.measured))
+        row.append(seat.error if profile.is_of_scores else _accuracy(seat, profile.measured))
         row += [rate(times, profile.measured) for times in (seat.unreadable, seat.failed)]
     if profile.price_powers:
         row.append(f"${1000 * profile.prices[name]:.3g}" if name in profile.prices else "unknown")
@@ -113,7 +125,7 @@ def _coverage(profile: Findings, tolerate: int) -> list[Block | str]:
 
 def _tolerance_table(profile: Findings) -> Table:
     rows = [
-        [tolerate, rate(score.right, profile.measured), score.gained, score.lost]
+        [tolerate, _accuracy(score, profile.measured), score.gained, score.lost]
         for tolerate, score in enumerate(profile.scores)
     ]
     caption = "A value needs more than tolerate backers. An undecided example counts as a miss."
@@ -145,8 +157,8 @@ def page(profile: Findings, tolerate: int) -> Page:
     if profile.picked:
         blocks.append(f"Another {profile.picked:,} labels were not drawn at random. They only help to fit the weights.")
     headline = {
-        "Council": rate(profile.scores[tolerate].right, profile.measured),
-        "Best seat": rate(profile.seats[_best(profile)].right, profile.measured),
+        "Council": _accuracy(profile.scores[tolerate], profile.measured),
+        "Best seat": _accuracy(profile.seats[_best(profile)], profile.measured),
         "Examples": profile.measured,
         "Answer": profile.answer,
     }

@@ -104,7 +104,8 @@ def test_a_journal_of_staged_rankings_teaches_once_the_missing_seats_are_asked()
         labels.add(number, true_order(variants(number, ("good", "padded", "poor"))))
     profile = staged.calibrate_from_journal_sync()
     assert (profile.examples, profile.answer, max(profile.weights, key=profile.weights.get)) == (8, "ranking", "fair")
-    assert run("calibrate", "--from-journal", "j.db").exit_code == 0
+    assert 0 < profile.seats["fair"].error < profile.seats["wordy"].error < 1
+    assert "% of the pairs in 8 examples" in run("calibrate", "--from-journal", "j.db").stdout
     assert Profile.load("profile.json").weights == profile.weights
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from statistics import fmean
 
@@ -67,6 +68,7 @@ def test_the_leaderboard_keeps_the_judges_order_and_shows_their_habits():
     habits = rated["judges"]
     assert habits["wordy"]["prefers_longer"]["share"] > 0.6 > habits["fair"]["prefers_longer"]["share"]
     assert 0.8 < habits["fair"]["consistency"]["share"] < 1
+    assert re.search(r"it is right on [6-9]\d\.\d% of ranked pairs.*judged by its preference", page)
     assert "<h2>Leaderboard</h2>" in page and "<svg" in page
 
 

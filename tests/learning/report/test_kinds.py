@@ -119,7 +119,7 @@ async def test_a_seat_that_is_bad_at_a_kind_stands_out_among_others(path):
     assert "Fields ▲ cy 60.0% 9" in report.text
     assert "Rankings ▲ bob 100.0% 9" in report.text
     assert "The weakest seat is bob. It dissents on 100% of ranked pairs (the others on 0%)." in report.opening
-    assert "Also weaker than the rest: cy." in report.opening
+    assert "The seat cy dissents on" in report.opening
 
 
 @pytest.mark.parametrize(
