@@ -162,7 +162,7 @@ def _of_labels(subject: Data) -> list[Block | str]:
     if short := subject["not_heard_in_full"]:
         caption += (
             f" In {count(short, 'decision')} not every seat was heard, so it leans towards the quick ones. "
-            "--wait-for-all hears them all."
+            "A corrected rate does not."
         )
     title = f"Rates of {first_few([printable(name, 30) for name, _ in ranked], MAX_NAMED)}"
     return [Heading(title), _how_sure(subject), _rate_table(["label"], rows, caption)]

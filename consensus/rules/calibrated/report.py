@@ -128,7 +128,9 @@ def _tolerance_table(profile: Findings) -> Table:
         [tolerate, _accuracy(score, profile.measured), score.gained, score.lost]
         for tolerate, score in enumerate(profile.scores)
     ]
-    caption = "A value needs more than tolerate backers. An undecided example counts as a miss."
+    is_of_pairs = profile.scores[0].error is not None
+    undecided = "An open pair counts as half right" if is_of_pairs else "An undecided example counts as a miss"
+    caption = f"A value needs more than tolerate backers. {undecided}."
     return Table(["tolerate", "accuracy", "gained on the best seat", "lost to it"], rows, caption)
 
 
