@@ -205,7 +205,7 @@ SAFETY_BUGS = [
         "only one way counted",
         "protocols/ranking/comparisons",
         "if sides and sides.count(sides[0]) == self.readings else",
-        "if sides else",
+        "if len(sides) == self.readings else",
     ),
     Bug("a pair backed by half a seat", "protocols/ranking/counts", "1 if part == 1 else 0", "1"),
     Bug(

@@ -8,6 +8,7 @@ from itertools import combinations
 from consensus.explain import first_few, printable
 from consensus.machine.events import Voted
 from consensus.machine.verdict import Verdict, opening_ballots
+from consensus.protocols.ranking.ballots import has_tie
 from consensus.protocols.ranking.script import RANK, REVERSE
 
 FEWEST_ROWS = 20
@@ -30,6 +31,7 @@ class AgreementWatch:
         self._agreed = 0
         self._read_twice: Counter[str] = Counter()
         self._swayed: Counter[str] = Counter()
+        self._tied: Counter[str] = Counter()
         self._is_ranking = False
 
     def hear(self, verdict: Verdict) -> None:
@@ -55,6 +57,7 @@ class AgreementWatch:
     def _compare_orders(self, verdict: Verdict) -> None:
         forward = {ballot.call.seat: ballot.value for ballot in verdict.ballots if ballot.call.phase == RANK}
         backward = {ballot.call.seat: ballot.value for ballot in verdict.ballots if ballot.call.phase == REVERSE}
+        self._tied.update(seat for seat, value in forward.items() if has_tie(json.loads(value)))
         for seat, value in backward.items():
             self._read_twice[seat] += 1
             if json.loads(value)[0] != json.loads(forward[seat])[0]:
@@ -84,11 +87,10 @@ class AgreementWatch:
         return sum(times * others[answer] for answer, times in ones.items()) / (ones.total() * others.total())
 
     def _of_fixed_answers(self) -> Iterator[str]:
-        if self._is_ranking:  # One candidate may well be better throughout.
-            return
         fixed = []
         for seat, answers in self._answers.items():
-            times = max(answers.values())
+            # One candidate may well be better throughout, so in a ranking only ties count.
+            times = self._tied[seat] if self._is_ranking else max(answers.values())
             if answers.total() >= FEWEST_ROWS and times >= NEARLY_ALWAYS * answers.total():
                 fixed.append(_with_count(seat, times, answers.total()))
         if fixed:

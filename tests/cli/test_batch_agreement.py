@@ -49,6 +49,9 @@ def test_a_judge_that_goes_by_position_is_named_and_a_steady_winner_is_no_fault(
     seats = [*list(panel().values())[:2], lambda request: "A"]
     said = warnings(seats, rows=20, answer=Ranking(), options=lambda number: variants(number, ("padded", "poor")))
     assert "changed the favourite of c (20 of 20 rows)" in said and "same answer came" not in said
+    seats[2] = lambda request: "tie"
+    said = warnings(seats, rows=20, answer=Ranking(), options=lambda number: variants(number, ("padded", "poor")))
+    assert "the same answer came from c (20 of 20 rows)" in said
 
 
 def test_judges_of_a_long_ranking_need_agree_only_on_the_best():
