@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
+from consensus.charter import Charter
 from consensus.explain import first_few, printable
 from consensus.machine.events import Voted
 from consensus.machine.verdict import Verdict, opening_ballots
 from consensus.protocols.ranking.ballots import has_tie
 from consensus.protocols.ranking.script import RANK, REVERSE
+from consensus.rules.calibrated.script import Weighted
 
 FEWEST_ROWS = 20
 MOST_ROWS = 5000  # These are plenty, and bound the memory.
@@ -20,11 +22,16 @@ MAX_NAMED = 5
 _CHECK = "Check a sample before you rely on the results, with `consensus review {journal} --sample 50`."
 
 
-class AgreementWatch:
-    """`is_exact` says that ballots are meant to be equal, as estimates and drafts are not."""
+def should_agree(charter: Charter) -> bool:
+    """Estimates and drafts are not meant to be equal, and a profile already knows which seats guess."""
+    settings = charter.settings
+    is_exact = charter.protocol.name in ("vote", "ranking") and not settings.estimate
+    return is_exact and not isinstance(settings.rule, Weighted)
 
-    def __init__(self, *, is_exact: bool) -> None:
-        self._is_exact = is_exact
+
+class AgreementWatch:
+    def __init__(self, *, should_agree: bool) -> None:
+        self._should_agree = should_agree
         self._rows = 0
         self._answers: defaultdict[str, Counter[int]] = defaultdict(Counter)  # By seat, and by the hash of a key.
         self._met: Counter[tuple[str, str]] = Counter()  # How often two seats were both heard.
@@ -70,7 +77,7 @@ class AgreementWatch:
     def _of_chance(self) -> Iterator[str]:
         """By Cohen's kappa, over all pairs of seats together."""
         pairs = self._met.total()
-        if not self._is_exact or self._rows < FEWEST_ROWS or pairs < FEWEST_ROWS:
+        if not self._should_agree or self._rows < FEWEST_ROWS or pairs < FEWEST_ROWS:
             return
         by_chance = sum(times * self._chance_of_agreeing(*seats) for seats, times in self._met.items()) / pairs
         if by_chance >= NEARLY_ALWAYS:  # They have fixed answers, which is said next.

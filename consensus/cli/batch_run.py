@@ -10,7 +10,7 @@ from consensus.adapters.files.tables import QuestionTable, Row
 from consensus.adapters.records.record import AnswerRecord
 from consensus.adapters.results.columns import AddedColumns
 from consensus.adapters.results.row_ids import row_id
-from consensus.cli.batch_agreement import AgreementWatch
+from consensus.cli.batch_agreement import AgreementWatch, should_agree
 from consensus.cli.batch_output import Sheet
 from consensus.cli.batch_stored import EarlierRuns
 from consensus.cli.batch_watch import Outages, Progress
@@ -87,8 +87,7 @@ class Run:
         self._health = plan.health
         self._outages = Outages(plan.settings)
         self._outage: str | None = None
-        is_exact = plan.protocol.name in ("vote", "ranking") and not plan.settings.estimate
-        self._agreement = AgreementWatch(is_exact=is_exact)
+        self._agreement = AgreementWatch(should_agree=should_agree(plan))
         self._read: deque[Row] = deque()  # Rows that are read, and not yet written.
 
         self.rows = 0

@@ -122,8 +122,16 @@ class EarlierRuns:
             settings[name] += f", as in the row {stored.id!r:.80}"
         if "answer" in settings and has_the_same_answer(stored.setup, case.setup()):
             settings["how the answer is asked for"] = settings.pop("answer")
+        elif "answer" in settings and _has_other_texts(stored, case):
+            settings["answer"] = f"the text of a candidate, as in the row {stored.id!r:.80}"
         compare = changed_fingerprint if self._on_change == "fresh" else stale_ballots
         return settings | {change: change for change in compare(stored, case)}
+
+
+def _has_other_texts(stored: Stored, case: Case) -> bool:
+    """For an answer that has changed: whether it still ranks the same names."""
+    names = stored.setup["answer"].get("ranking")
+    return names is not None and names == case.reader.describe().get("ranking")
 
 
 def _has_no_fingerprint(stored: Stored) -> bool:

@@ -13,7 +13,7 @@ from consensus.machine.machine import Machine
 from consensus.machine.plugin import Plugin
 from consensus.machine.settings import Consent, Settings
 from consensus.machine.verdict import Verdict
-from consensus.plugins.records import NotRestorable, restore
+from consensus.plugins.records import NotRestorable, restore, restore_to_read
 from consensus.protocol import script_of
 from consensus.stored_setup import StoredSetup
 
@@ -38,7 +38,7 @@ def restore_machine(setup: StoredSetup, limits: Limits, seed: int) -> Machine:
 def restorable_plugins(decision: Stored) -> Iterator[Plugin]:
     for what in ("protocol", "rule"):
         with suppress(NotRestorable):
-            yield restore(what, decision.setup[what])
+            yield restore_to_read(what, decision.setup[what])
 
 
 def explain_stored(decision: Stored, verdict: Verdict) -> str:

@@ -8,7 +8,7 @@ from consensus.learning.answers import fields_schema
 from consensus.learning.ranked import RankedRound
 from consensus.learning.scored import ScoredRound
 from consensus.learning.sealed import SealedRound
-from consensus.plugins.records import restore
+from consensus.plugins.records import restore_to_read
 from consensus.protocols.fields import Fields
 from consensus.protocols.fields.parts import Part
 from consensus.rules.calibrated.kinds import Kind, kind_taught
@@ -25,7 +25,7 @@ def kind_in(setup: StoredSetup) -> Kind | None:
 def empty_round(setup: StoredSetup) -> SealedRound:
     match kind_in(setup):
         case Kind.RANKING:
-            return RankedRound({}, protocol=restore("protocol", setup["protocol"]))
+            return RankedRound({}, protocol=restore_to_read("protocol", setup["protocol"]))
         case Kind.SCORES if fields_schema(setup):
             return ScoredRound({}, rubric=stored_form(json.dumps(setup["answer"])))
         case Kind.SCORES:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from consensus.errors import JournalError
@@ -49,6 +49,18 @@ def restore(what: str, stored: Mapping[str, Any]) -> Any:
     if len(found) > 1:
         raise NotRestorable(f"{used}, a name that {len(found)} classes have. Give each a name of its own")
     return _build(found[0], stored)
+
+
+def restore_to_read(what: str, stored: Mapping[str, Any]) -> Any:
+    """For a caller that only asks it about a finished decision. A built-in one is then built once for many."""
+    if (what, stored["name"]) in _built_in_names():
+        return _restore_built_in(what, json.dumps(stored))
+    return restore(what, stored)
+
+
+@lru_cache(maxsize=64)
+def _restore_built_in(what: str, stored: str) -> Any:
+    return restore(what, json.loads(stored))
 
 
 def _build(kind: type[Plugin], stored: Mapping[str, Any]) -> Plugin:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from consensus import Choice, Council, Estimate, Ranking
-from consensus.cli.batch_agreement import AgreementWatch
+from consensus.cli.batch_agreement import AgreementWatch, should_agree
 from consensus.outcome import verdict_of
 from support.cli import run
 from support.judges import judges_config, panel, variants
@@ -25,7 +25,7 @@ def right(share):
 
 def warnings(seats, rows=40, answer=None, options=lambda number: None, **settings):
     council = Council(dict(zip("abc", seats, strict=True)), answer=answer or Choice(LABELS), **settings)
-    watch = AgreementWatch(is_exact=not isinstance(answer, Estimate))
+    watch = AgreementWatch(should_agree=should_agree(council.plan))
     for number in range(rows):
         watch.hear(verdict_of(council.decide_sync(str(number), options=options(number))))
     return " ".join(watch.warnings("j.db"))

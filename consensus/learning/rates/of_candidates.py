@@ -13,7 +13,7 @@ from consensus.learning.rates.correction import Shares
 from consensus.learning.rates.habits import JudgeHabits
 from consensus.learning.rates.rate import RunningRate, Sampling, opposite
 from consensus.machine.verdict import Verdict
-from consensus.plugins.records import restore
+from consensus.plugins.records import restore_to_read
 from consensus.protocols.ranking.ballots import POINTS, Ordering
 from consensus.protocols.ranking.comparisons import Comparisons
 
@@ -35,7 +35,7 @@ class CandidateRates:
         self, decision: PastDecision, verdict: Verdict, sampling: Sampling, weights: Mapping[str, int] | None
     ) -> None:
         setup = decision.stored.setup
-        comparisons: Comparisons = restore("protocol", setup["protocol"]).comparisons(verdict.ballots)
+        comparisons: Comparisons = restore_to_read("protocol", setup["protocol"]).comparisons(verdict.ballots)
         options = list(comparisons.options)
         label = ordering_of(decision.label.value, options) if decision.label and sampling is Sampling.DRAWN else None
         self._decisions += 1

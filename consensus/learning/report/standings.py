@@ -146,11 +146,6 @@ class Standings:
         in_full = [(seat, standing) for seat, standing in self._compared() if not standing.is_lower_bound]
         return {seat for seat, _ in in_full} - {seat for seat, standing in in_full if standing.gap > 0}
 
-    def seldom_heard(self) -> list[str]:
-        """The seats that were left out of more decisions than they were heard in."""
-        heard = self.seats
-        return [seat for seat, it in self._compared() if seat in heard and it.unheard > heard[seat].decisions]
-
     def _compared(self) -> Iterator[tuple[str, Standing]]:
         largest = [sizes[-1] for sizes in self._ways.values()]
         for parts in ([few.early for few in largest], [few.late for few in largest]):

@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from consensus.journal.store import Journal, Stored
+from consensus.journal.store import Journal
 from consensus.learning.advice.identity import Occupant, Occupants
 from consensus.learning.past import PastDecision
 from consensus.learning.report.accuracy import Accuracy
 from consensus.learning.report.disputes import Disputes
 from consensus.learning.report.dissent import Dissent
 from consensus.learning.report.ends import ALLOWED, DECIDED, SURVEY, TIED, UNDECIDED, UNFINISHED, Ending, ending_of
-from consensus.learning.report.hearing import HeardSeats, calls_in_turn
+from consensus.learning.report.failures import SeatFailures
+from consensus.learning.report.hearing import calls_in_turn
 from consensus.learning.report.kinds import is_guards, kind_of_decision
 from consensus.learning.report.latency import Latencies, SeatTimes
 from consensus.learning.report.refusals import Refusals, RefusedCall, refusals_in
 from consensus.learning.report.reviews import reviewed_in
-from consensus.learning.report.standings import Standings
 from consensus.learning.report.transcripts import WON_LATE, more_to_find, transcript_of
 from consensus.machine.budget import nanos_of
 from consensus.machine.cost import Cost
@@ -63,7 +63,7 @@ class JournalTotals:
         self.seats: defaultdict[str, SeatTotals] = defaultdict(SeatTotals)
         self.fault_details: dict[str, str] = {}  # The latest of each kind.
         self._by_occupant: defaultdict[Occupant, SeatTotals] = defaultdict(SeatTotals)  # Only ballots and faults.
-        self.failures = Standings(self._occupants)  # Whether a seat had a fault in a decision.
+        self.failures = SeatFailures(self._occupants)
         self.dissent = Dissent(self._occupants)
         self.refusals = Refusals()
         self.archive = Archive()
@@ -115,8 +115,7 @@ class JournalTotals:
             self._add_to_day(day, stored.verdict)
             self._add_to_seats(stored.verdict)
             calls = calls_in_turn(self._journal, stored, stored.verdict)
-            in_turn = list(dict.fromkeys(call.seat for call in calls))
-            self._add_failures(stored, stored.verdict, in_turn)
+            self.failures.add(stored.setup, stored.verdict)
             self._latencies.add(stored, stored.verdict)
             reviewed = reviewed_in(stored, stored.verdict)
             self.dissent.add(stored, stored.verdict, reviewed, calls)
@@ -171,11 +170,6 @@ class JournalTotals:
         for seat, times in ballots.items():
             self.seats[seat].ballots += times
             self.as_seated_now(seat).ballots += times
-
-    def _add_failures(self, stored: Stored, verdict: Verdict, in_turn: Sequence[str]) -> None:
-        """Not by its share of calls, since only a quick seat has the time for a retry."""
-        failed = {fault.seat for fault in verdict.faults}
-        self.failures.add({seat: float(seat in failed) for seat in in_turn}, HeardSeats.of(stored, verdict, in_turn))
 
     def _add_dollars(self, decision: PastDecision) -> None:
         """A verdict has the cost of each ballot. Only the events have that of a failed call, and are slower to read."""

@@ -145,14 +145,17 @@ def test_a_second_draw_from_a_grown_journal_does_not_favour_the_first_rows():
 def test_a_sample_does_not_speak_for_rows_that_were_rewritten_since():
     def batch(texts, *flags):
         Path("p.csv").write_text("id,old,new\n" + "".join(f"{id},No.,{text}\n" for id, text in enumerate(texts)))
-        run("batch", "p.csv", "--rank", "--candidates", "old,new", "--id-column", "id", "--journal", "j.db", *flags)
+        ranking = ["--rank", "--candidates", "old,new", "--id-column", "id"]
+        return run("batch", "p.csv", *ranking, "--journal", "j.db", *flags)
 
     with ModelServer(lambda body: by_length(body["messages"][-1]["content"])) as server:
         config = ["--config", judges_config(server, "ann")]
         batch(["Yes indeed."] * 26, *config)
         for id in range(22):
             Labels("j.db").add(id, "new", chosen="random")
-        batch(["Yes indeed."] * 21 + ["Other words."] * 5, *config, "--fresh")
+        rewritten = ["Yes indeed."] * 21 + ["Other words."] * 5
+        assert "the text of a candidate, as in the row '21'" in batch(rewritten, *config).stderr
+        batch(rewritten, *config, "--fresh")
     (rated,) = report()[0]["rated"]
     assert (rated["labels"], rated["after_the_sample"]) == (21, 5)
 

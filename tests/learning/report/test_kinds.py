@@ -11,6 +11,7 @@ from html import unescape
 from itertools import product
 from pathlib import Path
 
+import anyio
 import pytest
 from pydantic import BaseModel
 
@@ -353,6 +354,22 @@ async def test_seats_are_compared_in_the_order_that_they_were_heard(path):
     await decide(deciding, "bob", by_seat(True, False, True))
     await decide(deciding, "cy", by_seat(True, True, False))
     assert "No seat stands out" in Report(path).opening
+
+
+@pytest.mark.parametrize(("cy_fails_on", "is_named"), [(5, False), (1, True)])
+async def test_a_slow_seat_that_is_heard_only_when_it_fails_is_not_blamed_for_that(path, cy_fails_on, is_named):
+    async def seat(request):
+        number = int(request.id) + SEATS.index(request.seat)
+        if number % (cy_fails_on if request.seat == "cy" else 5) == 0:
+            raise ConnectionError
+        for _ in range(20 if request.seat == "cy" else 1):
+            await anyio.lowlevel.checkpoint()
+        return "a"
+
+    voters = Council(dict.fromkeys(SEATS, seat), answer=Choice(["a", "b"]), journal=path, retries=0)
+    for number in range(80):
+        await voters.decide("?", id=number)
+    assert ("gives no ballot" in Report(path).opening) is is_named
 
 
 async def test_a_seat_that_is_seldom_heard_is_not_cleared(path):
