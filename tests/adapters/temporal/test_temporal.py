@@ -342,7 +342,7 @@ async def test_200_decisions_survive_the_death_of_one_of_two_workers(address, tm
     assert not any(differences(journal, decision) for decision in journal.decisions())
     client = await connect(address)
     stored = journal.latest("0").setup | {"question": None, "private": None}
-    del stored["format"], stored["fingerprint"]
+    del stored["format"], stored["fingerprint"], stored["notes"]
     history = await client.get_workflow_handle(f"{name_of(stored, '0')}/1").fetch_history()
     content = b"".join(event.SerializeToString() for event in history.events)
     assert b"Question 0" in content
