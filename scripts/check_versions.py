@@ -43,7 +43,7 @@ ENVIRONMENTS = {
     "lowest-core": Environment(
         [OLDEST_PYTHON],
         ["core", "serve", "calibrate", "experiments", "temporal", "xlsx", "parquet", "testing"],
-        ["jsonschema"],
+        ["jsonschema", "playwright"],
         "answers sources adapters/files adapters/temporal adapters/models/test_openai.py adapters/proxy/test_server.py "
         "adapters/proxy/test_operating.py cli/test_ask.py cli/test_batch.py cli/test_documents.py "
         "council/test_council.py council/test_unruly_agents.py experiments/test_harness.py faults/test_check.py "
