@@ -23,7 +23,7 @@ from consensus.learning.report.reviews import reviewed_in
 from consensus.learning.report.transcripts import WON_LATE, more_to_find, transcript_of
 from consensus.machine.budget import nanos_of
 from consensus.machine.cost import Cost
-from consensus.machine.events import Failed, Voted
+from consensus.machine.events import Call, Failed, Voted
 from consensus.machine.verdict import Verdict, Winner
 from consensus.report import Transcript
 from consensus.report.archive import Archive
@@ -109,7 +109,7 @@ class JournalTotals:
         self._add_dollars(decision)
         ending = ending_of(self._journal, decision)
         refusals: list[RefusedCall] = []
-        in_turn: list[str] = []
+        calls: list[Call] = []
         if stored.verdict is not None and stored.finished is not None:
             self.seconds.append(max(0.0, stored.finished - stored.started))
             self._add_to_day(day, stored.verdict)
@@ -131,7 +131,7 @@ class JournalTotals:
             self._add_end(decision, ending, refusals)
             self._list(decision, ending, transcript)
             if stored.verdict is not None:
-                self.accuracy.add(decision, stored.verdict, in_turn)
+                self.accuracy.add(decision, stored.verdict, [call.seat for call in calls])
 
     def _add_end(self, decision: PastDecision, ending: Ending, refusals: Sequence[RefusedCall]) -> None:
         setup, verdict = decision.stored.setup, decision.stored.verdict

@@ -342,7 +342,10 @@ async def test_a_seat_that_only_breaks_ties_makes_no_other_look_weak(path, monke
     assert "No seat stands out" in Report(path).opening
 
 
-async def test_seats_are_compared_in_the_order_that_they_were_heard(path):
+@pytest.mark.parametrize("label", [None, True])
+async def test_seats_are_compared_in_the_order_that_they_were_heard(path, monkeypatch, label):
+    monkeypatch.setattr("consensus.learning.report.accuracy.FEWEST_LABELS", 1)
+
     def priced(dollars):
         seat = seated(lambda request: request.context[request.seat])["ann"]
         seat.ceiling = Budget(dollars=dollars)
@@ -350,9 +353,9 @@ async def test_seats_are_compared_in_the_order_that_they_were_heard(path):
 
     cheapest_last = {"ann": priced(3), "bob": priced(2), "cy": priced(1)}
     deciding = Council(cheapest_last, answer=bool, journal=path, staged=True)
-    await decide(deciding, "easy", by_seat(True, True, True), times=1)
-    await decide(deciding, "bob", by_seat(True, False, True))
-    await decide(deciding, "cy", by_seat(True, True, False))
+    await decide(deciding, "easy", by_seat(True, True, True), times=1, label=label, path=path)
+    await decide(deciding, "bob", by_seat(True, False, True), label=label, path=path)
+    await decide(deciding, "cy", by_seat(True, True, False), label=label, path=path)
     assert "No seat stands out" in Report(path).opening
 
 
