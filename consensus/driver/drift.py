@@ -1,4 +1,4 @@
-"""Noticing, without labels, that seats no longer behave as they did. docs/reference/learning.md has the method."""
+"""Noticing, without labels, that seats no longer behave as they did. See docs/reference/learning.md."""
 
 import json
 import math
