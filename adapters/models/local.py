@@ -1,10 +1,6 @@
-"""A small model run in this process, for trying things out (extra `local`)."""
+"""A model run in this process, with no server and no key (extra `local`)."""
 
-import itertools
-import json
-import math
 import os
-import re
 import threading
 from collections.abc import Mapping
 from functools import cache
@@ -13,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from consensus.adapters.models.fingerprint import model_fingerprint
 from consensus.adapters.models.identity import model_id
 from consensus.adapters.models.wire import without_format
-from consensus.agent import AgentError, Reply, Request, text_of
+from consensus.agent import AgentError, Message, Reply, Request, text_of
 from consensus.errors import require_extra
 from consensus.machine.budget import Budget
 from consensus.machine.digest import quote
@@ -23,7 +19,9 @@ if TYPE_CHECKING:
     from consensus.adapters.models.generation import Engine
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-FEWEST_PARAMETERS_TO_READ_LABELS = 10**9  # A smaller model that is shown the labels gives one of them to everything.
+# A smaller model's reasons are noise, and if it is shown the labels, it gives one of them to everything.
+FEWEST_PARAMETERS_TO_REASON = 10**9
+MAX_REASON_CHARS = 400  # So that a reason cannot use up the tokens of the answer that follows it.
 
 _loading = threading.Lock()
 
@@ -36,15 +34,16 @@ def _engine(model: str) -> "Engine":
 
 
 class LocalAgent:
-    """A Hugging Face chat model, by name or folder. Its seats share one copy, and take turns.
+    """A Hugging Face chat model, by name or folder. Its seats share one copy, and their calls run as one batch.
 
-    Where the answer is a label or a number, generation is restricted to those and the ballot has no reason.
+    Every reply is held to its JSON schema. A vote on a label has no reason, nor has any ballot of a model with under a
+    billion parameters.
     """
 
     def __init__(
-        self, model: str = DEFAULT_MODEL, *, system: str | None = None, temperature: float = 0.5, max_tokens: int = 128
+        self, model: str = DEFAULT_MODEL, *, system: str | None = None, temperature: float = 0.5, max_tokens: int = 512
     ) -> None:
-        require_extra("local", "torch", "transformers")
+        require_extra("local", "torch", "transformers", "llguidance")
         if not temperature >= 0 or max_tokens < 1:
             raise ValueError("A local seat needs a temperature from 0 up, and max_tokens from 1 up.")
         self.model, self.name = model, model.rstrip("/").rpartition("/")[2]
@@ -90,61 +89,44 @@ class LocalAgent:
             cancelled.set()
 
     def _answer(self, request: Request, cancelled: threading.Event) -> Reply:
-        with request.queued():
+        with request.queued():  # Reading the prompt counts as waiting, since a batch reads other calls' prompts too.
             engine = self._load()
-            engine.turn.acquire()
-        try:
+            messages, schema = _suited(request, is_small=engine.parameters < FEWEST_PARAMETERS_TO_REASON)
             system = [{"role": "system", "content": self._system}] if self._system else []
-            messages = [*system, *({"role": part["role"], "content": text_of(part)} for part in request.messages)]
-            answer = request.schema.get("properties", {}).get("answer")
-            opening, allowed = _restriction(answer)
-            if allowed is not None:
-                messages = without_format(messages)
-                if engine.parameters >= FEWEST_PARAMETERS_TO_READ_LABELS:
-                    messages[-1]["content"] += _labels_line(answer)
-            return engine.generate(
-                messages,
-                opening=opening,
-                allowed=allowed,
+            writing = engine.submit(
+                [*system, *messages],
+                schema,
                 temperature=request.sampling.get("temperature", self._temperature),
                 max_tokens=self._max_tokens,
                 seed=request.seed,
                 cancelled=cancelled,
             )
-        finally:
-            engine.turn.release()
+            writing.begun.wait()
+        return engine.reply(writing)
+
+
+def _suited(request: Request, *, is_small: bool) -> tuple[list[Message], Mapping[str, Any]]:
+    """The prompt, and the schema that holds the reply. On a CPU a reason takes many times as long as a label."""
+    messages = [{"role": part["role"], "content": text_of(part)} for part in request.messages]
+    parts = dict(request.schema.get("properties", {}))
+    answer = parts.get("answer")
+    if not isinstance(answer, Mapping):
+        return messages, request.schema
+    is_label = "enum" in answer or answer.get("type") == "boolean"
+    is_bare = is_small or (is_label and request.phase == "vote")
+    if is_bare:
+        parts.pop("reason", None)
+    elif "reason" in parts:
+        parts["reason"] = {"type": "string", "maxLength": MAX_REASON_CHARS}
+    if is_bare and (is_label or answer.get("type") in ("integer", "number")):
+        messages = without_format(messages)
+        if not is_small:
+            messages[-1]["content"] += _labels_line(answer)
+    required = [name for name in request.schema.get("required", ()) if name in parts]
+    return messages, {**request.schema, "properties": parts, "required": required}
 
 
 def _labels_line(schema: Mapping[str, Any]) -> str:
     """A model that is held to labels that it has never read picks one by its first letters."""
     labels = [label for label in schema.get("enum", ()) if isinstance(label, str)]
     return f"\n\nThe possible answers are: {', '.join(map(quote, labels))}." if labels else ""
-
-
-def _restriction(schema: Mapping[str, Any] | None) -> tuple[str, list[str] | re.Pattern[str] | None]:
-    """How the reply is made to start, and then either its possible endings or the pattern of its prefixes."""
-    if schema is None:
-        return "", None
-    if "enum" in schema or schema.get("type") == "boolean":
-        values = schema.get("enum", [True, False])
-        return '{"answer":', [f" {json.dumps(value, ensure_ascii=False)}}}" for value in values]
-    labels = schema["items"].get("enum", ()) if isinstance(schema.get("items"), dict) else ()
-    if 0 < len(labels) <= 5 and len(labels) == schema.get("minItems") == schema.get("maxItems"):  # A ranking.
-        return '{"answer":', [f" {json.dumps(order, ensure_ascii=False)}}}" for order in itertools.permutations(labels)]
-    fields = {
-        name: part.get("enum", ()) for name, part in schema.get("properties", {}).items() if isinstance(part, dict)
-    }
-    if fields and all(fields.values()) and math.prod(map(len, fields.values())) <= 256:  # Such as a review of drafts.
-        objects = (dict(zip(fields, values, strict=True)) for values in itertools.product(*fields.values()))
-        return '{"answer":', [f" {json.dumps(found, ensure_ascii=False)}}}" for found in objects]
-    if schema.get("type") in ("integer", "number"):
-        return '{"answer":', _number_prefixes(schema)
-    return '{"answer":', None
-
-
-def _number_prefixes(schema: Mapping[str, Any]) -> re.Pattern[str]:
-    """A limit on digits would end a longer number early, so there is one only beyond the range or a float's reach."""
-    largest = max(abs(schema.get(bound, math.inf)) for bound in ("minimum", "maximum"))
-    more_digits = "*" if largest == math.inf else f"{{0,{max(14, len(str(int(largest) - 1)) - 1)}}}"
-    fraction = r"(?:\.0*\d{0,17})?" if schema["type"] == "number" else ""
-    return re.compile(rf" -?(?:(?:0|[1-9]\d{more_digits}){fraction}(?:(?<=\d)\}})?)?", re.ASCII)

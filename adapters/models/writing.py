@@ -1,0 +1,109 @@
+"""One reply of the embedded model, written a token at a time and held to its JSON schema by llguidance."""
+
+import threading
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import torch
+from llguidance import LLMatcher, LLTokenizer
+
+from consensus.agent import AgentError
+from consensus.machine.budget import Usage
+
+# With free whitespace, a small model may write nothing else. What `lenient` passes over, the reply reader checks.
+_LAYOUT: Any = {
+    "whitespace_flexible": False,
+    "item_separator": ", ",
+    "key_separator": ": ",
+    "lenient": True,
+    "coerce_one_of": True,
+}
+
+
+def matcher_for(schema: Mapping[str, Any], vocabulary: LLTokenizer) -> LLMatcher:
+    """A schema that llguidance cannot compile holds the reply only to being a JSON object."""
+    grammar = LLMatcher.grammar_from_json_schema(dict(schema), overrides=_LAYOUT)
+    matcher = LLMatcher(vocabulary, grammar, log_level=0)
+    return matcher_for({"type": "object"}, vocabulary) if matcher.is_error() else matcher
+
+
+class Writing:
+    """The engine reads `unread` to the model, and calls `write` with the model's scores whenever none is left."""
+
+    def __init__(
+        self,
+        prompt: list[int],
+        matcher: LLMatcher | None,
+        *,
+        endings: Collection[int],
+        temperature: float,
+        max_tokens: int,
+        seed: int,
+        cancelled: threading.Event,
+    ) -> None:
+        self._matcher = matcher
+        self._endings = endings
+        self._temperature = max(temperature, 1e-3)
+        self._max_tokens = max_tokens
+        self._generator = torch.Generator().manual_seed(seed)
+        self.cancelled = cancelled
+        self.opening = self._forced()  # Such as '{"answer":', which counts as part of the prompt.
+        self.unread = prompt + self.opening
+        self.sent = len(self.unread)
+        self.made: list[int] = []
+        self.lane = 0  # Its row of the batch. Replies whose tokens have been the same so far share one.
+        self.error: Exception | None = None
+        self.begun = threading.Event()
+        self.ended = threading.Event()
+        if matcher is not None and matcher.is_stopped():  # The schema allows only one reply.
+            self.end()
+
+    @property
+    def most_tokens(self) -> int:
+        return self.sent + self._max_tokens
+
+    def write(self, scores: torch.Tensor) -> None:
+        self.begun.set()
+        matcher = self._matcher
+        token = self._drawn(scores)
+        if token in self._endings:
+            self.end()
+            return
+        if matcher is not None:
+            matcher.consume_token(token)
+        self.unread = [token, *self._forced()]
+        self.made += self.unread
+        is_whole = matcher is not None and matcher.is_stopped()
+        if matcher is not None and matcher.is_error():
+            self._fail("bad_response", "the reply could not be held to its schema; simplify the schema")
+        elif is_whole and len(self.made) <= self._max_tokens:
+            self.end()
+        elif len(self.made) >= self._max_tokens:
+            self._fail(
+                "cut_off",
+                f"the reply hit the cap of {self._max_tokens} tokens; it must be shorter, or max_tokens higher",
+            )
+
+    def end(self, error: Exception | None = None) -> None:
+        self.error = error
+        self.begun.set()
+        self.ended.set()
+
+    def _fail(self, kind: str, detail: str) -> None:
+        usage = Usage(input_tokens=self.sent, output_tokens=min(len(self.made), self._max_tokens))
+        self.end(AgentError(kind, detail, usage=usage))
+
+    def _drawn(self, scores: torch.Tensor) -> int:
+        scores = scores.float() / self._temperature
+        if self._matcher is not None:
+            allowed = torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8)
+            scores = scores.masked_fill(allowed[: len(scores)] == 0, -torch.inf)
+        return int(torch.multinomial(scores.softmax(-1), 1, generator=self._generator))
+
+    def _forced(self) -> list[int]:
+        """The tokens that the schema leaves no choice about."""
+        if self._matcher is None:
+            return []
+        tokens = self._matcher.compute_ff_tokens()
+        self._matcher.consume_tokens(tokens)
+        return tokens
