@@ -78,6 +78,7 @@ class Reader(Generic[T]):
 
     schema: dict[str, Any]  # Of the answer alone.
     wanted: str  # Completes "The answer must be ...".
+    reason_wanted = "one short sentence"
     fields: Sequence[str] = ()
     agree_on: AgreeOn = None
     marks: Marks | None = None  # Further ways in which a reply may state this type.
@@ -141,7 +142,7 @@ class Reader(Generic[T]):
     @cached_property
     def instructions(self) -> str:
         return (
-            'Reply with one JSON object and nothing else. Its "reason" is one short sentence. '
+            f'Reply with one JSON object and nothing else. Its "reason" is {self.reason_wanted}. '
             f'Its "answer" must be {self.wanted}.'
         )
 

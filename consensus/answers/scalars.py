@@ -93,7 +93,9 @@ class NumberReader(Reader[N]):
         self._step = None if step is None else bounded(step)
         self.schema = {"type": "integer" if kind is int else "number"}
         self.wanted = "a whole number" if kind is int else "a number"
-        if self._range is not None:
+        if self._range is None:  # A model that must give its reason in one sentence guesses at a sum.
+            self.reason_wanted = 'your arithmetic, step by step, such as "4 * 3 = 12; 12 - 5 = 7"'
+        else:
             self.schema |= {"minimum": low, "maximum": high}
             self.wanted += " from {} to {}".format(*map(number_key, self._range))
         if self._step is not None and not (kind is int and step == 1):

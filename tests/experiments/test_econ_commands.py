@@ -186,7 +186,10 @@ def test_the_protocols_meet_the_same_questions(tmp_path, server, sums):
         == [("single", 1, True), ("vote", 3, True), ("debate", 9, True), ("econ", 5, True), (AS_PUBLISHED, 5, True)] * 2
     )
     assert sum("in the last round" in body["messages"][0]["content"] for body in server.bodies) == 2 * 6
-    assert (run(*command).exit_code, len(server.bodies)) == (0, 2 * 18)
+    assert (run(*command).exit_code, len(server.bodies)) == (
+        0,
+        2 * 11,
+    )  # The vote, two more rounds, and the coordinator.
 
 
 def test_the_two_variants_of_econ_are_compared_question_by_question(tmp_path, no_plots):

@@ -119,7 +119,7 @@ class Protocols(Experiment):
             name = f"{plugin.name} (plug-in)" if plugin.name in self._plans else plugin.name
             self._plans[name] = plan
         self._examples = {example.id: example for example in self.examples}
-        # For each question, so that the two variants of ECON are judged on the same replies.
+        # For each question, so that protocols which send the same request are judged on the same reply.
         self._shared = lru_cache(2 * self.concurrency)(
             lambda question: {seat: SharedReplies(agent) for seat, agent in self.econ.agents.items()}
         )
@@ -139,8 +139,8 @@ class Protocols(Experiment):
     async def run(self, trial: Row) -> Row:
         example = self._examples[trial["question"]]
         plan = self._plans[trial["protocol"]]
-        if trial["protocol"] in (ECON, AS_PUBLISHED):
-            plan = replace(plan, agents=self._shared(example.id))
+        shared = self._shared(example.id)
+        plan = replace(plan, agents={seat: shared[seat] for seat in plan.agents})
         case = example.case(plan)
         outcome = await decide(case)
         require_ballots(outcome)
@@ -165,8 +165,8 @@ class Protocols(Experiment):
             "through ECON. An undecided question counts as not correct, and is left out of “correct if decided”. "
             "Calls and tokens are per question, with retries, and tokens are those that the seats reported.",
             "Under econ, the executors' ballots must confirm the coordinator's commitment. Where the commitment "
-            "decides, as in the paper, they need not, and so a lying coordinator would choose the value. The two "
-            "variants share their replies.",
+            "decides, as in the paper, they need not, and so a lying coordinator would choose the value. Protocols "
+            "that send a seat the same request share its reply, and each is charged for it.",
         ]
         if self.others:
             names = ", ".join(plugin.name for plugin, _ in self.others)

@@ -1,6 +1,7 @@
 """Reading a coordinator's replies."""
 
 import json
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -11,6 +12,10 @@ from consensus.answers.reader import Reader, Reading
 
 # Far more than is passed on, so that a strategy which was too long can still be told from one that was not.
 MAX_STRATEGY_CHARS = 4000
+FEWEST_PLAN_WORDS = 2
+
+_UNSPACED = r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{1,3}"  # From Thai to Chinese, a few characters are a word.
+_WORD = re.compile(rf"{_UNSPACED}|[^\W\d_]\S*")
 
 
 def _fields(reply: object) -> Mapping[Any, Any]:
@@ -21,25 +26,32 @@ def _fields(reply: object) -> Mapping[Any, Any]:
     return reply if isinstance(reply, Mapping) else {}
 
 
+def _is_a_plan(strategy: str) -> bool:
+    """A name such as "divide_boxes" is none, and nor is a bare answer."""
+    return len(_WORD.findall(strategy)) >= FEWEST_PLAN_WORDS
+
+
 class StrategyReader(Reader[str]):
-    """A strategy and a format, as an object or as plain text."""
+    """A strategy, perhaps with a format, as an object or as plain text. One that is no plan is read as none."""
 
     is_quick = True
 
     def __init__(self) -> None:
         self.reply_schema = {
             "type": "object",
-            "properties": {"strategy": {"type": "string"}, "format": {"type": "string"}},
-            "required": ["strategy", "format"],
+            "properties": {"strategy": {"type": "string"}},
+            "required": ["strategy"],
             "additionalProperties": False,
         }
 
     def read(self, reply: object) -> Reading:
         fields = _fields(reply)
         strategy = fields.get("strategy") if fields or type(reply) is not str else reasoning.visible(reply)
-        if not isinstance(strategy, str) or not strategy.strip():
+        if not isinstance(strategy, str):
             raise Unreadable('the reply needs a "strategy", as text')
-        if isinstance(layout := fields.get("format"), str) and layout.strip():
+        if not _is_a_plan(strategy[:MAX_STRATEGY_CHARS]):
+            strategy = ""
+        elif isinstance(layout := fields.get("format"), str) and layout.strip():
             strategy += f" Format: {layout}"
         strategy = storable(" ".join(strategy.split())[:MAX_STRATEGY_CHARS])
         return Reading(strategy, self.dump(strategy), "")

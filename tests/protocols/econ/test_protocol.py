@@ -84,6 +84,26 @@ def test_an_estimate_stays_in_the_honest_range_under_a_lying_coordinator():
     assert (outcome.value, outcome.rule) == (6, "median")
 
 
+@pytest.mark.parametrize(
+    "strategy",
+    [{"strategy": " "}, "divide_boxes", "6 * 7 = 42", "N/A", {"strategy": "Calculation", "format": "Say 13."}],
+)
+def test_a_strategy_that_is_no_plan_leaves_the_executors_a_plain_vote(strategy):
+    coordinated, plain = [], []
+    outcome = decide(seat(strategy=strategy), [seat(1, log=coordinated)] * 3)
+    seats = {f"e{place}": seat(1, log=plain) for place in range(3)}
+    Council(seats, answer=int, wait_for_all=True).decide_sync("Sum?")
+    assert (outcome.value, outcome.usage.calls, outcome.faults) == (1, 5, ())
+    assert [(it.messages, it.schema, it.seed) for it in coordinated] == [
+        (it.messages, it.schema, it.seed) for it in plain
+    ]
+
+
+@pytest.mark.parametrize("strategy", ["Add them up.", "Сложите все числа.", "先把所有的数加起来"])
+def test_a_plan_in_any_script_is_passed_on(strategy):
+    assert decide(seat(strategy=strategy), [seat(1)]).details["strategies"] == {"e0": strategy}
+
+
 def test_a_strategy_stays_quoted():
     log = []
     assert decide(mislead(seat()), [seat(7, log=log)]).value == 7
