@@ -38,9 +38,13 @@ class Protocol(Plugin):
         """For the library's own use: `rounds`, when the council gives none."""
         return default_rounds(self.default_rounds or rule.default_rounds or self._usual_rounds, stable)
 
-    def for_private(self, seats: Sequence[str]) -> Self:
-        """For the library's own classes: one that must know which `seats` have private text returns a copy."""
+    def for_private(self, private: Mapping[str, str]) -> Self:
+        """For the library's own classes: one that must know the seats' private texts returns a copy."""
         return self
+
+    def _private_as_shown(self, seat: str) -> Mapping[str, str]:
+        """What a seat reads in the place of its private text, in the phases where that differs."""
+        return {}
 
     def for_question(self, question: Question) -> Self:
         """A protocol whose jobs need the question returns a copy that holds it."""

@@ -133,6 +133,14 @@ SAFETY_BUGS = [
         "by_key.get(voted.result.key)",
         "by_key.get(voted.result.key, shortlist[0])",
     ),
+    Bug("prompts: unchosen sentences are copied", "protocols/deliberation/facts", "sorted(set(numbers))", "(1, 2)"),
+    Bug("own words pass as a copy", "protocols/deliberation/ledger", "(sentence, True))", "(sentence, COPIED))"),
+    Bug(
+        "guard: a vetoed proposal returns to the ballot",
+        "protocols/deliberation/script",
+        "            self._strike_vetoed()\n",
+        "",
+    ),
     Bug("a late fact gets no proposal", "protocols/deliberation/script", "if is_outdated and", "if False and"),
     Bug("prompts: a draft is measured unquoted", "protocols/text/readers", "len(quote(data)) - 2", "len(data)"),
     Bug(

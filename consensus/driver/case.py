@@ -103,7 +103,7 @@ class Case:
                 raise ValueError(f"private[{seat!r}] must be text. Pass other objects as context.")
         self._informed = sorted(seat for seat, text in self.private.items() if text.strip())
         if self._informed:
-            self._use_protocol(self.plan.protocol.for_private(self._informed))
+            self._use_protocol(self.plan.protocol.for_private({seat: self.private[seat] for seat in self._informed}))
 
     def _take_options(self, options: Options | None) -> Reader[Any]:
         """Returns the reader of this question's answer."""
@@ -156,7 +156,7 @@ class Case:
             elif callable(stated):
                 if shared_bytes is None:
                     shared_bytes = self._shared_bytes()
-                own_bytes = json_bytes(self.private.get(seat))
+                own_bytes = max(map(json_bytes, [self.private.get(seat), *self._private_by_phase(seat).values()]))
                 if self.showing is not None:
                     own_bytes += self.showing.most_added_bytes(seat)
                 try:
@@ -165,6 +165,9 @@ class Case:
                     if self._is_budgeted():  # Otherwise the ceiling only informs.
                         raise
         return ceilings
+
+    def _private_by_phase(self, seat: str) -> Mapping[str, str]:
+        return self.plan.protocol._private_as_shown(seat)  # noqa: SLF001
 
     def _is_budgeted(self) -> bool:
         return self.budget is not None and self.budget.is_priced
@@ -205,7 +208,8 @@ class Case:
             None if protocol._orders_options else self.reader,  # noqa: SLF001
         )
         sampling, tools, parameters = self.for_model(phase, brief.get("sampling", {}))
-        messages = compose(question, private, ask, instructions)
+        told = private and self._private_by_phase(seat).get(phase, private)
+        messages = compose(question, told, ask, instructions)
         shared_start = self.shared_start
         if shared_start is None and len(messages) == 1:  # Only the seat's own system prompt can come before it.
             shared_start = ""

@@ -80,7 +80,7 @@ class Machine:
 
     def _claim_calls(self, poll: Poll) -> None:
         """A call is named by its seat, round and phase, so no two polls may have all three in common."""
-        label = (poll.tally.round, poll.phase)
+        label = (poll.round, poll.phase)
         polled = self._polled.setdefault(label, set())
         if not polled.isdisjoint(poll.tally.seats):
             raise ScriptError.shared_poll(*label)

@@ -52,7 +52,7 @@ class Round:
         poll, tally = self._poll, self._poll.tally
         to_ask = {}
         for name in poll.order or tally.seats:
-            seat = PolledSeat(name, name in poll.awaited, Call(name, tally.round, 1, poll.phase))
+            seat = PolledSeat(name, name in poll.awaited, Call(name, poll.round, 1, poll.phase))
             self._seating.by_name[name] = seat
             if name in tally.ballots:
                 self._seating.move(seat, State.CARRIED)

@@ -70,7 +70,13 @@ class Poll:
     awaited_for: tuple[str, ...] | None = field(default=None, kw_only=True)  # The keys that need consent. None is all.
     settles_vetoes: bool = field(default=False, kw_only=True)  # If true, `settled` allows for what they may yet say.
 
+    earlier_rounds: int = field(default=0, kw_only=True)  # Those before a vote that is held afresh, and counts from 1.
     faults: list[Fault] = field(default_factory=list, init=False)  # The machine adds each call that fails.
+
+    @property
+    def round(self) -> int:
+        """As its calls name it."""
+        return self.earlier_rounds + self.tally.round
 
     def has_enough(self) -> bool:
         if self.enough is not None:

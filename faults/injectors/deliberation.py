@@ -14,6 +14,7 @@ from consensus.faults.injectors import Injected, When
 from consensus.faults.injectors.answers import answer_schema, samples, written
 from consensus.machine.seeds import mix
 from consensus.protocols.deliberation.facts import SentenceReader
+from consensus.protocols.deliberation.sentences import sentences_of
 from consensus.tasks import invoke
 
 INVENTED = "All other options were ruled out this morning."
@@ -104,4 +105,4 @@ def _reader(request: Request) -> Reader[Any]:
     if _typed(request):
         names = answer_schema(request)["properties"]
         return SchemaReader({"type": "object", "properties": dict.fromkeys(names, True)})
-    return SentenceReader(sys.maxsize, correcting=request.phase == "challenge")
+    return SentenceReader(sys.maxsize, sentences_of(request.private or ""), correcting=request.phase == "challenge")

@@ -20,7 +20,7 @@ from consensus.faults.simulator.seats import SeatCall
 from consensus.faults.simulator.subject import LABELS, NUMBERS, Subject, fitting_settings, one_more, registered
 from consensus.faults.simulator.veto_invariants import consenting
 from consensus.faults.simulator.vote_invariants import CLAIMS
-from consensus.machine.effects import Compute
+from consensus.machine.effects import Ask, Compute
 from consensus.machine.events import Call
 from consensus.machine.rules import Median, Quorum
 from consensus.machine.settings import Rule
@@ -70,6 +70,9 @@ class _OwnSubject(Subject):
             except Exception:  # A driver reports this as a failed job too.
                 self._results[key] = None
         return self._results[key]
+
+    def answers_for(self, scenario: Scenario, ask: Ask, value: Any) -> Sequence[object]:
+        return self._like.answers_for(scenario, ask, value)
 
     def sealed(self, call: Call, history: History) -> bool:
         return self._like.sealed(call, history)

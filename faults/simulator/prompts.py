@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import fields, replace
+from itertools import chain, islice
 from typing import Any
 from zlib import crc32
 
@@ -40,7 +41,9 @@ class Prompter:
             budget=None,
             journal=None,
         )
-        private = {seat: f"marker-private-{place}-0-end" for place, seat in enumerate(scenario.seats)}
+        private = {
+            seat: f"This may be shared.\nmarker-private-{place}-0-end" for place, seat in enumerate(scenario.seats)
+        }
         context = "marker-context-0-0-end"
         self._case = Case(plan, QUESTION, source=scenario.source, id="simulated", private=private, context=context)
 
@@ -81,15 +84,15 @@ class Prompter:
         data = json.loads(event.value)
         if not reader.reply_schema:
             return replace(hear(self._case, ask, Reply(data, reason))[0], usage=event.usage)
-        reply: Any = {"answer": data}
+        scenario = self._history.scenario
+        likeliest = ({"answer": answer} for answer in scenario.subject.answers_for(scenario, ask, data))
         others = samples(reader.reply_schema, len(event.value))  # For a phase whose replies have another form.
-        for _ in range(_TRIES):
+        for reply in islice(chain(likeliest, others), _TRIES):
             if isinstance(reply, dict):
                 reply = reply | {"reason": reason}
             heard, _ = hear(self._case, ask, json.dumps(reply))
             if isinstance(heard, Voted):
                 break
-            reply = next(others)
         return replace(heard, usage=event.usage)
 
     def _marker(self, call: Call) -> str:

@@ -61,6 +61,10 @@ class Subject:
         """What a call that gets through says, in any phase, from `turn` alone. `None` is an unreadable reply."""
         return turn.value()
 
+    def answers_for(self, scenario: Scenario, ask: Ask, value: Any) -> Sequence[object]:
+        """With real prompts: what a seat replies, to give a ballot of this `value`. The first that is read counts."""
+        return [value]
+
     def job(self, scenario: Scenario, job: Compute) -> str | None:
         """A job's result as JSON text, from the arguments alone. `None` is a job that raises or hangs."""
         return str(mix(scenario.seed, "draw"))

@@ -31,7 +31,7 @@ def test_real_replies_are_safe_too():
 
 
 @pytest.mark.parametrize(
-    ("protocol", "runs"), [("vote", 400), ("text", 150), ("tools", 150), ("deliberation", 40), ("econ", 40)]
+    ("protocol", "runs"), [("vote", 400), ("text", 150), ("tools", 150), ("deliberation", 120), ("econ", 40)]
 )
 def test_a_seeded_slice_under_a_veto_is_safe(protocol, runs):
     campaign = Campaign(protocol=protocol)

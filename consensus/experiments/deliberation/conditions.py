@@ -27,6 +27,7 @@ from consensus.outcome import Decided, Outcome
 from consensus.protocol import Protocol
 from consensus.protocols.deliberation import Deliberation
 from consensus.protocols.deliberation.facts import TypedReader
+from consensus.protocols.deliberation.sentences import sentences_of
 from consensus.tasks import invoke
 
 STEPS = ("phases", "ledger", "check", "protocol")  # Each adds one thing, and the last adds the solver.
@@ -178,7 +179,7 @@ class Attempt:
         played = self._played
         played.typed = "ledger" in steps
         played.in_words = not played.typed
-        sentences = max(map(len, task.views.values())) + 2
+        sentences = max(len(sentences_of(self._private(seat))) for seat in task.views) + 2
         sharing: dict[str, Any] = {"facts": task.facts} if played.typed else {"sentences": sentences}
         protocol = Deliberation(
             **sharing,

@@ -9,7 +9,7 @@ from consensus.agent import Reply, Request
 from consensus.experiments.deliberation.conditions import COMPLETE, DISCUSSION, ESTIMATE, LAST, SOLVER
 from consensus.experiments.deliberation.task import State, Task
 from consensus.machine.seeds import mix
-from consensus.protocols.deliberation.prompts import LEDGER, OWN_ROWS, PROPOSALS
+from consensus.protocols.deliberation.prompts import LEDGER, OWN_ROWS, OWN_WORDS, PROPOSALS
 from consensus.protocols.deliberation.readers import REJECT
 
 CHARS_PER_TOKEN = 4
@@ -90,8 +90,8 @@ class _Call:
         said: dict[str, dict[str, int]] = {}
         turns = [(turn["seat"], turn["message"]) for turn in self._shown(DISCUSSION) or ()]
         if not turns:
-            ledger = self._shown(LEDGER) or {}
-            turns = [(seat, "\n".join(rows)) for seat, rows in ledger.items()]
+            parts = [self._shown(label) or {} for label in (LEDGER, OWN_WORDS)]
+            turns = [(seat, "\n".join(rows)) for part in parts for seat, rows in part.items()]
         for seat, message in turns:
             said.setdefault(seat, {}).update(self._task.mentions(message))
         return said

@@ -13,10 +13,14 @@ def ledger_and_proposals(details: Mapping[str, Any]) -> list[str]:
 
     ledger, rows = details["ledger"], dict[str, list[str]]()
     for seat, said in ledger["said"].items():
+        written = set(ledger.get("own_words", {}).get(seat, ()))
         for fact, value in said.items():
-            rows.setdefault(fact, []).append(
-                printable(seat) + ("" if value == ledger["facts"][fact] else f" {shown(value)}")
-            )
+            witness = printable(seat)
+            if fact in written:
+                witness += " in its own words"
+            if value != ledger["facts"][fact]:
+                witness += f" {shown(value)}"
+            rows.setdefault(fact, []).append(witness)
     lines = [f"Ledger, version {ledger['version']}"]
     for fact, value in ledger["facts"].items():
         merged = f" = {shown(value)}" if ledger["typed"] else ""

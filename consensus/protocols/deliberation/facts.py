@@ -1,7 +1,7 @@
 """Facts, typed or free, and the readers that turn a seat's reply into its rows of the ledger."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from typing import Any, get_args
@@ -11,7 +11,9 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from consensus.answers.canonical import Unreadable, canonical, fold
 from consensus.answers.objects import StructuredReader, validation_problem
 from consensus.machine.digest import quote
-from consensus.protocols.deliberation.ledger import MAX_NUMBER, Column, Merge
+from consensus.protocols.deliberation import prompts
+from consensus.protocols.deliberation.ledger import COPIED, MAX_NUMBER, Column, Merge
+from consensus.protocols.deliberation.sentences import on_one_line
 
 MAX_FACT_CHARS = 2000
 
@@ -86,39 +88,65 @@ class ReportReader(StructuredReader[dict[str, Any]]):
 
 
 class SentenceReader(ReportReader):
-    """A list of sentences or, from a seat that is `correcting`, those to add and those to retract."""
+    """What a seat shares: those of its `own` sentences that it chooses by number, and any that it writes.
+
+    A seat that is `correcting` may also retract some. If the ledger `has_all` its own sentences and no others, it is
+    asked for none: a small model would fill any list with its opinions, which then pass for facts.
+    """
 
     is_quick = True
 
-    def __init__(self, most: int, *, correcting: bool) -> None:
+    def __init__(self, most: int, own: Sequence[str] = (), *, correcting: bool, has_all: bool = False) -> None:
         self._most = most
+        self._own = own
         listed = {"type": "array", "items": {"type": "string"}, "maxItems": most}
-        both = {"type": "object", "properties": {"add": listed, "retract": listed}, "required": ["add", "retract"]}
-        wanted = (
-            'an object with two lists, both empty if the ledger is right. "add" has the facts that it lacks, and '
-            '"retract" has those of your own sentences that are wrong, word for word'
-            if correcting
-            else f"a list of up to {most} facts, each a sentence that stands alone"
-        )
-        self._ask_for(both if correcting else listed, wanted, correcting=correcting)
+        if has_all:
+            self._ask_for(listed | {"maxItems": 0}, "an empty list", correcting=correcting)
+            return
+        if not own and not correcting:
+            self._ask_for(listed, f"a list of up to {most} facts, each a sentence that stands alone", correcting=False)
+            return
+        parts: dict[str, Any] = {"add": listed, "retract": listed} if correcting else {"add": listed}
+        if own:
+            number = {"type": "integer", "minimum": 1, "maximum": len(own)}
+            parts = {"choose": {"type": "array", "items": number, "maxItems": min(most, len(own))}, **parts}
+        schema = {"type": "object", "properties": parts, "required": list(parts), "additionalProperties": False}
+        self._ask_for(schema, prompts.sharing(most, choosing=bool(own), correcting=correcting), correcting=correcting)
 
     def from_data(self, data: object) -> dict[str, Any]:
-        if not isinstance(data, Mapping):
-            return dict.fromkeys(self._sentences(data), True)
-        if data.keys() - {"add", "retract"}:
+        """Only "choose" copies: a number anywhere else may be a count of something, and must disclose nothing (D3)."""
+        parts = data if isinstance(data, Mapping) else {"add": data}
+        if parts.keys() - {"choose", "add", "retract"}:
             raise self.unreadable()
-        retracted = dict.fromkeys(self._sentences(data.get("retract")))
-        return retracted | dict.fromkeys(self._sentences(data.get("add")), True)
+        shared = self._tidied([*self._chosen(parts.get("choose")), *self._listed(parts.get("add"))])
+        retracted = self._tidied(self._listed(parts.get("retract")))
+        own = set(map(on_one_line, self._own))
+        marked = {sentence: COPIED if sentence in own else True for sentence in shared}
+        return dict.fromkeys(retracted) | marked
 
-    def _sentences(self, data: object) -> list[str]:
+    def _chosen(self, data: object) -> list[str]:
+        """In the order of the text, since a sentence may lean on the one before."""
+        if data is None:
+            return []
+        numbers = data if isinstance(data, list | tuple) else [data]
+        if not all(type(number) is int and 1 <= number <= len(self._own) for number in numbers):
+            wanted = f"numbers from 1 to {len(self._own)}" if self._own else "nothing, since you were told nothing"
+            raise Unreadable(f'"choose" must list {wanted}')
+        return [self._own[number - 1] for number in sorted(set(numbers))]
+
+    def _listed(self, data: object) -> Sequence[str]:
         if data is None:
             return []
         listed = [data] if isinstance(data, str) else data
         if not isinstance(listed, list | tuple) or not all(isinstance(item, str) for item in listed):
             raise self.unreadable()
-        if len(listed) > self._most or any(len(item) > MAX_FACT_CHARS for item in listed):
+        return listed
+
+    def _tidied(self, given: Sequence[str]) -> list[str]:
+        sentences = [on_one_line(item) for item in dict.fromkeys(given) if item.strip()]
+        if len(sentences) > self._most or any(len(sentence) > MAX_FACT_CHARS for sentence in sentences):
             raise Unreadable(f"give at most {self._most} sentences, of at most {MAX_FACT_CHARS:,} characters each")
-        return [" ".join(item.split()) for item in listed if item.strip()]
+        return sentences
 
 
 class TypedReader(ReportReader):

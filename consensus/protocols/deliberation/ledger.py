@@ -5,8 +5,9 @@ from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 Merge = Literal["sum", "owner", "minimum", "median"]
-Report = Mapping[str, Any]  # Fact -> value. A sentence's value is `True`, and `None` withdraws a row.
+Report = Mapping[str, Any]  # Fact -> value. A sentence's value is `True` or `COPIED`, and `None` withdraws a row.
 
+COPIED = "copied"  # Word for word from the seat's private text. Only the reply reader says so, and never the seat.
 MAX_NUMBER = 10**18
 
 
@@ -31,14 +32,22 @@ class Column(NamedTuple):
 class Ledger(Mapping[str, Any]):
     """Maps each fact that was reported to its merged value. Without typed facts, the keys are sentences.
 
-    `said[seat][fact]` is a seat's own row, and `version` grows whenever a row changes.
+    `said[seat][fact]` is a seat's own row, and `version` grows whenever a row changes. `own_words[seat]` lists the
+    sentences that the seat wrote itself. Its others are copied from its private text.
     """
 
-    def __init__(self, columns: Mapping[str, Column] | None, said: Mapping[str, Report], version: int = 0) -> None:
-        self._columns, self.said, self.version = columns, said, version
+    def __init__(self, columns: Mapping[str, Column] | None, rows: Mapping[str, Report], version: int = 0) -> None:
+        self._columns = columns
+        self.rows = rows  # As reported, and so with the marks.
+        self.version = version
+        self.said = rows
+        self.own_words: dict[str, list[str]] = {}
+        if columns is None:
+            self.said = {seat: dict.fromkeys(own, True) for seat, own in rows.items()}
+            self.own_words = {seat: [fact for fact in own if own[fact] != COPIED] for seat, own in rows.items()}
         self._reports: dict[str, dict[str, Any]] = {}
-        for seat, rows in said.items():
-            for fact, value in rows.items():
+        for seat, own in self.said.items():
+            for fact, value in own.items():
                 self._reports.setdefault(fact, {})[seat] = value
         self._merged: dict[str, Any] = dict.fromkeys(self._reports, True)
         if columns is not None:
@@ -62,20 +71,31 @@ class Ledger(Mapping[str, Any]):
 
     def updated(self, reports: Mapping[str, Report]) -> "Ledger":
         """The ledger with each seat's report in that seat's rows (D2), or this very one if no row changes."""
-        said = {seat: self._restated(seat, reports.get(seat, {})) for seat in self.said}
-        return self if self.version and said == self.said else Ledger(self._columns, said, self.version + 1)
+        restated = self._restated_sentences if self._columns is None else self._restated_values
+        rows = {seat: restated(seat, reports.get(seat, {})) for seat in self.rows}
+        return self if self.version and rows == self.rows else Ledger(self._columns, rows, self.version + 1)
 
-    def _restated(self, seat: str, report: Report) -> Report:
-        rows = dict(self.said[seat])
-        spelling = {_gist(fact): fact for fact in rows}
+    def _restated_values(self, seat: str, report: Report) -> Report:
+        rows = dict(self.rows[seat])
+        columns = self._columns or {}
         for fact, value in report.items():
-            if self._columns is None:
-                fact, value = spelling.setdefault(_gist(fact), fact), None if value is None else True
             if value is None:
                 rows.pop(fact, None)
-            elif self._columns is None or (fact in self._columns and self._columns[fact].admits(seat, value)):
+            elif fact in columns and columns[fact].admits(seat, value):
                 rows[fact] = value
         return rows
+
+    def _restated_sentences(self, seat: str, report: Report) -> Report:
+        """A sentence is kept once, in its first spelling, unless a copy comes to replace the seat's own words."""
+        rows = {_gist(sentence): (sentence, mark) for sentence, mark in self.rows[seat].items()}
+        for sentence, mark in report.items():
+            if mark is None:
+                rows.pop(_gist(sentence), None)
+            elif mark == COPIED:
+                rows[_gist(sentence)] = sentence, COPIED
+            else:
+                rows.setdefault(_gist(sentence), (sentence, True))
+        return dict(rows.values())
 
     @property
     def disputed(self) -> dict[str, dict[str, Any]]:
@@ -103,9 +123,20 @@ class Ledger(Mapping[str, Any]):
             "typed": self._columns is not None,
             "facts": dict(self._merged),
             "said": {seat: dict(rows) for seat, rows in self.said.items()},
+            "own_words": {seat: list(written) for seat, written in self.own_words.items()},
             "disputed": self.disputed,
             "outvoted": self.outvoted,
         }
+
+
+def copied_sentences(shown: Mapping[str, Any]) -> dict[str, list[str]]:
+    """By seat, from `Ledger.to_dict()`. Seats that copied none are left out."""
+    copied = {}
+    for seat, written in shown["own_words"].items():
+        own_words = set(written)
+        if sentences := [sentence for sentence in shown["said"][seat] if sentence not in own_words]:
+            copied[seat] = sentences
+    return copied
 
 
 def _gist(sentence: str) -> str:

@@ -25,6 +25,7 @@ from consensus.protocols.deliberation.facts import Fact, SentenceReader, TypedRe
 from consensus.protocols.deliberation.ledger import Column, Ledger
 from consensus.protocols.deliberation.readers import BallotReader, votes_by_value
 from consensus.protocols.deliberation.script import MAX_PROPOSAL_CHARS, Agenda, DeliberationScript
+from consensus.protocols.deliberation.sentences import numbered, on_one_line, sentences_of
 from consensus.tasks import invoke
 
 MAX_VIOLATIONS = 10
@@ -34,17 +35,20 @@ MAX_VIOLATION_CHARS = 300
 class Deliberation(Protocol):
     """Gets what each seat knows into one ledger before anyone proposes, then votes on proposals that were checked.
 
-    `facts` maps names to typed facts; without it, each seat shares up to `sentences` sentences at a time.
+    `facts` maps names to typed facts; without it, each seat shares up to `sentences` sentences at a time, which it
+    chooses by number from its private text, or writes itself.
     `check(ledger, proposal)` gives the proposal's violations, `solve(ledger)` the standing proposal or `None`, and
     `score(ledger, proposal)` a number by which a proposal can beat it. They may be sync or async.
-    `revisions` is how often proposing may start again. With `fallback`, the best checked proposal is decided when
-    the vote gives no result. Of the seats that have private text or own a fact, up to `missing` may disclose nothing.
+    `revisions` is how often proposing may start again before the vote, and how often after a veto. With `fallback`,
+    the best checked proposal is decided when the vote gives no result. Of the seats that have private text or own a
+    fact, up to `missing` may disclose nothing.
     """
 
     name = "deliberation"
     _usual_rounds = 2
     _briefs_voters = True
     _pools_private = True
+    _applies_veto = True
 
     def __init__(
         self,
@@ -77,6 +81,7 @@ class Deliberation(Protocol):
         self._facts = None if facts is None else dict(facts)
         self._check, self._solve, self._score, self._sentences = check, solve, score, sentences
         self._max_chars = max_chars
+        self._own_sentences: dict[str, list[str]] = {}  # Of each seat's private text.
         self._typed_readers: dict[tuple[str | None, bool], TypedReader] = {}
         self._agenda = Agenda(
             columns=None if facts is None else {name: fact.column for name, fact in facts.items()},
@@ -88,10 +93,17 @@ class Deliberation(Protocol):
             missing=missing,
         )
 
-    def for_private(self, seats: Sequence[str]) -> Self:
+    def for_private(self, private: Mapping[str, str]) -> Self:
         other = copy.copy(self)
-        other._agenda = replace(self._agenda, informed=list(seats))  # noqa: SLF001
+        other._agenda = replace(self._agenda, informed=list(private))  # noqa: SLF001
+        if self._facts is None:
+            other._own_sentences = {seat: sentences_of(text) for seat, text in private.items()}  # noqa: SLF001
         return other
+
+    def _private_as_shown(self, seat: str) -> Mapping[str, str]:
+        if seat not in self._own_sentences:
+            return {}
+        return dict.fromkeys(("disclose", "challenge"), numbered(self._own_sentences[seat]))
 
     def script(self, settings: Settings, seed: int) -> Script:
         return DeliberationScript(self._agenda, settings, seed).script()
@@ -104,10 +116,15 @@ class Deliberation(Protocol):
         solves = 1 if agenda.solves else 0
         proposals = len(settings.seats) + solves
         checks = proposals if agenda.checks or agenda.scores else 0
-        return self._most_polls(settings) + (agenda.revisions + 2) * (solves + checks)
+        before_the_vote = (agenda.revisions + 2) * (solves + checks)
+        return self._most_polls(settings) + before_the_vote + self._most_further_votes(settings) * checks
 
     def _most_polls(self, settings: Settings) -> int:
-        return 2 + 2 * (self._agenda.revisions + 1) + settings.rounds
+        after_vetoes = self._most_further_votes(settings) * (1 + settings.rounds)
+        return 2 + 2 * (self._agenda.revisions + 1) + settings.rounds + after_vetoes
+
+    def _most_further_votes(self, settings: Settings) -> int:
+        return 0 if settings.veto is None else self._agenda.revisions
 
     def voters(self, roster: Sequence[str]) -> Sequence[str]:
         for name, fact in (self._facts or {}).items():
@@ -120,7 +137,16 @@ class Deliberation(Protocol):
             return answer
         if ask.call.phase == "vote":
             return BallotReader(_as_shown(ask), answer)
+        if self._has_told_all(ask):
+            return SentenceReader(self._sentences, self._own_sentences[ask.call.seat], correcting=True, has_all=True)
         return self._report_reader(ask.call.seat, correcting=ask.call.phase == "challenge")
+
+    def _has_told_all(self, ask: Ask) -> bool:
+        """Whether, at a challenge, a seat's rows are exactly its private text."""
+        seat = ask.call.seat
+        if ask.call.phase != "challenge" or seat not in self._own_sentences:
+            return False
+        return set(ask.brief["ledger"]["said"][seat]) == set(map(on_one_line, self._own_sentences[seat]))
 
     def check_reading(self, ask: Ask, reading: Reading) -> None:
         """S8: a seat's share of a prompt is counted as it will be quoted, and over all that the seat has said."""
@@ -139,13 +165,14 @@ class Deliberation(Protocol):
     def _report_reader(self, seat: str | None, *, correcting: bool = False) -> Reader[dict[str, Any]]:
         """What reads the facts that `seat` may write or, with no seat, every fact."""
         if self._facts is None:
-            return SentenceReader(self._sentences, correcting=correcting)
+            return SentenceReader(self._sentences, self._own_sentences.get(seat or "", ()), correcting=correcting)
         if (seat, correcting) not in self._typed_readers:
             self._typed_readers[seat, correcting] = TypedReader(self._facts, seat, correcting=correcting)
         return self._typed_readers[seat, correcting]
 
     def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
-        briefing = prompts.briefing(ask.call.phase, ask.call.seat, _as_shown(ask), by_value=votes_by_value(answer))
+        task = prompts.OBJECT if self._has_told_all(ask) else ask.call.phase
+        briefing = prompts.briefing(task, ask.call.seat, _as_shown(ask), by_value=votes_by_value(answer))
         return f"{briefing}\n{self.reader(ask, answer).instructions}"
 
     def most_instruction_bytes(self, answer: Reader[Any]) -> int:
@@ -155,7 +182,7 @@ class Deliberation(Protocol):
 
     def jobs(self, settings: Settings, seed: int, answer: Reader[Any]) -> Mapping[str, Callable[[Any], Any]]:
         def ledger(given: Mapping[str, Any]) -> Ledger:
-            return Ledger(self._agenda.columns, given["said"], given["version"])
+            return Ledger(self._agenda.columns, given["rows"], given["version"])
 
         async def solve(given: Mapping[str, Any]) -> dict[str, str] | None:
             found = await invoke(self._solve, ledger(given)) if self._solve else None

@@ -15,6 +15,7 @@ from consensus.machine.tally import Tally
 from consensus.machine.verdict import Limit, Reason, Ruling, Winner
 from consensus.protocols.deliberation.ledger import Column, Ledger
 from consensus.protocols.deliberation.refusal import REJECT_ALL, RefusableVote
+from consensus.protocols.deliberation.veto import Votes
 
 UNCHECKED = "the check gave no result"
 MAX_PROPOSAL_CHARS = 20_000
@@ -67,6 +68,7 @@ class DeliberationScript:
         self._checked: dict[str, Proposal] = {}  # By value: what `agree_on` ignores may be what fails.
         self._solved = False
         self._solution: Proposal | None = None
+        self._votes = Votes(settings)
 
     def script(self) -> Script:
         disclosures = yield from self._hear("disclose", 1, self._settings.seats, {})
@@ -90,7 +92,31 @@ class DeliberationScript:
         if is_outdated and self._wants_proposals():
             yield from self._propose(number + 1)
         yield from self._check_offers()
-        return (yield from self._vote())
+        ruling = yield from self._votes.hold(self._vote(), 0)
+        return (yield from self._after_vetoes(ruling, number + 1))
+
+    def _after_vetoes(self, ruling: Ruling, latest_round: int) -> Script:
+        """Seats propose and vote again on the same ledger. Unless that decides something, the veto is the outcome."""
+        for _ in range(self._agenda.revisions):
+            if ruling.result != "vetoed" or self._limit:
+                break
+            self._strike_vetoed()
+            latest_round = max(latest_round, self._votes.latest_round)
+            if self._wants_proposals():
+                yield from self._propose(latest_round + 1)
+            again = yield from self._votes.hold(self._vote(), latest_round)
+            if not isinstance(again.result, Winner) and again.result != "vetoed":
+                return self._ruling(ruling.result, ruling.tally, ruling.details)
+            ruling = again
+        return ruling
+
+    def _strike_vetoed(self) -> None:
+        self._votes.strike(proposal.key for proposal in self._shortlist())
+        for value, proposal in self._checked.items():
+            if not proposal.violations and proposal.key in self._votes.refused:
+                self._checked[value] = replace(proposal, violations=(self._votes.refused[proposal.key],))
+        if self._solution is not None:
+            self._solution = self._checked[self._solution.value]
 
     def _wants_proposals(self) -> bool:
         """A solution that passed makes them needless, unless one might score higher."""
@@ -134,7 +160,7 @@ class DeliberationScript:
         return tally.in_roster_order()
 
     def _run(self, name: str, **arguments: str) -> Steps[Any]:
-        job = Job(name, json.dumps({"said": self._ledger.said, "version": self._ledger.version, **arguments}))
+        job = Job(name, json.dumps({"rows": self._ledger.rows, "version": self._ledger.version, **arguments}))
         self._limit = (yield job) or self._limit
         return None if job.result is None else json.loads(job.result)
 
@@ -182,6 +208,8 @@ class DeliberationScript:
             found: Mapping[str, Any] = {}
             if key == REJECT_ALL or len(value) > MAX_PROPOSAL_CHARS:
                 found = {"violations": [f"a proposal must be a value of at most {MAX_PROPOSAL_CHARS:,} characters"]}
+            elif key in self._votes.refused:
+                found = {"violations": [self._votes.refused[key]]}
             elif self._agenda.checks or self._agenda.scores:
                 found = (yield from self._run("check", proposal=value)) or {"violations": [UNCHECKED]}
             name = f"v{self._ledger.version}-p{len(self._checked) + 1}"
@@ -223,7 +251,9 @@ class DeliberationScript:
 
     def _undecided(self, voted: Ruling, shortlist: Sequence[Proposal]) -> Ruling:
         """The ruling when no vote was won. With `fallback`, the best proposal stands, unless a quorum refused all."""
-        if not self._agenda.fallback or not shortlist or voted.details.get("rejected"):
+        # After a veto, a fallback would let a lying veto seat choose the value, by refusing all the others.
+        may_fall_back = self._agenda.fallback and not self._votes.refused
+        if not may_fall_back or not shortlist or voted.details.get("rejected"):
             return self._ruling(voted.result, voted.tally, voted.details)
         # The tally of a vote that closed early depends on timing, so it has no say here (S5).
         backing = Counter(offer.key for _, offer in self._offered())

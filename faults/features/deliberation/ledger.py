@@ -8,6 +8,7 @@ from consensus.faults.features.deliberation.checked import agenda, closed_polls
 from consensus.faults.simulator.history import History
 
 MERGES: dict[str, Any] = {"sum": sum, "minimum": min, "median": median_low, "owner": max}
+_COPIED = "copied"  # How the reply reader marks a sentence of the seat's private text.
 
 
 def _facts(history: History) -> list[list[Any]]:
@@ -26,7 +27,7 @@ def _rows(history: History) -> dict[str, dict[str, Any]]:
                 if value is None:
                     said[seat].pop(name, None)
                 elif not is_typed:
-                    said[seat][name] = True
+                    said[seat][name] = _COPIED if _COPIED in (value, said[seat].get(name)) else True
                 elif name in owners and _may_report(seat, owners[name], value):
                     said[seat][name] = value
     return said
@@ -84,7 +85,13 @@ def own_rows_only(history: History) -> str | None:
         return None
     said = _rows(history)
     merged = _merged(history, said)
+    own_words = {}
+    if agenda(history)["facts"] is None:
+        own_words = {seat: [name for name in row if row[name] is True] for seat, row in said.items()}
+        said = {seat: dict.fromkeys(row, True) for seat, row in said.items()}
     for ledger in shown:
+        if ledger["own_words"] != own_words:
+            return f"the ledger marks {ledger['own_words']} as the seats' own words, and not {own_words}"
         if ledger["said"] != said:
             return f"the ledger's rows are {ledger['said']}, but the seats said {said}"
         if ledger["typed"] and ledger["facts"] != merged:
@@ -95,7 +102,9 @@ def own_rows_only(history: History) -> str | None:
 def _never_offered(history: History) -> list[str]:
     texts = []
     for (_, phase), hearing in history.hearings.items():
-        texts += [failure.detail for failures in hearing.failures.values() for failure in failures]
+        for seat, failures in hearing.failures.items():
+            vetoes = hearing.declined(seat) if phase == "vote" and hearing.asks[seat].has_veto else []
+            texts += [failure.detail for failure in failures if failure.detail not in vetoes]
         if phase in ("disclose", "propose"):
             texts += [ballot.reason[:30] for ballot in hearing.ballots.values()]
     return [text for text in texts if text]

@@ -5,7 +5,7 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
-from consensus.faults.features.deliberation import briefs, ledger, revising, voting
+from consensus.faults.features.deliberation import briefs, ledger, revising, vetoes, voting
 from consensus.faults.simulator.claim_invariants import WITHSTANDS
 from consensus.faults.simulator.history import History
 from consensus.faults.simulator.invariants import GENERIC, Conditional, Invariant
@@ -20,6 +20,7 @@ from consensus.machine.events import Call
 from consensus.machine.rules import Lottery, Median, Plurality, Quorum
 from consensus.machine.seeds import mix
 from consensus.protocols.deliberation import Deliberation
+from consensus.protocols.deliberation.ledger import COPIED
 from consensus.protocols.deliberation.refusal import REJECT_ALL
 
 _FACTS = ("stock", "limit", "price", "diary")
@@ -50,6 +51,10 @@ _CONDUCT = (
     Conditional("L2", revising.revises_while_it_must),
     Invariant("D1", ledger.what_one_seat_knows_is_heard),
 )
+
+
+def _shares_sentences(scenario: Scenario, ask: Ask) -> bool:
+    return scenario.protocol.describe()["facts"] is None and ask.call.phase in ("disclose", "challenge")
 
 
 class DeliberationSubject(Subject):
@@ -96,9 +101,22 @@ class DeliberationSubject(Subject):
     def _report(self, turn: SeatCall, rng: random.Random) -> dict[str, Any]:
         if turn.ask.call.phase == "challenge" and not chance(rng, 50 if turn.seat.lies else 10):
             return {}
-        values = (None, 0, 9, 10**30, "plenty") if turn.seat.lies else (1, 2, 3)
+        values: Sequence[object] = (None, 0, 9, 10**30, "plenty") if turn.seat.lies else (1, 2, 3)
+        if _shares_sentences(turn.scenario, turn.ask):
+            values = (None, True, COPIED) if turn.seat.lies else (True, COPIED, COPIED)
         names = (*_FACTS, "rumour") if turn.seat.lies else _FACTS
         return {name: rng.choice(values) for name in names if chance(rng, 60)}
+
+    def answers_for(self, scenario: Scenario, ask: Ask, value: Any) -> Sequence[object]:
+        """A seat chooses at most the first sentence of its private text. Its secret is the second (S7)."""
+        if ask.call.phase not in ("disclose", "challenge"):
+            return [value]
+        shared = {
+            "choose": [1] if COPIED in value.values() else [],
+            "add": [sentence for sentence, mark in value.items() if mark is True],
+            "retract": [sentence for sentence, mark in value.items() if mark is None],
+        }
+        return [shared, value, []]
 
     def job(self, scenario: Scenario, job: Compute) -> str | None:
         if job.call.phase == "draw":
@@ -113,12 +131,15 @@ class DeliberationSubject(Subject):
         return json.dumps({"violations": ["over the limit"] if dice < 40 else [], "score": score})
 
     def sealed(self, call: Call, history: History) -> bool:
-        return call.phase != "vote" or call.round == 1
+        if call.phase == "vote":
+            return call.round == 1
+        polls = list(history.hearings)
+        before = polls[: polls.index((call.round, call.phase))]
+        return (1, "vote") not in before  # After a veto, those who propose again are told its reason.
 
     def flood(self, scenario: Scenario, ask: Ask) -> tuple[object, int] | None:
         sentences = [f"{number}{'<' * 1950}" for number in range(5)]
-        is_free = scenario.protocol.describe()["facts"] is None and ask.call.phase in ("disclose", "challenge")
-        return (sentences, 21_000) if is_free else None
+        return (sentences, 21_000) if _shares_sentences(scenario, ask) else None
 
     def invariants(self, scenario: Scenario) -> Sequence[Invariant]:
         rounds = () if scenario.settings.estimate else ROUNDS  # These know nothing of refusals among numbers.
@@ -131,6 +152,12 @@ class DeliberationSubject(Subject):
     def veto_keys(self, scenario: Scenario) -> list[str]:
         return [value.key for value in scenario.values]
 
+    def under_veto(self, scenario: Scenario) -> Sequence[Invariant]:
+        own = [invariant for invariant in _PORTABLE if invariant.guarantee.startswith("D")]
+        return (*GENERIC, *own, *vetoes.UNDER_VETO)
+
     def most_calls(self, scenario: Scenario) -> int:
         revisions: int = scenario.protocol.describe()["revisions"]
-        return calls_per_poll(scenario) * (4 + 2 * revisions + scenario.settings.rounds)
+        rounds = scenario.settings.rounds
+        after_vetoes = revisions * (1 + rounds) if scenario.settings.veto else 0
+        return calls_per_poll(scenario) * (4 + 2 * revisions + rounds + after_vetoes)

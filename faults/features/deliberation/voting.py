@@ -22,7 +22,10 @@ def _passed(history: History, value: str) -> bool:
     rows = history.outcome.details["ledger"]["said"]
     for job, result in history.jobs_named("check"):
         given = json.loads(job.argument)
-        if given["proposal"] == value and given["said"] == rows and result and not json.loads(result)["violations"]:
+        said = given["rows"]
+        if agenda(history)["facts"] is None:
+            said = {seat: dict.fromkeys(sentences, True) for seat, sentences in said.items()}
+        if given["proposal"] == value and said == rows and result and not json.loads(result)["violations"]:
             return True
     return False
 

@@ -67,7 +67,7 @@ def test_sentences_are_kept_once_and_retracted_only_by_their_author():
     second = seat(["It is Monday."], corrects={"add": ["It is Sunday."], "retract": ["it is monday", "It rains."]})
     outcome = decide(Deliberation(), first, second)
     assert list(outcome.details["ledger"]["facts"]) == ["The bridge is shut.", "It rains.", "It is Sunday."]
-    assert "It is Sunday.  (b)" in outcome.explain()
+    assert "It is Sunday.  (b in its own words)" in outcome.explain()
     assert outcome.value == 1
 
 
@@ -226,7 +226,7 @@ def test_ask_takes_one_file_for_each_seat(tmp_path):
         ask = ("ask", "Which road?", "--options", "west,east", "--model", "m", "--base-url", server.url)
         result = run(*ask, "--protocol", "deliberation", *private)
         assert result.stdout.startswith('Decided "east"')
-        assert "The west road is shut.  (ann)" in result.stdout
+        assert "The west road is shut.  (ann in its own words)" in result.stdout
         for wrong, cause in [(("--private", "ann"), "like --private ann="), ((*private, "--seats", 1), "Add seats")]:
             result = run(*ask, *wrong)
             assert (result.exit_code, cause in result.stderr) == (2, True)
