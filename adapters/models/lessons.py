@@ -45,7 +45,10 @@ _UNKNOWN = r"(?=.*(?:unsupported|not supported|unrecogni[sz]ed|unknown|not permi
 # "max_tokens above 8192 is not supported". A server may ignore the other name, and there would then be no cap at all.
 _NOT_OF_A_SIZE = r"(?!.*\b(?:above|over|greater|larger|more than|exceed\w*|too|at most|maximum|range|value)\b)"
 NO_SEED = Lesson(without_seed, r"\bseed\b")
-# They are applied in this order.
+# They are applied in this order. They come from providers' guides and source, and from public bug reports:
+# Gemini 3 wants signatures, and DeepSeek its reasoning back. Mistral wants no extra field, ids of nine characters and
+# alternating roles. Qwen 3.5's template wants one system message, and Bedrock gateways the tools of past calls.
+# gpt-5.6 takes no reasoning beside tools on chat completions.
 LESSONS = (
     NO_SEED,
     Lesson(_with_other_token_field, rf"\A{_UNKNOWN}{_NOT_OF_A_SIZE}.*max_(?:completion_)?tokens"),

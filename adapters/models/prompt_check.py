@@ -2,6 +2,8 @@
 
 The only sign is their count of tokens. Far too low a count settles it. A count that may have met the end of the context
 is put to a test: the prompt is sent again without its opening, and a server that read the opening now counts fewer.
+
+A server that leaves cached tokens out of its count, and reports them nowhere, looks as if it had cut the prompt.
 """
 
 from collections.abc import Awaitable, Callable

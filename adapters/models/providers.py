@@ -91,6 +91,7 @@ class ModelSource:
             raise ImportError(f"{name} needs its provider's package. {cure}") from None
 
     def _built(self, name: str) -> Model:
+        # The provider's SDK reads each response, so `OpenAIAgent`'s limits on its size do not apply.
         model = infer_model(name, self._provider)
         _stop_boto_retries(model)
         if is_this_machine(_url_of(model)):

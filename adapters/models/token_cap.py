@@ -41,6 +41,7 @@ class TokenCap:
             detail = f"{by} filled the {cap} tokens that the server had room for. Raise its context length, or ask less"
             return AgentError("cut_off", detail, permanent=True)
         if not (self._is_chosen or request.is_budgeted or cap < self.usual):
+            # Decisions under way keep the lower ceiling, so their `most_dollars` can be too low.
             self._current = self.highest = _CAPS[0]
         detail = f"{by} filled the cap of {cap} tokens; it must be shorter, or max_tokens higher"
         return AgentError("cut_off", detail, permanent=self.of(request) <= cap)

@@ -28,12 +28,12 @@ class Variant:
 
 VARIANTS = {
     "full": Variant(),
-    "hierarchy": Variant(clustered=True),
-    "no-actor": Variant(without="actor"),
-    "no-memory": Variant(without="memory"),
-    "no-mixer": Variant(without="mixer"),
+    "hierarchy": Variant(clustered=True),  # Values are mixed within clusters, and then across them.
+    "no-actor": Variant(without="actor"),  # The actor loss is left out.
+    "no-memory": Variant(without="memory"),  # The belief is reset in every round.
+    "no-mixer": Variant(without="mixer"),  # Only the local TD loss and the actor loss remain.
     "zero-beliefs": Variant(beliefs="zeroed"),
-    "shuffled-beliefs": Variant(beliefs="shuffled"),
+    "shuffled-beliefs": Variant(beliefs="shuffled"),  # Each acts on the belief of an unrelated episode.
 }
 
 
