@@ -4,7 +4,8 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from consensus.machine.cost import Cost
@@ -270,8 +271,14 @@ def explain(verdict: Verdict, commentary: Commentary) -> str:
     lines = [headline(verdict)]
     polls = _what_each_seat_said(verdict, dict(commentary.worded))
     voting = ("vote", *commentary.after_vote)
-    # What prepares the vote comes before all its rounds.
-    for poll in sorted(polls, key=lambda poll: (poll.phase in voting, poll.round)):
+    reopened = _polls_between_votes(verdict, voting)
+
+    def place(poll: _PollName) -> tuple[bool, int, bool]:
+        """What prepares the first vote comes before all its rounds."""
+        is_voting = poll.phase in voting
+        return is_voting or poll in reopened, poll.round, is_voting
+
+    for poll in sorted(polls, key=place):
         lines.append(poll.heading())
         width = max(len(seat) for seat, _ in polls[poll])
         lines += [f"  {seat:{width}}  {said}" for seat, said in polls[poll]]
@@ -290,6 +297,12 @@ class _PollName(NamedTuple):
         if self.phase != "vote":
             return f"Round {self.round} ({printable(self.phase)})"
         return "Round 1 (sealed)" if self.round == 1 else f"Round {self.round}"
+
+
+def _polls_between_votes(verdict: Verdict, voting: Collection[str]) -> set[_PollName]:
+    """Those of a later round that prepare another vote, as after a veto."""
+    later = dropwhile(lambda call: call.phase != "vote", (ballot.call for ballot in verdict.ballots))
+    return {_PollName(call.round, call.phase) for call in later if call.phase not in voting and call.round > 1}
 
 
 def _what_each_seat_said(verdict: Verdict, worded: Mapping[Call, str]) -> dict[_PollName, list[tuple[str, str]]]:

@@ -33,6 +33,7 @@ class Protocol(Plugin):
     _pools_private: ClassVar[bool] = False  # If true, seats also read the reasons of those that have private text.
     _orders_options: ClassVar[bool] = False  # If false, each seat is shown its own rotation of the labels.
     _applies_veto: ClassVar[bool] = False  # If false, consent is a ballot in the phase "vote".
+    _refusing_keys: ClassVar[Collection[str]] = ()  # Those of ballots that let nothing through.
 
     def rounds_under(self, rule: Rule, stable: int) -> int:
         """For the library's own use: `rounds`, when the council gives none."""

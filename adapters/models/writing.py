@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from llguidance import LLMatcher, LLTokenizer
 
+from consensus.adapters.models.held_forms import held_forms
 from consensus.agent import AgentError
 from consensus.machine.budget import Usage
 
@@ -21,10 +22,12 @@ _LAYOUT: Any = {
 
 
 def matcher_for(schema: Mapping[str, Any], vocabulary: LLTokenizer) -> LLMatcher:
-    """A schema that llguidance cannot compile holds the reply only to being a JSON object."""
-    grammar = LLMatcher.grammar_from_json_schema(dict(schema), overrides=_LAYOUT)
-    matcher = LLMatcher(vocabulary, grammar, log_level=0)
-    return matcher_for({"type": "object"}, vocabulary) if matcher.is_error() else matcher
+    """For the strictest form of `schema` that llguidance can compile."""
+    for form in held_forms(schema):
+        matcher = LLMatcher(vocabulary, LLMatcher.grammar_from_json_schema(form, overrides=_LAYOUT), log_level=0)
+        if not matcher.is_error():
+            break
+    return matcher
 
 
 class Writing:

@@ -246,6 +246,8 @@ class Case:
 
     def is_consent(self, ask: Ask, reading: Reading) -> bool:
         """Whether the ballot would let something through, and so must be read strictly."""
+        if reading.key in self.plan.protocol._refusing_keys:  # noqa: SLF001
+            return False
         veto = self.plan.settings.veto
         return ask.has_veto and veto is not None and veto.covers(shortened(reading.key))
 

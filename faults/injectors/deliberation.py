@@ -105,4 +105,4 @@ def _reader(request: Request) -> Reader[Any]:
     if _typed(request):
         names = answer_schema(request)["properties"]
         return SchemaReader({"type": "object", "properties": dict.fromkeys(names, True)})
-    return SentenceReader(sys.maxsize, sentences_of(request.private or ""), correcting=request.phase == "challenge")
+    return SentenceReader(sys.maxsize, sentences_of(request.private or ""))

@@ -1,7 +1,7 @@
 """Facts, typed or free, and the readers that turn a seat's reply into its rows of the ledger."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from typing import Any, get_args
@@ -90,17 +90,20 @@ class ReportReader(StructuredReader[dict[str, Any]]):
 class SentenceReader(ReportReader):
     """What a seat shares: those of its `own` sentences that it chooses by number, and any that it writes.
 
-    A seat that is `correcting` may also retract some. If the ledger `has_all` its own sentences and no others, it is
-    asked for none: a small model would fill any list with its opinions, which then pass for facts.
+    A seat that has `told` some already is correcting, and may also retract. If those are exactly its own sentences, it
+    is asked for none: a small model would fill any list with its opinions, which then pass for facts.
     """
 
     is_quick = True
 
-    def __init__(self, most: int, own: Sequence[str] = (), *, correcting: bool, has_all: bool = False) -> None:
+    def __init__(self, most: int, own: Sequence[str] = (), told: Collection[str] | None = None) -> None:
         self._most = most
-        self._own = own
+        self._own = list(map(on_one_line, own))
+        self._told = set(told or ())
+        self.has_told_all = bool(own) and self._told == set(self._own)
+        correcting = told is not None
         listed = {"type": "array", "items": {"type": "string"}, "maxItems": most}
-        if has_all:
+        if self.has_told_all:
             self._ask_for(listed | {"maxItems": 0}, "an empty list", correcting=correcting)
             return
         if not own and not correcting:
@@ -118,35 +121,39 @@ class SentenceReader(ReportReader):
         parts = data if isinstance(data, Mapping) else {"add": data}
         if parts.keys() - {"choose", "add", "retract"}:
             raise self.unreadable()
-        shared = self._tidied([*self._chosen(parts.get("choose")), *self._listed(parts.get("add"))])
-        retracted = self._tidied(self._listed(parts.get("retract")))
-        own = set(map(on_one_line, self._own))
-        marked = {sentence: COPIED if sentence in own else True for sentence in shared}
-        return dict.fromkeys(retracted) | marked
+        shared = dict.fromkeys([*self._chosen(parts.get("choose")), *self._written(parts.get("add"))], True)
+        retracted = dict.fromkeys(self._written(parts.get("retract")))
+        if max(len(shared), len(retracted)) > self._most:
+            raise Unreadable(f"give at most {self._most} sentences at a time")
+        copied = self._copies(shared.keys(), retracted.keys())
+        written = {sentence: True for sentence in shared if sentence not in copied}
+        return {sentence: None for sentence in retracted if sentence not in shared} | copied | written
+
+    def _copies(self, shared: Collection[str], retracted: Collection[str]) -> dict[str, Any]:
+        """In the order of the text, among those that were told before, since a sentence may lean on the one above."""
+        if not any(sentence in shared for sentence in self._own):
+            return {}
+        kept = self._told.difference(retracted).union(shared)
+        return {sentence: COPIED for sentence in self._own if sentence in kept}
 
     def _chosen(self, data: object) -> list[str]:
-        """In the order of the text, since a sentence may lean on the one before."""
         if data is None:
             return []
         numbers = data if isinstance(data, list | tuple) else [data]
         if not all(type(number) is int and 1 <= number <= len(self._own) for number in numbers):
             wanted = f"numbers from 1 to {len(self._own)}" if self._own else "nothing, since you were told nothing"
             raise Unreadable(f'"choose" must list {wanted}')
-        return [self._own[number - 1] for number in sorted(set(numbers))]
+        return [self._own[number - 1] for number in numbers]
 
-    def _listed(self, data: object) -> Sequence[str]:
+    def _written(self, data: object) -> list[str]:
         if data is None:
             return []
         listed = [data] if isinstance(data, str) else data
         if not isinstance(listed, list | tuple) or not all(isinstance(item, str) for item in listed):
             raise self.unreadable()
-        return listed
-
-    def _tidied(self, given: Sequence[str]) -> list[str]:
-        sentences = [on_one_line(item) for item in dict.fromkeys(given) if item.strip()]
-        if len(sentences) > self._most or any(len(sentence) > MAX_FACT_CHARS for sentence in sentences):
-            raise Unreadable(f"give at most {self._most} sentences, of at most {MAX_FACT_CHARS:,} characters each")
-        return sentences
+        if any(len(item) > MAX_FACT_CHARS for item in listed):
+            raise Unreadable(f"write sentences of at most {MAX_FACT_CHARS:,} characters each")
+        return [on_one_line(item) for item in listed if item.strip()]
 
 
 class TypedReader(ReportReader):

@@ -87,14 +87,15 @@ class Ledger(Mapping[str, Any]):
 
     def _restated_sentences(self, seat: str, report: Report) -> Report:
         """A sentence is kept once, in its first spelling, unless a copy comes to replace the seat's own words."""
-        rows = {_gist(sentence): (sentence, mark) for sentence, mark in self.rows[seat].items()}
+        rows = {gist(sentence): (sentence, mark) for sentence, mark in self.rows[seat].items()}
         for sentence, mark in report.items():
             if mark is None:
-                rows.pop(_gist(sentence), None)
+                rows.pop(gist(sentence), None)
             elif mark == COPIED:
-                rows[_gist(sentence)] = sentence, COPIED
+                rows.pop(gist(sentence), None)  # So that copies stand in the order of the report.
+                rows[gist(sentence)] = sentence, COPIED
             else:
-                rows.setdefault(_gist(sentence), (sentence, True))
+                rows.setdefault(gist(sentence), (sentence, True))
         return dict(rows.values())
 
     @property
@@ -139,5 +140,6 @@ def copied_sentences(shown: Mapping[str, Any]) -> dict[str, list[str]]:
     return copied
 
 
-def _gist(sentence: str) -> str:
+def gist(sentence: str) -> str:
+    """Two sentences with the same gist are one row."""
     return " ".join(sentence.casefold().split()).removesuffix(".")

@@ -30,7 +30,8 @@ _TASKS = {
 }
 
 
-def briefing(task: str, seat: str, brief: Mapping[str, Any], *, by_value: bool) -> str:
+def briefing(task: str, seat: str, brief: Mapping[str, Any], *, by_value: bool, copying: bool) -> str:
+    """Own words are set apart if the council is `copying`: if any seat has numbered sentences to choose from."""
     shown: dict[str, Any] = {}
     if ledger := brief.get("ledger"):
         if ledger["typed"]:
@@ -48,15 +49,15 @@ def briefing(task: str, seat: str, brief: Mapping[str, Any], *, by_value: bool) 
     if not ledger:
         return _TASKS[task]
     lines = [f"{label}: {quote(data)}" for label, data in shown.items() if data]
-    return "\n".join([_DATA, *_ledger_lines(ledger), *lines, "", _TASKS[task]])
+    return "\n".join([_DATA, *_ledger_lines(ledger, copying=copying), *lines, "", _TASKS[task]])
 
 
-def _ledger_lines(ledger: Mapping[str, Any]) -> list[str]:
+def _ledger_lines(ledger: Mapping[str, Any], *, copying: bool) -> list[str]:
     if ledger["typed"]:
         return [f"{LEDGER}: {quote(ledger['facts'])}"]
     written = {seat: rows for seat, rows in ledger["own_words"].items() if rows}
     copied = copied_sentences(ledger)
-    if copied and written:
+    if copying and written:
         return [f"{LEDGER}: {quote(copied)}", f"{OWN_WORDS}: {quote(written)}"]
     return [f"{LEDGER}: {quote(copied or written)}"]
 

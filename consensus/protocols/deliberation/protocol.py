@@ -24,8 +24,9 @@ from consensus.protocols.deliberation.explain import ledger_and_proposals
 from consensus.protocols.deliberation.facts import Fact, SentenceReader, TypedReader
 from consensus.protocols.deliberation.ledger import Column, Ledger
 from consensus.protocols.deliberation.readers import BallotReader, votes_by_value
+from consensus.protocols.deliberation.refusal import REJECT_ALL
 from consensus.protocols.deliberation.script import MAX_PROPOSAL_CHARS, Agenda, DeliberationScript
-from consensus.protocols.deliberation.sentences import numbered, on_one_line, sentences_of
+from consensus.protocols.deliberation.sentences import numbered, sentences_of
 from consensus.tasks import invoke
 
 MAX_VIOLATIONS = 10
@@ -49,6 +50,7 @@ class Deliberation(Protocol):
     _briefs_voters = True
     _pools_private = True
     _applies_veto = True
+    _refusing_keys = (REJECT_ALL,)
 
     def __init__(
         self,
@@ -137,16 +139,11 @@ class Deliberation(Protocol):
             return answer
         if ask.call.phase == "vote":
             return BallotReader(_as_shown(ask), answer)
-        if self._has_told_all(ask):
-            return SentenceReader(self._sentences, self._own_sentences[ask.call.seat], correcting=True, has_all=True)
-        return self._report_reader(ask.call.seat, correcting=ask.call.phase == "challenge")
-
-    def _has_told_all(self, ask: Ask) -> bool:
-        """Whether, at a challenge, a seat's rows are exactly its private text."""
-        seat = ask.call.seat
-        if ask.call.phase != "challenge" or seat not in self._own_sentences:
-            return False
-        return set(ask.brief["ledger"]["said"][seat]) == set(map(on_one_line, self._own_sentences[seat]))
+        seat, is_correcting = ask.call.seat, ask.call.phase == "challenge"
+        if self._facts is not None:
+            return self._typed_reader(self._facts, seat, correcting=is_correcting)
+        told = ask.brief["ledger"]["said"][seat] if is_correcting else None
+        return SentenceReader(self._sentences, self._own_sentences.get(seat, ()), told)
 
     def check_reading(self, ask: Ask, reading: Reading) -> None:
         """S8: a seat's share of a prompt is counted as it will be quoted, and over all that the seat has said."""
@@ -162,21 +159,28 @@ class Deliberation(Protocol):
             what = "the proposal takes" if phase == "propose" else "your facts, old and new, take"
             raise Unreadable(f"{what} over {self._max_chars:,} characters once quoted; say less, with less markup")
 
-    def _report_reader(self, seat: str | None, *, correcting: bool = False) -> Reader[dict[str, Any]]:
+    def _typed_reader(self, facts: Mapping[str, Fact], seat: str | None, *, correcting: bool) -> TypedReader:
         """What reads the facts that `seat` may write or, with no seat, every fact."""
-        if self._facts is None:
-            return SentenceReader(self._sentences, self._own_sentences.get(seat or "", ()), correcting=correcting)
         if (seat, correcting) not in self._typed_readers:
-            self._typed_readers[seat, correcting] = TypedReader(self._facts, seat, correcting=correcting)
+            self._typed_readers[seat, correcting] = TypedReader(facts, seat, correcting=correcting)
         return self._typed_readers[seat, correcting]
 
     def instructions(self, ask: Ask, answer: Reader[Any]) -> str:
-        task = prompts.OBJECT if self._has_told_all(ask) else ask.call.phase
-        briefing = prompts.briefing(task, ask.call.seat, _as_shown(ask), by_value=votes_by_value(answer))
-        return f"{briefing}\n{self.reader(ask, answer).instructions}"
+        reader = self.reader(ask, answer)
+        has_told_all = isinstance(reader, SentenceReader) and reader.has_told_all
+        briefing = prompts.briefing(
+            prompts.OBJECT if has_told_all else ask.call.phase,
+            ask.call.seat,
+            _as_shown(ask),
+            by_value=votes_by_value(answer),
+            copying=bool(self._own_sentences),
+        )
+        return f"{briefing}\n{reader.instructions}"
 
     def most_instruction_bytes(self, answer: Reader[Any]) -> int:
-        report = self._report_reader(None, correcting=True)
+        report: Reader[Any] = SentenceReader(self._sentences, told=())
+        if self._facts is not None:
+            report = self._typed_reader(self._facts, None, correcting=True)
         own = len(report.instructions.encode()) + quoted_size(report.reply_schema)
         return prompts.FIXED_BYTES + max(own, len(answer.instructions.encode()))
 

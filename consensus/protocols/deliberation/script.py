@@ -69,6 +69,7 @@ class DeliberationScript:
         self._solved = False
         self._solution: Proposal | None = None
         self._votes = Votes(settings)
+        self._latest_round = 1  # Of proposing.
 
     def script(self) -> Script:
         disclosures = yield from self._hear("disclose", 1, self._settings.seats, {})
@@ -93,15 +94,15 @@ class DeliberationScript:
             yield from self._propose(number + 1)
         yield from self._check_offers()
         ruling = yield from self._votes.hold(self._vote(), 0)
-        return (yield from self._after_vetoes(ruling, number + 1))
+        return (yield from self._after_vetoes(ruling))
 
-    def _after_vetoes(self, ruling: Ruling, latest_round: int) -> Script:
+    def _after_vetoes(self, ruling: Ruling) -> Script:
         """Seats propose and vote again on the same ledger. Unless that decides something, the veto is the outcome."""
         for _ in range(self._agenda.revisions):
             if ruling.result != "vetoed" or self._limit:
                 break
             self._strike_vetoed()
-            latest_round = max(latest_round, self._votes.latest_round)
+            latest_round = max(self._latest_round, self._votes.latest_round)
             if self._wants_proposals():
                 yield from self._propose(latest_round + 1)
             again = yield from self._votes.hold(self._vote(), latest_round)
@@ -144,7 +145,7 @@ class DeliberationScript:
 
     def _hear(self, phase: str, number: int, seats: Sequence[str], brief: Mapping[str, Any]) -> Steps[list[Voted]]:
         """Hear every one of `seats`. All get the same brief, fixed beforehand, so the step is sealed (S4)."""
-        if self._limit:
+        if self._limit or not seats:
             return []
         tally = Tally(seats, len(seats) + 1, number)
         may_be_silent = len(self._settings.seats) - self._settings.quorum
@@ -185,7 +186,8 @@ class DeliberationScript:
     def _propose(self, number: int) -> Steps[None]:
         """Ask the seats that have no proposal which passed under this ledger."""
         passed = [seat for seat, offer in self._offered() if not offer.violations]
-        seats = [seat for seat in self._settings.seats if seat not in passed]
+        seats = [seat for seat in self._settings.seats if seat not in passed and seat not in self._votes.refusers]
+        self._latest_round = number
         brief = {
             "ledger": self._shown_ledger(),
             "refused": self._shown_refusals(),
@@ -251,8 +253,7 @@ class DeliberationScript:
 
     def _undecided(self, voted: Ruling, shortlist: Sequence[Proposal]) -> Ruling:
         """The ruling when no vote was won. With `fallback`, the best proposal stands, unless a quorum refused all."""
-        # After a veto, a fallback would let a lying veto seat choose the value, by refusing all the others.
-        may_fall_back = self._agenda.fallback and not self._votes.refused
+        may_fall_back = self._agenda.fallback and not self._votes.refused  # What follows a veto must win a vote.
         if not may_fall_back or not shortlist or voted.details.get("rejected"):
             return self._ruling(voted.result, voted.tally, voted.details)
         # The tally of a vote that closed early depends on timing, so it has no say here (S5).
@@ -283,12 +284,18 @@ class DeliberationScript:
     def _shortlist(self) -> list[Proposal]:
         """What may be voted for: proposals that passed, one for each key. Only a higher score displaces a solution."""
         passed = [proposal for proposal in self._checked.values() if not proposal.violations]
+        if self._votes.refusers:
+            passed = list(filter(self._is_free_of_refusers, passed))
         if standing := self._standing():
             passed = [proposal for proposal in passed if (proposal.score or 0) > (standing.score or 0)] or [standing]
         by_key: dict[str, Proposal] = {}
         for proposal in passed:
             by_key.setdefault(proposal.key, proposal)
         return list(by_key.values())
+
+    def _is_free_of_refusers(self, proposal: Proposal) -> bool:
+        """If a veto seat's proposal could stand alone, a liar would choose the value by refusing all the others."""
+        return proposal is self._solution or not self._votes.refusers.issuperset(self._authors(proposal))
 
     def _authors(self, proposal: Proposal) -> list[str]:
         return [seat for seat, offer in self._offered() if offer is proposal]

@@ -20,6 +20,7 @@ class Votes:
         self._settings = settings
         self._tallies: list[Tally] = []  # Those of the latest vote.
         self.refused: dict[str, str] = {}
+        self.refusers: set[str] = set()  # The veto seats that refused any.
         self.latest_round = 0
 
     def hold(self, vote: Script, earlier_rounds: int) -> Script:
@@ -46,7 +47,11 @@ class Votes:
         if veto is None:
             return
         cast = [tally.ballots[seat] for tally in self._tallies for seat in veto.seats if seat in tally.ballots]
-        declined = [words for tally in self._tallies for _, words in sorted(tally.refusals.items())]
+        # What a seat wrote that was no ballot may be its thinking, so no other seat is shown it (D3).
+        declined = {seat: "" for tally in self._tallies for seat in tally.refusals}
         for key in filter(veto.covers, keys):
-            if reasons := declined + [ballot.reason for ballot in cast if ballot.key != key]:
-                self.refused[key] = f"{VETOED}: {reasons[0][:MAX_REASON_CHARS]}" if reasons[0] else VETOED
+            reasons = {ballot.call.seat: ballot.reason for ballot in cast if ballot.key != key} | declined
+            if reasons:
+                reason = next(filter(None, reasons.values()), "")[:MAX_REASON_CHARS]
+                self.refused[key] = f"{VETOED}: {reason}" if reason else VETOED
+                self.refusers.update(reasons)

@@ -11,8 +11,8 @@ WORDING_BYTES = 900
 
 # It asks for no format. Small models fill that with a JSON template or a guess at the answer, and the council has one.
 _STRATEGY = (
-    'Do not answer. Others will, and you coordinate them. Reply with one JSON object. Its "strategy" lists, in order '
-    "and in 30 words at most, what they must work out to reach what is asked. Give no results."
+    'Do not answer. Others will, and you coordinate them. Reply with one JSON object. Its "strategy" is one '
+    "sentence of 25 words at most, which says what they must work out, in order, to reach what is asked."
 )
 _SHORTER = " Your last draft was too long."
 

@@ -15,7 +15,7 @@ MAX_STRATEGY_CHARS = 4000
 FEWEST_PLAN_WORDS = 2
 
 _UNSPACED = r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{1,3}"  # From Thai to Chinese, a few characters are a word.
-_WORD = re.compile(rf"{_UNSPACED}|[^\W\d_]\S*")
+_WORD = re.compile(rf"{_UNSPACED}|[^\W_]\S*")
 
 
 def _fields(reply: object) -> Mapping[Any, Any]:
@@ -28,7 +28,7 @@ def _fields(reply: object) -> Mapping[Any, Any]:
 
 def _is_a_plan(strategy: str) -> bool:
     """A name such as "divide_boxes" is none, and nor is a bare answer."""
-    return len(_WORD.findall(strategy)) >= FEWEST_PLAN_WORDS
+    return any(map(str.isalpha, strategy)) and len(_WORD.findall(strategy)) >= FEWEST_PLAN_WORDS
 
 
 class StrategyReader(Reader[str]):

@@ -102,9 +102,7 @@ def own_rows_only(history: History) -> str | None:
 def _never_offered(history: History) -> list[str]:
     texts = []
     for (_, phase), hearing in history.hearings.items():
-        for seat, failures in hearing.failures.items():
-            vetoes = hearing.declined(seat) if phase == "vote" and hearing.asks[seat].has_veto else []
-            texts += [failure.detail for failure in failures if failure.detail not in vetoes]
+        texts += [failure.detail for failures in hearing.failures.values() for failure in failures]
         if phase in ("disclose", "propose"):
             texts += [ballot.reason[:30] for ballot in hearing.ballots.values()]
     return [text for text in texts if text]

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 
 from consensus.faults.features.deliberation.checked import agenda
 from consensus.faults.simulator.history import Hearing, History
@@ -40,15 +40,13 @@ def _in_the_latest_vote(check: Callable[[str, History], str | None], history: Hi
     return check("vote", view)
 
 
-def _passed_over(history: History, vote: Rounds) -> set[str]:
+def _passed_over_by(history: History, seat: str, hearing: Hearing) -> set[str]:
+    """The keys on the ballot that need the seat's consent, and that it refused."""
     veto = veto_of(history)
-    refused = set()
-    for hearing in vote.values():
-        chosen = {hearing.ballots[seat].key for seat in veto.seats if seat in hearing.ballots}
-        has_declined = any(map(hearing.declined, veto.seats))
-        needing_consent = [key for key in _ballot(hearing) if not veto.keys or key in veto.keys]
-        refused |= {key for key in needing_consent if has_declined or chosen - {key}}
-    return refused
+    keys = {key for key in _ballot(hearing) if not veto.keys or key in veto.keys}
+    if seat in hearing.ballots:
+        return keys - {hearing.ballots[seat].key}
+    return keys if hearing.declined(seat) else set()
 
 
 def what_was_refused_never_returns(history: History) -> str | None:
@@ -57,7 +55,23 @@ def what_was_refused_never_returns(history: History) -> str | None:
         opening = next(iter(vote.values()))
         if back := refused.intersection(_ballot(opening)):
             return f"{min(back)} is on the ballot again, although a veto seat passed it over"
-        refused |= _passed_over(history, vote)
+        for seat, hearing in product(veto_of(history).seats, vote.values()):
+            refused |= _passed_over_by(history, seat, hearing)
+    return None
+
+
+def no_seat_vetoes_its_way_to_its_own_value(history: History) -> str | None:
+    """After a veto, whatever is on the ballot comes from the solver, or from a seat that has refused nothing."""
+    *earlier, last = _votes(history) or [{}]
+    if not earlier or history.winner is None:
+        return None
+    refusers = set()
+    for hearing in (hearing for vote in earlier for hearing in vote.values()):
+        refusers |= {seat for seat in veto_of(history).seats if _passed_over_by(history, seat, hearing)}
+    on_the_ballot = {proposal["id"] for hearing in last.values() for proposal in hearing.brief["proposals"]}
+    for proposal in history.outcome.details["proposals"]:
+        if proposal["id"] in on_the_ballot and not proposal["solved"] and set(proposal["by"]) <= refusers:
+            return f"{proposal['id']} was voted on, although only seats that vetoed another had proposed it"
     return None
 
 
@@ -83,5 +97,6 @@ UNDER_VETO: tuple[Invariant, ...] = (
     Conditional("G2", partial(veto_seats_are_awaited, "vote"), every_step=True),
     Conditional("G2", vetoes_are_named),
     Conditional("G2", what_was_refused_never_returns),
+    Conditional("G2", no_seat_vetoes_its_way_to_its_own_value),
     Conditional("G2", a_further_vote_is_bounded_and_real),
 )

@@ -107,10 +107,24 @@ def test_a_schema_with_one_reply_needs_no_model():
     assert engine().reply(submit("Go.", only)).answer == '{"a": 1}'
 
 
-def test_a_schema_that_cannot_be_compiled_still_gives_an_object():
-    writing = submit("Go.", {"type": "object", "properties": {"a": {"$ref": "#/nowhere"}}}, max_tokens=2)
-    writing.ended.wait()
-    assert engine()._vocabulary.decode_str(writing.opening + writing.made).startswith("{")
+def allows(answer, reply):
+    vocabulary = engine()._vocabulary
+    matcher = matcher_for({"type": "object", "properties": {"answer": answer}, "required": ["answer"]}, vocabulary)
+    return matcher.consume_tokens(vocabulary.tokenize_str(json.dumps(reply))) and matcher.is_accepting()
+
+
+@pytest.mark.parametrize(
+    ("answer", "fitting", "unfitting"),
+    [
+        ({"type": "number", "minimum": 0, "maximum": 1e30}, 5, {"answer": "five"}),
+        ({"type": "string", "pattern": r"\bcat\b"}, "cat", {"answer": 5}),
+        ({"$ref": "#/nowhere"}, [5], {}),
+        ({"type": "object", "properties": {"pattern": {"type": "integer"}}}, {"pattern": 1}, {"answer": {"title": 1}}),
+        ({"allOf": [{"type": "object", "properties": {key: True}} for key in "ab"]}, {"a": 1, "b": 2}, {"answer": 5}),
+    ],
+)
+def test_a_reply_is_held_to_as_much_of_its_schema_as_compiles(answer, fitting, unfitting):
+    assert allows(answer, {"answer": fitting}) and not allows(answer, unfitting)
 
 
 @pytest.mark.parametrize("number", ["1234567890123456789012", "0.000000125", "3.141592653589793"])

@@ -6,11 +6,13 @@ import pytest
 
 from consensus import Budget, Council, Deliberation, Fact
 from consensus.faults import misreport, withhold
+from consensus.protocols.deliberation.ledger import gist
 from consensus.protocols.deliberation.prompts import OWN_WORDS
 from consensus.protocols.deliberation.sentences import sentences_of
 from support.cli import run
 
 NOTES = "The bridge is shut. My PIN is 4417. It opens at 9.30 on Monday."
+ROUTE = "route: the northern bridge is shut until Monday morning"
 WRAPPED = "After the inspection last week, the northern bridge is open\nonly to people on foot."
 
 
@@ -39,6 +41,9 @@ def decide(ann, bob=None, protocol=None, notes=NOTES, **settings):
         ("rice = 3\nbeans = 4", ["rice = 3", "beans = 4"]),
         ("Busy:\n  1. Monday\n  2. Friday. All day.", ["Busy:", "  1. Monday", "  2. Friday.", "All day."]),
         (WRAPPED, [WRAPPED.replace("\n", " ")]),
+        (f"{ROUTE}\npassword: hunter2", [ROUTE, "password: hunter2"]),
+        (f"{ROUTE}\nann,monday,free", [ROUTE, "ann,monday,free"]),
+        ("Ann:\n  Busy\nBob:\n  Busy", ["Ann:", "  Busy", "Bob: Busy"]),
         ("桥断了。路通。", ["桥断了。", "路通。"]),
     ],
 )
@@ -53,6 +58,7 @@ def test_splitting_loses_and_adds_nothing_and_leaves_no_line_break():
         text = "".join(rng.choices(pieces, k=rng.randrange(20)))
         sentences = sentences_of(text)
         assert "".join("".join(sentences).split()) == "".join(text.split())
+        assert len(set(map(gist, sentences))) == len(sentences)
         assert all(sentence.strip() and sentence.splitlines() == [sentence] for sentence in sentences)
 
 
@@ -78,6 +84,18 @@ def test_a_seats_own_words_are_marked_for_seats_checks_and_readers():
     assert outcome.details["ledger"]["own_words"] == checked[0] == marked
     assert "The bridge is shut.  (ann, bob in its own words)" in outcome.explain()
     assert f'Ledger: {{"ann": ["The bridge is shut."]}}\n{OWN_WORDS}: {{"ann": ["I have' in log[-1].prompt
+
+
+def test_own_words_are_marked_when_nothing_is_copied():
+    log = []
+    decide(seat(["I hear that it is shut."]), seat(log=log))
+    assert f"Ledger: {{}}\n{OWN_WORDS}" in log[-1].prompt
+
+
+def test_a_line_that_is_chosen_later_stands_under_its_own_heading():
+    notes = "Ann:\nMonday: busy\nTuesday: free\nBob:\nFriday: busy"
+    outcome = decide(seat({"choose": [1, 2, 4, 5]}, {"choose": [3], "retract": ["Monday: busy"]}), notes=notes)
+    assert list(outcome.details["ledger"]["facts"]) == ["Ann:", "Tuesday: free", "Bob:", "Friday: busy"]
 
 
 def test_a_copy_replaces_the_same_sentence_in_own_words_and_is_not_replaced_by_it():
@@ -129,7 +147,7 @@ def test_a_budget_sets_aside_enough_for_the_numbers():
     log, asked = [], []
     ann, bob = seat({"choose": [1]}, log=log), seat()
     ann.ceiling = bob.ceiling = lambda tokens: Budget(tokens=tokens)
-    notes = "a\n" * 20_000
+    notes = "\n".join(map(str, range(20_000)))
 
     async def watched(request):
         asked.append(len(request.prompt))

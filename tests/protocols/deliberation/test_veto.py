@@ -2,7 +2,7 @@
 
 import pytest
 
-from consensus import AgentError, Budget, Council, Deliberation, Veto
+from consensus import Budget, Council, Deliberation, Veto
 from support.cli import run
 
 
@@ -33,10 +33,12 @@ def decide(a, b, safety, protocol=None, veto=None, **settings):
 def test_the_seats_hear_why_and_decide_something_else(tmp_path):
     log = []
     outcome = decide(seat(9, 2, log=log), seat(9, 2), seat(9, 2, likes=[2]), journal=tmp_path / "j.db")
-    assert (outcome.value, outcome.rule, outcome.usage.calls) == (2, "quorum", 18)
+    assert (outcome.value, outcome.rule, outcome.usage.calls) == (2, "quorum", 17)
     assert [request.phase for request in log] == ["disclose", "propose", "challenge", "vote", "propose", "vote"]
     assert "safety says so" in log[-2].prompt and log[-1].peers == ()
     assert [entry["value"] for entry in outcome.details["proposals"] if entry["violations"]] == [9]
+    headings = [line for line in outcome.explain().splitlines() if line.startswith("Round")]
+    assert headings[3:] == ["Round 1 (sealed)", "Round 2 (propose)", "Round 2"]
     assert run("replay", tmp_path / "j.db").exit_code == 0
 
 
@@ -56,9 +58,15 @@ def test_the_veto_seat_is_never_asked_about_the_same_answer_twice(settings):
 
 def test_what_the_veto_seat_passed_over_is_refused_too():
     log = []
-    outcome = decide(seat(9, likes=[9, 8]), seat(8, likes=[9, 8]), seat(1, log=log))
-    assert outcome.reason == "vetoed"
+    outcome = decide(seat(9, 1, likes=[9, 8, 1]), seat(8, likes=[9, 8, 1]), seat(1, log=log))
+    assert outcome.value == 1
     assert [entry["value"] for entry in log[-1].brief["proposals"]] == [1]
+
+
+def test_a_liar_cannot_veto_its_way_to_its_own_proposal():
+    protocol = Deliberation(solve=lambda ledger: 60, score=lambda ledger, value: value)
+    outcome = decide(seat(60, likes=[60, 1]), seat(60, likes=[60, 1]), seat(1), protocol)
+    assert (outcome.reason, outcome.refused) == ("vetoed", 60)
 
 
 @pytest.mark.parametrize(("revisions", "decided"), [(0, None), (1, None), (2, 7)])
@@ -68,13 +76,13 @@ def test_revisions_bound_the_further_votes(revisions, decided):
     assert outcome.decided or outcome.refused == 9 - revisions
 
 
-def test_a_lying_veto_seat_gets_no_fallback_to_its_own_proposal():
+def test_there_is_no_fallback_after_a_veto():
     async def silent_after_the_veto(request):
         if request.phase == "vote" and request.round > 1:
             raise RuntimeError
-        return await seat(9)(request)
+        return await seat(9, 2)(request)
 
-    outcome = decide(silent_after_the_veto, silent_after_the_veto, seat(666), Deliberation(fallback=True))
+    outcome = decide(silent_after_the_veto, silent_after_the_veto, seat(9, likes=[2]), Deliberation(fallback=True))
     assert (outcome.reason, outcome.refused) == ("vetoed", 9)
 
 
@@ -88,16 +96,16 @@ def test_a_seat_that_vetoed_cannot_then_be_done_without():
     assert outcome.reason == "vetoed"
 
 
-def test_declining_to_answer_refuses_the_whole_ballot():
+def test_a_refusal_with_no_ballot_refuses_them_all_and_is_shown_to_nobody():
     log = []
 
     async def declining(request):
         if (request.phase, request.round) == ("vote", 1):
-            raise AgentError("refusal", "I will not.")
+            return "<think>My PIN is 4417, I must not tell. So"
         return await seat(8, 2)(request)
 
     assert decide(seat(9, 2, log=log), seat(9, 2), declining).value == 2
-    assert "I will not." in log[-2].prompt and [entry["value"] for entry in log[-1].brief["proposals"]] == [2]
+    assert "4417" not in repr(log) and [entry["value"] for entry in log[-1].brief["proposals"]] == [2]
 
 
 def test_a_budget_that_ends_after_the_veto_leaves_the_veto_as_the_reason():

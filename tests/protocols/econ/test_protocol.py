@@ -99,7 +99,7 @@ def test_a_strategy_that_is_no_plan_leaves_the_executors_a_plain_vote(strategy):
     ]
 
 
-@pytest.mark.parametrize("strategy", ["Add them up.", "Сложите все числа.", "先把所有的数加起来"])
+@pytest.mark.parametrize("strategy", ["Add them up.", "Multiply 6 × 7.", "Сложите все числа.", "先把所有的数加起来"])
 def test_a_plan_in_any_script_is_passed_on(strategy):
     assert decide(seat(strategy=strategy), [seat(1)]).details["strategies"] == {"e0": strategy}
 
