@@ -94,7 +94,9 @@ class NumberReader(Reader[N]):
         self.schema = {"type": "integer" if kind is int else "number"}
         self.wanted = "a whole number" if kind is int else "a number"
         if self._range is None:  # A model that must give its reason in one sentence guesses at a sum.
-            self.reason_wanted = "your working, step by step, with any calculation written out to its result"
+            self.reason_wanted = (
+                'your working, step by step, with any arithmetic written as in "4 * 3 = 12; 12 - 5 = 7"'
+            )
         else:
             self.schema |= {"minimum": low, "maximum": high}
             self.wanted += " from {} to {}".format(*map(number_key, self._range))
