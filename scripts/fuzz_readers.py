@@ -132,7 +132,7 @@ def fixed_readers() -> dict[str, Any]:
     readers = {name: reader_for(kind) for name, kind in kinds.items()}
     return readers | {
         "review": ReviewReader(2),
-        "sentences": SentenceReader(50, correcting=True),
+        "sentences": SentenceReader(50, ["It rains.", "The bridge is shut."], told=["It rains."]),
         "facts": TypedReader({"a": Fact("sum"), "items": Fact("owner", list[str], owner="s")}, "s"),
         "strategy": StrategyReader(),
         "commitment": CommitmentReader(readers["str"], 2),

@@ -7,15 +7,16 @@ import sys
 import types
 import zlib
 from pathlib import Path
+from typing import get_args
 
 import pytest
 import typer
 
 from consensus import Choice, Council, Guard
 from consensus.cli.main import app
+from consensus.machine.verdict import Reason
 from consensus.protocols.tools import ToolCall
 from consensus.report import Page
-from support.documents import pdf
 from support.judges import shown
 from support.manual import BLOCK, Follower, commands_in, note_endings, words_of
 from support.schemas import fitting
@@ -65,21 +66,13 @@ def give_files_of_the_reference(localised):
     rule = next(block for _, _, block in BLOCK.findall((ROOT / "docs/reference/extending.md").read_text()))
     files = {
         "council.toml": council,
-        **dict.fromkeys(["cheaper.toml", "stricter.toml"], council),
-        "panel.toml": seats,
         "my_agent.py": "import openai\nopenai.OpenAI(api_key='unused').models.list()",
         "guard.toml": localised(block_saved_as("guard.toml", "reference/reviewed-turns.md")),
-        **dict.fromkeys(["tickets.csv", "inbox.csv", "next.csv"], "text\n" + "\n".join(row[1] for row in rows)),
+        **dict.fromkeys(["tickets.csv", "inbox.csv"], "text\n" + "\n".join(row[1] for row in rows)),
         "labelled.csv": "text,label\n" + "\n".join(",".join(row[1:]) for row in rows),
-        "quiz.csv": "question,label\nIt was lost.,refund\n",
         "labels.csv": "id,label\n" + "\n".join(f"{id},{label}" for id, _, label in rows),
         "review.csv": "id,label\nticket-7,deny\n",
-        "judged.csv": "old,new,winner\n" + "".join(f"No {n}.,Yes.,new\n" for n in range(5)),
-        "pairs.csv": "question,old,new\nWhich?,No.,Yes.\n",
-        **dict.fromkeys(["question.txt", "ann.txt", "bob.txt", "invoices/a.txt"], "Some text."),
-        "invoice.pdf": pdf("Total due: 129.50").decode(),
-        "invoice.json": '{"type": "object", "properties": {"total": {"type": "number"}}}',
-        "models.py": "import dataclasses\n@dataclasses.dataclass\nclass Invoice:\n    total: int\n",
+        **dict.fromkeys(["question.txt", "ann.txt", "bob.txt"], "Some text."),
         "myrules.py": rule.partition("def voting")[0],
         "replies/sums.jsonl": "\n".join(map(json.dumps, recorded)),
     }
@@ -111,6 +104,7 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
 
         def localised(text):
             text = re.sub(r"(--port |127\.0\.0\.1:)8000", rf"\g<1>{port}", text).replace("localhost:7233", temporal)
+            text = text.replace("local = true,", f'base_url = "{server.url}",')  # test_local.py runs a real one.
             return re.sub(r"https?://[^\s\"']+:11434/v1\b", server.url, text)
 
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
@@ -163,6 +157,16 @@ def test_pages_that_the_source_names_exist():
 
 def test_the_guide_is_short():
     assert sum(len(page.read_text().split()) for page in GUIDE) < 5000
+
+
+def test_the_reference_is_short():
+    written = [page for page in REFERENCE if page.name not in ("api.md", "commands.md")]
+    assert sum(len(page.read_text().split()) for page in written) <= 24_000
+
+
+def test_one_table_explains_every_reason_for_no_decision():
+    section = (ROOT / "docs/reference/council.md").read_text().partition("\n## Undecided\n")[2].partition("\n## ")[0]
+    assert sorted(re.findall(r"^\| `(\w+)` \|", section, re.M)) == sorted(get_args(Reason))
 
 
 def test_measured_figures_stand_only_in_the_results():

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, cast
 
 import llguidance.hf
 import torch
@@ -27,7 +27,7 @@ class Engine:
     """One loaded model. Any thread may `submit` a request, and then wait for its `reply`."""
 
     def __init__(self, name: str) -> None:
-        self._tokenizer: Any = AutoTokenizer.from_pretrained(name)
+        self._tokenizer = cast(Any, AutoTokenizer.from_pretrained(name))
         if not self._tokenizer.chat_template:
             raise ValueError("it has no chat template, so it is not an instruction model")
         self._model: Any = AutoModelForCausalLM.from_pretrained(name, dtype="auto")

@@ -22,7 +22,7 @@ def _widened(layer: torch.nn.Linear, states: torch.Tensor) -> torch.Tensor:
     if states.shape[:-1].numel() < _FEWEST_TOKENS:
         return linear(states, layer.weight, layer.bias)
     wide = states.float()
-    product = torch.cat([linear(wide, rows.float()) for rows in layer.weight.split(_ROWS_AT_ONCE)], dim=-1)
+    product = torch.cat([linear(wide, rows.float()) for rows in torch.split(layer.weight, _ROWS_AT_ONCE)], dim=-1)
     if layer.bias is not None:
         product += layer.bias
     return product.to(states.dtype)

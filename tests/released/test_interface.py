@@ -13,6 +13,7 @@ COMMANDS = [pytest.param(*pin, id=pin[0]) for release in RELEASES for pin in rel
 # Parameters and members that have changed since. CHANGELOG.md has the upgrade step for each.
 BROKEN = {
     "consensus:Ranking": ["both_ways"],
+    "consensus.adapters.models:LocalAgent": ["max_tokens"],
     "consensus.machine:Poll": ["can_skip", "can_spare"],
     "consensus.machine:Settings": ["revision"],
 }

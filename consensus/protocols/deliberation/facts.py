@@ -139,7 +139,7 @@ class SentenceReader(ReportReader):
     def _chosen(self, data: object) -> list[str]:
         if data is None:
             return []
-        numbers = data if isinstance(data, list | tuple) else [data]
+        numbers: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
         if not all(type(number) is int and 1 <= number <= len(self._own) for number in numbers):
             wanted = f"numbers from 1 to {len(self._own)}" if self._own else "nothing, since you were told nothing"
             raise Unreadable(f'"choose" must list {wanted}')

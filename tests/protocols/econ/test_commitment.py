@@ -125,7 +125,7 @@ def test_as_published_each_of_those_is_really_lost(monkeypatch, lost, answer):
 
 def test_the_flag_is_stored_and_replays(tmp_path):
     def respond(body):
-        return json.dumps({"strategy": "Add.", "answer": 7 if "Merge them" in json.dumps(body) else 8})
+        return json.dumps({"strategy": "Add.", "answer": 7 if "Others answered" in json.dumps(body) else 8})
 
     with ModelServer(respond) as server:
         ask = ["ask", "?", "--integer", "--protocol", "econ", "--model", "m", "--seats", 3, "--base-url", server.url]
