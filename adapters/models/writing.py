@@ -1,7 +1,8 @@
 """One reply of the embedded model, written a token at a time and held to its JSON schema by llguidance."""
 
+import json
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -23,11 +24,21 @@ _LAYOUT: Any = {
 
 def matcher_for(schema: Mapping[str, Any], vocabulary: LLTokenizer) -> LLMatcher:
     """For the strictest form of `schema` that llguidance can compile."""
+    parts = schema.get("properties", {})
+    if list(parts) == ["answer"] and isinstance(parts["answer"], Mapping) and parts["answer"].get("enum"):
+        return _matcher_of_labels(parts["answer"]["enum"], vocabulary)
     for form in held_forms(schema):
         matcher = LLMatcher(vocabulary, LLMatcher.grammar_from_json_schema(form, overrides=_LAYOUT), log_level=0)
         if not matcher.is_error():
             break
     return matcher
+
+
+def _matcher_of_labels(labels: Sequence[object], vocabulary: LLTokenizer) -> LLMatcher:
+    """Each label only in its usual tokens. If any will do, a small model picks a label by a likely first letter."""
+    replies = (vocabulary.tokenize_str(json.dumps({"answer": label}, ensure_ascii=False)) for label in labels)
+    spellings = (" ".join(f"<[{token}]>" for token in reply) for reply in replies)
+    return LLMatcher(vocabulary, LLMatcher.grammar_from_lark(f"start: {' | '.join(spellings)}"), log_level=0)
 
 
 class Writing:

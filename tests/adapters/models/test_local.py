@@ -107,6 +107,15 @@ def test_a_schema_with_one_reply_needs_no_model():
     assert engine().reply(submit("Go.", only)).answer == '{"a": 1}'
 
 
+def test_a_label_may_be_written_only_in_its_usual_tokens():
+    vocabulary = engine()._vocabulary
+    opening = vocabulary.tokenize_str('{"answer": "')
+    for start, is_allowed in (("Paris", True), ("P", False)):
+        matcher = matcher_for(CAPITAL, vocabulary)
+        assert matcher.consume_tokens(opening)
+        assert bool(matcher.compute_logit_bias()[vocabulary.tokenize_str(start)[0]]) == is_allowed
+
+
 def allows(answer, reply):
     vocabulary = engine()._vocabulary
     matcher = matcher_for({"type": "object", "properties": {"answer": answer}, "required": ["answer"]}, vocabulary)
