@@ -70,6 +70,7 @@ def give_files_of_the_reference(localised):
         "guard.toml": localised(block_saved_as("guard.toml", "reference/reviewed-turns.md")),
         **dict.fromkeys(["tickets.csv", "inbox.csv"], "text\n" + "\n".join(row[1] for row in rows)),
         "labelled.csv": "text,label\n" + "\n".join(",".join(row[1:]) for row in rows),
+        "quiz.csv": "question,label\nIt was lost.,refund\n",
         "labels.csv": "id,label\n" + "\n".join(f"{id},{label}" for id, _, label in rows),
         "review.csv": "id,label\nticket-7,deny\n",
         **dict.fromkeys(["question.txt", "ann.txt", "bob.txt"], "Some text."),

@@ -25,7 +25,7 @@ def block_with(words):
 def test_a_real_model_reads_a_folder_of_mixed_documents(ollama_url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     seat = f'model = "smol360", base_url = "{ollama_url}", temperature = 0, max_tokens = 120'
-    council = re.sub(r'model = .*"', seat, block_with("# council.toml"))
+    council = re.sub(r"model = .*local = true", seat, block_with("# council.toml"))
     Path("council.toml").write_text(f"staged = true\n{council}")  # It spares a third of the calls.
     *setting_up, batch, _review = commands_in(block_with("batch invoices"))
     with Follower({}) as reader:
