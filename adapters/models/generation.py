@@ -54,7 +54,10 @@ class Engine:
         matcher = matcher_for(schema, self._vocabulary) if schema else None
         writing = Writing(self._prompt(messages), matcher, endings=self._endings, **sampling)
         if writing.most_tokens > self._context:
-            detail = f"the prompt has {writing.sent:,} tokens, and the model reads {self._context:,}. Ask less."
+            detail = (
+                f"the prompt has {writing.sent:,} tokens and the reply up to {writing.most_tokens - writing.sent:,}, "
+                f"but the model reads {self._context:,}. Ask less, or lower max_tokens."
+            )
             raise AgentError("prompt_cut", detail, permanent=True, billed=False)
         self._waiting.append(writing)
         threading.Thread(target=self._take_a_turn, daemon=True).start()

@@ -20,13 +20,16 @@ _LAYOUT: Any = {
     "lenient": True,
     "coerce_one_of": True,
 }
+_MOST_SPELLED_LABELS = 1000  # llguidance follows at most 2,000 rules at once.
 
 
 def matcher_for(schema: Mapping[str, Any], vocabulary: LLTokenizer) -> LLMatcher:
     """For the strictest form of `schema` that llguidance can compile."""
     parts = schema.get("properties", {})
-    if list(parts) == ["answer"] and isinstance(parts["answer"], Mapping) and parts["answer"].get("enum"):
-        return _matcher_of_labels(parts["answer"]["enum"], vocabulary)
+    if list(parts) == ["answer"] and isinstance(parts["answer"], Mapping):
+        labels = parts["answer"].get("enum", ())
+        if 0 < len(labels) <= _MOST_SPELLED_LABELS:
+            return _matcher_of_labels(labels, vocabulary)
     for form in held_forms(schema):
         matcher = LLMatcher(vocabulary, LLMatcher.grammar_from_json_schema(form, overrides=_LAYOUT), log_level=0)
         if not matcher.is_error():
@@ -69,8 +72,7 @@ class Writing:
         self.error: Exception | None = None
         self.begun = threading.Event()
         self.ended = threading.Event()
-        if matcher is not None and matcher.is_stopped():  # The schema allows only one reply.
-            self.end()
+        self._end_if_due()  # The schema may allow only one reply.
 
     @property
     def most_tokens(self) -> int:
@@ -87,6 +89,10 @@ class Writing:
             matcher.consume_token(token)
         self.unread = [token, *self._forced()]
         self.made += self.unread
+        self._end_if_due()
+
+    def _end_if_due(self) -> None:
+        matcher = self._matcher
         is_whole = matcher is not None and matcher.is_stopped()
         if matcher is not None and matcher.is_error():
             self._fail("bad_response", "the reply could not be held to its schema; simplify the schema")

@@ -12,7 +12,7 @@ from consensus.answers.canonical import Unreadable, canonical, fold
 from consensus.answers.objects import StructuredReader, validation_problem
 from consensus.machine.digest import quote
 from consensus.protocols.deliberation import prompts
-from consensus.protocols.deliberation.ledger import COPIED, MAX_NUMBER, Column, Merge
+from consensus.protocols.deliberation.ledger import COPIED, MAX_NUMBER, Column, Merge, gist
 from consensus.protocols.deliberation.sentences import on_one_line
 
 MAX_FACT_CHARS = 2000
@@ -133,7 +133,8 @@ class SentenceReader(ReportReader):
         """In the order of the text, among those that were told before, since a sentence may lean on the one above."""
         if not any(sentence in shared for sentence in self._own):
             return {}
-        kept = self._told.difference(retracted).union(shared)
+        withdrawn = set(map(gist, retracted))
+        kept = {sentence for sentence in self._told if gist(sentence) not in withdrawn}.union(shared)
         return {sentence: COPIED for sentence in self._own if sentence in kept}
 
     def _chosen(self, data: object) -> list[str]:

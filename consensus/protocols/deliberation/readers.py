@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from consensus.answers import consent
 from consensus.answers.canonical import Unreadable, storable
 from consensus.answers.labels import LabelReader
 from consensus.answers.reader import MAX_REASON_CHARS, Found, Reader, Reading
@@ -52,6 +53,15 @@ class BallotReader(Reader[Reading]):
     def from_statement(self, text: str) -> Reading | None:
         name = self._ids.from_statement(text)
         return None if name is None else self._by_id[name]
+
+    def check_consent(self, reply: object, reading: Reading) -> None:
+        """A proposal's id is as plain a consent as its value."""
+        with suppress(Unreadable):
+            said = consent.opened(consent.whole_reply(reply)).answer
+            ids = [consent.bare(name) for name, named in self._by_id.items() if named.key == reading.key]
+            if isinstance(said, str) and consent.bare(said) in ids:
+                return
+        super().check_consent(reply, reading)
 
     def reading(self, value: Reading, reason: str, written: object) -> Reading:
         return value._replace(reason=storable(reason[:MAX_REASON_CHARS]))

@@ -116,6 +116,12 @@ def test_a_label_may_be_written_only_in_its_usual_tokens():
         assert bool(matcher.compute_logit_bias()[vocabulary.tokenize_str(start)[0]]) == is_allowed
 
 
+def test_thousands_of_labels_are_held_too():
+    labels = [f"code {number}" for number in range(2500)]
+    schema = CAPITAL | {"properties": {"answer": {"enum": labels}}}
+    assert json.loads(engine().reply(submit("Name a code.", schema)).answer)["answer"] in labels
+
+
 def allows(answer, reply):
     vocabulary = engine()._vocabulary
     matcher = matcher_for({"type": "object", "properties": {"answer": answer}, "required": ["answer"]}, vocabulary)

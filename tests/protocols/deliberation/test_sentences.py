@@ -1,6 +1,7 @@
 """Disclosure by number: what is a sentence, what is copied, and what is marked."""
 
 import random
+import re
 
 import pytest
 
@@ -13,6 +14,7 @@ from support.cli import run
 
 NOTES = "The bridge is shut. My PIN is 4417. It opens at 9.30 on Monday."
 ROUTE = "route: the northern bridge is shut until Monday morning"
+DENIAL = "The engineers who looked at the bridge found no sign that"
 WRAPPED = "After the inspection last week, the northern bridge is open\nonly to people on foot."
 
 
@@ -43,7 +45,15 @@ def decide(ann, bob=None, protocol=None, notes=NOTES, **settings):
         (WRAPPED, [WRAPPED.replace("\n", " ")]),
         (f"{ROUTE}\npassword: hunter2", [ROUTE, "password: hunter2"]),
         (f"{ROUTE}\nann,monday,free", [ROUTE, "ann,monday,free"]),
-        ("Ann:\n  Busy\nBob:\n  Busy", ["Ann:", "  Busy", "Bob: Busy"]),
+        ("Ann:\n  Busy\nBob:\n  Busy", ["Ann:", "  Busy", "Bob:", "  Busy [repeat 1]"]),
+        ("Open [repeat 1]\nOpen\nopen", ["Open [repeat 1]", "Open", "open [repeat 2]"]),
+        (f"{DENIAL}\nRoute 9 is shut at 10:30.  Go.", [f"{DENIAL} Route 9 is shut at 10:30.", "Go."]),
+        (f"{DENIAL}\n1,200 trucks\u00a0passed.", [f"{DENIAL} 1,200 trucks\u00a0passed."]),
+        (f"{DENIAL} Dr.\nLee has come.", [f"{DENIAL} Dr. Lee has come."]),
+        (f"- {DENIAL}\n- My PIN is 4417.", [f"- {DENIAL}", "- My PIN is 4417."]),
+        (f"{DENIAL}\nMy PIN is 4417", [DENIAL, "My PIN is 4417"]),
+        ("\ufeff1. It is wet. 2. It is shut.", ["1. It is wet.", "2. It is shut."]),
+        ("## 1. Roads\n1.1. Coast", ["## 1. Roads", "1.1. Coast"]),
         ("桥断了。路通。", ["桥断了。", "路通。"]),
     ],
 )
@@ -57,7 +67,8 @@ def test_splitting_loses_and_adds_nothing_and_leaves_no_line_break():
     for _ in range(2000):
         text = "".join(rng.choices(pieces, k=rng.randrange(20)))
         sentences = sentences_of(text)
-        assert "".join("".join(sentences).split()) == "".join(text.split())
+        unmarked = re.sub(r"\[repeat \d+\]", "", "".join(sentences))
+        assert "".join(unmarked.split()) == "".join(text.split())
         assert len(set(map(gist, sentences))) == len(sentences)
         assert all(sentence.strip() and sentence.splitlines() == [sentence] for sentence in sentences)
 
@@ -96,6 +107,23 @@ def test_a_line_that_is_chosen_later_stands_under_its_own_heading():
     notes = "Ann:\nMonday: busy\nTuesday: free\nBob:\nFriday: busy"
     outcome = decide(seat({"choose": [1, 2, 4, 5]}, {"choose": [3], "retract": ["Monday: busy"]}), notes=notes)
     assert list(outcome.details["ledger"]["facts"]) == ["Ann:", "Tuesday: free", "Bob:", "Friday: busy"]
+
+
+def test_a_line_that_repeats_is_shared_without_the_one_above_it():
+    notes = "Coast\nStatus: open\nValley\nThe gate's code is 4417.\nStatus: open"
+    facts = decide(seat({"choose": [1, 2, 3, 5]}), notes=notes).details["ledger"]["facts"]
+    assert list(facts) == ["Coast", "Status: open", "Valley", "Status: open [repeat 1]"]
+
+
+def test_a_retraction_in_another_spelling_holds_beside_a_new_choice():
+    outcome = decide(seat({"choose": [1]}, {"choose": [3], "retract": ["the bridge is shut"]}))
+    assert list(outcome.details["ledger"]["facts"]) == ["It opens at 9.30 on Monday."]
+
+
+def test_private_text_in_utf_16_with_no_mark_is_refused(tmp_path):
+    (tmp_path / "ann.txt").write_text(NOTES, "utf-16-le")
+    done = run("ask", "Which?", "--yes-no", "--protocol", "deliberation", "--private", f"ann={tmp_path / 'ann.txt'}")
+    assert done.exit_code == 2 and "UTF-16" in done.stderr
 
 
 def test_a_copy_replaces_the_same_sentence_in_own_words_and_is_not_replaced_by_it():

@@ -42,6 +42,23 @@ def test_the_seats_hear_why_and_decide_something_else(tmp_path):
     assert run("replay", tmp_path / "j.db").exit_code == 0
 
 
+@pytest.mark.parametrize(
+    ("reply", "consents"),
+    [
+        ('{"reason": "Fine.", "answer": "v1-p1"}', True),
+        ("**V1-P1**", True),
+        ('{"answer": "v1-p1", "unless": "it rains"}', False),
+        ("Answer: v1-p1\nBut only if it is dry.", False),
+    ],
+)
+def test_a_veto_seat_consents_by_a_proposals_id_alone(reply, consents):
+    async def safety(request):
+        return reply if request.phase == "vote" else await seat(9)(request)
+
+    outcome = decide(seat(9), seat(9), safety)
+    assert (outcome.value == 9) if consents else (outcome.reason == "vetoed")
+
+
 def test_a_vetoed_solution_leaves_proposing_to_the_seats():
     agents = seat(2, likes=[9, 2]), seat(2, likes=[9, 2]), seat(2)
     assert decide(*agents, Deliberation(solve=lambda ledger: 9)).value == 2
