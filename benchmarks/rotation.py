@@ -7,32 +7,32 @@ The first place shows the labels as they were written. Councils then count those
 """
 
 import argparse
+import asyncio
 import csv
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from itertools import permutations
 from multiprocessing import get_context
 
-from consensus import AgentError, Choice, Council
+from consensus import Choice, Council
 from consensus.adapters.models import LocalAgent
 
 SYSTEM = "You sort the messages of a bank's customers."
 QUESTION = "A customer writes: {text}\nWhat is the message about?"
 
 
-def absent(request):
-    raise AgentError("absent", permanent=True)
-
-
 def answers_of(model, texts, labels, seats):
     """For each place, the model's answer to each text."""
-    agent, found = LocalAgent(model, system=SYSTEM, temperature=0), []
-    for place in range(seats):
-        roster = [agent if at == place else absent for at in range(seats)]
-        council = Council(roster, answer=Choice(labels), wait_for_all=True, timeout=600)
-        outcomes = (council.decide_sync(QUESTION.format(text=text)) for text in texts)
-        found.append([outcome.ballots[0].value if outcome.ballots else None for outcome in outcomes])
-    return found
+    agent = LocalAgent(model, system=SYSTEM, temperature=0)
+    roster = dict.fromkeys(map(str, range(seats)), agent)
+    council = Council(roster, answer=Choice(labels), rounds=1, wait_for_all=True, timeout=3600)
+
+    async def heard():
+        outcomes = council.decide_many([QUESTION.format(text=text) for text in texts], concurrency=5)
+        return [{ballot.seat: ballot.value for ballot in outcome.ballots} async for outcome in outcomes]
+
+    answers = asyncio.run(heard())
+    return [[by_seat.get(seat) for by_seat in answers] for seat in roster]
 
 
 def counted(columns, golds, labels):
