@@ -27,8 +27,6 @@ def read_text(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> str:
         raise ValueError(
             f"{path} is not {encoding.removesuffix('-sig').upper()} text. Save it again with the UTF-8 encoding."
         ) from None
-    if "\0" in text:
-        raise ValueError(f"{path} holds NUL characters, so it is UTF-16 or no text. Save it with the UTF-8 encoding.")
     if len(text) > MAX_FILE_CHARS:
         raise ValueError(f"{path} is too large: it is over {MAX_FILE_CHARS:,} characters. Is it the right file?")
     return text

@@ -28,6 +28,8 @@ def private_texts(given: Sequence[str]) -> dict[str, str]:
         if seat in texts:
             raise ValueError(f"--private names {seat!r} twice. Put all that a seat knows in one file.")
         texts[seat] = read_text(path).strip()
+        if "\0" in texts[seat]:
+            raise ValueError(f"{path} holds NUL characters, as UTF-16 does. Save it again with the UTF-8 encoding.")
     return texts
 
 
