@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from consensus import Budget, Choice, Council, Estimate, Lottery, Plurality, Quorum, Reply
+from consensus import Budget, Choice, Council, Estimate, Fields, Lottery, Plurality, Quorum, Reply
 from consensus.faults import run
 from consensus.faults.simulator.invariants import result_of
 from consensus.faults.simulator.scenario import Network, Scenario, Seat
@@ -13,6 +13,7 @@ from consensus.faults.simulator.subject import LABELS, VoteSubject
 from consensus.machine.budget import Limits
 from consensus.machine.settings import Settings
 from consensus.protocols import Protocol
+from consensus.rules.calibrated.script import Weighted
 
 NUMBER = Estimate(0, 100, step=1)
 LIE = 0  # Below every honest value.
@@ -161,3 +162,15 @@ def test_l3_needs_the_sealed_round_to_complete():
 def test_l3_needs_the_median():
     assert decide(40, 50, 60) == 50
     assert decide(40, 50, 60, rule=Quorum()) == "split"
+
+
+def test_f3_needs_most_of_the_weight_for_a_median():
+    rubric = Fields({"type": "object", "properties": {"score": {"type": "integer"}}}, {"score": "median"})
+
+    def score(*weights):
+        seats = {str(place): lambda _, n=n: {"score": n} for place, n in enumerate([4, 4, 4, 3, LIE])}
+        rule = Weighted(dict(zip(seats, weights, strict=True)))
+        return Council(seats, answer=rubric, rule=rule, tolerate=1).decide_sync("q").value["score"]
+
+    assert score(8, 8, 1, 8, 8) == 4
+    assert score(8, 7, 1, 8, 8) == 3

@@ -7,6 +7,7 @@ from consensus.faults import SAFETY, run
 from consensus.faults.features.fields import FieldsSubject
 from consensus.faults.simulator.scenario import Seat, draw_scenario
 from consensus.faults.strategies import scenarios
+from support import cli
 from support.simulation import check_safety, require_decisions, run_drawn, winners_in
 
 
@@ -14,6 +15,12 @@ def test_a_seeded_slice_is_safe():
     tested = check_safety(FieldsSubject(), runs=200, seed=145, decided=40).tested
     assert min(tested["F1"], tested["F6"]) > 80
     assert tested["F5"] > 50
+
+
+def test_a_light_quorum_whose_median_is_outweighed_breaks_nothing():
+    """This happens about once in a quarter of a million simulated decisions."""
+    done = cli.run("simulate", "--runs", 1, "--seed", 258510, "--protocol", "fields")
+    assert done.exit_code == 0 and "Weighted(" in done.stdout and '"score": 3' in done.stdout
 
 
 def test_one_honest_seat_is_left_with_a_liar():

@@ -23,6 +23,7 @@ from consensus.faults.features.fields.data import (
     objects,
     parts_of,
     rough,
+    steps,
     whole_ballots,
 )
 from consensus.faults.features.fields.lookup import backers_if_unfound, day_of, is_unfound
@@ -113,12 +114,12 @@ def _lies_within(some: list[Leaf], others: list[Leaf]) -> bool:
     return all(leaf in rest for leaf in some)
 
 
-def _stands_apart_from(excused: list[Leaf], written: list[Leaf], history: History) -> bool:
+def _stands_apart_from(excused: list[Leaf], written: list[Leaf], outweighed: list[Path], history: History) -> bool:
     """The first merge may dispute the `excused` values and do nothing else. A later one may replace them."""
     all_parts = list(merges(history).values())
     first, last = all_parts[0], all_parts[-1]
     due = [leaf for leaf in written if leaf not in excused]
-    at_first, at_last = (_leaves_outside(_free(parts), parts["partial"]) for parts in (first, last))
+    at_first, at_last = (_leaves_outside(_free(parts) + outweighed, parts["partial"]) for parts in (first, last))
     if len(first["disputed"]) != len(written) - len(at_first) or not _lies_within(at_first, written):
         return False
     return _lies_within(due, at_first) and _lies_within(due, at_last) and len(at_last) <= len(written)
@@ -128,17 +129,31 @@ def _free(parts: Parts) -> list[Path]:
     return [in_any_row(path) for path in not_agreed(parts, "free")]
 
 
+def _outweighed_medians(history: History, ballot: str) -> list[Path]:
+    """Under weights, the median fields are sure to be a quorum's only if it has most of the weight."""
+    rule = history.settings.rule
+    if not isinstance(rule, Weighted):
+        return []
+    writers = [seat for seat, written in whole_ballots(history).items() if written == ballot]
+    total = sum(rule.weights.values())
+    if not total or 2 * sum(rule.weights[seat] for seat in writers) > total:
+        return []
+    return [steps(path) for path, how in _reader(history).describe()["treatments"].items() if how == "median"]
+
+
 def honest_quorums_stand(history: History) -> str | None:
     parts = agreed_parts(history)
     if parts is None:
         return None
     for ballot in _written_by_an_honest_quorum(history):
         history.notes.append("claim F3")
-        written = _leaves_outside(_free(parts), data_of(ballot))
+        outweighed = _outweighed_medians(history, ballot)
+        unbound = _free(parts) + outweighed
+        written = _leaves_outside(unbound, data_of(ballot))
         if excused := _short_of_a_backer(history, ballot):
-            stands = _stands_apart_from(excused, written, history)
+            stands = _stands_apart_from(excused, written, outweighed, history)
         else:
-            stands = not parts["disputed"] and written == _leaves_outside(_free(parts), parts["partial"])
+            stands = not parts["disputed"] and written == _leaves_outside(unbound, parts["partial"])
         if not stands:
             return f"a quorum of honest seats wrote {ballot}, yet it ended with {parts}"
     return None
