@@ -18,10 +18,10 @@ from consensus.rules.adaptive.script import Adaptive, chance_of_mode
 from consensus.rules.calibrated.script import Weighted
 
 
-def play(rule, keys, *, tolerate=0, staged=True, pick=lambda count: 0):
-    """Seat i votes keys[i], or fails on "-". Gives the result, and the seats asked in each wave."""
+def play(rule, keys, *, tolerate=0, staged=True, pick=lambda count: 0, **settings):
+    """Seat i votes keys[i], such as "a" or "5 mg", or fails on "-". Gives the result, and the seats of each wave."""
     seats = [str(place) for place in range(len(keys))]
-    settings = Settings.of(seats, rule, tolerate=tolerate, staged=staged, retries=0)
+    settings = Settings.of(seats, rule, tolerate=tolerate, staged=staged, retries=0, **settings)
     machine = Machine(Vote(settings, 0).script(), Limits(timeout=1, deadline=9), retries=0, seed=0)
     effects, open_calls, waves = machine.start(), [], []
     while machine.verdict is None:
@@ -29,8 +29,8 @@ def play(rule, keys, *, tolerate=0, staged=True, pick=lambda count: 0):
         waves += [[int(call.seat) for call in asked]] if asked else []
         open_calls += asked
         call = open_calls.pop(pick(len(open_calls)))
-        key = keys[int(call.seat)]
-        effects = machine.handle(Failed(call, "error") if key == "-" else Voted(call, key, f'"{key}"'))
+        key, _, unit = keys[int(call.seat)].partition(" ")
+        effects = machine.handle(Failed(call, "error") if key == "-" else Voted(call, key, f'"{key}"', unit=unit))
     result = machine.verdict.result
     return result.key if isinstance(result, Winner) else result, waves
 
@@ -77,6 +77,38 @@ def test_s2_s5_weighted_matches_its_twin_whatever_the_staging_and_arrival():
         rule, staged = weighted(*weights, lead=lead), draw.random() < 0.5
         result, _ = play(rule, keys, tolerate=tolerate, staged=staged, pick=draw.randrange)
         assert result == naive_weighted(weights, keys, tolerate, lead), (weights, keys, tolerate, lead)
+
+
+@pytest.mark.parametrize(
+    ("weights", "scores", "due"),
+    [
+        ((8, 1), ("7 kg", "5 g"), "7"),  # However the light seat's were converted, it would not move the median.
+        ((8, 1, 1), ("7 kg", "5 g", "5 g"), "7"),
+        ((3, 3, 1), ("7 kg", "5 kg", "6 g"), "split"),
+        ((2, 2), ("7 kg", "7 g"), "split"),
+    ],
+)
+def test_scores_in_other_units_split_a_weighted_median_only_if_they_could_move_it(weights, scores, due):
+    assert play(weighted(*weights), scores, estimate=True, wait_for_all=True, staged=False)[0] == due
+    assert play(weighted(*weights), scores, estimate=True)[0] == due
+
+
+def test_a_strong_seat_gives_a_score_alone():
+    assert play(weighted(1, 9, 2), ("5 g", "7 kg", "5"), estimate=True) == ("7", [[1]])
+
+
+def test_s5_a_weighted_median_with_units_is_the_same_whatever_the_staging_and_arrival():
+    rng, results = random.Random(0), Counter()
+    for _ in range(3000):
+        seats = rng.randint(1, 6)
+        rule = weighted(*rng.choices((0, 1, 1, 2, 3, 8), k=seats))
+        scores = rng.choices(("5", "5 g", "5 kg", "6", "6 g", "7 kg", "7 mg", "-"), k=seats)
+        settings = {"estimate": True, "tolerate": rng.randint(0, (seats - 1) // 2)}
+        due, _ = play(rule, scores, wait_for_all=True, staged=False, **settings)
+        for staged in (True, False):
+            assert play(rule, scores, staged=staged, pick=rng.randrange, **settings)[0] == due, (rule, scores, settings)
+        results[due] += 1
+    assert min(results[result] for result in ("5", "6", "7", "split", "too_few_ballots")) > 30
 
 
 def test_staging_asks_no_seat_that_could_not_change_the_outcome():

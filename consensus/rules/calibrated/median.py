@@ -46,18 +46,18 @@ class ScoreTally(RankedTally):
     def __init__(self, seats: Sequence[str], quorum: int, round: int, weights: Mapping[str, int]) -> None:
         super().__init__(seats, quorum, round)
         self._weights = weights
-        self._scores: list[WeightedScore] = []
+        self._numbers: dict[str, Decimal] = {}
 
     def add(self, ballot: Voted) -> None:
         super().add(ballot)
-        self._scores.append(WeightedScore(Decimal(ballot.key), self._weights[ballot.call.seat]))
+        self._numbers[ballot.call.seat] = Decimal(ballot.key)
 
     def pick(self, tolerate: int) -> Pick | Reason:
-        if len(self._scores) < fewest_scores(len(self.seats), tolerate):
+        if len(self._numbers) < fewest_scores(len(self.seats), tolerate):
             return "too_few_ballots"
-        if self.in_other_units > tolerate:
+        if self.in_other_units > tolerate and not self._is_fixed_in_one_unit(self._numbers, set(), tolerate):
             return "split"
-        median = weighted_median(self._scores, tolerate)
+        median = self._median(self._numbers, tolerate)
         key = next(key for number, key in self.ranked if number == median)
         withstands = liars_withstood([number for number, _ in self.ranked], median)
         return Pick(key, withstands=max(0, withstands - self.in_other_units))
@@ -65,19 +65,32 @@ class ScoreTally(RankedTally):
     def is_settled(self, tolerate: int, hoped_for: Collection[str] = ()) -> bool:
         """Whether the unheard seats can change nothing, once those `hoped_for` have given the present median."""
         fewest = fewest_scores(len(self.seats), tolerate)
-        if len(self._scores) + self.pending < fewest:
+        if len(self._numbers) + self.pending < fewest:
             return True
-        present = weighted_median(self._scores, 0) if self._scores else Decimal(0)
-        scores = [*self._scores, *self._all_giving(hoped_for, present)]
-        unheard = set(self.seats).difference(self.ballots, self.silent, hoped_for)
-        if len(scores) < fewest:
+        present = self._median(self._numbers, 0) if self._numbers else Decimal(0)
+        numbers = self._numbers | dict.fromkeys(hoped_for, present)
+        unheard = set(self.seats).difference(numbers, self.silent)
+        if len(numbers) < fewest:
             return False
-        if unheard and self.in_other_units and self.in_other_units + len(unheard) > tolerate:  # They could split it.
-            return False
-        # The median moves furthest when they all land on the same side of it.
-        lowest = weighted_median([*scores, *self._all_giving(unheard, -_FAR)], tolerate)
-        highest = weighted_median([*scores, *self._all_giving(unheard, _FAR)], tolerate)
+        if unheard and self.in_other_units + len(unheard) > tolerate:  # Each may yet name another unit.
+            return self._is_fixed_in_one_unit(numbers, unheard, tolerate)
+        return self._is_fixed(numbers, unheard, tolerate)
+
+    def _is_fixed_in_one_unit(self, numbers: Mapping[str, Decimal], unheard: set[str], tolerate: int) -> bool:
+        """Whether the scores in some one unit, with the bare ones, leave the others no say."""
+        units = {seat: ballot.unit for seat, ballot in self.ballots.items() if ballot.unit}
+        for unit in set(units.values()) or {""}:
+            strays = {seat for seat in units if units[seat] != unit}
+            if self._is_fixed(numbers, unheard | strays, tolerate):
+                return True
+        return False
+
+    def _is_fixed(self, numbers: Mapping[str, Decimal], unknown: Collection[str], tolerate: int) -> bool:
+        """The median moves furthest when the `unknown` seats all land on the same side of it."""
+        lowest = self._median({**numbers, **dict.fromkeys(unknown, -_FAR)}, tolerate)
+        highest = self._median({**numbers, **dict.fromkeys(unknown, _FAR)}, tolerate)
         return lowest == highest
 
-    def _all_giving(self, seats: Collection[str], number: Decimal) -> list[WeightedScore]:
-        return [WeightedScore(number, self._weights[seat]) for seat in seats]
+    def _median(self, numbers: Mapping[str, Decimal], tolerate: int) -> Decimal:
+        scores = [WeightedScore(number, self._weights[seat]) for seat, number in numbers.items()]
+        return weighted_median(scores, tolerate)
