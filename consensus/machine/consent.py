@@ -1,7 +1,8 @@
 """The veto: a result that needs consent is decided only if the veto seats gave it (G2)."""
 
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from consensus.machine.events import Voted
@@ -43,6 +44,8 @@ class _VetoWatch:
                 tally.add(self._standing[seat])
             elif seat in self._refused_all:
                 tally.abstain(seat)
+        is_settled = step.settled
+        step.settled = lambda: is_settled() and not self._unit_is_in_doubt(tally)
         limit = yield step
         self._rounds[tally.round] = tally, limit
         self._refused_all.update(tally.refusals)
@@ -55,6 +58,32 @@ class _VetoWatch:
     def _refuses_some_answer(self, ballot: Voted) -> bool:
         """Every ballot does, but one for the only key that needs consent."""
         return self._veto.keys != (ballot.key,)
+
+    def _unit_is_in_doubt(self, tally: Tally) -> bool:
+        """Whether the unheard seats may yet show that a veto seat's ballot is, or is not, in the right unit (S5)."""
+        winner = tally.winner if self._quorum_decides else None
+        for seat in self._veto.seats:
+            ballot = tally.ballots.get(seat)
+            if ballot is None or not ballot.unit or winner not in (None, ballot.key):
+                continue
+            unheard = set(tally.seats).difference(tally.ballots, tally.silent)
+            if unheard and not self._unit_holds(ballot, tally, against=unheard):
+                return True
+        return False
+
+    def _unit_holds(self, ballot: Voted, tally: Tally, against: Collection[str] = ()) -> bool:
+        """Whether its key has a quorum in its unit, or else no unit has more weight, even with the seats `against`."""
+        if not ballot.unit:
+            return True
+        by_unit = defaultdict[str, list[str]](list)
+        for seat, other in tally.ballots.items():
+            if other.key == ballot.key:
+                by_unit[other.unit].append(seat)
+        bare, own = by_unit.pop("", []), by_unit.pop(ballot.unit, [])
+        if self._quorum_decides and len(bare) + len(own) >= tally.quorum:
+            return True
+        rival = max(map(tally.weight_of, by_unit.values()), default=0)
+        return tally.weight_of(own) >= rival + tally.weight_of(against)
 
     def applied_to(self, ruling: Ruling) -> Ruling:
         won = ruling.result
@@ -82,12 +111,11 @@ class _VetoWatch:
     def _refusals_of(self, won: Winner, tally: Tally) -> dict[str, str]:
         """Each veto seat that refused outright or voted for something else, and its reason."""
         refusals = {}
-        units = ("", tally.unit_of(won.key))
         for seat in self._veto.seats:
             ballot = self._standing.get(seat) or tally.ballots.get(seat)
             if seat in self._refused_all:
                 refusals[seat] = self._refused_all[seat]
-            elif ballot is not None and (ballot.key != won.key or ballot.unit not in units):
+            elif ballot is not None and (ballot.key != won.key or not self._unit_holds(ballot, tally)):
                 refusals[seat] = ballot.reason
         return refusals
 

@@ -1,7 +1,7 @@
 """Counting: one ballot a seat, in constant time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import takewhile
 
 from consensus.machine.events import Voted
@@ -71,6 +71,9 @@ class Tally:
         """Whether both a quorum and `needed` ballots of any kind are out of reach."""
         return self.unreachable and len(self.ballots) + self.pending < needed
 
+    def weight_of(self, seats: Collection[str]) -> float:
+        return len(seats)
+
     def in_roster_order(self) -> list[Voted]:
         return [self.ballots[seat] for seat in self.seats if seat in self.ballots]
 
@@ -88,10 +91,10 @@ class Tally:
 
     def backers(self, key: str) -> list[Voted]:
         """The ballots that count for `key`, in roster order."""
-        counted = ("", self.unit_of(key))
+        counted = ("", self._unit_of(key))
         return [ballot for ballot in self.in_roster_order() if ballot.key == key and ballot.unit in counted]
 
-    def unit_of(self, key: str) -> str:
+    def _unit_of(self, key: str) -> str:
         """The commonest unit among the ballots for `key`, or the first in the alphabet of those that tie."""
         units = self.units.get(key)
         if not units:

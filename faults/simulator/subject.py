@@ -171,10 +171,11 @@ class VoteSubject(Subject):
         return (*GENERIC, *waiting("vote"), *_checks_of(kind).invariants(scenario))
 
     def veto_keys(self, scenario: Scenario) -> list[str] | None:
-        return None if scenario.values is VARIED else [value.key for value in scenario.values]
+        return list(dict.fromkeys(value.key for value in scenario.values))
 
     def under_veto(self, scenario: Scenario) -> Sequence[Invariant]:
-        return (*super().under_veto(scenario), *RECORD, *VETOED_VOTE)
+        by_key_alone = () if scenario.values is VARIED else VETOED_VOTE
+        return (*super().under_veto(scenario), *RECORD, *by_key_alone)
 
 
 def calls_per_poll(scenario: Scenario) -> int:

@@ -8,10 +8,12 @@ import pytest
 from scipy.stats import beta
 
 from consensus.machine.budget import Limits
+from consensus.machine.consent import with_consent
 from consensus.machine.effects import Ask
 from consensus.machine.events import Failed, Voted
 from consensus.machine.machine import Machine
-from consensus.machine.settings import Settings
+from consensus.machine.rules import Median, Plurality, Quorum
+from consensus.machine.settings import Consent, Settings
 from consensus.machine.verdict import Winner
 from consensus.machine.vote import Vote
 from consensus.rules.adaptive.script import Adaptive, chance_of_mode
@@ -22,7 +24,8 @@ def play(rule, keys, *, tolerate=0, staged=True, pick=lambda count: 0, **setting
     """Seat i votes keys[i], such as "a" or "5 mg", or fails on "-". Gives the result, and the seats of each wave."""
     seats = [str(place) for place in range(len(keys))]
     settings = Settings.of(seats, rule, tolerate=tolerate, staged=staged, retries=0, **settings)
-    machine = Machine(Vote(settings, 0).script(), Limits(timeout=1, deadline=9), retries=0, seed=0)
+    script = with_consent(Vote(settings, 0).script(), settings)
+    machine = Machine(script, Limits(timeout=1, deadline=9), retries=0, seed=0)
     effects, open_calls, waves = machine.start(), [], []
     while machine.verdict is None:
         asked = [effect.call for effect in effects if isinstance(effect, Ask)]
@@ -109,6 +112,37 @@ def test_s5_a_weighted_median_with_units_is_the_same_whatever_the_staging_and_ar
             assert play(rule, scores, staged=staged, pick=rng.randrange, **settings)[0] == due, (rule, scores, settings)
         results[due] += 1
     assert min(results[result] for result in ("5", "6", "7", "split", "too_few_ballots")) > 30
+
+
+def test_a_veto_seat_consents_if_its_unit_has_the_most_weight():
+    def result(veto_seat, **settings):
+        return play(weighted(9, 1), ["7 kg", "7 g"], veto=Consent((veto_seat,)), **settings)[0]
+
+    for settings in ({}, {"staged": False, "wait_for_all": True}):
+        assert result("0", **settings) == "7"
+        assert result("1", **settings) == "vetoed"
+
+
+@pytest.mark.parametrize("kind", ["quorum", "plurality", "median", "weighted", "weighted median"])
+def test_s5_a_veto_with_units_is_the_same_whatever_the_staging_and_arrival(kind):
+    rng, results = random.Random(0), Counter()
+    for _ in range(1500):
+        seats = rng.randint(2, 6)
+        plain = {"quorum": Quorum(), "plurality": Plurality(), "median": Median()}
+        rule = plain.get(kind) or weighted(*rng.choices((0, 1, 1, 2, 3, 8), k=seats))
+        ballots = rng.choices(("5", "5", "5 g", "5 g", "5 kg", "5 mg", "6 g", "-"), k=seats)
+        settings = {
+            "estimate": "median" in kind,
+            "tolerate": rng.randint(0, (seats - 1) // 3),
+            "veto": Consent((str(rng.randrange(seats)),)),
+            "rounds": 1,
+        }
+        due, _ = play(rule, ballots, wait_for_all=True, staged=False, **settings)
+        for staged in (True, False):
+            result, _ = play(rule, ballots, staged=staged, pick=rng.randrange, **settings)
+            assert result == due, (rule, ballots, settings)
+        results[due] += 1
+    assert min(results["5"], results["vetoed"]) > 15
 
 
 def test_staging_asks_no_seat_that_could_not_change_the_outcome():

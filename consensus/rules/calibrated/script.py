@@ -58,6 +58,9 @@ class WeightedTally(Tally):
         super().abstain(seat)
         self.unheard -= bloc_of([seat], self._weights)
 
+    def weight_of(self, seats: Collection[str]) -> float:
+        return bloc_of(seats, self._weights).weight
+
 
 def in_one_unit(by_unit: Mapping[str, Bloc]) -> Bloc:
     """The bare ballots, with the most weight and the most seats that any one unit adds. Neither can then fall."""
