@@ -1,8 +1,7 @@
 """The veto: a result that needs consent is decided only if the veto seats gave it (G2)."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from consensus.machine.events import Voted
@@ -60,30 +59,15 @@ class _VetoWatch:
         return self._veto.keys != (ballot.key,)
 
     def _unit_is_in_doubt(self, tally: Tally) -> bool:
-        """Whether the unheard seats may yet show that a veto seat's ballot is, or is not, in the right unit (S5)."""
+        """Whether the unheard seats may yet change if a veto seat's ballot is in the right unit (S5)."""
         winner = tally.winner if self._quorum_decides else None
         for seat in self._veto.seats:
             ballot = tally.ballots.get(seat)
             if ballot is None or not ballot.unit or winner not in (None, ballot.key):
                 continue
-            unheard = set(tally.seats).difference(tally.ballots, tally.silent)
-            if unheard and not self._unit_holds(ballot, tally, against=unheard):
+            if self._veto.covers(ballot.key) and tally.stands_in(ballot.key, ballot.unit) is None:
                 return True
         return False
-
-    def _unit_holds(self, ballot: Voted, tally: Tally, against: Collection[str] = ()) -> bool:
-        """Whether its key has a quorum in its unit, or else no unit has more weight, even with the seats `against`."""
-        if not ballot.unit:
-            return True
-        by_unit = defaultdict[str, list[str]](list)
-        for seat, other in tally.ballots.items():
-            if other.key == ballot.key:
-                by_unit[other.unit].append(seat)
-        bare, own = by_unit.pop("", []), by_unit.pop(ballot.unit, [])
-        if self._quorum_decides and len(bare) + len(own) >= tally.quorum:
-            return True
-        rival = max(map(tally.weight_of, by_unit.values()), default=0)
-        return tally.weight_of(own) >= rival + tally.weight_of(against)
 
     def applied_to(self, ruling: Ruling) -> Ruling:
         won = ruling.result
@@ -92,6 +76,8 @@ class _VetoWatch:
         tally, limit = self._round_behind(won)
         refusals = self._refusals_of(won, tally)
         reason = withheld(self._veto, refusals, tally, limit)
+        if reason is None and self._unit_is_in_doubt(tally):
+            reason = limit or "too_few_ballots"
         if reason is None:
             return ruling
         limits = [limit for _, limit in self._rounds.values() if limit]
@@ -110,12 +96,15 @@ class _VetoWatch:
 
     def _refusals_of(self, won: Winner, tally: Tally) -> dict[str, str]:
         """Each veto seat that refused outright or voted for something else, and its reason."""
+        ballots = {seat: self._standing.get(seat) or tally.ballots.get(seat) for seat in self._veto.seats}
+        named = [ballot.unit for ballot in ballots.values() if ballot and ballot.key == won.key and ballot.unit]
+        # Bare ballots can give a quorum to two units, but the veto seats must agree on one.
+        units = ("", next((unit for unit in named if tally.stands_in(won.key, unit) is not False), ""))
         refusals = {}
-        for seat in self._veto.seats:
-            ballot = self._standing.get(seat) or tally.ballots.get(seat)
+        for seat, ballot in ballots.items():
             if seat in self._refused_all:
                 refusals[seat] = self._refused_all[seat]
-            elif ballot is not None and (ballot.key != won.key or not self._unit_holds(ballot, tally)):
+            elif ballot is not None and (ballot.key != won.key or ballot.unit not in units):
                 refusals[seat] = ballot.reason
         return refusals
 

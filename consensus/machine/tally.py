@@ -1,7 +1,7 @@
 """Counting: one ballot a seat, in constant time."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
 from consensus.machine.events import Voted
@@ -71,8 +71,15 @@ class Tally:
         """Whether both a quorum and `needed` ballots of any kind are out of reach."""
         return self.unreachable and len(self.ballots) + self.pending < needed
 
-    def weight_of(self, seats: Collection[str]) -> float:
-        return len(seats)
+    def stands_in(self, key: str, unit: str) -> bool | None:
+        """Whether `key` has a quorum in `unit`, or more ballots than in any other. `None` while that may change."""
+        units = self.units.get(key, Counter())
+        bare = self.counts.get(key, 0) - max(units.values(), default=0)
+        lacking = self.quorum - bare - units[unit]
+        if lacking <= 0:
+            return True
+        leads = unit_leads(units, unit, self.pending)
+        return None if not leads and lacking <= self.pending else leads
 
     def in_roster_order(self) -> list[Voted]:
         return [self.ballots[seat] for seat in self.seats if seat in self.ballots]
@@ -121,6 +128,10 @@ class PrefixTally(Tally):
         super().abstain(seat)
         self._extend()
 
+    def stands_in(self, key: str, unit: str) -> bool | None:
+        units = self.prefix.units.get(key)
+        return not units or unit_leads(units, unit, unheard=0)
+
     def _extend(self) -> None:
         while self.prefix.pending and not self._is_enough(self.prefix):
             seat = self.seats[-self.prefix.pending]  # The first that the prefix lacks.
@@ -154,6 +165,18 @@ class Sieve(Tally):
     def keep_private(self, seats: Iterable[str]) -> None:
         super().keep_private(seats)
         self._inner.keep_private(self.private)
+
+    def stands_in(self, key: str, unit: str) -> bool | None:
+        return self._inner.stands_in(key, unit)
+
+
+def unit_leads(by_unit: Counter[str], unit: str, unheard: int) -> bool | None:
+    """Whether `unit` ends ahead of every other, wherever the `unheard` amount goes. `None` if that depends on it."""
+    rival = max((amount for other, amount in by_unit.items() if other != unit), default=0)
+    lead = by_unit[unit] - rival
+    if lead > unheard:
+        return True
+    return None if lead + unheard > 0 else False
 
 
 def most_written(backers: Sequence[Voted]) -> Voted:

@@ -18,6 +18,7 @@ from consensus.machine.verdict import Winner
 from consensus.machine.vote import Vote
 from consensus.rules.adaptive.script import Adaptive, chance_of_mode
 from consensus.rules.calibrated.script import Weighted
+from consensus.rules.ladder.script import Ladder
 
 
 def play(rule, keys, *, tolerate=0, staged=True, pick=lambda count: 0, **settings):
@@ -114,27 +115,50 @@ def test_s5_a_weighted_median_with_units_is_the_same_whatever_the_staging_and_ar
     assert min(results[result] for result in ("5", "6", "7", "split", "too_few_ballots")) > 30
 
 
-def test_a_veto_seat_consents_if_its_unit_has_the_most_weight():
-    def result(veto_seat, **settings):
-        return play(weighted(9, 1), ["7 kg", "7 g"], veto=Consent((veto_seat,)), **settings)[0]
+@pytest.mark.parametrize("estimate", [False, True])
+@pytest.mark.parametrize("asking", [{}, {"staged": False, "wait_for_all": True}])
+def test_a_veto_seat_consents_if_its_unit_has_the_most_weight(estimate, asking):
+    def result(veto_seat):
+        ballots = ["7 g", "7 kg", "7 kg"]
+        return play(weighted(9, 1, 1), ballots, veto=Consent((veto_seat,)), estimate=estimate, **asking)[0]
 
-    for settings in ({}, {"staged": False, "wait_for_all": True}):
-        assert result("0", **settings) == "7"
-        assert result("1", **settings) == "vetoed"
+    assert (result("0"), result("1")) == ("7", "vetoed")
 
 
-@pytest.mark.parametrize("kind", ["quorum", "plurality", "median", "weighted", "weighted median"])
+@pytest.mark.parametrize(
+    ("rule", "ballots", "veto_seats", "due"),
+    [
+        (Quorum(), ["5 mg", "5", "5 g"], "0", "5"),
+        (Quorum(), ["5 g", "5 mg", "5", "5", "5"], "01", "vetoed"),
+        (Plurality(), ["5 g", "5 mg"], "0", "vetoed"),
+        (Ladder(), ["5 mg", "5 g", "5 g", "5 mg"], "0", "vetoed"),
+        (Ladder(), ["5 g", "5 g", "5 mg", "5 mg", "5 mg"], "0", "5"),
+        (Ladder(), ["5", "5", "5 g", "5 mg"], "3", "5"),
+    ],
+)
+def test_veto_seats_consent_only_in_one_unit_that_the_deciding_ballots_bear_out(rule, ballots, veto_seats, due):
+    assert play(rule, ballots, veto=Consent(tuple(veto_seats)))[0] == due
+
+
+def test_a_veto_seats_unit_costs_no_call_where_it_is_beyond_doubt():
+    veto = Consent(("0",))
+    for rule in (Quorum(), Ladder(), Adaptive(), weighted(*[1] * 20)):
+        assert play(rule, ["5 g"] * 20, veto=veto) == play(rule, ["5"] * 20, veto=veto)
+    assert play(Quorum(), ["5 mg", "5 g", "5 g", "5 g", "5"], veto=veto) == ("vetoed", [[0, 1, 2], [3]])
+
+
+@pytest.mark.parametrize("kind", ["quorum", "plurality", "median", "adaptive", "weighted", "weighted median"])
 def test_s5_a_veto_with_units_is_the_same_whatever_the_staging_and_arrival(kind):
     rng, results = random.Random(0), Counter()
     for _ in range(1500):
         seats = rng.randint(2, 6)
-        plain = {"quorum": Quorum(), "plurality": Plurality(), "median": Median()}
+        plain = {"quorum": Quorum(), "plurality": Plurality(), "median": Median(), "adaptive": Adaptive(0.8)}
         rule = plain.get(kind) or weighted(*rng.choices((0, 1, 1, 2, 3, 8), k=seats))
         ballots = rng.choices(("5", "5", "5 g", "5 g", "5 kg", "5 mg", "6 g", "-"), k=seats)
         settings = {
             "estimate": "median" in kind,
             "tolerate": rng.randint(0, (seats - 1) // 3),
-            "veto": Consent((str(rng.randrange(seats)),)),
+            "veto": Consent(tuple(map(str, rng.sample(range(seats), rng.randint(1, 2))))),
             "rounds": 1,
         }
         due, _ = play(rule, ballots, wait_for_all=True, staged=False, **settings)

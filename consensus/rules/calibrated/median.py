@@ -10,6 +10,7 @@ from consensus.machine.events import Voted
 from consensus.machine.rules import RankedTally
 from consensus.machine.settings import Pick
 from consensus.machine.verdict import Reason
+from consensus.rules.calibrated.units import unit_outweighs
 
 _FAR = Decimal("Infinity")
 
@@ -51,6 +52,9 @@ class ScoreTally(RankedTally):
     def add(self, ballot: Voted) -> None:
         super().add(ballot)
         self._numbers[ballot.call.seat] = Decimal(ballot.key)
+
+    def stands_in(self, key: str, unit: str) -> bool | None:
+        return unit_outweighs(self, self._weights, key, unit)
 
     def pick(self, tolerate: int) -> Pick | Reason:
         if len(self._numbers) < fewest_scores(len(self.seats), tolerate):

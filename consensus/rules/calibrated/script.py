@@ -11,6 +11,7 @@ from consensus.machine.support import SEALED_COUNT, Feature, Support
 from consensus.machine.tally import Tally
 from consensus.machine.verdict import PROBABILITY, Reason
 from consensus.rules.calibrated.median import ScoreTally
+from consensus.rules.calibrated.units import unit_outweighs
 
 SCALE = 1000  # A weight is in thousandths of a unit of log-odds.
 # The fit heard every seat. So a probability gives the winner this much of the unheard weight, and a rival the rest.
@@ -58,8 +59,8 @@ class WeightedTally(Tally):
         super().abstain(seat)
         self.unheard -= bloc_of([seat], self._weights)
 
-    def weight_of(self, seats: Collection[str]) -> float:
-        return bloc_of(seats, self._weights).weight
+    def stands_in(self, key: str, unit: str) -> bool | None:
+        return unit_outweighs(self, self._weights, key, unit)
 
 
 def in_one_unit(by_unit: Mapping[str, Bloc]) -> Bloc:
